@@ -1,0 +1,103 @@
+"""Builds nodes, checking each against its declaration and inferring its types."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from onetui.ir.declaration import Expansion, OpDecl, core_ops, find_op
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import InvalidNode, did_you_mean
+from onetui.ir.graph import Graph, Node, Value, constant, provisional_id
+from onetui.ir.inference import infer
+from onetui.ir.types import Quantization, TensorType
+
+
+class Builder:
+    """Collects nodes in running order: `b.add(x, 1.0, act="relu")` is `b.op("add", x, ...)`.
+
+    An operand may be a Value, None (omitted), an array, or Python numbers. A bare number takes the
+    dtype of the first Value beside it, except where the op wants an integer.
+    """
+
+    def __init__(self) -> None:
+        self.inputs: list[Value] = []
+        self.nodes: list[Node] = []
+
+    def __getattr__(self, op: str) -> Callable[..., Value]:
+        if op.startswith("_"):
+            raise AttributeError(op)
+        return functools.partial(self.op, op)
+
+    def input(self, type: TensorType, name: str = "") -> Value:
+        self.inputs.append(value := Value(provisional_id(), type, name))
+        return value
+
+    def op(self, op: str, /, *operands: Any, **attrs: Any) -> Value:
+        """Adds a node and returns its first result. Takes the same arguments as `results`."""
+        return self.results(op, *operands, **attrs)[0]
+
+    def results(
+        self,
+        op: str,
+        /,
+        *operands: Any,
+        dtype: DType | None = None,
+        quant: Quantization | None = None,
+        **attrs: Any,
+    ) -> tuple[Value, ...]:
+        """Adds a node. `dtype` and `quant` are the first result's, where operands don't decide."""
+        decl = find_op(op)
+        if decl is None:
+            raise InvalidNode(f"there is no op {op}{did_you_mean(op, core_ops())}")
+        for name in attrs.keys() - decl.attrs.keys():
+            raise InvalidNode(f"{op} has no attribute {name}{did_you_mean(name, decl.attrs)}")
+        inputs = _as_values(decl, operands)
+        attrs = decl.without_defaults({name: frozen(value) for name, value in attrs.items()})
+        wanted: tuple[Value, ...] = ()
+        if dtype or quant:
+            dtype = dtype or next(value.dtype for value in inputs if value)
+            wanted = (Value(provisional_id(), TensorType(dtype, None, quant)),)
+        try:
+            types = infer(Node(op, inputs, wanted, attrs))
+        except InvalidNode as error:
+            raise InvalidNode(f"{op}: {error}") from error
+        outputs = tuple(Value(provisional_id(), type) for type in types)
+        self.nodes.append(Node(op, inputs, outputs, attrs))
+        return outputs
+
+    def graph(self, outputs: Value | Sequence[Value], name: str = "") -> Graph:
+        results = (outputs,) if isinstance(outputs, Value) else tuple(outputs)
+        return Graph(tuple(self.inputs), tuple(self.nodes), results, name)
+
+
+def frozen(attribute: Any) -> Any:
+    return tuple(map(frozen, attribute)) if isinstance(attribute, list | tuple) else attribute
+
+
+def _as_values(decl: OpDecl, operands: Sequence[Any]) -> tuple[Value | None, ...]:
+    values = [(decl.operand_at(i), v) for i, v in enumerate(operands) if isinstance(v, Value)]
+
+    def as_value(index: int, operand: Any) -> Value | None:
+        if operand is None or isinstance(operand, Value):
+            return operand
+        slot = decl.operand_at(index)
+        if slot and type(operand) in (int, float) and slot.family != "integral":
+            for other, value in values:
+                if other and other.family == slot.family and not value.type.is_quantized:
+                    return constant(np.asarray(operand, value.dtype.numpy))
+        return constant(operand)
+
+    return tuple(as_value(index, operand) for index, operand in enumerate(operands))
+
+
+def expansion(node: Node, expand: Expansion | None = None) -> Graph:
+    """The simpler ops that a node stands for. Its inputs are the node's own operands."""
+    expand = expand or (node.decl.expand if node.decl else None)
+    assert expand is not None
+    builder = Builder()
+    builder.inputs += {value.id: value for value in node.operands if not value.constant}.values()
+    return builder.graph(expand(builder, node))

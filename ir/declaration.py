@@ -1,0 +1,149 @@
+"""Each op is declared once. The builder, verifier, printer and op reference follow from that."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from onetui.ir.dtypes import FAMILIES, DType
+from onetui.ir.types import Shape, TensorType
+
+if TYPE_CHECKING:
+    from onetui.ir.builder import Builder
+    from onetui.ir.graph import Node, Value
+
+# The dtype and quantization of each result; shapes in it are ignored. It must work without shapes.
+ElementRule: TypeAlias = "Callable[[Node], TensorType | Sequence[TensorType]]"
+# The result's shape, or a list for several results. It sees static operand shapes only.
+ShapeRule: TypeAlias = "Callable[[Node], Shape | list[Shape | None] | list[Shape] | None]"
+# Builds simpler ops that compute the same results.
+Expansion: TypeAlias = "Callable[[Builder, Node], Value | Sequence[Value]]"
+
+
+@dataclass(frozen=True)
+class Operand:
+    name: str
+    family: str  # keys of FAMILIES, joined by "|"
+    optional: bool
+    variadic: bool
+
+    @staticmethod
+    def parse(text: str) -> Operand:
+        """Reads `name`, `name:family`, `name?:family` (optional) or `name*:family` (any number)."""
+        name, _, family = text.partition(":")
+        return Operand(name.rstrip("?*"), family or "any", "?" in name, "*" in name)
+
+    @functools.cached_property
+    def dtypes(self) -> frozenset[DType]:
+        return frozenset().union(*(FAMILIES[name] for name in self.family.split("|")))
+
+
+class OneOf(tuple[str, ...]):
+    """An attribute that is one of some words. The first is its default."""
+
+    def __new__(cls, *words: str) -> OneOf:
+        return super().__new__(cls, words)
+
+
+@dataclass(frozen=True, eq=False)
+class OpDecl:
+    name: str
+    operands: tuple[Operand, ...]
+    # Each attribute's default, a OneOf, or a type for one that must be given.
+    attrs: Mapping[str, Any]
+    meaning: str
+    formula: str = ""
+    # An op without these two rules gets its types from its expansion.
+    elements: ElementRule | None = None
+    shapes: ShapeRule | None = None
+    expand: Expansion | None = None
+    pure: bool = True  # False: it keeps state or is random, so it is never folded or dropped
+
+    @functools.cached_property
+    def defaults(self) -> Mapping[str, Any]:
+        return {
+            name: spec[0] if isinstance(spec, OneOf) else spec
+            for name, spec in self.attrs.items()
+            if not isinstance(spec, type)
+        }
+
+    def operand_at(self, index: int) -> Operand | None:
+        if index < len(self.operands):
+            return self.operands[index]
+        return self.operands[-1] if self.operands and self.operands[-1].variadic else None
+
+    def without_defaults(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        defaults = self.defaults
+        return {k: v for k, v in attrs.items() if k not in defaults or v != defaults[k]}
+
+
+def like(index: int) -> ElementRule:
+    """The result has the dtype and quantization of an operand."""
+    return lambda node: node.input(index).type
+
+
+def always(dtype: DType) -> ElementRule:
+    return lambda node: TensorType(dtype, None)
+
+
+def named_by(attribute: str) -> ElementRule:
+    return lambda node: TensorType(node[attribute], None)
+
+
+def as_declared(node: Node) -> TensorType:
+    """The operands do not decide the result's dtype: the file or the builder's `dtype=` does."""
+    return node.output.type
+
+
+LIKE_FIRST = like(0)
+
+_declared: dict[str, OpDecl] = {}
+_Rule = TypeVar("_Rule", bound=Callable[..., Any])
+
+
+def op(
+    name: str,
+    operands: str,
+    meaning: str,
+    formula: str = "",
+    *,
+    attrs: Mapping[str, Any] | None = None,
+    result: ElementRule = LIKE_FIRST,
+    expand: Expansion | None = None,
+    pure: bool = True,
+) -> Callable[[_Rule], _Rule]:
+    """Declares a core op, with the decorated function as its shape rule.
+
+    An op that has an `expand` and no kernel runs as its expansion.
+    """
+
+    def register(shapes: _Rule) -> _Rule:
+        slots = tuple(map(Operand.parse, operands.split()))
+        _declared[name] = OpDecl(
+            name, slots, attrs or {}, meaning, formula, result, shapes, expand, pure
+        )
+        return shapes
+
+    return register
+
+
+def import_submodules(package: str) -> None:
+    """Imports every file of a package, so that adding a family is adding a file."""
+    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
+        importlib.import_module(f"{package}.{module.name}")
+
+
+@functools.cache
+def core_ops() -> Mapping[str, OpDecl]:
+    import_submodules("onetui.ir.ops")
+    return _declared
+
+
+@functools.cache
+def find_op(name: str) -> OpDecl | None:
+    """An op's declaration. An op without one is opaque: it prints and saves, but cannot run."""
+    return core_ops().get(name)

@@ -1,0 +1,71 @@
+"""Shape arithmetic that op declarations, kernels and rules share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from onetui.ir.declaration import OneOf
+from onetui.ir.errors import InvalidNode, require
+from onetui.ir.graph import Value
+
+ACTIVATION = OneOf("none", "relu", "relu_n1_to_1", "relu6", "tanh", "sign_bit")
+PADDING = OneOf("valid", "same")
+
+# The fused activations that LiteRT applies outside recurrent ops; it ignores the others.
+CLAMPS = {
+    "relu": (0.0, float("inf")),
+    "relu6": (0.0, 6.0),
+    "relu_n1_to_1": (-1.0, 1.0),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """A window that slides along one axis."""
+
+    size: int
+    taps: int
+    stride: int
+    dilation: int
+    before: int  # padding
+    after: int
+
+    @staticmethod
+    def padded(size: int, taps: int, stride: int, dilation: int, padding: str) -> Window:
+        require(min(taps, stride, dilation) > 0, "filter, stride and dilation must be positive")
+        total = 0
+        if padding == "same":
+            steps = -(-size // stride)
+            total = max((steps - 1) * stride + (taps - 1) * dilation + 1 - size, 0)
+        return Window(size, taps, stride, dilation, total // 2, total - total // 2)
+
+    @property
+    def span(self) -> int:
+        return (self.taps - 1) * self.dilation + 1
+
+    @property
+    def steps(self) -> int:
+        """The size of the result."""
+        return max((self.before + self.size + self.after - self.span) // self.stride + 1, 0)
+
+
+def dims_of_rank(value: Value, rank: int, role: str) -> tuple[int, ...]:
+    require(value.rank == rank, f"the {role} must have {rank} dimensions, not {value.rank}")
+    return value.dims
+
+
+def normal_axis(axis: int, rank: int) -> int:
+    require(-rank <= axis < rank, f"axis {axis} is outside a tensor of rank {rank}")
+    return axis % rank
+
+
+def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    result = [1] * max(map(len, shapes))
+    for shape in shapes:
+        for axis, size in enumerate(shape, len(result) - len(shape)):
+            if result[axis] == 1:
+                result[axis] = size
+            elif size not in (1, result[axis]):
+                listed = " and ".join(str(list(shape)) for shape in shapes)
+                raise InvalidNode(f"the shapes {listed} do not broadcast")
+    return tuple(result)

@@ -1,0 +1,233 @@
+"""Values, nodes and graphs. All are immutable, so every step of a history can share them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from onetui.ir.declaration import OpDecl, find_op
+from onetui.ir.dtypes import Array, DType
+from onetui.ir.errors import InvalidNode, NotKnown
+from onetui.ir.types import Quantization, TensorType
+from onetui.ir.weights import Constant
+
+# A new value or graph has a negative id until it joins a module; see numbering.py.
+provisional_id: Callable[[], int] = itertools.count(-1, -1).__next__
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Value:
+    """A tensor. Its id is unique in a module and lasts across rewrites; compare values by id."""
+
+    id: int
+    type: TensorType
+    name: str = ""
+    constant: Constant | None = None
+    variable: bool = False  # state that ops update in place
+
+    def __str__(self) -> str:
+        return f"{'$' if self.constant else '%'}{self.id if self.id >= 0 else 'new'}"
+
+    @property
+    def label(self) -> str:
+        """What users call it: its name, or failing that its number."""
+        return self.name or str(self)
+
+    @property
+    def dtype(self) -> DType:
+        return self.type.dtype
+
+    @property
+    def rank(self) -> int:
+        if self.type.shape is None:
+            raise NotKnown(f"the rank of {self} is not known until run time")
+        return len(self.type.shape)
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        if not self.type.is_static:
+            raise NotKnown(f"the shape of {self} is not known until run time")
+        return self.type.shape  # type: ignore[return-value]
+
+    @property
+    def array(self) -> Array:
+        if self.constant is None:
+            raise NotKnown(f"{self} is not a constant", self)
+        return self.constant.array
+
+    @property
+    def ints(self) -> list[int]:
+        """A constant's elements as a flat list: axes, sizes, permutations."""
+        return [int(element) for element in self.array.reshape(-1)]
+
+    @property
+    def scale(self) -> float:
+        return float(self._per_tensor().scales[0])
+
+    @property
+    def zero_point(self) -> int:
+        zeros = self._per_tensor().zero_points
+        return int(zeros[0]) if zeros.size else 0
+
+    def _per_tensor(self) -> Quantization:
+        quant = self.type.quant
+        if quant is None or not quant.per_tensor:
+            raise InvalidNode(f"{self} needs one scale and zero point")
+        return quant
+
+    def holding(self, array: Array) -> Value:
+        """This value as a constant."""
+        return Value(self.id, self.type.with_shape(array.shape), self.name, Constant(array))
+
+    def with_type(self, type: TensorType) -> Value:
+        return Value(self.id, type, self.name, self.constant, self.variable)
+
+
+def constant(data: Any, quant: Quantization | None = None, name: str = "") -> Value:
+    """A new constant. Python's integers become int32 and its floats float32."""
+    array = np.asarray(data)
+    if array.dtype.kind in "SU":
+        array = array.astype(object)
+    elif not isinstance(data, np.ndarray | np.generic):
+        if array.dtype.kind == "f" and array.size:
+            array = array.astype(np.float32)
+        elif array.dtype.kind in "if" and (array == array.astype(np.int32)).all():
+            array = array.astype(np.int32)
+    type = TensorType(DType.of(array), array.shape, quant)
+    return Value(provisional_id(), type, name, Constant(array))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Node:
+    """One use of an op. `None` among the inputs is an omitted optional operand.
+
+    Attributes are bools, numbers, strings, bytes, DTypes, TensorTypes, arrays, Graphs, or tuples
+    of these. One that equals its declared default may be absent: read them as `node["name"]`.
+    """
+
+    op: str
+    inputs: tuple[Value | None, ...]
+    outputs: tuple[Value, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    name: str = ""
+    version: int | None = None  # the op's version or opset in the file that it came from
+
+    def __str__(self) -> str:
+        return f"{self.op} {self.outputs[0]}" if self.outputs else self.op
+
+    def __getitem__(self, attribute: str) -> Any:
+        if attribute in self.attrs:
+            return self.attrs[attribute]
+        decl = self.decl
+        if decl is None or attribute not in decl.defaults:
+            raise InvalidNode(f"the attribute {attribute} is missing")
+        return decl.defaults[attribute]
+
+    @property
+    def decl(self) -> OpDecl | None:
+        return find_op(self.op)
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        """The inputs that are present."""
+        return tuple(value for value in self.inputs if value is not None)
+
+    def optional(self, index: int) -> Value | None:
+        return self.inputs[index] if index < len(self.inputs) else None
+
+    def input(self, index: int) -> Value:
+        value = self.optional(index)
+        if value is None:
+            raise InvalidNode(f"operand {index} is missing")
+        return value
+
+    @property
+    def output(self) -> Value:
+        """The first result. While a node is being built it holds the requested dtype, if any."""
+        if not self.outputs:
+            raise InvalidNode("the result's type must be given")
+        return self.outputs[0]
+
+    @property
+    def graphs(self) -> tuple[Graph, ...]:
+        """The graphs that it calls."""
+        return tuple(value for value in self.attrs.values() if isinstance(value, Graph))
+
+    @property
+    def is_pure(self) -> bool:
+        """Whether its operands alone decide its results, and it does nothing else."""
+        decl = self.decl
+        return decl is not None and decl.pure and all(graph.is_pure for graph in self.graphs)
+
+    def with_values(
+        self, inputs: tuple[Value | None, ...], outputs: tuple[Value, ...] | None = None
+    ) -> Node:
+        outputs = self.outputs if outputs is None else outputs
+        return Node(self.op, inputs, outputs, self.attrs, self.name, self.version)
+
+    def mapped(self, change: Callable[[Value], Value]) -> Node:
+        """With `change` applied to every operand and result; itself if nothing changed."""
+        inputs = tuple(value and change(value) for value in self.inputs)
+        outputs = tuple(map(change, self.outputs))
+        same = inputs == self.inputs and outputs == self.outputs
+        return self if same else self.with_values(inputs, outputs)
+
+    def with_graphs(self, change: Callable[[Graph], Graph]) -> Node:
+        changed = {k: change(v) for k, v in self.attrs.items() if isinstance(v, Graph)}
+        if all(graph is self.attrs[key] for key, graph in changed.items()):
+            return self
+        return replace(self, attrs={**self.attrs, **changed})
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """Nodes in running order. A graph is closed: what it needs from a caller is an input."""
+
+    inputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Value, ...]
+    name: str = ""
+    id: int = field(default_factory=provisional_id)
+
+    @functools.cached_property
+    def values(self) -> Mapping[int, Value]:
+        """Every value by id, in order of first appearance."""
+        in_nodes = (value for node in self.nodes for value in (*node.inputs, *node.outputs))
+        everything = itertools.chain(self.inputs, in_nodes, self.outputs)
+        return {value.id: value for value in everything if value is not None}
+
+    @functools.cached_property
+    def producers(self) -> Mapping[int, Node]:
+        return {value.id: node for node in self.nodes for value in node.outputs}
+
+    @functools.cached_property
+    def callees(self) -> tuple[Graph, ...]:
+        return tuple(graph for node in self.nodes if node.attrs for graph in node.graphs)
+
+    @functools.cached_property
+    def is_pure(self) -> bool:
+        return all(node.is_pure for node in self.nodes)
+
+    def walk(self) -> Iterator[Graph]:
+        """This graph and each that it calls at any depth, once each."""
+        seen, pending = {self.id}, [self]
+        while pending:
+            yield (graph := pending.pop())
+            for callee in graph.callees:
+                if callee.id not in seen:
+                    seen.add(callee.id)
+                    pending.append(callee)
+
+    def mapped(self, change: Callable[[Value], Value]) -> Graph:
+        return Graph(
+            tuple(map(change, self.inputs)),
+            tuple(node.mapped(change) for node in self.nodes),
+            tuple(map(change, self.outputs)),
+            self.name,
+            self.id,
+        )

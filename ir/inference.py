@@ -1,0 +1,138 @@
+"""Checks a node against its declaration and works out its result types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from onetui.ir.declaration import OneOf, OpDecl
+from onetui.ir.errors import InvalidNode, NotKnown, require
+from onetui.ir.graph import Node, Value
+from onetui.ir.types import Dim, Dynamic, Shape, TensorType
+
+# Sizes tried for dynamic dimensions beside their defaults. Most block sizes divide the last two.
+_PROBES = (1, 3840, 7680)
+
+
+def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
+    """The types of a node's results. Raises InvalidNode for a node that cannot be right.
+
+    A shape that depends on a run-time value comes back as None; `strict` raises NotKnown instead.
+    A result that the node already declares keeps its quantization.
+    """
+    decl = node.decl
+    if decl is None:
+        raise InvalidNode("this op is not known")
+    check_signature(node, decl)
+    try:
+        static = all(value.type.is_static for value in node.operands)
+        types = _static_types(node, decl) if static else _probed_types(node, decl)
+    except NotKnown:
+        if strict or (decl.elements is None and not node.outputs):
+            raise
+        elements = _elements(node, decl) if decl.elements else [v.type for v in node.outputs]
+        types = [type.with_shape(None) for type in elements]
+    return tuple(
+        TensorType(type.dtype, type.shape, declared.type.quant) if declared else type
+        for type, declared in zip_longest(types, node.outputs[: len(types)])
+    )
+
+
+def check_signature(node: Node, decl: OpDecl) -> None:
+    for index in range(max(len(node.inputs), len(decl.operands))):
+        slot, value = decl.operand_at(index), node.optional(index)
+        if slot is None:
+            raise InvalidNode(f"takes {len(decl.operands)} operands, not {len(node.inputs)}")
+        if value is None:
+            require(slot.optional or slot.variadic, f"the operand {slot.name} is missing")
+        elif value.dtype not in slot.dtypes:
+            allowed = slot.family.replace("|", " or ")
+            raise InvalidNode(f"the operand {slot.name} must be {allowed}, not {value.dtype}")
+    for name, spec in decl.attrs.items():
+        if isinstance(spec, OneOf) and node[name] not in spec:
+            raise InvalidNode(f"{name} must be one of {', '.join(spec)}, not {node[name]}")
+        if isinstance(spec, type) and not isinstance(node[name], spec):
+            raise InvalidNode(f"{name} must be of type {spec.__name__}")
+
+
+def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:
+    assert decl.elements is not None
+    types = decl.elements(node)
+    return [types] if isinstance(types, TensorType) else types
+
+
+def _static_types(node: Node, decl: OpDecl) -> list[TensorType]:
+    try:
+        if decl.shapes is None:
+            from onetui.ir.builder import expansion  # the builder infers, so it imports this file
+
+            return [value.type for value in expansion(node).outputs]
+        found = decl.shapes(node)
+        shapes = found if isinstance(found, list) else [found]
+        types = [t.with_shape(s) for t, s in zip(_elements(node, decl), shapes, strict=True)]
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        # Rules state the checks that users meet; any other nonsense in a file ends up here.
+        operands = ", ".join(str(value.type) for value in node.operands)
+        raise InvalidNode(f"does not fit the operands {operands} ({error})") from error
+    for type in types:
+        if any(isinstance(dim, int) and dim < 0 for dim in type.shape or ()):
+            raise InvalidNode(f"would give the shape {type}")
+    return types
+
+
+def _probed_types(node: Node, decl: OpDecl) -> list[TensorType]:
+    """Runs the static rule at several sizes: a dimension that moves with them is dynamic.
+
+    This spares every shape rule from handling unknown dimensions.
+    """
+    dynamic: set[Dynamic] = set()
+    for value in node.operands:
+        if value.type.shape is None:
+            raise NotKnown(f"the rank of {value} is not known until run time")
+        dynamic.update(dim for dim in value.type.shape if isinstance(dim, Dynamic))
+    trials: dict[int | None, list[TensorType]] = {}
+    for size in (None, *_PROBES):
+        try:
+            trials[size] = _static_types(_pinned(node, size), decl)
+        except InvalidNode:
+            continue
+    if not all(size in trials for size in _PROBES[1:]):
+        raise NotKnown("the shape depends on dynamic dimensions")
+    only = dynamic.pop() if len(dynamic) == 1 else None
+    return [
+        first.with_shape(_generalized({size: t[i].shape for size, t in trials.items()}, only))
+        for i, first in enumerate(next(iter(trials.values())))
+    ]
+
+
+def _pinned(node: Node, size: int | None) -> Node:
+    def pin(value: Value) -> Value:
+        shape = value.type.shape or ()
+        sized = (size if isinstance(dim, Dynamic) and size else dim for dim in shape)
+        return value.with_type(value.type.with_shape(sized if size else value.type.default_dims))
+
+    return node.with_values(tuple(value and pin(value) for value in node.inputs))
+
+
+def _generalized(trials: dict[int | None, Shape | None], only: Dynamic | None) -> Shape | None:
+    shapes = [shape for shape in trials.values() if shape is not None]
+    if len(shapes) < len(trials) or len(set(map(len, shapes))) > 1:
+        return None
+
+    def general(sizes: tuple[Dim, ...]) -> Dim:
+        if len(set(sizes)) == 1 or isinstance(sizes[0], Dynamic):
+            return sizes[0]
+        follows = all(probe in (None, size) for probe, size in zip(trials, sizes, strict=True))
+        return only if only and follows else Dynamic(default=sizes[0])
+
+    return tuple(map(general, zip(*shapes, strict=True)))
+
+
+def refined(declared: TensorType, inferred: TensorType) -> TensorType:
+    """All that is known of a type: the inferred shape, completed by the declared one."""
+    if inferred.shape is None:
+        return declared
+    if declared.shape is None or not declared.admits(inferred.shape):
+        return declared.with_shape(inferred.shape)
+    pairs = zip(declared.shape, inferred.shape, strict=True)
+    return declared.with_shape(new if isinstance(new, int) else old for old, new in pairs)

@@ -1,0 +1,1 @@
+"""Core op declarations, one file per family. Every file here is imported."""

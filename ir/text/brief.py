@@ -1,0 +1,47 @@
+"""The one-line spelling of a node, for diffs and the screen: no names, small constants inline."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, TypeAlias
+
+from onetui.ir.graph import Node, Value
+from onetui.ir.text import literals
+
+Role: TypeAlias = Literal["value", "constant", "literal", "op", "attribute", "punctuation"]
+
+_INLINE = 8  # elements
+
+
+def operand(value: Value | None) -> tuple[str, Role]:
+    if value is None:
+        return "_", "punctuation"
+    if value.constant is None:
+        return str(value), "value"
+    type = value.type
+    if type.is_static and not type.is_quantized:
+        indices = type.dtype.kind in "iu" and 0 < type.size <= _INLINE
+        if indices or (type.size == 1 and type.dtype.kind in "fb"):
+            return literals.elements(value.array), "literal"
+    return str(value), "constant"
+
+
+def pieces(node: Node) -> Iterator[tuple[str, Role]]:
+    """The line in pieces that can be styled."""
+    if node.outputs:
+        yield ", ".join(map(str, node.outputs)), "value"
+        yield " = ", "punctuation"
+    yield literals.printable(node.op), "op"
+    for index, value in enumerate(node.inputs):
+        yield ", " if index else " ", "punctuation"
+        yield operand(value)
+    for name, value in node.attrs.items():
+        yield f" {literals.word(name)}={literals.attribute(value, weights=False)}", "attribute"
+
+
+def line(node: Node) -> str:
+    return "".join(text for text, _ in pieces(node))
+
+
+def result_types(node: Node) -> str:
+    return literals.printable(", ".join(str(value.type) for value in node.outputs))

@@ -1,0 +1,80 @@
+"""Modules as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from onetui.ir.graph import Graph, Node, Value
+from onetui.ir.module import Module
+from onetui.ir.text import literals
+from onetui.ir.text.literals import attribute, quoted, word
+
+
+def to_text(
+    module: Module, *, weights: bool = False, notes: Mapping[Node, str] | None = None
+) -> str:
+    """Text that `parse` reads back. Long data is spelled `...` unless `weights` is set.
+
+    `notes` gives a comment for a node's line.
+    """
+    lines = [f"onetui-ir {literals.VERSION}"]
+    lines += (f"property {word(k)} = {attribute(v, weights)}" for k, v in module.properties.items())
+    lines += (f"metadata {quoted(k)} = {attribute(v, weights)}" for k, v in module.metadata)
+    lines += (
+        f"signature {quoted(s.key)} @{s.graph} {attribute(s.inputs)} {attribute(s.outputs)}"
+        for s in module.signatures
+    )
+    others = (graph for graph in module.graphs.values() if graph.id != module.main.id)
+    for graph in (module.main, *others):
+        lines += ("", *_graph(graph, weights, notes or {}))
+    return "\n".join(lines) + "\n"
+
+
+def _named(value: Value) -> str:
+    return f"{value} {quoted(value.name)}" if value.name else str(value)
+
+
+def _typed(value: Value, weights: bool = True) -> str:
+    return f"{_named(value)}: {literals.tensor_type(value.type, weights)}"
+
+
+def _graph(graph: Graph, weights: bool, notes: Mapping[Node, str]) -> Iterator[str]:
+    name = f" {quoted(graph.name)}" if graph.name else ""
+    yield f"graph @{graph.id}{name}({', '.join(map(_typed, graph.inputs))}) {{"
+    declared = {value.id for value in graph.inputs} | graph.producers.keys()
+
+    def declare(values: Iterable[Value]) -> Iterator[str]:
+        for value in values:
+            if value.id not in declared:
+                declared.add(value.id)
+                yield f"  {_declaration(value, weights)}"
+
+    for node in graph.nodes:
+        yield from declare(node.operands)
+        note = f"  # {literals.printable(notes[node])}" if node in notes else ""
+        yield f"  {_node(node, weights)}{note}"
+    yield from declare(graph.outputs)
+    yield f"  return {', '.join(map(str, graph.outputs))}".rstrip()
+    yield "}"
+
+
+def _declaration(value: Value, weights: bool) -> str:
+    if value.constant is None:
+        return f"{_typed(value)} = {'variable' if value.variable else 'undefined'}"
+    elided = value.type.size > literals.SHORT and not weights
+    data = literals.ELIDED if elided else literals.data(value.array, weights)
+    return f"{_typed(value, weights)} = {'variable ' if value.variable else ''}{data}"
+
+
+def _node(node: Node, weights: bool) -> str:
+    words = [word(node.op), ", ".join(str(value or "_") for value in node.inputs)]
+    words += (f"{word(name)}={attribute(value, weights)}" for name, value in node.attrs.items())
+    if node.version is not None:
+        words.append(f"!version={node.version}")
+    if node.name:
+        words.append(f"!name={quoted(node.name)}")
+    call = " ".join(filter(None, words))
+    if not node.outputs:
+        return call
+    types = ", ".join(literals.tensor_type(value.type) for value in node.outputs)
+    return f"{', '.join(map(_named, node.outputs))} = {call} : {types}"

@@ -1,0 +1,167 @@
+"""Tensor types: a dtype, a shape that may be partly unknown, and a quantization."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onetui.ir.dtypes import Array, DType
+from onetui.ir.errors import NotKnown
+
+
+@dataclass(frozen=True, slots=True)
+class Dynamic:
+    """A dimension decided at run time. `default` is its size when nobody pins it."""
+
+    name: str = ""
+    default: int = 1
+
+
+Dim: TypeAlias = int | Dynamic
+Shape: TypeAlias = tuple[Dim, ...]
+
+
+class Quantization:
+    """real = scale × (stored − zero point): per tensor, along `axis`, or in blocks along it.
+
+    `minimum` and `maximum` are the calibration range that some converters record, with or
+    without a scale.
+    """
+
+    __slots__ = ("_key", "axis", "block", "maximum", "minimum", "scales", "zero_points")
+
+    def __init__(
+        self,
+        scales: ArrayLike = (),
+        zero_points: ArrayLike | None = None,
+        axis: int = 0,
+        block: int = 0,
+        minimum: ArrayLike = (),
+        maximum: ArrayLike = (),
+    ) -> None:
+        self.scales = _vector(scales, np.float32)
+        zeros = np.zeros(self.scales.size) if zero_points is None else zero_points
+        self.zero_points = _vector(zeros, np.int64)
+        self.axis, self.block = axis, block
+        self.minimum, self.maximum = _vector(minimum, np.float32), _vector(maximum, np.float32)
+        self._key = (
+            self.scales.tobytes(),
+            self.zero_points.tobytes(),
+            axis if self.scales.size > 1 else 0,
+            block,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        """Equal when they give stored values the same meaning."""
+        return isinstance(other, Quantization) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"Quantization({self.scales}, {self.zero_points}, {self.axis}, {self.block})"
+
+    @property
+    def per_tensor(self) -> bool:
+        return self.scales.size == 1
+
+    def along(self, axis: int) -> Quantization:
+        return Quantization(
+            self.scales, self.zero_points, axis, self.block, self.minimum, self.maximum
+        )
+
+    def spread(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """Scales and zero points, shaped to broadcast against a tensor of `shape`."""
+        zeros = self.zero_points if self.zero_points.size else np.zeros(1, np.int64)
+        return self._spread(self.scales, shape), self._spread(zeros, shape)
+
+    def _spread(self, values: Array, shape: tuple[int, ...]) -> Array:
+        if values.size == 1:
+            return values.reshape(())
+        # Old converters left the filter's axis on one-dimensional biases.
+        axis = self.axis if len(shape) > 1 else 0
+        if not self.block:
+            return values.reshape([size if i == axis else 1 for i, size in enumerate(shape)])
+        blocks = values.reshape(*shape[:axis], -1, *shape[axis + 1 :])
+        return blocks.take(np.arange(shape[axis]) // self.block, axis)
+
+    def real(self, stored: Array) -> Array:
+        """What stored values stand for, as float32. For showing and comparing tensors."""
+        scales, zeros = self.spread(stored.shape)
+        return np.asarray((stored.astype(np.int64) - zeros).astype(np.float32) * scales)
+
+
+def _vector(values: ArrayLike, dtype: type) -> Array:
+    vector: Array = np.array(values, dtype).reshape(-1)
+    vector.flags.writeable = False
+    return vector
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    dtype: DType
+    shape: Shape | None  # None when even the rank is unknown
+    quant: Quantization | None = None
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return f"{self.dtype}[*]"
+        dims = ((d.name or "?") if isinstance(d, Dynamic) else str(d) for d in self.shape)
+        return f"{self.dtype}[{','.join(dims)}]"
+
+    @property
+    def is_static(self) -> bool:
+        return self.shape is not None and Dynamic not in map(type, self.shape)
+
+    @property
+    def is_quantized(self) -> bool:
+        """Whether stored integers stand for real numbers. A float with a range is not."""
+        return self.quant is not None and self.quant.scales.size > 0 and self.dtype.kind in "iu"
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        if not self.is_static:
+            raise NotKnown(f"the shape {self} is not known until run time")
+        return self.shape  # type: ignore[return-value]
+
+    @property
+    def rank(self) -> int:
+        if self.shape is None:
+            raise NotKnown("a rank is not known until run time")
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.dims)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its array in memory."""
+        return self.size * -(-self.dtype.bits // 8)
+
+    @property
+    def default_dims(self) -> tuple[int, ...]:
+        """The shape with each dynamic dimension at its default."""
+        shape = self.shape or ()
+        return tuple(max(d.default, 1) if isinstance(d, Dynamic) else d for d in shape)
+
+    def with_shape(self, shape: Iterable[Dim] | None) -> TensorType:
+        return TensorType(self.dtype, None if shape is None else tuple(shape), self.quant)
+
+    def admits(self, shape: Shape | None) -> bool:
+        """Whether some tensor could have both this type's shape and `shape`."""
+        if self.shape is None or shape is None:
+            return True
+        return len(shape) == len(self.shape) and all(
+            a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)
+            for a, b in zip(self.shape, shape, strict=True)
+        )
+
+    def real(self, stored: Array) -> Array:
+        """`stored` as real numbers if this type is quantized, else as it is."""
+        return self.quant.real(stored) if self.quant and self.is_quantized else stored

@@ -1,0 +1,38 @@
+"""The data of a constant tensor."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Callable
+
+import numpy as np
+
+from onetui.ir.dtypes import Array
+
+
+class Constant:
+    """A read-only array. Given a function, it decodes on first use, so opening reads no weights."""
+
+    def __init__(self, data: Array | Callable[[], Array]) -> None:
+        self._data = data
+
+    @functools.cached_property
+    def array(self) -> Array:
+        array = np.asarray(self._data() if callable(self._data) else self._data, order="C").view()
+        array.flags.writeable = False
+        return array
+
+    @functools.cached_property
+    def digest(self) -> bytes:
+        """Equal for arrays of one dtype, shape and content."""
+        return digest(self.array)
+
+
+def digest(array: Array) -> bytes:
+    hasher = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
+    if array.dtype.hasobject:
+        hasher.update(repr(array.tolist()).encode())
+    else:
+        hasher.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return hasher.digest()
