@@ -1,0 +1,44 @@
+"""Files in and out. The suffix picks the format."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import Protocol, cast
+
+from onetui.formats.files import Chunks, naming_errors, write_atomically
+from onetui.ir import Error, Module
+
+# Imported on first use, since some formats need slow libraries.
+_FORMATS = {
+    ".tflite": "tflite",
+    ".circle": "tflite",
+    ".ir": "ir_text",
+}
+
+
+class Format(Protocol):
+    """What each module in `_FORMATS` provides."""
+
+    def read(self, path: Path) -> Module: ...
+
+    def encode(self, module: Module, path: Path) -> Chunks: ...
+
+
+def _format(path: Path) -> Format:
+    name = _FORMATS.get(path.suffix.lower())
+    if name is None:
+        raise Error(f"a model's name must end in one of {' '.join(_FORMATS)}")
+    return cast(Format, importlib.import_module(f"{__name__}.{name}"))
+
+
+def read_module(path: Path) -> Module:
+    with naming_errors(path):
+        if path.stat().st_size == 0:
+            raise Error("the file is empty")
+        return _format(path).read(path)
+
+
+def write_module(module: Module, path: Path) -> None:
+    with naming_errors(path):
+        write_atomically(path, _format(path).encode(module, path))

@@ -1,0 +1,55 @@
+"""Reading and writing bytes safely."""
+
+from __future__ import annotations
+
+import contextlib
+import mmap
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from onetui.ir import Error
+
+Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
+
+# A mapped file that another program rewrites kills this one, so only very large ones are mapped.
+_MAP_FROM = 256 << 20
+
+
+def read_bytes(path: Path) -> memoryview:
+    if path.stat().st_size < _MAP_FROM:
+        return memoryview(path.read_bytes())
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def read_text(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig")
+
+
+def write_atomically(path: Path, chunks: Chunks) -> None:
+    """Writes beside the target and renames, so a failure leaves the old file whole."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Turns whatever goes wrong with a file into one line that starts with its name."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"{path}: {error.strerror or error}") from error
+    except UnicodeDecodeError as error:
+        raise Error(f"{path}: this is not UTF-8 text") from error
+    except Error as error:
+        raise Error(f"{path}: {error}") from error

@@ -1,0 +1,57 @@
+"""How arrays are laid out in a file's buffers."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+
+import numpy as np
+
+from onetui.ir import Array, Constant, DType, Error, TensorType
+
+
+def to_constant(data: memoryview, type: TensorType) -> Constant:
+    if type.dtype is DType.STRING:
+        return Constant(_strings(data, type.size).reshape(type.dims))
+    if type.dtype.kind == "V":
+        return Constant(np.frombuffer(data, np.uint8))
+    needed = -(-type.size * type.dtype.bits // 8)
+    if len(data) < needed:
+        raise ValueError(f"a constant of type {type} has {len(data)} bytes, not {needed}")
+    return Constant(functools.partial(_numbers, data[:needed], type))
+
+
+def _numbers(data: memoryview, type: TensorType) -> Array:
+    dtype = type.dtype
+    if dtype is DType.BOOL:
+        return np.asarray(np.frombuffer(data, np.uint8) != 0).reshape(type.dims)
+    if dtype.bits >= 8:
+        return np.require(np.frombuffer(data, dtype.numpy), requirements="A").reshape(type.dims)
+    # Narrow elements fill each byte from its low end.
+    codes = np.frombuffer(data, np.uint8)[:, None] >> np.arange(0, 8, dtype.bits, dtype=np.uint8)
+    codes &= np.uint8(2**dtype.bits - 1)
+    return codes.reshape(-1)[: type.size].view(dtype.numpy).reshape(type.dims)
+
+
+def _strings(data: memoryview, count: int) -> Array:
+    """A count, an offset for each string and for the end, then the bytes."""
+    stored, *offsets = np.frombuffer(data, "<i4", count + 2).tolist() if count else [0]
+    if stored != count:
+        raise ValueError(f"a constant holds {stored} strings, not {count}")
+    return np.array([bytes(data[a:b]) for a, b in itertools.pairwise(offsets)], object)
+
+
+def to_bytes(array: Array, dtype: DType) -> memoryview:
+    flat = array.reshape(-1)
+    if dtype is DType.STRING:
+        strings = [item.encode() if isinstance(item, str) else item for item in flat]
+        offsets = np.cumsum([4 * (len(strings) + 2), *map(len, strings)])
+        return memoryview(np.array([len(strings), *offsets], "<i4").tobytes() + b"".join(strings))
+    if dtype.bits >= 8 or dtype.kind == "V":
+        return flat.view(np.uint8).data
+    if 8 % dtype.bits:
+        raise Error(f"{dtype} cannot be packed into bytes")
+    per_byte = 8 // dtype.bits
+    codes = np.pad(flat.view(np.uint8) & np.uint8(2**dtype.bits - 1), (0, -flat.size % per_byte))
+    shifted = codes.reshape(-1, per_byte) << np.arange(0, 8, dtype.bits, dtype=np.uint8)
+    return np.asarray(np.bitwise_or.reduce(shifted, axis=1)).data

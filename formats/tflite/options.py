@@ -1,0 +1,155 @@
+"""An operator's options table as a node's attributes, and back.
+
+A field is the attribute of the same name, unless a table below says otherwise.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from onetui.formats.tflite.schema import Field, Schema, Table
+from onetui.ir import Error, Graph, Node
+from onetui.ir.declaration import find_op
+
+_RENAMED = {
+    "fused_activation_function": "act",
+    "adjoint_lhs": "adj_x",
+    "adjoint_rhs": "adj_y",
+    "then_subgraph_index": "then",
+    "else_subgraph_index": "otherwise",
+    "cond_subgraph_index": "cond",
+    "body_subgraph_index": "body",
+    "init_subgraph_index": "init",
+    "decomposition_subgraph_index": "decomposition",
+}
+# Attributes that gather one field per axis, outermost first.
+_GATHERED = {
+    "stride": ("stride_d", "stride_h", "stride_w"),
+    "dilation": ("dilation_dfactor", "dilation_hfactor", "dilation_wfactor"),
+    "filter": ("filter_height", "filter_width"),
+}
+# The bindings do not say which integers are enums.
+_ENUMS = {
+    "fused_activation_function": "ActivationFunctionType",
+    "padding": "Padding",
+    "weights_format": "FullyConnectedOptionsWeightsFormat",
+    "kernel_type": "LSTMKernelType",
+    "combiner": "CombinerType",
+    "reduce_function": "ReduceWindowFunction",
+    "MirrorPadOptions.mode": "MirrorPadMode",
+    "RoPEOptions.mode": "RoPEMode",
+    "LSHProjectionOptions.type": "LSHProjectionType",
+}
+_DTYPE_FIELDS = {
+    "output_type",
+    "out_type",
+    "idx_out_type",
+    "in_data_type",
+    "out_data_type",
+    "key_dtype",
+    "value_dtype",
+    "quantized_bias_type",
+}
+# Tables that are not named after their op.
+_SHARED_TABLES = {
+    "Pool2DOptions": "average_pool_2d max_pool_2d l2_pool_2d",
+    "ReducerOptions": "mean sum reduce_prod reduce_max reduce_min reduce_any reduce_all",
+    "MaximumMinimumOptions": "maximum minimum",
+    "L2NormOptions": "l2_normalization",
+    "SequenceRNNOptions": "unidirectional_sequence_rnn",
+    "Conv3DOptions": "conv_3d_transpose",
+    "RandomOptions": "random_standard_normal random_uniform multinomial",
+}
+
+
+@functools.cache
+def table_of(schema: Schema, op: str) -> str | None:
+    """The name of an op's options table."""
+    for table, ops in _SHARED_TABLES.items():
+        if op in ops.split():
+            return table
+    wanted = op.replace("_", "") + "options"
+    return next((table for table in schema.tables if table.lower() == wanted), None)
+
+
+@functools.cache
+def _attributes(schema: Schema, table: str) -> Mapping[str, tuple[Field, ...]]:
+    """The fields behind each attribute."""
+    fields = {field.name: field for field in schema.tables[table]}
+    gathered = {
+        attribute: tuple(fields.pop(name) for name in names if name in fields)
+        for attribute, names in _GATHERED.items()
+    }
+    single = {_RENAMED.get(name, name): (field,) for name, field in fields.items()}
+    return {name: parts for name, parts in {**gathered, **single}.items() if parts}
+
+
+def _enum(table: str, field: Field) -> str:
+    return _ENUMS.get(field.name) or _ENUMS.get(f"{table}.{field.name}", "")
+
+
+def _is_graph(field: Field) -> bool:
+    return field.name.endswith(("subgraph_index", "subgraph"))
+
+
+def to_attrs(
+    schema: Schema, op: str, options: tuple[str, Table] | None, graph: Callable[[int], Graph]
+) -> dict[str, Any]:
+    table = table_of(schema, op)
+    if table is None:
+        return {}
+    # Like LiteRT, ignore a table that belongs to another op.
+    content = options[1] if options and options[0] == table else {}
+
+    def read(field: Field) -> Any:
+        value = content.get(field.name, field.default)
+        if _is_graph(field):
+            return graph(value)
+        if field.name in _DTYPE_FIELDS:
+            return schema.dtypes[value]
+        if enum := _enum(table, field):
+            word = schema.names.get(enum, {}).get(value)
+            return word.lower() if word else value
+        if field.kind == "?":
+            return bool(value)
+        return bytes(value) if isinstance(value, memoryview) else value
+
+    decl, attrs = find_op(op), {}
+    for name, fields in _attributes(schema, table).items():
+        declared = decl is not None and name in decl.attrs
+        given = any(content.get(f.name, f.default) != f.default or _is_graph(f) for f in fields)
+        value = tuple(map(read, fields)) if name in _GATHERED else read(fields[0])
+        if value is not None and (declared or given):
+            attrs[name] = value
+    return decl.without_defaults(attrs) if decl else attrs
+
+
+def to_options(
+    schema: Schema, node: Node, graph_index: Callable[[Graph], int]
+) -> tuple[tuple[str, Table] | None, set[str]]:
+    """The node's options, and the attributes that they have no place for."""
+    table = table_of(schema, node.op)
+    if table is None:
+        return None, set(node.attrs)
+
+    def stored(field: Field, value: Any) -> Any:
+        if isinstance(value, Graph):
+            return graph_index(value)
+        if field.name in _DTYPE_FIELDS:
+            return schema.dtype_numbers[value]
+        if isinstance(value, str) and (enum := _enum(table, field)):
+            return schema.numbers[enum][value.upper()]
+        return None if value == () else value
+
+    attrs = {**node.decl.defaults, **node.attrs} if node.decl else node.attrs
+    known = _attributes(schema, table)
+    content: Table = {}
+    for name in known.keys() & attrs.keys():
+        values = attrs[name] if name in _GATHERED else (attrs[name],)
+        try:
+            content |= {f.name: stored(f, v) for f, v in zip(known[name], values, strict=True)}
+        except (KeyError, ValueError, TypeError) as error:
+            raise Error(f"{node}: .{schema.name} cannot hold {name}={attrs[name]}") from error
+    return (table, content), node.attrs.keys() - known.keys()
