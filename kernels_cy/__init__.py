@@ -1,0 +1,1 @@
+"""Cython kernels over C micro-kernels. They know arrays, not the IR."""

@@ -1,0 +1,34 @@
+from typing import Any, Literal, Protocol
+
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from onetui.kernels_cy.kernel import Kernel
+
+class _Window(Protocol):
+    @property
+    def steps(self) -> int: ...
+
+class Layer(Kernel):
+    def __init__(
+        self,
+        batch: int,
+        rows: _Window,
+        columns: _Window,
+        channels: int,
+        filters: int,
+        dtype: DTypeLike,
+        zero_point: int = 0,
+    ) -> None: ...
+    def prepare(
+        self,
+        weights: NDArray[Any],
+        bias: ArrayLike,
+        low: float,
+        high: float,
+        rounding: Literal["int32", "fixed_point", "float64", "float32"] = "fixed_point",
+        scales: ArrayLike = 1.0,
+        zero_point: int = 0,
+    ) -> None: ...
+
+class Convolution(Layer): ...
+class DepthwiseConvolution(Layer): ...

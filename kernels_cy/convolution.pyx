@@ -1,0 +1,301 @@
+"""Convolution and depthwise convolution over channels-last images, in float32 and in bytes."""
+
+import numpy as np
+
+from onetui.kernels_cy.fixed_point import split
+
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
+
+from onetui.kernels_cy.kernel cimport Call, Kernel
+
+
+cdef extern from "output.h" nogil:
+    ctypedef enum Operands:
+        FLOATS, INT16_PAIRS, INT8_QUADS
+    ctypedef enum Rounding:
+        CLAMPED_FLOAT, RAW_INT32, FIXED_POINT, DOUBLE_SCALE, FLOAT_SCALE
+    ctypedef struct Output:
+        Rounding rounding
+        const void* bias
+        const int32_t* multiplier
+        const int32_t* left_shift
+        const int32_t* right_shift
+        const int32_t* right_mask
+        const double* scale
+        const float* float_scale
+        int32_t zero_point
+        float low, high
+
+cdef extern from "stage.h" nogil:
+    ctypedef void (*Stage)(char*, const char*, size_t, int, int) noexcept nogil
+    ctypedef struct StageKernels:
+        Stage floats, to_uint8, to_int16, to_int32
+    const StageKernels* stage_kernels(int isa)
+
+cdef extern from "gemm.h" nogil:
+    ctypedef struct Gemm:
+        Operands operands
+        size_t rows, columns, segments, depth, first_channel, target_stride
+        const ptrdiff_t* row_offsets
+        const ptrdiff_t* segment_offsets
+        const char* weights
+        Output output
+    ctypedef struct GemmKernels:
+        size_t lanes, panel_vectors
+        int has_quads
+        void (*run)(const Gemm*, const char*, char*) noexcept nogil
+    const GemmKernels* gemm_kernels(int isa)
+
+cdef extern from "depthwise.h" nogil:
+    ctypedef struct Depthwise:
+        Operands operands
+        size_t width, channels, tap_rows, tap_columns, pixel_step, tap_step
+        const char* weights
+        Output output
+    ctypedef struct DepthwiseKernels:
+        void (*row)(const Depthwise*, const char**, char*) noexcept nogil
+    const DepthwiseKernels* depthwise_kernels(int isa)
+
+
+cdef struct Axis:
+    ptrdiff_t size, taps, stride, dilation, before, after, steps, span, padded
+
+
+cdef Axis to_axis(window):
+    return Axis(
+        window.size, window.taps, window.stride, window.dilation, window.before, window.after,
+        window.steps, window.span, window.before + window.size + window.after,
+    )
+
+
+cdef size_t SLACK = 64  # a vector, which inner loops may read past their staged input
+
+ROUNDINGS = {
+    "int32": RAW_INT32,
+    "fixed_point": FIXED_POINT,
+    "float64": DOUBLE_SCALE,
+    "float32": FLOAT_SCALE,
+}
+
+
+def padded_to(array, multiple, axis=-1):
+    """With zeros appended along an axis, up to a multiple."""
+    shape = list(array.shape)
+    shape[axis] = -shape[axis] % multiple
+    return np.concatenate([array, np.zeros(shape, array.dtype)], axis) if shape[axis] else array
+
+
+cdef class Layer(Kernel):
+    """What both convolutions share: the geometry, staging the input, and the output stage."""
+
+    cdef size_t batch, channels, filters, source_size, target_size
+    cdef Axis rows, columns
+    cdef Stage stage
+    cdef size_t staged_size  # bytes an element
+    cdef int flip, zero, padding_byte
+    cdef Output output
+
+    def __init__(self, batch, rows, columns, channels, filters, dtype, zero_point=0):
+        self.batch, self.channels, self.filters = batch, channels, filters
+        self.rows, self.columns = to_axis(rows), to_axis(columns)
+        self.source_size = np.dtype(dtype).itemsize
+        self.flip = 0x80 if dtype == np.int8 else 0
+        self.zero = zero_point + self.flip
+        if not 0 <= self.zero <= 255:
+            raise ValueError(f"the zero point {zero_point} is outside {np.dtype(dtype)}")
+
+    cdef const char* per_channel(self, values, dtype) except NULL:
+        row = np.zeros(self.filters + SLACK // 4, dtype)
+        row[:self.filters] = values
+        return self.keep(row)
+
+    cdef prepare_output(self, bias, rounding, scales, zero_point, low, high):
+        cdef Output* output = &self.output
+        cdef bint floats = self.source_size == 4
+        output.rounding = CLAMPED_FLOAT if floats else ROUNDINGS[rounding]
+        output.bias = self.per_channel(bias, np.float32 if floats else np.int32)
+        output.zero_point, output.low, output.high = zero_point, low - zero_point, high - zero_point
+        if output.rounding == FIXED_POINT:
+            multiplier, exponent = split(scales)
+            if exponent.max() > 30:
+                raise ValueError("the output's scale is too small for its operands'")
+            right = np.maximum(-exponent, 0).astype(np.int64)
+            output.multiplier = <const int32_t*>self.per_channel(multiplier, np.int32)
+            output.left_shift = <const int32_t*>self.per_channel(exponent + right, np.int32)
+            output.right_shift = <const int32_t*>self.per_channel(right, np.int32)
+            output.right_mask = <const int32_t*>self.per_channel((1 << right) - 1, np.int32)
+        elif output.rounding == DOUBLE_SCALE:
+            output.scale = <const double*>self.per_channel(scales, np.float64)
+        elif output.rounding == FLOAT_SCALE:
+            output.float_scale = <const float*>self.per_channel(scales, np.float32)
+        self.target_size = 4 if output.rounding <= RAW_INT32 else 1
+        self.sizes = (
+            self.batch * self.rows.size * self.columns.size * self.channels * self.source_size,
+            self.batch * self.rows.steps * self.columns.steps * self.filters * self.target_size,
+        )
+
+    cdef void stage_row(self, char* target, const char* image, ptrdiff_t row) noexcept nogil:
+        """Writes one row of the padded image."""
+        cdef size_t pixel = self.channels * self.staged_size
+        cdef size_t count = self.columns.size * self.channels
+        row -= self.rows.before
+        if not 0 <= row < self.rows.size:
+            memset(target, self.padding_byte, self.columns.padded * pixel)
+            return
+        memset(target, self.padding_byte, self.columns.before * pixel)
+        target += self.columns.before * pixel
+        self.stage(target, image + row * count * self.source_size, count, self.flip, self.zero)
+        memset(target + self.columns.size * pixel, self.padding_byte, self.columns.after * pixel)
+
+
+cdef class Convolution(Layer):
+    """Any stride, dilation and number of groups. A dense layer is one over a 1×1 window."""
+
+    cdef Gemm gemm
+    cdef size_t groups, group_weights
+    cdef bint padded
+
+    def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
+        """`weights` is [filters, rows, columns, channels a group]; integers are centred on zero."""
+        cdef const GemmKernels* micro = gemm_kernels(self.isa)
+        cdef const StageKernels* stages = stage_kernels(self.isa)
+        if self.source_size == 4:
+            self.gemm.operands, self.stage, dtype = FLOATS, stages.floats, np.float32
+        elif micro.has_quads and -128 <= weights.min() and weights.max() <= 127:
+            self.gemm.operands, self.stage, dtype = INT8_QUADS, stages.to_uint8, np.int8
+            # The input stays unsigned, so its zero comes off in the bias.
+            self.padding_byte = self.zero
+            bias = bias - self.zero * weights.sum((1, 2, 3), dtype=np.int64)
+        else:
+            self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.to_int16, np.int16
+        self.staged_size = np.dtype(dtype).itemsize
+        self.groups = self.channels // weights.shape[3]
+        self.prepare_output(bias, rounding, scales, zero_point, low, high)
+        self.gemm.output = self.output
+        self.prepare_offsets()
+        self.pack(weights.astype(dtype, copy=False), micro.lanes, micro.panel_vectors)
+
+    cdef prepare_offsets(self):
+        cdef Axis rows = self.rows, columns = self.columns
+        cdef ptrdiff_t pixel = self.channels * self.staged_size, line = columns.padded * pixel
+        self.padded = rows.padded != rows.size or columns.padded != columns.size
+        if self.padded or self.source_size != 4:
+            self.scratch_size = self.batch * rows.padded * line + SLACK
+        starts = (
+            np.arange(self.batch, dtype=np.intp)[:, None, None] * (rows.padded * line)
+            + np.arange(rows.steps)[:, None] * (rows.stride * line)
+            + np.arange(columns.steps) * (columns.stride * pixel)
+        )
+        # Neighbouring taps lie side by side in memory, and then make one long segment.
+        contiguous = self.groups == 1 and columns.dilation == 1
+        segments = (
+            np.arange(rows.taps, dtype=np.intp)[:, None] * (rows.dilation * line)
+            + np.arange(1 if contiguous else columns.taps) * (columns.dilation * pixel)
+        )
+        self.gemm.rows, self.gemm.segments = starts.size, segments.size
+        self.gemm.row_offsets = <const ptrdiff_t*>self.keep(starts)
+        self.gemm.segment_offsets = <const ptrdiff_t*>self.keep(segments)
+        self.gemm.columns, self.gemm.target_stride = self.filters // self.groups, self.filters
+
+    cdef pack(self, weights, lanes, panel_vectors):
+        shape = self.groups, self.gemm.columns, self.gemm.segments, -1
+        # From here on an element is a 32-bit lane: one float, or several integers.
+        weights = padded_to(weights.reshape(shape), 4 // self.staged_size)
+        weights = np.ascontiguousarray(weights).view(np.int32)
+        self.gemm.depth = weights.shape[3]
+        weights = padded_to(weights.reshape(self.groups, self.gemm.columns, -1), lanes, axis=1)
+        width = lanes * panel_vectors
+        panels = [
+            weights[:, first:first + width].transpose(0, 2, 1).reshape(self.groups, -1)
+            for first in range(0, weights.shape[1], width)
+        ]
+        packed = np.concatenate(panels, axis=1)
+        self.gemm.weights, self.group_weights = self.keep(packed), packed[0].nbytes
+
+    cdef int run(self, const Call* call) noexcept nogil:
+        cdef const char* source = call.data[0]
+        cdef size_t image_size = self.rows.size * self.columns.size * self.channels
+        cdef size_t line = self.columns.padded * self.channels * self.staged_size
+        cdef size_t image, group
+        cdef ptrdiff_t row
+        if self.padded:
+            for image in range(self.batch):
+                for row in range(self.rows.padded):
+                    self.stage_row(
+                        call.scratch + (image * self.rows.padded + row) * line,
+                        source + image * image_size * self.source_size,
+                        row,
+                    )
+        elif self.scratch_size:
+            self.stage(call.scratch, source, self.batch * image_size, self.flip, self.zero)
+        if self.scratch_size:
+            source = call.scratch
+        cdef Gemm gemm = self.gemm
+        for group in range(self.groups):
+            gemm_kernels(self.isa).run(
+                &gemm,
+                source + group * (self.channels // self.groups) * self.staged_size,
+                call.data[1] + gemm.first_channel * self.target_size,
+            )
+            gemm.first_channel += gemm.columns
+            gemm.weights += self.group_weights
+        return 0
+
+
+cdef class DepthwiseConvolution(Layer):
+    """Keeps a ring of the staged rows under the filter, so the copy stays in cache."""
+
+    cdef Depthwise layer
+    cdef size_t multiplier, line
+
+    def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
+        """`weights` is [1, rows, columns, filters]; integers are centred on zero."""
+        cdef size_t lanes = gemm_kernels(self.isa).lanes
+        if self.source_size == 4:
+            self.layer.operands, self.stage = FLOATS, stage_kernels(self.isa).floats
+        else:
+            self.layer.operands, self.stage = INT16_PAIRS, stage_kernels(self.isa).to_int32
+            weights = weights.astype(np.int32) & 0xffff
+        self.staged_size, self.multiplier = 4, self.filters // self.channels
+        self.prepare_output(bias, rounding, scales, zero_point, low, high)
+        taps = padded_to(weights.reshape(self.rows.taps * self.columns.taps, self.filters), lanes)
+        self.layer.weights = self.keep(taps.reshape(len(taps), -1, lanes).transpose(1, 0, 2))
+        self.layer.output = self.output
+        self.layer.width, self.layer.channels = self.columns.steps, self.filters
+        self.layer.tap_rows, self.layer.tap_columns = self.rows.taps, self.columns.taps
+        self.layer.pixel_step = 4 * self.filters * self.columns.stride
+        self.layer.tap_step = 4 * self.filters * self.columns.dilation
+        self.line = (4 * self.filters * self.columns.padded + 2 * SLACK - 1) // SLACK * SLACK
+        self.scratch_size = self.rows.span * self.line + self.rows.taps * sizeof(char*)
+
+    cdef void repeat_channels(self, char* row) noexcept nogil:
+        """Spreads a staged row, in place, so that each filter finds its channel under it."""
+        cdef size_t index = self.columns.padded * self.filters
+        while index > 1:
+            index -= 1
+            memcpy(row + 4 * index, row + 4 * (index // self.multiplier), 4)
+
+    cdef int run(self, const Call* call) noexcept nogil:
+        cdef Axis rows = self.rows
+        cdef const char** taps = <const char**>(call.scratch + rows.span * self.line)
+        cdef const char* source = call.data[0]
+        cdef char* target = call.data[1]
+        cdef char* slot
+        cdef ptrdiff_t step, top, row, staged, tap
+        for _ in range(self.batch):
+            staged = 0
+            for step in range(rows.steps):
+                top = step * rows.stride
+                for row in range(max(staged, top), top + rows.span):
+                    slot = call.scratch + row % rows.span * self.line
+                    self.stage_row(slot, source, row)
+                    if self.multiplier > 1:
+                        self.repeat_channels(slot)
+                staged = top + rows.span
+                for tap in range(rows.taps):
+                    taps[tap] = call.scratch + (top + tap * rows.dilation) % rows.span * self.line
+                depthwise_kernels(self.isa).row(&self.layer, taps, target)
+                target += self.columns.steps * self.filters * self.target_size
+            source += rows.size * self.columns.size * self.channels * self.source_size
+        return 0

@@ -1,0 +1,55 @@
+cc = meson.get_compiler('c')
+
+# Contraction would round differently from one instruction set to the next; ask for FMA by name.
+c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwrapv', '-Wno-psabi']
+
+# Every file in micro/ is compiled once per instruction set; isa.h chooses at run time.
+micro_sources = files(
+  'micro/depthwise.c',
+  'micro/gemm.c',
+  'micro/stage.c',
+)
+instruction_sets = {'portable': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma', '-mf16c']
+  instruction_sets += {
+    'avx2': avx2,
+    'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512vl', '-mavx512dq', '-mavx512vnni'],
+  }
+endif
+micro = []
+foreach isa, flags : instruction_sets
+  micro += static_library(
+    'micro_' + isa,
+    micro_sources,
+    c_args: c_args + flags + ['-DISA=' + isa],
+    pic: true,
+    gnu_symbol_visibility: 'hidden',
+  )
+endforeach
+
+modules = [
+  'convolution',
+  'kernel',
+  'program',
+]
+foreach name : modules
+  py.extension_module(
+    name,
+    name + '.pyx',
+    cython_args: [
+      '--module-name', 'onetui.kernels_cy.' + name,
+      '-I', meson.project_source_root(),
+      '-X', 'language_level=3,cdivision=True,auto_pickle=False,binding=False',
+    ],
+    override_options: ['optimization=2'],
+    c_args: c_args,
+    include_directories: 'micro',
+    link_with: micro,
+    dependencies: cc.find_library('m', required: false),
+    install: true,
+    subdir: 'onetui/kernels_cy',
+  )
+  py.install_sources(name + '.pyi', subdir: 'onetui/kernels_cy')
+endforeach
+py.install_sources('__init__.py', 'fixed_point.py', subdir: 'onetui/kernels_cy')

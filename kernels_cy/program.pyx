@@ -1,0 +1,126 @@
+"""Runs a row of prepared kernels over one block of memory, in one call without the GIL."""
+
+import numpy as np
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.ref cimport PyObject
+from libc.stdlib cimport free, malloc
+from posix.stdlib cimport posix_memalign
+
+from onetui.kernels_cy.kernel cimport Call, Kernel, address
+
+
+cdef extern from *:
+    """
+    #include <sys/mman.h>
+    static void ask_for_huge_pages(void *start, size_t size) {
+    #ifdef MADV_HUGEPAGE
+      madvise(start, size, MADV_HUGEPAGE);
+    #endif
+    }
+    """
+    void ask_for_huge_pages(void* start, size_t size)
+
+cdef size_t HUGE_PAGE = 2 << 20
+
+
+cdef class Pool:
+    """Hands out arenas of one size. Fresh pages cost several runs' time, so it keeps a spare."""
+
+    cdef size_t size
+    cdef void* spare
+
+    def __init__(self, size_t size):
+        self.size = size
+
+    def take(self):
+        cdef Arena arena = Arena.__new__(Arena)
+        cdef void* data = self.spare
+        cdef bint huge = self.size >= HUGE_PAGE
+        self.spare = NULL
+        if data == NULL:
+            if posix_memalign(&data, HUGE_PAGE if huge else 64, self.size + 1):
+                raise MemoryError(f"{self.size} bytes")
+            if huge:
+                ask_for_huge_pages(data, self.size)
+        arena.pool, arena.data, arena.size = self, <char*>data, self.size
+        return arena
+
+    def __dealloc__(self):
+        free(self.spare)
+
+
+@cython.no_gc_clear
+cdef class Arena:
+    """Memory for one run's tensors. It goes back to its pool once no array refers to it."""
+
+    cdef Pool pool
+    cdef char* data
+    cdef size_t size
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, 0, flags)
+
+    def __dealloc__(self):
+        if self.pool is not None and self.pool.spare == NULL:
+            self.pool.spare = self.data
+        else:
+            free(self.data)
+
+
+cdef struct Step:
+    PyObject* kernel
+    size_t first_argument
+
+
+cdef class Program:
+    """`calls` are (kernel, arguments); an argument is an offset into the arena or a fixed array."""
+
+    cdef list calls
+    cdef object tables
+    cdef Step* steps
+    cdef size_t* arguments  # pairs: whether it is in the arena, and its offset or address
+    cdef size_t count, argument_count, scratch, extent
+
+    def __init__(self, calls, size_t scratch_offset):
+        cdef Kernel kernel
+        self.calls, self.count, self.scratch = list(calls), len(calls), scratch_offset
+        steps, arguments = [], []
+        for kernel, places in self.calls:
+            steps += <size_t><PyObject*>kernel, len(arguments) // 2
+            self.extent = max(self.extent, scratch_offset + kernel.scratch_size)
+            for place, size in zip(places, kernel.sizes, strict=True):
+                if isinstance(place, int):
+                    arguments += 1, place
+                    self.extent = max(self.extent, <size_t>(place + size))
+                else:
+                    arguments += 0, <size_t>address(place, size)
+        self.argument_count = len(arguments) // 2
+        self.tables = np.array(steps, np.uintp), np.array(arguments, np.uintp)
+        self.steps = <Step*>address(self.tables[0], self.tables[0].nbytes)
+        self.arguments = <size_t*>address(self.tables[1], self.tables[1].nbytes)
+
+    def run(self, Arena arena not None):
+        """The index of the kernel that failed, or −1."""
+        if arena.size < self.extent:
+            raise ValueError("the arena is too small for this program")
+        cdef char** data = <char**>malloc((self.argument_count + 1) * sizeof(char*))
+        if data == NULL:
+            raise MemoryError
+        cdef Call call
+        cdef size_t i
+        cdef Py_ssize_t failed = -1
+        call.scratch = arena.data + self.scratch
+        with nogil:
+            for i in range(self.argument_count):
+                data[i] = <char*>(
+                    self.arguments[2 * i] * <size_t>arena.data + self.arguments[2 * i + 1]
+                )
+            for i in range(self.count):
+                call.data = data + self.steps[i].first_argument
+                if (<Kernel>self.steps[i].kernel).run(&call):
+                    failed = i
+                    break
+        free(data)
+        return failed

@@ -1,0 +1,1 @@
+"""Binds ops to kernels and runs graphs."""

@@ -1,0 +1,108 @@
+"""Finds and configures the code that runs a node."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from onetui.ir import DType, Graph, InvalidNode, Node, Value
+from onetui.ir.builder import expansion
+from onetui.ir.declaration import import_submodules
+from onetui.ir.inference import infer
+from onetui.kernels_cy.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Native:
+    """A prepared kernel. It is called with the operands at `reads`, then every result."""
+
+    kernel: Kernel
+    reads: tuple[int, ...] = (0,)
+
+
+@dataclass(frozen=True)
+class Function:
+    """Python code, called with every operand (None if omitted). It must not change them.
+
+    For ops that only move or select data, that chain kernels, or whose result's shape depends on
+    the data. With `contextual` its first argument is the run's Context.
+    """
+
+    call: Callable[..., Any]
+    contextual: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """The result is the first operand's bytes, in the same order."""
+
+
+# A Graph is an expansion, as `ir.builder.expansion` makes them.
+Binding: TypeAlias = Native | Function | View | Graph
+Binder: TypeAlias = Callable[[Node], Binding]
+
+_binders: dict[str, dict[DType, Binder]] = {}
+_deciding_operand: dict[str, int] = {}
+
+
+def kernel(*ops: str, on: Iterable[DType] = DType, by: int = 0) -> Callable[[Binder], Binder]:
+    """Registers a binder for `ops` where operand `by` has one of the dtypes `on`.
+
+    The binder gets a verified node with static operand and result shapes. It may read any
+    operand's `.array`: if that is not a constant, the node is bound again at run time when it is.
+    It raises InvalidNode or ValueError for what it cannot do.
+    """
+
+    def register(binder: Binder) -> Binder:
+        for op in ops:
+            _binders.setdefault(op, {}).update(dict.fromkeys(on, binder))
+            _deciding_operand[op] = by
+        return binder
+
+    return register
+
+
+@functools.cache
+def binders() -> Mapping[str, Mapping[DType, Binder]]:
+    import_submodules("onetui.runtime.bindings")
+    return _binders
+
+
+def _dtype(node: Node) -> DType:
+    deciding = node.optional(_deciding_operand.get(node.op, 0))
+    return (deciding or node.output).dtype if deciding or node.outputs else DType.F32
+
+
+def missing_kernel(node: Node) -> str | None:
+    """Why a node certainly cannot run, without preparing anything."""
+    if node.decl is None:
+        return "onetui does not know this op"
+    if node.decl.expand is None and _dtype(node) not in binders().get(node.op, {}):
+        return f"there is no kernel for {_dtype(node)}"
+    return None
+
+
+def bind(node: Node) -> tuple[Node, Binding]:
+    """The node with its results' real types, and how to run it. Operand shapes must be static."""
+    if reason := missing_kernel(node):
+        raise InvalidNode(reason)
+    binder = binders().get(node.op, {}).get(_dtype(node), expansion)
+    if node.decl and node.decl.shapes is None and binder is expansion:
+        graph = expansion(node)
+        return _typed(node, graph.outputs), graph
+    types = infer(node, strict=True)
+    node = _typed(node, [Value(0, type) for type in types])
+    return node, binder(node)
+
+
+def _typed(node: Node, results: Sequence[Value]) -> Node:
+    if len(results) < len(node.outputs):
+        raise InvalidNode(f"gives {len(results)} results, not {len(node.outputs)}")
+    outputs = []
+    for declared, result in zip(node.outputs, results, strict=False):
+        if declared.dtype != result.dtype:
+            raise InvalidNode(f"{declared} is declared {declared.dtype}, not {result.dtype}")
+        outputs.append(declared.with_type(declared.type.with_shape(result.type.shape)))
+    return node.with_values(node.inputs, tuple(outputs))

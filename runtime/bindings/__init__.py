@@ -1,0 +1,1 @@
+"""How each family of ops meets its kernels. Every file here is imported."""

@@ -1,0 +1,41 @@
+"""What one run carries from op to op."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from onetui.ir import Array, Error, Graph, Node
+
+
+class RunError(Error):
+    """An op could not run. The message names it."""
+
+    def __init__(self, node: Node, reason: object) -> None:
+        super().__init__(f"{node}: {reason}")
+        self.node, self.reason = node, str(reason)
+
+
+class Stopped(Exception):
+    """The user stopped the work."""
+
+
+@dataclass
+class Context:
+    # Variables by key. Entries are replaced, never changed in place: earlier runs share them.
+    state: dict[Any, Any] = field(default_factory=dict)
+    stop: threading.Event | None = None
+
+    def check_stop(self) -> None:
+        if self.stop is not None and self.stop.is_set():
+            raise Stopped
+
+    def call(self, graph: Graph, arrays: Sequence[Array]) -> list[Array]:
+        """Runs a subgraph for a control-flow op."""
+        from onetui.runtime.plan import execute  # plans hold control-flow ops in turn
+
+        self.check_stop()
+        frame = execute(graph, arrays, self)
+        return [frame[value.id] for value in graph.outputs]

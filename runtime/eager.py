@@ -1,0 +1,110 @@
+"""Runs one node at once, on whatever arrays arrive."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from onetui.ir import Array, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir.weights import digest
+from onetui.runtime.binding import Binding, Function, Native, View, bind
+from onetui.runtime.context import Context, RunError
+
+_REMEMBERED_BINDINGS = 8
+
+
+@contextlib.contextmanager
+def blaming(node: Node) -> Iterator[None]:
+    """Turns a failure to bind or run into an error that names the node."""
+    try:
+        yield
+    except RunError as error:
+        # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
+        if error.node is node or node.graphs:
+            raise
+        raise RunError(node, error.reason) from error
+    except MemoryError as error:
+        raise RunError(node, "there is not enough memory") from error
+    except (Error, ValueError, LookupError, ArithmeticError) as error:
+        raise RunError(node, error) from error
+
+
+class NodeRunner:
+    """Binds a node to the shapes it is given, and to the values that its binder asks for."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self._needed: set[int] = set()  # operands whose values decide the binding
+        self._bound: dict[object, tuple[Node, Binding]] = {}
+
+    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
+        with blaming(self.node):
+            return invoke(*self._binding(arrays), arrays, context)
+
+    def _binding(self, arrays: Sequence[Array | None]) -> tuple[Node, Binding]:
+        while True:
+            key = tuple(
+                None if array is None else digest(array) if index in self._needed else array.shape
+                for index, array in enumerate(arrays)
+            )
+            if found := self._bound.get(key):
+                return found
+            inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
+            try:
+                found = bind(self.node.with_values(inputs))
+            except NotKnown as unknown:
+                open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
+                asked = {i for i in open_ if inputs[i] is unknown.value}
+                if not open_:
+                    raise
+                # An expansion may ask for a value that it derives from any of the operands.
+                self._needed |= asked or open_
+                continue
+            if len(self._bound) >= _REMEMBERED_BINDINGS:
+                self._bound.clear()
+            self._bound[key] = found
+            return found
+
+    def _concrete(self, index: int, array: Array | None) -> Value | None:
+        value = self.node.inputs[index]
+        if value is None or array is None or value.constant:
+            return value
+        if index in self._needed:
+            return value.holding(array.copy())
+        return value.with_type(value.type.with_shape(array.shape))
+
+
+def invoke(
+    node: Node, binding: Binding, arrays: Sequence[Array | None], context: Context
+) -> list[Array]:
+    """Runs a bound node into fresh arrays."""
+    match binding:
+        case Native(kernel, reads):
+            results = [np.empty(value.dims, value.dtype.numpy) for value in node.outputs]
+            kernel(*(np.asarray(arrays[index], order="C") for index in reads), *results)
+            return results
+        case View():
+            return [np.reshape(np.asarray(arrays[0]), node.output.dims)]
+        case Function():
+            return call_function(node, binding, arrays, context)
+        case Graph():
+            from onetui.runtime.plan import execute  # plans fall back on this file in turn
+
+            given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
+            frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
+            return [frame[value.id] for value in binding.outputs[: len(node.outputs)]]
+
+
+def call_function(
+    node: Node, function: Function, arrays: Sequence[Array | None], context: Context
+) -> list[Array]:
+    with np.errstate(all="ignore"):
+        found = function.call(context, *arrays) if function.contextual else function.call(*arrays)
+    listed = found if isinstance(found, list | tuple) else [found]
+    results = [np.asarray(result) for result in listed[: len(node.outputs)]]
+    for value, result in zip(node.outputs, results, strict=True):
+        if result.dtype != value.dtype.numpy or not value.type.admits(result.shape):
+            raise InvalidNode(f"{value} came out as {result.dtype}{list(result.shape)}")
+    return results

@@ -1,0 +1,56 @@
+"""Turns what a caller gives into one array for each of a graph's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onetui.ir import Array, DType, Error, Graph, Value
+from onetui.ir.lookup import find_value
+
+
+def seeded(value: Value, seed: int = 0) -> Array:
+    """Values of both signs where they are data, and small ones where they may be indices."""
+    rng = np.random.default_rng(seed)
+    dtype, shape = value.dtype, value.type.default_dims
+    values: ArrayLike
+    if dtype.kind in "iu" and (dtype.bits <= 16 or value.type.is_quantized):
+        values = rng.integers(*dtype.limits, shape, endpoint=True)
+    elif dtype.kind in "iuV":
+        values = rng.integers(1, 3, shape)
+    elif dtype is DType.STRING:
+        values = np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, shape)]
+    elif dtype is DType.BOOL:
+        values = rng.random(shape) < 0.5
+    else:
+        values = rng.uniform(-1, 1, shape)
+        if dtype.kind == "c":
+            values = np.asarray(values) + 1j * rng.uniform(-1, 1, shape)
+    return np.asarray(values, dtype.numpy)
+
+
+def checked(value: Value, given: ArrayLike) -> Array:
+    """The array for an input. It is converted only where that loses nothing but float precision."""
+    array, dtype = np.asarray(given), value.dtype.numpy
+    if array.shape != value.type.shape and not value.type.admits(array.shape):
+        raise Error(f"the input {value.label} is {value.type}, but was given {list(array.shape)}")
+    if array.dtype == dtype:
+        return array
+    found = DType.of(array)
+    with np.errstate(all="ignore"):
+        if (found.kind == "O") == (value.dtype.kind == "O") and found.kind != "c":
+            converted = array.astype(dtype)
+            if value.dtype.kind in "fcO" or np.array_equal(converted, array):
+                return converted
+    raise Error(f"the input {value.label} is {value.dtype}, which cannot hold the given {found}")
+
+
+def complete(graph: Graph, given: Mapping[str, ArrayLike]) -> list[Array]:
+    """In the graph's order. Inputs that are not given are seeded."""
+    by_id = {find_value(graph.inputs, key, "input").id: array for key, array in given.items()}
+    return [
+        checked(value, by_id[value.id]) if value.id in by_id else seeded(value, seed=index)
+        for index, value in enumerate(graph.inputs)
+    ]
