@@ -8,7 +8,7 @@ from onetui.ir.declaration import OneOf, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
-from onetui.ir.graph import Node
+from onetui.ir.graph import Node, Value
 from onetui.ir.types import Shape, TensorType
 
 _OPERANDS = "input:number weights:number bias?:number"
@@ -26,15 +26,19 @@ def convolution_windows(node: Node) -> tuple[Window, Window]:
     return rows, columns
 
 
-def _check_bias(node: Node, channels: int) -> None:
-    if bias := node.optional(2):
+def check_bias(bias: Value | None, channels: int) -> None:
+    if bias:
         size = math.prod(bias.dims)
         require(size == channels, f"the bias has {size} elements for {channels} channels")
 
 
-def _accumulated(node: Node) -> TensorType:
-    """A quantized layer may write a wider integer than it reads."""
-    input = node.input(0).type
+def accumulated(node: Node, operand: int = 0) -> TensorType:
+    """A quantized layer may write a wider integer than it reads.
+
+    From bytes to an int32 with no scale, it writes its exact sums: the operands are taken less
+    their zero points, and their scales play no part.
+    """
+    input = node.input(operand).type
     widens = node.outputs and input.dtype.kind in "iu" and node.output.dtype.kind in "iu"
     return node.output.type if widens else input
 
@@ -45,7 +49,7 @@ def _accumulated(node: Node) -> TensorType:
     "Slides filters [out, height, width, in] over a channels-last image.",
     "y[n,h,w,o] = act(bias[o] + Σ x[n, h·stride + i, w·stride + j, c]·weights[o,i,j,c])",
     attrs={**_CONVOLUTION, "quantized_bias_type": DType.F32},
-    result=_accumulated,
+    result=accumulated,
 )
 def conv_2d(node: Node) -> Shape:
     rows, columns = convolution_windows(node)
@@ -55,7 +59,7 @@ def conv_2d(node: Node) -> Shape:
         depth > 0 and channels > 0 and channels % depth == 0 and filters % (channels // depth) == 0,
         f"{filters} filters of depth {depth} do not fit {channels} input channels",
     )
-    _check_bias(node, filters)
+    check_bias(node.optional(2), filters)
     return batch, rows.steps, columns.steps, filters
 
 
@@ -66,6 +70,7 @@ def conv_2d(node: Node) -> Shape:
     "y[n,h,w,o] = act(bias[o] + Σ x[n, h·stride + i, w·stride + j, o / m]·weights[0,i,j,o])",
     # The shapes decide the multiplier, as in LiteRT; the attribute is only carried along.
     attrs={**_CONVOLUTION, "depth_multiplier": 1},
+    result=accumulated,
 )
 def depthwise_conv_2d(node: Node) -> Shape:
     rows, columns = convolution_windows(node)
@@ -75,7 +80,7 @@ def depthwise_conv_2d(node: Node) -> Shape:
         one == 1 and channels > 0 and filters % channels == 0,
         f"the weights {node.input(1).type} do not fit {channels} input channels",
     )
-    _check_bias(node, filters)
+    check_bias(node.optional(2), filters)
     return batch, rows.steps, columns.steps, filters
 
 
@@ -91,7 +96,7 @@ def depthwise_conv_2d(node: Node) -> Shape:
         "weights_format": OneOf("default", "shuffled4x16int8", "shuffled16x1float32"),
         "quantized_bias_type": DType.F32,
     },
-    result=_accumulated,
+    result=accumulated,
 )
 def fully_connected(node: Node) -> Shape:
     input = node.input(0)
@@ -99,5 +104,5 @@ def fully_connected(node: Node) -> Shape:
     size = math.prod(input.dims)
     fits = input.dims[-1:] == (depth,) if node["keep_num_dims"] else depth and size % depth == 0
     require(fits, f"the input {input.type} does not divide into rows of {depth}")
-    _check_bias(node, units)
+    check_bias(node.optional(2), units)
     return (*input.dims[:-1], units) if node["keep_num_dims"] else (size // depth, units)
