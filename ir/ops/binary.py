@@ -1,0 +1,155 @@
+"""Ops that combine tensors element by element, with NumPy's broadcasting."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import zip_longest
+
+from onetui.ir.declaration import always, like, op
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import ACTIVATION
+from onetui.ir.graph import Node, Value
+from onetui.ir.types import Shape
+
+
+def broadcast_dims(*shapes: Sequence[int]) -> tuple[int, ...]:
+    """The shape that all of `shapes` stretch to, aligned at their last axes."""
+    dims = []
+    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
+        stretched = set(sizes) - {1}
+        if len(stretched) > 1:
+            listed = " and ".join(str(list(shape)) for shape in shapes)
+            require(False, f"the shapes {listed} do not broadcast")
+        dims.append(stretched.pop() if stretched else 1)
+    return tuple(reversed(dims))
+
+
+def _same_dtype(values: Sequence[Value]) -> None:
+    for value in values[1:]:
+        first = values[0].dtype
+        require(value.dtype is first, f"the operands mix {first} and {value.dtype}")
+
+
+def broadcast(node: Node) -> Shape:
+    _same_dtype(node.operands)
+    return broadcast_dims(*(value.dims for value in node.operands))
+
+
+_NUMBERS = "a:number b:number"
+_REALS = "a:floating|integral b:floating|integral"
+_BOOLS = "a:bool b:bool"
+_BITS = "a:integral|bool b:integral|bool"
+_SHIFT = "a:integral b:integral"
+_FUSED = {"act": ACTIVATION}
+_SUMMED = {**_FUSED, "pot_scale_int16": True}
+
+for _name, _attrs, _meaning, _formula in (
+    ("add", _SUMMED, "Adds two tensors.", "y = act(a + b)"),
+    ("sub", _SUMMED, "Subtracts one tensor from another.", "y = act(a − b)"),
+    ("mul", _FUSED, "Multiplies two tensors, element by element.", "y = act(a·b)"),
+    ("div", _FUSED, "Divides; a quotient of integers is rounded toward zero.", "y = act(a / b)"),
+):
+    op(_name, _NUMBERS, _meaning, _formula, attrs=_attrs)(broadcast)
+
+for _name, _operands, _meaning, _formula in (
+    ("pow", _REALS, "Raises each element to a power.", "y = a^b"),
+    ("maximum", _REALS, "The larger of each pair of elements.", "y = max(a, b)"),
+    ("minimum", _REALS, "The smaller of each pair of elements.", "y = min(a, b)"),
+    ("squared_difference", _REALS, "Squares the difference of two tensors.", "y = (a − b)²"),
+    ("floor_div", _REALS, "Divides and rounds down.", "y = ⌊a / b⌋"),
+    ("floor_mod", _REALS, "The remainder, with the divisor's sign.", "y = a − b·⌊a / b⌋"),
+    ("fmod", _REALS, "The remainder, with the dividend's sign.", "y = a − b·trunc(a / b)"),
+    (
+        "atan2",
+        "a:floating b:floating",
+        "The angle of the point (b, a), from −π to π.",
+        "y = arg(b + a·i)",
+    ),
+    (
+        "prelu",
+        "input:floating|integral alpha:floating|integral",
+        "Scales negative elements by learned slopes.",
+        "y = x if x ≥ 0, else alpha·x",
+    ),
+    ("logical_and", _BOOLS, "True where both are true.", "y = a and b"),
+    ("logical_or", _BOOLS, "True where either is true.", "y = a or b"),
+    ("logical_xor", _BOOLS, "True where exactly one is true.", "y = a ≠ b"),
+    ("bitwise_and", _BITS, "The bits that are set in both.", "y = a & b"),
+    ("bitwise_or", _BITS, "The bits that are set in either.", "y = a | b"),
+    ("bitwise_xor", _BITS, "The bits that are set in exactly one.", "y = a ^ b"),
+    ("left_shift", _SHIFT, "Shifts bits up; those that leave the type are lost.", "y = a << b"),
+    (
+        "right_shift",
+        _SHIFT,
+        "Shifts bits down, keeping the sign. The count is clamped to the type's width.",
+        "y = a >> clamp(b, 0, bits − 1)",
+    ),
+):
+    op(_name, _operands, _meaning, _formula)(broadcast)
+
+for _name, _operands, _relation, _sign in (
+    ("equal", "a b", "equals", "="),
+    ("not_equal", "a b", "differs from", "≠"),
+    ("less", "a b", "is less than", "<"),
+    ("less_equal", "a b", "is at most", "≤"),
+    ("greater", "a b", "is greater than", ">"),
+    ("greater_equal", "a b", "is at least", "≥"),
+):
+    _meaning, _formula = f"True where a {_relation} b.", f"y = (a {_sign} b)"
+    op(_name, _operands, _meaning, _formula, result=always(DType.BOOL))(broadcast)
+
+op(
+    "custom.AddV2",
+    _NUMBERS,
+    "TensorFlow's addition, left unconverted.",
+    "y = a + b",
+    attrs={"options": b""},
+    expand=lambda b, node: b.add(*node.operands),
+)(broadcast)
+
+
+@op("add_n", "inputs*:number", "Adds any number of tensors of one shape.", "y = x₀ + x₁ + …")
+def add_n(node: Node) -> Shape:
+    dims = node.input(0).dims
+    require(all(value.dims == dims for value in node.operands), "the operands differ in shape")
+    return broadcast(node)
+
+
+def condition_dims(node: Node) -> tuple[int, ...]:
+    """A selection's condition, shaped to broadcast: `select` aligns a vector with the first axis."""
+    condition, chosen = node.input(0), node.input(1)
+    if node.op == "select" and condition.rank == 1 and chosen.rank > 1:
+        return (*condition.dims, *[1] * (chosen.rank - 1))
+    return condition.dims
+
+
+@op(
+    "select",
+    "condition:bool a b",
+    "Picks from a or b. The condition has their shape, or one element for each row, or just one.",
+    "y = a if condition, else b",
+    result=like(1),
+)
+def select(node: Node) -> Shape:
+    condition, a, b = node.operands
+    _same_dtype((a, b))
+    if all(value.type.size == 1 for value in node.operands):
+        declared = node.output.type if node.outputs else a.type
+        return declared.dims if declared.is_static and declared.size == 1 else a.dims
+    require(a.dims == b.dims, f"{a.type} and {b.type} differ in shape")
+    fits = condition.dims in (a.dims, a.dims[:1], ())
+    require(fits, f"the condition {condition.type} does not fit {a.type}")
+    return a.dims
+
+
+@op(
+    "select_v2",
+    "condition:bool a b",
+    "Picks from a or b, broadcasting all three operands.",
+    "y = a if condition, else b",
+    result=like(1),
+)
+def select_v2(node: Node) -> Shape:
+    _same_dtype(node.operands[1:])
+    return broadcast_dims(*(value.dims for value in node.operands))

@@ -1,0 +1,63 @@
+"""Ops that change how elements are stored. The result's own type says what they become."""
+
+from __future__ import annotations
+
+from onetui.ir.declaration import as_declared, op
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.graph import Node
+from onetui.ir.ops.unary import same_shape
+from onetui.ir.types import Shape, TensorType
+
+op(
+    "cast",
+    "input:number|bool|string",
+    "Converts stored elements to another dtype. Floats become integers by dropping the fraction.",
+    "y = dtype(x)",
+    # The tensors' types decide, as in LiteRT; the attributes are only carried along.
+    attrs={"in_data_type": DType.F32, "out_data_type": DType.F32},
+    result=as_declared,
+)(same_shape)
+
+
+@op(
+    "bitcast",
+    "input:number|bool",
+    "Reads the same bytes as another dtype. A last axis comes or goes if the widths differ.",
+    "y.bytes = x.bytes",
+    result=as_declared,
+)
+def bitcast(node: Node) -> Shape:
+    input, dtype = node.input(0), node.output.dtype
+    whole = dtype.kind in "fiucb" and input.dtype.bits % 8 == dtype.bits % 8 == 0
+    require(whole, f"{input.dtype} cannot be read as {dtype}")
+    if input.dtype.bits == dtype.bits:
+        return input.dims
+    if input.dtype.bits > dtype.bits:
+        return (*input.dims, input.dtype.bits // dtype.bits)
+    parts = dtype.bits // input.dtype.bits
+    require(input.dims[-1:] == (parts,), f"{input.type} needs a last axis of {parts} for {dtype}")
+    return input.dims[:-1]
+
+
+op(
+    "quantize",
+    "input:floating|integral",
+    "Stores real numbers as integers, or moves integers to another scale and zero point.",
+    "y = clamp(round(x / scale) + zero point), ties away from zero",
+    result=as_declared,
+)(same_shape)
+
+
+def _real(node: Node) -> TensorType:
+    declared = node.outputs and node.output.dtype.kind == "f"
+    return TensorType(node.output.dtype if declared else DType.F32, None)
+
+
+op(
+    "dequantize",
+    "input:floating|integral",
+    "Turns stored integers, or narrow floats, into the real numbers that they stand for.",
+    "y = scale·(x − zero point)",
+    result=_real,
+)(same_shape)
