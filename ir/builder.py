@@ -69,6 +69,14 @@ class Builder:
         self.nodes.append(Node(op, inputs, outputs, attrs))
         return outputs
 
+    def inline(self, graph: Graph, operands: Sequence[Value]) -> tuple[Value, ...]:
+        """Adds a copy of a graph's nodes that reads `operands`, and returns its outputs."""
+        copies = {value.id: given for value, given in zip(graph.inputs, operands, strict=True)}
+        for node in graph.nodes:
+            copies |= {v.id: Value(provisional_id(), v.type, v.name) for v in node.outputs}
+            self.nodes.append(node.mapped(lambda value: copies.get(value.id, value)))
+        return tuple(copies.get(value.id, value) for value in graph.outputs)
+
     def graph(self, outputs: Value | Sequence[Value], name: str = "") -> Graph:
         results = (outputs,) if isinstance(outputs, Value) else tuple(outputs)
         return Graph(tuple(self.inputs), tuple(self.nodes), results, name)

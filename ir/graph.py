@@ -66,6 +66,13 @@ class Value:
         return [int(element) for element in self.array.reshape(-1)]
 
     @property
+    def item(self) -> int:
+        """A constant's only element: an axis, a count."""
+        if self.array.size != 1:
+            raise InvalidNode(f"{self} must hold one number, not {self.array.size}")
+        return int(self.array.item())
+
+    @property
     def scale(self) -> float:
         return float(self._per_tensor().scales[0])
 
