@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,3 +54,17 @@ def complete(graph: Graph, given: Mapping[str, ArrayLike]) -> list[Array]:
         checked(value, by_id[value.id]) if value.id in by_id else seeded(value, seed=index)
         for index, value in enumerate(graph.inputs)
     ]
+
+
+def fitted(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
+    """Arrays meant for an earlier form of a graph. An input that they no longer fit is seeded."""
+
+    def fits(index: int, value: Value) -> bool:
+        given = arrays[index] if index < len(arrays) else None
+        return (
+            given is not None
+            and given.dtype == value.dtype.numpy
+            and value.type.admits(given.shape)
+        )
+
+    return [arrays[i] if fits(i, v) else seeded(v, seed=i) for i, v in enumerate(graph.inputs)]

@@ -1,0 +1,48 @@
+"""The passes by name, and the presets."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+from onetui.ir import Error
+from onetui.ir.declaration import import_submodules
+from onetui.ir.errors import did_you_mean
+from onetui.passes.presets import PRESETS
+from onetui.passes.rule import Pass, Rule
+
+Passes: TypeAlias = str | Rule | Pass | Iterable[str | Rule | Pass]
+
+_defined: dict[str, Pass] = {}
+
+
+def define_pass(name: str, summary: str, *rules: Rule, only: str = "") -> None:
+    """`only` lists ops, separated by spaces, of which a match must contain one."""
+    _defined[name] = Pass(name, summary, rules, frozenset(only.split()))
+
+
+@functools.cache
+def passes() -> Mapping[str, Pass]:
+    import_submodules("onetui.passes.rules")
+    return _defined
+
+
+def resolve(wanted: Passes) -> list[Pass]:
+    """Presets, pass names and rules as passes, each once. A string may list several."""
+    found: dict[str, Pass] = {}
+    for item in [wanted] if isinstance(wanted, str | Rule | Pass) else wanted:
+        if isinstance(item, Rule):
+            found[item.name] = Pass(item.name, item.explanation, (item,))
+        elif isinstance(item, Pass):
+            found[item.name] = item
+        else:
+            for word in item.replace(",", " ").split():
+                found |= {name: _named(name) for name in PRESETS.get(word, [word])}
+    return list(found.values())
+
+
+def _named(name: str) -> Pass:
+    if name not in passes():
+        raise Error(f"there is no pass {name}{did_you_mean(name, [*passes(), *PRESETS])}")
+    return passes()[name]

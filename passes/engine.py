@@ -1,0 +1,168 @@
+"""Applies passes until none fires."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from onetui.ir import Module, Node, NotKnown, Value
+from onetui.ir.numbering import Numbering
+from onetui.passes import guards
+from onetui.passes.match import Declined, Match
+from onetui.passes.patching import Change, to_change
+from onetui.passes.pattern import Attempt
+from onetui.passes.rule import Pass, Rule
+from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
+from onetui.passes.working import WorkingGraph, WorkingModule
+from onetui.runtime.context import Stopped
+
+# How often a rule may rewrite one value without shrinking the graph before it counts as a loop.
+_PATIENCE = 12
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    stage: int  # which run of which pass; consecutive rewrites share it
+    pass_: Pass
+    rule: Rule
+    change: Change
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A rule that raised, broke the graph or would not stop. The graph is as it was."""
+
+    rule: Rule
+    node: Node
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.rule} failed on {self.node}: {self.reason}"
+
+
+def propose(rule: Rule, attempt: Attempt, numbering: Numbering) -> Change:
+    """What a rule would do with a match. Raises Declined with the first guard that stops it."""
+    for objection in guards.objections(rule, attempt):
+        raise Declined(objection)
+    match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound)
+    try:
+        returned = rule.rewrite(match)
+    except NotKnown as unknown:
+        raise Declined(str(unknown)) from unknown
+    except Declined:
+        raise
+    except Exception:
+        guards.check_valid(rule, match.nodes)
+        raise
+    results = [returned] if isinstance(returned, Value) else list(returned)
+    if results:
+        guards.check_valid(rule, match.nodes)
+    for old, new in zip(match.root.outputs, results, strict=False):
+        guards.check_replacement(rule, old, new)
+    return to_change(match, results, numbering)
+
+
+def attempts(
+    pass_: Pass, rule: Rule, graph: WorkingGraph, node: Node, lenient: bool = False
+) -> Iterator[Attempt]:
+    for attempt in rule.pattern.match_node(node, Attempt(graph, lenient)):
+        if not pass_.only or any(matched.op in pass_.only for _, matched in attempt.ops):
+            yield attempt
+
+
+class Engine:
+    def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
+        self.working = WorkingModule(module)
+        self.numbering = Numbering(module)
+        self.failures: list[Failure] = []
+        self._stop = stop
+        self._stages = itertools.count()
+        self._disabled: set[Rule] = set()
+        self._repeats: Counter[tuple[Rule, int]] = Counter()
+        self._recent: list[Rule] = []
+        self._limit = 10_000 + 500 * module.op_count
+
+    def run(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
+        """Goes round the passes until each has seen the final graph."""
+        order, quiet = [*HOUSEKEEPING, *passes], 0
+        for pass_ in itertools.cycle(order):
+            if quiet == len(order):
+                return
+            quiet += 1
+            stage = next(self._stages)
+            for graph in self.working.live_graphs():
+                for rule, change in self._sweep(pass_, graph):
+                    quiet = 0
+                    yield Rewritten(stage, pass_, rule, change)
+
+    def _sweep(self, pass_: Pass, graph: WorkingGraph) -> Iterator[tuple[Rule, Change]]:
+        """Visits candidates in running order, and then whatever each rewrite touches."""
+        roots = [rule.root_ops for rule in pass_.rules]
+        if None not in roots:
+            candidates = graph.with_ops(frozenset().union(*filter(None, roots)))
+        elif pass_.only and all(rule.is_single_op for rule in pass_.rules):
+            candidates = graph.with_ops(pass_.only)
+        else:
+            candidates = list(graph.nodes)
+        serial = itertools.count()
+        queue = [(graph.key_of[node], next(serial), node, False) for node in candidates]
+        heapq.heapify(queue)
+        while queue:
+            *_, node, rewired = heapq.heappop(queue)
+            if node not in graph.key_of:
+                continue
+            if self._stop is not None and self._stop.is_set():
+                raise Stopped
+            found = self._first_change(pass_, pass_.rules, graph, node)
+            if not found and rewired and not all(v.type.is_static for v in node.outputs):
+                # An operand that became known may settle a shape that the next rewrite needs.
+                found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)
+            if found and self._commit(*found):
+                yield found
+                for _, added in found[1].patch.added:
+                    readers = (reader for value in added.outputs for reader in graph.readers(value))
+                    for near in (added, *readers):
+                        heapq.heappush(queue, (graph.key_of[near], next(serial), near, True))
+
+    def _first_change(
+        self, pass_: Pass, rules: Iterable[Rule], graph: WorkingGraph, node: Node
+    ) -> tuple[Rule, Change] | None:
+        for rule in rules:
+            if rule in self._disabled or (rule.root_ops and node.op not in rule.root_ops):
+                continue
+            for attempt in attempts(pass_, rule, graph, node):
+                try:
+                    return rule, propose(rule, attempt, self.numbering)
+                except Declined:
+                    continue
+                except Stopped:
+                    raise
+                except Exception as error:
+                    self._fail(rule, node, f"{type(error).__name__}: {error}")
+                    break
+        return None
+
+    def _fail(self, rule: Rule, node: Node, reason: str) -> None:
+        failure = Failure(rule, node, reason)
+        if str(failure) not in map(str, self.failures):
+            self.failures.append(failure)
+
+    def _commit(self, rule: Rule, change: Change) -> bool:
+        patch, root = change.patch, change.root
+        if len(patch.added) >= len(patch.removed) and root.outputs:
+            self._repeats[rule, root.output.id] += 1
+            if self._repeats[rule, root.output.id] > _PATIENCE or len(self._recent) > self._limit:
+                others = sorted({other.name for other in self._recent[-4:]} - {rule.name})
+                reason = (
+                    f"it and {', '.join(others)} undo each other" if others else "it never ends"
+                )
+                self._fail(rule, root, reason)
+                self._disabled.add(rule)
+                return False
+        self._recent.append(rule)
+        self.working.apply(patch)
+        return True

@@ -1,0 +1,53 @@
+"""The checks that every rule gets, since forgotten guards are how optimizers miscompile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from onetui.ir import Node, Value
+from onetui.ir.verifier import node_problem
+from onetui.passes.match import Declined
+from onetui.passes.pattern import Attempt
+from onetui.passes.rule import Rule
+
+
+def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
+    """What speaks against a match, before the rule sees it."""
+    yield from attempt.objections
+    graph, nodes = attempt.graph, [node for _, node in attempt.ops]
+    for pattern, node in attempt.ops:
+        if not pattern.fused and "act" in node.attrs and node["act"] != "none":
+            yield f"{node} has a fused {node['act']}"
+        if not pattern.shared and node is not nodes[0]:
+            for value in node.outputs:
+                if graph.is_output(value):
+                    yield f"{value} is an output of the model"
+                elif other := next((n for n in graph.readers(value) if n not in nodes), None):
+                    yield f"{value} has a second reader, {(*other.outputs, other)[0]}"
+        if not rule.quantized:
+            values = (*node.outputs, *node.operands)
+            if quantized := next((value for value in values if value.type.is_quantized), None):
+                yield f"{quantized} is quantized"
+
+
+def check_valid(rule: Rule, nodes: list[Node]) -> None:
+    """What an invalid node means is anybody's guess, so it is left as it is."""
+    for node in () if rule.reshapes else nodes:
+        if problem := node_problem(node):
+            raise Declined(f"{node} is invalid: {problem}")
+
+
+def check_replacement(rule: Rule, old: Value, new: Value) -> None:
+    if old.dtype != new.dtype or not (rule.reshapes or _same_shape(old, new)):
+        raise Declined(f"the replacement would be {new.type}, but {old} is {old.type}")
+    if (old.type.is_quantized or new.type.is_quantized) and old.type.quant != new.type.quant:
+        raise Declined(f"the replacement would be quantized differently from {old}")
+
+
+def _same_shape(old: Value, new: Value) -> bool:
+    """A dynamic dimension may have come from broadcasting, so a 1 does not stand for it."""
+    if not old.type.admits(new.type.shape):
+        return False
+    if old.type.shape is None or new.type.shape is None or new.id < 0:
+        return True
+    return all(b != 1 or a == 1 for a, b in zip(old.type.shape, new.type.shape, strict=True))

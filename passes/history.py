@@ -1,0 +1,137 @@
+"""The loaded module and every rewrite made to it."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from onetui.ir import Array, Module
+from onetui.passes.diff import Diff
+from onetui.passes.engine import Engine, Failure, Rewritten
+from onetui.passes.rule import Pass, Rule
+from onetui.passes.verdicts import Checker
+from onetui.passes.working import Patch, WorkingModule
+from onetui.runtime.cache import TensorCache
+from onetui.runtime.difference import Verdict
+
+
+class Step:
+    """One rewrite."""
+
+    def __init__(self, rewritten: Rewritten, verdict: Callable[[], Verdict]) -> None:
+        self.rewritten, self._verdict = rewritten, verdict
+
+    @property
+    def rule(self) -> Rule:
+        return self.rewritten.rule
+
+    @property
+    def pass_name(self) -> str:
+        return self.rewritten.pass_.name
+
+    @property
+    def patch(self) -> Patch:
+        return self.rewritten.change.patch
+
+    @property
+    def diff(self) -> str:
+        """A line for each node, after `-` (removed), `+` (added) or `~` (changed)."""
+        return Diff.of([self.patch], self.patch.graph).text()
+
+    @property
+    def verdict(self) -> Verdict:
+        """Computed when first asked for."""
+        return self._verdict()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One run of a pass that did something: steps `start` up to `end`."""
+
+    pass_: Pass
+    start: int
+    end: int
+    ops: int  # how many are left after it
+
+
+class Verdicts:
+    """The verdicts on rewrites for one input, worked out in order as far as they are needed."""
+
+    def __init__(
+        self,
+        module: Module,
+        rewrites: Sequence[Rewritten],
+        arrays: Sequence[Array],
+        cache: TensorCache,
+    ) -> None:
+        self.known: list[Verdict] = []
+        self._rewrites = rewrites
+        self._start = functools.partial(Checker, module, arrays, cache)
+        self._checker: Checker | None = None
+        self._lock = threading.Lock()
+
+    def at(self, index: int, stop: threading.Event | None = None) -> Verdict:
+        while len(self.known) <= index:
+            with self._lock:
+                if len(self.known) <= index:
+                    self._checker = self._checker or self._start()
+                    self._checker.stop = stop
+                    self.known.append(self._checker.check(self._rewrites[len(self.known)]))
+        return self.known[index]
+
+
+class History:
+    """Runs passes to their fixed point. Verdicts use `arrays` as the main graph's inputs."""
+
+    def __init__(
+        self,
+        module: Module,
+        passes: Sequence[Pass],
+        arrays: Sequence[Array] = (),
+        cache: TensorCache | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.loaded, self.passes = module, passes
+        engine = Engine(module, stop)
+        self.rewrites: list[Rewritten] = list(engine.run(passes))
+        self.failures: list[Failure] = engine.failures
+        self.module = engine.working.snapshot()
+        self.verdicts = Verdicts(module, self.rewrites, arrays, cache or TensorCache())
+        self.steps = [
+            Step(rewritten, functools.partial(self.verdicts.at, index))
+            for index, rewritten in enumerate(self.rewrites)
+        ]
+
+    @functools.cached_property
+    def stages(self) -> list[Stage]:
+        replay, stages = Replay(self.loaded, self.rewrites), []
+        for _, group in itertools.groupby(self.rewrites, lambda rewritten: rewritten.stage):
+            start, rewrites = replay.position, list(group)
+            replay.seek(start + len(rewrites))
+            stages.append(Stage(rewrites[0].pass_, start, replay.position, replay.working.op_count))
+        return stages
+
+    def module_at(self, position: int) -> Module:
+        """The module after that many steps."""
+        replay = Replay(self.loaded, self.rewrites)
+        replay.seek(position)
+        return replay.working.snapshot()
+
+
+class Replay:
+    """A position in a history that moves both ways, at the cost of the steps in between."""
+
+    def __init__(self, module: Module, rewrites: Sequence[Rewritten] = ()) -> None:
+        self.working, self.rewrites = WorkingModule(module), rewrites
+        self.position = 0
+
+    def seek(self, position: int) -> None:
+        while self.position < position:
+            self.working.apply(self.rewrites[self.position].change.patch)
+            self.position += 1
+        while self.position > position:
+            self.position -= 1
+            self.working.apply(self.rewrites[self.position].change.patch.reversed())

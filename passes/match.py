@@ -1,0 +1,70 @@
+"""What a rule's function is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from onetui.ir import Builder, Node, Value
+from onetui.ir.graph import provisional_id
+from onetui.ir.inference import infer
+from onetui.passes.working import WorkingGraph
+
+T = TypeVar("T")
+
+
+class Declined(Exception):
+    """A guard stopped a rule. The message is the "why not?" that users read."""
+
+
+class Match:
+    """A pattern's names are attributes: a Value for `Any` and `Const`, a Node for `Op`.
+
+    Build the replacement with `m.build` and return it. The graph is only to be read.
+    """
+
+    def __init__(
+        self, graph: WorkingGraph, nodes: Sequence[Node], bound: Mapping[str, Value | Node]
+    ) -> None:
+        self.graph, self.root, self.bound = graph, nodes[0], bound
+        self.nodes = list(nodes)  # a rule that leans on a node outside its pattern adds it here
+        self.build = Builder()
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self.bound[name]
+        except KeyError:
+            raise AttributeError(f"the pattern binds no {name}") from None
+
+    def decline(self, reason: str) -> NoReturn:
+        raise Declined(reason)
+
+    def require(self, found: T | None, reason: str) -> T:
+        """Returns `found`, or stops the rule if it is None, false or empty. Arrays always pass."""
+        if found is None or not (isinstance(found, np.ndarray) or found):
+            raise Declined(reason)
+        return found
+
+    def size(self, value: Value, axis: int) -> int:
+        """One dimension, which must be known even if others are not."""
+        dim = (value.type.shape or ())[axis] if -value.rank <= axis < value.rank else None
+        if not isinstance(dim, int):
+            raise Declined(f"dimension {axis} of {value} is not known")
+        return dim
+
+    def rebuild(
+        self, node: Node, *inputs: Value | None, like: Value | None = None, **attrs: Any
+    ) -> Value:
+        """A node again with other operands (if any are given) or attributes.
+
+        Its result is quantized as `like`, or else as it was.
+        """
+        merged = {**node.attrs, **attrs}
+        merged = node.decl.without_defaults(merged) if node.decl else merged
+        declared = (like,) if like else node.outputs
+        draft = Node(node.op, inputs or node.inputs, declared, merged, node.name)
+        outputs = tuple(Value(provisional_id(), type) for type in infer(draft))
+        self.build.nodes.append(draft.with_values(draft.inputs, outputs))
+        return outputs[0]

@@ -1,0 +1,156 @@
+"""Turns what a rule returned into a patch, or declines it. Nothing is changed here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from onetui.ir import Error, Node, Value
+from onetui.ir.inference import refined
+from onetui.ir.numbering import Numbering
+from onetui.ir.verifier import has_own_data
+from onetui.passes.match import Declined, Match
+from onetui.passes.working import Key, Patch, Placed, WorkingGraph
+
+
+@dataclass(frozen=True)
+class Change:
+    """A patch, with what it takes to check it."""
+
+    patch: Patch
+    matched: tuple[Node, ...]  # in running order
+    root: Node
+    built: tuple[Node, ...]
+    replaced: tuple[tuple[Value, Value], ...]  # each old result and what stands for it
+
+
+def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> Change:
+    graph, root = match.graph, match.root
+    if len(results) < len(root.outputs) and any(map(graph.is_read, root.outputs[len(results) :])):
+        raise Error(f"it returned {len(results)} values for the results of {root}")
+    pairs = list(zip(root.outputs, results, strict=False))
+    built = _needed(match.build.nodes, results)
+    inner, outer = _substitutions(graph, pairs, {v.id for node in built for v in node.outputs})
+
+    def change(value: Value) -> Value:
+        return outer.get(value.id, value)
+
+    numbering.forget()
+    built = [numbering.node(node.mapped(lambda v: inner.get(v.id, v))) for node in built]
+    stand_ins = [numbering.value(inner.get(new.id, new)) for _, new in pairs]
+    outer = {id: numbering.value(value) for id, value in outer.items()}
+    key = graph.key_of[root]
+    _check_order(graph, key, built, stand_ins)
+
+    touched = {n: None for id in outer for n in _touching(graph, id, pairs) if n is not root}
+    rewired = {node: node.mapped(change) for node in touched}
+    placed_built = [node.mapped(change) for node in built]
+    outputs = tuple(map(change, graph.outputs))
+    dead = _orphans(graph, root, rewired, placed_built, outputs)
+    added: list[Placed] = [
+        ((*key, index) if len(built) > 1 else key, node) for index, node in enumerate(placed_built)
+    ]
+    added += ((graph.key_of[old], new) for old, new in rewired.items() if old not in dead)
+    patch = Patch(
+        graph.id,
+        _sorted((graph.key_of[node], node) for node in dead | rewired.keys()),
+        _sorted(added),
+        (graph.inputs, graph.outputs),
+        (graph.inputs, outputs),
+    )
+    matched = tuple(sorted(set(match.nodes), key=graph.key_of.__getitem__))
+    replaced = tuple(zip(root.outputs, stand_ins, strict=False))
+    return Change(patch, matched, root, tuple(built), replaced)
+
+
+def _sorted(placed: Iterable[Placed]) -> tuple[Placed, ...]:
+    return tuple(sorted(placed, key=lambda pair: pair[0]))
+
+
+def _needed(nodes: list[Node], results: Sequence[Value]) -> list[Node]:
+    """Without what the rule built and then did not use."""
+    wanted, kept = {value.id for value in results}, []
+    for node in reversed(nodes):
+        if not node.is_pure or any(value.id in wanted for value in node.outputs):
+            kept.append(node)
+            wanted.update(value.id for value in node.operands)
+    return kept[::-1]
+
+
+def _substitutions(
+    graph: WorkingGraph, pairs: list[tuple[Value, Value]], built_ids: set[int]
+) -> tuple[dict[int, Value], dict[int, Value]]:
+    """What each value becomes, by id: in the new nodes, and in the rest of the graph.
+
+    A new result takes over the old one's id and name, so its readers need not change.
+    """
+    inner: dict[int, Value] = {}
+    outer: dict[int, Value] = {}
+    for old, new in pairs:
+        if new.id == old.id:
+            raise Error(f"it returned {old} as its own replacement")
+        type = refined(old.type, new.type)
+        heir = old if type.shape == old.type.shape else old.with_type(type)
+        if new.constant and (new.id < 0 or graph.is_output(old)):
+            outer[old.id] = Value(old.id, type, old.name, new.constant)
+        elif new.id in built_ids and new.id not in inner:
+            inner[new.id] = heir
+            if heir is not old:
+                outer[old.id] = heir
+        elif not graph.is_output(old):
+            outer[old.id] = inner.get(new.id, new)
+        elif graph.producer(new) and not graph.is_output(new) and new.id not in outer:
+            outer[new.id] = heir  # an output keeps its name, so the earlier value takes it
+            if heir is not old:
+                outer[old.id] = heir
+        else:
+            raise Declined(f"{old} is an output of the model, so some op has to write it")
+    return inner, outer
+
+
+def _touching(graph: WorkingGraph, id: int, pairs: list[tuple[Value, Value]]) -> list[Node]:
+    value = next(value for pair in pairs for value in pair if value.id == id)
+    producer = graph.producer(value)
+    return [*graph.readers(value), *([producer] if producer else [])]
+
+
+def _check_order(graph: WorkingGraph, key: Key, built: list[Node], results: list[Value]) -> None:
+    defined = {value.id for value in graph.inputs}
+
+    def check(value: Value) -> None:
+        if value.id in defined or has_own_data(value):
+            return
+        producer = graph.producer(value)
+        if producer is None or graph.key_of[producer] >= key:
+            raise Declined(f"{value} is not computed before this op")
+
+    for node in built:
+        for value in node.operands:
+            check(value)
+        defined.update(value.id for value in node.outputs)
+    for value in results:
+        check(value)
+
+
+def _orphans(
+    graph: WorkingGraph,
+    root: Node,
+    rewired: dict[Node, Node],
+    built: list[Node],
+    outputs: tuple[Value, ...],
+) -> set[Node]:
+    """The root, and whatever was computed for it alone."""
+    still_read = {value.id for node in (*built, *rewired.values()) for value in node.operands}
+    still_read.update(value.id for value in outputs)
+    dead, pending = {root}, list(root.operands)
+    while pending:
+        node = graph.producer(pending.pop())
+        if node is None or node in dead or not node.is_pure:
+            continue
+        if not any(
+            value.id in still_read or any(reader not in dead for reader in graph.readers(value))
+            for value in rewired.get(node, node).outputs
+        ):
+            dead.add(node)
+            pending += node.operands
+    return dead

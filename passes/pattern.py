@@ -1,0 +1,141 @@
+"""Patterns, which read like the graph they match: `Op("mul", Any("x"), Const("scale"))`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from onetui.ir import Node, Value
+from onetui.passes.working import WorkingGraph
+
+COMMUTATIVE = frozenset(
+    {"add", "mul", "maximum", "minimum", "squared_difference", "equal", "not_equal"}
+)
+
+
+class Attempt(NamedTuple):
+    """A match in progress."""
+
+    graph: WorkingGraph
+    # A lenient attempt goes on past a failed guard and notes it, to answer "why not?".
+    lenient: bool
+    bound: Mapping[str, Value | Node] = {}
+    ops: tuple[tuple[Op, Node], ...] = ()
+    objections: tuple[str, ...] = ()
+
+    def objecting(self, reason: str) -> Iterator[Attempt]:
+        if self.lenient:
+            yield self._replace(objections=(*self.objections, reason))
+
+    def binding(self, name: str, found: Value | Node) -> Iterator[Attempt]:
+        earlier = self.bound.get(name)
+        if not name or earlier is found:
+            yield self
+        elif earlier is None:
+            yield Attempt(
+                self.graph, self.lenient, {**self.bound, name: found}, self.ops, self.objections
+            )
+        elif isinstance(earlier, Value) and isinstance(found, Value) and earlier.id == found.id:
+            yield self
+        else:
+            yield from self.objecting(f"{earlier} and {found} would have to be one tensor")
+
+
+class Pattern:
+    @property
+    def root_ops(self) -> frozenset[str] | None:
+        """The ops that it can match as a rule's root; None for any."""
+        return None
+
+    def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
+        """Every way in which `value` fits."""
+        node = attempt.graph.producer(value)
+        return self.match_node(node, attempt) if node else iter(())
+
+    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
+        raise NotImplementedError
+
+
+class Any(Pattern):
+    """Any value. A name used twice binds one value."""
+
+    def __init__(self, name: str = "") -> None:
+        self.name = name
+
+    def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
+        return attempt.binding(self.name, value)
+
+
+class Const(Any):
+    """A constant."""
+
+    def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
+        for bound in attempt.binding(self.name, value):
+            if value.constant and not value.variable:
+                yield bound
+            else:
+                yield from bound.objecting(f"{value} is not a constant")
+
+
+class Either(Pattern):
+    """The first of several spellings that fits."""
+
+    def __init__(self, *choices: Pattern) -> None:
+        self.choices = choices
+
+    @property
+    def root_ops(self) -> frozenset[str] | None:
+        ops = [choice.root_ops for choice in self.choices]
+        return None if None in ops else frozenset().union(*filter(None, ops))
+
+    def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
+        for choice in self.choices:
+            yield from choice.match(value, attempt)
+
+    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
+        for choice in self.choices:
+            yield from choice.match_node(node, attempt)
+
+
+class Op(Pattern):
+    """A node of one of `ops` (separated by spaces; empty for any), and its leading operands.
+
+    `name` binds the node. Commutative ops match either way round. The node must have no fused
+    activation unless `fused`, and no reader outside the match unless `shared` or it is the root.
+    """
+
+    def __init__(
+        self,
+        ops: str = "",
+        *operands: Pattern,
+        name: str = "",
+        fused: bool = False,
+        shared: bool = False,
+    ) -> None:
+        self.ops, self.operands = frozenset(ops.split()), operands
+        self.name, self.fused, self.shared = name, fused, shared
+
+    @property
+    def root_ops(self) -> frozenset[str] | None:
+        return self.ops or None
+
+    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
+        if self.ops and node.op not in self.ops:
+            return
+        orders: list[Sequence[Value | None]] = [node.inputs]
+        if self.operands and node.op in COMMUTATIVE:
+            orders.append(node.inputs[::-1])
+        ops = (*attempt.ops, (self, node))
+        entered = Attempt(attempt.graph, attempt.lenient, attempt.bound, ops, attempt.objections)
+        for named in entered.binding(self.name, node):
+            for inputs in orders:
+                yield from self._match_operands(inputs, 0, named)
+
+    def _match_operands(
+        self, inputs: Sequence[Value | None], index: int, attempt: Attempt
+    ) -> Iterator[Attempt]:
+        if index == len(self.operands):
+            yield attempt
+        elif index < len(inputs) and (value := inputs[index]):
+            for fitted in self.operands[index].match(value, attempt):
+                yield from self._match_operands(inputs, index + 1, fitted)

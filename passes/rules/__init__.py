@@ -1,0 +1,1 @@
+"""The rules, one file per family. Every file here is imported."""

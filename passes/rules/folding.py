@@ -1,0 +1,70 @@
+"""Computing ahead of time what does not depend on the input."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onetui.ir import Constant, Value
+from onetui.ir.builder import expansion
+from onetui.ir.graph import provisional_id
+from onetui.passes import Match, Op, rule
+from onetui.passes.catalogue import define_pass
+from onetui.runtime.context import Context, RunError
+from onetui.runtime.eager import NodeRunner
+
+# A fold may grow the model to this size, or to this multiple of its operands (int2 to float32).
+_FREE_BYTES, _GROWTH = 1 << 20, 16
+
+
+@rule(Op(fused=True), quantized=True)
+def fold_constant(m: Match) -> Sequence[Value]:
+    """Every operand is a constant, so the result is computed once, here, and stored."""
+    root = m.root
+    for value in root.operands:
+        if not value.constant or value.variable:
+            m.decline(f"{value} is not a constant")
+    m.require(root.is_pure and root.outputs, "its result may differ from run to run")
+    limit = max(_FREE_BYTES, _GROWTH * sum(value.type.nbytes for value in root.operands))
+
+    def check_size(size: int) -> None:
+        m.require(size <= limit, f"the result would add {size >> 20} MiB to the model")
+
+    check_size(sum(value.type.nbytes for value in root.outputs if value.type.is_static))
+    try:
+        arrays = NodeRunner(root)([v.array if v else None for v in root.inputs], Context())
+    except RunError as error:
+        m.decline(f"it cannot run: {error.reason}")
+    check_size(sum(array.nbytes for array in arrays))
+    return [
+        Value(provisional_id(), value.type.with_shape(array.shape), constant=Constant(array))
+        for value, array in zip(root.outputs, arrays, strict=True)
+    ]
+
+
+@rule(Op("shape rank"), quantized=True)
+def fold_known_shape(m: Match) -> Sequence[Value]:
+    """This shape is known without running the model."""
+    return expansion(m.root).outputs
+
+
+define_pass(
+    "fold_constants",
+    "Evaluates any op whose operands are constant, and shapes that are known.",
+    fold_constant,
+    fold_known_shape,
+)
+define_pass("fold_shape", "Turns the shape of a static tensor into a constant.", fold_known_shape)
+for _name, _op in {
+    "add_v2": "custom.AddV2",
+    "cast": "cast",
+    "densify": "densify",
+    "dequantize": "dequantize",
+    "dwconv": "depthwise_conv_2d",
+    "fully_connected": "fully_connected",
+    "gather": "gather",
+    "mul": "mul",
+    "reshape": "reshape",
+    "sparse_to_dense": "sparse_to_dense",
+    "squeeze": "squeeze",
+}.items():
+    define_pass(f"fold_{_name}", f"Evaluates {_op} on constants.", fold_constant, only=_op)

@@ -1,0 +1,41 @@
+"""What every pipeline does, even an empty one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onetui.ir import InvalidNode, Value
+from onetui.ir.graph import provisional_id
+from onetui.ir.inference import infer, refined
+from onetui.passes import Match, Op, rule
+from onetui.passes.rule import Pass
+
+
+@rule(Op(fused=True), quantized=True, reshapes=True)
+def infer_shape(m: Match) -> Sequence[Value]:
+    """The operands now tell more of this result's shape than was declared."""
+    root = m.root
+    try:
+        types = [refined(v.type, t) for v, t in zip(root.outputs, infer(root), strict=False)]
+    except InvalidNode as error:
+        m.decline(str(error))
+    m.require(len(types) == len(root.outputs), "it declares too many results")
+    shapes = [value.type.shape for value in root.outputs]
+    m.require([type.shape for type in types] != shapes, "its shape is as exact as it can be")
+    outputs = tuple(Value(provisional_id(), type) for type in types)
+    m.build.nodes.append(root.with_values(root.inputs, outputs))
+    return outputs
+
+
+@rule(Op(fused=True), quantized=True)
+def drop_dead_node(m: Match) -> Sequence[Value]:
+    """Nothing reads this result, so it need not be computed."""
+    m.require(not any(map(m.graph.is_read, m.root.outputs)), "its result is read")
+    m.require(m.root.is_pure, "it does more than give a result")
+    return ()
+
+
+HOUSEKEEPING = (
+    Pass("infer_shapes", "Works out each shape again from the operands.", (infer_shape,)),
+    Pass("remove_dead_nodes", "Drops ops whose results nothing reads.", (drop_dead_node,)),
+)

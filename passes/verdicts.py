@@ -1,0 +1,119 @@
+"""Checks each rewrite by running its old and new nodes on the tensors that really reach them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+from onetui.ir import Array, Error, Module, Node, Value
+from onetui.passes.engine import Rewritten
+from onetui.passes.rule import Numerics
+from onetui.passes.working import WorkingModule
+from onetui.runtime import feeds
+from onetui.runtime.cache import TensorCache
+from onetui.runtime.context import Context
+from onetui.runtime.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.eager import NodeRunner
+from onetui.runtime.trace import Trace, trace_of
+
+
+class Checker:
+    """Takes a history's rewrites in order.
+
+    A rewrite that keeps values leaves the tensors after it valid, so the model runs only once,
+    and again after each rewrite that does not.
+    """
+
+    def __init__(self, module: Module, arrays: Sequence[Array], cache: TensorCache) -> None:
+        self.stop: threading.Event | None = None
+        self._working, self._arrays, self._cache = WorkingModule(module), arrays, cache
+        self._start_again()
+
+    def _start_again(self) -> None:
+        self._traced: Module | None = None
+        self._traces: dict[int, Trace | None] = {}
+        self._introduced: dict[int, Array] = {}  # values that are newer than the traces
+
+    def check(self, rewritten: Rewritten) -> Verdict:
+        patch = rewritten.change.patch
+        try:
+            verdict = self._verdict(rewritten)
+        except Error as error:
+            verdict = Verdict(Outcome.UNCHECKED, str(error))
+        self._working.apply(patch)
+        if verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE:
+            self._start_again()
+        for _, node in patch.removed:
+            for value in node.outputs:
+                if not self._working.graphs[patch.graph].producer(value):
+                    self._introduced.pop(value.id, None)
+        return verdict
+
+    def _verdict(self, rewritten: Rewritten) -> Verdict:
+        change, reference = rewritten.change, rewritten.rule.reference
+        if not change.replaced:
+            return Verdict(Outcome.IDENTICAL)
+        graph = change.patch.graph
+        local: dict[int, Array] = {}
+
+        def array(value: Value) -> Array:
+            return local[value.id] if value.id in local else self._reaching(graph, value)
+
+        def operands(node: Node) -> list[Array | None]:
+            return [array(value) if value else None for value in node.inputs]
+
+        def run(nodes: Sequence[Node]) -> None:
+            context = Context(stop=self.stop)
+            for node in nodes:
+                context.check_stop()
+                results = NodeRunner(node)(operands(node), context)
+                local.update(zip((value.id for value in node.outputs), results, strict=True))
+
+        if not reference:
+            run(change.matched)
+        before = [local.get(old.id) for old, _ in change.replaced]
+        run(change.built)
+        old_ids = {old.id for old, _ in change.replaced}
+        self._introduced.update(
+            (v.id, local[v.id])
+            for node in change.built
+            for v in node.outputs
+            if v.id not in old_ids
+        )
+        if reference:
+            before = list(reference(change.root, operands(change.root)))
+        return worst(
+            [
+                judge(was, array(new), old.type)
+                for was, (old, new) in zip(before, change.replaced, strict=False)
+                if was is not None
+            ]
+        )
+
+    def _reaching(self, graph: int, value: Value) -> Array:
+        if value.constant:
+            return value.array
+        if value.id in self._introduced:
+            return self._introduced[value.id]
+        if self._traced is not None:
+            traced = self._traced.graphs.get(graph)
+            if traced is None or value.id not in traced.values:
+                self._start_again()
+        trace = self._trace(graph)
+        if trace is None:
+            raise Error("this graph does not run on the given input")
+        trace.stop = self.stop
+        return trace.tensor(trace.graph.values[value.id])
+
+    def _trace(self, graph: int) -> Trace | None:
+        module = self._traced = self._traced or self._working.snapshot()
+        if graph not in self._traces:
+            found = None
+            for root in module.roots:
+                if not found and any(inner.id == graph for inner in root.walk()):
+                    given = feeds.fitted(root, self._arrays if root is module.main else ())
+                    trace = self._traces.get(root.id) or Trace(root, given, self._cache)
+                    trace.stop, self._traces[root.id] = self.stop, trace
+                    found = trace_of(graph, trace)
+            self._traces[graph] = found
+        return self._traces[graph]

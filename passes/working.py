@@ -1,0 +1,130 @@
+"""The one mutable form of a graph: what the engine rewrites and a history replays."""
+
+from __future__ import annotations
+
+import bisect
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from onetui.ir import Graph, Module, Node, Value
+
+# A node's place in running order. A replacement extends its root's key, so nothing else moves.
+Key: TypeAlias = tuple[int, ...]
+Placed: TypeAlias = tuple[Key, Node]
+Interface: TypeAlias = tuple[tuple[Value, ...], tuple[Value, ...]]  # inputs, outputs
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A reversible change to one graph. A node that only changed operands is in both lists."""
+
+    graph: int
+    removed: tuple[Placed, ...]
+    added: tuple[Placed, ...]
+    before: Interface
+    after: Interface
+
+    def reversed(self) -> Patch:
+        return Patch(self.graph, self.added, self.removed, self.after, self.before)
+
+
+class WorkingGraph:
+    def __init__(self, graph: Graph) -> None:
+        self.id, self.name = graph.id, graph.name
+        self.inputs, self.outputs = graph.inputs, graph.outputs
+        self.nodes: list[Node] = []
+        self.keys: list[Key] = []
+        self.key_of: dict[Node, Key] = {}
+        self._producers: dict[int, Node] = {}
+        self._readers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
+        self._by_op: defaultdict[str, dict[Node, None]] = defaultdict(dict)
+        for index, node in enumerate(graph.nodes):
+            self._add((index,), node)
+        self._snapshot: Graph | None = graph
+
+    def producer(self, value: Value) -> Node | None:
+        return self._producers.get(value.id)
+
+    def readers(self, value: Value) -> Collection[Node]:
+        return self._readers.get(value.id, ())
+
+    def is_output(self, value: Value) -> bool:
+        return any(output.id == value.id for output in self.outputs)
+
+    def is_read(self, value: Value) -> bool:
+        return bool(self._readers.get(value.id)) or self.is_output(value)
+
+    def with_ops(self, ops: Iterable[str]) -> list[Node]:
+        return [node for op in ops for node in self._by_op.get(op, ())]
+
+    def index(self, key: Key) -> int:
+        """Where a key is, or would be, in running order."""
+        return bisect.bisect_left(self.keys, key)
+
+    def snapshot(self) -> Graph:
+        if self._snapshot is None:
+            self._snapshot = Graph(self.inputs, tuple(self.nodes), self.outputs, self.name, self.id)
+        return self._snapshot
+
+    def apply(self, patch: Patch) -> None:
+        for key, node in patch.removed:
+            self._remove(key, node)
+        for key, node in patch.added:
+            self._add(key, node)
+        self.inputs, self.outputs = patch.after
+        self._snapshot = None
+
+    def _add(self, key: Key, node: Node) -> None:
+        index = self.index(key)
+        self.keys.insert(index, key)
+        self.nodes.insert(index, node)
+        self.key_of[node] = key
+        self._by_op[node.op][node] = None
+        for value in node.outputs:
+            self._producers[value.id] = node
+        for value in node.operands:
+            self._readers[value.id][node] = None
+
+    def _remove(self, key: Key, node: Node) -> None:
+        index = self.index(key)
+        del self.keys[index], self.nodes[index], self.key_of[node], self._by_op[node.op][node]
+        for value in node.outputs:
+            self._producers.pop(value.id, None)
+        for value in node.operands:
+            self._readers[value.id].pop(node, None)
+
+
+class WorkingModule:
+    """A node keeps the subgraphs it was made with; `snapshot` links in their latest forms."""
+
+    def __init__(self, module: Module) -> None:
+        self.base = module
+        self.graphs = {id: WorkingGraph(graph) for id, graph in module.graphs.items()}
+        self._snapshot: Module | None = module
+
+    def apply(self, patch: Patch) -> None:
+        self.graphs[patch.graph].apply(patch)
+        for _, node in patch.added:
+            for callee in node.graphs:
+                for graph in callee.walk():
+                    if graph.id not in self.graphs:
+                        self.graphs[graph.id] = WorkingGraph(graph)
+        self._snapshot = None
+
+    def snapshot(self) -> Module:
+        if self._snapshot is None:
+            latest = {id: graph.snapshot() for id, graph in self.graphs.items()}
+            self._snapshot = self.base.with_graphs(latest)
+        return self._snapshot
+
+    def live_graphs(self) -> list[WorkingGraph]:
+        """Those that a root still calls."""
+        if len(self.graphs) == len(self.base.roots):
+            return list(self.graphs.values())
+        return [self.graphs[id] for id in self.snapshot().graphs]
+
+    @property
+    def op_count(self) -> int:
+        return sum(len(graph.nodes) for graph in self.live_graphs())

@@ -1,0 +1,41 @@
+"""Computed tensors, known by how they were computed, so that the steps of a history share them."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from onetui.ir import Array
+
+DEFAULT_BUDGET = 2 << 30
+
+
+class TensorCache:
+    """Past its budget, the results used longest ago are dropped; a trace computes them again."""
+
+    def __init__(self, budget: int = DEFAULT_BUDGET) -> None:
+        self.budget = budget
+        self.size = 0
+        self.lock = threading.RLock()  # held by whoever reads or fills a trace over this cache
+        self._results: OrderedDict[int, list[Array]] = OrderedDict()
+        self._keys: dict[Hashable, int] = {}
+        self.unique_key = itertools.count().__next__
+
+    def key(self, recipe: Hashable) -> int:
+        """A small name for a computation, so that recipes need not nest."""
+        if recipe not in self._keys:
+            self._keys[recipe] = self.unique_key()
+        return self._keys[recipe]
+
+    def get(self, key: int) -> list[Array] | None:
+        if key in self._results:
+            self._results.move_to_end(key)
+        return self._results.get(key)
+
+    def put(self, key: int, results: list[Array]) -> None:
+        self._results[key] = results
+        self.size += sum(array.nbytes for array in results)
+        while self.size > self.budget and len(self._results) > 1:
+            self.size -= sum(array.nbytes for array in self._results.popitem(last=False)[1])
