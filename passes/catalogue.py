@@ -28,6 +28,11 @@ def passes() -> Mapping[str, Pass]:
     return _defined
 
 
+def rules() -> Mapping[str, Rule]:
+    """Every rule of the catalogue, by name."""
+    return {rule.name: rule for pass_ in passes().values() for rule in pass_.rules}
+
+
 def resolve(wanted: Passes) -> list[Pass]:
     """Presets, pass names and rules as passes, each once. A string may list several."""
     found: dict[str, Pass] = {}

@@ -1,0 +1,20 @@
+"""A small model for each rule that the rule fires on: `<rule name>.ir` in this folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from onetui.ir import Module
+from onetui.ir.text import parse
+from onetui.passes.rule import Rule
+
+
+def example_text(rule: Rule) -> str | None:
+    path = Path(__file__).with_name(f"{rule.name}.ir")
+    return path.read_text(encoding="utf-8") if path.exists() else None
+
+
+def example(rule: Rule) -> Module | None:
+    """The "before" of a catalogued rule. Applying the rule to it gives the "after"."""
+    text = example_text(rule)
+    return parse(text) if text else None
