@@ -52,7 +52,7 @@ class Quantization:
         self._key = (
             self.scales.tobytes(),
             self.zero_points.tobytes(),
-            axis if self.scales.size > 1 else 0,
+            axis if self.scales.size > 1 or block else 0,
             block,
         )
 

@@ -66,6 +66,10 @@ def write(name: str, modules: list[str]) -> None:
             elif not hasattr(member, "Pack"):
                 enums[title] = {k: v for k, v in vars(member).items() if isinstance(v, int)}
 
+    if name == "circle":
+        # The bindings leave out deprecated fields, but this one changes what a model means.
+        tables["SubGraph"].insert(5, ["deprecated_data_format", 5, "b", 0])
+
     def section(entries: dict[str, object]) -> str:
         return ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in sorted(entries.items()))
 

@@ -3,29 +3,62 @@
 from __future__ import annotations
 
 import io
+import os
 import zipfile
+import zlib
+from pathlib import Path
+
+from onetui.ir import Error
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 
 
-def appended_to(data: memoryview) -> bytes:
-    """The archive at the end of a file, as one that stands alone; empty if there is none."""
-    if b"PK\x05\x06" not in bytes(data[-(1 << 16) - 22 :]):
+def appended_to(path: Path) -> bytes | None:
+    """The archive at the end of a file, standing alone: empty if there is none, None if damaged."""
+    try:
+        packed = zipfile.ZipFile(path)
+    except _DAMAGE:
         return b""
     try:
-        return placed_at(bytes(data), 0)
-    except (zipfile.BadZipFile, NotImplementedError, RuntimeError, EOFError):
-        return b""  # weights that happen to look like an archive's end
+        with packed:
+            return _repacked(packed, 0)
+    except _DAMAGE:
+        return None
 
 
 def placed_at(archive: bytes, offset: int) -> bytes:
-    """The archive's files packed again for a position in a file: its directory counts from 0."""
-    target = io.BytesIO(bytes(offset))
-    target.seek(offset)
-    with zipfile.ZipFile(io.BytesIO(archive)) as old, zipfile.ZipFile(target, "w") as new:
-        for entry in old.infolist():
-            new.writestr(entry, old.read(entry))
-    return target.getvalue()[offset:]
+    """The archive packed again for a position in a file, from whose start its directory counts."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(archive)) as packed:
+            return _repacked(packed, offset)
+    except _DAMAGE as error:
+        raise Error(f"the appended archive is damaged ({error})") from error
 
 
 def files(archive: bytes) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(archive)) as packed:
         return {name: packed.read(name) for name in packed.namelist()}
+
+
+def _repacked(old: zipfile.ZipFile, offset: int) -> bytes:
+    target = _FileTail(offset)
+    with zipfile.ZipFile(target, "w") as new:
+        new.comment = old.comment
+        for entry in old.infolist():
+            new.writestr(entry, old.read(entry))
+    return target.getvalue()
+
+
+class _FileTail(io.BytesIO):
+    """A file of which only the part from `start` on exists."""
+
+    def __init__(self, start: int) -> None:
+        super().__init__()
+        self._start = start
+
+    def tell(self) -> int:
+        return self._start + super().tell()
+
+    def seek(self, position: int, whence: int = os.SEEK_SET, /) -> int:
+        super().seek(position - self._start if whence == os.SEEK_SET else position, whence)
+        return self.tell()

@@ -4,21 +4,44 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 
 import numpy as np
 
 from onetui.ir import Array, Constant, DType, Error, TensorType
 
+# NumPy's limits.
+_MOST_AXES = 64
+_MOST_ELEMENTS = 1 << 56
 
-def to_constant(data: memoryview, type: TensorType) -> Constant:
-    if type.dtype is DType.STRING:
-        return Constant(_strings(data, type.size).reshape(type.dims))
-    if type.dtype.kind == "V":
-        return Constant(np.frombuffer(data, np.uint8))
-    needed = -(-type.size * type.dtype.bits // 8)
-    if len(data) < needed:
-        raise ValueError(f"a constant of type {type} has {len(data)} bytes, not {needed}")
-    return Constant(functools.partial(_numbers, data[:needed], type))
+
+class StoredConstant(Constant):
+    """A constant that remembers its bytes, so that saving it decodes and copies nothing."""
+
+    def __init__(self, data: memoryview, type: TensorType) -> None:
+        self.data, self.dtype = data, type.dtype
+        if type.dtype is DType.STRING:
+            super().__init__(_strings(data, type.size).reshape(type.dims))
+        elif type.dtype.kind == "V":
+            super().__init__(np.frombuffer(data, np.uint8))
+        else:
+            needed = -(-type.size * type.dtype.bits // 8)
+            if len(data) < needed:
+                raise ValueError(f"a constant of type {type} has {len(data)} bytes, not {needed}")
+            if type.rank > _MOST_AXES or math.prod(filter(None, type.dims)) > _MOST_ELEMENTS:
+                raise ValueError(f"no array can have the shape {list(type.dims)}")
+            super().__init__(functools.partial(_numbers, data[:needed], type))
+
+
+def flat_constant(data: memoryview, dtype: DType) -> StoredConstant:
+    """As many numbers as the bytes hold."""
+    return StoredConstant(data, TensorType(dtype, (len(data) * 8 // dtype.bits,)))
+
+
+def stored_bytes(constant: Constant, dtype: DType) -> memoryview:
+    if isinstance(constant, StoredConstant) and constant.dtype is dtype:
+        return constant.data
+    return to_bytes(constant.array, dtype)
 
 
 def _numbers(data: memoryview, type: TensorType) -> Array:
@@ -38,11 +61,13 @@ def _strings(data: memoryview, count: int) -> Array:
     stored, *offsets = np.frombuffer(data, "<i4", count + 2).tolist() if count else [0]
     if stored != count:
         raise ValueError(f"a constant holds {stored} strings, not {count}")
+    if not all(a <= b for a, b in itertools.pairwise([0, *offsets, len(data)])):
+        raise ValueError("a string lies outside its buffer")
     return np.array([bytes(data[a:b]) for a, b in itertools.pairwise(offsets)], object)
 
 
 def to_bytes(array: Array, dtype: DType) -> memoryview:
-    flat = array.reshape(-1)
+    flat = np.ascontiguousarray(array).reshape(-1)
     if dtype is DType.STRING:
         strings = [item.encode() if isinstance(item, str) else item for item in flat]
         offsets = np.cumsum([4 * (len(strings) + 2), *map(len, strings)])

@@ -8,20 +8,21 @@ from typing import Any
 import numpy as np
 
 from onetui.formats.tflite.schema import Schema, Table
+from onetui.ir import Error
 
 _UNPACK = {letter: struct.Struct("<" + letter).unpack_from for letter in "?bBhHiIqQfd"}
 _U32, _I32, _U16 = _UNPACK["I"], _UNPACK["i"], _UNPACK["H"]
 _BYTES_ALIGNMENT = 16
 
 
-def decode(schema: Schema, data: memoryview, root: str = "Model") -> tuple[Table, tuple[str, ...]]:
+def decode(schema: Schema, data: memoryview) -> tuple[Table, tuple[str, ...]]:
     """The root table, and the fields met that the schema lacks. Raises ValueError on damage.
 
     Absent scalars take their defaults and other absent fields are None. Byte vectors are views.
     """
     decoder = _Decoder(schema, data)
     try:
-        return decoder.table(root, _U32(data, 0)[0]), tuple(sorted(decoder.unknown))
+        return decoder.table("Model", _U32(data, 0)[0]), tuple(sorted(decoder.unknown))
     except struct.error as error:
         raise ValueError("an offset points outside it") from error
 
@@ -45,7 +46,7 @@ class _Decoder:
         self.unknown.update(f"{name} field {i}" for i in range(known, count) if offsets[i])
         present = [f for f in fields if f.slot < count and offsets[f.slot]]
         layout = (
-            {field.name: field.default for field in fields},
+            self.schema.defaults(name),
             [(field.name, field.kind, offsets[field.slot]) for field in present],
         )
         self.layouts[name, vtable] = layout
@@ -92,11 +93,14 @@ class _Decoder:
             raise ValueError("its offsets overlap")
 
 
-def encode(schema: Schema, root: Table, name: str = "Model") -> bytes:
-    """Fields that are missing, None or at their default are left out."""
+def encode(schema: Schema, root: Table, room: int = 0) -> memoryview:
+    """Fields that are missing, None or at their default are left out.
+
+    `room` is the size expected, which saves growing by copies.
+    """
     import flatbuffers
 
-    builder = flatbuffers.Builder(1 << 16)
+    builder = flatbuffers.Builder(room + (1 << 20))
     prepend = {
         "?": builder.PrependBoolSlot, "b": builder.PrependInt8Slot, "B": builder.PrependUint8Slot,
         "h": builder.PrependInt16Slot, "H": builder.PrependUint16Slot,
@@ -138,5 +142,10 @@ def encode(schema: Schema, root: Table, name: str = "Model") -> bytes:
             builder.PrependUOffsetTRelative(offset)
         return builder.EndVector()
 
-    builder.Finish(table(name, root), schema.identifier)
-    return bytes(builder.Output())
+    try:
+        builder.Finish(table("Model", root), schema.identifier)
+    except flatbuffers.builder.BuilderSizeError as error:
+        raise Error("the model is over 2 GB even without its weights") from error
+    except (TypeError, ValueError, OverflowError, AttributeError, struct.error) as error:
+        raise Error(f"a value does not fit its field in .{schema.name} ({error})") from error
+    return memoryview(builder.Bytes)[builder.Head() :]

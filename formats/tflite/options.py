@@ -6,11 +6,12 @@ A field is the attribute of the same name, unless a table below says otherwise.
 from __future__ import annotations
 
 import functools
+import struct
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from onetui.formats.tflite.schema import Field, Schema, Table
-from onetui.ir import Error, Graph, Node
+from onetui.ir import DType, Error, Graph, Node
 from onetui.ir.declaration import find_op
 
 _RENAMED = {
@@ -42,7 +43,11 @@ _ENUMS = {
     "RoPEOptions.mode": "RoPEMode",
     "LSHProjectionOptions.type": "LSHProjectionType",
 }
-_DTYPE_FIELDS = {
+# Attributes that every op may have, stored beside its options.
+_BESIDE = {"options": bytes, "intermediates": tuple}
+# These list graphs by id, and the graphs that they name stay roots of the module.
+_GRAPH_LISTS = {"branch_subgraph_indices", "called_computations"}
+DTYPE_FIELDS = {
     "output_type",
     "out_type",
     "idx_out_type",
@@ -86,11 +91,12 @@ def _attributes(schema: Schema, table: str) -> Mapping[str, tuple[Field, ...]]:
     return {name: parts for name, parts in {**gathered, **single}.items() if parts}
 
 
-def _enum(table: str, field: Field) -> str:
+def enum_of(table: str, field: Field) -> str:
+    """The name of the enum that a field holds, if it does."""
     return _ENUMS.get(field.name) or _ENUMS.get(f"{table}.{field.name}", "")
 
 
-def _is_graph(field: Field) -> bool:
+def is_graph(field: Field) -> bool:
     return field.name.endswith(("subgraph_index", "subgraph"))
 
 
@@ -100,16 +106,15 @@ def to_attrs(
     table = table_of(schema, op)
     if table is None:
         return {}
-    # Like LiteRT, ignore a table that belongs to another op.
-    content = options[1] if options and options[0] == table else {}
+    content = options[1] if options else {}
 
     def read(field: Field) -> Any:
         value = content.get(field.name, field.default)
-        if _is_graph(field):
+        if is_graph(field):
             return graph(value)
-        if field.name in _DTYPE_FIELDS:
-            return schema.dtypes[value]
-        if enum := _enum(table, field):
+        if field.name in DTYPE_FIELDS:
+            return schema.dtypes.get(value, value)
+        if enum := enum_of(table, field):
             word = schema.names.get(enum, {}).get(value)
             return word.lower() if word else value
         if field.kind == "?":
@@ -119,7 +124,7 @@ def to_attrs(
     decl, attrs = find_op(op), {}
     for name, fields in _attributes(schema, table).items():
         declared = decl is not None and name in decl.attrs
-        given = any(content.get(f.name, f.default) != f.default or _is_graph(f) for f in fields)
+        given = any(content.get(f.name, f.default) != f.default or is_graph(f) for f in fields)
         value = tuple(map(read, fields)) if name in _GATHERED else read(fields[0])
         if value is not None and (declared or given):
             attrs[name] = value
@@ -127,29 +132,36 @@ def to_attrs(
 
 
 def to_options(
-    schema: Schema, node: Node, graph_index: Callable[[Graph], int]
-) -> tuple[tuple[str, Table] | None, set[str]]:
-    """The node's options, and the attributes that they have no place for."""
-    table = table_of(schema, node.op)
-    if table is None:
-        return None, set(node.attrs)
+    schema: Schema, node: Node, graph_index: Callable[[int], int]
+) -> tuple[str, Table] | None:
+    """The node's options. `graph_index` places a graph's id. Raises Error if they do not fit."""
+    table = table_of(schema, node.op) or ""
+    known = _attributes(schema, table) if table else {}
+    given = node.decl.without_defaults(node.attrs) if node.decl else node.attrs
+    beside = (name for name, kind in _BESIDE.items() if isinstance(given.get(name), kind))
+    if left := given.keys() - known.keys() - set(beside):
+        raise Error(f".{schema.name} has no place for {', '.join(sorted(left))}")
 
     def stored(field: Field, value: Any) -> Any:
-        if isinstance(value, Graph):
-            return graph_index(value)
-        if field.name in _DTYPE_FIELDS:
+        if is_graph(field):
+            return graph_index(value.id)
+        if field.name in _GRAPH_LISTS:
+            return tuple(map(graph_index, value))
+        if isinstance(value, DType):
             return schema.dtype_numbers[value]
-        if isinstance(value, str) and (enum := _enum(table, field)):
-            return schema.numbers[enum][value.upper()]
+        if isinstance(value, str) and field.kind != "string":
+            words = schema.numbers[enum_of(table, field)]
+            return {word.lower(): number for word, number in words.items()}[value]
+        if len(field.kind) == 1:
+            struct.pack("<" + field.kind, value)
         return None if value == () else value
 
     attrs = {**node.decl.defaults, **node.attrs} if node.decl else node.attrs
-    known = _attributes(schema, table)
     content: Table = {}
     for name in known.keys() & attrs.keys():
         values = attrs[name] if name in _GATHERED else (attrs[name],)
         try:
             content |= {f.name: stored(f, v) for f, v in zip(known[name], values, strict=True)}
-        except (KeyError, ValueError, TypeError) as error:
-            raise Error(f"{node}: .{schema.name} cannot hold {name}={attrs[name]}") from error
-    return (table, content), node.attrs.keys() - known.keys()
+        except (KeyError, ValueError, TypeError, AttributeError, OverflowError, struct.error) as e:
+            raise Error(f".{schema.name} cannot hold {name}={attrs[name]}") from e
+    return (table, content) if table else None

@@ -6,28 +6,35 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from onetui.formats.tflite import buffers, options
+from onetui.formats.tflite import buffers, carried, options, quantization, sparse
 from onetui.formats.tflite.schema import Schema, Table
 from onetui.ir import (
+    Array,
+    Constant,
+    DType,
     Dynamic,
     Graph,
     Module,
     Node,
-    Quantization,
     Shape,
     Signature,
     TensorType,
     Value,
 )
+from onetui.ir.sparsity import SparseConstant
 
 T = TypeVar("T")
+
+# Fields that say that a tensor's data is not simply its buffer's bytes.
+_FOREIGN_STORAGE = ("external_buffer", "compression_type")
+_OPTIONS = ("builtin_options", "builtin_options2")
 
 
 def to_module(
     schema: Schema, document: Table, file: memoryview, properties: Mapping[str, Any]
 ) -> Module:
     """Raises ValueError or LookupError on a document that contradicts itself."""
-    return _Reader(schema, document, file).module(dict(properties))
+    return _Reader(schema, document, file).module(properties)
 
 
 def _item(items: Sequence[T] | None, index: int, what: str) -> T:
@@ -44,33 +51,52 @@ class _Reader:
         counts = (len(subgraph["tensors"] or ()) for subgraph in self.subgraphs)
         self.first_ids = list(itertools.accumulate(counts, initial=0))
         self.graphs: dict[int, Graph | None] = {}  # None while it is being read
+        self.carried: list[carried.Entry] = []
+        self.lost: set[str] = set()  # what the module has no place for
 
-    def module(self, properties: dict[str, Any]) -> Module:
+    def module(self, given: Mapping[str, Any]) -> Module:
         document = self.document
         graphs = [self.graph(index) for index in range(max(len(self.subgraphs), 1))]
         called = {callee.id for graph in graphs for callee in graph.callees}
-        if document["description"]:
-            properties["description"] = document["description"]
+        signatures = tuple(map(self.signature, document["signature_defs"] or ()))
+        self.lose("Model", document, "external_buffers", "external_buffer_groups")
+        properties = {
+            "description": document["description"],
+            "weights_outside": any(buffer["offset"] > 1 for buffer in document["buffers"] or ()),
+            "metadata_buffers": tuple(
+                bytes(self.buffer(index)) for index in document["metadata_buffer"] or ()
+            ),
+            carried.PROPERTY: tuple(self.carried),
+            **given,
+            "unknown_fields": (*given.get("unknown_fields", ()), *sorted(self.lost)),
+        }
         return Module(
             roots=(graphs[0], *(graph for graph in graphs[1:] if graph.id not in called)),
-            signatures=tuple(map(self.signature, document["signature_defs"] or ())),
+            signatures=signatures,
             metadata=tuple(
                 (entry["name"] or "", bytes(self.buffer(entry["buffer"])))
                 for entry in document["metadata"] or ()
             ),
-            properties=properties,
+            properties={name: value for name, value in properties.items() if value},
         )
 
+    def lose(self, owner: str, table: Table, *fields: str) -> bool:
+        """Notes which of these fields are set, and returns whether any is."""
+        found = [f"{owner}.{field}" for field in fields if table.get(field)]
+        self.lost.update(found)
+        return bool(found)
+
     def signature(self, table: Table) -> Signature:
-        index = table["subgraph_index"]
+        key, index = table["signature_key"] or "", table["subgraph_index"]
         subgraph = _item(self.subgraphs, index, "subgraph")
 
         def positions(side: str) -> tuple[tuple[str, int], ...]:
             tensors = subgraph[side] or ()
-            pairs = ((entry["name"] or "", entry["tensor_index"]) for entry in table[side] or ())
-            return tuple((name, tensors.index(tensor)) for name, tensor in pairs)
+            pairs = [(entry["name"] or "", entry["tensor_index"]) for entry in table[side] or ()]
+            strays = (name for name, tensor in pairs if tensor not in tensors)
+            self.lost.update(f"{name}, an inner tensor in the signature {key}" for name in strays)
+            return tuple((name, tensors.index(t)) for name, t in pairs if t in tensors)
 
-        key = table["signature_key"] or ""
         return Signature(key, index, positions("inputs"), positions("outputs"))
 
     def buffer(self, index: int) -> memoryview:
@@ -99,38 +125,70 @@ class _Reader:
         operators = table["operators"] or ()
         inputs = set(table["inputs"] or ())
         results = {tensor for operator in operators for tensor in operator["outputs"] or ()}
+        tensors = table["tensors"] or ()
         values = [
-            self.value(self.first_ids[index] + i, tensor, i in inputs, i in results)
-            for i, tensor in enumerate(table["tensors"] or ())
+            self.value(self.first_ids[index] + i, tensor, tensors, i in inputs, i in results)
+            for i, tensor in enumerate(tensors)
         ]
-        return Graph(
+        graph = Graph(
             tuple(_item(values, i, "tensor") for i in table["inputs"] or ()),
             tuple(self.node(operator, values) for operator in operators),
             tuple(_item(values, i, "tensor") for i in table["outputs"] or ()),
             table["name"] or "",
             index,
         )
+        self.lose("SubGraph", table, "deprecated_data_format")
+        things: list[Graph | Node | Value] = [graph, *graph.nodes, *values]
+        for thing, source in zip(things, (table, *operators, *tensors), strict=True):
+            self.carried += carried.entries(self.schema, thing, source)
+        return graph
 
-    def value(self, id: int, tensor: Table, is_input: bool, is_result: bool) -> Value:
+    def dtype(self, tensor: Table) -> DType:
         if tensor["type"] not in self.schema.dtypes:
-            raise ValueError(f"tensor type {tensor['type']} is not known")
-        dtype, shape = self.schema.dtypes[tensor["type"]], _shape(tensor)
+            self.lost.add(f"tensor type {tensor['type']}")
+        return self.schema.dtypes.get(tensor["type"], DType.VARIANT)
+
+    def value(
+        self, id: int, tensor: Table, siblings: Sequence[Table], is_input: bool, is_result: bool
+    ) -> Value:
+        def array_of(index: int) -> Array:
+            constant = self.constant(_item(siblings, index, "tensor"))
+            if constant is None or constant.array.dtype.kind in "Oc":
+                raise ValueError(f"tensor {index} should hold scales or zero points")
+            return constant.array
+
+        name, shape = tensor["name"] or "", _shape(tensor)
+        quant = quantization.to_quantization(tensor, array_of, self.lost)
+        constant = None if is_input or is_result else self.constant(tensor)
+        if constant:
+            shape = _stored_dims(tensor)
+        elif tensor["sparsity"] or self.buffer(tensor["buffer"]):
+            self.lost.add(f"the data stored with {name}")
         # Only newer converters tell a scalar from a result of unknown rank.
         unranked = is_result and not shape and not tensor["has_rank"]
-        type = TensorType(dtype, None if unranked else shape, _quantization(tensor))
-        constant = None
-        if not is_input and not is_result:
-            data = self.buffer(tensor["buffer"])
-            if data:
-                type = type.with_shape(max(size, 0) for size in tensor["shape"] or ())
-            if data or 0 in shape:
-                constant = buffers.to_constant(data, type.with_shape(type.default_dims))
-        return Value(id, type, tensor["name"] or "", constant, bool(tensor["is_variable"]))
+        type = TensorType(self.dtype(tensor), None if unranked else shape, quant)
+        return Value(id, type, name, constant, bool(tensor["is_variable"]))
+
+    def constant(self, tensor: Table) -> Constant | None:
+        if self.lose("Tensor", tensor, *_FOREIGN_STORAGE):
+            return None
+        data, dtype, dims = self.buffer(tensor["buffer"]), self.dtype(tensor), _stored_dims(tensor)
+        if tensor["sparsity"] and dtype.kind not in "OV":
+            layout = sparse.to_sparsity(tensor["sparsity"])
+            return SparseConstant(buffers.flat_constant(data, dtype), layout, dims)
+        if tensor["sparsity"] or not (data or 0 in _shape(tensor)):
+            return None
+        return buffers.StoredConstant(data, TensorType(dtype, dims))
 
     def node(self, operator: Table, values: list[Value]) -> Node:
         code = _item(self.document["operator_codes"], operator["opcode_index"], "operator code")
-        op = self.op_name(code)
-        given = operator["builtin_options"] or operator["builtin_options2"]
+        op = self.schema.op_name(code)
+        given = None
+        for table, content in filter(None, map(operator.get, _OPTIONS)):
+            if table == options.table_of(self.schema, op):
+                given = table, content
+            elif content != self.schema.defaults(table):  # LiteRT ignores another op's table
+                self.lost.add(f"{table} on {op}")
         attrs = options.to_attrs(self.schema, op, given, self.graph)
         custom = operator["custom_options"]
         if (offset := operator["large_custom_options_offset"]) > 1:
@@ -149,13 +207,6 @@ class _Reader:
             version=code["version"],
         )
 
-    def op_name(self, code: Table) -> str:
-        # The number outgrew its first field, and Circle's own ops are negative.
-        low, high = sorted((code["deprecated_builtin_code"], code["builtin_code"]))
-        number = low if low < 0 else high
-        name = self.schema.names["BuiltinOperator"].get(number, f"builtin.{number}").lower()
-        return f"custom.{code['custom_code'] or ''}" if name == "custom" else name
-
 
 def _shape(tensor: Table) -> Shape:
     sizes = tensor["shape"] or ()
@@ -168,11 +219,5 @@ def _shape(tensor: Table) -> Shape:
     )
 
 
-def _quantization(tensor: Table) -> Quantization | None:
-    table = tensor["quantization"]
-    if table is None:
-        return None
-    scales, zeros, low, high = (table[name] or () for name in ("scale", "zero_point", "min", "max"))
-    if not (scales or zeros or low or high):
-        return None
-    return Quantization(scales, zeros, table["quantized_dimension"], minimum=low, maximum=high)
+def _stored_dims(tensor: Table) -> tuple[int, ...]:
+    return tuple(max(size, 0) for size in tensor["shape"] or ())

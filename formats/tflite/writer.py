@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
 
-from onetui.formats.tflite import buffers, options
+from onetui.formats.tflite import buffers, options, quantization, sparse
+from onetui.formats.tflite.carried import Carried
+from onetui.formats.tflite.fitting import fitted
 from onetui.formats.tflite.schema import Schema, Table
-from onetui.ir import Dynamic, Error, Graph, Module, Node, Quantization, Signature, Value
+from onetui.formats.tflite.versions import needed_version
+from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Value, constant
 from onetui.ir.graph import provisional_id
+from onetui.ir.sparsity import SparseConstant
 
-_LAST_OLD_CODE = 127
+_LISTED = 4  # of the things that saving would lose
 
 
 def to_document(schema: Schema, module: Module) -> Table:
-    return _Writer(schema, module).document()
+    """Raises Error rather than lose anything. Weights are views, not copies."""
+    if unknown := module.properties.get("unknown_fields"):
+        more = f" and {len(unknown) - _LISTED} more" if len(unknown) > _LISTED else ""
+        names = ", ".join(unknown[:_LISTED])
+        raise Error(f"saving would lose what onetui cannot read: {names}{more}")
+    return _Writer(schema, fitted(schema, module)).document()
 
 
 class _Writer:
@@ -24,16 +34,19 @@ class _Writer:
         self.buffers: list[Table] = [{}]  # by convention the first is empty
         self.shared_buffers: dict[bytes, int] = {}
         self.codes: dict[tuple[str, int], int] = {}
+        self.carried = Carried(schema, module)
 
     def document(self) -> Table:
         module = self.module
         subgraphs = [self.subgraph(module.graphs[id]) for id in self.graph_indices]
         metadata = [{"name": name, "buffer": self.buffer(data)} for name, data in module.metadata]
+        unnamed = [self.buffer(data) for data in module.properties.get("metadata_buffers", ())]
         return {
+            "metadata_buffer": unnamed or None,
             "version": 3 if self.schema.name == "tflite" else 0,
             "description": module.properties.get("description"),
             "subgraphs": subgraphs,
-            "operator_codes": [self.operator_code(*code) for code in self.codes],
+            "operator_codes": [self.schema.operator_code(*code) for code in self.codes],
             "metadata": metadata,
             "signature_defs": [self.signature(s, subgraphs) for s in module.signatures],
             "buffers": self.buffers,
@@ -66,74 +79,54 @@ class _Writer:
                 operator["intermediates"] = range(len(values), len(values) + len(types))
                 values += (Value(provisional_id(), type) for type in types)
             operators.append(operator)
-        return {
+        tensors = [self.tensor(value, index, values) for index, value in enumerate(values)]
+        return self.carried.of(graph) | {
             "name": graph.name or None,
-            "tensors": list(map(self.tensor, values)),
+            "tensors": tensors,
             "inputs": indexed(graph.inputs),
             "outputs": indexed(graph.outputs),
             "operators": operators,
         }
 
-    def tensor(self, value: Value) -> Table:
-        type = value.type
-        if type.dtype not in self.schema.dtype_numbers:
-            raise Error(f"{value} is {type.dtype}, which .{self.schema.name} cannot hold")
-        shape = type.shape or ()
+    def tensor(self, value: Value, index: int, values: list[Value]) -> Table:
+        """Blockwise scales are tensors too: they join `values`, whose loop then reaches them."""
+        name = value.name or (f"t{value.id}" if value.id >= 0 else f"extra{index}")
+
+        def add_tensor(array: Array, role: str) -> int:
+            values.append(constant(array, name=f"{name}_{role}"))
+            return len(values) - 1
+
+        shape = value.type.shape or ()
         signature = [-1 if isinstance(dim, Dynamic) else dim for dim in shape]
-        return {
-            "name": value.name or f"t{abs(value.id)}",
-            "type": self.schema.dtype_numbers[type.dtype],
+        table = self.carried.of(value) | {
+            "name": name,
+            "type": self.schema.dtype_number(value.dtype, value),
             "shape": [dim.default if isinstance(dim, Dynamic) else dim for dim in shape],
             "shape_signature": signature if -1 in signature else None,
-            "has_rank": type.shape is not None,
-            "quantization": type.quant and _quantization(type.quant),
+            "has_rank": value.type.shape is not None,
+            "quantization": quantization.to_table(self.schema, value, add_tensor),
             "is_variable": value.variable,
-            "buffer": self.data(value),
+            "buffer": 0,
         }
+        data = value.constant
+        if isinstance(data, SparseConstant) and data.dims == shape:
+            table["sparsity"], data = sparse.to_table(data.sparsity), data.values
+        if data:
+            table["buffer"] = self.shared_buffer(buffers.stored_bytes(data, value.dtype))
+        return table
 
-    def data(self, value: Value) -> int:
-        if value.constant is None:
-            return 0
-        key = value.constant.digest
+    def shared_buffer(self, data: memoryview) -> int:
+        key = hashlib.sha256(data).digest()
         if key not in self.shared_buffers:
-            self.shared_buffers[key] = self.buffer(buffers.to_bytes(value.array, value.dtype))
+            self.shared_buffers[key] = self.buffer(data)
         return self.shared_buffers[key]
 
     def operator(self, node: Node) -> Table:
-        self.op_number(node.op, node)
-        given, left = options.to_options(self.schema, node, lambda g: self.graph_indices[g.id])
-        if left := left - {"options", "intermediates"}:
-            raise Error(f"{node}: .{self.schema.name} has no place for {', '.join(sorted(left))}")
+        given = options.to_options(self.schema, node, self.graph_indices.__getitem__)
         first_union = given is None or given[0] in self.schema.numbers["BuiltinOptions"]
-        return {
-            "opcode_index": self.codes.setdefault((node.op, node.version or 1), len(self.codes)),
+        version = needed_version(node) if node.version is None else node.version
+        return self.carried.of(node) | {
+            "opcode_index": self.codes.setdefault((node.op, version), len(self.codes)),
             "builtin_options" if first_union else "builtin_options2": given,
-            "custom_options": node.attrs.get("options"),
+            "custom_options": node.attrs.get("options") or None,
         }
-
-    def op_number(self, op: str, node: Node | None = None) -> int:
-        family, _, member = op.partition(".")
-        if family == "builtin":
-            return int(member)
-        if (number := self.schema.numbers["BuiltinOperator"].get(family.upper())) is None:
-            raise Error(f"{node}: .{self.schema.name} has no such op")
-        return number
-
-    def operator_code(self, op: str, version: int) -> Table:
-        number = self.op_number(op)
-        return {
-            "deprecated_builtin_code": min(number, _LAST_OLD_CODE),
-            "builtin_code": number,
-            "custom_code": op.removeprefix("custom.") if op.startswith("custom.") else None,
-            "version": version,
-        }
-
-
-def _quantization(quant: Quantization) -> Table:
-    vectors = {
-        "scale": quant.scales,
-        "zero_point": quant.zero_points,
-        "min": quant.minimum,
-        "max": quant.maximum,
-    }
-    return {"quantized_dimension": quant.axis} | {k: v for k, v in vectors.items() if v.size}

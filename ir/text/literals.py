@@ -16,6 +16,7 @@ VERSION = 1
 WORD = r"[A-Za-z_][\w.]*"
 KEYWORDS = {"true": True, "false": False, "inf": float("inf"), "nan": float("nan")}
 DTYPES = {str(dtype): dtype for dtype in DType}
+_RESERVED = {*KEYWORDS, *DTYPES, "return"}
 ELIDED = "..."
 SHORT = 16  # elements that are spelled out as numbers
 
@@ -33,7 +34,7 @@ def quoted(text: str) -> str:
 
 def word(text: str) -> str:
     """Bare where it cannot be taken for anything else."""
-    bare = re.fullmatch(WORD, text, re.ASCII) and text not in KEYWORDS and text not in DTYPES
+    bare = re.fullmatch(WORD, text, re.ASCII) and text not in _RESERVED
     return text if bare else quoted(text)
 
 
@@ -70,9 +71,18 @@ def data(array: Array, weights: bool) -> str:
     """An array's content: numbers if it is short, else its bytes, or `...` without `weights`."""
     if array.size > SHORT and not weights:
         return ELIDED
-    if array.dtype.hasobject or (0 < array.size <= SHORT and array.dtype.kind != "c"):
+    if array.dtype.hasobject or (0 < array.size <= SHORT and _has_spelling(array)):
         return elements(array)
     return encoded(array.tobytes())
+
+
+def _has_spelling(array: Array) -> bool:
+    """Complex numbers have none, nor has a NaN with a sign or a payload."""
+    if array.dtype.kind == "c":
+        return False
+    with np.errstate(invalid="ignore"):
+        nans = array[array != array]
+    return not nans.size or nans.tobytes() == np.full(nans.size, np.nan, array.dtype).tobytes()
 
 
 def _dim(dim: Dim) -> str:

@@ -16,6 +16,7 @@ from onetui.ir.errors import Error, InvalidNode, did_you_mean
 from onetui.ir.graph import Graph, Node, Value, constant
 from onetui.ir.inference import infer
 from onetui.ir.module import Module, Signature
+from onetui.ir.sparsity import Level, SparseConstant, Sparsity
 from onetui.ir.text.literals import DTYPES, ELIDED, KEYWORDS, VERSION
 from onetui.ir.text.scanner import Scanner
 from onetui.ir.types import TensorType
@@ -29,7 +30,7 @@ def parse(text: str, weights: Module | None = None) -> Module:
     parser = _Parser(text, weights)
     try:
         return parser.module()
-    except (Error, ValueError, TypeError, OverflowError, RecursionError) as error:
+    except (Error, ValueError, TypeError, OverflowError, RecursionError, MemoryError) as error:
         raise Error(f"line {parser.peek().line}: {error}") from error
 
 
@@ -52,6 +53,7 @@ class _Parser(Scanner):
         self.graphs: dict[int, tuple[Graph, int] | None] = {}  # by start; None while it is read
         self.scope: dict[str, Value] = {}
         self.taken_ids: set[int] = set()
+        self.writable: set[int] = set()  # declared without data, so nodes may write them
 
     def module(self) -> Module:
         self.skip_blank_lines()
@@ -120,7 +122,7 @@ class _Parser(Scanner):
         label = self.take("graph")[1:] if self.peek().kind == "graph" else "0"
         id = int(label) if label.isdigit() else self.fresh_id()
         name = self.optional_string()
-        inputs = self.bracketed(lambda: self.define(*self.typed_label()), "()")
+        inputs = self.bracketed(self.input, "()")
         self.expect("{")
         self.skip_blank_lines()
         nodes = []
@@ -134,6 +136,9 @@ class _Parser(Scanner):
         self.end_line()
         self.expect("}")
         return Graph(tuple(inputs), tuple(nodes), tuple(outputs), name, id)
+
+    def input(self) -> Value:
+        return self.define(*self.typed_label(), variable=self.accept("variable"))
 
     def label(self) -> tuple[str, str]:
         """A value's label and its name. `%12` is an id, and `%x` is also a name."""
@@ -153,6 +158,12 @@ class _Parser(Scanner):
         self.scope[label] = Value(id, type, name, **fields)
         return self.scope[label]
 
+    def result(self, label: str, name: str, type: TensorType) -> Value:
+        known = self.scope.get(label)
+        if known and (known.variable or known.id in self.writable) and known.type == type:
+            return known
+        return self.define(label, name, type)
+
     def use(self) -> Value:
         token = self.take("value", "a value such as %1")
         if token[1:] not in self.scope:
@@ -166,8 +177,10 @@ class _Parser(Scanner):
         label, name, type = self.typed_label()
         self.expect("=")
         variable = self.accept("variable")
-        data = None
-        if self.accept(ELIDED):
+        data: Constant | None = None
+        if self.accept("sparse") and self.peek().text != ELIDED:
+            data = self.sparse(type)
+        elif self.accept(ELIDED):
             old = self.old_value(label)
             data = _left_out(old.constant)
             if (old.dtype, old.dims) != (type.dtype, type.dims):
@@ -176,7 +189,23 @@ class _Parser(Scanner):
             data = Constant(functools.partial(_random, type.with_shape(type.dims), label))
         elif not self.accept("undefined") and not (variable and self.peek().kind == "newline"):
             data = Constant(self.array(type))
-        self.define(label, name, type, constant=data, variable=variable)
+        value = self.define(label, name, type, constant=data, variable=variable)
+        if data is None:
+            self.writable.add(value.id)
+
+    def sparse(self, type: TensorType) -> SparseConstant:
+        fields = []
+        for name in ("order", "blocks", "levels", "values"):
+            self.expect(name)
+            self.expect("=")
+            fields.append(self.attribute())
+        order, blocks, levels, values = fields
+        if not isinstance(values, np.ndarray) or values.dtype != type.dtype.numpy:
+            raise Error(f"the values must be an array such as {type.dtype}[2]([1,2])")
+        sparsity = Sparsity(order, blocks, tuple(map(_level, levels)))
+        if (count := sparsity.positions(type.dims).size) > values.size:
+            raise Error(f"the levels call for {count} values, not {values.size}")
+        return SparseConstant(Constant(values.reshape(-1)), sparsity, type.dims)
 
     def node(self) -> Node:
         labels = []
@@ -194,15 +223,17 @@ class _Parser(Scanner):
             key = self.key()
             attrs[key] = self.attribute(old.attrs.get(key) if old else None)
         while self.accept("!"):
-            if self.key() == "version":
+            if (fact := self.key()) == "version":
                 version = self.integer()
-            else:
+            elif fact == "name":
                 name = self.string()
+            else:
+                raise Error(f"a node has !version and !name, but no !{fact}")
         node = Node(op, tuple(inputs), (), attrs, name, version)
         types = self.separated(self.type) if self.accept(":") else _inferred(node, len(labels))
         if len(types) != len(labels):
             raise Error(f"{op} has {len(labels)} results but {len(types)} types")
-        outputs = (self.define(*label, type) for label, type in zip(labels, types, strict=True))
+        outputs = (self.result(*label, type) for label, type in zip(labels, types, strict=True))
         return replace(node, outputs=tuple(outputs))
 
     def at_operand(self) -> bool:
@@ -241,6 +272,13 @@ class _Parser(Scanner):
         # Float attributes are float32 in every format.
         with np.errstate(over="ignore"):
             return float(np.float32(value)) if isinstance(value, float) else value
+
+
+def _level(level: Any) -> Level:
+    if isinstance(level, int):
+        return level
+    segments, indices = (np.asarray(v, getattr(v, "dtype", np.int32)).reshape(-1) for v in level)
+    return segments, indices
 
 
 def _left_out(found: T | None) -> T:

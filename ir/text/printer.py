@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.module import Module
+from onetui.ir.sparsity import SparseConstant
 from onetui.ir.text import literals
 from onetui.ir.text.literals import attribute, quoted, word
 
@@ -40,8 +42,10 @@ def _typed(value: Value, weights: bool = True) -> str:
 
 def _graph(graph: Graph, weights: bool, notes: Mapping[Node, str]) -> Iterator[str]:
     name = f" {quoted(graph.name)}" if graph.name else ""
-    yield f"graph @{graph.id}{name}({', '.join(map(_typed, graph.inputs))}) {{"
-    declared = {value.id for value in graph.inputs} | graph.producers.keys()
+    inputs = (_typed(value) + " variable" * value.variable for value in graph.inputs)
+    yield f"graph @{graph.id}{name}({', '.join(inputs)}) {{"
+    declared = {value.id for value in graph.inputs}
+    writes = Counter(value.id for node in graph.nodes for value in node.outputs)
 
     def declare(values: Iterable[Value]) -> Iterator[str]:
         for value in values:
@@ -51,6 +55,8 @@ def _graph(graph: Graph, weights: bool, notes: Mapping[Node, str]) -> Iterator[s
 
     for node in graph.nodes:
         yield from declare(node.operands)
+        yield from declare(v for v in node.outputs if v.variable or writes[v.id] > 1)
+        declared.update(value.id for value in node.outputs)
         note = f"  # {literals.printable(notes[node])}" if node in notes else ""
         yield f"  {_node(node, weights)}{note}"
     yield from declare(graph.outputs)
@@ -62,8 +68,16 @@ def _declaration(value: Value, weights: bool) -> str:
     if value.constant is None:
         return f"{_typed(value)} = {'variable' if value.variable else 'undefined'}"
     elided = value.type.size > literals.SHORT and not weights
-    data = literals.ELIDED if elided else literals.data(value.array, weights)
+    if isinstance(value.constant, SparseConstant):
+        data = f"sparse {literals.ELIDED if elided else _sparse(value.constant)}"
+    else:
+        data = literals.ELIDED if elided else literals.data(value.array, weights)
     return f"{_typed(value, weights)} = {'variable ' if value.variable else ''}{data}"
+
+
+def _sparse(constant: SparseConstant) -> str:
+    fields = vars(constant.sparsity) | {"values": constant.values.array}
+    return " ".join(f"{name}={attribute(value)}" for name, value in fields.items())
 
 
 def _node(node: Node, weights: bool) -> str:

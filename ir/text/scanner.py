@@ -146,6 +146,10 @@ class Scanner:
             array = np.frombuffer(content, dtype)
         else:
             array = np.array(content, dtype)
+            if type.dtype.kind in "iub" and array.tolist() != content:
+                raise Error(f"{type.dtype} cannot hold every one of these numbers")
+            if dtype.hasobject and not all(isinstance(item, str | bytes) for item in array.flat):
+                raise Error("a string tensor's elements must be quoted")
             if array.ndim == 0:
                 return np.broadcast_to(array, type.dims)
         if type.dtype.kind == "V":
