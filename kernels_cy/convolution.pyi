@@ -1,4 +1,4 @@
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -25,10 +25,11 @@ class Layer(Kernel):
         bias: ArrayLike,
         low: float,
         high: float,
-        rounding: Literal["int32", "fixed_point", "float64", "float32"] = "fixed_point",
+        rounding: str = "fixed_point",
         scales: ArrayLike = 1.0,
         zero_point: int = 0,
     ) -> None: ...
+    def prepare_without_weights(self, depth: int, low: float, high: float) -> None: ...
 
 class Convolution(Layer): ...
 class DepthwiseConvolution(Layer): ...

@@ -1,4 +1,4 @@
-"""Convolution and depthwise convolution over channels-last images, in float32 and in bytes."""
+"""Convolution and depthwise convolution over channels-last images, in float32 and in integers."""
 
 import numpy as np
 
@@ -9,43 +9,6 @@ from libc.string cimport memcpy, memset
 
 from onetui.kernels_cy.kernel cimport Call, Kernel
 
-
-cdef extern from "output.h" nogil:
-    ctypedef enum Operands:
-        FLOATS, INT16_PAIRS, INT8_QUADS
-    ctypedef enum Rounding:
-        CLAMPED_FLOAT, RAW_INT32, FIXED_POINT, DOUBLE_SCALE, FLOAT_SCALE
-    ctypedef struct Output:
-        Rounding rounding
-        const void* bias
-        const int32_t* multiplier
-        const int32_t* left_shift
-        const int32_t* right_shift
-        const int32_t* right_mask
-        const double* scale
-        const float* float_scale
-        int32_t zero_point
-        float low, high
-
-cdef extern from "stage.h" nogil:
-    ctypedef void (*Stage)(char*, const char*, size_t, int, int) noexcept nogil
-    ctypedef struct StageKernels:
-        Stage floats, to_uint8, to_int16, to_int32
-    const StageKernels* stage_kernels(int isa)
-
-cdef extern from "gemm.h" nogil:
-    ctypedef struct Gemm:
-        Operands operands
-        size_t rows, columns, segments, depth, first_channel, target_stride
-        const ptrdiff_t* row_offsets
-        const ptrdiff_t* segment_offsets
-        const char* weights
-        Output output
-    ctypedef struct GemmKernels:
-        size_t lanes, panel_vectors
-        int has_quads
-        void (*run)(const Gemm*, const char*, char*) noexcept nogil
-    const GemmKernels* gemm_kernels(int isa)
 
 cdef extern from "depthwise.h" nogil:
     ctypedef struct Depthwise:
@@ -58,18 +21,12 @@ cdef extern from "depthwise.h" nogil:
     const DepthwiseKernels* depthwise_kernels(int isa)
 
 
-cdef struct Axis:
-    ptrdiff_t size, taps, stride, dilation, before, after, steps, span, padded
-
-
 cdef Axis to_axis(window):
     return Axis(
         window.size, window.taps, window.stride, window.dilation, window.before, window.after,
         window.steps, window.span, window.before + window.size + window.after,
     )
 
-
-cdef size_t SLACK = 64  # a vector, which inner loops may read past their staged input
 
 ROUNDINGS = {
     "int32": RAW_INT32,
@@ -88,13 +45,6 @@ def padded_to(array, multiple, axis=-1):
 
 cdef class Layer(Kernel):
     """What both convolutions share: the geometry, staging the input, and the output stage."""
-
-    cdef size_t batch, channels, filters, source_size, target_size
-    cdef Axis rows, columns
-    cdef Stage stage
-    cdef size_t staged_size  # bytes an element
-    cdef int flip, zero, padding_byte
-    cdef Output output
 
     def __init__(self, batch, rows, columns, channels, filters, dtype, zero_point=0):
         self.batch, self.channels, self.filters = batch, channels, filters
@@ -135,6 +85,30 @@ cdef class Layer(Kernel):
             self.batch * self.rows.steps * self.columns.steps * self.filters * self.target_size,
         )
 
+    cdef size_t reserve(self, size_t size) noexcept:
+        """Adds to the scratch, and says where the addition starts."""
+        cdef size_t start = (self.scratch_size // SLACK + 1) * SLACK
+        self.scratch_size = start + size + SLACK
+        return start
+
+    cdef expect_weights(self, size_t groups):
+        """Makes float weights and their bias the second and third arrays of a call."""
+        self.packed_at = self.reserve(groups * packed_size(&self.packing))
+        self.bias_at = self.reserve(4 * self.filters)
+        weights = 4 * groups * self.packing.depth * self.packing.columns
+        self.sizes = (self.sizes[0], weights, 4 * self.filters, self.sizes[1])
+
+    cdef void receive_weights(self, const Call* call, size_t groups) noexcept nogil:
+        cdef size_t group
+        for group in range(groups):
+            stage_kernels(self.isa).pack(
+                &self.packing,
+                call.scratch + self.packed_at + group * packed_size(&self.packing),
+                call.data[1] + 4 * group * self.packing.depth * self.packing.columns,
+            )
+        memcpy(call.scratch + self.bias_at, call.data[2], 4 * self.filters)
+        memset(call.scratch + self.bias_at + 4 * self.filters, 0, SLACK)
+
     cdef void stage_row(self, char* target, const char* image, ptrdiff_t row) noexcept nogil:
         """Writes one row of the padded image."""
         cdef size_t pixel = self.channels * self.staged_size
@@ -154,7 +128,7 @@ cdef class Convolution(Layer):
 
     cdef Gemm gemm
     cdef size_t groups, group_weights
-    cdef bint padded
+    cdef bint padded, staged
 
     def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
         """`weights` is [filters, rows, columns, channels a group]; integers are centred on zero."""
@@ -162,6 +136,8 @@ cdef class Convolution(Layer):
         cdef const StageKernels* stages = stage_kernels(self.isa)
         if self.source_size == 4:
             self.gemm.operands, self.stage, dtype = FLOATS, stages.floats, np.float32
+        elif self.source_size == 2:
+            self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.shorts, np.int16
         elif micro.has_quads and -128 <= weights.min() and weights.max() <= 127:
             self.gemm.operands, self.stage, dtype = INT8_QUADS, stages.to_uint8, np.int8
             # The input stays unsigned, so its zero comes off in the bias.
@@ -176,11 +152,28 @@ cdef class Convolution(Layer):
         self.prepare_offsets()
         self.pack(weights.astype(dtype, copy=False), micro.lanes, micro.panel_vectors)
 
+    def prepare_without_weights(self, depth, low, high):
+        """For floats only. Each call brings the input, weights of this depth, and a bias."""
+        cdef const GemmKernels* micro = gemm_kernels(self.isa)
+        self.gemm.operands, self.stage = FLOATS, stage_kernels(self.isa).floats
+        self.staged_size, self.groups = 4, self.channels // depth
+        self.prepare_output(0, None, 1.0, 0, low, high)
+        self.gemm.output = self.output
+        self.prepare_offsets()
+        depth *= self.rows.taps * self.columns.taps
+        self.gemm.depth = depth // self.gemm.segments
+        self.packing = Packing(
+            4, depth, self.gemm.columns, True, micro.lanes, micro.lanes * micro.panel_vectors
+        )
+        self.group_weights = packed_size(&self.packing)
+        self.expect_weights(self.groups)
+
     cdef prepare_offsets(self):
         cdef Axis rows = self.rows, columns = self.columns
         cdef ptrdiff_t pixel = self.channels * self.staged_size, line = columns.padded * pixel
         self.padded = rows.padded != rows.size or columns.padded != columns.size
-        if self.padded or self.source_size != 4:
+        self.staged = self.padded or self.source_size != 4
+        if self.staged:
             self.scratch_size = self.batch * rows.padded * line + SLACK
         starts = (
             np.arange(self.batch, dtype=np.intp)[:, None, None] * (rows.padded * line)
@@ -227,16 +220,21 @@ cdef class Convolution(Layer):
                         source + image * image_size * self.source_size,
                         row,
                     )
-        elif self.scratch_size:
+        elif self.staged:
             self.stage(call.scratch, source, self.batch * image_size, self.flip, self.zero)
-        if self.scratch_size:
+        if self.staged:
             source = call.scratch
         cdef Gemm gemm = self.gemm
+        cdef char* target = call.data[3 if self.packed_at else 1]
+        if self.packed_at:
+            self.receive_weights(call, self.groups)
+            gemm.weights = call.scratch + self.packed_at
+            gemm.output.bias = call.scratch + self.bias_at
         for group in range(self.groups):
             gemm_kernels(self.isa).run(
                 &gemm,
                 source + group * (self.channels // self.groups) * self.staged_size,
-                call.data[1] + gemm.first_channel * self.target_size,
+                target + gemm.first_channel * self.target_size,
             )
             gemm.first_channel += gemm.columns
             gemm.weights += self.group_weights
@@ -252,15 +250,31 @@ cdef class DepthwiseConvolution(Layer):
     def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
         """`weights` is [1, rows, columns, filters]; integers are centred on zero."""
         cdef size_t lanes = gemm_kernels(self.isa).lanes
-        if self.source_size == 4:
-            self.layer.operands, self.stage = FLOATS, stage_kernels(self.isa).floats
-        else:
-            self.layer.operands, self.stage = INT16_PAIRS, stage_kernels(self.isa).to_int32
+        if self.source_size != 4:
             weights = weights.astype(np.int32) & 0xffff
-        self.staged_size, self.multiplier = 4, self.filters // self.channels
         self.prepare_output(bias, rounding, scales, zero_point, low, high)
         taps = padded_to(weights.reshape(self.rows.taps * self.columns.taps, self.filters), lanes)
         self.layer.weights = self.keep(taps.reshape(len(taps), -1, lanes).transpose(1, 0, 2))
+        self.prepare_rows()
+
+    def prepare_without_weights(self, depth, low, high):
+        """For floats only. Each call brings the input, the weights and a bias."""
+        cdef size_t lanes = gemm_kernels(self.isa).lanes
+        self.prepare_output(0, None, 1.0, 0, low, high)
+        self.prepare_rows()
+        taps = self.rows.taps * self.columns.taps
+        self.packing = Packing(4, taps, self.filters, False, lanes, lanes)
+        self.expect_weights(1)
+
+    cdef prepare_rows(self):
+        cdef const StageKernels* stages = stage_kernels(self.isa)
+        if self.source_size == 4:
+            self.layer.operands, self.stage = FLOATS, stages.floats
+        elif self.source_size == 2:
+            self.layer.operands, self.stage = INT16_PAIRS, stages.shorts_to_int32
+        else:
+            self.layer.operands, self.stage = INT16_PAIRS, stages.to_int32
+        self.staged_size, self.multiplier = 4, self.filters // self.channels
         self.layer.output = self.output
         self.layer.width, self.layer.channels = self.columns.steps, self.filters
         self.layer.tap_rows, self.layer.tap_columns = self.rows.taps, self.columns.taps
@@ -280,9 +294,14 @@ cdef class DepthwiseConvolution(Layer):
         cdef Axis rows = self.rows
         cdef const char** taps = <const char**>(call.scratch + rows.span * self.line)
         cdef const char* source = call.data[0]
-        cdef char* target = call.data[1]
+        cdef char* target = call.data[3 if self.packed_at else 1]
         cdef char* slot
         cdef ptrdiff_t step, top, row, staged, tap
+        cdef Depthwise layer = self.layer
+        if self.packed_at:
+            self.receive_weights(call, 1)
+            layer.weights = call.scratch + self.packed_at
+            layer.output.bias = call.scratch + self.bias_at
         for _ in range(self.batch):
             staged = 0
             for step in range(rows.steps):
@@ -295,7 +314,7 @@ cdef class DepthwiseConvolution(Layer):
                 staged = top + rows.span
                 for tap in range(rows.taps):
                     taps[tap] = call.scratch + (top + tap * rows.dilation) % rows.span * self.line
-                depthwise_kernels(self.isa).row(&self.layer, taps, target)
+                depthwise_kernels(self.isa).row(&layer, taps, target)
                 target += self.columns.steps * self.filters * self.target_size
             source += rows.size * self.columns.size * self.channels * self.source_size
         return 0

@@ -7,6 +7,7 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwra
 micro_sources = files(
   'micro/depthwise.c',
   'micro/gemm.c',
+  'micro/hybrid.c',
   'micro/stage.c',
 )
 instruction_sets = {'portable': []}
@@ -29,7 +30,10 @@ foreach isa, flags : instruction_sets
 endforeach
 
 modules = [
+  'chain',
   'convolution',
+  'matmul',
+  'rescale',
   'kernel',
   'program',
 ]

@@ -10,7 +10,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
 from onetui.ir.graph import Node, Value
-from onetui.ir.ops.layers import accumulated, check_bias
+from onetui.ir.ops.layers import check_bias
 from onetui.ir.types import Shape
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _transposed_shape(node: Node, rank: int, filter_axis: int) -> Shape:
         "act": ACTIVATION,
         "quantized_bias_type": DType.F32,
     },
-    result=lambda node: accumulated(node, 2),
+    result=like(2),
 )
 def transpose_conv(node: Node) -> Shape:
     return _transposed_shape(node, 4, filter_axis=0)

@@ -32,13 +32,13 @@ def check_bias(bias: Value | None, channels: int) -> None:
         require(size == channels, f"the bias has {size} elements for {channels} channels")
 
 
-def accumulated(node: Node, operand: int = 0) -> TensorType:
+def accumulated(node: Node) -> TensorType:
     """A quantized layer may write a wider integer than it reads.
 
     From bytes to an int32 with no scale, it writes its exact sums: the operands are taken less
     their zero points, and their scales play no part.
     """
-    input = node.input(operand).type
+    input = node.input(0).type
     widens = node.outputs and input.dtype.kind in "iu" and node.output.dtype.kind in "iu"
     return node.output.type if widens else input
 
@@ -84,6 +84,11 @@ def depthwise_conv_2d(node: Node) -> Shape:
     return batch, rows.steps, columns.steps, filters
 
 
+def _workspace(node: Node) -> tuple[Value, ...]:
+    """With shuffled bytes for weights, a second result holds the input shuffled likewise."""
+    return node.outputs[1:2] if node["weights_format"] == "shuffled4x16int8" else ()
+
+
 @op(
     "fully_connected",
     _OPERANDS,
@@ -96,13 +101,14 @@ def depthwise_conv_2d(node: Node) -> Shape:
         "weights_format": OneOf("default", "shuffled4x16int8", "shuffled16x1float32"),
         "quantized_bias_type": DType.F32,
     },
-    result=accumulated,
+    result=lambda node: [accumulated(node), *(value.type for value in _workspace(node))],
 )
-def fully_connected(node: Node) -> Shape:
+def fully_connected(node: Node) -> list[Shape]:
     input = node.input(0)
     units, depth = dims_of_rank(node.input(1), 2, "weights")
     size = math.prod(input.dims)
     fits = input.dims[-1:] == (depth,) if node["keep_num_dims"] else depth and size % depth == 0
     require(fits, f"the input {input.type} does not divide into rows of {depth}")
     check_bias(node.optional(2), units)
-    return (*input.dims[:-1], units) if node["keep_num_dims"] else (size // depth, units)
+    shape = (*input.dims[:-1], units) if node["keep_num_dims"] else (size // depth, units)
+    return [shape, *(input.dims for _ in _workspace(node))]

@@ -2,78 +2,115 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 import numpy as np
 
 from onetui.ir import Array, DType, Node, Value, require
-from onetui.ir.geometry import Window
 from onetui.ir.ops.layers import convolution_windows
-from onetui.kernels_cy.convolution import Convolution, DepthwiseConvolution, Layer
+from onetui.kernels_cy.chain import Chain
+from onetui.kernels_cy.kernel import Kernel
 from onetui.runtime.binding import Binding, Function, Native, kernel
+from onetui.runtime.linear import BYTES, Filters, Habits, Sweep, linear, with_rounded_input
 from onetui.runtime.quantized import activation_range
 
-_BYTES = (DType.I8, DType.U8)
+LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 
 
-@kernel("conv_2d", "depthwise_conv_2d", on=(DType.F32, *_BYTES))
+def nothing(result: Value) -> Function:
+    """For a result with no elements, or whose sums have no terms."""
+    zero = result.zero_point if result.type.is_quantized else 0
+    return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
+
+
+def clamp_of(node: Node) -> str:
+    """The fused activation, where LiteRT ignores those that are not clamps."""
+    return "none" if node["act"] in ("tanh", "sign_bit") else str(node["act"])
+
+
+def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric: bool) -> Habits:
+    wide = input.dtype is DType.I16
+    if wide and node.op != "depthwise_conv_2d":
+        wide = (bias.dtype if bias else node["quantized_bias_type"]) is not DType.I32
+    rounding = "short_multiplier" if wide else "fixed_point"
+    return Habits(rounding, narrow_product=input.dtype is DType.U8, asymmetric=asymmetric)
+
+
+@kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
 def convolution(node: Node) -> Binding:
-    depthwise = node.op == "depthwise_conv_2d"
-    batch, *_, channels = node.input(0).dims
-    shape = (batch, *convolution_windows(node), channels, node.output.dims[-1])
-    layer = DepthwiseConvolution if depthwise else Convolution
-    return _prepared(node, layer, shape, node.input(1).dims, "fixed_point")
-
-
-@kernel("fully_connected", on=(DType.F32, *_BYTES))
-def dense(node: Node) -> Binding:
-    require(node["weights_format"] == "default", "shuffled weights are not supported")
-    units, depth = node.input(1).dims
-    point = Window(1, 1, 1, 1, 0, 0)
-    shape = (node.output.type.size // max(units, 1), point, point, depth, units)
-    return _prepared(node, Convolution, shape, (units, 1, 1, depth), "float64")
-
-
-def _prepared(
-    node: Node,
-    kind: type[Layer],
-    shape: tuple[int, Window, Window, int, int],
-    filter_shape: tuple[int, ...],
-    rounding: Literal["float64", "fixed_point"],
-) -> Binding:
     input, weights, bias, result = node.input(0), node.input(1), node.optional(2), node.output
     if result.type.size == 0:
-        return Function(lambda *_: np.empty(result.dims, result.dtype.numpy))
-    quantized = input.dtype in _BYTES
-    wanted = (input.dtype, DType.I32 if quantized else DType.F32, input.dtype)
-    for value, dtype in zip((weights, bias, result), wanted, strict=True):
-        if value is not None:
-            require(
-                value.dtype is dtype, f"there is no kernel for {input.dtype} with {value.dtype}"
-            )
-    offsets = bias.array.reshape(-1) if bias else 0
-    clamp = activation_range(node["act"], result)
-    if not quantized:
-        layer = kind(*shape, np.float32)
-        layer.prepare(weights.array.reshape(filter_shape), offsets, *clamp)
-        return Native(layer)
-    centred, weight_scales = _centred(
-        weights, channel_axis=3 if kind is DepthwiseConvolution else 0
-    )
-    scales = input.scale * weight_scales.astype(np.float64) / result.scale
-    require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
-    layer = kind(*shape, input.dtype.numpy, input.zero_point)
-    layer.prepare(
-        centred.reshape(filter_shape), offsets, *clamp, rounding, scales, result.zero_point
-    )
-    return Native(layer)
+        return nothing(result)
+    depthwise = node.op == "depthwise_conv_2d"
+    rows, columns = convolution_windows(node)
+    sweep = Sweep(input.dims[0], rows, columns, input.dims[3], depthwise)
+    if _float_weights_arrive_late(node):
+        return _with_late_weights(node, sweep)
+    filters = Filters.of(weights, bias, input.dtype, axis=3 if depthwise else 0)
+    filters = filters.reshaped(rows.taps, columns.taps, -1)
+    # LiteRT quantizes a float input symmetrically only for filters that share one scale.
+    asymmetric = depthwise or bool((filters.scales != filters.scales[0]).any())
+    habits = convolution_habits(node, input, bias, asymmetric)
+    return Native(linear(sweep, filters, input, result, clamp_of(node), habits))
 
 
-def _centred(weights: Value, channel_axis: int) -> tuple[Array, Array]:
-    """Quantized weights less their zero point, and a scale for the tensor or for each channel."""
-    quant = weights.type.quant
-    channels = weights.dims[channel_axis]
-    if quant is None or quant.scales.size not in (1, channels) or quant.block:
-        raise ValueError(f"{weights} needs one scale, or one for each of {channels} channels")
-    zeros = quant.along(channel_axis).spread(weights.dims)[1]
-    return weights.array.astype(np.int16) - zeros.astype(np.int16), quant.scales
+@kernel("fully_connected", on=LAYER_INPUTS)
+def dense(node: Node) -> Binding:
+    input, weights, result = node.input(0), node.input(1), node.output
+    if result.type.size == 0:
+        return nothing(result)
+    units, depth = weights.dims
+    require(depth > 0, "the weights are empty")
+    sweep = Sweep.of_rows(result.type.size // units, depth)
+    if node["weights_format"] == "default" and _float_weights_arrive_late(node):
+        return _with_late_weights(node, sweep)
+    filters = Filters.of(_unshuffled(node), node.optional(2), input.dtype).reshaped(1, 1, depth)
+    habits = Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
+    if node["weights_format"] == "shuffled4x16int8":
+        habits = Habits(narrow_product=True)
+    layer = linear(sweep, filters, input, result, node["act"], habits)
+    if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
+        layer = with_rounded_input(sweep, layer)
+    return _with_workspace(node, layer) if len(node.outputs) > 1 else Native(layer)
+
+
+def _float_weights_arrive_late(node: Node) -> bool:
+    floats = all(value.dtype is DType.F32 for value in node.operands)
+    return floats and not all(value.constant for value in node.operands[1:])
+
+
+def _with_late_weights(node: Node, sweep: Sweep) -> Native:
+    filters = node.output.dims[-1]
+    layer = sweep.layer(filters, np.float32)
+    layer.prepare_without_weights(
+        node.input(1).dims[-1], *activation_range(node["act"], node.output)
+    )
+    if node.optional(2):
+        return Native(layer, (0, 1, 2))
+    return Native(Chain((layer, 0, 1, np.zeros(filters, np.float32), 2)), (0, 1))
+
+
+def _unshuffled(node: Node) -> Value:
+    weights, format = node.input(1), node["weights_format"]
+    if format == "default":
+        return weights
+    (units, depth), array = weights.dims, weights.array
+    height, width = (4, 16) if format == "shuffled4x16int8" else (16, 1)
+    require(
+        units % height == depth % width == 0,
+        f"shuffled weights must divide into blocks of {height}×{width}",
+    )
+    if format == "shuffled4x16int8":
+        require(weights.dtype is node.input(0).dtype is DType.U8, f"{format} is for u8")
+        array = array ^ np.uint8(0x80)
+    blocks = array.reshape(units // height, depth // width, height, width)
+    return weights.holding(blocks.swapaxes(1, 2).reshape(units, depth))
+
+
+def _with_workspace(node: Node, layer: Kernel) -> Function:
+    result, depth = node.output, node.input(1).dims[1]
+
+    def run(input: Array, *_: Array | None) -> tuple[Array, Array]:
+        layer(np.ascontiguousarray(input), out := np.empty(result.dims, result.dtype.numpy))
+        signed = input.reshape(-1, depth // 16, 16) ^ np.uint8(0x80)
+        return out, signed.swapaxes(0, 1).reshape(input.shape)
+
+    return Function(run)

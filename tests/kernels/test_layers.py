@@ -1,64 +1,207 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from kernels.layer_cases import (
+    FLOAT,
+    HYBRID,
+    HYBRID_INT4,
+    INT4,
+    INT8,
+    INT16,
+    INT16_NARROW_BIAS,
+    UINT8,
+    geometry,
+    layer,
+    seeds,
+    weights_of,
+)
 
-from onetui.ir import Builder, DType, Quantization, TensorType, constant
-from support import assert_matches_litert, built
+import onetui
+from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
+from support import assert_matches_litert, assert_same, built, litert_outputs
 
-CASES = 25
-
-
-def layer(rng, op, dtype, input_shape, weight_shape, channel_axis, **attrs):
-    b = Builder()
-    channels = weight_shape[channel_axis]
-    attrs["act"] = str(rng.choice(["none", "relu", "relu6", "relu_n1_to_1"]))
-    if dtype is DType.F32:
-        x = b.input(TensorType(dtype, input_shape))
-        weights, bias = (rng.normal(size=s).astype("f4") for s in (weight_shape, channels))
-        return built(b, b.op(op, x, weights, bias, **attrs))
-    low, high = dtype.limits
-    scale = np.float32(rng.uniform(0.01, 0.05))
-    x = b.input(TensorType(dtype, input_shape, Quantization(scale, rng.integers(low, high))))
-    signed = dtype is DType.I8
-    scales = rng.uniform(0.002, 0.01, channels if signed and rng.random() < 0.7 else 1).astype("f4")
-    quant = Quantization(scales, None if signed else rng.integers(100, 156), channel_axis)
-    weights = constant(rng.integers(low + 1, high, weight_shape).astype(dtype.numpy), quant)
-    bias = constant(rng.integers(-5000, 5000, channels).astype("i4"), Quantization(scale * scales))
-    result = Quantization(rng.uniform(0.02, 0.2), rng.integers(low, high))
-    return built(b, b.op(op, x, weights, bias, quant=result, **attrs))
+CASES = 10
+TYPES = [FLOAT, INT8, UINT8, INT4, INT16, HYBRID]
 
 
-def geometry(rng):
-    taps, stride, dilation = (rng.integers(1, most, 2).tolist() for most in (6, 4, 3))
-    if rng.random() < 0.3:
-        taps = [3, 3]
-    size = [int((t - 1) * d + rng.integers(1, 12)) for t, d in zip(taps, dilation, strict=True)]
-    padding = str(rng.choice(["same", "valid"]))
-    attrs = {"stride": stride, "dilation": dilation, "padding": padding}
-    return (int(rng.integers(1, 3)), *size), taps, attrs
+def convolution(rng, types):
+    image, taps, attrs = geometry(rng)
+    # LiteRT has groups for hybrid filters only when each has its own scale.
+    groups = int(rng.choice([1, 1, 1, 2, 3]))
+    attrs["per_channel"] = True if types == HYBRID and groups > 1 else None
+    depth, filters = int(rng.integers(1, 12)), int(rng.integers(1, 80 // groups))
+    shapes = (*image, depth * groups), (filters * groups, *taps, depth)
+    return layer(rng, "conv_2d", types, *shapes, 0, **attrs)
 
 
-@pytest.mark.parametrize("dtype", [DType.F32, DType.I8, DType.U8], ids=str)
+def depthwise(rng, types):
+    image, taps, attrs = geometry(rng)
+    channels, attrs["depth_multiplier"] = int(rng.integers(1, 40)), int(rng.integers(1, 4))
+    attrs["per_channel"] = True if types == HYBRID else None
+    shapes = (*image, channels), (1, *taps, channels * attrs["depth_multiplier"])
+    return layer(rng, "depthwise_conv_2d", types, *shapes, 3, **attrs)
+
+
+def dense(rng, types, **attrs):
+    rows, depth, units = rng.integers(1, [15, 90, 90]).tolist()
+    attrs["keep_num_dims"], attrs["asymmetric_quantize_inputs"] = (rng.random(2) < 0.5).tolist()
+    return layer(rng, "fully_connected", types, (2, rows, depth), (units, depth), 0, **attrs)
+
+
+def transposed(rng, types, op="transpose_conv"):
+    flat = op == "transpose_conv"
+    image, taps, attrs = geometry(rng, 2 if flat else 3)
+    dilation = [1, 1] if flat and attrs.pop("dilation") else attrs["dilation"]
+    sizes = [
+        -(-(size - (attrs["padding"] == "valid") * (t - 1) * d) // stride)
+        for size, t, stride, d in zip(image[1:], taps, attrs["stride"], dilation, strict=True)
+    ]
+    depth, filters = rng.integers(1, [10, 20]).tolist()
+    attrs |= {"output_shape": [*image, filters], "per_channel": True if types == HYBRID else None}
+    weights, axis = ((filters, *taps, depth), 0) if flat else ((*taps, filters, depth), 3)
+    return layer(rng, op, types, (image[0], *sizes, depth), weights, axis, **attrs)
+
+
+def volume(rng, types):
+    image, taps, attrs = geometry(rng, 3)
+    depth, filters = rng.integers(1, [6, 20]).tolist()
+    return layer(rng, "conv_3d", types, (*image, depth), (*taps, depth, filters), 4, **attrs)
+
+
+def transposed_volume(rng, types):
+    return transposed(rng, types, "conv_3d_transpose")
+
+
 @pytest.mark.usefixtures("isa")
-class TestAgainstLiteRT:
-    def test_convolution(self, dtype):
-        for rng in map(np.random.default_rng, range(CASES)):
-            image, taps, attrs = geometry(rng)
-            groups = int(rng.choice([1, 1, 1, 2, 3]))
-            depth, filters = int(rng.integers(1, 12)), int(rng.integers(1, 80 // groups))
-            shapes = (*image, depth * groups), (filters * groups, *taps, depth)
-            assert_matches_litert(layer(rng, "conv_2d", dtype, *shapes, 0, **attrs))
+@pytest.mark.parametrize(
+    ("make", "types"),
+    [
+        *((convolution, types) for types in [*TYPES, INT16_NARROW_BIAS]),
+        *((depthwise, types) for types in TYPES),
+        *((dense, types) for types in [*TYPES, INT16_NARROW_BIAS, HYBRID_INT4]),
+        *((transposed, types) for types in [FLOAT, INT8, UINT8, INT16, INT16_NARROW_BIAS, HYBRID]),
+        (volume, FLOAT),
+        (transposed_volume, FLOAT),
+    ],
+)
+def test_layers_match_litert(make, types):
+    for rng in seeds(CASES):
+        assert_matches_litert(make(rng, types))
 
-    def test_depthwise(self, dtype):
-        for rng in map(np.random.default_rng, range(CASES)):
-            image, taps, attrs = geometry(rng)
-            channels, attrs["depth_multiplier"] = int(rng.integers(1, 40)), int(rng.integers(1, 4))
-            shapes = (*image, channels), (1, *taps, channels * attrs["depth_multiplier"])
-            assert_matches_litert(layer(rng, "depthwise_conv_2d", dtype, *shapes, 3, **attrs))
 
-    def test_dense(self, dtype):
-        for rng in map(np.random.default_rng, range(CASES)):
-            rows, depth, units = rng.integers(1, [15, 90, 90]).tolist()
-            shapes, keep = ((2, rows, depth), (units, depth)), bool(rng.integers(2))
-            assert_matches_litert(
-                layer(rng, "fully_connected", dtype, *shapes, 0, keep_num_dims=keep)
-            )
+@pytest.mark.parametrize("types", [INT8, UINT8])
+def test_dense_layers_may_write_int16(types):
+    for rng in seeds(CASES):
+        assert_matches_litert(dense(rng, types, dtype=DType.I16))
+
+
+@pytest.mark.parametrize("act", ["tanh", "sign_bit"])
+def test_a_hybrid_dense_layer_has_every_activation(act):
+    assert_matches_litert(dense(np.random.default_rng(0), HYBRID, act=act))
+
+
+def test_int16_sums_may_outgrow_32_bits():
+    rng = np.random.default_rng(0)
+    model = layer(rng, "conv_2d", INT16, (1, 4, 4, 400), (3, 3, 3, 400), 0, padding="same")
+    assert_matches_litert(model)
+    b = Builder()
+    x = b.input(TensorType(DType.I16, (1, 1000), Quantization(1)), "x")
+    weights = constant(np.full((1, 1000), 127, np.int8), Quantization(1))
+    model = built(b, b.fully_connected(x, weights, quant=Quantization(127 * 1000)))
+    assert model.run({"x": np.full((1, 1000), 30000, np.int16)}).outputs[0] == 30000
+
+
+def rebuilt(model, change):
+    """A model of one node, with `change(builder, operand)` for each operand."""
+    b, (node,) = Builder(), model.module.main.nodes
+    return built(b, b.op(node.op, *(change(b, value) for value in node.inputs), **node.attrs))
+
+
+def random_input(rng, model):
+    return rng.normal(size=model.module.main.inputs[0].dims).astype("f4")
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("make", [convolution, depthwise, dense])
+def test_weights_that_arrive_late_give_the_same_bits(make):
+    for rng in seeds(CASES):
+        model = make(rng, FLOAT)
+        (node,), x = model.module.main.nodes, random_input(rng, model)
+        late = rebuilt(model, lambda b, value: b.input(value.type, f"in{len(b.inputs)}"))
+        feeds = {"in0": x, "in1": node.input(1).array, "in2": node.input(2).array}
+        want = model.run({node.input(0).label: x}).outputs[0]
+        np.testing.assert_array_equal(late.run(feeds).outputs[0], want)
+
+
+@pytest.mark.parametrize(
+    "make", [convolution, depthwise, dense, transposed, volume, transposed_volume]
+)
+def test_float64_agrees_with_float32(make):
+    def widened(b, value):
+        if value.constant:
+            return value.array.astype("f8") if value.dtype is DType.F32 else value.array
+        return b.input(replace(value.type, dtype=DType.F64), "x")
+
+    for rng in seeds(4):
+        model = make(rng, FLOAT)
+        x = random_input(rng, model)
+        (got,) = rebuilt(model, widened).run({"x": x.astype("f8")}).outputs
+        assert_same(got, litert_outputs(model, [x])[0].astype("f8"))
+
+
+def test_float16_weights_are_widened():
+    rng, b = np.random.default_rng(0), Builder()
+    x, weights = rng.normal(size=(3, 20)).astype("f4"), weights_of(rng, DType.F16, (5, 20))
+    model = built(b, b.fully_connected(b.input(TensorType(DType.F32, x.shape), "x"), weights))
+    assert_same(model.run({"x": x}).outputs[0], x @ weights.array.astype("f4").T)
+
+
+@pytest.mark.usefixtures("isa")
+def test_a_convolution_into_plain_int32_gives_its_exact_sums():
+    rng, b = np.random.default_rng(0), Builder()
+    x, weights = (
+        rng.integers(0, 256, (1, 5, 6, 3), "u1"),
+        rng.integers(-128, 128, (4, 3, 3, 3), "i1"),
+    )
+    zeros = rng.integers(-128, 128, 4)
+    input = b.input(TensorType(DType.U8, x.shape, Quantization(1, 77)), "x")
+    filters = constant(weights, Quantization(np.ones(4), zeros))
+    model = built(b, b.conv_2d(input, filters, padding="same", dtype=DType.I32))
+    padded = np.pad(x.astype(int) - 77, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (1, 2))
+    want = np.einsum("nhwcij,oijc->nhwo", windows, weights - zeros.reshape(-1, 1, 1, 1))
+    assert_same(model.run({"x": x}).outputs[0], want.astype("i4"))
+
+
+@pytest.mark.parametrize("batch", [1, 4])
+def test_shuffled_bytes_match_litert(batch):
+    rng, b = np.random.default_rng(0), Builder()
+    x = b.input(TensorType(DType.U8, (batch, 32), Quantization(0.02, 128)))
+    weights = constant(rng.integers(0, 256, (8, 32), "u1"), Quantization(0.01, 128))
+    bias = constant(rng.integers(-999, 999, 8, "i4"), Quantization(0.0002))
+    attrs = {
+        "dtype": DType.I16,
+        "quant": Quantization(2**-11),
+        "weights_format": "shuffled4x16int8",
+    }
+    result = b.fully_connected(x, weights, bias, **attrs)
+    workspace = Value(result.id - 1000, x.type)
+    b.nodes[0] = replace(b.nodes[0], outputs=(result, workspace))
+    assert_matches_litert(built(b, [result, workspace]))
+
+
+def test_shuffled_floats_are_stored_sixteen_rows_at_a_time():
+    rng, b = np.random.default_rng(0), Builder()
+    x, weights = rng.normal(size=(2, 5)).astype("f4"), rng.normal(size=(32, 5)).astype("f4")
+    stored = np.concatenate([weights[:16].T.ravel(), weights[16:].T.ravel()]).reshape(32, 5)
+    input = b.input(TensorType(DType.F32, x.shape), "x")
+    model = built(b, b.fully_connected(input, stored, weights_format="shuffled16x1float32"))
+    assert_same(model.run({"x": x}).outputs[0], x @ weights.T)
+
+
+def test_types_that_do_not_go_together_are_named():
+    b = Builder()
+    x = b.input(TensorType(DType.I8, (1, 4), Quantization(0.1)))
+    with pytest.raises(onetui.ir.Error, match=r"fully_connected.*no kernel for i8 with f32"):
+        built(b, b.fully_connected(x, np.ones((2, 4), "f4"))).run()

@@ -1,0 +1,106 @@
+"""Transposed and three-dimensional convolutions, restated as ordinary ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from onetui.ir import DType, Node, Value, require
+from onetui.ir.geometry import Window
+from onetui.ir.ops.convolutions import transposed_windows, volume_windows
+from onetui.kernels_cy.chain import Chain, Pick
+from onetui.kernels_cy.kernel import Kernel
+from onetui.runtime.binding import Binding, Native, kernel
+from onetui.runtime.bindings.layers import LAYER_INPUTS, clamp_of, convolution_habits, nothing
+from onetui.runtime.linear import Filters, Habits, Sweep, flat_table, linear, taps_of
+
+_FLOATS = (DType.F32, DType.F64)
+
+
+@kernel("conv_3d", on=_FLOATS)
+def conv_3d(node: Node) -> Binding:
+    input = node.input(0)
+    if node.output.type.size == 0:
+        return nothing(node.output)
+    filters = Filters.of(node.input(1), node.optional(2), input.dtype, axis=4)
+    return Native(_convolution(node, input, volume_windows(node), filters, Habits()))
+
+
+def _convolution(
+    node: Node, input: Value, windows: Sequence[Window], filters: Filters, habits: Habits
+) -> Kernel:
+    """In a volume, the slices under the filter become channels of one image."""
+    batch, *_, channels = input.dims
+    require(input.type.size > 0, "the input is empty")
+    *outer, rows, columns = windows
+    if not outer:
+        sweep = Sweep(batch, rows, columns, channels)
+        return linear(sweep, filters, input, node.output, clamp_of(node), habits)
+    require(filters.weights.dtype.kind == "f", "the weights must be floats")
+    depth, pixels = outer[0], rows.size * columns.size
+    table = flat_table(  # [volume, step, pixel, tap]
+        (
+            np.arange(batch).reshape(-1, 1, 1, 1),
+            taps_of(depth)[:, None, :],
+            np.arange(pixels)[:, None],
+        ),
+        (batch, depth.size, pixels),
+    )
+    pick = Pick(table, batch * depth.size * pixels, channels * input.dtype.numpy.itemsize)
+    sweep = Sweep(batch * depth.steps, rows, columns, depth.taps * channels)
+    stacked = replace(filters, weights=np.moveaxis(filters.weights, 1, 3))
+    stacked = stacked.reshaped(rows.taps, columns.taps, sweep.channels)
+    layer = linear(sweep, stacked, input, node.output, clamp_of(node), habits)
+    return Chain((pick, 0, "stacked"), (layer, "stacked", 1))
+
+
+@kernel("transpose_conv", on=LAYER_INPUTS, by=2)
+@kernel("conv_3d_transpose", on=_FLOATS, by=2)
+def transposed(node: Node) -> Binding:
+    """Results that lie a whole stride apart are an ordinary convolution of the input.
+
+    One convolution computes every such phase as channels, and a copy interleaves them.
+    """
+    input, bias, result = node.input(2), node.optional(3), node.output
+    if result.type.size == 0:
+        return nothing(result)
+    flat = node.op == "transpose_conv"
+    filters = Filters.of(node.input(1), bias, input.dtype, axis=0 if flat else 3)
+    habits = convolution_habits(node, input, bias, asymmetric=True) if flat else Habits()
+    spreads = transposed_windows(node)
+    windows = list(map(_phase_window, spreads, input.dims[1:-1]))
+    layer = _convolution(node, input, windows, _phase_filters(filters, spreads), habits)
+
+    batch, strides = input.dims[0], [spread.stride for spread in spreads]
+    images, *positions = np.ix_(range(batch), *(np.arange(s.size) + s.before for s in spreads))
+    steps, phases = zip(*map(np.divmod, positions, strides), strict=True)
+    shape = (batch, *(window.steps for window in windows), *strides)
+    table = flat_table((images, *steps, *phases), shape)
+    pick = Pick(table, math.prod(shape), len(filters) * result.dtype.numpy.itemsize)
+    return Native(Chain((layer, 0, "phases"), (pick, "phases", 1)), (2,))
+
+
+def _phase_window(spread: Window, size: int) -> Window:
+    taps = -(-spread.span // spread.stride)
+    steps = -(-(spread.before + spread.size) // spread.stride)
+    return Window(size, taps, 1, 1, taps - 1, max(steps - size, 0))
+
+
+def _phase_filters(filters: Filters, spreads: Sequence[Window]) -> Filters:
+    """A copy of the filters for each phase, holding the taps that reach it, last first."""
+    axes, depth = len(spreads), filters.weights.shape[-1]
+    split = [(-(-spread.span // spread.stride), spread.stride) for spread in spreads]
+    spaced = np.zeros((len(filters), *map(math.prod, split), depth), filters.weights.dtype)
+    spaced[:, *(slice(0, s.span, s.dilation) for s in spreads)] = filters.weights
+    spaced = spaced.reshape(len(filters), *(size for pair in split for size in pair), depth)
+    taps, phases = range(1, 2 * axes, 2), range(2, 2 * axes + 1, 2)
+    weights = np.flip(spaced, tuple(taps)).transpose(*phases, 0, *taps, -1)
+    copies = math.prod(spread.stride for spread in spreads)
+    return Filters(
+        weights.reshape(-1, *weights.shape[axes + 1 :]),
+        np.tile(filters.scales, copies),
+        np.tile(filters.bias, copies),
+    )

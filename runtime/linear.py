@@ -1,0 +1,257 @@
+"""Builds the kernel of a weighted sum, for each combination of types.
+
+Every layer with weights is first restated as a 2-D convolution: a Sweep and its Filters.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from onetui.ir import Array, DType, InvalidNode, Value, require
+from onetui.ir.geometry import CLAMPS, Window
+from onetui.kernels_cy.chain import Chain, Pick
+from onetui.kernels_cy.convolution import Convolution, DepthwiseConvolution, Layer
+from onetui.kernels_cy.kernel import Kernel
+from onetui.kernels_cy.matmul import PlainProduct
+from onetui.kernels_cy.rescale import (
+    AddBias,
+    DequantizeRows,
+    DequantizeSums,
+    QuantizeRows,
+    Requantize,
+)
+from onetui.runtime.quantized import activation_range
+
+BYTES = (DType.I8, DType.U8)
+POINT = Window(1, 1, 1, 1, 0, 0)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Where filters meet a channels-last image."""
+
+    batch: int
+    rows: Window
+    columns: Window
+    channels: int
+    depthwise: bool = False
+
+    @staticmethod
+    def of_rows(rows: int, depth: int) -> Sweep:
+        return Sweep(rows, POINT, POINT, depth)
+
+    @property
+    def image_size(self) -> int:
+        return self.rows.size * self.columns.size * self.channels
+
+    @property
+    def steps(self) -> int:
+        """The pixels in each resulting image."""
+        return self.rows.steps * self.columns.steps
+
+    def layer(self, filters: int, dtype: DTypeLike, zero_point: int = 0) -> Layer:
+        kind = DepthwiseConvolution if self.depthwise else Convolution
+        return kind(self.batch, self.rows, self.columns, self.channels, filters, dtype, zero_point)
+
+
+@dataclass(frozen=True)
+class Filters:
+    weights: Array  # [filters, rows, columns, depth]; integers are centred on zero
+    scales: Array  # for each filter; of integer weights only
+    bias: Array  # for each filter
+
+    @staticmethod
+    def of(weights: Value, bias: Value | None, input: DType, axis: int = 0) -> Filters:
+        """`axis` is where the filters lie side by side. It moves to the front."""
+        count, array, scales = weights.dims[axis], weights.array, np.float32(1)
+        quant, floats = weights.type.quant, input.kind == "f"
+        # Some weights are only stored as integers: no layer multiplies them as such.
+        expanded = weights.dtype not in (*BYTES, DType.I4, DType.I2) or (quant and quant.block)
+        if weights.dtype.kind == "f" or (floats and expanded):
+            require(floats, f"there is no kernel for {input} with {weights.dtype}")
+            array = weights.type.real(array).astype(input.numpy, copy=False)
+        elif weights.dtype.bits > (16 if input is DType.I16 else 8):
+            raise InvalidNode(f"there is no kernel for {input} with {weights.dtype}")
+        else:
+            zeros, scales = _along(weights, axis)
+            if floats and weights.dtype is DType.U8 and not zeros.any():
+                array = array.view(np.int8)  # the first dynamic-range files mislabelled them
+            array = array.astype(np.int16) - zeros.astype(np.int16)
+        if bias is not None:
+            fits = bias.dtype.kind == "f" if floats else bias.dtype in (DType.I32, DType.I64)
+            require(fits, f"there is no kernel for {input} with a bias of {bias.dtype}")
+        offsets = bias.array.reshape(-1) if bias else np.zeros(count)
+        return Filters(
+            np.moveaxis(array, axis, 0),
+            np.broadcast_to(scales, count),
+            offsets.astype(input.numpy if floats else np.int64),
+        )
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def reshaped(self, *shape: int) -> Filters:
+        return replace(self, weights=self.weights.reshape(len(self), *shape))
+
+
+def _along(weights: Value, axis: int) -> tuple[Array, Array]:
+    """Zero points that broadcast against the weights, and one scale or one for each filter."""
+    quant, count = weights.type.quant, weights.dims[axis]
+    if quant is None or not quant.scales.size:
+        return np.zeros((), np.int64), np.ones(1, np.float32)
+    require(
+        quant.scales.size in (1, count) and not quant.block,
+        f"{weights} needs one scale, or one for each of {count} channels",
+    )
+    zeros = quant.along(axis).spread(weights.dims)[1]
+    low, high = weights.dtype.limits
+    require(low <= zeros.min() and zeros.max() <= high, f"{weights} has an impossible zero point")
+    return zeros, quant.scales
+
+
+@dataclass(frozen=True)
+class Habits:
+    """The ways in which LiteRT's reference kernels differ from one op to the next."""
+
+    rounding: str = "fixed_point"
+    narrow_product: bool = False  # the operands' scales are multiplied in float32
+    asymmetric: bool = False  # how float inputs are quantized for integer weights
+
+
+class OutputStage(NamedTuple):
+    """How sums become a result, in the order that kernels take it."""
+
+    low: float
+    high: float
+    rounding: str = "int32"
+    scales: ArrayLike = 1.0
+    zero_point: int = 0
+
+
+SUMS = OutputStage(-np.inf, np.inf)
+
+
+def zero_point(value: Value) -> int:
+    zero = value.zero_point if value.type.is_quantized else 0
+    require(zero == 0 or value.dtype.bits <= 8, f"the zero point of {value} must be 0")
+    return zero
+
+
+def output_stage(
+    input: Value, weight_scales: Array, result: Value, act: str, habits: Habits
+) -> OutputStage:
+    """For a layer that reads integers."""
+    if result.dtype is DType.I32 and input.dtype in BYTES and not result.type.is_quantized:
+        require(act not in CLAMPS, "exact sums cannot have an activation")
+        return SUMS
+    low, high = activation_range(act, result)
+    width = np.float32 if habits.narrow_product else np.float64
+    scales = (width(input.scale) * weight_scales.astype(width)).astype(np.float64) / result.scale
+    require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
+    return OutputStage(low, high, habits.rounding, scales, result.zero_point)
+
+
+def linear(
+    sweep: Sweep, filters: Filters, input: Value, result: Value, act: str, habits: Habits
+) -> Kernel:
+    """Only the dtypes and quantizations of `input` and `result` matter."""
+    if input.dtype is DType.F32:
+        return float_layer(sweep, filters, act, habits.asymmetric)
+    shape = sweep.batch * sweep.steps, len(filters)
+    if input.dtype is DType.F64:
+        finish = AddBias(*shape, filters.bias, *activation_range(act, result))
+        return Chain((_plain_sums(sweep, filters.weights), 0, 1), (finish, 1))
+    stage = output_stage(input, filters.scales, result, act, habits)
+    dtype, zero = input.dtype.numpy, zero_point(input)
+    if input.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
+        return fused(sweep, filters.weights, dtype, zero, filters.bias, stage)
+    sums: DTypeLike
+    if input.dtype in BYTES or _sums_fit_int32(filters.weights):
+        summing, sums = fused(sweep, filters.weights, dtype, zero), np.int32
+    else:
+        summing, sums = _plain_sums(sweep, filters.weights), np.int64
+    rounding = Requantize(*shape, sums, result.dtype.numpy, filters.bias, *stage)
+    return Chain((summing, 0, "sums"), (rounding, "sums", 1))
+
+
+def _sums_fit_int32(weights: Array) -> bool:
+    """Whatever int16 input they meet."""
+    return bool(np.abs(weights.astype(np.int32)).sum((1, 2, 3)).max() < 2**16)
+
+
+def float_layer(
+    sweep: Sweep, filters: Filters, act: str = "none", asymmetric: bool = False
+) -> Kernel:
+    """Reads and writes float32. For integer weights, each image is quantized as it arrives."""
+    low, high = CLAMPS.get(act, (-np.inf, np.inf))
+    if filters.weights.dtype.kind == "f":
+        return fused(sweep, filters.weights, np.float32, 0, filters.bias, OutputStage(low, high))
+    shape = sweep.batch, sweep.steps, len(filters)
+    return Chain(
+        (QuantizeRows(sweep.batch, sweep.image_size, asymmetric), 0, "codes", "scales"),
+        (fused(sweep, filters.weights, np.int16), "codes", 1),
+        (DequantizeSums(*shape, filters.scales, filters.bias, low, high, act), "scales", 1),
+    )
+
+
+def with_rounded_input(sweep: Sweep, layer: Kernel) -> Kernel:
+    """A float layer whose input loses what asymmetric 8-bit codes would lose."""
+    return Chain(
+        (QuantizeRows(sweep.batch, sweep.image_size, True), 0, "codes", "scales"),
+        (DequantizeRows(sweep.batch, sweep.image_size), "codes", "scales", "rounded"),
+        (layer, "rounded", 1),
+    )
+
+
+def fused(
+    sweep: Sweep,
+    weights: Array,
+    dtype: DTypeLike,
+    zero: int = 0,
+    bias: ArrayLike = 0,
+    stage: OutputStage = SUMS,
+) -> Kernel:
+    """One pass of the vector kernels, which sum in 32 bits."""
+    layer = sweep.layer(len(weights), dtype, zero)
+    layer.prepare(weights.swapaxes(0, 3) if sweep.depthwise else weights, bias, *stage)
+    return layer
+
+
+def taps_of(window: Window) -> Array:
+    """[steps, taps]: the position under each tap, or −1 in the padding."""
+    starts = np.arange(window.steps) * window.stride - window.before
+    positions = starts[:, None] + np.arange(window.taps) * window.dilation
+    return np.where((positions >= 0) & (positions < window.size), positions, -1)
+
+
+def flat_table(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
+    """Indices that broadcast together as flat ones. A −1 in any axis stays one."""
+    spread = np.broadcast_arrays(*indices)
+    flat = np.ravel_multi_index(spread, shape, mode="clip")
+    return np.where(np.minimum.reduce(spread) < 0, -1, flat)
+
+
+def _plain_sums(sweep: Sweep, weights: Array) -> Kernel:
+    """64-bit sums: gathers each window, then multiplies it by its group's filters."""
+    depth = weights.shape[3]
+    groups = sweep.channels // depth
+    shape = sweep.batch, sweep.rows.size, sweep.columns.size, groups
+    rows, columns = taps_of(sweep.rows), taps_of(sweep.columns)
+    table = flat_table(  # [image, row, column, group, tap row, tap column]
+        (
+            np.arange(sweep.batch).reshape(-1, 1, 1, 1, 1, 1),
+            rows[:, None, None, :, None],
+            columns[:, None, None, :],
+            np.arange(groups).reshape(-1, 1, 1),
+        ),
+        shape,
+    )
+    windows = np.arange(sweep.batch * sweep.steps * groups)
+    pairs = np.stack([windows, windows % groups], 1)
+    product = PlainProduct(pairs, 1, weights[0].size, len(weights) // groups, True, weights.dtype)
+    pick = Pick(table, int(np.prod(shape)), depth * weights.itemsize)
+    return Chain((pick, 0, "windows"), (product, "windows", weights, 1))
