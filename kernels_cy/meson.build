@@ -6,6 +6,8 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwra
 # Every file in micro/ is compiled once per instruction set; isa.h chooses at run time.
 micro_sources = files(
   'micro/depthwise.c',
+  'micro/elementwise_bytes.c',
+  'micro/elementwise_float.c',
   'micro/gemm.c',
   'micro/hybrid.c',
   'micro/stage.c',
@@ -34,6 +36,7 @@ modules = [
   'convolution',
   'matmul',
   'rescale',
+  'elementwise',
   'kernel',
   'program',
 ]
@@ -56,4 +59,4 @@ foreach name : modules
   )
   py.install_sources(name + '.pyi', subdir: 'onetui/kernels_cy')
 endforeach
-py.install_sources('__init__.py', 'fixed_point.py', subdir: 'onetui/kernels_cy')
+py.install_sources('__init__.py', 'broadcast.py', 'fixed_point.py', subdir: 'onetui/kernels_cy')

@@ -66,12 +66,6 @@ for _name, _operands, _meaning, _formula in (
         "The angle of the point (b, a), from −π to π.",
         "y = arg(b + a·i)",
     ),
-    (
-        "prelu",
-        "input:floating|integral alpha:floating|integral",
-        "Scales negative elements by learned slopes.",
-        "y = x if x ≥ 0, else alpha·x",
-    ),
     ("logical_and", _BOOLS, "True where both are true.", "y = a and b"),
     ("logical_or", _BOOLS, "True where either is true.", "y = a or b"),
     ("logical_xor", _BOOLS, "True where exactly one is true.", "y = a ≠ b"),
@@ -109,6 +103,19 @@ op(
 )(broadcast)
 
 
+@op(
+    "prelu",
+    "input:floating|integral alpha:floating|integral",
+    "Scales negative elements by learned slopes.",
+    "y = x if x ≥ 0, else alpha·x",
+)
+def prelu(node: Node) -> Shape:
+    input, alpha = node.operands
+    if (input.dtype, alpha.dtype) != (DType.I16, DType.I8):
+        _same_dtype(node.operands)
+    return broadcast_dims(input.dims, alpha.dims)
+
+
 @op("add_n", "inputs*:number", "Adds any number of tensors of one shape.", "y = x₀ + x₁ + …")
 def add_n(node: Node) -> Shape:
     dims = node.input(0).dims
@@ -117,7 +124,7 @@ def add_n(node: Node) -> Shape:
 
 
 def condition_dims(node: Node) -> tuple[int, ...]:
-    """A selection's condition, shaped to broadcast: `select` aligns a vector with the first axis."""
+    """A condition's shape for broadcasting: `select` aligns a vector with the first axis."""
     condition, chosen = node.input(0), node.input(1)
     if node.op == "select" and condition.rank == 1 and chosen.rank > 1:
         return (*condition.dims, *[1] * (chosen.rank - 1))

@@ -12,7 +12,7 @@ from onetui.ir.types import Shape, TensorType
 op(
     "cast",
     "input:number|bool|string",
-    "Converts stored elements to another dtype. Floats become integers by dropping the fraction.",
+    "Converts stored elements to another dtype. A float loses its fraction, and saturates.",
     "y = dtype(x)",
     # The tensors' types decide, as in LiteRT; the attributes are only carried along.
     attrs={"in_data_type": DType.F32, "out_data_type": DType.F32},

@@ -1,0 +1,32 @@
+"""Lays out broadcasting as the few axes that micro/broadcast.h walks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Axis(NamedTuple):
+    size: int
+    strides: tuple[int, ...]  # of each operand, in elements; 0 where it is stretched
+
+
+def merged_axes(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> list[Axis]:
+    """At least two axes, innermost first. Neighbours that stretch the same operands become one."""
+    if any(len(shape) > len(result) for shape in shapes):
+        raise ValueError(f"an operand has more axes than the result {list(result)}")
+    axes: list[Axis] = []
+    inner = [1] * len(shapes)
+    for place, size in enumerate(reversed(result), 1):
+        sizes = [shape[-place] if place <= len(shape) else 1 for shape in shapes]
+        if not set(sizes) <= {1, size}:
+            raise ValueError(f"an operand does not stretch to {list(result)}")
+        if size == 1:
+            continue
+        strides = tuple(step if own != 1 else 0 for step, own in zip(inner, sizes, strict=True))
+        if axes and strides == tuple(step * axes[-1].size for step in axes[-1].strides):
+            axes[-1] = Axis(axes[-1].size * size, axes[-1].strides)
+        else:
+            axes.append(Axis(size, strides))
+        inner = [step * own for step, own in zip(inner, sizes, strict=True)]
+    return axes + [Axis(1, (1,) * len(shapes))] * (2 - len(axes))

@@ -1,0 +1,203 @@
+// The quantized 8-bit ops that are worth vectors. Each has the bits of its scalar twin.
+#include "elementwise.h"
+
+// A block is four vectors, which fill one with bytes.
+enum { BLOCK = 4 * LANES };
+
+INLINE vi32 widened(const char *p, size_t count, int is_signed) {
+  vi32 bytes = load_first(p, count, 1);
+#if LANES > 4
+  __m128i low;
+  memcpy(&low, &bytes, sizeof low);
+  return (vi32)(is_signed ? X86(cvtepi8_epi32)(low) : X86(cvtepu8_epi32)(low));
+#else
+  vi32 spread = (vi32){bytes[0] << 24, bytes[0] << 16, bytes[0] << 8, bytes[0]};
+  return is_signed ? spread >> 24 : (vi32)((vu32)spread >> 24);
+#endif
+}
+
+INLINE vi32 bytes_at(const Row *row, int operand, size_t i, size_t count, int is_signed) {
+  const char *p = row->operands[operand];
+  if (row->moves[operand]) return widened(p + i, count, is_signed);
+  return splat_i32(is_signed ? *(const int8_t *)p : *(const uint8_t *)p);
+}
+
+typedef struct { vi32 low, high; } Bounds;
+
+INLINE Bounds bounds_of(const Parameters *p) {
+  return (Bounds){splat_i32(p->low), splat_i32(p->high)};
+}
+
+INLINE void store_block(char *target, const vi32 codes[4], Bounds bounds, int is_signed) {
+#if LANES == 8
+  __m256i first = _mm256_packs_epi32((__m256i)codes[0], (__m256i)codes[1]);
+  __m256i second = _mm256_packs_epi32((__m256i)codes[2], (__m256i)codes[3]);
+  __m256i low = _mm256_set1_epi8(bounds.low[0]), high = _mm256_set1_epi8(bounds.high[0]);
+  __m256i bytes =
+      is_signed ? _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), low), high)
+                : _mm256_min_epu8(_mm256_max_epu8(_mm256_packus_epi16(first, second), low), high);
+  bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+  memcpy(target, &bytes, BLOCK);
+#else
+  UNROLL for (int k = 0; k < 4; k++)
+    store_8(target + k * LANES, clamp_i32(codes[k], bounds.low, bounds.high), LANES);
+#endif
+}
+
+// Stores `code`, an expression of `at` and `count`, for all of `row`.
+#define STORE_CODES(code)                                                           \
+  size_t i = 0;                                                                     \
+  for (; i + BLOCK <= row.count; i += BLOCK) {                                      \
+    vi32 codes[4];                                                                  \
+    UNROLL for (int k = 0; k < 4; k++) {                                            \
+      const size_t at = i + k * LANES, count = LANES;                               \
+      codes[k] = code;                                                              \
+    }                                                                               \
+    store_block(row.result + i, codes, bounds, is_signed);                          \
+  }                                                                                 \
+  for (size_t at = i; at < row.count; at += LANES) {                                \
+    const size_t count = row.count - at;                                            \
+    store_8(row.result + at, clamp_i32(code, bounds.low, bounds.high), count);      \
+  }
+
+// For multipliers below one.
+INLINE vi32 scaled_down(vi32 x, Rescale r) {
+  vi32 high = rounding_high_multiply(x, splat_i32(r.multiplier));
+  return rounding_shift(high, splat_i32(-r.exponent), splat_i32((1u << -r.exponent) - 1));
+}
+
+static __attribute__((noinline)) vi32 exact_sum(vi32 a, vi32 b, const Parameters *p, int subtract) {
+  a = scaled_down((a - p->zero_points[0]) << p->headroom, p->rescales[0]);
+  b = scaled_down((b - p->zero_points[1]) << p->headroom, p->rescales[1]);
+  return scaled_down(subtract ? a - b : a + b, p->rescales[2]) + p->zero_points[2];
+}
+
+INLINE int any_zero(vi32 x) {
+#if LANES == 16
+  return _mm512_testn_epi32_mask((__m512i)x, (__m512i)x) != 0;
+#elif defined(X86)
+  return X86(movemask_ps)((vf32)(x == 0));
+#else
+  return !(x[0] && x[1] && x[2] && x[3]);
+#endif
+}
+
+INLINE vi32 smaller(vi32 a, vi32 b) {
+#if LANES > 4
+  return (vi32)X86(min_epi32)((native_int)a, (native_int)b);
+#else
+  return select_i32(a < b, a, b);
+#endif
+}
+
+// The reference rounds four times. Rounding once gives the same code unless the sum is all but a
+// tie, and only then is its way taken.
+INLINE void sum(Row row, const Parameters *p, int is_signed, int subtract) {
+  const Shortcut s = p->shortcut;
+  const Bounds bounds = bounds_of(p);
+  const vi32 shift = splat_i32(s.shift);
+#define A(at, count) bytes_at(&row, 0, at, count, is_signed)
+#define B(at, count) bytes_at(&row, 1, at, count, is_signed)
+#define FINE(at, count) (A(at, count) * s.weights[0] + B(at, count) * s.weights[1] + s.bias)
+  size_t i = 0;
+  for (; i + BLOCK <= row.count; i += BLOCK) {
+    vi32 codes[4], least;
+    UNROLL for (int k = 0; k < 4; k++) {
+      vi32 fine = FINE(i + k * LANES, LANES);
+      least = k ? smaller(least, fine & s.certain) : fine & s.certain;
+      codes[k] = fine >> shift;
+    }
+    if (__builtin_expect(any_zero(least), 0)) {
+      UNROLL for (int k = 0; k < 4; k++)
+        codes[k] = exact_sum(A(i + k * LANES, LANES), B(i + k * LANES, LANES), p, subtract);
+    }
+    store_block(row.result + i, codes, bounds, is_signed);
+  }
+  for (; i < row.count; i += LANES) {
+    size_t count = row.count - i;
+    vi32 fine = FINE(i, count), code = fine >> shift;
+    if (any_zero(fine & s.certain)) code = exact_sum(A(i, count), B(i, count), p, subtract);
+    store_8(row.result + i, clamp_i32(code, bounds.low, bounds.high), count);
+  }
+}
+
+INLINE void add(Row row, const Parameters *p, int is_signed) { sum(row, p, is_signed, 0); }
+INLINE void sub(Row row, const Parameters *p, int is_signed) { sum(row, p, is_signed, 1); }
+
+// For multipliers below a half. The offset rounds the shift and adds the zero point at once.
+INLINE vi32 product_code(vi32 product, vi32 multiplier, vi32 offset, vi32 shift) {
+  return (rounding_high_multiply(product, multiplier) + (product >> 31) + offset) >> shift;
+}
+
+INLINE void mul(Row row, const Parameters *p, int is_signed) {
+  const Bounds bounds = bounds_of(p);
+  const int32_t zero_a = p->zero_points[0], zero_b = p->zero_points[1];
+  const vi32 multiplier = splat_i32(p->rescales[2].multiplier);
+  const vi32 shift = splat_i32(-p->rescales[2].exponent);
+  const vi32 offset = splat_i32(2 * p->zero_points[2] + 1) << (shift - 1);
+  STORE_CODES(product_code((A(at, count) - zero_a) * (B(at, count) - zero_b), multiplier, offset,
+                              shift))
+}
+
+// A NaN becomes the lowest code.
+INLINE vi32 rounded_code(vf32 steps) {
+  steps = at_most_f32(at_least_f32(splat_f32(-1e9f), steps), splat_f32(1e9f));
+  return __builtin_convertvector(steps + with_sign_of(splat_f32(0.49999997f), steps), vi32);
+}
+
+// The operands after the first are scales, and zero points as int32.
+INLINE void quantize(Row row, const Parameters *p, int is_signed) {
+  const Bounds bounds = bounds_of(p);
+  STORE_CODES(rounded_code(floats_at(&row, 0, at, count) / floats_at(&row, 1, at, count)) +
+                     (vi32)floats_at(&row, 2, at, count))
+}
+
+INLINE void dequantize(Row row, const Parameters *p, int is_signed) {
+  EACH_BLOCK(row, LANES, vi32 steps = A(i, count) - (vi32)floats_at(&row, 2, i, count);
+             vf32 real = __builtin_convertvector(steps, vf32) * floats_at(&row, 1, i, count);
+             store_32(row.result + 4 * i, (vi32)real, count))
+}
+
+static int lookup(const Row *given, const void *parameters) {
+  const Row row = *given;
+  const uint8_t *table = ((const Parameters *)parameters)->table;
+  size_t i = 0;
+#if LANES > 4
+  // A shuffle looks up sixteen entries, and gives zero where the index has its top bit set.
+  for (; i + 32 <= row.count; i += 32) {
+    __m256i index = _mm256_loadu_si256((const void *)(row.operands[0] + i)), low = {0}, high = {0};
+    __m256i rest = _mm256_and_si256(index, _mm256_set1_epi8(0x7f));
+    UNROLL for (int k = 0; k < 8; k++) {
+      __m256i here = _mm256_adds_epu8(rest, _mm256_set1_epi8(0x70));
+#define ENTRIES(k) _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + 16 * (k))))
+      low |= _mm256_shuffle_epi8(ENTRIES(k), here);
+      high |= _mm256_shuffle_epi8(ENTRIES(k + 8), here);
+      rest = _mm256_sub_epi8(rest, _mm256_set1_epi8(16));
+    }
+    _mm256_storeu_si256((void *)(row.result + i), _mm256_blendv_epi8(low, high, index));
+  }
+#endif
+  for (; i < row.count; i++) row.result[i] = table[(uint8_t)row.operands[0][i]];
+  return 0;
+}
+
+// The common ways for operands to move get a copy of the loop that knows them.
+#define MOVING(first, second, third, call)                                            \
+  if (row.moves[0] == first && row.moves[1] == second && row.moves[2] == third) {     \
+    row.moves[0] = first, row.moves[1] = second, row.moves[2] = third;                \
+    call;                                                                             \
+  } else
+#define LOOP(name, type, is_signed, second_moves)                    \
+  static int name##_##type(const Row *given, const void *p) {        \
+    Row row = *given;                                                \
+    MOVING(1, second_moves, 0, name(row, p, is_signed)) name(row, p, is_signed); \
+    return 0;                                                        \
+  }
+#define ENTRY(name, type, is_signed, second_moves) {#name "_" #type, name##_##type},
+#define BOTH(X, name, second_moves) X(name, qi8, 1, second_moves) X(name, qu8, 0, second_moves)
+#define OPS(X) \
+  BOTH(X, add, 1) BOTH(X, sub, 1) BOTH(X, mul, 1) BOTH(X, quantize, 0) BOTH(X, dequantize, 0)
+OPS(LOOP)
+
+static const NamedLoop loops[] = {OPS(ENTRY){"lookup_8_8", lookup}, {0}};
+const LoopList FOR_THIS_ISA(byte_loops) = {loops};

@@ -1,0 +1,126 @@
+"""Ops that combine tensors element by element."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from onetui.ir import Array, Builder, DType, Node, Value
+from onetui.ir.builder import expansion
+from onetui.ir.geometry import CLAMPS
+from onetui.ir.ops.binary import condition_dims
+from onetui.runtime import quantized_binary
+from onetui.runtime.binding import Binding, Function, View, kernel
+from onetui.runtime.elementwise import (
+    CODES,
+    COMPLEX,
+    FLOATS,
+    INTEGERS,
+    REALS,
+    bits_of,
+    looped,
+    through_reals,
+)
+from onetui.runtime.quantized import activation_range
+
+_ORDERS = ("less", "less_equal", "greater", "greater_equal")
+
+
+def _is_quantized(node: Node) -> bool:
+    return node.input(0).dtype in CODES and all(v.type.is_quantized for v in node.operands)
+
+
+def _plain(node: Node) -> Binding:
+    failure = "a power of integers is negative" if node.op == "pow" else "division by zero"
+    return looped(node, f"{node.op}_{node.input(0).dtype}", failure=failure)
+
+
+@kernel("add", "sub", "mul", "div", on=(*REALS, *COMPLEX))
+def arithmetic(node: Node) -> Binding:
+    act = node["act"]
+    if _is_quantized(node):
+        return quantized_binary.bind(node)
+    if node.output.dtype is DType.F32:
+        return looped(node, f"{node.op}_f32", bounds=activation_range(act, node.output))
+    if act in CLAMPS:
+        return expansion(node, lambda b, node: b.op(act, b.op(node.op, *node.operands)))
+    return _plain(node)
+
+
+@kernel("squared_difference", "prelu", on=REALS)
+def rescaling(node: Node) -> Binding:
+    a, slopes = node.operands
+    if slopes.dtype is not a.dtype:
+        wide = {"dtype": a.dtype, "quant": slopes.type.quant}
+        quant = node.output.type.quant
+        return expansion(node, lambda b, _: b.prelu(a, b.cast(slopes, **wide), quant=quant))
+    return quantized_binary.bind(node) if _is_quantized(node) else _plain(node)
+
+
+# LiteRT takes these of the stored integers, whatever they stand for.
+kernel("maximum", "minimum", "floor_div", "floor_mod", "fmod", on=REALS)(_plain)
+kernel("right_shift", on=INTEGERS)(_plain)
+kernel("atan2", on=FLOATS)(_plain)
+
+
+@kernel("pow", on=REALS)
+def power(node: Node) -> Binding:
+    base, exponent = node.operands
+    if _is_quantized(node):
+        return through_reals(node)
+    if exponent.constant and base.dims == node.output.dims and base.dtype in FLOATS:
+        # Normalizations and GELU are spelled with these, and libm takes twenty times as long.
+        if (exponent.array == 2).all():
+            return expansion(node, lambda b, _: b.mul(base, base))
+        if (exponent.array == 3).all():
+            return expansion(node, lambda b, _: b.mul(b.mul(base, base), base))
+    return _plain(node)
+
+
+@kernel("add_n", on=(*REALS, *COMPLEX))
+def total(node: Node) -> Binding:
+    def expand(b: Builder, node: Node) -> Value:
+        return functools.reduce(b.add, node.operands)
+
+    if _is_quantized(node):
+        return through_reals(node)
+    return expansion(node, expand) if len(node.operands) > 1 else View()
+
+
+@kernel("equal", "not_equal", on=(*REALS, *COMPLEX))
+@kernel(*_ORDERS, on=REALS)
+def comparison(node: Node) -> Binding:
+    rescales = _is_quantized(node) and node.input(0).dtype.bits == 8  # LiteRT's int16 does not
+    return quantized_binary.bind(node) if rescales else _plain(node)
+
+
+def _encoded(strings: Array) -> Array:
+    texts = [text.encode() if isinstance(text, str) else text for text in strings.flat]
+    return np.array(texts, object).reshape(strings.shape)
+
+
+@kernel("equal", "not_equal", *_ORDERS, on=[DType.STRING])
+def string_comparison(node: Node) -> Binding:
+    compare = getattr(np, node.op)
+    return Function(lambda a, b: compare(_encoded(a), _encoded(b)))
+
+
+@kernel("logical_and", "logical_or", "logical_xor", "equal", "not_equal", *_ORDERS, on=[DType.BOOL])
+@kernel("bitwise_and", "bitwise_or", "bitwise_xor", on=(*INTEGERS, DType.BOOL))
+@kernel("left_shift", on=INTEGERS)
+def on_bits(node: Node) -> Binding:
+    return looped(node, f"{node.op.replace('logical', 'bitwise')}_{bits_of(node.input(0))}")
+
+
+@kernel("select", "select_v2", on=[dtype for dtype in DType if dtype.kind != "V"], by=1)
+def selection(node: Node) -> Binding:
+    result = node.output
+    shapes = [condition_dims(node), node.input(1).dims, node.input(2).dims, result.dims]
+    if result.type.size == 1:  # `select` lets the ranks of single elements differ
+        shapes = [()] * 4
+    if result.dtype in (DType.STRING, DType.C128):
+        return Function(
+            lambda *arrays: np.where(*map(np.reshape, arrays, shapes)).reshape(result.dims)
+        )
+    return looped(node, f"select_{bits_of(result)}", shapes)

@@ -1,0 +1,71 @@
+"""What the bindings of elementwise ops share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from onetui.ir import Array, Builder, DType, Graph, Node, Value, require
+from onetui.ir.builder import expansion
+from onetui.kernels_cy.elementwise import Elementwise
+from onetui.kernels_cy.fixed_point import split
+from onetui.runtime.binding import Native
+
+FLOATS = (DType.F32, DType.F64)
+COMPLEX = (DType.C64, DType.C128)
+INTEGERS = tuple(dtype for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8)
+REALS = (*FLOATS, *INTEGERS)
+# The types that LiteRT computes with as quantized numbers.
+CODES = (DType.I8, DType.U8, DType.I16)
+
+
+def looped(
+    node: Node, loop: str, shapes: Sequence[tuple[int, ...]] = (), **parameters: Any
+) -> Native:
+    """Runs a row loop over a node's operands. `shapes` replace theirs, then the result's."""
+    values = [*node.operands, node.output]
+    shapes = shapes or [value.dims for value in values]
+    *operands, result = ((s, v.dtype.numpy.itemsize) for s, v in zip(shapes, values, strict=True))
+    return Native(Elementwise(loop, operands, result, **parameters), tuple(range(len(operands))))
+
+
+def applied(loop: str, array: Array, dtype: Any, **parameters: Any) -> Array:
+    """What a loop makes of one array, at once."""
+    result = np.empty(array.shape, dtype)
+    layouts = [(array.shape, array.itemsize)], (array.shape, result.itemsize)
+    Elementwise(loop, *layouts, **parameters)(np.asarray(array, order="C"), result)
+    return result
+
+
+def bits_of(value: Value) -> str:
+    """The type of the loops that see only the bits of a value's elements."""
+    return f"u{8 * value.dtype.numpy.itemsize}"
+
+
+def rescale(multiplier: float | np.floating) -> tuple[int, int]:
+    require(abs(multiplier) < 2**30, "the scales are too far apart")
+    fraction, exponent = split(multiplier)
+    return int(fraction), int(exponent)
+
+
+def check_codes(*values: Value) -> None:
+    """That each has one usable scale and zero point."""
+    for value in values:
+        low, high = value.dtype.limits
+        require(0 < value.scale < np.inf, f"the scale of {value} must be a positive number")
+        require(low <= value.zero_point <= high, f"the zero point of {value} is outside its type")
+
+
+def through_reals(node: Node) -> Graph:
+    """Dequantizes, computes and quantizes: for ops that LiteRT has no integer arithmetic for."""
+
+    def expand(b: Builder, node: Node) -> Value:
+        attrs = {name: node[name] for name in node.decl.attrs} if node.decl else {}
+        real, result = b.op(node.op, *map(b.dequantize, node.operands), **attrs), node.output
+        if real.dtype.kind != "f":
+            return real
+        return b.quantize(real, dtype=result.dtype, quant=result.type.quant)
+
+    return expansion(node, expand)

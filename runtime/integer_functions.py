@@ -1,0 +1,97 @@
+"""Functions as LiteRT computes them in integers, on int64 arrays. They fill tables."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from onetui.ir import Array
+
+
+def _high_multiply(a: Any, b: Any, bits: int = 31) -> Any:
+    return (a * b + (1 << (bits - 1))) >> bits
+
+
+def _shifted_down(x: Any, shift: int) -> Any:
+    """x / 2^shift, ties away from zero."""
+    return (x + (1 << (shift - 1)) - (x < 0)) >> shift if shift > 0 else x
+
+
+def rescaled(x: Array, multiplier: int, exponent: int) -> Array:
+    """x · multiplier · 2^(exponent − 31), rounded twice."""
+    raised = (x << max(exponent, 0)).astype(np.int32).astype(np.int64)
+    return np.asarray(_shifted_down(_high_multiply(raised, multiplier), -exponent))
+
+
+@functools.cache
+def inverse_roots(fraction_bits: int) -> Array:
+    """1 / √n for each n below 256, by five of Newton's steps in Q3.28."""
+    roots = [0, 1 << fraction_bits]
+    for n in range(2, 256):
+        pairs = (31 - n.bit_length()) // 2 - 1
+        half, x = _shifted_down(n << 2 * pairs >> 1, 1), 1 << 28
+        for _ in range(5):
+            cube = _high_multiply(_high_multiply(x, x), x) << 6
+            x = (_high_multiply(3 << 27, x) - _high_multiply(half, cube)) << 3
+        x = _high_multiply(x, round(2**30.5))
+        roots.append(int(rescaled(np.array(1), x, fraction_bits + pairs - 11)))
+    return np.array(roots)
+
+
+def hard_swish(steps: Array, to_result: tuple[int, int], to_gate: tuple[int, int]) -> Array:
+    """In 16 bits. The rescales take steps · 128 to the result's scale, and to 3 / 32768."""
+
+    def times(x: Array, multiplier: int) -> Any:
+        return _high_multiply(x, min((multiplier + 2**15) >> 16, 2**15 - 1), 15)
+
+    def raised(x: Array, shift: int) -> Any:
+        return np.clip(x << max(shift, 0), -(2**15), 2**15 - 1)
+
+    fine, (multiplier, exponent) = steps * 128, to_gate
+    gate = times(raised(fine, exponent - 1), multiplier)
+    gate = raised(gate, 1) if exponent > 0 else _shifted_down(gate, -exponent)
+    product = ((gate + 2**15) >> 1) * times(fine, to_result[0])
+    return np.asarray(_shifted_down(np.sign(product) * (np.abs(product) >> 15), -to_result[1]))
+
+
+@functools.cache
+def _sigmoid_samples() -> Array:
+    """65536 · logistic(i / 24), as LiteRT has them: raised a little where the curve bends."""
+    y = 1 / (1 + np.exp(-np.arange(256) / 24))
+    bend = y * (1 - y) * (2 * y - 1) / 24**2
+    return np.asarray(np.minimum(np.rint(65536 * (y + bend / 12)), 65535), np.int64)
+
+
+def _sigmoid_places(steps: Array, scale: float, exact_shifts: tuple[int, ...]) -> Array:
+    """The inputs in units of 1 / (3 · 4096)."""
+    log = math.log2(scale) + 12
+    if abs(log - round(log)) < 1e-3 and round(log) in exact_shifts:
+        return steps * (3 << round(log))
+    multiplier, shift = min(scale * 3 * 4096, 2**31), 0
+    while multiplier <= 32767 / 2 and shift <= 30:
+        multiplier, shift = multiplier * 2, shift + 1
+    return (steps * int(multiplier) + (1 << shift >> 1)) >> shift
+
+
+def _sigmoid_between(places: Array, bits: int, beyond: int) -> Array:
+    index, offset = np.divmod(np.abs(places), 1 << bits)
+    samples, inside = _sigmoid_samples(), np.minimum(index, 254)
+    line = (samples[inside] << bits) + offset * np.diff(samples)[inside]
+    return np.where(index < 255, line, beyond)
+
+
+def logistic(steps: Array, scale: float) -> Array:
+    """In Q0.15."""
+    places = _sigmoid_places(steps, scale, (0,))
+    y = _sigmoid_between(places, 9, 0x7FFF << 10)
+    return np.where(places >= 0, y + 2**9, 2**25 - y + 2**9 - 1) >> 10
+
+
+def tanh(steps: Array, scale: float) -> Array:
+    """In Q0.15, as 2 · logistic(2x) − 1."""
+    places = _sigmoid_places(steps, scale, (0, 1))
+    y = _sigmoid_between(places, 8, 0xFFFF << 8)
+    return np.where(places >= 0, y - 2**23 + 2**7, 2**23 - y + 2**7 - 1) >> 8
