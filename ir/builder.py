@@ -72,9 +72,9 @@ class Builder:
     def inline(self, graph: Graph, operands: Sequence[Value]) -> tuple[Value, ...]:
         """Adds a copy of a graph's nodes that reads `operands`, and returns its outputs."""
         copies = {value.id: given for value, given in zip(graph.inputs, operands, strict=True)}
-        for node in graph.nodes:
-            copies |= {v.id: Value(provisional_id(), v.type, v.name) for v in node.outputs}
-            self.nodes.append(node.mapped(lambda value: copies.get(value.id, value)))
+        for value in (value for node in graph.nodes for value in node.outputs):
+            copies[value.id] = Value(provisional_id(), value.type, value.name)
+        self.nodes += (node.mapped(lambda v: copies.get(v.id, v)) for node in graph.nodes)
         return tuple(copies.get(value.id, value) for value in graph.outputs)
 
     def graph(self, outputs: Value | Sequence[Value], name: str = "") -> Graph:
