@@ -5,6 +5,7 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwra
 
 # Every file in micro/ is compiled once per instruction set; isa.h chooses at run time.
 micro_sources = files(
+  'micro/copy.c',
   'micro/depthwise.c',
   'micro/elementwise_bytes.c',
   'micro/elementwise_float.c',
@@ -37,8 +38,11 @@ modules = [
   'matmul',
   'rescale',
   'elementwise',
+  'indexing',
   'kernel',
   'program',
+  'sampling',
+  'strided',
 ]
 foreach name : modules
   py.extension_module(

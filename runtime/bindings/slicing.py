@@ -1,0 +1,93 @@
+"""Slices, splits and joins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onetui.ir import Array, Builder, DType, Node, Value, constant, require
+from onetui.ir.builder import expansion
+from onetui.ir.geometry import CLAMPS, normal_axis
+from onetui.ir.ops.slicing import slice_ranges, strided_ranges
+from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.moves import Moves, along, box, moved
+from onetui.runtime.quantized import round_half_away
+
+
+@kernel("slice", "strided_slice")
+def slice_(node: Node) -> Binding:
+    ranges = slice_ranges(node) if node.op == "slice" else strided_ranges(node)[0]
+    return moved(node, lambda x, y: [(y.reshape([len(r) for r in ranges]), box(x, ranges))])
+
+
+def _parts(whole: Array, axis: int, parts: tuple[Array, ...]) -> Moves:
+    """Each part beside its place in the whole. A part without that axis takes one position."""
+    axis, start = normal_axis(axis, whole.ndim), 0
+    for part in parts:
+        part = part if part.ndim == whole.ndim else np.expand_dims(part, axis)
+        yield part, along(whole, axis, slice(start, start + part.shape[axis]))
+        start += part.shape[axis]
+
+
+@kernel("split", by=1)
+def split(node: Node) -> Binding:
+    axis = node.input(0).item
+    return moved(node, lambda x, *ys: _parts(x, axis, ys), (1,))
+
+
+@kernel("split_v", "unpack")
+def split_unevenly(node: Node) -> Binding:
+    axis = node["axis"] if node.op == "unpack" else node.input(2).item
+    return moved(node, lambda x, *ys: _parts(x, axis, ys))
+
+
+def _needs_rescaling(value: Value, result: Value) -> bool:
+    types = value.type, result.type
+    if not all(type.is_quantized and type.quant and type.quant.per_tensor for type in types):
+        return False
+    return (value.scale, value.zero_point) != (result.scale, result.zero_point)
+
+
+def _rescaled(b: Builder, value: Value, result: Value) -> Value:
+    """Through a table, in the float32 steps that LiteRT takes for uint8."""
+    require(value.dtype.bits == 8, f"{value} and {result} must have one scale and zero point")
+    require(result.scale > 0, f"the scale of {result} must be positive")
+    scale = np.float32(value.scale) * (np.float32(1) / np.float32(result.scale))
+    codes = np.arange(256, dtype=np.uint8).view(value.dtype.numpy)
+    steps = round_half_away(codes * scale + np.float32(-value.zero_point) * scale)
+    table = np.clip(steps + result.zero_point, *value.dtype.limits).astype(value.dtype.numpy)
+    if value.dtype.kind == "i":
+        value = b.bitcast(value, dtype=DType.U8)
+    return b.gather(constant(table, result.type.quant), value)
+
+
+def _joined_in_steps(b: Builder, node: Node) -> Value:
+    result = node.output
+    parts = [_rescaled(b, v, result) if _needs_rescaling(v, result) else v for v in node.operands]
+    attrs = {name: value for name, value in node.attrs.items() if name != "act"}
+    joined = b.op(node.op, *parts, quant=result.type.quant, **attrs)
+    return b.op(node["act"], joined) if node.attrs.get("act") in CLAMPS else joined
+
+
+@kernel("concatenation", "pack")
+def join(node: Node) -> Binding:
+    rescales = any(_needs_rescaling(value, node.output) for value in node.operands)
+    if rescales or node.attrs.get("act") in CLAMPS:
+        return expansion(node, _joined_in_steps)
+
+    def moves(*arrays: Array) -> Moves:
+        return [(place, part) for part, place in _parts(arrays[-1], node["axis"], arrays[:-1])]
+
+    return moved(node, moves, range(len(node.inputs)))
+
+
+@kernel("dynamic_update_slice")
+def dynamic_update_slice(node: Node) -> Binding:
+    def run(input: Array, update: Array, start: Array) -> Array:
+        result, ranges = input.copy(), []
+        for wanted, size, room in zip(start.flat, update.shape, input.shape, strict=True):
+            first = min(max(int(wanted), 0), room - size)
+            ranges.append(range(first, first + size))
+        box(result, ranges)[...] = update
+        return result
+
+    return Function(run)
