@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from onetui.ir.errors import Error, did_you_mean
 from onetui.ir.graph import Value
 
 
-def find_value(values: Collection[Value], key: str, what: str) -> Value:
-    """By its name in the file, or as `%12` or `$3`."""
+def find_value(
+    values: Collection[Value], key: str, what: str, aliases: Mapping[str, Value] | None = None
+) -> Value:
+    """By its name in the file or in `aliases`, or as `%12` or `$3`."""
     for value in values:
         if value.name == key:
             return value
+    if aliases and key in aliases:
+        return aliases[key]
     for value in values:
         if key in (f"%{value.id}", f"${value.id}"):
             return value

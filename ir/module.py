@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from onetui.ir.graph import Graph
+from onetui.ir.errors import Error
+from onetui.ir.graph import Graph, Value
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,41 @@ class Signature:
 
 @dataclass(frozen=True, eq=False)
 class Module:
-    roots: tuple[Graph, ...]  # the main graph, then any other that no node calls
+    roots: tuple[Graph, ...]  # the first graph, then any other that no node calls
     signatures: tuple[Signature, ...] = ()
     metadata: tuple[tuple[str, bytes], ...] = ()
     # File-level facts that only a format cares about; the values are those of attributes.
     properties: Mapping[str, Any] = field(default_factory=dict)
+    entry: str | None = None  # the key of the signature that the user chose
+
+    @functools.cached_property
+    def main(self) -> Graph:
+        """The graph that is run and shown: the chosen signature's, or else the first."""
+        chosen = (self.graphs[s.graph] for s in self.signatures if s.key == self.entry)
+        return next(chosen, self.roots[0])
+
+    def entered(self, signature: str) -> Module:
+        """The same module with that signature's graph as its main one."""
+        keys = [s.key for s in self.signatures]
+        if signature not in keys:
+            hint = f"there is {', '.join(keys)}" if keys else "this model has none"
+            raise Error(f"there is no signature named {signature}; {hint}")
+        return replace(self, entry=signature)
+
+    @functools.cached_property
+    def input_aliases(self) -> Mapping[str, Value]:
+        """The main graph's inputs by their names in signatures."""
+        return {name: self.main.inputs[i] for s in self._main_signatures for name, i in s.inputs}
+
+    @functools.cached_property
+    def output_aliases(self) -> Mapping[str, Value]:
+        return {name: self.main.outputs[i] for s in self._main_signatures for name, i in s.outputs}
 
     @property
-    def main(self) -> Graph:
-        return self.roots[0]
+    def _main_signatures(self) -> list[Signature]:
+        """The chosen one last, so that its names win."""
+        found = (s for s in self.signatures if s.graph == self.main.id)
+        return sorted(found, key=lambda s: s.key == self.entry)
 
     @functools.cached_property
     def graphs(self) -> Mapping[int, Graph]:

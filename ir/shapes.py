@@ -41,7 +41,8 @@ def pinned(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
     """With the named inputs of the main graph given these shapes."""
     graph, inputs = module.main, []
     for name, sizes in shapes.items():
-        value, shape = find_value(graph.inputs, name, "input"), tuple(map(int, sizes))
+        value = find_value(graph.inputs, name, "input", module.input_aliases)
+        shape = tuple(map(int, sizes))
         if not value.type.admits(shape) or min(shape, default=0) < 0:
             raise Error(f"the input {name} is {value.type}, so it cannot be {list(shape)}")
         inputs.append(value.with_type(value.type.with_shape(shape)))

@@ -16,8 +16,6 @@ from onetui.ir.text import to_text
 from onetui.passes import history
 from onetui.passes.catalogue import Passes, resolve
 from onetui.runtime import feeds
-from onetui.runtime.context import Context
-from onetui.runtime.plan import execute
 from onetui.runtime.problems import problems
 from onetui.runtime.run import Run
 
@@ -27,15 +25,30 @@ class Model:
 
     def __init__(self, module: Module) -> None:
         self.module = module
+        self._entered = functools.cache(module.entered)
 
     def text(self, *, weights: bool = False) -> str:
         """The IR, with a comment on each op that is invalid or cannot run."""
         return to_text(self.module, weights=weights, notes=problems(self.module))
 
-    def run(self, inputs: Mapping[str, ArrayLike] | None = None) -> Run:
-        """Runs on one thread and keeps every tensor. Inputs that are not given are seeded."""
-        graph = self.module.main
-        return Run(graph, execute(graph, feeds.complete(graph, inputs or {}), Context()))
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The names of its entry points, in the file's order."""
+        return tuple(signature.key for signature in self.module.signatures)
+
+    def run(
+        self,
+        inputs: Mapping[str, ArrayLike] | None = None,
+        *,
+        signature: str | None = None,
+        after: Run | None = None,
+    ) -> Run:
+        """Runs on one thread and keeps every tensor. Inputs that are not given are seeded.
+
+        Variables start afresh, or as the earlier run `after` left them.
+        """
+        module = self.module if signature is None else self._entered(signature)
+        return Run(module, inputs or {}, after)
 
     def optimize(
         self, passes: Passes = "O1", inputs: Mapping[str, ArrayLike] | None = None
@@ -44,8 +57,9 @@ class Model:
 
         Verdicts are computed on `inputs` when they are first asked for.
         """
-        arrays = feeds.complete(self.module.main, inputs) if inputs else ()
-        return History(self.module, resolve(passes), arrays)
+        module = self.module
+        arrays = feeds.complete(module.main, inputs, module.input_aliases) if inputs else ()
+        return History(module, resolve(passes), arrays)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """The suffix picks the format. A failure leaves an existing file whole."""
@@ -60,7 +74,13 @@ class History(history.History):
         return Model(self.module)
 
 
-def load(path: str | os.PathLike[str], shapes: Mapping[str, Sequence[int]] | None = None) -> Model:
-    """Opens a model. `shapes` pins the shapes of inputs, by name."""
+def load(
+    path: str | os.PathLike[str],
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    signature: str | None = None,
+) -> Model:
+    """Opens a model. `signature` picks the entry point, and `shapes` pins its inputs' shapes."""
     module = read_module(Path(path))
+    if signature is not None:
+        module = module.entered(signature)
     return Model(pinned(module, shapes) if shapes else module)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from onetui.ir import Array, Error, Graph, Node
+from onetui.ir import Array, Error, Graph, Node, Value
 
 
 class RunError(Error):
@@ -31,6 +31,22 @@ class Context:
     def check_stop(self) -> None:
         if self.stop is not None and self.stop.is_set():
             raise Stopped
+
+    def current(self, variable: Value, initial: Array) -> Array:
+        """What a variable tensor holds. An op's operands have been through this already."""
+        found: Array = self.state.get(("tensor", variable.id), initial)
+        return found
+
+    def assign(self, variable: Value, array: Array) -> None:
+        """Replaces a variable tensor's state by an array that nobody will change.
+
+        Any other tensor keeps its value, so an op whose state is not marked variable starts afresh.
+        """
+        if variable.variable:
+            self.state["tensor", variable.id] = array.reshape(variable.dims)
+
+    def forget(self, variable: Value) -> None:
+        self.state.pop(("tensor", variable.id), None)
 
     def call(self, graph: Graph, arrays: Sequence[Array]) -> list[Array]:
         """Runs a subgraph for a control-flow op."""

@@ -2,33 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
 from onetui.ir.weights import digest
 from onetui.runtime.binding import Binding, Function, Native, View, bind
 from onetui.runtime.context import Context, RunError
 
-_REMEMBERED_BINDINGS = 8
+_REMEMBERED_BINDINGS = 16
+# What a failure to bind or run may raise.
+FAILURES = (Error, ValueError, LookupError, ArithmeticError, MemoryError)
 
 
-@contextlib.contextmanager
-def blaming(node: Node) -> Iterator[None]:
-    """Turns a failure to bind or run into an error that names the node."""
-    try:
-        yield
-    except RunError as error:
+def blamed(node: Node, error: Exception) -> RunError:
+    """One of the FAILURES as an error that names the node."""
+    if isinstance(error, RunError):
         # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
-        if error.node is node or node.graphs:
-            raise
-        raise RunError(node, error.reason) from error
-    except MemoryError as error:
-        raise RunError(node, "there is not enough memory") from error
-    except (Error, ValueError, LookupError, ArithmeticError) as error:
-        raise RunError(node, error) from error
+        return error if error.node is node or node.graphs else RunError(node, error.reason)
+    return RunError(node, "there is not enough memory" if isinstance(error, MemoryError) else error)
 
 
 class NodeRunner:
@@ -36,12 +29,20 @@ class NodeRunner:
 
     def __init__(self, node: Node) -> None:
         self.node = node
+        self._has_variables = any(value.variable for value in node.operands)
         self._needed: set[int] = set()  # operands whose values decide the binding
         self._bound: dict[object, tuple[Node, Binding]] = {}
 
     def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        with blaming(self.node):
+        if self._has_variables:
+            arrays = [
+                context.current(value, array) if value and array is not None else array
+                for value, array in zip(self.node.inputs, arrays, strict=True)
+            ]
+        try:
             return invoke(*self._binding(arrays), arrays, context)
+        except FAILURES as error:
+            raise blamed(self.node, error)  # noqa: B904 - it may be that very error
 
     def _binding(self, arrays: Sequence[Array | None]) -> tuple[Node, Binding]:
         while True:
@@ -63,17 +64,16 @@ class NodeRunner:
                 self._needed |= asked or open_
                 continue
             if len(self._bound) >= _REMEMBERED_BINDINGS:
-                self._bound.clear()
+                self._bound.pop(next(iter(self._bound)), None)
             self._bound[key] = found
             return found
 
     def _concrete(self, index: int, array: Array | None) -> Value | None:
         value = self.node.inputs[index]
-        if value is None or array is None or value.constant:
+        if value is None or array is None or (value.constant and not value.variable):
             return value
-        if index in self._needed:
-            return value.holding(array.copy())
-        return value.with_type(value.type.with_shape(array.shape))
+        data = Constant(array.copy()) if index in self._needed else None
+        return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
 
 
 def invoke(

@@ -47,9 +47,11 @@ def checked(value: Value, given: ArrayLike) -> Array:
     raise Error(f"the input {value.label} is {value.dtype}, which cannot hold the given {found}")
 
 
-def complete(graph: Graph, given: Mapping[str, ArrayLike]) -> list[Array]:
+def complete(
+    graph: Graph, given: Mapping[str, ArrayLike], aliases: Mapping[str, Value] | None = None
+) -> list[Array]:
     """In the graph's order. Inputs that are not given are seeded."""
-    by_id = {find_value(graph.inputs, key, "input").id: array for key, array in given.items()}
+    by_id = {find_value(graph.inputs, key, "input", aliases).id: a for key, a in given.items()}
     return [
         checked(value, by_id[value.id]) if value.id in by_id else seeded(value, seed=index)
         for index, value in enumerate(graph.inputs)

@@ -2,23 +2,27 @@
 
 A plan is made once for each set of input shapes. What depends on constants alone is computed
 then. Every other tensor whose shape is known gets a place in one arena, and neighbouring kernels
-run in one native call. The rest is "late": bound and allocated as its operands arrive.
+run in one native call. An op that needs run-time values or shapes is bound as its operands arrive.
 """
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, Error, Graph, Node, NotKnown, TensorType, Value
+from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
+from onetui.ir.inference import infer
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
-from onetui.runtime.binding import Function, Native, View, bind
+from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
-from onetui.runtime.eager import NodeRunner, blaming, call_function, invoke
+from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
+from onetui.runtime.moves import real_zero
 
 _ALIGNMENT = 64
 _REMEMBERED_PLANS = 8
@@ -36,20 +40,22 @@ class Frame:
     def __init__(self, plan: Plan, context: Context) -> None:
         self.plan, self.context = plan, context
         self.arena: Any = plan.pool.take()
-        self.late: dict[int, Array] = {}
+        self.loose: dict[int, Array] = {}  # those with no place in the arena
 
     def __getitem__(self, id: int) -> Array:
         plan = self.plan
         id = plan.same_as.get(id, id)
         if slot := plan.slots.get(id):
             return np.ndarray(slot.shape, slot.dtype, self.arena, slot.offset)
-        return self.late[id] if id in self.late else plan.known[id].array
+        if id in plan.variables:
+            return self.context.current(plan.known[id], self.loose.get(id, plan.variables[id]))
+        return self.loose[id] if id in self.loose else plan.known[id].array
 
     def __setitem__(self, id: int, array: Array) -> None:
         if slot := self.plan.slots.get(id):
             np.ndarray(slot.shape, slot.dtype, self.arena, slot.offset)[...] = array
         else:
-            self.late[id] = array
+            self.loose[id] = array
 
     def operands(self, node: Node) -> list[Array | None]:
         return [value and self[value.id] for value in node.inputs]  # type: ignore[misc]
@@ -64,15 +70,18 @@ class Plan:
         self.slots: dict[int, Slot] = {}
         self.known: dict[int, Value] = {}  # each with its static shape, and its data if constant
         self.same_as: dict[int, int] = {}  # a result of an expansion, by the value it stands for
-        self._late: set[int] = set()
+        self.variables: dict[int, Array] = {}  # each variable tensor's state before the first run
+        self._late: set[int] = set()  # values whose shapes are decided at run time
         self._size = 0
         self._pending: list[Step | list[tuple[Node, _KernelCall]]] = []
         self.input_ids = [value.id for value in graph.inputs]
         for value, shape in zip(graph.inputs, shapes, strict=True):
             self._place(value.with_type(value.type.with_shape(shape)))
         for node in graph.nodes:
-            with blaming(node):
+            try:
                 self._add(node, node)
+            except FAILURES as error:
+                raise blamed(node, error)  # noqa: B904 - it may be that very error
         for value in graph.outputs:
             self._current(value)
         rows = [row for row in self._pending if isinstance(row, list)]
@@ -81,63 +90,84 @@ class Plan:
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
 
     def run(self, arrays: Sequence[Array], context: Context) -> Frame:
-        frame = Frame(self, context)
+        try:
+            frame = Frame(self, context)
+        except MemoryError as error:
+            raise Error(f"there is not enough memory for {self._size:,} bytes") from error
         for id, array in zip(self.input_ids, arrays, strict=True):
-            frame[id] = array
+            frame[id] = array if id in self.slots else array.copy()
         for step in self.steps:
             step(frame)
         return frame
 
     def _place(self, value: Value) -> None:
         """Gives a computed value its place: in the arena if it can lie there."""
-        if not value.type.is_static or value.dtype.kind in "OV":
+        if not value.type.is_static:
             self._late.add(value.id)
-        else:
+        elif value.variable:
+            self.variables[value.id] = (value if value.constant else initial_state(value)).array
+            value = Value(value.id, value.type, value.name, variable=True)
+        elif value.dtype.kind not in "OV":
             self.slots[value.id] = Slot(value.dims, value.dtype.numpy, self._size)
             self._size += -(-value.type.nbytes // _ALIGNMENT) * _ALIGNMENT
         self.known[value.id] = value
 
     def _current(self, value: Value) -> Value:
-        """What is known by now of an operand."""
-        if found := self.known.get(self.same_as.get(value.id, value.id)):
-            return Value(
-                found.id, _retyped(value, found), value.name, found.constant, found.variable
-            )
-        if value.variable and not value.constant:
-            value = Value(value.id, value.type, value.name, initial_state(value).constant, True)
-        if not value.constant:
-            raise Error(f"nothing computes {value}")
-        self.known[value.id] = value
-        return value
+        """What is known by now of an operand, under the quantization that its reader expects."""
+        id = self.same_as.get(value.id, value.id)
+        if id not in self.known:
+            if value.variable:
+                self._place(value.with_type(value.type.with_shape(value.type.default_dims)))
+            elif value.constant:
+                self.known[id] = value
+            else:
+                raise Error(f"nothing computes {value}")
+        found = self.known[id]
+        type = value.type.with_shape(found.type.shape)
+        return Value(id, type, value.name, found.constant, found.variable)
 
     def _add(self, node: Node, origin: Node) -> None:
         node = node.with_values(tuple(value and self._current(value) for value in node.inputs))
-        if any(value.id in self._late for value in node.operands):
-            return self._add_late(node, origin)
-        try:
-            node, binding = bind(node)
-        except NotKnown:
-            return self._add_late(node, origin)
-        if isinstance(binding, Graph):
+        bound = None
+        if not any(value.id in self._late for value in node.operands):
+            with contextlib.suppress(NotKnown):
+                bound = bind(node)
+        if bound:
+            self._add_bound(*bound, origin)
+        else:
+            self._add_python(self._foreseen(node), origin, NodeRunner(node))
+
+    def _foreseen(self, node: Node) -> Node:
+        """With only those shapes on its results that are certain before it is bound."""
+        shapes: list[Shape | None] = [None] * len(node.outputs)
+        if node.decl and node.decl.shapes and self._late.isdisjoint(v.id for v in node.operands):
+            shapes = [type.shape for type in infer(node)] + shapes
+        pairs = zip(node.outputs, shapes, strict=False)
+        outputs = (value.with_type(value.type.with_shape(shape)) for value, shape in pairs)
+        return node.with_values(node.inputs, tuple(outputs))
+
+    def _add_bound(self, node: Node, binding: Binding, origin: Node) -> None:
+        in_place = all(value.constant or value.id in self.slots for value in node.operands)
+        plain = not any(value.variable or value.dtype.kind in "OV" for value in node.outputs)
+        if any(value.variable for value in node.operands):
+            self._add_python(node, origin, functools.partial(invoke, node, binding))
+        elif isinstance(binding, Graph):
             for inner in binding.nodes:
                 self._add(inner, origin)
             for value, result in zip(node.outputs, binding.outputs, strict=False):
                 self.same_as[value.id] = self._current(result).id
         elif is_foldable(node):
-            arrays = [value and value.array for value in node.inputs]
-            results = invoke(node, binding, arrays, Context())  # type: ignore[arg-type]
+            arrays = [value.array if value else None for value in node.inputs]
+            results = invoke(node, binding, arrays, Context())
             for value, array in zip(node.outputs, results, strict=True):
                 self.known[value.id] = value.holding(array)
         elif isinstance(binding, View) and (slot := self.slots.get(node.input(0).id)):
             self.slots[node.output.id] = slot._replace(shape=node.output.dims)
             self.known[node.output.id] = node.output
-        elif isinstance(binding, Native):
+        elif isinstance(binding, Native) and in_place and plain:
             self._add_kernel(node, binding, origin)
-        elif isinstance(binding, Function):
-            self._add_function(node, binding, origin)
         else:
-            self._add_late(node, origin)
-        return None
+            self._add_python(node, origin, functools.partial(invoke, node, binding))
 
     def _add_kernel(self, node: Node, native: Native, origin: Node) -> None:
         for value in node.outputs:
@@ -160,44 +190,33 @@ class Plan:
 
         return step
 
-    def _add_function(self, node: Node, function: Function, origin: Node) -> None:
-        for value in node.outputs:
-            self._place(value)
-        self._add_python(node, origin, lambda a, c: call_function(node, function, a, c))
-
-    def _add_late(self, node: Node, origin: Node) -> None:
-        for value in node.outputs:
-            self._late.add(value.id)
-            self.known[value.id] = value
-        self._add_python(node, origin, NodeRunner(node))
-
     def _add_python(
         self, node: Node, origin: Node, run: Callable[[list[Array | None], Context], list[Array]]
     ) -> None:
+        for value in node.outputs:
+            self._place(value)
+
         def step(frame: Frame) -> None:
-            with blaming(origin):
+            try:
                 results = run(frame.operands(node), frame.context)
-            for value, result in zip(node.outputs, results, strict=True):
-                frame[value.id] = result
+                for value, result in zip(node.outputs, results, strict=True):
+                    frame[value.id] = result
+            except FAILURES as error:
+                raise blamed(origin, error)  # noqa: B904 - it may be that very error
 
         self._pending.append(step)
 
 
-def _retyped(declared: Value, found: Value) -> TensorType:
-    """The shape that was found, under the quantization that the reader expects."""
-    return declared.type.with_shape(found.type.shape)
-
-
 def is_foldable(node: Node) -> bool:
-    """Whether its results are the same in every run."""
-    return node.is_pure and all(v.constant and not v.variable for v in node.operands)
+    """Whether its results are the same in every run, and certain to come: a loop may never end."""
+    constant = all(value.constant and not value.variable for value in node.operands)
+    return constant and node.is_pure and not node.graphs
 
 
 def initial_state(variable: Value) -> Value:
     """A variable starts at real zero."""
-    quantized = variable.type.is_quantized
-    start = variable.zero_point if quantized else 0
-    return variable.holding(np.full(variable.type.default_dims, start, variable.dtype.numpy))
+    zero = real_zero(variable)
+    return variable.holding(np.full(variable.type.default_dims, zero, variable.dtype.numpy))
 
 
 _plans: weakref.WeakKeyDictionary[Graph, dict[object, Plan]] = weakref.WeakKeyDictionary()

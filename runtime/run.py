@@ -2,27 +2,43 @@
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Mapping
 
-from onetui.ir import Array, Graph
+from numpy.typing import ArrayLike
+
+from onetui.ir import Array, Module
 from onetui.ir.lookup import find_value
-from onetui.runtime.plan import Frame
+from onetui.runtime import feeds
+from onetui.runtime.context import Context
+from onetui.runtime.plan import Frame, execute
 
 
 class Run:
     """Every tensor of one run. Quantized tensors are their stored integers."""
 
-    def __init__(self, graph: Graph, frame: Frame) -> None:
-        self._graph, self._frame = graph, frame
+    def __init__(self, module: Module, inputs: Mapping[str, ArrayLike], after: Run | None) -> None:
+        graph, aliases, context = module.main, module.input_aliases, Context()
+        if after is not None:
+            context.state.update(after._frame.context.state)
+            for key in inputs:  # a variable that is given a value starts from it
+                context.forget(find_value(graph.inputs, key, "input", aliases))
+        self._module = module
+        self._frame: Frame = execute(graph, feeds.complete(graph, inputs, aliases), context)
+        self._outputs: list[Array] | None = None
 
-    @functools.cached_property
+    @property
     def outputs(self) -> list[Array]:
         """In the model's order. They are copies, so keeping them does not keep the whole run."""
-        return [self._frame[value.id].copy() for value in self._graph.outputs]
+        if self._outputs is None:
+            self._outputs = [self._frame[value.id].copy() for value in self._module.main.outputs]
+        return self._outputs
 
     def __getitem__(self, tensor: str) -> Array:
-        """A read-only view of any tensor, by its name in the file or as `"%12"`."""
-        value = find_value(self._graph.values.values(), tensor, "tensor")
-        array = (value.array if value.constant else self._frame[value.id]).view()
+        """A read-only view of any tensor, by its name in the file or a signature, or as `"%12"`."""
+        module = self._module
+        aliases = {**module.input_aliases, **module.output_aliases}
+        value = find_value(module.main.values.values(), tensor, "tensor", aliases)
+        fixed = value.constant and not value.variable
+        array = (value.array if fixed else self._frame[value.id]).view()
         array.flags.writeable = False
         return array

@@ -29,7 +29,7 @@ def to_document(schema: Schema, module: Module) -> Table:
 class _Writer:
     def __init__(self, schema: Schema, module: Module) -> None:
         self.schema, self.module = schema, module
-        order = sorted(module.graphs, key=lambda id: id != module.main.id)
+        order = sorted(module.graphs, key=lambda id: id != module.roots[0].id)
         self.graph_indices = {id: index for index, id in enumerate(order)}
         self.buffers: list[Table] = [{}]  # by convention the first is empty
         self.shared_buffers: dict[bytes, int] = {}

@@ -126,7 +126,9 @@ def matrix_band_part(node: Node) -> Binding:
     def moves(x: Array, y: Array) -> Moves:
         yield y, real_zero(node.output)
         for row in range(x.shape[-2] if x.size else 0):
-            band = slice(max(row - lower, 0) * (lower >= 0), row + upper + 1 if upper >= 0 else None)
+            band = slice(
+                max(row - lower, 0) * (lower >= 0), row + upper + 1 if upper >= 0 else None
+            )
             yield y[..., row, band], x[..., row, band]
 
     return moved(node, moves)

@@ -1,0 +1,42 @@
+"""Branches and loops."""
+
+from __future__ import annotations
+
+from onetui.ir import Array, Node, require
+from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.context import Context
+
+
+@kernel("if")
+def branch(node: Node) -> Binding:
+    def run(context: Context, condition: Array, *inputs: Array) -> list[Array]:
+        return context.call(node["then" if condition.item() else "otherwise"], inputs)
+
+    return Function(run, contextual=True)
+
+
+@kernel("while")
+def loop(node: Node) -> Binding:
+    cond, body = node["cond"], node["body"]
+
+    def run(context: Context, *inputs: Array) -> list[Array]:
+        arrays = list(inputs)
+        while True:
+            (going,) = context.call(cond, arrays)
+            require(going.size == 1, "cond must give one element")
+            if not going.item():
+                return arrays
+            arrays = context.call(body, arrays)
+
+    return Function(run, contextual=True)
+
+
+@kernel("call_once")
+def call_once(node: Node) -> Binding:
+    def run(context: Context) -> list[Array]:
+        if (key := ("called", node["init"].id)) not in context.state:
+            context.call(node["init"], [])
+            context.state[key] = True
+        return []
+
+    return Function(run, contextual=True)
