@@ -118,7 +118,6 @@ class Habits:
     """The ways in which LiteRT's reference kernels differ from one op to the next."""
 
     rounding: str = "fixed_point"
-    narrow_product: bool = False  # the operands' scales are multiplied in float32
     asymmetric: bool = False  # how float inputs are quantized for integer weights
 
 
@@ -142,17 +141,16 @@ def zero_point(value: Value) -> int:
 
 
 def output_stage(
-    input: Value, weight_scales: Array, result: Value, act: str, habits: Habits
+    input: Value, weight_scales: Array, result: Value, act: str, rounding: str
 ) -> OutputStage:
     """For a layer that reads integers."""
     if result.dtype is DType.I32 and input.dtype in BYTES and not result.type.is_quantized:
         require(act not in CLAMPS, "exact sums cannot have an activation")
         return SUMS
     low, high = activation_range(act, result)
-    width = np.float32 if habits.narrow_product else np.float64
-    scales = (width(input.scale) * weight_scales.astype(width)).astype(np.float64) / result.scale
+    scales = input.scale * weight_scales.astype(np.float64) / result.scale
     require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
-    return OutputStage(low, high, habits.rounding, scales, result.zero_point)
+    return OutputStage(low, high, rounding, scales, result.zero_point)
 
 
 def linear(
@@ -165,7 +163,7 @@ def linear(
     if input.dtype is DType.F64:
         finish = AddBias(*shape, filters.bias, *activation_range(act, result))
         return Chain((_plain_sums(sweep, filters.weights), 0, 1), (finish, 1))
-    stage = output_stage(input, filters.scales, result, act, habits)
+    stage = output_stage(input, filters.scales, result, act, habits.rounding)
     dtype, zero = input.dtype.numpy, zero_point(input)
     if input.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
         return fused(sweep, filters.weights, dtype, zero, filters.bias, stage)

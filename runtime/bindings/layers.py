@@ -31,7 +31,7 @@ def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric:
     if wide and node.op != "depthwise_conv_2d":
         wide = (bias.dtype if bias else node["quantized_bias_type"]) is not DType.I32
     rounding = "short_multiplier" if wide else "fixed_point"
-    return Habits(rounding, narrow_product=input.dtype is DType.U8, asymmetric=asymmetric)
+    return Habits(rounding, asymmetric)
 
 
 @kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
@@ -65,7 +65,7 @@ def dense(node: Node) -> Binding:
     filters = Filters.of(_unshuffled(node), node.optional(2), input.dtype).reshaped(1, 1, depth)
     habits = Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
     if node["weights_format"] == "shuffled4x16int8":
-        habits = Habits(narrow_product=True)
+        habits = Habits("fixed_point")
     layer = linear(sweep, filters, input, result, node["act"], habits)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
         layer = with_rounded_input(sweep, layer)

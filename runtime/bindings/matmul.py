@@ -57,7 +57,7 @@ def _rows_of(x: Value, transposed: bool, batch: tuple[int, ...]) -> Kernel:
 
 def _habits(node: Node) -> Habits:
     rounding = "short_multiplier" if node.input(0).dtype is DType.I16 else "fixed_point"
-    return Habits(rounding, narrow_product=True, asymmetric=node["asymmetric_quantize_inputs"])
+    return Habits(rounding, node["asymmetric_quantize_inputs"])
 
 
 def _dense(node: Node) -> Kernel:
@@ -95,7 +95,7 @@ class _Products:
             f"there is no kernel for {x.dtype} with {y.dtype} into {result.dtype}",
         )
         scale = np.array([y.scale if y.type.is_quantized else 1], np.float32)
-        stage = output_stage(x, scale, result, "none", _habits(self.node))
+        stage = output_stage(x, scale, result, "none", _habits(self.node).rounding)
         if x.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
             return self._packed(x.dtype, stage)
         if y.dtype is DType.I16:

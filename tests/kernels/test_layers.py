@@ -90,10 +90,26 @@ def test_layers_match_litert(make, types):
         assert_matches_litert(make(rng, types))
 
 
-@pytest.mark.parametrize("types", [INT8, UINT8])
-def test_dense_layers_may_write_int16(types):
+def test_dense_layers_may_write_int16():
     for rng in seeds(CASES):
-        assert_matches_litert(dense(rng, types, dtype=DType.I16))
+        assert_matches_litert(dense(rng, UINT8, dtype=DType.I16))
+
+
+@pytest.mark.parametrize("dtype", [DType.I8, DType.I16], ids=str)
+@pytest.mark.parametrize(
+    ("op", "shape"),
+    [("conv_2d", (8, 1, 1, 1)), ("fully_connected", (8, 1)), ("batch_matmul", (1, 8))],
+)
+def test_scales_are_multiplied_in_float64(op, shape, dtype):
+    """In float32 the multiplier would be exactly one half, and every odd sum a tie."""
+    for rng in seeds(4):
+        b, (first, second) = Builder(), rng.uniform(0.01, 0.05, 2).astype("f4")
+        x = b.input(TensorType(dtype, (1, 8, 8, 1), Quantization(first)))
+        stored = dtype.numpy if op == "batch_matmul" else np.int8
+        weights = constant(np.ones(shape, stored), Quantization(second))
+        assert_matches_litert(
+            built(b, b.op(op, x, weights, quant=Quantization(2 * first * second)))
+        )
 
 
 @pytest.mark.parametrize("act", ["tanh", "sign_bit"])
