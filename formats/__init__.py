@@ -13,6 +13,7 @@ from onetui.ir import Error, Module
 _FORMATS = {
     ".tflite": "tflite",
     ".circle": "tflite",
+    ".onnx": "onnx",
     ".ir": "ir_text",
 }
 

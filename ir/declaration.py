@@ -62,6 +62,8 @@ class OpDecl:
     shapes: ShapeRule | None = None
     expand: Expansion | None = None
     pure: bool = True  # False: it keeps state or is random, so it is never folded or dropped
+    # In place of the rules above: the results with their types, and their data where it is known.
+    foresee: Callable[[Node], Sequence[Value]] | None = None
 
     @functools.cached_property
     def defaults(self) -> Mapping[str, Any]:
@@ -146,4 +148,8 @@ def core_ops() -> Mapping[str, OpDecl]:
 @functools.cache
 def find_op(name: str) -> OpDecl | None:
     """An op's declaration. An op without one is opaque: it prints and saves, but cannot run."""
+    if name.startswith("onnx."):
+        from onetui.ir.onnx.dialect import declare  # onnx is slow to import
+
+        return declare(name)
     return core_ops().get(name)

@@ -104,6 +104,9 @@ def _of_kinds(kinds: str) -> frozenset[DType]:
     return frozenset(dtype for dtype in DType if dtype.kind in kinds)
 
 
+# Arithmetic on these is done in float32 and rounded.
+NARROW_FLOATS = frozenset(dtype for dtype in _of_kinds("f") if dtype.bits < 32)
+
 FAMILIES: dict[str, frozenset[DType]] = {
     "any": frozenset(DType),
     "number": _of_kinds("fiuc"),

@@ -23,6 +23,8 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     decl = node.decl
     if decl is None:
         raise InvalidNode("this op is not known")
+    if decl.foresee:
+        return tuple(value.type for value in decl.foresee(node))
     check_signature(node, decl)
     try:
         static = all(value.type.is_static for value in node.operands)
@@ -36,6 +38,19 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
         TensorType(type.dtype, type.shape, declared.type.quant) if declared else type
         for type, declared in zip_longest(types, node.outputs[: len(types)])
     )
+
+
+def foreseen(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
+    """`infer` for a walk through a graph, which follows arithmetic on shapes.
+
+    `known` holds, by id, the results that are constants in all but name; this adds to it.
+    """
+    decl = node.decl
+    if decl is None or decl.foresee is None:
+        return infer(node)
+    results = decl.foresee(node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs)))
+    known.update((v.id, r) for v, r in zip(node.outputs, results, strict=False) if r.constant)
+    return tuple(result.type for result in results)
 
 
 def check_signature(node: Node, decl: OpDecl) -> None:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Graph, Node, Value
-from onetui.ir.inference import infer, refined
+from onetui.ir.inference import foreseen, refined
 from onetui.ir.lookup import find_value
 from onetui.ir.module import Module
+from onetui.ir.types import Dynamic
 
 
 def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
@@ -18,6 +21,7 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
     A node that cannot be inferred keeps what it declares.
     """
     changed = {value.id: value for value in inputs}
+    known: dict[int, Value] = {}
 
     def current(value: Value) -> Value:
         return changed.get(value.id, value)
@@ -25,7 +29,7 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
     def update(node: Node) -> Node:
         node = node.mapped(current)
         with contextlib.suppress(InvalidNode):
-            for value, type in zip(node.outputs, infer(node), strict=False):
+            for value, type in zip(node.outputs, foreseen(node, known), strict=False):
                 if (better := refined(value.type, type)).shape != value.type.shape:
                     changed[value.id] = value.with_type(better)
         return node.mapped(current)
@@ -38,12 +42,31 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
 
 
 def pinned(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
-    """With the named inputs of the main graph given these shapes."""
+    """With the named inputs of the main graph given these shapes.
+
+    A named dimension gets its size wherever it occurs, unless the shapes disagree about it.
+    """
     graph, inputs = module.main, []
+    named: dict[str, set[int]] = defaultdict(set)
     for name, sizes in shapes.items():
         value = find_value(graph.inputs, name, "input", module.input_aliases)
         shape = tuple(map(int, sizes))
         if not value.type.admits(shape) or min(shape, default=0) < 0:
             raise Error(f"the input {name} is {value.type}, so it cannot be {list(shape)}")
         inputs.append(value.with_type(value.type.with_shape(shape)))
-    return module.with_graphs({graph.id: reinferred(graph, inputs)})
+        for dim, size in zip(value.type.shape or (), shape, strict=False):
+            if isinstance(dim, Dynamic) and dim.name:
+                named[dim.name].add(size)
+    if agreed := {name: min(found) for name, found in named.items() if len(found) == 1}:
+        module = module.with_graphs({id: _sized(g, agreed) for id, g in module.graphs.items()})
+    return module.with_graphs({graph.id: reinferred(module.main, inputs)})
+
+
+def _sized(graph: Graph, sizes: Mapping[str, int]) -> Graph:
+    def sized(value: Value) -> Value:
+        if value.type.shape is None or value.type.is_static:
+            return value
+        shape = (sizes.get(d.name, d) if isinstance(d, Dynamic) else d for d in value.type.shape)
+        return value.with_type(value.type.with_shape(shape))
+
+    return graph.mapped(functools.cache(sized))

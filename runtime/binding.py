@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from onetui.ir import DType, Graph, InvalidNode, Node, Value
+from onetui.ir import Builder, DType, Graph, InvalidNode, Node, TensorType, Value
 from onetui.ir.builder import expansion
 from onetui.ir.declaration import import_submodules
+from onetui.ir.dtypes import NARROW_FLOATS
+from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
 from onetui.kernels_cy.kernel import Kernel
+from onetui.runtime.fallback import lacks_lowering, reference_call
 
 
 @dataclass(frozen=True)
@@ -75,11 +78,37 @@ def _dtype(node: Node) -> DType:
     return (deciding or node.output).dtype if deciding or node.outputs else DType.F32
 
 
+def _binder(node: Node) -> Binder | None:
+    table, dtype = binders().get(node.op, {}), _dtype(node)
+    if dtype in NARROW_FLOATS and dtype not in table and DType.F32 in table:
+        return lambda node: expansion(node, _in_float32)
+    return table.get(dtype)
+
+
+def _in_float32(b: Builder, node: Node) -> list[Value]:
+    """Arithmetic on narrow floats: done in float32, then rounded once, to nearest even."""
+
+    def wide(value: Value) -> Value:
+        if value.dtype not in NARROW_FLOATS:
+            return Value(provisional_id(), value.type)
+        return Value(provisional_id(), TensorType(DType.F32, value.type.shape))
+
+    operands = (
+        b.cast(value, dtype=DType.F32) if value and value.dtype in NARROW_FLOATS else value
+        for value in node.inputs
+    )
+    b.nodes.append(widened := node.with_values(tuple(operands), tuple(map(wide, node.outputs))))
+    return [
+        b.cast(result, dtype=value.dtype) if value.dtype in NARROW_FLOATS else result
+        for value, result in zip(node.outputs, widened.outputs, strict=True)
+    ]
+
+
 def missing_kernel(node: Node) -> str | None:
     """Why a node certainly cannot run, without preparing anything."""
     if node.decl is None:
         return "onetui does not know this op"
-    if node.decl.expand is None and _dtype(node) not in binders().get(node.op, {}):
+    if node.decl.expand is None and _binder(node) is None:
         return f"there is no kernel for {_dtype(node)}"
     return None
 
@@ -88,7 +117,10 @@ def bind(node: Node) -> tuple[Node, Binding]:
     """The node with its results' real types, and how to run it. Operand shapes must be static."""
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
-    binder = binders().get(node.op, {}).get(_dtype(node), expansion)
+    if lacks_lowering(node):
+        unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
+        return _typed(node, unshaped), Function(reference_call(node))
+    binder = _binder(node) or expansion
     if node.decl and node.decl.shapes is None and binder is expansion:
         graph = expansion(node)
         return _typed(node, graph.outputs), graph

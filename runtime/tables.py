@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, DType, Node, Value
+from onetui.ir import Array, DType, Node
 from onetui.ir.geometry import CLAMPS
 from onetui.runtime import integer_functions as integer
 from onetui.runtime.binding import Native

@@ -1,0 +1,40 @@
+"""ONNX files, their side files, and `.pb` tensors."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto
+
+from onetui.formats.files import Chunks, naming_errors, read_bytes
+from onetui.formats.onnx.model import to_model, to_module
+from onetui.formats.onnx.side_files import SideFiles, SideFileWriter
+from onetui.ir import Array, Error, Module
+
+
+def read(path: Path) -> Module:
+    try:
+        model = ModelProto.FromString(read_bytes(path))
+    except DecodeError as error:
+        raise Error("this is not an ONNX file, or it is truncated or damaged") from error
+    if not model.HasField("graph"):
+        raise Error("this is not an ONNX model: it has no graph")
+    return to_module(model, SideFiles(path.parent, model).read)
+
+
+def encode(module: Module, path: Path) -> Chunks:
+    with SideFileWriter(module, path) as side:
+        yield to_model(module, side.store).SerializeToString()
+
+
+def read_tensor(path: Path) -> Array:
+    """The array in a `.pb` file, as ONNX's test data sets hold their inputs."""
+    with naming_errors(path):
+        try:
+            tensor = TensorProto.FromString(read_bytes(path))
+        except DecodeError as error:
+            raise Error("this is not an ONNX tensor") from error
+        if not tensor.data_type:
+            raise Error("this is not an ONNX tensor")
+        return SideFiles(path.parent, tensor).read(tensor)

@@ -1,0 +1,86 @@
+"""What surrounds an ONNX model's graph: opsets, functions and metadata."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from onnx import ModelProto, TensorProto, TypeProto, helper
+
+from onetui.ir import Array, Error, Module, Value
+from onetui.ir.numbering import renumbered
+from onetui.ir.onnx.from_proto import Importer, opsets_of
+from onetui.ir.onnx.schemas import PREFIX, domain_and_type, find_schema, newest_opset
+from onetui.ir.onnx.tensors import OPAQUE, text, type_of
+from onetui.ir.onnx.to_proto import Exporter
+
+_OLDEST_OPSET = 7
+_FIELDS = (
+    "ir_version",
+    "producer_name",
+    "producer_version",
+    "domain",
+    "model_version",
+    "doc_string",
+)
+_WEIGHTS_ARE_NOT_INPUTS = 4  # the IR version from which initializers need not be listed as inputs
+
+
+def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module:
+    opsets = opsets_of(model)
+    version = opsets.get("", _OLDEST_OPSET)
+    if version > newest_opset(""):
+        raise Error(
+            f"opset {version} needs a newer onnx package; this one ends at {newest_opset('')}"
+        )
+    functions = {(text(f.domain), text(f.name), f.overload): f for f in model.functions}
+    graph = Importer(opsets, functions, read).graph(model.graph)
+    fields = {name: getattr(model, name) for name in _FIELDS}
+    # Our types cannot say what a sequence or a map holds.
+    ends = (*model.graph.input, *model.graph.output)
+    containers = [
+        (text(v.name), v.type.SerializeToString()) for v in ends if type_of(v.type) == OPAQUE
+    ]
+    facts = {
+        "opsets": tuple(opsets.items()),
+        **{name: text(v) if isinstance(v, bytes) else v for name, v in fields.items()},
+        "containers": tuple(containers),
+    }
+    metadata = tuple((text(e.key), text(e.value).encode()) for e in model.metadata_props)
+    properties = {PREFIX + name: fact for name, fact in facts.items() if fact}
+    return renumbered(Module((graph,), (), metadata, properties))
+
+
+def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> ModelProto:
+    facts = {
+        k.removeprefix(PREFIX): v for k, v in module.properties.items() if k.startswith(PREFIX)
+    }
+    exporter = Exporter(store)
+    model = ModelProto(**{name: facts[name] for name in _FIELDS if name in facts})
+    model.graph.CopyFrom(exporter.graph(module.main, main=True))
+    containers = dict(facts.get("containers", ()))
+    for end in (*model.graph.input, *model.graph.output):
+        if end.name in containers:
+            end.type.CopyFrom(TypeProto.FromString(containers[end.name]))
+    opsets = _opsets(module, dict(facts.get("opsets", ())))
+    model.opset_import.extend(helper.make_opsetid(*entry) for entry in opsets.items())
+    for function in exporter.functions:
+        function.opset_import.extend(model.opset_import)
+    model.functions.extend(exporter.functions)
+    needed = model.ir_version or helper.find_min_ir_version_for(model.opset_import, True)
+    model.ir_version = max(needed, _WEIGHTS_ARE_NOT_INPUTS)
+    for key, value in module.metadata:
+        model.metadata_props.add(key=key, value=text(value))
+    return model
+
+
+def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:
+    """One opset for each domain, in which every node means what it does now."""
+    ops = {(node.op, node.version) for graph in module.graphs.values() for node in graph.nodes}
+    for op, version in sorted(ops, key=lambda entry: -(entry[1] or 0)):
+        domain = domain_and_type(op)[0]
+        chosen = listed.setdefault(domain, version or newest_opset(domain))
+        own, saved = find_schema(op, version), find_schema(op, chosen)
+        if own and (saved is None or saved.since_version != own.since_version):
+            raise Error(f"{op} of opset {own.since_version} cannot be saved in opset {chosen}")
+    listed.setdefault("", newest_opset(""))
+    return listed

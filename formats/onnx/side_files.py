@@ -1,0 +1,121 @@
+"""External data: tensors whose bytes lie in a file beside the model."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from google.protobuf.message import Message
+from onnx import TensorProto
+
+from onetui.formats.files import Chunks, naming_errors, read_bytes, write_atomically
+from onetui.ir import Array, Error, Module, Value
+from onetui.ir.onnx import tensors
+
+# Protobuf holds at most 2 GiB, and the graph needs some of that.
+SIDE_FILE_FROM = 1900 << 20
+_SMALLEST_EXTERNAL = 1024
+_ALIGNMENT = 64
+
+
+def _external_tensors(message: Message) -> Iterator[TensorProto]:
+    if isinstance(message, TensorProto):
+        if message.data_location == TensorProto.EXTERNAL:
+            yield message
+        return
+    for field, content in message.ListFields():
+        if field.message_type and field.message_type.name != "ValueInfoProto":
+            for inner in [content] if isinstance(content, Message) else content:
+                yield from _external_tensors(inner)
+
+
+def _entries(tensor: TensorProto) -> dict[str, str]:
+    return {entry.key: tensors.text(entry.value) for entry in tensor.external_data}
+
+
+class SideFiles:
+    """Checks where a model's data lies at once, and reads it when it is first needed."""
+
+    def __init__(self, folder: Path, owner: Message) -> None:
+        self._folder = folder.absolute()
+        self._contents: dict[Path, memoryview] = {}
+        for location in {_entries(t).get("location", "") for t in _external_tensors(owner)}:
+            self._path(location)
+
+    def _path(self, location: str) -> Path:
+        path = self._folder / location
+        if "\0" in location or not path.resolve().is_relative_to(self._folder.resolve()):
+            raise Error(f"the side file {location!r} is outside the model's folder")
+        return path
+
+    def read(self, tensor: TensorProto) -> Array:
+        if tensor.data_location != TensorProto.EXTERNAL:
+            return tensors.array_of(tensor)
+        entries, type = _entries(tensor), tensors.stored_type(tensor)
+        path, name = self._path(entries.get("location", "")), tensors.text(tensor.name)
+        offset, size = entries.get("offset", "0"), -(-type.size * type.dtype.bits // 8)
+        with naming_errors(path):
+            if not path.is_file():
+                raise Error(f"this side file, which holds {name}, is missing")
+            if path not in self._contents:
+                self._contents[path] = read_bytes(path)
+            data = self._contents[path][int(offset) :][:size] if offset.isdecimal() else b""
+            if len(data) < size or type.dtype.kind == "O":
+                raise Error(f"this side file does not hold all of {name}")
+        if type.dtype.bits >= 8:
+            return np.frombuffer(data, type.dtype.numpy).reshape(type.dims)
+        packed = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=bytes(data))
+        return tensors.array_of(packed)
+
+
+class SideFileWriter:
+    """Moves weights to a side file if the model would be too large with them.
+
+    The side file is named after its content. Writing it thus never harms the model that is being
+    replaced, whose own side file stays valid until the new model is in place.
+    """
+
+    def __init__(self, module: Module, path: Path) -> None:
+        values = (v for graph in module.graphs.values() for v in graph.values.values())
+        weights = {id(v.constant): v for v in values if v.constant and _is_large(v)}.values()
+        self._needed = sum(value.type.nbytes for value in weights) >= SIDE_FILE_FROM
+        self._stored: list[Value] = []
+        self._size = 0
+        digests = b"".join(v.constant.digest for v in weights if v.constant and self._needed)
+        self._path = path.with_name(f"{path.name}.{hashlib.sha256(digests).hexdigest()[:8]}.data")
+
+    def __enter__(self) -> SideFileWriter:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if self._stored and failure is None:
+            write_atomically(self._path, self._chunks())
+
+    def store(self, value: Value, name: str) -> TensorProto:
+        if not self._needed or not _is_large(value):
+            return tensors.tensor_proto(value.array, name)
+        tensor = TensorProto(name=name, data_type=tensors.number_of(value.dtype), dims=value.dims)
+        tensor.data_location = TensorProto.EXTERNAL
+        size = -(-value.type.size * value.dtype.bits // 8)
+        for key, entry in ("location", self._path.name), ("offset", self._size), ("length", size):
+            tensor.external_data.add(key=key, value=str(entry))
+        self._stored.append(value)
+        self._size += size + -size % _ALIGNMENT
+        return tensor
+
+    def _chunks(self) -> Chunks:
+        for value in self._stored:
+            whole_bytes = value.dtype.bits >= 8
+            data = (
+                value.array.reshape(-1).view(np.uint8).data
+                if whole_bytes
+                else tensors.tensor_proto(value.array).raw_data
+            )
+            yield data
+            yield bytes(-len(data) % _ALIGNMENT)
+
+
+def _is_large(value: Value) -> bool:
+    return value.dtype.kind != "O" and value.type.nbytes >= _SMALLEST_EXTERNAL

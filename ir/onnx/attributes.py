@@ -1,0 +1,99 @@
+"""ONNX attributes as a node's, and back. They keep their names; data types become DTypes."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from onnx import AttributeProto, TensorProto, TypeProto, defs, helper
+
+from onetui.ir.dtypes import Array, DType
+from onetui.ir.errors import Error
+from onetui.ir.onnx import tensors
+from onetui.ir.onnx.schemas import find_schema
+
+_DTYPE_NAMES = {
+    "dtype",
+    "output_datatype",
+    "output_dtype",
+    "output_type",
+    "precision",
+    "softmax_precision",
+    "stash_type",
+    "to",
+}
+_DTYPE_NUMBERS = frozenset(TensorProto.DataType.values()) - {TensorProto.UNDEFINED}
+
+
+def attribute_value(
+    proto: AttributeProto, read: Callable[[TensorProto], Array] = tensors.array_of
+) -> Any:
+    """Any attribute but a graph."""
+    match proto.type:
+        case AttributeProto.INT if proto.name in _DTYPE_NAMES and proto.i in _DTYPE_NUMBERS:
+            return tensors.dtype_of(proto.i)
+        case AttributeProto.INT | AttributeProto.FLOAT:
+            return helper.get_attribute_value(proto)
+        case AttributeProto.INTS | AttributeProto.FLOATS:
+            return tuple(helper.get_attribute_value(proto))
+        case AttributeProto.STRING:
+            return proto.s.decode(errors="surrogateescape")
+        case AttributeProto.STRINGS:
+            return tuple(item.decode(errors="surrogateescape") for item in proto.strings)
+        case AttributeProto.TENSOR:
+            return read(proto.t)
+        case AttributeProto.TENSORS:
+            return tuple(map(read, proto.tensors))
+        case AttributeProto.SPARSE_TENSOR:
+            sparse = proto.sparse_tensor
+            return tensors.densified(sparse, read(sparse.values), read(sparse.indices))
+        case AttributeProto.TYPE_PROTO:
+            return proto.tp.SerializeToString()
+    kind = AttributeProto.AttributeType.Name(proto.type)
+    raise Error(f"the attribute {tensors.text(proto.name)} is of the unsupported type {kind}")
+
+
+def attribute_proto(name: str, value: Any, schema: defs.OpSchema | None) -> AttributeProto:
+    kind = _kinds(schema).get(name)
+    if kind == AttributeProto.SPARSE_TENSOR:  # it was made dense on reading
+        name, kind = "value", AttributeProto.TENSOR
+    if value == () if isinstance(value, tuple) else False:
+        kind = kind or AttributeProto.INTS
+    try:
+        return helper.make_attribute(name, _stored(value, kind), attr_type=kind)  # type: ignore[arg-type]
+    except (TypeError, ValueError) as error:
+        raise Error(f"ONNX cannot hold the attribute {name}={value}") from error
+
+
+def _stored(value: Any, kind: int | None) -> Any:
+    match value:
+        case tuple():
+            return [_stored(item, kind) for item in value]
+        case DType():
+            return tensors.number_of(value)
+        case np.ndarray():
+            return tensors.tensor_proto(value)
+        case str():
+            return value.encode(errors="surrogateescape")
+        case bytes() if kind == AttributeProto.TYPE_PROTO:
+            return TypeProto.FromString(value)
+        case int() if kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):
+            return float(value)
+    return value
+
+
+@functools.cache
+def _kinds(schema: defs.OpSchema | None) -> Mapping[str, int]:
+    return {name: int(spec.type) for name, spec in schema.attributes.items()} if schema else {}
+
+
+@functools.cache
+def defaults(op: str, version: int | None) -> Mapping[str, Any]:
+    """Every attribute of an op in an opset, with its default or None."""
+    schema = find_schema(op, version)
+    return {
+        name: attribute_value(spec.default_value) if spec.default_value.type else None
+        for name, spec in (schema.attributes.items() if schema else ())
+    }

@@ -1,0 +1,210 @@
+"""Declares `onnx.*` ops from ONNX's schemas and our lowerings."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from onnx import defs
+
+from onetui.ir.builder import Builder, expansion
+from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
+from onetui.ir.dtypes import NARROW_FLOATS, DType
+from onetui.ir.errors import Error, InvalidNode, NotKnown, require
+from onetui.ir.graph import Node, Value, provisional_id
+from onetui.ir.inference import refined
+from onetui.ir.onnx import attributes, functions
+from onetui.ir.onnx.folding import FoldingBuilder
+from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset
+from onetui.ir.onnx.to_proto import schema_types
+
+_RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
+_Lower = TypeVar("_Lower", bound=Callable[..., Any])
+
+
+class NoLowering(NotKnown):
+    """A node has no form in core ops. It stays as it is and runs on ONNX's reference evaluator."""
+
+
+@dataclass(frozen=True)
+class _Lowering:
+    lower: Expansion
+    unless: Callable[[Node], object] | None = None
+    widen: bool = False
+    attrs: Mapping[str, Any] | None = None
+
+
+_lowerings: dict[str, _Lowering] = {}
+
+
+def lowering(
+    *names: str,
+    unless: Callable[[Node], object] | None = None,
+    widen: bool = False,
+    attrs: Mapping[str, Any] | None = None,
+) -> Callable[[_Lower], _Lower]:
+    """Registers what ops such as `Conv` or `com.microsoft.QLinearAdd` mean in core ops.
+
+    The function gets a node whose `version` is set, and whose `node["name"]` is the attribute, its
+    default in that opset, or None. It asks for `.rank`, `.dims` and `.ints` as it needs them, and
+    may return more results than the node has: unused ones are dropped.
+
+    `unless` picks out, by attributes and dtypes alone, nodes that are left to the op's function
+    body or the reference evaluator. With `widen`, f16 and bf16 operands arrive as f32 and each
+    f32 result is rounded once. `attrs` gives the defaults of an op that ONNX has no schema for.
+    """
+
+    def register(lower: _Lower) -> _Lower:
+        for name in names:
+            _lowerings[PREFIX + name] = _Lowering(lower, unless, widen, attrs)
+        return lower
+
+    return register
+
+
+@functools.cache
+def lowerings() -> Mapping[str, _Lowering]:
+    import_submodules("onetui.ir.onnx.lowerings")
+    return _lowerings
+
+
+class _Declaration(OpDecl):
+    def without_defaults(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults change from opset to opset, so what was given is kept."""
+        return {name: value for name, value in attrs.items() if value is not None}
+
+
+def declare(op: str) -> OpDecl | None:
+    schema, rule = find_schema(op), lowerings().get(op)
+    if not (schema or rule or op.startswith(CALL_PREFIX)):
+        return None
+    attrs = {**((rule and rule.attrs) or {}), **attributes.defaults(op, None), CAPTURES: 0}
+    return _Declaration(
+        op,
+        (Operand.parse("inputs*"),),  # each opset has its own; `_check` holds a node to them
+        attrs,
+        _meaning(op, schema, rule),
+        expand=_expand,
+        foresee=_foresee,
+        pure=not _RANDOM.fullmatch(op),
+    )
+
+
+def _meaning(op: str, schema: defs.OpSchema | None, rule: _Lowering | None) -> str:
+    if op.startswith(CALL_PREFIX):
+        return "Calls a function that the model defines."
+    doc = (schema.doc if schema else rule and rule.lower.__doc__) or "An ONNX operator."
+    return re.split(r"(?<=\.) (?=[A-Z])", " ".join(doc.strip().split("\n\n")[0].split()))[0]
+
+
+def _completed(node: Node) -> Node:
+    attrs = {**attributes.defaults(node.op, node.version), **node.attrs}
+    return Node(node.op, node.inputs, node.outputs, attrs, node.name, opset(node))
+
+
+def _own_lowering(node: Node) -> _Lowering | None:
+    rule = lowerings().get(node.op)
+    if rule is None or any(v.dtype is DType.VARIANT for v in node.operands):
+        return None
+    return None if rule.unless and rule.unless(_completed(node)) else rule
+
+
+def is_function(node: Node) -> bool:
+    """Whether it expands to other ONNX nodes: the body of its function."""
+    return _own_lowering(node) is None and functions.has_body(node)
+
+
+def has_lowering(node: Node) -> bool:
+    return _own_lowering(node) is not None or functions.has_body(node)
+
+
+@functools.cache
+def _required(op: str, version: int | None) -> tuple[list[tuple[int, str]], list[str]]:
+    """The operands, by position, and the attributes that must be given."""
+    if (schema := find_schema(op, version)) is None:
+        require(find_schema(op) is None, f"opset {version} does not have this op")
+        return [], []
+    optional = defs.OpSchema.FormalParameterOption.Optional
+    slots = enumerate(schema.inputs[: schema.min_input])
+    return (
+        [(index, slot.name) for index, slot in slots if slot.option != optional],
+        [name for name, spec in schema.attributes.items() if spec.required],
+    )
+
+
+def _check(node: Node) -> None:
+    operands, attrs = _required(node.op, node.version)
+    for index, name in operands:
+        require(node.optional(index), f"the operand {name} is missing")
+    for name in attrs:
+        require(name in node.attrs, f"the attribute {name} is missing")
+
+
+def _expand(b: Builder, node: Node) -> Sequence[Value]:
+    _check(node)
+    inner = FoldingBuilder()
+    try:
+        if rule := _own_lowering(node):
+            results = (_widened if rule.widen else _applied)(rule.lower, inner, _completed(node))
+        elif functions.has_body(node):
+            results = functions.expand(inner, node)
+        else:
+            raise NoLowering(f"{node.op} has no lowering to core ops")
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        # Lowerings state the checks that users meet; any other nonsense in a file ends up here.
+        operands = ", ".join(str(value.type) for value in node.operands)
+        raise InvalidNode(f"does not fit the operands {operands} ({error})") from error
+    results = results[: len(node.outputs) or None]
+    b.nodes += inner.needed_by(results)
+    return results
+
+
+def _applied(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
+    results = lower(b, node)
+    return [results] if isinstance(results, Value) else results
+
+
+def _widened(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
+    narrow = node.input(0).dtype
+    if narrow not in NARROW_FLOATS:
+        return _applied(lower, b, node)
+    wide = (
+        b.cast(v, dtype=DType.F32) if v and v.dtype in NARROW_FLOATS else v for v in node.inputs
+    )
+    results = _applied(lower, b, node.with_values(tuple(wide)))
+    return [b.cast(v, dtype=narrow) if v.dtype is DType.F32 else v for v in results]
+
+
+def _foresee(node: Node) -> Sequence[Value]:
+    """The expansion's results where there is one, completed by what ONNX itself infers."""
+    _check(node)
+    found: Sequence[Value] = ()
+    static = all(value.type.is_static for value in node.operands)
+    # ONNX's inference keeps the names of dimensions, and is quicker than probing their sizes.
+    if static or node.graphs or node.op == "onnx.Shape" or not find_schema(node.op):
+        try:
+            found = expansion(node).outputs
+        except InvalidNode:
+            raise
+        except Error:  # a value is not known yet, or lies in a side file that is missing
+            pass
+    if found and all(value.type.is_static for value in found):
+        return found
+    types = schema_types(node)
+    if found and len(found) == len(types):
+        return [
+            v.with_type(refined(t, v.type)) if t.dtype == v.dtype else v
+            for t, v in zip(types, found, strict=True)
+        ]
+    if not found and not types and not node.outputs:
+        raise InvalidNode("the types of its results must be given")
+    declared = (value.type.with_shape(None) for value in node.outputs)
+    return found or [Value(provisional_id(), type) for type in types or declared]
+
+
+def lowered(b: Builder, name: str, *operands: Value | None, **attrs: Any) -> Value:
+    """The first result of another ONNX op, of the newest opset, as core ops."""
+    return _expand(b, Node(PREFIX + name, operands, (), attrs))[0]

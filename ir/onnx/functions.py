@@ -1,0 +1,81 @@
+"""Ops that are defined by a body of other ONNX ops: by their schema, or by the model."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Sequence
+
+from onnx import FunctionProto, defs
+
+from onetui.ir.builder import Builder
+from onetui.ir.errors import InvalidNode, require
+from onetui.ir.graph import Graph, Node, Value, provisional_id
+from onetui.ir.inference import foreseen, refined
+from onetui.ir.onnx import tensors
+from onetui.ir.onnx.from_proto import Importer, opsets_of
+from onetui.ir.onnx.schemas import CALL_PREFIX, FUNCTION, find_schema, opset, own_inputs
+from onetui.ir.onnx.to_proto import lone_node
+
+
+@functools.cache
+def _body_version(op: str, version: int) -> tuple[defs.OpSchema, int, bool] | None:
+    """The schema, the opset of its best body, and whether that body depends on the node."""
+    if (schema := find_schema(op, version)) is None:
+        return None
+    bodies = [(v, False) for v in schema.function_opset_versions]  # type: ignore[attr-defined]
+    bodies += [(v, True) for v in schema.context_dependent_function_opset_versions]  # type: ignore[attr-defined]
+    if not bodies:
+        return None
+    return schema, *max((body for body in bodies if body[0] <= version), default=min(bodies))
+
+
+def has_body(node: Node) -> bool:
+    return node.op.startswith(CALL_PREFIX) or _body_version(node.op, opset(node)) is not None
+
+
+def expand(b: Builder, node: Node) -> Sequence[Value]:
+    """The body's own nodes. Each is lowered in its turn, once its operands are known."""
+    if node.op.startswith(CALL_PREFIX):
+        return inline(b, node[FUNCTION], node.operands)
+    found = _body_version(node.op, opset(node))
+    assert found is not None
+    schema, version, contextual = found
+    call, outer = lone_node(node)
+    own = node.inputs[: own_inputs(node)]
+    if contextual:
+        types = [tensors.type_proto(v.type if v else tensors.OPAQUE) for v in own]
+        data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+            version, call.SerializeToString(), [type.SerializeToString() for type in types]
+        )
+    else:
+        data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
+    function = FunctionProto.FromString(data)
+    require(function.node, "ONNX does not define it for these operands and attributes")
+    function.attribute_proto.extend(
+        spec.default_value for spec in schema.attributes.values() if spec.default_value.type
+    )
+    importer = Importer({"": version, **opsets_of(function)})
+    return importer.call(b, function, call, own, outer)
+
+
+def inline(b: Builder, graph: Graph, operands: Sequence[Value]) -> list[Value]:
+    """Copies a graph's nodes, with the types that these operands give them."""
+    wanted = len(graph.inputs)
+    require(len(operands) == wanted, f"its graph takes {wanted} values, not {len(operands)}")
+    copies = {formal.id: actual for formal, actual in zip(graph.inputs, operands, strict=True)}
+    known: dict[int, Value] = {}
+
+    def copy(value: Value) -> Value:
+        if value.id not in copies:
+            copies[value.id] = Value(provisional_id(), value.type, value.name, value.constant)
+        return copies[value.id]
+
+    for original in graph.nodes:
+        node = original.mapped(copy)
+        with contextlib.suppress(InvalidNode):  # it is marked, and fails only if it runs
+            types = foreseen(node, known)
+            for old, new, type in zip(original.outputs, node.outputs, types, strict=False):
+                copies[old.id] = new.with_type(refined(new.type, type))
+        b.nodes.append(original.mapped(copy))
+    return [known.get(value.id, value) for value in map(copy, graph.outputs)]

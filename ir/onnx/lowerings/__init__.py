@@ -1,0 +1,1 @@
+"""What each ONNX op means in core ops, one file per family. Every file here is imported."""

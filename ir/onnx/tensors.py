@@ -1,0 +1,90 @@
+"""ONNX's types and tensors as ours, and back."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+from onnx import SparseTensorProto, TensorProto, TensorShapeProto, TypeProto, helper, numpy_helper
+
+from onetui.ir.dtypes import Array, DType
+from onetui.ir.errors import Error
+from onetui.ir.types import Dim, Dynamic, TensorType
+
+# A sequence, map or optional, or a result that nothing gives a type.
+OPAQUE = TensorType(DType.VARIANT, None)
+
+
+@functools.cache
+def dtype_of(number: int) -> DType:
+    try:
+        return DType.of(np.empty(0, helper.tensor_dtype_to_np_dtype(number)))
+    except KeyError:
+        raise Error(f"{number} is not an ONNX data type") from None
+
+
+@functools.cache
+def number_of(dtype: DType) -> int:
+    if dtype.kind == "V":
+        raise Error(f"ONNX has no type {dtype}")
+    return int(helper.np_dtype_to_tensor_dtype(dtype.numpy))
+
+
+def type_of(proto: TypeProto) -> TensorType:
+    tensor = proto.tensor_type
+    if not tensor.elem_type:
+        return OPAQUE
+    shape = tuple(map(_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
+    return TensorType(dtype_of(tensor.elem_type), shape)
+
+
+def _dim(dim: TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return int(dim.dim_value)
+    # Exporters write these for "any size": two of them need not be equal.
+    return Dynamic("" if dim.dim_param in ("?", "None", "-1") else text(dim.dim_param))
+
+
+def type_proto(type: TensorType) -> TypeProto:
+    if type.dtype is DType.VARIANT:
+        return TypeProto()
+    shape = type.shape and [(d.name or None) if isinstance(d, Dynamic) else d for d in type.shape]
+    return helper.make_tensor_type_proto(number_of(type.dtype), shape)
+
+
+def text(name: str | bytes) -> str:
+    """Protobuf hands over bytes where a name is not UTF-8."""
+    return name if isinstance(name, str) else name.decode(errors="backslashreplace")
+
+
+def stored_type(tensor: TensorProto) -> TensorType:
+    if min(tensor.dims, default=0) < 0:
+        raise Error(f"the tensor {text(tensor.name)} has a negative size")
+    return TensorType(dtype_of(tensor.data_type), tuple(tensor.dims))
+
+
+def array_of(tensor: TensorProto) -> Array:
+    """The elements of a tensor that holds its own data."""
+    type = stored_type(tensor)
+    if tensor.data_location == TensorProto.EXTERNAL:
+        raise Error(f"the data of {text(tensor.name)} is in another file")
+    try:
+        return numpy_helper.to_array(tensor)
+    except (ValueError, TypeError) as error:
+        raise Error(f"the data of {text(tensor.name)} does not make a {type}") from error
+
+
+def tensor_proto(array: Array, name: str = "") -> TensorProto:
+    return numpy_helper.from_array(array, name)
+
+
+def densified(sparse: SparseTensorProto, values: Array, indices: Array) -> Array:
+    dense = np.zeros(math.prod(sparse.dims), values.dtype)
+    try:
+        dense[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, sparse.dims)] = (
+            values
+        )
+    except (ValueError, IndexError) as error:
+        raise Error(f"the indices of {text(sparse.values.name)} do not fit its shape") from error
+    return dense.reshape(sparse.dims)

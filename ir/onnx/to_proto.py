@@ -1,0 +1,193 @@
+"""Our `onnx.*` nodes and graphs as ONNX's, for saving and for asking ONNX about them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+
+from onnx import (
+    FunctionProto,
+    GraphProto,
+    NodeProto,
+    TensorProto,
+    TypeProto,
+    ValueInfoProto,
+    checker,
+    defs,
+    helper,
+    shape_inference,
+)
+
+from onetui.ir.errors import Error
+from onetui.ir.graph import Graph, Node, Value
+from onetui.ir.onnx import tensors
+from onetui.ir.onnx.attributes import attribute_proto
+from onetui.ir.onnx.schemas import (
+    CALL_PREFIX,
+    CAPTURES,
+    FUNCTION,
+    PREFIX,
+    domain_and_type,
+    find_schema,
+    opset,
+    own_inputs,
+)
+from onetui.ir.types import TensorType
+
+_DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
+
+
+def _inline_tensor(value: Value, name: str) -> TensorProto:
+    return tensors.tensor_proto(value.array, name)
+
+
+class Exporter:
+    """Gives each value a name of its own across a graph and those that it calls."""
+
+    def __init__(self, store: Callable[[Value, str], TensorProto] = _inline_tensor) -> None:
+        self.store = store
+        self.functions: list[FunctionProto] = []
+        self._taken: set[str] = set()
+        # One name for each constant that the graph being written, or one around it, holds.
+        self._constants: dict[int, str] = {}
+
+    def fresh(self, wanted: str) -> str:
+        numbered = (f"{wanted}_{n}" for n in itertools.count(2))
+        name = next(n for n in itertools.chain([wanted], numbered) if n not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def graph(self, graph: Graph, captured: Sequence[str] = (), main: bool = False) -> GraphProto:
+        """`captured` names the values around it that its last inputs stand for."""
+        own = graph.inputs[: len(graph.inputs) - len(captured)]
+        names = {v.id: name for v, name in zip(graph.inputs[len(own) :], captured, strict=True)}
+        proto, around = GraphProto(name=graph.name or "graph"), dict(self._constants)
+        used = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
+        # Inputs and outputs come first, so that they keep their names.
+        for value in (*own, *graph.outputs, *graph.values.values()):
+            if value.id in names:
+                continue
+            if value.constant is None:
+                names[value.id] = self.fresh(value.name or f"t{abs(value.id)}")
+                continue
+            if id(value.constant) not in self._constants or (main and value in graph.outputs):
+                name = self._constants[id(value.constant)] = self.fresh(value.name or "constant")
+                proto.initializer.append(self.store(value, name))
+            names[value.id] = self._constants[id(value.constant)]
+        proto.input.extend(_info(value, names[value.id]) for value in own)
+        listed = {value.id for value in graph.outputs}
+        for node in graph.nodes:
+            results = [
+                "" if not v.name and v.id not in used and _is_optional(node, i) else names[v.id]
+                for i, v in enumerate(node.outputs)
+            ]
+            proto.node.append(
+                self.node(node, [names[v.id] if v else "" for v in node.inputs], results)
+            )
+            proto.value_info.extend(
+                _info(value, name)
+                for value, name in zip(node.outputs, results, strict=True)
+                if name and value.id not in listed and value.type != tensors.OPAQUE
+            )
+        for value in graph.outputs:
+            name = names[value.id]
+            # A subgraph must compute each of its results itself.
+            if not main and (value.id not in graph.producers or value.id not in listed):
+                proto.node.append(helper.make_node("Identity", [name], [name := self.fresh(name)]))
+            listed.discard(value.id)
+            proto.output.append(_info(value, name))
+        self._constants = around
+        return proto
+
+    def node(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
+        if not node.op.startswith(PREFIX):
+            raise Error(f"{node} is not an ONNX op, so the model no longer has an ONNX form")
+        (domain, op_type), own = domain_and_type(node.op), own_inputs(node)
+        proto = NodeProto(op_type=op_type, input=inputs[:own], output=outputs)
+        if domain:
+            proto.domain = domain
+        if node.name:
+            proto.name = node.name
+        attrs = {name: value for name, value in node.attrs.items() if name != CAPTURES}
+        if node.op.startswith(CALL_PREFIX):
+            proto.op_type = self._function(domain, op_type, attrs.pop(FUNCTION), list(attrs))
+        schema = find_schema(node.op, node.version)
+        for name, value in attrs.items():
+            stored = self.graph(value, inputs[own:]) if isinstance(value, Graph) else value
+            proto.attribute.append(attribute_proto(name, stored, schema))
+        return proto
+
+    def _function(self, domain: str, name: str, body: Graph, attributes: list[str]) -> str:
+        """Defines a function, unless an earlier call has the same body, and gives its name."""
+        inner = Exporter()
+        inner.functions = self.functions
+        anonymous = {v.id: Value(v.id, v.type, f"input{i}") for i, v in enumerate(body.inputs)}
+        graph = inner.graph(body.mapped(lambda value: anonymous.get(value.id, value)))
+        constants = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
+        ends = [v.name for v in graph.input], [v.name for v in graph.output]
+        function = helper.make_function(
+            domain, name, *ends, [*constants, *graph.node], [], attributes
+        )
+        defined = {other.name: other for other in self.functions if other.domain == domain}
+        for count in itertools.count(2):
+            if defined.get(function.name, function) == function:
+                break
+            function.name = f"{name}_{count}"
+        if function.name not in defined:
+            self.functions.append(function)
+        return function.name
+
+
+def _info(value: Value, name: str) -> ValueInfoProto:
+    if value.type == tensors.OPAQUE:
+        return ValueInfoProto(name=name)
+    return ValueInfoProto(name=name, type=tensors.type_proto(value.type))
+
+
+def _is_optional(node: Node, result: int) -> bool:
+    schema = find_schema(node.op, node.version)
+    slots = schema.outputs[result : result + 1] if schema else []
+    return any(slot.option == defs.OpSchema.FormalParameterOption.Optional for slot in slots)
+
+
+def lone_node(node: Node) -> tuple[NodeProto, dict[str, Value]]:
+    """A node out of its graph, and its operands by the names that it gives them."""
+    exporter = Exporter()
+    inputs = [exporter.fresh(f"operand:{i}") if v else "" for i, v in enumerate(node.inputs)]
+    outputs = [exporter.fresh(f"result:{i}") for i in range(len(node.outputs) or 1)]
+    operands = {name: value for name, value in zip(inputs, node.inputs, strict=True) if value}
+    return exporter.node(node, inputs, outputs), operands
+
+
+def inferred_protos(node: Node, containers: Mapping[int, TypeProto]) -> list[TypeProto]:
+    """What ONNX's own inference makes of each result; nothing where it fails."""
+    if (schema := find_schema(node.op, node.version)) is None:
+        return []
+    try:
+        proto, operands = lone_node(node)
+        types = {n: containers.get(v.id) or tensors.type_proto(v.type) for n, v in operands.items()}
+        data = {
+            name: _inline_tensor(value, name)
+            for name, value in operands.items()
+            if value.constant and value.type.size <= _DECIDING_SIZE
+        }
+        opsets = [helper.make_opsetid(schema.domain, opset(node))]
+        found = shape_inference.infer_node_outputs(schema, proto, types, data, opset_imports=opsets)
+    except (
+        shape_inference.InferenceError,
+        checker.ValidationError,
+        Error,
+        ValueError,
+        RuntimeError,
+    ):
+        return []
+    return [found.get(name, TypeProto()) for name in proto.output]
+
+
+def schema_types(node: Node) -> list[TensorType]:
+    """The same as our types, with the declared dtype where ONNX finds none."""
+    found = [tensors.type_of(proto) for proto in inferred_protos(node, {})]
+    for index, value in enumerate(node.outputs[: len(found)]):
+        if found[index] == tensors.OPAQUE:
+            found[index] = value.type.with_shape(None)
+    return found
