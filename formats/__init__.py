@@ -14,6 +14,7 @@ _FORMATS = {
     ".tflite": "tflite",
     ".circle": "tflite",
     ".onnx": "onnx",
+    ".recipe": "recipe",
     ".ir": "ir_text",
 }
 
@@ -40,6 +41,14 @@ def read_module(path: Path) -> Module:
         return _format(path).read(path)
 
 
-def write_module(module: Module, path: Path) -> None:
+def write_module(module: Module, path: Path, *, weights: bool = True) -> None:
     with naming_errors(path):
-        write_atomically(path, _format(path).encode(module, path))
+        if weights:
+            chunks = _format(path).encode(module, path)
+        elif path.suffix.lower() == ".recipe":
+            from onetui.formats import recipe
+
+            chunks = recipe.encode(module, path, weights=False)
+        else:
+            raise Error("only a .recipe can be saved without its weights")
+        write_atomically(path, chunks)

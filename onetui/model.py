@@ -61,9 +61,12 @@ class Model:
         arrays = feeds.complete(module.main, inputs, module.input_aliases) if inputs else ()
         return History(module, resolve(passes), arrays)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """The suffix picks the format. A failure leaves an existing file whole."""
-        write_module(self.module, Path(path))
+    def save(self, path: str | os.PathLike[str], *, weights: bool = True) -> None:
+        """The suffix picks the format. A failure leaves an existing file whole.
+
+        Without `weights`, a recipe gets Gaussian fillers in their place.
+        """
+        write_module(self.module, Path(path), weights=weights)
 
 
 class History(history.History):

@@ -1,0 +1,36 @@
+"""Recipes, the protobuf text that ONE's tflchef and circlechef build models from.
+
+Text <-> the document that TFLite and Circle files decode to <-> a module.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from onetui.formats.files import Chunks, read_text
+from onetui.formats.recipe import grammar, printer
+from onetui.formats.recipe.cooking import cooked
+from onetui.formats.recipe.describing import described
+from onetui.formats.recipe.mistakes import Mistake
+from onetui.formats.recipe.vocabulary import SCHEMA
+from onetui.formats.tflite.reader import to_module
+from onetui.formats.tflite.writer import to_document
+from onetui.ir import Error, Module
+
+
+def read(path: Path) -> Module:
+    text = grammar.with_extensions(read_text(path))
+    recipe, runs = grammar.parse(text)
+    facts = {"archive": recipe.archive, "weights_outside": recipe.ext_offset}
+    try:
+        return to_module(SCHEMA, cooked(recipe, runs), memoryview(b""), facts)
+    except Mistake as mistake:
+        raise Error(f"line {mistake.line_in(text)}: {mistake}") from mistake
+    except (LookupError, ValueError, RecursionError) as error:
+        raise Error(f"the recipe contradicts itself ({error})") from error
+
+
+def encode(module: Module, path: Path, *, weights: bool = True) -> Chunks:
+    """Without `weights`, Gaussian fillers stand in for them, and metadata is left out."""
+    recipe = described(to_document(SCHEMA, module), module.properties, weights)
+    return (f"{line}\n".encode() for line in printer.lines(recipe))

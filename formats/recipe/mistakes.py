@@ -1,0 +1,62 @@
+"""Mistakes in a recipe that parses, and the lines that they are on."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from onetui.ir import Error
+from onetui.ir.errors import did_you_mean
+from onetui.ir.text.literals import printable
+
+_TOKEN = re.compile(
+    r"""#.*|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|(\w++)(?=\s*[:{<])|([{<}>])"""
+)
+
+
+class Mistake(Error):
+    """`path` leads to the faulty field: each step is a field's name and which of that name."""
+
+    def __init__(self, reason: str, field: str = "", index: int = 0) -> None:
+        super().__init__(printable(reason))
+        self.path = [(field, index)] if field else []
+
+    def line_in(self, text: str) -> int:
+        """The line of the field, or of the nearest message around it that is written out."""
+        at, matched, depth = 0, 0, 0
+        seen: Counter[str] = Counter()
+        for token in _TOKEN.finditer(text):
+            if token[2]:
+                depth += 1 if token[2] in "{<" else -1
+                if depth < matched:
+                    break
+            elif token[1] and depth == matched < len(self.path):
+                if (token[1], seen[token[1]]) == self.path[matched]:
+                    at, matched, seen = token.start(), matched + 1, Counter()
+                else:
+                    seen[token[1]] += 1
+        return text.count("\n", 0, at) + 1
+
+
+@contextlib.contextmanager
+def inside(field: str, index: int = 0) -> Iterator[None]:
+    """Places whatever goes wrong within a field."""
+    try:
+        yield
+    except Mistake as mistake:
+        mistake.path.insert(0, (field, index))
+        raise
+    except MemoryError as error:
+        raise Mistake("there is not enough memory for this", field, index) from error
+    except (Error, ValueError) as error:
+        raise Mistake(str(error), field, index) from error
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """Like `did_you_mean`, but a name in the wrong case is found too."""
+    names = list(known)
+    alike = [name for name in names if name.lower() == word.lower().replace("_", "")]
+    alike += (name for name in names if name.lower() == word.lower())
+    return f"; did you mean {alike[0]}?" if alike else did_you_mean(word, names)
