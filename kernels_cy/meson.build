@@ -11,6 +11,9 @@ micro_sources = files(
   'micro/elementwise_float.c',
   'micro/gemm.c',
   'micro/hybrid.c',
+  'micro/normalize.c',
+  'micro/reduce.c',
+  'micro/resize.c',
   'micro/stage.c',
 )
 instruction_sets = {'portable': []}
@@ -40,9 +43,15 @@ modules = [
   'elementwise',
   'indexing',
   'kernel',
+  'detection',
+  'fourier',
+  'normalization',
+  'pooling',
   'program',
   'sampling',
   'strided',
+  'reduction',
+  'resize',
 ]
 foreach name : modules
   py.extension_module(

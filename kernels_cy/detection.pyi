@@ -1,0 +1,14 @@
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onetui.kernels_cy.kernel import Kernel
+
+_DType: TypeAlias = np.dtype[Any]
+
+class Suppression(Kernel):
+    def __init__(self, count: int, limit: int, soft: bool) -> None: ...
+
+class DetectionPostProcess(Kernel):
+    def __init__(self, count: int, coordinates: int, columns: int, operands: list[tuple[_DType, float, int]], options: object) -> None: ...

@@ -1,0 +1,73 @@
+"""What the bindings of reductions, pooling and normalizations share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from onetui.ir import Array, Builder, DType, Graph, Node, Value
+from onetui.ir.builder import expansion
+from onetui.ir.geometry import Window
+from onetui.kernels_cy.reduction import SlidingFold
+from onetui.runtime.binding import Function
+
+FLOATS = (DType.F32, DType.F64)
+BYTES = (DType.I8, DType.U8)
+QUANTIZABLE = (*BYTES, DType.I16)
+NUMBERS = (*FLOATS, *QUANTIZABLE, DType.U16, DType.I32, DType.U32, DType.I64, DType.U64)
+
+
+def around(dims: tuple[int, ...], first: int, end: int) -> tuple[int, int, int]:
+    """A shape as [outer, length, inner], where the axes from `first` to `end` are the length."""
+    return math.prod(dims[:first]), math.prod(dims[first:end]), math.prod(dims[end:])
+
+
+def identity(fold: str, dtype: DType, *, finite: bool = False) -> Array:
+    """What a fold starts from. Where there is nothing to fold, LiteRT gives the `finite` one."""
+    if fold not in ("max", "min"):
+        return np.array(fold == "product", dtype.numpy)
+    if dtype.kind == "f":
+        most = float(np.finfo(dtype.numpy).max) if finite else math.inf
+        return np.array(most if fold == "min" else -most, dtype.numpy)
+    return np.array((0, 1) if dtype is DType.BOOL else dtype.limits, dtype.numpy)[
+        int(fold == "min"), ...
+    ]
+
+
+def filled(node: Node, element: Array | float = 0) -> Function:
+    """For a node whose results do not depend on its operands, as when those are empty."""
+    return Function(lambda *_: [np.full(v.dims, element, v.dtype.numpy) for v in node.outputs])
+
+
+def in_float(node: Node) -> Graph:
+    """Runs a quantized node that LiteRT has no arithmetic for on real numbers."""
+
+    def expand(b: Builder, node: Node) -> Value:
+        real = b.op(node.op, b.dequantize(node.input(0)), *node.inputs[1:], **node.attrs)
+        return b.quantize(real, dtype=node.output.dtype, quant=node.output.type.quant)
+
+    return expansion(node, expand)
+
+
+class AxisByAxis:
+    """Folds windows of several axes, one axis at a time, in any dtype."""
+
+    def __init__(
+        self, dims: tuple[int, ...], windows: Mapping[int, Window], dtype: DType, fold: str
+    ) -> None:
+        self._identity = identity(fold, dtype)
+        self._steps = []
+        for axis, window in windows.items():
+            outer, _, inner = around(dims, axis, axis + 1)
+            dims = (*dims[:axis], window.steps, *dims[axis + 1 :])
+            self._steps.append((SlidingFold(outer, window, inner, dtype.numpy, fold), dims))
+
+    def __call__(self, array: Array, initial: Array | None = None) -> Array:
+        for step in self._steps:
+            kernel, dims = step
+            start = initial if initial is not None and step is self._steps[-1] else self._identity
+            source, array = np.asarray(array, order="C"), np.empty(dims, array.dtype)
+            kernel(source, start, array)
+        return array
