@@ -1,7 +1,6 @@
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from onetui.kernels_cy.kernel import Kernel
 
@@ -11,4 +10,11 @@ class Suppression(Kernel):
     def __init__(self, count: int, limit: int, soft: bool) -> None: ...
 
 class DetectionPostProcess(Kernel):
-    def __init__(self, count: int, coordinates: int, columns: int, operands: list[tuple[_DType, float, int]], options: object) -> None: ...
+    def __init__(
+        self,
+        count: int,
+        coordinates: int,
+        columns: int,
+        operands: list[tuple[_DType, float, int]],
+        options: object,
+    ) -> None: ...

@@ -1,4 +1,4 @@
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,9 @@ from onetui.kernels_cy.kernel import Kernel
 _DType: TypeAlias = np.dtype[Any]
 
 class Resize(Kernel):
-    def __init__(self, shape: tuple[int, ...], dtype: _DType, rows: NDArray[Any], columns: NDArray[Any]) -> None: ...
+    def __init__(
+        self, shape: tuple[int, ...], dtype: _DType, rows: NDArray[Any], columns: NDArray[Any]
+    ) -> None: ...
 
 class Nearest(Resize): ...
 class Bilinear(Resize): ...

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from single_op import QUANTIZED, check, elements, ours, quantization, seeds
+
+from onetui.ir import DType
+
+
+@pytest.mark.parametrize("op", ["resize_bilinear", "resize_nearest_neighbor"])
+@pytest.mark.parametrize("dtype", [DType.F32, *QUANTIZED], ids=str)
+@pytest.mark.usefixtures("isa")
+def test_resize_matches_litert(op, dtype):
+    for rng in seeds(20):
+        x = elements(rng, dtype, rng.integers(1, [3, 12, 12, 40]))
+        corners = bool(rng.random() < 0.4)
+        half = bool(rng.integers(2)) and not (corners and op == "resize_bilinear")
+        size, flags = rng.integers(1, 25, 2), {"align_corners": corners, "half_pixel_centers": half}
+        check(op, x, size.astype("i4"), input_quant=quantization(rng, dtype), **flags)
+
+
+def test_float64_matches_float32():
+    x = elements(np.random.default_rng(0), DType.F32, (2, 3, 4, 5))
+    wide, narrow = (ours("resize_bilinear", x.astype(dtype), [7, 3]) for dtype in ("f8", "f4"))
+    np.testing.assert_allclose(wide, narrow, atol=1e-5)
