@@ -43,7 +43,7 @@ def write_atomically(path: Path, chunks: Chunks) -> None:
 
 
 @contextlib.contextmanager
-def naming_errors(path: Path) -> Iterator[None]:
+def naming_errors(path: Path | str) -> Iterator[None]:
     """Turns whatever goes wrong with a file into one line that starts with its name."""
     try:
         yield

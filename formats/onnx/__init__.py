@@ -30,11 +30,10 @@ def encode(module: Module, path: Path) -> Chunks:
 
 def read_tensor(path: Path) -> Array:
     """The array in a `.pb` file, as ONNX's test data sets hold their inputs."""
-    with naming_errors(path):
-        try:
-            tensor = TensorProto.FromString(read_bytes(path))
-        except DecodeError as error:
-            raise Error("this is not an ONNX tensor") from error
-        if not tensor.data_type:
-            raise Error("this is not an ONNX tensor")
-        return SideFiles(path.parent, tensor).read(tensor)
+    try:
+        tensor = TensorProto.FromString(read_bytes(path))
+    except DecodeError as error:
+        raise Error("this is not an ONNX tensor") from error
+    if not tensor.data_type:
+        raise Error("this is not an ONNX tensor")
+    return SideFiles(path.parent, tensor).read(tensor)

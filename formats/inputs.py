@@ -1,0 +1,104 @@
+"""A model's inputs from files: `.npy`, `.npz`, `.pb`, raw `.bin`, or a picture."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from onetui.formats import pictures
+from onetui.formats.files import naming_errors, read_text
+from onetui.formats.tflite import archive, metadata
+from onetui.ir import Array, Error, Module, Value
+from onetui.ir.lookup import find_value
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What an input is given, in words too, since users must know what they are looking at."""
+
+    value: Value
+    array: Array
+    source: str  # a file's name, or "seeded"
+    how: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.source}, {self.how}" if self.how else self.source
+
+
+def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) -> list[Feed]:
+    """Reads `[NAME=]FILE`s. One without a name goes to the first input that has nothing yet."""
+    inputs, feeds = module.main.inputs, dict[int, Feed]()
+    for name, path in sorted(map(_split, specs), key=lambda spec: not spec[0]):
+        with naming_errors(path):
+            free = [value for value in inputs if value.id not in feeds]
+            target = (
+                find_value(inputs, name, "input", module.input_aliases)
+                if name
+                else next(iter(free), None)
+            )
+            if target is None:
+                raise Error("the model has no input left for it")
+            feeds.update((feed.value.id, feed) for feed in _read(module, target, path, pixels))
+    return list(feeds.values())
+
+
+def _split(spec: str) -> tuple[str, Path]:
+    name, equals, file = spec.partition("=")
+    return (name, Path(file)) if equals and not Path(spec).exists() else ("", Path(spec))
+
+
+def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[Feed]:
+    suffix = path.suffix.lower()
+    if suffix in (".npy", ".npz"):
+        arrays = read_arrays(path)
+        for name, array in arrays.items():
+            value = target if len(arrays) == 1 else find_value(module.main.inputs, name, "input")
+            yield Feed(value, array, path.name)
+    elif suffix == ".pb":
+        from onetui.formats.onnx import read_tensor
+
+        yield Feed(target, read_tensor(path), path.name)
+    elif suffix in (".bin", ".raw"):
+        type = target.type.with_shape(target.type.default_dims)
+        if (size := path.stat().st_size) != type.nbytes or type.dtype.kind == "O":
+            raise Error(f"it has {size} bytes, but {target.label} is {type}: {type.nbytes} bytes")
+        yield Feed(target, np.fromfile(path, type.dtype.numpy).reshape(type.dims), path.name)
+    else:
+        stated = metadata.normalization(module, module.main.inputs.index(target))
+        array, how = pictures.fitted(path, target, pixels, stated)
+        yield Feed(target, array, path.name, how)
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file)
+            return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise Error("this is not a whole NumPy file of plain arrays") from error
+
+
+def read_labels(module: Module, path: Path | None, classes: int) -> list[str]:
+    """A name for each class, from a file or from the model's archive; none if it has none."""
+    if path is None:
+        packed = (
+            archive.files(module.properties["archive"]) if "archive" in module.properties else {}
+        )
+        texts = (data.decode("utf-8-sig", errors="replace") for data in packed.values())
+        return next((lines for lines in map(_lines, texts) if len(lines) == classes), [])
+    with naming_errors(path):
+        lines = _lines(read_text(path))
+        if len(lines) == classes + 1 and "background" in lines[0].lower():
+            return lines[1:]
+        if len(lines) != classes:
+            raise Error(f"it has {len(lines)} labels, but the model has {classes} classes")
+        return lines
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.rstrip().splitlines()]

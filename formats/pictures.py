@@ -1,0 +1,115 @@
+"""Fits a picture to an input's size, layout and number range."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from onetui.ir import Array, Error, TensorType, Value
+
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+
+
+class Normalization(NamedTuple):
+    """real = (pixel − mean) / deviation, for pixels of 0 to 255; one number, or one a channel."""
+
+    mean: tuple[float, ...]
+    deviation: tuple[float, ...]
+
+    @staticmethod
+    def onto(low: float, high: float) -> Normalization:
+        deviation = 255 / (high - low)
+        return Normalization((-low * deviation,), (deviation,))
+
+    def __str__(self) -> str:
+        mean, deviation = np.array(self.mean), np.array(self.deviation)
+        return f"{(0 - mean / deviation).min():.3g}..{((255 - mean) / deviation).max():.3g}"
+
+
+_IMAGENET = Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+
+
+def parse_range(text: str) -> Normalization:
+    if text == "imagenet":
+        return _IMAGENET
+    try:
+        low, high = map(float, text.replace("..", ",").split(","))
+        if math.isfinite(high - low):
+            return Normalization.onto(low, high)
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise Error(f"--range takes LOW..HIGH, such as 0..1, or imagenet; not {text}")
+
+
+def picture_axes(type: TensorType) -> tuple[int, int, int | None] | None:
+    """The axes of rows, columns and channels, if the type can hold one picture."""
+    shape = type.shape or ()
+    if len(shape) not in (2, 3, 4) or type.dtype.kind not in "fiu":
+        return None
+    first = len(shape) - 3
+    if len(shape) > 2 and shape[-1] in _MODES:
+        return first, first + 1, first + 2
+    if len(shape) > 2 and shape[first] in _MODES:
+        return first + 1, first + 2, first
+    return (0, 1, None) if len(shape) == 2 and shape[0] != 1 else None
+
+
+def fitted(
+    path: Path, value: Value, pixels: str | None, stated: Normalization | None
+) -> tuple[Array, str]:
+    """The input's array, and what was done to get it. `pixels` is the `--range` flag."""
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
+    type, axes = value.type, picture_axes(value.type)
+    try:
+        with Image.open(path) as opened:
+            picture = ImageOps.exif_transpose(opened)
+    except (UnidentifiedImageError, Image.DecompressionBombError, SyntaxError) as error:
+        raise Error("this is not a picture, or an .npy, .npz, .pb or .bin file") from error
+    if axes is None or type.shape is None:
+        raise Error(f"the input {value.label} is {type}, which does not hold a picture")
+    if picture.mode.startswith("I;16"):  # converting would clip it, not scale it
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    dims = list(type.default_dims)
+    for axis, own in zip(axes, (picture.height, picture.width), strict=False):
+        if axis is not None and not isinstance(type.shape[axis], int):
+            dims[axis] = own
+    rows, columns, channels = (1 if axis is None else dims[axis] for axis in axes)
+    resized = picture.convert(_MODES[channels]).resize((columns, rows), Image.Resampling.BILINEAR)
+    stored, how = _stored(
+        np.asarray(resized).reshape(rows, columns, channels), value, pixels, stated
+    )
+    if axes[2] is None or axes[2] < axes[0]:
+        stored = stored.transpose(2, 0, 1)
+    array = np.broadcast_to(stored.reshape(dims[-3:]), dims)
+    return np.ascontiguousarray(array), f"resized to {columns}x{rows}, {how}"
+
+
+def _stored(
+    picture: Array, value: Value, pixels: str | None, stated: Normalization | None
+) -> tuple[Array, str]:
+    dtype = value.dtype
+    if pixels:
+        scaling, origin = parse_range(pixels), "from --range"
+    elif stated and (dtype.kind == "f" or value.type.is_quantized):
+        scaling, origin = stated, "from the model's metadata"
+    else:
+        origin = "the default; see --range"
+        scaling = Normalization.onto(-1, 1) if dtype.kind == "f" else Normalization.onto(0, 255)
+        if value.type.is_quantized:
+            scaling = Normalization.onto(
+                *((c - value.zero_point) * value.scale for c in dtype.limits)
+            )
+        elif dtype.bits == 8 and dtype.kind == "i":
+            scaling = Normalization.onto(*dtype.limits)
+    if {len(scaling.mean), len(scaling.deviation)} - {1, picture.shape[-1]}:
+        raise Error(f"the range {origin} does not fit {picture.shape[-1]} channels")
+    real = (picture - np.array(scaling.mean)) / np.array(scaling.deviation)
+    if value.type.is_quantized:
+        real = real / value.scale + value.zero_point
+    if dtype.kind != "f":
+        real = np.clip(np.rint(real), *dtype.limits)
+    return real.astype(dtype.numpy), f"range {scaling} ({origin})"
