@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onetui.ir.errors import Error
-from onetui.ir.graph import Graph, Value
+from onetui.ir.graph import Graph, Node, Value
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,11 @@ class Module:
     @property
     def op_count(self) -> int:
         return sum(len(graph.nodes) for graph in self.graphs.values())
+
+    def callers(self, graph: int) -> list[tuple[Graph, Node]]:
+        """The nodes that call a graph, each with the graph that it is in."""
+        outer = (g for g in self.graphs.values() if any(c.id == graph for c in g.callees))
+        return [(g, n) for g in outer for n in g.nodes if any(c.id == graph for c in n.graphs)]
 
     def with_graphs(self, latest: Mapping[int, Graph]) -> Module:
         """With each graph, wherever it is called, swapped for the one of its id in `latest`."""

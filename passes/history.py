@@ -94,12 +94,12 @@ class History:
         cache: TensorCache | None = None,
         stop: threading.Event | None = None,
     ) -> None:
-        self.loaded, self.passes = module, passes
+        self.loaded, self.passes, self.cache = module, passes, cache or TensorCache()
         engine = Engine(module, stop)
         self.rewrites: list[Rewritten] = list(engine.run(passes))
         self.failures: list[Failure] = engine.failures
         self.module = engine.working.snapshot()
-        self.verdicts = Verdicts(module, self.rewrites, arrays, cache or TensorCache())
+        self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)
         self.steps = [
             Step(rewritten, functools.partial(self.verdicts.at, index))
             for index, rewritten in enumerate(self.rewrites)

@@ -9,12 +9,11 @@ from onetui.ir import Array, Error, Module, Node, Value
 from onetui.passes.engine import Rewritten
 from onetui.passes.rule import Numerics
 from onetui.passes.working import WorkingModule
-from onetui.runtime import feeds
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.context import Context
 from onetui.runtime.difference import Outcome, Verdict, judge, worst
 from onetui.runtime.eager import NodeRunner
-from onetui.runtime.trace import Trace, trace_of
+from onetui.runtime.trace import ModuleTrace
 
 
 class Checker:
@@ -30,8 +29,7 @@ class Checker:
         self._start_again()
 
     def _start_again(self) -> None:
-        self._traced: Module | None = None
-        self._traces: dict[int, Trace | None] = {}
+        self._traces: ModuleTrace | None = None
         self._introduced: dict[int, Array] = {}  # values that are newer than the traces
 
     def check(self, rewritten: Rewritten) -> Verdict:
@@ -95,25 +93,11 @@ class Checker:
             return value.array
         if value.id in self._introduced:
             return self._introduced[value.id]
-        if self._traced is not None:
-            traced = self._traced.graphs.get(graph)
+        if self._traces is not None:
+            traced = self._traces.module.graphs.get(graph)
             if traced is None or value.id not in traced.values:
                 self._start_again()
-        trace = self._trace(graph)
-        if trace is None:
-            raise Error("this graph does not run on the given input")
-        trace.stop = self.stop
+        if self._traces is None:
+            self._traces = ModuleTrace(self._working.snapshot(), self._arrays, self._cache)
+        trace = self._traces.of(graph, self.stop)
         return trace.tensor(trace.graph.values[value.id])
-
-    def _trace(self, graph: int) -> Trace | None:
-        module = self._traced = self._traced or self._working.snapshot()
-        if graph not in self._traces:
-            found = None
-            for root in module.roots:
-                if not found and any(inner.id == graph for inner in root.walk()):
-                    given = feeds.fitted(root, self._arrays if root is module.main else ())
-                    trace = self._traces.get(root.id) or Trace(root, given, self._cache)
-                    trace.stop, self._traces[root.id] = self.stop, trace
-                    found = trace_of(graph, trace)
-            self._traces[graph] = found
-        return self._traces[graph]

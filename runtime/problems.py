@@ -3,15 +3,25 @@
 from __future__ import annotations
 
 from onetui.ir import Graph, Module, Node
-from onetui.ir.verifier import verify
+from onetui.ir.verifier import node_problem, verify
 from onetui.runtime.binding import missing_kernel
 from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
 
 
+def _kernel_problem(node: Node) -> str:
+    if why := missing_kernel(node):
+        return f"cannot run: {why}"
+    return REFERENCE_NOTE if uses_reference(node) else ""
+
+
+def problem(node: Node) -> str:
+    """Empty if there is none."""
+    return f"invalid: {why}" if (why := node_problem(node)) else _kernel_problem(node)
+
+
 def graph_problems(graph: Graph) -> dict[Node, str]:
-    unrunnable = {n: f"cannot run: {why}" for n in graph.nodes if (why := missing_kernel(n))}
-    borrowed = dict.fromkeys(filter(uses_reference, graph.nodes), REFERENCE_NOTE)
-    return borrowed | unrunnable | {node: f"invalid: {why}" for node, why in verify(graph).items()}
+    found = {node: why for node in graph.nodes if (why := _kernel_problem(node))}
+    return found | {node: f"invalid: {why}" for node, why in verify(graph).items()}
 
 
 def problems(module: Module) -> dict[Node, str]:

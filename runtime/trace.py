@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from onetui.ir import Array, Error, Graph, Node, Value
+from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.weights import digest
+from onetui.runtime import feeds
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import NodeRunner
@@ -172,13 +174,34 @@ class Trace:
         return live[value.id]
 
 
-def trace_of(graph_id: int, root: Trace) -> Trace | None:
-    """The first run of a graph that `root` calls at any depth; None if none happens."""
-    if root.graph.id == graph_id:
-        return root
-    for node in root.graph.nodes:
-        leading = {g.id for g in node.graphs if any(inner.id == graph_id for inner in g.walk())}
-        for call in root.calls(node) if leading else ():
-            if call.graph.id in leading and (found := trace_of(graph_id, root.inside(call))):
-                return found
-    return None
+class ModuleTrace:
+    """A trace for any graph of a module. Roots other than the main one run on seeded inputs."""
+
+    def __init__(self, module: Module, arrays: Sequence[Array], cache: TensorCache) -> None:
+        self.module, self._arrays, self._cache = module, arrays, cache
+        self._traces: dict[int, Trace] = {}
+
+    def of(self, graph: int, stop: threading.Event | None = None) -> Trace:
+        """The first run of a graph. Raises Error if there is none."""
+        with self._cache.lock:
+            if graph not in self._traces:
+                self._traces[graph] = self._first_run(graph, stop)
+        self._traces[graph].stop = stop
+        return self._traces[graph]
+
+    def _first_run(self, id: int, stop: threading.Event | None) -> Trace:
+        for root in (self.module.main, *self.module.roots):
+            if root.id == id:
+                given = self._arrays if root is self.module.main else ()
+                return Trace(root, feeds.fitted(root, given), self._cache)
+        for caller, node in self.module.callers(id):
+            with contextlib.suppress(Error):
+                outer = self.of(caller.id, stop)
+                for call in outer.calls(node):
+                    if call.graph.id == id:
+                        return outer.inside(call)
+        raise Error("this graph does not run on the given input")
+
+    def outputs(self, stop: threading.Event | None = None) -> list[Array]:
+        trace = self.of(self.module.main.id, stop)
+        return [trace.tensor(value) for value in trace.graph.outputs]

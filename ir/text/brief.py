@@ -26,21 +26,22 @@ def operand(value: Value | None) -> tuple[str, Role]:
     return str(value), "constant"
 
 
-def pieces(node: Node) -> Iterator[tuple[str, Role]]:
-    """The line in pieces that can be styled."""
-    if node.outputs:
-        yield ", ".join(map(str, node.outputs)), "value"
-        yield " = ", "punctuation"
-    yield literals.printable(node.op), "op"
+def pieces(node: Node) -> Iterator[tuple[str, Role, Value | None]]:
+    """The line in pieces that can be styled, each with the value that it spells, if any."""
+    for index, result in enumerate(node.outputs, 1):
+        yield str(result), "value", result
+        yield ", " if index < len(node.outputs) else " = ", "punctuation", None
+    yield literals.printable(node.op), "op", None
     for index, value in enumerate(node.inputs):
-        yield ", " if index else " ", "punctuation"
-        yield operand(value)
-    for name, value in node.attrs.items():
-        yield f" {literals.word(name)}={literals.attribute(value, weights=False)}", "attribute"
+        yield ", " if index else " ", "punctuation", None
+        yield *operand(value), value
+    for name, attribute in node.attrs.items():
+        text = literals.attribute(attribute, weights=False)
+        yield f" {literals.word(name)}={text}", "attribute", None
 
 
 def line(node: Node) -> str:
-    return "".join(text for text, _ in pieces(node))
+    return "".join(text for text, _, _ in pieces(node))
 
 
 def result_types(node: Node) -> str:

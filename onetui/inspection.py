@@ -1,0 +1,114 @@
+"""The slow questions that the screen asks of a workbench, each as a job."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from onetui.ir import Array, Error, Node, Value
+from onetui.passes.history import History
+from onetui.runtime.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.problems import problem
+from onetui.runtime.statistics import Summary, summarize
+from onetui.runtime.trace import ModuleTrace
+from onetui.subject import Guess
+from onetui.workbench import Job, Workbench
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """A tensor, or why there is none."""
+
+    value: Value
+    array: Array | None = None
+    summary: Summary | None = None
+    guesses: Sequence[Guess] = ()
+    error: str = ""
+    caveat: str = ""  # such as that onetui did not compute it
+
+
+def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
+    # A removed op's result is that of the model before the diff.
+    traces = bench.traces(bench.span.start if bench.cursor.row.mark == "-" else None)
+    graph, subject, producer = bench.graph_id, bench.subject, bench.graph.producer(value)
+
+    def job(stop: threading.Event) -> Inspected:
+        try:
+            array = value.array if value.constant else traces.of(graph, stop).tensor(value)
+            summary = summarize(array, value.type)
+        except (Error, ValueError) as error:
+            return Inspected(value, error=str(error))
+        is_output = any(value.id == output.id for output in traces.module.main.outputs)
+        guesses = subject.guesses(value, array) if is_output else ()
+        return Inspected(
+            value, array, summary, guesses, caveat=problem(producer) if producer else ""
+        )
+
+    return job
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What is worth saying beside an op."""
+
+    problem: str = ""
+    summary: Summary | None = None  # of its result, once stepping has reached it
+
+
+def remarks(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, Remark]]:
+    traces, graph, last = bench.traces(), bench.graph_id, bench.last_run or ()
+    keys = bench.graph.key_of
+    has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
+
+    def remark(node: Node, stop: threading.Event) -> Remark:
+        if not has_run[node]:
+            return Remark(problem(node))
+        try:
+            array = traces.of(graph, stop).tensor(node.output)
+            return Remark(problem(node), summarize(array, node.output.type, histogram=False))
+        except (Error, ValueError) as error:
+            return Remark(problem(node) or f"cannot run: {error}")
+
+    return lambda stop: {node: remark(node, stop) for node in has_run}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    verdict: Verdict  # against those of the model as loaded
+    guesses: Sequence[Guess] = ()
+
+
+def outputs(bench: Workbench) -> Job[Outputs]:
+    loaded, shown, subject = bench.traces(0), bench.traces(), bench.subject
+
+    def job(stop: threading.Event) -> Outputs:
+        verdict = compared_outputs(loaded, shown, stop)
+        if verdict.outcome is Outcome.UNCHECKED or not subject.classes:
+            return Outputs(verdict)
+        return Outputs(
+            verdict, subject.guesses(shown.module.main.outputs[0], shown.outputs(stop)[0])
+        )
+
+    return job
+
+
+def compared_outputs(old: ModuleTrace, new: ModuleTrace, stop: threading.Event) -> Verdict:
+    try:
+        before, after = old.outputs(stop), new.outputs(stop)
+    except Error as error:
+        return Verdict(Outcome.UNCHECKED, str(error))
+    if len(before) != len(after):
+        return Verdict(Outcome.DIFFERENT, f"{len(before)} outputs became {len(after)}")
+    pairs = zip(before, after, new.module.main.outputs, strict=True)
+    return worst([judge(a, b, value.type) for a, b, value in pairs])
+
+
+def verdicts(history: History) -> Job[None]:
+    """Fills `history.verdicts.known`."""
+
+    def job(stop: threading.Event) -> None:
+        if history.steps:
+            history.verdicts.at(len(history.steps) - 1, stop)
+
+    return job

@@ -1,0 +1,85 @@
+"""A model with its inputs and labels: what the screen and the commands work on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from onetui.formats.files import naming_errors
+from onetui.formats.inputs import Feed, read_feeds, read_labels
+from onetui.formats.pictures import picture_axes
+from onetui.ir import Array, Graph, Module, Value
+from onetui.model import Model, load
+from onetui.runtime import feeds
+from onetui.runtime.statistics import as_numbers
+from onetui.settings import Settings
+
+
+class Guess(NamedTuple):
+    number: int
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Subject:
+    settings: Settings
+    model: Model
+    feeds: tuple[Feed, ...]  # one for each input, in order
+    classes: Sequence[str]  # a classifier's labels; empty for any other model
+
+    @staticmethod
+    def open(settings: Settings, model: Model | None = None) -> Subject:
+        model = model or load(settings.model, settings.shapes, settings.signature)
+        module = model.module
+        given = {f.value.id: f for f in read_feeds(module, settings.inputs, settings.pixels)}
+        fed = (_feed(v, given.get(v.id), index) for index, v in enumerate(module.main.inputs))
+        return Subject(settings, model, tuple(fed), _classes(module, settings))
+
+    @property
+    def arrays(self) -> list[Array]:
+        return [feed.array for feed in self.feeds]
+
+    @property
+    def inputs(self) -> dict[str, Array]:
+        """As `Model.run` takes them."""
+        return {f"%{feed.value.id}": feed.array for feed in self.feeds}
+
+    def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
+        """A classifier's top classes."""
+        if array.size != len(self.classes):
+            return []
+        scores = as_numbers(array, output.type).reshape(-1)
+        best = np.argsort(-scores, kind="stable")[:count]
+        return [Guess(int(i), self.classes[i], float(scores[i])) for i in best]
+
+
+def _feed(value: Value, given: Feed | None, seed: int) -> Feed:
+    if given:
+        with naming_errors(given.source):
+            return replace(given, array=feeds.checked(value, given.array))
+    array = feeds.seeded(value, seed)
+    how = "random values"
+    if not value.type.is_static:
+        how += f" of shape {'x'.join(map(str, array.shape))} (the default; see --shape)"
+    return Feed(value, array, "seeded", how)
+
+
+def _classes(module: Module, settings: Settings) -> list[str]:
+    graph = module.main
+    dims = graph.outputs[0].type.default_dims if len(graph.outputs) == 1 else ()
+    count = max(dims, default=0)
+    if count < 2 or count != np.prod(dims) or count > 1 << 20:
+        return []
+    labels = read_labels(module, settings.labels, count)
+    if not labels and _classifies(graph):
+        return [f"class {index}" for index in range(count)]
+    return labels
+
+
+def _classifies(graph: Graph) -> bool:
+    sees_a_picture = any(picture_axes(value.type) for value in graph.inputs[:1])
+    return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])

@@ -1,0 +1,68 @@
+"""Numbers and names as people read them, on the screen and from the commands."""
+
+from __future__ import annotations
+
+from onetui.ir import Quantization
+from onetui.ir.text.literals import printable
+from onetui.runtime.statistics import Summary
+
+
+def shortened(text: str, width: int) -> str:
+    """Safe to show, and cut in the middle if it is too long: names differ at their ends."""
+    text = printable(text)
+    if len(text) <= width:
+        return text
+    head = max(width - 1, 0) // 2
+    return f"{text[:head]}…{text[len(text) - max(width - 1 - head, 0) :]}"
+
+
+def figure(number: float) -> str:
+    whole = abs(number) < 1e7 and number == round(number)
+    return f"{number + 0:.0f}" if whole else f"{number:.4g}"
+
+
+def share(part: int, whole: int) -> str:
+    """Never 0% or 100% unless it is exactly so."""
+    percent = 100 * part / max(whole, 1)
+    if 0 < percent < 1 or 99 < percent < 100:
+        return "<1%" if percent < 1 else ">99%"
+    return f"{percent:.0f}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1024
+    return f"{count:.3g} GiB"
+
+
+def quantization(quant: Quantization) -> str:
+    def spread(numbers: list[float]) -> str:
+        low, high = figure(min(numbers, default=0)), figure(max(numbers, default=0))
+        return low if low == high else f"{low}..{high}"
+
+    text = f"scale {spread(quant.scales.tolist())}  zero {spread(quant.zero_points.tolist())}"
+    if quant.block:
+        return f"{text}  blocks of {quant.block} on axis {quant.axis}"
+    return text if quant.per_tensor else f"{text}  per axis {quant.axis}"
+
+
+def extent(summary: Summary) -> list[tuple[str, str]]:
+    """Pairs of a label and a figure; none if no element is finite."""
+    pairs = ("min", summary.low), ("max", summary.high), ("mean", summary.mean)
+    return [(label, figure(number)) for label, number in pairs if number == number]
+
+
+def oddities(summary: Summary, quantized: bool) -> list[tuple[str, str, bool]]:
+    """A label, a count, and whether it should worry the reader."""
+    counts = [("zeros", share(summary.zeros, summary.size), False)]
+    if quantized:
+        text = f"{summary.saturated:,} ({share(summary.saturated, summary.size)})"
+        return [*counts, ("saturated", text, summary.saturated > summary.size / 20)]
+    counts.append(("NaN", f"{summary.nans:,}", summary.nans > 0))
+    return counts + [("infinite", f"{summary.infinities:,}", True)] * (summary.infinities > 0)

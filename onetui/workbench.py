@@ -1,0 +1,227 @@
+"""All the state of an exploration, and no UI.
+
+Methods are quick and belong to one thread. What is slow is handed out as a `Job`: a function
+that reads only immutable things, so that any thread may run it.
+"""
+
+from __future__ import annotations
+
+import bisect
+import threading
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+from onetui.cursor import Cursor
+from onetui.ir import Module, Node
+from onetui.ir.text import brief
+from onetui.listing import Listing
+from onetui.passes.catalogue import resolve
+from onetui.passes.diff import Diff
+from onetui.passes.history import History, Replay, Stage, Step
+from onetui.passes.working import Key, WorkingGraph
+from onetui.runtime.cache import TensorCache
+from onetui.runtime.trace import ModuleTrace
+from onetui.subject import Subject
+
+T = TypeVar("T")
+Job: TypeAlias = Callable[[threading.Event], T]  # the event asks it to stop
+
+_REMEMBERED_TRACES = 4
+
+
+class Workbench:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.passes = resolve(subject.settings.passes)
+        self.cache = TensorCache()
+        self.history: History | None = None  # until the passes have run
+        self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
+        self.graph_id = subject.model.module.main.id
+        self.last_run: Key | None = None  # the op that stepping has reached
+        self.breakpoints: set[int] = set()  # by the id of the op's result, which rewrites keep
+        self.folded, self.paired = True, False
+        self._unfolded: set[Key] = set()
+        self._replay = Replay(subject.model.module)
+        self._traces: dict[int, ModuleTrace] = {}
+        self._diff = Diff()
+        self.cursor = Cursor(Listing(self.graph, self._diff))
+
+    @property
+    def graph(self) -> WorkingGraph:
+        return self._replay.working.graphs[self.graph_id]
+
+    @property
+    def module(self) -> Module:
+        return self._replay.working.snapshot()
+
+    @property
+    def op_count(self) -> int:
+        return self._replay.working.op_count
+
+    def traces(self, position: int | None = None) -> ModuleTrace:
+        """Runs the model as it is after that many steps; by default, as it is shown."""
+        position = self.span.stop if position is None else position
+        traces = self._traces.pop(position, None)
+        if traces is None:
+            if position:
+                self._replay.seek(position)
+            module = self.module if position else self.subject.model.module
+            self._replay.seek(self.span.stop)
+            traces = ModuleTrace(module, self.subject.arrays, self.cache)
+        self._traces[position] = traces
+        if len(self._traces) > _REMEMBERED_TRACES:
+            del self._traces[next(iter(self._traces))]
+        return traces
+
+    # Passes
+
+    def optimizing(self) -> Job[History]:
+        module, passes, arrays = self.subject.model.module, self.passes, self.subject.arrays
+
+        def job(stop: threading.Event) -> History:
+            history = History(module, passes, arrays, self.cache, stop)
+            _ = history.stages
+            return history
+
+        return job
+
+    def adopt(self, history: History) -> None:
+        self.show(range(0))
+        self.history, self._replay.rewrites = history, history.rewrites
+        self._traces = {0: self.traces(0)}
+
+    @property
+    def stages(self) -> Sequence[Stage]:
+        return self.history.stages if self.history else ()
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self.history.steps if self.history else ()
+
+    @property
+    def stage_number(self) -> int:
+        """Of the pass that the last step shown belongs to, from 1; 0 for the loaded model."""
+        return bisect.bisect_left(self.stages, self.span.stop, key=lambda stage: stage.start)
+
+    def show_stage(self, number: int) -> None:
+        stage = self.stages[number - 1] if number else None
+        self.show(range(stage.start, stage.end) if stage else range(0))
+
+    def step_pass(self, direction: int) -> bool:
+        """Whether there was a pass to go to. From within a pass, forward finishes it."""
+        number = self.stage_number
+        if direction < 0 or not number or self.span.stop == self.stages[number - 1].end:
+            number += direction
+        if found := 0 <= number <= len(self.stages):
+            self.show_stage(number)
+        return found
+
+    def step_rewrite(self, direction: int) -> bool:
+        """From a whole pass, either direction goes into it: to its first rewrite, or its last."""
+        position = self.span.stop + direction
+        if len(self.span) > 1:
+            position = self.span.start + 1 if direction > 0 else self.span.stop
+        if found := 0 <= position <= len(self.steps):
+            self.show(range(max(position - 1, 0), position))
+        return found
+
+    def show(self, span: range) -> None:
+        self.span = span
+        self._replay.seek(span.stop)
+        touched = [self.steps[index].patch.graph for index in span]
+        live = [graph.id for graph in self._replay.working.live_graphs()]
+        if self.graph_id not in (touched or live):
+            self.enter(touched[0] if touched else self.module.main.id)
+        else:
+            self._compare()
+            self.relist()
+
+    # The listing
+
+    def enter(self, graph: int, key: Key = ()) -> None:
+        self.graph_id, self.last_run = graph, None
+        self._compare()
+        self.cursor = Cursor(Listing(self.graph, self._diff))
+        self.relist(key)
+
+    def leave(self) -> bool:
+        """Goes to the op that calls this graph, if there is one."""
+        for caller, node in self.module.callers(self.graph_id)[:1]:
+            keys = self._replay.working.graphs[caller.id].keys
+            self.enter(caller.id, keys[caller.nodes.index(node)])
+            return True
+        return False
+
+    def _compare(self) -> None:
+        self._diff = Diff.of((self.steps[index].patch for index in self.span), self.graph_id)
+        self._unfolded.clear()
+
+    def relist(self, key: Key | None = None) -> None:
+        """Makes the rows again, with the cursor at `key` or else on the tensor that it was on."""
+        cursor = self.cursor
+        value = cursor.value if key is None else None
+        key = cursor.key_in(self.graph) if key is None else key
+        shown = self._unfolded.union(filter(None, (key, self.last_run)))
+        cursor.listing = Listing(
+            self.graph, self._diff, folded=self.folded, paired=self.paired, shown=shown
+        )
+        cursor.go_to(key, value)
+
+    def unfold(self) -> None:
+        row = self.cursor.row
+        self._unfolded.update(self.graph.keys[position] for position in row.hidden)
+        self.relist(row.key)
+
+    def search(self, text: str, direction: int) -> bool:
+        """Goes to the next op whose line, names or types contain `text`, wrapping around."""
+        graph, wanted = self.graph, text.casefold()
+        start = graph.index(self.cursor.row.key)
+        if direction > 0 and graph.keys[start : start + 1] != [self.cursor.row.key]:
+            start -= 1
+        for distance in range(1, len(graph.nodes) + 1):
+            index = (start + distance * direction) % len(graph.nodes)
+            if wanted in _searchable(graph.nodes[index]).casefold():
+                self.relist(graph.keys[index])
+                return True
+        return False
+
+    # Running
+
+    @property
+    def ops_run(self) -> int:
+        return bisect.bisect_right(self.graph.keys, self.last_run) if self.last_run else 0
+
+    def run_until(self, count: int) -> bool:
+        """Marks the first `count` ops as run. Tensors are computed when they are looked at."""
+        if found := 0 <= count <= len(self.graph.nodes):
+            self.last_run = self.graph.keys[count - 1] if count else None
+            self.relist(self.last_run or ())
+        return found
+
+    def toggle_breakpoint(self) -> bool:
+        node = self.cursor.row.node
+        if node and node.outputs:
+            self.breakpoints ^= {node.output.id}
+        return bool(node and node.outputs)
+
+    def continuing(self) -> Job[tuple[int, str]]:
+        """Runs to a breakpoint, an op that fails, or the end: how many ops have run, and why."""
+        traces, graph, breakpoints = self.traces(), self.graph_id, set(self.breakpoints)
+        start = self.ops_run if self.ops_run < len(self.graph.nodes) else 0
+
+        def job(stop: threading.Event) -> tuple[int, str]:
+            trace = traces.of(graph, stop)
+            for count, node in enumerate(trace.graph.nodes[start:], start + 1):
+                trace.run_to(count)
+                if (failure := trace.failures.get(node)) and failure.node is node:
+                    return count, f"Stopped at {failure}"
+                if any(value.id in breakpoints for value in node.outputs):
+                    return count, f"Stopped at the breakpoint on {node}."
+            return len(trace.graph.nodes), "Ran to the end."
+
+        return job
+
+
+def _searchable(node: Node) -> str:
+    names = (value.name for value in (*node.outputs, *(v for v in node.operands if v.constant)))
+    return " ".join((brief.line(node), brief.result_types(node), node.name, *names))
