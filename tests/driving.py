@@ -1,0 +1,40 @@
+"""Drives the real screen through Textual's pilot."""
+
+import contextlib
+
+from onetui.samples import SAMPLES
+from onetui.subject import Subject
+from onetui.tui.app import OneTui
+from onetui.workbench import Workbench
+
+
+class Driver:
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+        self.screen = pilot.app.screen
+
+    @property
+    def bench(self):
+        return self.screen.bench
+
+    async def press(self, *keys):
+        """Presses keys, waits for the work that they start, and returns what is on the screen."""
+        await self.pilot.press(*keys)
+        await self.pilot.pause()
+        while hasattr(self.screen, "jobs") and not self.screen.jobs.idle:
+            await self.pilot.pause(0.01)
+        await self.pilot.pause()
+        return self.text()
+
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+
+@contextlib.asynccontextmanager
+async def driving(settings=SAMPLES[0].settings, size=(80, 24)):
+    app = OneTui(settings and Workbench(Subject.open(settings)))
+    async with app.run_test(size=size) as pilot:
+        await pilot.pause()
+        driver = Driver(pilot)
+        await driver.press()
+        yield driver

@@ -1,0 +1,104 @@
+import pytest
+
+from driving import driving
+from onetui.settings import Settings
+
+WIDE = (160, 50)
+
+
+def written(tmp_path, text):
+    (path := tmp_path / "model.ir").write_text(text)
+    return Settings(path)
+
+
+async def test_it_opens_on_the_ir_and_says_what_was_fed():
+    async with driving() as screen:
+        text = screen.text()
+        assert sum("%" in line for line in text.splitlines()[1:19]) == 18
+        assert "triangle.png → triangle" in text
+        assert "range -1..1" in text
+
+
+async def test_passes_and_rewrites_step_both_ways():
+    async with driving(size=WIDE) as screen:
+        loaded = screen.text()
+        text = await screen.press(".")
+        assert "rewrite 1/" in text
+        assert "= identical" in text
+        assert screen.bench.steps[0].rule.explanation in text
+        assert "- %" in text
+        assert "pass 2/" in await screen.press("]", "]")
+        assert await screen.press("[", "[") == loaded
+        assert "outputs ≈ rounding" in await screen.press("}")
+
+
+async def test_the_cursor_keeps_its_tensor_across_passes():
+    async with driving() as screen:
+        await screen.press("/", *"corners/relu", "enter")
+        value = screen.bench.cursor.value
+        assert value.name == "corners/relu"
+        await screen.press(*"]" * len(screen.bench.stages))
+        assert screen.bench.cursor.value.id == value.id
+        assert screen.bench.cursor.row.node.op == "conv_2d"
+
+
+async def test_ops_step_both_ways_and_stop_at_a_breakpoint():
+    async with driving() as screen:
+        await screen.press("s", "s", "S")
+        assert screen.bench.ops_run == 1
+        text = await screen.press("j", "j", "j", "b", "g", "c")
+        assert screen.bench.ops_run == 4
+        assert "●▶" in text
+        assert "Ran to the end" in await screen.press("c")
+
+
+async def test_the_tensor_pane_shows_results_and_weights():
+    async with driving(size=WIDE) as screen:
+        assert "▀" in screen.text()
+        text = await screen.press("j", "j", "j", "right", "right")
+        weights = screen.bench.cursor.value
+        assert weights.name == "edges/weights"
+        assert f"min {weights.array.min():.4g}" in text
+        assert "triangle  " in await screen.press("G")
+
+
+async def test_folded_panes_come_forward_and_esc_never_quits():
+    async with driving() as screen:
+        assert "▀" in await screen.press("tab")
+        assert "did nothing" in await screen.press("tab")
+        assert "transpose" in await screen.press("escape", "escape", "escape")
+
+
+async def test_help_and_the_palette_list_the_actions():
+    async with driving() as screen:
+        assert "Next single rewrite" in await screen.press("?")
+        await screen.press("escape", "ctrl+p", *"light", "enter")
+        assert not screen.app.current_theme.dark
+
+
+async def test_the_diff_can_stand_side_by_side():
+    async with driving(size=WIDE) as screen:
+        text = await screen.press("}", "|")
+        assert any("- %" in line and "│ + %" in line for line in text.splitlines())
+
+
+@pytest.mark.parametrize("size", [(80, 24), WIDE, (20, 5)])
+async def test_awkward_models_are_marked_not_fatal(tmp_path, size):
+    text = r"""graph(%0 "[bold]in[/x]\x1b[2J": f32[batch,2]) {
+        %1 = mystery %0 : f32[batch,2]
+        %2 = relu %1
+        return %2
+    }"""
+    async with driving(written(tmp_path, text), size) as screen:
+        shown = screen.text() + await screen.press("c") + await screen.press(*"]].,[sSG", "tab")
+        assert "\x1b" not in shown
+        if size[0] >= 80:
+            assert r"[bold]in[/x]\x1b[2J" in shown
+            assert "f32[batch,2]" in shown
+            assert "Stopped at mystery %1" in shown
+
+
+async def test_without_a_model_it_offers_the_samples():
+    async with driving(None) as screen:
+        assert "shapes.tflite" in screen.text()
+        assert "conv_2d" in await screen.press("enter")

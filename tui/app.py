@@ -1,0 +1,49 @@
+"""The program around the screens."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from onetui.samples import SAMPLES, Sample
+from onetui.subject import Subject
+from onetui.tui.dialogs import Choice
+from onetui.tui.explorer import Explorer
+from onetui.tui.style import THEMES, styles_of
+from onetui.workbench import Workbench
+
+
+class OneTui(App[None], inherit_bindings=False):
+    """Without a workbench, it offers the samples."""
+
+    TITLE = "onetui"
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # ours lists the same actions as the help, with their keys
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
+
+    def __init__(self, bench: Workbench | None = None, theme: str = "dark") -> None:
+        super().__init__()
+        self._bench = bench
+        for each in THEMES:
+            self.register_theme(each)
+        self.theme = f"onetui-{theme}"
+
+    def on_mount(self) -> None:
+        if self._bench:
+            self.push_screen(Explorer(self._bench))
+            return
+        styles = styles_of(self)
+        choices = [
+            (Text.assemble((s.model, styles.key), "\n  ", (s.about, styles.dim)), s)
+            for s in SAMPLES
+        ]
+        self.push_screen(Choice("Open a sample, or run: onetui MODEL", choices), self._open)
+
+    def _open(self, sample: Sample | None) -> None:
+        if sample is None:
+            self.exit()
+        else:
+            self.push_screen(Explorer(Workbench(Subject.open(sample.settings))))

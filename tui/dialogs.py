@@ -1,0 +1,137 @@
+"""Small screens over the main one: a question, a choice by search, and a page to read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input, OptionList, Static
+
+from onetui.ir.text.literals import printable
+from onetui.tui.style import Styles, styles_of
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+
+    def __init__(self, heading: str) -> None:
+        super().__init__()
+        self.heading = heading
+
+    def framed(self, widget: Widget, hint: str) -> Widget:
+        widget.border_title, widget.border_subtitle = Text(printable(self.heading)), Text(hint)
+        return widget.add_class("dialog")
+
+
+class Question(Dialog[str]):
+    def __init__(self, heading: str, answer: str = "", example: str = "") -> None:
+        super().__init__(heading)
+        self._input = Input(answer, example, compact=True)
+
+    def compose(self) -> ComposeResult:
+        yield self.framed(Vertical(self._input), "Enter accepts · Esc cancels")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip() or None)
+
+
+def ask(
+    owner: Widget, heading: str, then: Callable[[str], object], answer: str = "", example: str = ""
+) -> None:
+    def answered(text: str | None) -> None:
+        if text:
+            then(text)
+
+    owner.app.push_screen(Question(heading, answer, example), answered)
+
+
+class Choice(Dialog[T], Generic[T]):
+    """Typing narrows the list to the entries that contain every word."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
+
+    def __init__(self, heading: str, choices: Sequence[tuple[str | Text, T]]) -> None:
+        super().__init__(heading)
+        self._choices = [(Text(printable(t)) if isinstance(t, str) else t, c) for t, c in choices]
+        self._matching = self._choices
+        self._list = OptionList(compact=True)
+        self._list.can_focus = False
+
+    def compose(self) -> ComposeResult:
+        search = Input(placeholder="type to search", compact=True)
+        yield self.framed(Vertical(search, self._list), "↑ ↓ Enter · Esc cancels")
+
+    def on_mount(self) -> None:
+        self._narrow("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._narrow(event.value)
+
+    def _narrow(self, query: str) -> None:
+        words = query.casefold().split()
+        self._matching = [
+            c for c in self._choices if all(w in c[0].plain.casefold() for w in words)
+        ]
+        self._list.set_options([label for label, _ in self._matching])
+        self._list.highlighted = 0 if self._matching else None
+
+    def action_move(self, rows: int) -> None:
+        if self._list.highlighted is not None:
+            self._list.highlighted = (self._list.highlighted + rows) % len(self._matching)
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._matching[event.option_index][1])
+
+
+def choose(
+    owner: Widget,
+    heading: str,
+    choices: Sequence[tuple[str | Text, T]],
+    then: Callable[[T], object],
+) -> None:
+    """A single choice is taken without asking."""
+
+    def chosen(choice: T | None) -> None:
+        if choice is not None:
+            then(choice)
+
+    if len(choices) == 1:
+        then(choices[0][1])
+    else:
+        owner.app.push_screen(Choice(heading, choices), chosen)
+
+
+class Reader(Dialog[None]):
+    """`draw` gives the lines for a width."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("question_mark,enter", "dismiss(None)"),
+        Binding("q", "app.quit"),
+        Binding("j", "scroll(1)"),
+        Binding("k", "scroll(-1)"),
+    ]
+
+    def __init__(self, heading: str, draw: Callable[[int, Styles], Sequence[Text]]) -> None:
+        super().__init__(heading)
+        self._draw, self._page = draw, Static()
+
+    def compose(self) -> ComposeResult:
+        yield self.framed(VerticalScroll(self._page), "↑ ↓ scroll · Esc closes")
+
+    def on_resize(self) -> None:
+        width = min(self.size.width, 124) - 4
+        self._page.update(Text("\n").join(self._draw(width, styles_of(self.app))))
+
+    def action_scroll(self, rows: int) -> None:
+        self.query_one(VerticalScroll).scroll_relative(y=rows, animate=False)

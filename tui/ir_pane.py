@@ -1,0 +1,168 @@
+"""The IR with its diff."""
+
+from __future__ import annotations
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from onetui import wording
+from onetui.inspection import Remark
+from onetui.ir import Node, Value
+from onetui.ir.text import brief
+from onetui.listing import Row
+from onetui.tui.lines import spread, to_strip
+from onetui.tui.style import Styles, styles_of
+from onetui.workbench import Workbench
+
+_TYPE_WIDTH, _NOTE_WIDTH = 18, 20
+_ROOM_FOR_NOTES = 78
+_SELECTED = Style(underline=True, bold=True)
+
+
+class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
+    class Clicked(Message):
+        def __init__(self, index: int, column: int, again: bool) -> None:
+            super().__init__()
+            self.index, self.column, self.again = index, column, again
+
+    class Scrolled(Message):
+        pass
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench = bench
+        self.remarks: dict[Node, Remark] = {}
+
+    @property
+    def visible_nodes(self) -> list[Node]:
+        listing, top = self.bench.cursor.listing, int(self.scroll_y)
+        rows = (listing[i] for i in range(top, min(top + self.size.height, len(listing))))
+        return [row.node for row in rows if row.node]
+
+    def redraw(self, show_changes: bool = False) -> None:
+        """Keeps the cursor in view, and with `show_changes` as much of the diff as fits with it."""
+        cursor = self.bench.cursor
+        self.virtual_size = Size(0, len(cursor.listing))
+        height, top = self.size.height, int(self.scroll_y)
+        if show_changes and (changes := cursor.listing.changes):
+            top = changes[0] - 3
+        margin = min(2, height // 4)
+        top = max(min(top, cursor.index - margin), cursor.index + margin + 1 - height)
+        self.set_scroll(0, top := max(0, min(top, len(cursor.listing) - height)))
+        self.scroll_target_y = self.vertical_scrollbar.position = top
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.redraw()
+        self.post_message(self.Scrolled())
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.post_message(self.Scrolled())
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            column = event.style.meta.get("column", 0)
+            self.post_message(self.Clicked(offset.y + int(self.scroll_y), column, event.chain > 1))
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + int(self.scroll_y), self.scrollable_content_region.width
+        if index >= len(self.bench.cursor.listing):
+            return Strip.blank(width, self.rich_style)
+        return to_strip(self._line(index, width), self, width)
+
+    def _line(self, index: int, width: int) -> Text:
+        bench, styles = self.bench, styles_of(self.app)
+        row, here = bench.cursor.listing[index], index == bench.cursor.index
+        live = row.node is not None and row.mark != "-"
+        stops = live and row.node and any(v.id in bench.breakpoints for v in row.node.outputs)
+        line = Text.assemble(
+            ("●" if stops else " ", styles.bad),
+            ("▶" if live and row.key == bench.last_run else " ", styles.warning),
+        )
+        column, width = bench.cursor.column if here else None, width - 3
+        if bench.paired and bench.span and row.node:
+            half = (width - 3) // 2
+            old = row.was or (row.node if row.mark != "+" else None)
+            left = row._replace(node=old, was=None, mark=" " if row.mark == " " else "-")
+            line += self._side(left if old else None, None if live else column, half, styles)
+            line.append(" │ ", styles.dim)
+            line += self._side(row if live else None, column, width - 3 - half, styles)
+        else:
+            line += self._side(row, column, width, styles)
+        line.append(" ")
+        if here:
+            line.stylize(styles.cursor)
+        return line
+
+    def _side(self, row: Row | None, column: int | None, width: int, styles: Styles) -> Text:
+        if row is None:
+            return Text(" " * width)
+        sign = {"+": styles.good, "-": styles.bad}.get(row.mark, styles.warning)
+        left, right = Text.assemble((f"{row.mark} ", sign + Style(bold=True))), Text()
+        if row.node:
+            left += _op_text(row.node, row.was if row.mark == "~" else None, column, styles)
+            right = self._types_and_note(row, row.node, width - left.cell_len, width, styles)
+        elif row.value:
+            room = width - 16 - _TYPE_WIDTH - _NOTE_WIDTH * (width >= _ROOM_FOR_NOTES)
+            left.append(f"{row.kind} ", styles.title)
+            left.append(f"{row.value} ", styles.value)
+            left.append(wording.shortened(row.value.name, room), styles.dim)
+            right = Text(wording.shortened(str(row.value.type), 30).ljust(_TYPE_WIDTH), styles.dim)
+            right.pad_right(_NOTE_WIDTH * (width >= _ROOM_FOR_NOTES))
+        else:
+            left.append(f"⋯ {wording.counted(len(row.hidden), 'unchanged op')}", styles.dim)
+        line = spread(left, right, width)
+        if row.mark in "+-":
+            line.stylize(styles.added if row.mark == "+" else styles.removed)
+        return line
+
+    def _types_and_note(self, row: Row, node: Node, room: int, width: int, styles: Styles) -> Text:
+        """The right end of an op's line, given the `room` that the op leaves."""
+        remark = self.remarks.get(node) if row.mark != "-" else None
+        types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
+        if remark and remark.problem:
+            problem = Text(f"! {wording.shortened(remark.problem, 200)}", styles.bad)
+            problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
+            return problem
+        text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
+        has_run = self.bench.last_run is not None and row.key <= self.bench.last_run
+        summary = remark.summary if remark and has_run else None
+        note = Text()
+        if summary and (summary.nans or summary.infinities):
+            note = Text(" NaN" if summary.nans else " infinite", styles.bad + Style(bold=True))
+        elif summary and summary.size:
+            note = Text(f" {summary.low:.3g} … {summary.high:.3g}", styles.good)
+        if width >= _ROOM_FOR_NOTES:
+            if not note and node.outputs:
+                note = Text(" " + wording.shortened(node.output.name, _NOTE_WIDTH - 1), styles.dim)
+            # Names give way to a long op; numbers do not.
+            if summary or room > text.cell_len + _NOTE_WIDTH:
+                note.truncate(_NOTE_WIDTH, pad=True)
+                return text + note
+            return text
+        return Text.assemble(note, " ", text) if room > text.cell_len + note.cell_len + 1 else text
+
+
+def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:
+    """With the value under the cursor underlined, and operands that changed marked."""
+    roles = {"value": styles.value, "op": styles.title, "attribute": styles.attribute}
+    roles |= {"constant": styles.constant, "literal": styles.constant, "punctuation": styles.dim}
+    old: tuple[Value, ...] = (*was.outputs, *was.operands) if was else ()
+    text, position = Text(), 0
+    for piece, role, value in brief.pieces(node):
+        style = roles[role]
+        if value:
+            style += Style(meta={"column": position})
+            if position == column:
+                style += _SELECTED
+            if old and value not in old:
+                style += styles.added + Style(bold=True, italic=True)
+            position += 1
+        text.append(piece, style)
+    return text

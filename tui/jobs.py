@@ -1,0 +1,85 @@
+"""Slow work off the screen's thread."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from textual.widget import Widget
+
+from onetui.runtime.context import Stopped
+from onetui.workbench import Job
+
+T = TypeVar("T")
+
+_NOTICEABLE = 0.1  # seconds
+
+
+class _Request(NamedTuple):
+    job: Job[Any]
+    done: Callable[[Any], object]
+
+
+class Jobs:
+    """One job of each name runs at a time, and only the newest request for it is answered."""
+
+    def __init__(self, owner: Widget, failed: Callable[[Exception], None]) -> None:
+        self._owner, self._failed = owner, failed
+        self._stop = threading.Event()
+        self._newest: dict[str, _Request] = {}
+        self._started: dict[str, float] = {}
+
+    def start(self, name: str, job: Job[T], done: Callable[[T], object]) -> None:
+        """`name` is what the user reads while waiting; `done` is called on the screen's thread."""
+        self._newest[name] = _Request(job, done)
+        if name not in self._started:
+            self._launch(name)
+
+    def is_running(self, name: str) -> bool:
+        return name in self._newest
+
+    @property
+    def idle(self) -> bool:
+        return not self._started
+
+    @property
+    def slow(self) -> list[str]:
+        now = time.monotonic()
+        return [name for name, since in self._started.items() if now - since > _NOTICEABLE]
+
+    def forget(self, name: str) -> None:
+        """Its answer is no longer wanted."""
+        self._newest.pop(name, None)
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._stop = threading.Event()
+        self._newest.clear()
+
+    def _launch(self, name: str) -> None:
+        request, stop = self._newest[name], self._stop
+        self._started[name] = time.monotonic()
+
+        def work() -> None:
+            try:
+                outcome = request.job(stop)
+            except Exception as error:  # a failure is a message on the screen, never an exit
+                outcome = error
+            self._owner.call_later(self._finish, name, request, outcome)
+
+        # A daemon, so that quitting never waits for a long kernel.
+        threading.Thread(target=work, daemon=True).start()
+
+    def _finish(self, name: str, request: _Request, outcome: object) -> None:
+        del self._started[name]
+        if self._newest.get(name) is not request:
+            if name in self._newest:
+                self._launch(name)
+            return
+        del self._newest[name]
+        if not isinstance(outcome, Exception):
+            request.done(outcome)
+        elif not isinstance(outcome, Stopped):
+            self._failed(outcome)
