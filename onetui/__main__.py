@@ -1,0 +1,5 @@
+import sys
+
+from onetui.cli import main
+
+sys.exit(main())

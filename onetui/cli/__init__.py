@@ -1,0 +1,75 @@
+"""The command line. Each file in commands/ is the command of its name."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from onetui.ir import Error
+from onetui.ir.errors import did_you_mean
+from onetui.ir.text.literals import printable
+
+_COMMANDS = sorted(m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")]))
+_OWN_OPTIONS = ("-h", "--help", "--version")
+
+
+class _Commands(click.Group):
+    """Imports only the command that is used, and takes anything else for `open`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.commands.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        first = args[0] if args else ""
+        if first.isidentifier() and first not in _COMMANDS and not Path(first).exists():
+            ctx.fail(f"there is no command or file {first}{did_you_mean(first, _COMMANDS)}")
+        named = first in (*_COMMANDS, *_OWN_OPTIONS) or (ctx.resilient_parsing and not args)
+        return super().parse_args(ctx, args if named else ["open", *args])
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    subcommand_metavar="MODEL | COMMAND [ARGS]...",
+)
+@click.version_option(package_name="onetui")
+def onetui() -> None:
+    """A compiler explorer for on-device neural networks.
+
+    `onetui MODEL` opens a .tflite, .circle, .onnx, .recipe or .ir file on the screen; `onetui`
+    alone offers the samples. Commands exit with 0 (fine), 1 (a difference was found) or 2 (bad
+    input).
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        return int(onetui.main(arguments, "onetui", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        return _fail(" ".join(error.format_message().split()))
+    except Error as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("there is not enough memory")
+    except OSError as error:  # such as a full disk under standard output
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _fail(error.strerror or str(error))
+    except click.Abort:
+        return 130
+
+
+def _fail(message: str) -> int:
+    click.echo(f"onetui: {printable(message)}", err=True)
+    return 2

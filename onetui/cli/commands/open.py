@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+import sys
+
+import click
+
+from onetui.cli.options import with_settings
+from onetui.cli.output import say_table
+from onetui.samples import SAMPLES
+from onetui.settings import Settings
+from onetui.subject import Subject
+from onetui.workbench import Workbench
+
+
+@click.command("open")
+@with_settings("O1", model_required=False)
+@click.option(
+    "--theme", type=click.Choice(["dark", "light"]), default="dark", envvar="ONETUI_THEME"
+)
+def command(settings: Settings | None, theme: str) -> None:
+    """Explore a model on the screen (the default command).
+
+    With no terminal it prints the IR. With no model it offers the samples.
+    """
+    bench = settings and Workbench(Subject.open(settings))
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from onetui.tui.app import OneTui
+
+        app = OneTui(bench, theme)
+        app.run()
+        sys.exit(app.return_code)
+    elif bench:
+        click.echo(bench.subject.model.text(), nl=False)
+    else:
+        say_table([("sample", ""), *((str(s.settings.model), s.about) for s in SAMPLES)])

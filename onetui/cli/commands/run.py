@@ -1,0 +1,76 @@
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from onetui import wording
+from onetui.cli import options
+from onetui.cli.loading import optimized
+from onetui.cli.output import progress, say, say_json, value_json
+from onetui.ir import Array, Value
+from onetui.ir.lookup import find_value
+from onetui.ir.text.literals import SHORT, elements
+from onetui.runtime.statistics import summarize
+from onetui.settings import Settings
+from onetui.subject import Subject
+
+
+@click.command("run")
+@options.with_settings()
+@click.option("--show", multiple=True, metavar="TENSOR", help="Also describe this name or %12.")
+@options.as_json
+def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
+    """Run a model and describe its outputs."""
+    subject = optimized(settings)
+    graph = subject.model.module.main
+    shown = [find_value(graph.values.values(), key, "tensor") for key in show]
+    with progress("Running"):
+        run = subject.model.run(subject.inputs)
+    tensors = [(value, run[f"%{value.id}"]) for value in shown]
+    outputs = list(zip(graph.outputs, run.outputs, strict=True))
+    if as_json:
+        inputs = [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in subject.feeds]
+        say_json(
+            {
+                "inputs": inputs,
+                "tensors": [_tensor_json(*pair) for pair in tensors],
+                "outputs": [_tensor_json(*pair) for pair in outputs],
+                "classes": [g._asdict() for pair in outputs for g in subject.guesses(*pair)],
+            }
+        )
+        return
+    for feed in subject.feeds:
+        _heading("input ", feed.value, feed.array)
+        say(f"  {feed}")
+    for pair in tensors:
+        _describe("tensor", *pair, None)
+    for pair in outputs:
+        _describe("output", *pair, subject)
+
+
+def _heading(role: str, value: Value, array: Array) -> None:
+    name = wording.shortened(value.name, 60)
+    say(f"{role} {value} {name}  {value.type.with_shape(array.shape)}", bold=True)
+
+
+def _describe(role: str, value: Value, array: Array, subject: Subject | None) -> None:
+    _heading(role, value, array)
+    type, summary = value.type, summarize(array, value.type, histogram=False)
+    if type.quant and type.is_quantized:
+        say(f"  {wording.quantization(type.quant)}")
+    facts = [*wording.extent(summary), *wording.oddities(summary, type.is_quantized)]
+    say("  " + "  ".join(f"{fact[0]} {fact[1]}" for fact in facts))
+    guesses = subject.guesses(value, array) if subject else []
+    for guess in guesses:
+        say(f"  {guess.score:8.4f}  {guess.label}")
+    if array.size <= SHORT and not guesses:
+        say(f"  {'stored ' * type.is_quantized}{elements(array)}")
+
+
+def _tensor_json(value: Value, array: Array) -> dict[str, Any]:
+    summary = asdict(summarize(array, value.type, histogram=False))
+    renamed = {"min": summary.pop("low"), "max": summary.pop("high")} | summary
+    del renamed["histogram"]
+    return value_json(value, value.type.with_shape(array.shape)) | renamed

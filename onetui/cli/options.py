@@ -1,0 +1,81 @@
+"""The flags that commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from onetui.settings import Settings
+
+FILE = click.Path(path_type=Path)
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:
+    try:
+        pairs = [text.rsplit("=", 1) for text in given]
+        return {
+            name: tuple(int(size) for size in sizes.replace(",", "x").split("x") if sizes)
+            for name, sizes in pairs
+        }
+    except ValueError:
+        raise click.BadParameter("write it as NAME=1x128") from None
+
+
+def with_settings(passes: str = "", *, model_required: bool = True) -> Callable[[Any], Any]:
+    """Adds MODEL and the shared flags, and hands them over as one first argument.
+
+    `passes` is the command's default for --passes. With no model, the argument is None.
+    """
+    flags = {
+        "model": click.argument("model", type=FILE, required=model_required),
+        "inputs": click.option(
+            "-i",
+            "--input",
+            "inputs",
+            multiple=True,
+            type=click.Path(),
+            metavar="[NAME=]FILE",
+            help="A picture, .npy, .npz, .pb or raw .bin. Other inputs get seeded values.",
+        ),
+        "shapes": click.option(
+            "--shape",
+            "shapes",
+            multiple=True,
+            callback=_shapes,
+            metavar="NAME=1x128",
+            help="Pin an input's dynamic dimensions.",
+        ),
+        "passes": click.option(
+            "-p",
+            "--passes",
+            multiple=True,
+            default=passes.split(),
+            metavar="NAMES",
+            help=f"Passes or presets, separated by commas.  [default: {passes or 'none'}]",
+        ),
+        "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
+        "labels": click.option("--labels", type=FILE, help="A classifier's labels, one a line."),
+        "pixels": click.option(
+            "--range",
+            "pixels",
+            metavar="LOW..HIGH",
+            help="What a picture's pixels are scaled to, or 'imagenet'.  [default: the model's "
+            "metadata, else -1..1, or a quantized input's whole range]",
+        ),
+    }
+
+    def decorate(command: Callable[..., Any]) -> Any:
+        @functools.wraps(command)
+        def gathered(**given: Any) -> Any:
+            shared = {name: given.pop(name) for name in flags}
+            return command(Settings(**shared) if shared["model"] else None, **given)
+
+        return functools.reduce(lambda f, flag: flag(f), reversed(flags.values()), gathered)
+
+    return decorate

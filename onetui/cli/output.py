@@ -1,0 +1,83 @@
+"""What commands print. Text from a model is never markup and never a control sequence."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
+from onetui.ir import Dynamic, TensorType, Value
+from onetui.ir.text.literals import printable
+from onetui.runtime.difference import Outcome, Verdict
+
+_VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
+
+
+def say(line: str = "", **style: Any) -> None:
+    click.secho(printable(line), **style)
+
+
+def say_verdict(prefix: str, verdict: Verdict) -> None:
+    say(f"{prefix}{verdict}", fg=_VERDICT_COLOURS.get(verdict.outcome, "green"))
+
+
+def say_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
+    """The first row is the heading; the columns in `right` are aligned to the right."""
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        padded = (
+            c.rjust(widths[i]) if i in right else c.ljust(widths[i]) for i, c in enumerate(row)
+        )
+        say("  ".join(padded).rstrip(), bold=number == 0)
+
+
+def say_json(document: Any) -> None:
+    """JSON has no NaN or infinity, so they are the strings "nan", "inf" and "-inf"."""
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: plain(value) for key, value in item.items()}
+        if isinstance(item, list | tuple):
+            return list(map(plain, item))
+        return str(item) if isinstance(item, float) and not math.isfinite(item) else item
+
+    click.echo(json.dumps(plain(document), indent=2))
+
+
+def value_json(value: Value, type: TensorType | None = None) -> dict[str, Any]:
+    type = type or value.type
+    shape = type.shape and [d.name or None if isinstance(d, Dynamic) else d for d in type.shape]
+    described = {"id": str(value), "name": value.name, "dtype": str(type.dtype), "shape": shape}
+    if (quant := type.quant) and type.is_quantized:
+        scales, zero_points = quant.scales.tolist(), quant.zero_points.tolist()
+        return described | {
+            "quantization": {
+                "scales": scales,
+                "zero_points": zero_points,
+                "axis": quant.axis,
+                "block": quant.block,
+            }
+        }
+    return described
+
+
+def verdict_json(verdict: Verdict) -> dict[str, str]:
+    return {"outcome": str(verdict.outcome), "detail": verdict.detail}
+
+
+@contextlib.contextmanager
+def progress(doing: str) -> Iterator[None]:
+    """A spinner on a terminal's standard error."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status(doing):
+        yield
