@@ -9,7 +9,7 @@ from typing import TypeAlias
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.errors import did_you_mean
-from onetui.passes.presets import PRESETS
+from onetui.passes.presets import LEFT_OUT, OPPOSITES, PRESETS
 from onetui.passes.rule import Pass, Rule
 
 Passes: TypeAlias = str | Rule | Pass | Iterable[str | Rule | Pass]
@@ -36,6 +36,7 @@ def rules() -> Mapping[str, Rule]:
 def resolve(wanted: Passes) -> list[Pass]:
     """Presets, pass names and rules as passes, each once. A string may list several."""
     found: dict[str, Pass] = {}
+    named: set[str] = set()
     for item in [wanted] if isinstance(wanted, str | Rule | Pass) else wanted:
         if isinstance(item, Rule):
             found[item.name] = Pass(item.name, item.explanation, (item,))
@@ -43,11 +44,15 @@ def resolve(wanted: Passes) -> list[Pass]:
             found[item.name] = item
         else:
             for word in item.replace(",", " ").split():
+                named.add(word)
                 found |= {name: _named(name) for name in PRESETS.get(word, [word])}
-    return list(found.values())
+    overruled = {OPPOSITES[name] for name in named & OPPOSITES.keys()} - named
+    return [pass_ for name, pass_ in found.items() if name not in overruled]
 
 
 def _named(name: str) -> Pass:
+    if name in LEFT_OUT:
+        raise Error(f"onetui leaves out ONE's {name}: {LEFT_OUT[name]}")
     if name not in passes():
         raise Error(f"there is no pass {name}{did_you_mean(name, [*passes(), *PRESETS])}")
     return passes()[name]

@@ -18,6 +18,8 @@ def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
     for pattern, node in attempt.ops:
         if not pattern.fused and "act" in node.attrs and node["act"] != "none":
             yield f"{node} has a fused {node['act']}"
+        if isinstance(pattern.fused, str) and node.attrs.get("act") != pattern.fused:
+            yield f"{node} has no fused {pattern.fused}"
         if not pattern.shared and node is not nodes[0]:
             for value in node.outputs:
                 if graph.is_output(value):

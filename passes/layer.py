@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from onetui.ir import Array, Node, Value, constant
+from onetui.passes.idioms import activated, along_axis, combined
 from onetui.passes.match import Match
 from onetui.passes.pattern import Op
 
 
 class _Layout(NamedTuple):
-    weights: int  # operand positions
-    bias: int
-    channel_axis: int  # of the weights
+    bias: int | None  # its position among the operands; the weights' is always 1
+    channel_axis: int | None  # of the weights; None where they are one number for each channel
+    takes_activation: bool = True
 
 
-_LAYOUTS = {
-    "conv_2d": _Layout(1, 2, 0),
-    "depthwise_conv_2d": _Layout(1, 2, 3),
-    "fully_connected": _Layout(1, 2, 0),
-    "transpose_conv": _Layout(1, 3, 0),
+_LAYOUTS: Mapping[str, _Layout] = {
+    "conv_2d": _Layout(2, 0),
+    "conv_3d": _Layout(2, 4),
+    "depthwise_conv_2d": _Layout(2, 3),
+    "fully_connected": _Layout(2, 0),
+    "transpose_conv": _Layout(3, 0, takes_activation=False),  # older runtimes ignore it
+    "instance_norm": _Layout(2, None),
+    "rms_norm": _Layout(None, None, takes_activation=False),
 }
 
 
@@ -32,48 +37,51 @@ def Weighted(name: str) -> Op:
 
 @dataclass(frozen=True)
 class Layer:
-    """Its methods build the changed layer, with the match's root's fused activation."""
+    """A layer with changes pending. Nothing is added to the graph until it is `built`."""
 
     m: Match
     node: Node
+    weights: Value
+    bias: Value | None
+
+    @staticmethod
+    def of(m: Match, node: Node) -> Layer:
+        weights, position = node.input(1), _LAYOUTS[node.op].bias
+        floats = weights.dtype.kind == "f" and weights.dtype is node.output.dtype
+        m.require(floats, f"the weights of {node} are {weights.dtype}")
+        plain = node.attrs.get("weights_format", "default") == "default"
+        m.require(plain, f"the weights of {node} are shuffled")
+        return Layer(m, node, weights, node.optional(position) if position else None)
 
     @property
     def _layout(self) -> _Layout:
         return _LAYOUTS[self.node.op]
 
-    @property
-    def weights(self) -> Value:
-        return self.node.input(self._layout.weights)
-
-    @property
-    def bias(self) -> Value | None:
-        return self.node.optional(self._layout.bias)
-
     def per_channel(self, value: Value) -> Array:
         """A constant that broadcasts over the result, as one number for each output channel."""
-        channels = self.m.size(self.weights, self._layout.channel_axis)
-        fits = value.rank <= self.node.output.rank and value.type.size in (1, channels)
-        self.m.require(
-            fits and value.dims[-1:] in ((), (value.type.size,)),
-            f"{value} is not one number for each output channel",
-        )
-        self.m.require(np.isfinite(value.array).all(), f"{value} is not finite")
-        return np.broadcast_to(value.array.reshape(-1), channels)
+        result = self.node.output
+        channels_first = self.node.op == "instance_norm" and result.rank == 3
+        return along_axis(self.m, value, result, 1 if channels_first else -1)
 
-    def scaled(self, factors: Array) -> Value:
-        self.m.require(self.weights.dtype is self.node.output.dtype, "the weights are not floats")
-        shape = [-1 if i == self._layout.channel_axis else 1 for i in range(self.weights.rank)]
-        weights = constant(self.weights.array * factors.reshape(shape))
-        bias = self.bias and constant(self.bias.array.reshape(-1) * factors)
-        return self._with(weights, bias)
+    def scaled(self, factors: Array) -> Layer:
+        weights, axis = self.weights.array, self._layout.channel_axis
+        if axis is None:
+            weights, axis = weights.reshape(-1), 0
+        spread = factors.reshape([-1 if i == axis else 1 for i in range(weights.ndim)])
+        bias = self.bias and combined(self.m, np.multiply, self.bias.array.reshape(-1), factors)
+        return replace(self, weights=combined(self.m, np.multiply, weights, spread), bias=bias)
 
-    def shifted(self, offsets: Array) -> Value:
-        bias = self.bias.array.reshape(-1) + offsets if self.bias else offsets.copy()
-        return self._with(self.weights, constant(bias))
+    def shifted(self, offsets: Array) -> Layer:
+        self.m.require(self._layout.bias, f"{self.node} takes no bias")
+        if self.bias is None:
+            return replace(self, bias=constant(offsets))
+        return replace(self, bias=combined(self.m, np.add, self.bias.array.reshape(-1), offsets))
 
-    def _with(self, weights: Value, bias: Value | None) -> Value:
-        inputs = [self.node.optional(index) for index in range(self._layout.bias)]
-        inputs[self._layout.weights] = weights
-        if bias or len(self.node.inputs) > len(inputs):
-            inputs.append(bias)
-        return self.m.rebuild(self.node, *inputs, act=self.m.root["act"])
+    def built(self, act: str = "none") -> Value:
+        inputs = list(self.node.inputs)
+        inputs[1] = self.weights
+        if self.bias and (position := self._layout.bias):
+            inputs[position:] = [self.bias]
+        if self._layout.takes_activation:
+            return self.m.rebuild(self.node, *inputs, act=act)
+        return activated(self.m, self.m.rebuild(self.node, *inputs), act)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -77,6 +78,28 @@ class Const(Any):
                 yield from bound.objecting(f"{value} is not a constant")
 
 
+class Number(Const):
+    """A constant that holds just this number. One such as 1/6 need only have five digits right."""
+
+    def __init__(self, number: float, name: str = "") -> None:
+        super().__init__(name)
+        self.number = number
+        self._tolerance = 0.0 if float(number * 256).is_integer() else 1e-5
+
+    def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
+        for bound in super().match(value, attempt):
+            if not value.constant or self._is_held_by(value):
+                yield bound
+            else:
+                yield from bound.objecting(f"{value} is not {self.number:g}")
+
+    def _is_held_by(self, value: Value) -> bool:
+        if value.dtype.kind not in "fiu" or value.array.size != 1:
+            return False
+        held = float(value.type.real(value.array).item())
+        return math.isclose(held, self.number, rel_tol=self._tolerance)
+
+
 class Either(Pattern):
     """The first of several spellings that fits."""
 
@@ -101,7 +124,8 @@ class Op(Pattern):
     """A node of one of `ops` (separated by spaces; empty for any), and its leading operands.
 
     `name` binds the node. Commutative ops match either way round. The node must have no fused
-    activation unless `fused`, and no reader outside the match unless `shared` or it is the root.
+    activation unless `fused` (True for any, or the name of the one that it must have), and no
+    reader outside the match unless `shared` or it is the root.
     """
 
     def __init__(
@@ -109,7 +133,7 @@ class Op(Pattern):
         ops: str = "",
         *operands: Pattern,
         name: str = "",
-        fused: bool = False,
+        fused: bool | str = False,
         shared: bool = False,
     ) -> None:
         self.ops, self.operands = frozenset(ops.split()), operands

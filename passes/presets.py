@@ -2,16 +2,46 @@
 
 from __future__ import annotations
 
+# A specific pass stands before a general one that would do its work. A formula is recognized
+# before its constants can be folded into a layer, and an activation is fused last, since nothing
+# folds through one.
 _O1 = """
-    fold_dequantize fold_densify fold_cast fold_reshape fold_squeeze fold_gather fold_mul
-    fold_add_v2 fold_dwconv fold_fully_connected fold_sparse_to_dense fold_shape fold_constants
+    fold_densify fold_dequantize fold_cast fold_shape fold_reshape fold_squeeze fold_gather
+    fold_mul fold_add_v2 fold_dwconv fold_fully_connected fold_sparse_to_dense fold_constants
+
+    resolve_customop_add resolve_customop_batchmatmul resolve_customop_matmul
+    resolve_customop_splitv resolve_customop_max_pool_with_argmax
+
+    remove_unnecessary_cast remove_unnecessary_slice remove_unnecessary_strided_slice
+    remove_unnecessary_split substitute_splitv_to_split
+
     remove_redundant_transpose remove_redundant_reshape remove_unnecessary_reshape
-    fuse_pad_with_conv
-    fuse_batchnorm_with_conv fuse_batchnorm_with_dwconv
-    fuse_mul_with_conv fuse_add_with_conv
-    fuse_mul_with_fullyconnected fuse_add_with_fully_connected
+
+    fuse_instnorm fuse_gelu replace_with_fc_gelu_fc fuse_prelu
+    transform_min_max_to_relu6 transform_min_relu_to_relu6 fuse_hardswish
+
+    remove_unnecessary_add fuse_mul_with_div fuse_rsqrt transform_sqrt_div_to_rsqrt_mul
+    fuse_mean_with_mean
+
+    substitute_padv2_to_pad fuse_pad_with_conv
+    fuse_batchnorm_with_conv fuse_batchnorm_with_dwconv fuse_batchnorm_with_tconv
+    fuse_mul_with_conv fuse_add_with_conv fuse_add_with_tconv fuse_slice_with_tconv
+    fuse_horizontal_fc_layers fuse_mul_with_fullyconnected fuse_add_with_fully_connected
+    fuse_mul_to_fullyconnected_weights fuse_add_to_fullyconnected_bias
     fuse_activation_function
-    common_subexpression_elimination
+
+    replace_non_const_fc_with_batch_matmul common_subexpression_elimination
 """
 
 PRESETS = {"O1": _O1.split()}
+
+# Naming the first pass takes the second, which would undo it, out of any preset beside it.
+OPPOSITES = {"decompose_hardswish": "fuse_hardswish", "decompose_for_tflite": "fuse_instnorm"}
+
+LEFT_OUT = {
+    "fuse_bcq": "only ONE's own runtime has binary-coded quantization",
+    "shuffle_weight_to_16x1float32": "only ONE's own runtime reads weights in that order",
+} | {
+    f"sparsify_{option}": "it reads sparse weights, but does not make them"
+    for option in ("tensor", "traversal_order", "format", "block_size", "block_map")
+}

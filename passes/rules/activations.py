@@ -1,31 +1,151 @@
-"""Activations that the op before them can apply."""
+"""Clamps that the op before them can apply, and activations that are spelled out as formulas."""
 
 from __future__ import annotations
 
 import math
 
-from onetui.ir import DType, Value
+import numpy as np
+
+from onetui.ir import DType, Node, Value
 from onetui.ir.geometry import CLAMPS
-from onetui.passes import Match, Op, rule
+from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.idioms import (
+    Scaled,
+    ScaledProduct,
+    activated,
+    combined,
+    one_number,
+    require_f32,
+    require_no_widening,
+)
+from onetui.passes.layer import Layer
 
 # Others have the attribute too, but LiteRT refuses or ignores it there.
 _CLAMPING = (
-    "conv_2d depthwise_conv_2d fully_connected transpose_conv conv_3d add sub mul div "
+    "conv_2d depthwise_conv_2d fully_connected conv_3d add sub mul div "
     "average_pool_2d max_pool_2d l2_pool_2d instance_norm"
 )
+_RELUS = " ".join(CLAMPS)
+_UNBOUNDED = -math.inf, math.inf
 
 
-@rule(Op(" ".join(CLAMPS), Op(_CLAMPING, name="layer", fused=True)), quantized=True)
-def fuse_activation(m: Match) -> Value:
-    """A ReLU only clamps, so the layer does it as it writes."""
+def _both(m: Match, first: tuple[float, float], second: tuple[float, float]) -> str:
+    """The activation that clamps as two clamps in a row do."""
+    low, high = max(first[0], second[0]), min(first[1], second[1])
+    name = next((name for name, bounds in CLAMPS.items() if bounds == (low, high)), None)
+    return m.require(name, f"no activation clamps between {low:g} and {high:g}")
+
+
+def _fused(m: Match) -> Value:
     result, act = m.layer.output, m.layer["act"]
     m.require(result.dtype is DType.F32 or result.type.is_quantized, f"{result} is {result.dtype}")
     m.require(act == "none" or act in CLAMPS, f"{m.layer} has a fused {act}")
-    low, high = CLAMPS.get(act, (-math.inf, math.inf))
-    both = max(low, CLAMPS[m.root.op][0]), min(high, CLAMPS[m.root.op][1])
-    name = next((name for name, clamp in CLAMPS.items() if clamp == both), None)
-    return m.rebuild(m.layer, act=m.require(name, f"no activation is both {act} and {m.root.op}"))
+    return m.rebuild(m.layer, act=_both(m, CLAMPS.get(act, _UNBOUNDED), CLAMPS[m.root.op]))
+
+
+@rule(Op(_RELUS, Op(_CLAMPING, name="layer", fused=True)), quantized=True)
+def fuse_activation(m: Match) -> Value:
+    """A ReLU only clamps, so the layer does it as it writes."""
+    return _fused(m)
+
+
+@rule(Op(_RELUS, Op("transpose_conv", name="layer", fused=True)), quantized=True)
+def fuse_activation_into_transposed_convolution(m: Match) -> Value:
+    """A transposed convolution can clamp as it writes too, though older runtimes forget to."""
+    return _fused(m)
+
+
+def _bounds(m: Match, node: Node) -> tuple[float, float]:
+    if node.op in CLAMPS:
+        return CLAMPS[node.op]
+    limit = one_number(m, m.ceiling if node.op == "minimum" else m.floor)
+    m.require(not math.isnan(limit), f"{node} compares with NaN")
+    return (-math.inf, limit) if node.op == "minimum" else (limit, math.inf)
+
+
+def _Floored(x: Pattern) -> Pattern:
+    return Either(Op("maximum", x, Const("floor")), Op("relu", x))
+
+
+def _Capped(x: Pattern) -> Pattern:
+    return Op("minimum", x, Const("ceiling"))
+
+
+@rule(Either(_Floored(_Capped(Any("x"))), _Capped(_Floored(Any("x")))))
+def recognize_clamp(m: Match) -> Value:
+    """A floor and a ceiling in a row are one activation that clamps between them."""
+    require_f32(m, m.x)
+    outer, inner = m.nodes
+    return m.build.op(_both(m, _bounds(m, inner), _bounds(m, outer)), m.x)
+
+
+_X = Any("x")
+_ERF = "erf custom.Erf custom.FlexErf"
+
+
+@rule(
+    ScaledProduct(_X, Op("add", Op(_ERF, Scaled(_X, math.sqrt(0.5))), Number(1)), 0.5),
+    numerics=Numerics.ROUNDING,
+)
+def recognize_gelu(m: Match) -> Value:
+    """x·(1 + erf(x / √2)) / 2 is the definition of GELU."""
+    require_f32(m, m.x)
+    return m.build.gelu(m.x)
+
+
+_GATE = Op("add", Op(_ERF, Op("fully_connected", _X, name="gate")), Number(1, "one"))
+
+
+@rule(
+    Op("fully_connected", Op("mul", Op("fully_connected", _X, name="first"), _GATE), fused=True),
+    numerics=Numerics.ROUNDING,
+)
+def recognize_gelu_between_dense_layers(m: Match) -> Value:
+    """This is a GELU whose constants 1/√2 and 1/2 were folded into the dense layers around it."""
+    first, gate, last = (Layer.of(m, node) for node in (m.first, m.gate, m.root))
+    require_f32(m, m.x)
+    require_no_widening(m, m.first.output, m.one)
+    m.require(m.first.output.rank == m.gate.output.rank, "the two layers differ in shape")
+    for own, scaled in ((first.weights, gate.weights), (first.bias, gate.bias)):
+        a, b = (value.array if value else np.zeros(()) for value in (own, scaled))
+        comparable = a.shape == b.shape or not (own and scaled)
+        m.require(
+            comparable and np.allclose(a * math.sqrt(0.5), b, rtol=1e-5, atol=0),
+            f"{m.gate} is not {m.first} divided by √2",
+        )
+    doubled = combined(m, np.add, last.weights.array, last.weights.array)
+    return m.rebuild(m.root, m.build.gelu(m.first.output), doubled, last.bias)
+
+
+_RAMP = Either(Op("relu6", Op("add", _X, Number(3))), Op("add", _X, Number(3), fused="relu6"))
+_HARD_SIGMOID = Op("relu_0_to_1", Op("add", Scaled(_X, 1 / 6), Number(0.5)))
+
+
+@rule(
+    Either(ScaledProduct(_X, _RAMP, 1 / 6), Op("mul", _X, _HARD_SIGMOID)),
+    numerics=Numerics.ROUNDING,
+)
+def recognize_hard_swish(m: Match) -> Value:
+    """x·relu6(x + 3) / 6 is the definition of hard swish."""
+    require_f32(m, m.x)
+    return m.build.hard_swish(m.x)
+
+
+_NEGATIVE_PART = Either(
+    ScaledProduct(Op("sub", _X, Op("abs", _X)), Const("slope"), 0.5),
+    Op("mul", Op("relu", Op("neg", _X), name="flipped"), Const("slope")),
+)
+
+
+@rule(Op("add", Op("relu", _X), _NEGATIVE_PART, fused=True), numerics=Numerics.ROUNDING)
+def recognize_prelu(m: Match) -> Value:
+    """The positive part of x plus a multiple of its negative part is a PReLU."""
+    require_f32(m, m.x)
+    m.require(m.x.rank <= 4, "LiteRT's PReLU takes at most 4 dimensions")
+    require_no_widening(m, m.x, m.slope)
+    slope = np.asarray(-m.slope.array) if "flipped" in m.bound else m.slope
+    return activated(m, m.build.prelu(m.x, slope), m.root["act"])
 
 
 define_pass(
@@ -33,3 +153,28 @@ define_pass(
     "Moves a ReLU, ReLU6 or ReLU−1..1 into the op before it.",
     fuse_activation,
 )
+define_pass(
+    "exp_disable_sep_transposeconv_actfunc",
+    "Lets a transposed convolution absorb its activation, which otherwise stays an op of its own.",
+    fuse_activation_into_transposed_convolution,
+)
+define_pass(
+    "transform_min_max_to_relu6",
+    "Turns a clamp written as a minimum and a maximum into ReLU6 or ReLU−1..1.",
+    recognize_clamp,
+    only="maximum",
+)
+define_pass(
+    "transform_min_relu_to_relu6",
+    "Turns a minimum with 6 next to a ReLU into ReLU6.",
+    recognize_clamp,
+    only="relu",
+)
+define_pass("fuse_gelu", "Recognizes the erf formula for GELU.", recognize_gelu)
+define_pass(
+    "replace_with_fc_gelu_fc",
+    "Recovers a GELU whose constants were folded into the dense layers around it.",
+    recognize_gelu_between_dense_layers,
+)
+define_pass("fuse_hardswish", "Recognizes x·relu6(x + 3) / 6.", recognize_hard_swish)
+define_pass("fuse_prelu", "Recognizes PReLU spelled with ReLU, abs or neg.", recognize_prelu)

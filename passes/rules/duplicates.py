@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
-from onetui.ir import Node, Value
+from onetui.ir import Dynamic, Node, TensorType, Value
+from onetui.ir.graph import provisional_id
 from onetui.ir.text.literals import attribute
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.working import WorkingGraph
 
 
 def same_tensor(a: Value | None, b: Value | None) -> bool:
@@ -35,12 +38,57 @@ def reuse_earlier_result(m: Match) -> Sequence[Value]:
     for twin in min(computed, key=len, default=()):
         if order[twin] < order[root] and _same_computation(twin, root) and root.is_pure:
             m.nodes.append(twin)
-            return twin.outputs
+            return [_stand_in(m, *pair) for pair in zip(root.outputs, twin.outputs, strict=True)]
     return m.decline("no earlier op computes the same")
+
+
+def _stand_in(m: Match, result: Value, earlier: Value) -> Value:
+    """Two outputs of the model each keep their name, so one becomes a copy of the other."""
+    if not (m.graph.is_output(result) and m.graph.is_output(earlier)):
+        return earlier
+    both = f"{earlier} and {result} are both outputs of the model"
+    m.require(m.root.op not in ("reshape", "squeeze", "expand_dims"), both)
+    sizes = [-1 if isinstance(dim, Dynamic) else dim for dim in result.type.shape or ()]
+    m.require(result.type.shape is not None and sizes.count(-1) <= 1 and 0 not in sizes, both)
+    return m.build.reshape(earlier, sizes)
+
+
+# Without this index, every constant would be compared with every other.
+_first_constants: WeakKeyDictionary[WorkingGraph, dict[tuple[TensorType, bytes], Value]]
+_first_constants = WeakKeyDictionary()
+
+
+def _first_equal(graph: WorkingGraph, value: Value) -> Value:
+    if not value.constant or value.variable:
+        return value
+    if graph not in _first_constants:
+        _first_constants[graph] = {}
+        for node in graph.nodes:
+            for operand in node.operands:
+                _first_equal(graph, operand)
+    index, key = _first_constants[graph], (value.type, value.constant.digest)
+    if key not in index or not graph.is_read(index[key]) or graph.producer(index[key]):
+        index[key] = value
+    return index[key]
+
+
+@rule(Op(fused=True), quantized=True)
+def reuse_earlier_constant(m: Match) -> Sequence[Value]:
+    """An earlier constant holds exactly the same, so one copy serves both."""
+    root = m.root
+    inputs = tuple(value and _first_equal(m.graph, value) for value in root.inputs)
+    changed = any(a and b and a.id != b.id for a, b in zip(inputs, root.inputs, strict=True))
+    m.require(changed, "no earlier constant equals one of its own")
+    outputs = tuple(Value(provisional_id(), value.type) for value in root.outputs)
+    m.build.nodes.append(root.with_values(inputs, outputs))
+    return outputs
 
 
 define_pass(
     "common_subexpression_elimination",
     "Keeps one of several identical computations.",
     reuse_earlier_result,
+)
+define_pass(
+    "remove_duplicate_const", "Keeps one of several equal constants.", reuse_earlier_constant
 )

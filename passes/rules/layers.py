@@ -1,81 +1,167 @@
-"""Folding neighbours into a layer with weights."""
+"""Folding arithmetic into a neighbouring layer with weights."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
-from onetui.ir import Value
-from onetui.ir.geometry import Window
+from onetui.ir import Array, Value, constant
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.idioms import along_axis, combined, require_f32
 from onetui.passes.layer import Layer, Weighted
 
 
 @rule(Op("mul", Weighted("layer"), Const("scale"), fused=True), numerics=Numerics.ROUNDING)
 def fold_scale_into_layer(m: Match) -> Value:
     """Scaling a layer's result is the same as scaling its weights and bias."""
-    layer = Layer(m, m.layer)
-    return layer.scaled(layer.per_channel(m.scale))
+    layer = Layer.of(m, m.layer)
+    return layer.scaled(layer.per_channel(m.scale)).built(m.root["act"])
 
 
 @rule(Op("add sub", Weighted("layer"), Const("shift"), fused=True), numerics=Numerics.ROUNDING)
 def fold_shift_into_layer(m: Match) -> Value:
     """A constant added to a layer's result can be added to its bias instead."""
-    layer = Layer(m, m.layer)
-    m.require(m.shift.dtype.kind == "f", f"{m.shift} is not a float")
+    layer = Layer.of(m, m.layer)
     shift = layer.per_channel(m.shift)
-    return layer.shifted(-shift if m.root.op == "sub" else shift)
+    return layer.shifted(-shift if m.root.op == "sub" else shift).built(m.root["act"])
 
 
-_PAD = Op("pad", Any("x"), Const("amounts"), name="pad", shared=True)
+def _per_column(layer: Layer, value: Value, x: Value) -> Array:
+    """A constant that broadcasts over a dense layer's input, as one number for each column."""
+    m, numbers = layer.m, along_axis(layer.m, value, x)
+    depth = m.size(layer.weights, 1)
+    m.require(layer.weights.constant, f"{layer.weights} is not a constant")
+    m.require(numbers.size and depth % numbers.size == 0, f"{layer.node} cuts up the rows of {x}")
+    return np.tile(numbers, depth // numbers.size)
 
 
-@rule(Op("conv_2d depthwise_conv_2d", _PAD, fused=True), quantized=True)
-def fold_pad_into_convolution(m: Match) -> Value:
-    """These zeros are the ones that the convolution's own padding would supply."""
-    conv = m.root
-    m.require(conv["padding"] == "valid", f"{conv} pads already")
-    amounts = m.amounts.array.reshape(4, 2)
-    m.require(not np.any(amounts[[0, 3]]), f"{m.pad} pads the batch or the channels")
-    m.require(m.x.type.quant == m.pad.output.type.quant, f"{m.pad} changes the quantization")
-
-    def fits(axis: int, padding: str) -> bool:
-        slide = m.size(conv.input(1), axis), conv["stride"][axis - 1], conv["dilation"][axis - 1]
-        explicit = Window(m.size(m.x, axis), *slide, *amounts[axis])
-        own = Window.padded(explicit.size, *slide, padding)
-        return (own.before, own.steps) == (explicit.before, explicit.steps)
-
-    padding = next((p for p in ("valid", "same") if fits(1, p) and fits(2, p)), None)
-    padding = m.require(padding, f"{m.pad} does not pad as SAME would")
-    return m.rebuild(conv, m.x, *conv.inputs[1:], padding=padding)
-
-
-define_pass(
-    "fuse_pad_with_conv",
-    "Turns an explicit pad that equals SAME padding into that padding.",
-    fold_pad_into_convolution,
+@rule(
+    Op("fully_connected", Op("mul", Any("x"), Const("scale")), fused=True),
+    numerics=Numerics.ROUNDING,
 )
-for _suffix, _ops, _what in (
-    ("conv", "conv_2d", "a convolution"),
-    ("dwconv", "depthwise_conv_2d", "a depthwise convolution"),
-    ("tconv", "transpose_conv", "a transposed convolution"),
-):
-    define_pass(
-        f"fuse_batchnorm_with_{_suffix}",
-        f"Absorbs a following scale and shift into {_what}.",
-        fold_scale_into_layer,
-        fold_shift_into_layer,
-        only=_ops,
-    )
+def fold_input_scale_into_dense(m: Match) -> Value:
+    """Scaling what a dense layer reads is the same as scaling the columns of its weights."""
+    layer = Layer.of(m, m.root)
+    weights = combined(m, np.multiply, layer.weights.array, _per_column(layer, m.scale, m.x))
+    return m.rebuild(m.root, m.x, weights, layer.bias)
+
+
+@rule(
+    Op("fully_connected", Op("add", Any("x"), Const("shift")), fused=True),
+    numerics=Numerics.ROUNDING,
+)
+def fold_input_shift_into_dense(m: Match) -> Value:
+    """A dense layer is linear, so what it makes of an added constant can go into its bias."""
+    layer = Layer.of(m, m.root)
+    m.require(not layer.bias or layer.bias.constant, f"{layer.bias} is not a constant")
+    shift = _per_column(layer, m.shift, m.x)
+    bias = m.build.fully_connected(shift, layer.weights, layer.bias, keep_num_dims=True)
+    return m.rebuild(m.root, m.x, layer.weights, bias)
+
+
+@rule(
+    Op(
+        "add",
+        Op("fully_connected", Any("x"), name="first"),
+        Op("fully_connected", Any("x"), name="second"),
+        fused=True,
+    ),
+    numerics=Numerics.ROUNDING,
+)
+def merge_parallel_dense_layers(m: Match) -> Value:
+    """The sum of two dense layers on one input is one layer with the sum of their weights."""
+    first, second = Layer.of(m, m.first), Layer.of(m, m.second)
+    alike = m.first.output.rank == m.second.output.rank
+    m.require(alike and first.weights.dims == second.weights.dims, "the layers differ in shape")
+    merged = replace(first, weights=combined(m, np.add, first.weights.array, second.weights.array))
+    if second.bias:
+        merged = merged.shifted(second.bias.array.reshape(-1))
+    return merged.built(m.root["act"])
+
+
+def _NormAndRelu(x: Any | Op) -> Op:
+    return Op("add", Op("mul", x, Const("scale")), Const("shift"), fused="relu")
+
+
+@rule(_NormAndRelu(Weighted("layer")), numerics=Numerics.ROUNDING)
+def fold_norm_before_relu(m: Match) -> Value:
+    """The scale and shift go into the layer before them, which leaves just the ReLU."""
+    layer = Layer.of(m, m.layer)
+    require_f32(m, m.scale)
+    scale, shift = layer.per_channel(m.scale), layer.per_channel(m.shift)
+    return m.build.relu(layer.scaled(scale).shifted(shift).built())
+
+
+@rule(Op("conv_2d", _NormAndRelu(Any("x")), fused=True), numerics=Numerics.ROUNDING)
+def move_scale_past_relu(m: Match) -> Value:
+    """A positive scale passes through a ReLU, so the convolution after it can absorb it."""
+    layer = Layer.of(m, m.root)
+    scale, shift = along_axis(m, m.scale, m.x), along_axis(m, m.shift, m.x)
+    m.require((scale > 0).all(), f"{m.scale} is not positive everywhere")
+    m.require(m.size(layer.weights, 3) == scale.size, f"{m.root} convolves in groups")
+    shifted = m.build.add(m.x, combined(m, np.divide, shift, scale), act="relu")
+    weights = combined(m, np.multiply, layer.weights.array, scale)
+    return m.rebuild(m.root, shifted, weights, layer.bias)
+
+
+@rule(_NormAndRelu(Any("x")), numerics=Numerics.LOSSY)
+def force_scale_positive(m: Match) -> Value:
+    """A scale that is not positive is all but zeroed, which silences its channel."""
+    require_f32(m, m.scale)
+    along_axis(m, m.scale, m.x)
+    scale = m.scale.array
+    m.require((scale <= 0).any(), f"{m.scale} is positive already")
+    positive = constant(np.where(scale <= 0, np.float32(1e-10), scale))
+    return m.rebuild(m.root, m.build.mul(m.x, positive), m.shift)
+
+
+_SCALE, _SHIFT = fold_scale_into_layer, fold_shift_into_layer
+_CONVOLUTIONS = "conv_2d depthwise_conv_2d conv_3d"
+
 for _name, _ops, _what in (
-    ("fuse_mul_with_conv", "conv_2d depthwise_conv_2d", "a convolution"),
+    ("fuse_batchnorm_with_conv", "conv_2d", "a convolution"),
+    ("fuse_batchnorm_with_dwconv", "depthwise_conv_2d", "a depthwise convolution"),
+    ("fuse_batchnorm_with_tconv", "transpose_conv", "a transposed convolution"),
+):
+    _summary = f"Absorbs a following scale and shift into {_what}."
+    define_pass(_name, _summary, _SCALE, _SHIFT, only=_ops)
+for _name, _ops, _what in (
+    ("fuse_mul_with_conv", _CONVOLUTIONS, "a convolution"),
     ("fuse_mul_with_fullyconnected", "fully_connected", "a dense layer"),
+    ("fuse_mul_with_rmsnorm", "rms_norm", "an RMS norm"),
 ):
-    define_pass(_name, f"Absorbs a following scale into {_what}.", fold_scale_into_layer, only=_ops)
+    define_pass(_name, f"Absorbs a following scale into {_what}.", _SCALE, only=_ops)
 for _name, _ops, _what in (
-    ("fuse_add_with_conv", "conv_2d depthwise_conv_2d", "a convolution"),
+    ("fuse_add_with_conv", _CONVOLUTIONS, "a convolution"),
     ("fuse_add_with_tconv", "transpose_conv", "a transposed convolution"),
     ("fuse_add_with_fully_connected", "fully_connected", "a dense layer"),
 ):
-    _summary = f"Puts a constant added after {_what} into its bias."
-    define_pass(_name, _summary, fold_shift_into_layer, only=_ops)
+    define_pass(_name, f"Puts a constant added after {_what} into its bias.", _SHIFT, only=_ops)
+define_pass(
+    "fuse_mul_to_fullyconnected_weights",
+    "Turns a scale before a dense layer into scaled weights.",
+    fold_input_scale_into_dense,
+)
+define_pass(
+    "fuse_add_to_fullyconnected_bias",
+    "Turns a constant added before a dense layer into a change of its bias.",
+    fold_input_shift_into_dense,
+)
+define_pass(
+    "fuse_horizontal_fc_layers",
+    "Collapses the sum of two dense layers on one input into one layer.",
+    merge_parallel_dense_layers,
+)
+define_pass(
+    "fuse_preactivation_batchnorm",
+    "Spreads a scale and shift before a ReLU (ResNet v2) into the layers around them.",
+    fold_norm_before_relu,
+    move_scale_past_relu,
+)
+define_pass(
+    "make_batchnorm_gamma_positive",
+    "Forces the scales of a norm before a ReLU to be positive.",
+    force_scale_positive,
+)

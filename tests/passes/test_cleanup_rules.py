@@ -41,10 +41,12 @@ def test_equal_computations_merge():
     )
 
 
-def test_different_constants_or_two_outputs_do_not_merge():
-    for scale, outputs in (("3.0", "%y"), ("2.0", "%a, %b, %y")):
-        body = f"%a = mul %x, 2.0\n %b = mul %x, {scale}\n %y = add %a, %b\n return {outputs}"
-        assert_declines("common_subexpression_elimination", graph(body))
+def test_equal_outputs_are_computed_once_and_keep_their_names():
+    assert_rewrites(
+        "O1",
+        graph("%a = tanh %x\n %b = tanh %x\n return %a, %b"),
+        graph("%a = tanh %x\n %b = reshape %a, [2,3,4]\n return %a, %b"),
+    )
 
 
 def test_transposes_compose():

@@ -1,0 +1,73 @@
+"""Patterns, guards and replacements that several families of rules share."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onetui.ir import Array, DType, Value, constant
+from onetui.ir.geometry import CLAMPS
+from onetui.passes.match import Match
+from onetui.passes.pattern import Either, Number, Op, Pattern
+
+
+def Scaled(x: Pattern, factor: float) -> Pattern:
+    return Either(Op("mul", x, Number(factor)), Op("div", x, Number(1 / factor)))
+
+
+def ScaledProduct(a: Pattern, b: Pattern, factor: float) -> Pattern:
+    """a · b · factor, multiplied in any order."""
+    return Either(
+        Scaled(Op("mul", a, b), factor),
+        Op("mul", Scaled(a, factor), b),
+        Op("mul", a, Scaled(b, factor)),
+    )
+
+
+def require_f32(m: Match, value: Value) -> None:
+    """Integers truncate and wrap, and LiteRT has few kernels for the other floats."""
+    m.require(value.dtype is DType.F32, f"{value} is {value.dtype}, not f32")
+
+
+def require_no_widening(m: Match, x: Value, operand: Value) -> None:
+    """Broadcasting `operand` must leave the shape of `x` alone, whatever its dynamic sizes are."""
+    sizes = operand.type.shape
+    if sizes != ():
+        fits = operand.rank <= x.rank and all(
+            size == 1 or (isinstance(size, int) and size == own)
+            for size, own in zip(reversed(sizes or ()), reversed(x.type.shape or ()), strict=False)
+        )
+        m.require(fits, f"{operand} broadcasts {x} to a larger shape")
+
+
+def one_number(m: Match, value: Value) -> float:
+    m.require(value.array.size == 1, f"{value} is not a single number")
+    return float(value.array.item())
+
+
+def along_axis(m: Match, value: Value, x: Value, axis: int = -1) -> Array:
+    """A constant that is broadcast over `x`, as one finite number for each position on an axis."""
+    size = m.size(x, axis)
+    require_no_widening(m, x, value)
+    aligned = (1,) * (x.rank - value.rank) + value.dims
+    m.require(aligned[axis] == value.type.size, f"{value} is not one number for each channel")
+    m.require(np.isfinite(value.array).all(), f"{value} is not finite")
+    return np.broadcast_to(value.array.reshape(-1), size).copy()
+
+
+def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
+    """A constant made of two others, unless it leaves the range in which floats are precise."""
+    with np.errstate(all="ignore"):
+        result = np.asarray(operation(a, b))
+        exact = operation(a.astype(np.float64), b.astype(np.float64))
+        error, size = (np.abs(x).max(initial=0) for x in (result - exact, exact))
+    m.require(error <= 0.01 * size < np.inf, f"the new constant would not fit in {result.dtype}")
+    return constant(result)
+
+
+def activated(m: Match, value: Value, act: str) -> Value:
+    """`value` with a fused activation applied as an op of its own."""
+    if act == "none":
+        return value
+    m.require(act in CLAMPS, f"{m.root} has a fused {act}")
+    require_f32(m, value)
+    return m.build.op(act, value)

@@ -1,0 +1,130 @@
+"""Pads and crops next to an op that slides a window."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from onetui.ir import Value, constant
+from onetui.ir.geometry import Window
+from onetui.ir.ops.convolutions import transposed_windows
+from onetui.ir.ops.padding import paddings
+from onetui.ir.ops.pooling import Pooling
+from onetui.ir.ops.slicing import slice_ranges
+from onetui.passes import Any, Const, Match, Number, Numerics, Op, rule
+from onetui.passes.catalogue import define_pass
+from onetui.passes.idioms import one_number
+from onetui.passes.layer import Layer
+
+_PAD = Op("pad", Any("x"), Const("amounts"), name="pad", shared=True)
+
+
+@rule(Op("conv_2d depthwise_conv_2d", _PAD, fused=True), quantized=True)
+def fold_pad_into_convolution(m: Match) -> Value:
+    """These zeros are the ones that the convolution's own padding would supply."""
+    conv = m.root
+    m.require(conv["padding"] == "valid", f"{conv} pads already")
+    m.require(m.pad.optional(2) is None, f"{m.pad} has a value of its own to pad with")
+    amounts = m.amounts.array.reshape(4, 2)
+    m.require(not np.any(amounts[[0, 3]]), f"{m.pad} pads the batch or the channels")
+    m.require(m.x.type.quant == m.pad.output.type.quant, f"{m.pad} changes the quantization")
+
+    def fits(axis: int, padding: str) -> bool:
+        slide = m.size(conv.input(1), axis), conv["stride"][axis - 1], conv["dilation"][axis - 1]
+        explicit = Window(m.size(m.x, axis), *slide, *amounts[axis])
+        own = Window.padded(explicit.size, *slide, padding)
+        return (own.before, own.steps) == (explicit.before, explicit.steps)
+
+    padding = next((p for p in ("valid", "same") if fits(1, p) and fits(2, p)), None)
+    padding = m.require(padding, f"{m.pad} does not pad as SAME would")
+    return m.rebuild(conv, m.x, *conv.inputs[1:], padding=padding)
+
+
+def _filter_margins(old: Window, size: int, kept: range, padding: str) -> tuple[int, int] | None:
+    """The zeros to put around a transposed filter for `padding` to crop its result to `kept`.
+
+    LiteRT insists that the result, convolved again, would have the input's `size`.
+    """
+    margins = itertools.product(range(old.taps + 1), repeat=2)
+    for front, back in sorted(margins, key=sum):
+        new = Window.padded(len(kept), front + old.taps + back, old.stride, 1, padding)
+        if (new.steps, new.before) == (size, old.before + kept.start + front):
+            return front, back
+    return None
+
+
+@rule(
+    Op("slice", Op("transpose_conv", name="layer", fused=True), Const(), Const()),
+    numerics=Numerics.ROUNDING,
+)
+def fold_crop_into_transposed_convolution(m: Match) -> Value:
+    """A transposed convolution need not compute the rows, columns and channels that are cut off."""
+    layer, x = Layer.of(m, m.layer), m.layer.input(2)
+    batch, rows, columns, channels = slice_ranges(m.root)
+    m.require(len(batch) == m.size(x, 0), "it crops the batch")
+    m.require(rows and columns and channels, "it keeps nothing")
+    axes = list(zip(transposed_windows(m.layer), x.dims[1:3], (rows, columns), strict=True))
+    kept = slice(channels.start, channels.stop)
+    for padding in (m.layer["padding"], "valid", "same"):
+        down, across = (_filter_margins(*axis, padding) for axis in axes)
+        if down and across:
+            weights = np.pad(layer.weights.array[kept], [(0, 0), down, across, (0, 0)])
+            inputs = [constant(m.root.output.dims), constant(weights), x]
+            inputs += [constant(layer.bias.array.reshape(-1)[kept])] if layer.bias else []
+            return m.rebuild(m.layer, *inputs, padding=padding)
+    return m.decline(f"no padding that LiteRT accepts crops {m.layer} like this")
+
+
+@rule(Op("padv2", Any("x"), Any("amounts"), Number(0)))
+def pad_with_plain_zeros(m: Match) -> Value:
+    """The border is zeros, which a plain pad supplies."""
+    return m.build.pad(m.x, m.amounts)
+
+
+_NEVER_NEGATIVE = ("relu", "relu6", "relu_0_to_1", "abs", "square", "exp", "logistic")
+# LiteRT ignores the fused activation of some other ops.
+_CLAMPING = ("conv_2d", "depthwise_conv_2d", "fully_connected", "add", "sub", "mul", "div")
+
+
+def _is_never_negative(m: Match, value: Value) -> bool:
+    node = m.graph.producer(value)
+    while node and node.op in ("reshape", "transpose", "max_pool_2d"):
+        node = m.graph.producer(node.input(0))
+    if node is None or value.dtype.kind != "f":
+        return False
+    return node.op in _NEVER_NEGATIVE or (node.op in _CLAMPING and node["act"] in _NEVER_NEGATIVE)
+
+
+@rule(Op("max_pool_2d", Op("padv2", Any("x"), Const(), Const("border"), name="pad"), fused=True))
+def pad_pooled_data_with_zeros(m: Match) -> Value:
+    """No element is negative, so a border of zeros wins no more maximums than a lower one."""
+    m.require(one_number(m, m.border) <= 0, f"the border {m.border} is above zero")
+    m.require(_is_never_negative(m, m.x), f"{m.x} may be negative")
+    batch, *margins, channels = paddings(m.pad)
+    m.require(batch == channels == (0, 0), f"{m.pad} pads the batch or the channels")
+    padded = (0, m.size(m.pad.output, 1), m.size(m.pad.output, 2), 0)
+    for window, (before, after) in zip(Pooling.of(m.root).windows(padded), margins, strict=True):
+        first_end = window.span - window.before
+        last_start = (window.steps - 1) * window.stride - window.before
+        reaches = before < min(first_end, window.size - after) and last_start < window.size - after
+        m.require(reaches, "a window would see nothing but the border")
+    return m.rebuild(m.root, m.build.pad(m.x, m.pad.input(1)))
+
+
+define_pass(
+    "fuse_pad_with_conv",
+    "Turns an explicit pad that equals SAME padding into that padding.",
+    fold_pad_into_convolution,
+)
+define_pass(
+    "fuse_slice_with_tconv",
+    "Expresses a crop after a transposed convolution in its padding, size and filter.",
+    fold_crop_into_transposed_convolution,
+)
+define_pass(
+    "substitute_padv2_to_pad",
+    "Pads with zeros where that gives the same result.",
+    pad_with_plain_zeros,
+    pad_pooled_data_with_zeros,
+)

@@ -1,0 +1,94 @@
+"""Custom ops and ops that TFLite lacks, written as builtin ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from onetui.formats.tflite.fitting import can_hold
+from onetui.ir import Array, DType, Error, Graph, Node, Value
+from onetui.ir.custom_options import flex_options
+from onetui.passes import Any, Const, Match, Numerics, Op, rule
+from onetui.passes.catalogue import define_pass
+from onetui.passes.idioms import require_f32
+from onetui.runtime.binding import bind
+from onetui.runtime.context import Context
+from onetui.runtime.eager import NodeRunner
+
+
+def own_kernel(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
+    """Runs a node, unless it would run as its expansion and so agree with that whatever it is."""
+    inputs = tuple(
+        None if value is None or array is None else value.holding(array)
+        for value, array in zip(node.inputs, arrays, strict=True)
+    )
+    results = NodeRunner(node)(arrays, Context())
+    if isinstance(bind(node.with_values(inputs))[1], Graph):
+        raise Error(f"{node.op} only runs as these same ops, so nothing here can vouch for them")
+    return results
+
+
+def _expanded(m: Match) -> Sequence[Value]:
+    decl = m.root.decl
+    expand = m.require(decl.expand if decl else None, f"onetui has no other form of {m.root.op}")
+    results = expand(m.build, m.root)
+    return [results] if isinstance(results, Value) else results
+
+
+_RESOLVED_BY = {
+    "custom.AddV2": "resolve_customop_add",
+    "custom.BatchMatMulV2": "resolve_customop_batchmatmul",
+    "custom.MaxPoolWithArgmax": "resolve_customop_max_pool_with_argmax",
+    "custom.SplitV": "resolve_customop_splitv",
+    "custom.BroadcastTo": "resolve_former_customop",
+}
+
+
+@rule(Op(" ".join(_RESOLVED_BY)), quantized=True, reference=own_kernel)
+def resolve_custom_op(m: Match) -> Sequence[Value]:
+    """The converter left this TensorFlow op as a custom one, but builtin ops compute the same."""
+    wide_add = m.root.op == "custom.AddV2" and m.root.output.dtype is DType.I64
+    m.require(not wide_add, "ONE's back ends have no builtin add for i64")
+    return _expanded(m)
+
+
+@rule(Op("add", Op("broadcast_to custom.BroadcastTo", Any("x"), Const()), Any("y"), fused=True))
+def let_add_broadcast(m: Match) -> Value:
+    """An add broadcasts its operands by itself."""
+    result = m.rebuild(m.root, m.x, m.y)
+    m.require(result.dims == m.root.output.dims, f"{m.y} would not broadcast {m.x} as far")
+    return result
+
+
+@rule(Op("custom.MatMul", Any("x"), Any("y")), numerics=Numerics.ROUNDING)
+def matmul_as_dense(m: Match) -> Value:
+    """A matrix product is a dense layer whose weights are the second matrix, transposed."""
+    require_f32(m, m.x)
+    m.require(m.x.rank == m.y.rank == 2, "its operands are not matrices")
+    options = flex_options(m.root)
+    x = m.build.transpose(m.x, [1, 0]) if options.get("transpose_a") else m.x
+    weights = m.y if options.get("transpose_b") else m.build.transpose(m.y, [1, 0])
+    return m.build.fully_connected(x, weights, None)
+
+
+@rule(Op(fused=True), numerics=Numerics.ROUNDING, quantized=True, reference=own_kernel)
+def spell_out_for_tflite(m: Match) -> Sequence[Value]:
+    """TFLite lacks this op, so its formula is spelled out."""
+    m.require(not m.root.op.startswith("onnx."), "lower_onnx comes first")
+    m.require(not can_hold("tflite", m.root), "TFLite has this op")
+    return _expanded(m)
+
+
+for _op, _name in _RESOLVED_BY.items():
+    _summary = f"Writes TensorFlow's {_op.removeprefix('custom.')} with builtin ops."
+    if _op == "custom.AddV2":
+        define_pass(_name, _summary, resolve_custom_op, let_add_broadcast, only=f"{_op} add")
+    else:
+        define_pass(_name, _summary, resolve_custom_op, only=_op)
+define_pass(
+    "resolve_customop_matmul", "Writes TensorFlow's MatMul as a dense layer.", matmul_as_dense
+)
+define_pass(
+    "decompose_for_tflite",
+    "Spells out the ops that TFLite lacks, as saving to .tflite does.",
+    spell_out_for_tflite,
+)

@@ -1,0 +1,13 @@
+"""Switches of ONE's tool that its users' command lines carry. They rewrite nothing."""
+
+from __future__ import annotations
+
+from onetui.passes.catalogue import define_pass
+
+define_pass(
+    "disable_validation", "Changes nothing: an invalid op is always marked and left, not refused."
+)
+define_pass("mute_warnings", "Changes nothing: passes print no warnings.")
+define_pass(
+    "generate_profile_data", "Records in the model's metadata which source ops each op came from."
+)
