@@ -52,7 +52,9 @@ def _advance(context: Context, node: Node, sampler: Sampler) -> Array:
 
 
 def _seeds(node: Node) -> tuple[int, int]:
-    return node["seed"], node["seed2"]
+    """LiteRT keeps only their low 32 bits, with a sign."""
+    first, second = ((node[name] + 2**31) % 2**32 - 2**31 for name in ("seed", "seed2"))
+    return first, second
 
 
 @kernel("random_uniform", "random_standard_normal")

@@ -1,0 +1,56 @@
+"""Skip-grams and locality-sensitive hashes."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from onetui.ir import Array, DType, Node
+from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.context import Context
+from onetui.runtime.fingerprint import fingerprint
+
+
+@kernel("skip_gram")
+def skip_gram(node: Node) -> Binding:
+    longest, reach = node["ngram_size"], node["max_skip_size"] + 1
+
+    def grams(words: list[bytes]) -> Iterator[bytes]:
+        """Depth first, as LiteRT lists them."""
+        pending = [[start] for start in reversed(range(len(words)))] if longest > 0 else []
+        while pending:
+            gram = pending.pop()
+            if len(gram) == longest or node["include_all_ngrams"]:
+                yield b" ".join(words[index] for index in gram)
+            if len(gram) < longest:
+                following = range(gram[-1] + 1, len(words))[: max(reach, 0)]
+                pending += ([*gram, index] for index in reversed(following))
+
+    return Function(lambda sentence: np.array(list(grams(sentence.flat[0].split())), object))
+
+
+@kernel("lsh_projection", on=[d for d in DType if d.kind in "fiu" and d.bits >= 8], by=1)
+def lsh_projection(node: Node) -> Binding:
+    def run(context: Context, seeds: Array, input: Array, weights: Array | None = None) -> Array:
+        rows = [input[i : i + 1].tobytes() for i in range(len(input))]
+        factors = [1.0] * len(rows) if weights is None else weights.tolist()
+
+        def bit(seed: float) -> int:
+            context.check_stop()
+            prefix, score = struct.pack("<f", seed), 0.0
+            for row, factor in zip(rows, factors, strict=True):
+                score += factor * fingerprint(prefix + row)
+            return int(score > 0)
+
+        bits = [[bit(seed) for seed in function] for function in seeds.tolist()]
+        if node["type"] == "dense":
+            return np.array(bits, np.int32).reshape(-1)
+        # Each function's number goes above its bits, so that no two share a bucket.
+        buckets = [
+            i << len(row) | int("".join(map(str, [0, *row])), 2) for i, row in enumerate(bits)
+        ]
+        return np.array(buckets, np.int64).astype(np.int32)
+
+    return Function(run, contextual=True)
