@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -17,18 +16,20 @@ from onetui.runtime.fingerprint import fingerprint
 def skip_gram(node: Node) -> Binding:
     longest, reach = node["ngram_size"], node["max_skip_size"] + 1
 
-    def grams(words: list[bytes]) -> Iterator[bytes]:
-        """Depth first, as LiteRT lists them."""
-        pending = [[start] for start in reversed(range(len(words)))] if longest > 0 else []
+    def grams(words: list[bytes]) -> list[bytes]:
+        """Each gram comes after those that extend it, as LiteRT lists them."""
+        pending = [[start] for start in range(len(words))] if longest > 0 else []
+        found = []
         while pending:
             gram = pending.pop()
             if len(gram) == longest or node["include_all_ngrams"]:
-                yield b" ".join(words[index] for index in gram)
+                found.append(b" ".join(words[index] for index in gram))
             if len(gram) < longest:
                 following = range(gram[-1] + 1, len(words))[: max(reach, 0)]
-                pending += ([*gram, index] for index in reversed(following))
+                pending += ([*gram, index] for index in following)
+        return found[::-1]
 
-    return Function(lambda sentence: np.array(list(grams(sentence.flat[0].split())), object))
+    return Function(lambda sentence: np.array(grams(sentence.flat[0].split()), object))
 
 
 @kernel("lsh_projection", on=[d for d in DType if d.kind in "fiu" and d.bits >= 8], by=1)

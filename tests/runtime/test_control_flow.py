@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import onetui
-from onetui.ir import Builder, DType, Dynamic, Module, Signature, TensorType, Value
+from onetui.ir import Builder, DType, Dynamic, Module, Signature, TensorType, Value, constant
 from onetui.ir.graph import provisional_id
 from onetui.ir.numbering import renumbered
 from onetui.runtime.context import Context, Stopped
@@ -47,7 +47,7 @@ def test_a_loop_may_change_shapes(count):
 
 def test_nested_loops_keep_a_shape_that_does_not_change():
     def inner(b, x):
-        return loop(b, 3, x, lambda b, x: b.add(x, x))
+        return loop(b, constant(3), x, lambda b, x: b.add(x, x))
 
     model = model_from(lambda b, i, x: loop(b, i, x, inner), COUNTER, PAIR)
     assert model.module.main.outputs[0].dims == (2,)
@@ -83,7 +83,7 @@ def test_one_graph_called_twice(op, attribute):
 
 
 def test_an_error_inside_a_subgraph_names_the_inner_op():
-    model = model_from(lambda b, x: loop(b, 1, x, lambda b, x: b.gather(x, [2])), PAIR)
+    model = model_from(lambda b, x: loop(b, constant(1), x, lambda b, x: b.gather(x, [2])), PAIR)
     with pytest.raises(onetui.Error, match=r"^gather %\d+: an index is outside"):
         model.run()
 
