@@ -40,7 +40,7 @@ def range_(node: Node) -> Binding:
     if node.output.dtype.kind == "f":  # LiteRT adds step by step, and so gathers rounding errors
         return expansion(node, _running_sum)
     start, limit, delta = (value.item for value in node.operands)
-    return Function(lambda *_: np.arange(start, limit, delta, node.output.dtype.numpy))
+    return Function(lambda *_: np.arange(start, limit, delta, dtype=node.output.dtype.numpy))
 
 
 def _advance(context: Context, node: Node, sampler: Sampler) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 
 import numpy as np
@@ -10,6 +11,12 @@ from onetui.ir import Array, DType, Node
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
 from onetui.runtime.fingerprint import fingerprint
+
+
+def _words(sentence: bytes) -> list[bytes]:
+    """LiteRT never splits at the first byte, and so loses the word after a leading space."""
+    *parts, last = re.split(rb"(?s)(?<=.)\s", sentence)
+    return [word for word in (*(p for p in parts if not p[:1].isspace()), last) if word]
 
 
 @kernel("skip_gram")
@@ -29,7 +36,7 @@ def skip_gram(node: Node) -> Binding:
                 pending += ([*gram, index] for index in following)
         return found[::-1]
 
-    return Function(lambda sentence: np.array(grams(sentence.flat[0].split()), object))
+    return Function(lambda sentence: np.array(grams(_words(sentence.flat[0])), object))
 
 
 @kernel("lsh_projection", on=[d for d in DType if d.kind in "fiu" and d.bits >= 8], by=1)

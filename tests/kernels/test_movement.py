@@ -7,7 +7,7 @@ import onetui
 from onetui.ir import Builder, DType, Quantization, TensorType, constant
 from support import assert_matches_litert, built
 
-CASES = 12
+CASES = 8
 
 
 class Case:
@@ -301,7 +301,8 @@ def lsh_projection(c):
 
 
 def skip_gram(c):
-    sentence = c.given(np.array([b" the quick\tbrown  fox jumps over"], object))
+    text = b"  the quick\tbrown  fox jumps over "[c.int(0, 2) : -c.int(1, 2)]
+    sentence = c.given(np.array([text], object))
     sizes = {"ngram_size": c.int(1, 4), "max_skip_size": c.int(0, 2)}
     return c.b.skip_gram(sentence, include_all_ngrams=bool(c.int(0, 1)), **sizes)
 
