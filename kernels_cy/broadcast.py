@@ -5,10 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+_LONG_ROW = 1024
+
 
 class Axis(NamedTuple):
     size: int
     strides: tuple[int, ...]  # of each operand, in elements; 0 where it is stretched
+
+
+def repeats(axes: Sequence[Axis]) -> int:
+    """How many short rows to take as one, once each per-channel operand is repeated that often."""
+    row, outer = axes[:2]
+    if len(axes) > 2 or any(a < bool(b) for a, b in zip(row.strides, outer.strides, strict=True)):
+        return 1
+    most = min(_LONG_ROW // max(row.size, 1), outer.size // 8)
+    return next((count for count in range(most, 0, -1) if outer.size % count == 0), 1)
 
 
 def merged_axes(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> list[Axis]:

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
-from onetui.kernels_cy.broadcast import merged_axes
+from onetui.kernels_cy.broadcast import Axis, merged_axes, repeats
 from onetui.kernels_cy.kernel import instruction_sets
 
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from onetui.kernels_cy.kernel cimport Call, Kernel
 
@@ -82,6 +83,8 @@ cdef class Elementwise(Kernel):
     cdef Parameters parameters
     cdef const char* operands[3]
     cdef int given
+    cdef size_t repeats
+    cdef size_t repeated_bytes[3]  # of each operand that is first repeated in scratch
     cdef bint empty
 
     def __init__(
@@ -118,9 +121,18 @@ cdef class Elementwise(Kernel):
         if len(operands) > <int>MAX_OPERANDS or len(outer) > <int>MAX_AXES:
             raise ValueError("there are too many operands or axes")
         self.empty = 0 in shape
+        cdef int axis, k
+        self.repeats = repeats([row, *outer])
+        if self.repeats > 1:
+            for k in range(len(operands)):
+                if row.strides[k] and not outer[0].strides[k]:
+                    self.repeated_bytes[k] = row.size * operands[k][1]
+                    self.scratch_size += self.repeats * self.repeated_bytes[k]
+            strides = tuple([stride * self.repeats for stride in outer[0].strides])
+            row = Axis(row.size * self.repeats, row.strides)
+            outer = [Axis(outer[0].size // self.repeats, strides)]
         self.walk.row.count, self.walk.row_bytes = row.size, row.size * size
         self.walk.rank = len(outer)
-        cdef int axis, k
         for k in range(len(operands)):
             self.walk.row.moves[k] = row.strides[k]
             for axis in range(len(outer)):
@@ -131,7 +143,15 @@ cdef class Elementwise(Kernel):
         if self.empty:
             return 0
         cdef const char* operands[3]
+        cdef char* scratch = call.scratch
+        cdef size_t copy, size
         cdef int k
         for k in range(MAX_OPERANDS):
             operands[k] = call.data[k] if k < self.given else self.operands[k]
+            size = self.repeated_bytes[k]
+            if size:
+                for copy in range(self.repeats):
+                    memcpy(scratch + copy * size, operands[k], size)
+                operands[k] = scratch
+                scratch += self.repeats * size
         return walk_rows(&self.walk, operands, call.data[self.given], self.loop, &self.parameters)

@@ -62,7 +62,7 @@ def _sigmoid_samples() -> Array:
     """65536 · logistic(i / 24), as LiteRT has them: raised a little where the curve bends."""
     y = 1 / (1 + np.exp(-np.arange(256) / 24))
     bend = y * (1 - y) * (2 * y - 1) / 24**2
-    return np.asarray(np.minimum(np.rint(65536 * (y + bend / 12)), 65535), np.int64)
+    return np.append(np.rint(65536 * (y + bend / 16))[:-1], 65535).astype(np.int64)
 
 
 def _sigmoid_places(steps: Array, scale: float, exact_shifts: tuple[int, ...]) -> Array:

@@ -44,21 +44,35 @@ INLINE void store_block(char *target, const vi32 codes[4], Bounds bounds, int is
 #endif
 }
 
-// Stores `code`, an expression of `at` and `count`, for all of `row`.
-#define STORE_CODES(code)                                                           \
-  size_t i = 0;                                                                     \
-  for (; i + BLOCK <= row.count; i += BLOCK) {                                      \
-    vi32 codes[4];                                                                  \
-    UNROLL for (int k = 0; k < 4; k++) {                                            \
-      const size_t at = i + k * LANES, count = LANES;                               \
-      codes[k] = code;                                                              \
-    }                                                                               \
-    store_block(row.result + i, codes, bounds, is_signed);                          \
-  }                                                                                 \
-  for (size_t at = i; at < row.count; at += LANES) {                                \
-    const size_t count = row.count - at;                                            \
-    store_8(row.result + at, clamp_i32(code, bounds.low, bounds.high), count);      \
+// Stores `fine >> shift` for all of `row`, but `exact` near a vector whose `fine` has none of the
+// bits of `certain`. Both are expressions of the place `at` and of `count`.
+#define STORE_CODES(fine, shift, certain, exact)                                \
+  const Bounds bounds = bounds_of(p);                                           \
+  size_t i = 0;                                                                 \
+  for (; i + BLOCK <= row.count; i += BLOCK) {                                  \
+    vi32 codes[4], least = {0};                                                 \
+    UNROLL for (int k = 0; k < 4; k++) {                                        \
+      const size_t at = i + k * LANES, count = LANES;                           \
+      const vi32 value = fine;                                                  \
+      least = k ? smaller(least, value & (certain)) : value & (certain);        \
+      codes[k] = value >> (shift);                                              \
+    }                                                                           \
+    if (__builtin_expect((certain) != ALWAYS && any_zero(least), 0)) {          \
+      UNROLL for (int k = 0; k < 4; k++) {                                      \
+        const size_t at = i + k * LANES, count = LANES;                         \
+        codes[k] = exact;                                                       \
+      }                                                                         \
+    }                                                                           \
+    store_block(row.result + i, codes, bounds, is_signed);                      \
+  }                                                                             \
+  for (size_t at = i; at < row.count; at += LANES) {                            \
+    const size_t count = row.count - at;                                        \
+    store_8(row.result + at, clamp_i32(exact, bounds.low, bounds.high), count); \
   }
+enum { ALWAYS = -1 };
+
+#define A bytes_at(&row, 0, at, count, is_signed)
+#define B bytes_at(&row, 1, at, count, is_signed)
 
 // For multipliers below one.
 INLINE vi32 scaled_down(vi32 x, Rescale r) {
@@ -94,49 +108,27 @@ INLINE vi32 smaller(vi32 a, vi32 b) {
 // tie, and only then is its way taken.
 INLINE void sum(Row row, const Parameters *p, int is_signed, int subtract) {
   const Shortcut s = p->shortcut;
-  const Bounds bounds = bounds_of(p);
   const vi32 shift = splat_i32(s.shift);
-#define A(at, count) bytes_at(&row, 0, at, count, is_signed)
-#define B(at, count) bytes_at(&row, 1, at, count, is_signed)
-#define FINE(at, count) (A(at, count) * s.weights[0] + B(at, count) * s.weights[1] + s.bias)
-  size_t i = 0;
-  for (; i + BLOCK <= row.count; i += BLOCK) {
-    vi32 codes[4], least;
-    UNROLL for (int k = 0; k < 4; k++) {
-      vi32 fine = FINE(i + k * LANES, LANES);
-      least = k ? smaller(least, fine & s.certain) : fine & s.certain;
-      codes[k] = fine >> shift;
-    }
-    if (__builtin_expect(any_zero(least), 0)) {
-      UNROLL for (int k = 0; k < 4; k++)
-        codes[k] = exact_sum(A(i + k * LANES, LANES), B(i + k * LANES, LANES), p, subtract);
-    }
-    store_block(row.result + i, codes, bounds, is_signed);
-  }
-  for (; i < row.count; i += LANES) {
-    size_t count = row.count - i;
-    vi32 fine = FINE(i, count), code = fine >> shift;
-    if (any_zero(fine & s.certain)) code = exact_sum(A(i, count), B(i, count), p, subtract);
-    store_8(row.result + i, clamp_i32(code, bounds.low, bounds.high), count);
-  }
+  STORE_CODES(A * s.weights[0] + B * s.weights[1] + s.bias, shift, s.certain & INT32_MAX,
+              exact_sum(A, B, p, subtract))
 }
 
 INLINE void add(Row row, const Parameters *p, int is_signed) { sum(row, p, is_signed, 0); }
 INLINE void sub(Row row, const Parameters *p, int is_signed) { sum(row, p, is_signed, 1); }
 
-// For multipliers below a half. The offset rounds the shift and adds the zero point at once.
-INLINE vi32 product_code(vi32 product, vi32 multiplier, vi32 offset, vi32 shift) {
-  return (rounding_high_multiply(product, multiplier) + (product >> 31) + offset) >> shift;
+// The offset rounds the shift and adds the zero point at once; the sign sends ties away from zero.
+INLINE vi32 unshifted(vi32 product, vi32 multiplier, vi32 offset) {
+  return rounding_high_multiply(product, multiplier) + (product >> 31) + offset;
 }
 
+// For multipliers below a half.
 INLINE void mul(Row row, const Parameters *p, int is_signed) {
-  const Bounds bounds = bounds_of(p);
   const int32_t zero_a = p->zero_points[0], zero_b = p->zero_points[1];
   const vi32 multiplier = splat_i32(p->rescales[2].multiplier);
   const vi32 shift = splat_i32(-p->rescales[2].exponent);
   const vi32 offset = splat_i32(2 * p->zero_points[2] + 1) << (shift - 1);
-  STORE_CODES(product_code((A(at, count) - zero_a) * (B(at, count) - zero_b), multiplier, offset,
-                              shift))
+#define PRODUCT unshifted((A - zero_a) * (B - zero_b), multiplier, offset)
+  STORE_CODES(PRODUCT, shift, ALWAYS, PRODUCT >> shift)
 }
 
 // A NaN becomes the lowest code.
@@ -147,13 +139,25 @@ INLINE vi32 rounded_code(vf32 steps) {
 
 // The operands after the first are scales, and zero points as int32.
 INLINE void quantize(Row row, const Parameters *p, int is_signed) {
-  const Bounds bounds = bounds_of(p);
-  STORE_CODES(rounded_code(floats_at(&row, 0, at, count) / floats_at(&row, 1, at, count)) +
-                     (vi32)floats_at(&row, 2, at, count))
+#define X floats_at(&row, 0, at, count)
+#define CODE (rounded_code(X / floats_at(&row, 1, at, count)) + (vi32)floats_at(&row, 2, at, count))
+#ifdef X86
+  // Multiplying is within 2 / 2^14 of dividing, which matters only near a tie. A NaN or an overflow
+  // converts to a lone sign bit, so it counts as one.
+  const int32_t zero = *(const int32_t *)row.operands[2];
+  if (!row.moves[1] && !row.moves[2] && zero >= p->low && zero <= p->high) {
+    const vf32 inverse = splat_f32(0x4000 / *(const float *)row.operands[1]);
+    const vf32 offset = splat_f32(zero * 0x4000 + 0x2000 + 4);
+    STORE_CODES((vi32)X86(cvtps_epi32)(multiply_add(X, inverse, offset)), 14, 0x3ff8, CODE)
+    return;
+  }
+#endif
+  STORE_CODES(CODE, 0, ALWAYS, CODE)
+#undef X
 }
 
 INLINE void dequantize(Row row, const Parameters *p, int is_signed) {
-  EACH_BLOCK(row, LANES, vi32 steps = A(i, count) - (vi32)floats_at(&row, 2, i, count);
+  EACH_BLOCK(row, LANES, const size_t at = i; vi32 steps = A - (vi32)floats_at(&row, 2, i, count);
              vf32 real = __builtin_convertvector(steps, vf32) * floats_at(&row, 1, i, count);
              store_32(row.result + 4 * i, (vi32)real, count))
 }
@@ -187,14 +191,17 @@ static int lookup(const Row *given, const void *parameters) {
     row.moves[0] = first, row.moves[1] = second, row.moves[2] = third;                \
     call;                                                                             \
   } else
-#define LOOP(name, type, is_signed, second_moves)                    \
-  static int name##_##type(const Row *given, const void *p) {        \
-    Row row = *given;                                                \
-    MOVING(1, second_moves, 0, name(row, p, is_signed)) name(row, p, is_signed); \
-    return 0;                                                        \
+#define LOOP(name, type, is_signed, is_binary)                 \
+  static int name##_##type(const Row *given, const void *p) {  \
+    Row row = *given;                                          \
+    if (is_binary) row.moves[2] = 0;                           \
+    MOVING(1, 0, 0, name(row, p, is_signed))                   \
+    MOVING(1, 1, !is_binary, name(row, p, is_signed))          \
+    name(row, p, is_signed);                                   \
+    return 0;                                                  \
   }
-#define ENTRY(name, type, is_signed, second_moves) {#name "_" #type, name##_##type},
-#define BOTH(X, name, second_moves) X(name, qi8, 1, second_moves) X(name, qu8, 0, second_moves)
+#define ENTRY(name, type, ...) {#name "_" #type, name##_##type},
+#define BOTH(X, name, is_binary) X(name, qi8, 1, is_binary) X(name, qu8, 0, is_binary)
 #define OPS(X) \
   BOTH(X, add, 1) BOTH(X, sub, 1) BOTH(X, mul, 1) BOTH(X, quantize, 0) BOTH(X, dequantize, 0)
 OPS(LOOP)

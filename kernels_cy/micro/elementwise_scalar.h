@@ -127,9 +127,7 @@ static inline f64 bounded(f64 x, const Parameters *p) {
   REAL_OPS(X, T)                                                                                \
   BINARY(X, div, T, FAIL_IF(b == 0, QUOTIENT(a, b)))                                            \
   BINARY(X, fmod, T, FAIL_IF(b == 0, REMAINDER(a, b)))                                          \
-  BINARY(X, floor_div, T,                                                                       \
-         FAIL_IF(b == 0, IS_SIGNED(b) && b == (T)-1 && a == LEAST(T)                            \
-                             ? MOST(T) : QUOTIENT(a, b) - OPPOSED((T)REMAINDER(a, b), b)))      \
+  BINARY(X, floor_div, T, FAIL_IF(b == 0, QUOTIENT(a, b) - OPPOSED((T)REMAINDER(a, b), b)))     \
   FROM_FLOAT(X, f32, T) FROM_FLOAT(X, f64, T)                                                   \
   BINARY(X, floor_mod, T, FAIL_IF(b == 0, FLOORED(REMAINDER(a, b), b)))                         \
   BINARY(X, pow, T, FAIL_IF(b < 0, integer_power(a, b)))                                        \
