@@ -40,7 +40,8 @@ class FoldingBuilder(Builder):
 def _no_op(node: Node) -> Value | None:
     match node.op:
         case "cast":
-            same = node.input(0).dtype == node.output.dtype
+            given, found = node.input(0).type, node.output.type
+            same = (given.dtype, given.quant) == (found.dtype, found.quant)
         case "reshape" | "broadcast_to" | "slice" | "tile" | "pad" | "padv2":
             same = node.output.type.is_static and node.input(0).type == node.output.type
         case "transpose":
