@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from onetui.ir import Node, Value
 from onetui.passes.diff import Diff
 from onetui.passes.working import Key, WorkingGraph
 
-_CONTEXT = 2  # unchanged ops shown around a change
+_LEAST_CONTEXT = 2  # unchanged ops shown around a change
 _FIRST: Key = (-1,)
 _LAST: Key = (1 << 60,)
 
@@ -33,7 +34,10 @@ class Row(NamedTuple):
 
 
 class Listing:
-    """With `folded`, ops far from any change are hidden, except those at the keys in `shown`."""
+    """With `folded`, ops far from any change are hidden, except those at the keys in `shown`.
+
+    As much context stays as fits in `height` rows.
+    """
 
     def __init__(
         self,
@@ -43,9 +47,14 @@ class Listing:
         folded: bool = False,
         paired: bool = False,
         shown: Collection[Key] = (),
+        height: int = 0,
     ) -> None:
         self._nodes, self._keys = graph.nodes.copy(), graph.keys.copy()
         self._shown = sorted(graph.index(key) for key in shown) if folded and diff.lines else None
+        positions = [graph.index(line.key) for line in diff.lines]
+        hunks = 1 + sum(b - a > 1 for a, b in itertools.pairwise(positions))
+        spare = height - len(positions) - len(graph.inputs) - len(graph.outputs) - hunks - 3
+        self._context = max(_LEAST_CONTEXT, spare // (2 * hunks))
         old_inputs, old_outputs = diff.before or (graph.inputs, graph.outputs)
         # A part is one row, or a range of unchanged ops.
         self._parts: list[Row | range] = [
@@ -93,7 +102,8 @@ class Listing:
             yield ops
             return
         first, last = (bisect.bisect_left(self._shown, end) for end in (ops.start, ops.stop))
-        kept = {*(ops[:_CONTEXT] if after else ()), *(ops[-_CONTEXT:] if before else ())}
+        near = self._context
+        kept = {*(ops[:near] if after else ()), *(ops[-near:] if before else ())}
         done = ops.start
         for position in (*sorted(kept.union(self._shown[first:last])), ops.stop):
             hidden = range(done, position)

@@ -40,6 +40,7 @@ class Workbench:
         self.last_run: Key | None = None  # the op that stepping has reached
         self.breakpoints: set[int] = set()  # by the id of the op's result, which rewrites keep
         self.folded, self.paired = True, False
+        self.height = 0  # how many rows of the listing are in view
         self._unfolded: set[Key] = set()
         self._replay = Replay(subject.model.module)
         self._traces: dict[int, ModuleTrace] = {}
@@ -163,7 +164,7 @@ class Workbench:
         key = cursor.key_in(self.graph) if key is None else key
         shown = self._unfolded.union(filter(None, (key, self.last_run)))
         cursor.listing = Listing(
-            self.graph, self._diff, folded=self.folded, paired=self.paired, shown=shown
+            self.graph, self._diff, folded=self.folded, paired=self.paired, shown=shown, height=self.height
         )
         cursor.go_to(key, value)
 

@@ -12,7 +12,7 @@ from onetui.tui.style import Styles
 
 _COLUMN = 38
 _SIGNS = (
-    ("%12 $3", "a computed tensor, a constant"),
+    ("% $", "computed tensor, constant"),
     ("+ - ~", "op added, removed, changed"),
     ("▶ ● !", "last run, breakpoint, problem"),
     ("= ≈", "identical, off by rounding"),
@@ -26,13 +26,13 @@ def help_lines(width: int, styles: Styles) -> list[Text]:
     sections["Signs"] = list(_SIGNS)
     columns: list[list[Text]] = [[] for _ in range(max(width // _COLUMN, 1))]
     for name, entries in sections.items():
-        column, indent = min(columns, key=len), max(len(keys) for keys, _ in entries) + 1
+        column, indent = min(columns, key=len), max(len(keys) for keys, _ in entries) + 2
         column.append(Text(name, styles.title))
         column += (
             Text.assemble((keys.ljust(indent), styles.key), title) for keys, title in entries
         )
         column.append(Text())
     return [
-        Text().join(spread(cell, Text(), width // len(columns)) for cell in cells)
+        Text().join(spread(cell, Text(), width // len(columns) - 1) + Text(" ") for cell in cells)
         for cells in itertools.zip_longest(*columns, fillvalue=Text())
     ][:-1]

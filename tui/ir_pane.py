@@ -19,8 +19,7 @@ from onetui.tui.lines import spread, to_strip
 from onetui.tui.style import Styles, styles_of
 from onetui.workbench import Workbench
 
-_TYPE_WIDTH, _NOTE_WIDTH = 18, 20
-_ROOM_FOR_NOTES = 78
+_TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 26
 _SELECTED = Style(underline=True, bold=True)
 
 
@@ -58,6 +57,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def on_resize(self) -> None:
+        self.bench.height = self.size.height
         self.redraw()
         self.post_message(self.Scrolled())
 
@@ -107,14 +107,13 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         left, right = Text.assemble((f"{row.mark} ", sign + Style(bold=True))), Text()
         if row.node:
             left += _op_text(row.node, row.was if row.mark == "~" else None, column, styles)
-            right = self._types_and_note(row, row.node, width - left.cell_len, width, styles)
+            right = self._types_and_note(row, row.node, width - left.cell_len, styles)
         elif row.value:
-            room = width - 16 - _TYPE_WIDTH - _NOTE_WIDTH * (width >= _ROOM_FOR_NOTES)
+            room = width - 16 - _TYPE_WIDTH
             left.append(f"{row.kind} ", styles.title)
             left.append(f"{row.value} ", styles.value)
             left.append(wording.shortened(row.value.name, room), styles.dim)
             right = Text(wording.shortened(str(row.value.type), 30).ljust(_TYPE_WIDTH), styles.dim)
-            right.pad_right(_NOTE_WIDTH * (width >= _ROOM_FOR_NOTES))
         else:
             left.append(f"⋯ {wording.counted(len(row.hidden), 'unchanged op')}", styles.dim)
         line = spread(left, right, width)
@@ -122,31 +121,27 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             line.stylize(styles.added if row.mark == "+" else styles.removed)
         return line
 
-    def _types_and_note(self, row: Row, node: Node, room: int, width: int, styles: Styles) -> Text:
+    def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
         """The right end of an op's line, given the `room` that the op leaves."""
         remark = self.remarks.get(node) if row.mark != "-" else None
-        types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
         if remark and remark.problem:
             problem = Text(f"! {wording.shortened(remark.problem, 200)}", styles.bad)
             problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
             return problem
+        types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
         text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
+        room -= text.cell_len + 4
         has_run = self.bench.last_run is not None and row.key <= self.bench.last_run
         summary = remark.summary if remark and has_run else None
         note = Text()
         if summary and (summary.nans or summary.infinities):
-            note = Text(" NaN" if summary.nans else " infinite", styles.bad + Style(bold=True))
+            note = Text("NaN" if summary.nans else "infinite", styles.bad + Style(bold=True))
         elif summary and summary.size:
-            note = Text(f" {summary.low:.3g} … {summary.high:.3g}", styles.good)
-        if width >= _ROOM_FOR_NOTES:
-            if not note and node.outputs:
-                note = Text(" " + wording.shortened(node.output.name, _NOTE_WIDTH - 1), styles.dim)
-            # Names give way to a long op; numbers do not.
-            if summary or room > text.cell_len + _NOTE_WIDTH:
-                note.truncate(_NOTE_WIDTH, pad=True)
-                return text + note
-            return text
-        return Text.assemble(note, " ", text) if room > text.cell_len + note.cell_len + 1 else text
+            note = Text(f"{summary.low:.3g} … {summary.high:.3g}", styles.good)
+            note = note if note.cell_len <= room + 1 or row.key == self.bench.last_run else Text()
+        elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
+            note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
+        return Text.assemble(note, "  " if note else "", text)
 
 
 def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:

@@ -7,7 +7,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
-from onetui.formats.files import Chunks, naming_errors, read_bytes
+from onetui.formats.files import Chunks, read_bytes
 from onetui.formats.onnx.model import to_model, to_module
 from onetui.formats.onnx.side_files import SideFiles, SideFileWriter
 from onetui.ir import Array, Error, Module

@@ -111,7 +111,7 @@ def _choose_graph(screen: Explorer, choices: list[tuple[str, Graph]]) -> None:
     choose(screen, "Graph", labelled, enter)
 
 
-@action("Moving", "enter", "Open a fold, subgraph or tensor")
+@action("Moving", "enter", "Open fold, graph or tensor")
 def drill_in(screen: Explorer) -> None:
     cursor = screen.bench.cursor
     node = cursor.row.node

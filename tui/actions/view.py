@@ -29,7 +29,7 @@ def previous_pane(screen: Explorer) -> None:
     _cycle(screen, -1)
 
 
-@action("View", ">", "Next channel of the heat map")
+@action("View", ">", "Next heat map channel")
 def next_plane(screen: Explorer) -> None:
     screen.turn_plane(+1)
 
@@ -39,14 +39,14 @@ def previous_plane(screen: Explorer) -> None:
     screen.turn_plane(-1)
 
 
-@action("View", "z", "Fold or show unchanged ops")
+@action("View", "z", "Fold unchanged ops")
 def toggle_folds(screen: Explorer) -> None:
     screen.bench.folded = not screen.bench.folded
     screen.bench.relist()
     screen.changed()
 
 
-@action("View", "|", "Diff side by side, or in line")
+@action("View", "|", "Side-by-side diff")
 def toggle_side_by_side(screen: Explorer) -> None:
     screen.bench.paired = not screen.bench.paired
     screen.bench.relist()

@@ -22,7 +22,7 @@ def command(settings: Settings | None, theme: str) -> None:
 
     With no terminal it prints the IR. With no model it offers the samples.
     """
-    bench = settings and Workbench(Subject.open(settings))
+    bench = Workbench(Subject.open(settings)) if settings else None
     if sys.stdin.isatty() and sys.stdout.isatty():
         from onetui.tui.app import OneTui
 
