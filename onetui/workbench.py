@@ -164,7 +164,12 @@ class Workbench:
         key = cursor.key_in(self.graph) if key is None else key
         shown = self._unfolded.union(filter(None, (key, self.last_run)))
         cursor.listing = Listing(
-            self.graph, self._diff, folded=self.folded, paired=self.paired, shown=shown, height=self.height
+            self.graph,
+            self._diff,
+            folded=self.folded,
+            paired=self.paired,
+            shown=shown,
+            height=self.height,
         )
         cursor.go_to(key, value)
 
