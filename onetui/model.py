@@ -16,6 +16,7 @@ from onetui.ir.text import to_text
 from onetui.passes import history
 from onetui.passes.catalogue import Passes, resolve
 from onetui.runtime import feeds
+from onetui.runtime.fallback import refuse_reference
 from onetui.runtime.problems import problems
 from onetui.runtime.run import Run
 
@@ -42,12 +43,16 @@ class Model:
         *,
         signature: str | None = None,
         after: Run | None = None,
+        fallback: bool = True,
     ) -> Run:
         """Runs on one thread and keeps every tensor. Inputs that are not given are seeded.
 
-        Variables start afresh, or as the earlier run `after` left them.
+        Variables start afresh, or as the earlier run `after` left them. Without `fallback`, an op
+        that only ONNX's reference evaluator can run is an error.
         """
         module = self.module if signature is None else self._entered(signature)
+        if not fallback:
+            refuse_reference(module)
         return Run(module, inputs or {}, after)
 
     def optimize(

@@ -6,12 +6,15 @@ Nothing here imports onnx until it meets an `onnx.*` node.
 from __future__ import annotations
 
 import functools
+import weakref
 from collections.abc import Callable
 
 from onetui.ir import Array, Error, Module, Node
 from onetui.ir.builder import expansion
 
 REFERENCE_NOTE = "runs on ONNX's reference evaluator"
+
+_found: weakref.WeakKeyDictionary[Module, list[Node]] = weakref.WeakKeyDictionary()
 
 
 def lacks_lowering(node: Node) -> bool:
@@ -42,11 +45,17 @@ def _body_uses_reference(node: Node) -> bool:
         return False
 
 
+def reference_nodes(module: Module) -> list[Node]:
+    """The nodes that need the evaluator, each before those that call its graph."""
+    if module not in _found:
+        graphs = reversed(list(module.main.walk()))
+        _found[module] = [node for graph in graphs for node in graph.nodes if uses_reference(node)]
+    return _found[module]
+
+
 def refuse_reference(module: Module) -> None:
-    """Raises if any node would need the evaluator."""
-    for graph in reversed(list(module.graphs.values())):
-        for node in filter(uses_reference, graph.nodes):
-            raise Error(f"{node}: only ONNX's reference evaluator runs this, and fallback is off")
+    for node in reference_nodes(module):
+        raise Error(f"{node}: only ONNX's reference evaluator runs this, and fallback is off")
 
 
 def reference_call(node: Node) -> Callable[..., list[Array]]:

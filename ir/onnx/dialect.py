@@ -191,7 +191,7 @@ def _foresee(node: Node) -> Sequence[Value]:
             raise
         except Error:  # a value is not known yet, or lies in a side file that is missing
             pass
-    if found and all(value.type.is_static for value in found):
+    if found and (node.graphs or all(value.type.is_static for value in found)):
         return found
     types = schema_types(node)
     if found and len(found) == len(types):

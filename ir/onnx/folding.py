@@ -101,6 +101,7 @@ _SHAPE_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "broadcast_to": lambda node, x, shape: np.broadcast_to(x, shape),
     "concatenation": lambda node, *parts: np.concatenate(parts, node["axis"]),
     "slice": lambda node, x, begin, size: x[tuple(map(slice, begin, begin + node.output.dims))],
+    "range": lambda node, *limits: np.arange(*limits),
     "reverse_v2": lambda node, x, axes: np.flip(x, tuple(axes)),
 }
 

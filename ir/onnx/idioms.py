@@ -90,6 +90,11 @@ def filled(b: Builder, dims: Sequence[int], value: Value) -> Value:
     return b.fill(int32(dims), reshaped(b, value, ()))
 
 
+def counting(b: Builder, count: int) -> Value:
+    """0, 1, … as int32."""
+    return int32(np.arange(count)) if count <= _SPELLED_OUT else b.range(0, count, 1)
+
+
 def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int]) -> Value:
     """As int32, with negative ones counted from the end. Several sizes go with the last axis."""
     if indices.constant:

@@ -9,7 +9,7 @@ from onetui.ir.declaration import ElementRule, Expansion, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, NotKnown, require
 from onetui.ir.graph import Graph, Node, Value
-from onetui.ir.inference import infer
+from onetui.ir.inference import foreseen
 from onetui.ir.types import Dynamic, Shape, TensorType
 
 _Shapes = list[Shape | None]
@@ -27,6 +27,7 @@ def _shapes_of(values: Sequence[Value]) -> _Shapes:
 def _result_shapes(graph: Graph, inputs: _Shapes) -> _Shapes:
     """Only what follows from the inputs: the shapes that a subgraph declares are often stale."""
     shapes = {value.id: shape for value, shape in zip(graph.inputs, inputs, strict=True)}
+    known: dict[int, Value] = {}
 
     def current(value: Value) -> Value:
         return value.with_type(value.type.with_shape(shapes.get(value.id, value.type.shape)))
@@ -34,7 +35,7 @@ def _result_shapes(graph: Graph, inputs: _Shapes) -> _Shapes:
     for node in graph.nodes:
         shapes |= dict.fromkeys(value.id for value in node.outputs)
         with contextlib.suppress(InvalidNode, NotKnown):
-            types = infer(node.with_values(tuple(v and current(v) for v in node.inputs)))
+            types = foreseen(node.with_values(tuple(v and current(v) for v in node.inputs)), known)
             shapes |= {v.id: type.shape for v, type in zip(node.outputs, types, strict=False)}
     return _shapes_of([current(value) for value in graph.outputs])
 

@@ -1,0 +1,208 @@
+"""If, Loop and Scan. The graphs that they build keep their ONNX nodes, to be lowered in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.graph import Graph, Node, Value, constant
+from onetui.ir.onnx.dialect import lowering
+from onetui.ir.onnx.folding import FoldingBuilder
+from onetui.ir.onnx.functions import inline
+from onetui.ir.onnx.idioms import filled, int32, moved, reshaped, scalar, size_along
+from onetui.ir.onnx.schemas import own_inputs
+from onetui.ir.types import Dynamic, TensorType
+
+_Values: TypeAlias = Sequence[Value]
+# One round of a loop: from its number, the state and the fixed values to the state and the rows.
+_Round: TypeAlias = Callable[[Builder, Value, _Values, _Values], tuple[_Values, _Values]]
+
+_TRUE = constant(np.array(True))
+
+
+def _captures(node: Node) -> list[Value]:
+    return [node.input(index) for index in range(own_inputs(node), len(node.inputs))]
+
+
+def _computed(values: _Values) -> list[Value]:
+    return [value for value in values if not value.constant]
+
+
+def _taken_in(b: Builder, values: _Values) -> list[Value]:
+    """The values as a new graph sees them: constants as they are, and the rest as inputs."""
+    return [value if value.constant else b.input(value.type, value.name) for value in values]
+
+
+@lowering("If")
+def if_(b: Builder, node: Node) -> _Values:
+    condition, captures = node.input(0), _captures(node)
+    if condition.constant:
+        return inline(b, node["then_branch" if condition.item else "else_branch"], captures)
+
+    def branch(graph: Graph) -> Graph:
+        inner = Builder()
+        return inner.graph(inline(inner, graph, _taken_in(inner, captures)), graph.name)
+
+    then, otherwise = branch(node["then_branch"]), branch(node["else_branch"])
+    return b.results("if", condition, *_computed(captures), then=then, otherwise=otherwise)
+
+
+def _covering(first: TensorType, second: TensorType) -> TensorType:
+    if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
+        return first.with_shape(None)
+    pairs = zip(first.shape, second.shape, strict=True)
+    return first.with_shape(a if a == b or isinstance(a, Dynamic) else Dynamic() for a, b in pairs)
+
+
+def _settled(round: _Round, state: _Values, fixed: _Values) -> tuple[list[TensorType], _Values]:
+    """Types that hold for the state in every round, and the rows that a round then gives."""
+    types = [value.type for value in state]
+    while True:
+        b = FoldingBuilder()
+        number = b.input(TensorType(DType.I64, ()))
+        after, rows = round(b, number, [b.input(type) for type in types], _taken_in(b, fixed))
+        wider = [_covering(type, value.type) for type, value in zip(types, after, strict=True)]
+        if wider == types:
+            return types, rows
+        types = wider
+
+
+class _Table:
+    """Stacks one row from each round of a loop, when their number and shape are known."""
+
+    def __init__(self, b: Builder, row: Value, rounds: int) -> None:
+        self.start = [filled(b, (rounds, *row.dims), scalar(0, row))]
+        self.types = [self.start[0].type]
+
+    def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
+        at = b.mul(b.cast(number, dtype=DType.I32), int32([1, *[0] * row.rank]))
+        return [b.dynamic_update_slice(held[0], b.expand_dims(row, 0), at)]
+
+    def result(self, b: Builder, held: _Values, rounds: Value) -> Value:
+        return held[0]
+
+
+class _Pile:
+    """The same when they are not: the rows' elements, end to end, and the last row's shape."""
+
+    def __init__(self, row: Value) -> None:
+        sizes = [0 if isinstance(size, Dynamic) else size for size in row.type.shape or ()]
+        self.start = [constant(np.empty(0, row.dtype.numpy)), int32(sizes)]
+        self.types = [value.type.with_shape([Dynamic()]) for value in self.start]
+
+    def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
+        return [b.concatenation(held[0], reshaped(b, row, (-1,))), b.shape(row)]
+
+    def result(self, b: Builder, held: _Values, rounds: Value) -> Value:
+        count = reshaped(b, b.cast(rounds, dtype=DType.I32), (1,))
+        return b.reshape(held[0], b.concatenation(count, held[1]))
+
+
+def _repeated(
+    b: Builder, round: _Round, state: _Values, fixed: _Values, limit: Value | None, stops: bool
+) -> tuple[_Values, _Values]:
+    """The last state and the stacked rows. With `stops`, the state begins with "go on"."""
+    types, rows = _settled(round, state, fixed)
+    rounds = max(limit.item, 0) if limit and limit.constant and not stops else 0
+    stacks = [
+        _Table(b, row, rounds)
+        if rounds and row.type.is_static and row.dtype.kind != "O"
+        else _Pile(row)
+        for row in rows
+    ]
+    unchanged = [*fixed, *([limit] if limit else [])]
+
+    def opened() -> tuple[FoldingBuilder, Value, _Values, list[_Values], _Values]:
+        g = FoldingBuilder()
+        number, now = g.input(TensorType(DType.I64, ())), [g.input(type) for type in types]
+        held: list[_Values] = [[g.input(type) for type in stack.types] for stack in stacks]
+        return g, number, now, held, _taken_in(g, unchanged)
+
+    g, number, now, _, same = opened()
+    going = g.less(number, same[-1]) if limit else now[0] if stops else _TRUE
+    cond = g.graph(g.logical_and(going, now[0]) if limit and stops else going, "condition")
+
+    g, number, now, held, same = opened()
+    after, rows = round(g, number, now, same[: len(fixed)])
+    added = [
+        v for s, h, row in zip(stacks, held, rows, strict=True) for v in s.add(g, h, number, row)
+    ]
+    body = g.graph([g.add(number, 1), *after, *added, *_computed(same)], "body")
+
+    starts = [constant(np.int64(0)), *state, *(value for s in stacks for value in s.start)]
+    ends = iter(b.results("while", *starts, *_computed(unchanged), cond=cond, body=body))
+    done, last = next(ends), [next(ends) for _ in state]
+    return last, [stack.result(b, [next(ends) for _ in stack.start], done) for stack in stacks]
+
+
+@lowering("Loop")
+def loop(b: Builder, node: Node) -> _Values:
+    body, limit, going = node["body"], node.optional(0), node.optional(1)
+    carried, captures = [node.input(i) for i in range(2, own_inputs(node))], _captures(node)
+    require(limit or going, "it has neither a trip count nor a condition, so it never ends")
+
+    def run(g: Builder, number: Value, state: _Values, fixed: _Values) -> tuple[_Values, _Values]:
+        # A body may take its first two inputs as vectors of one element.
+        heads = [
+            reshaped(g, value, (1,)) if formal.type.shape == (1,) else value
+            for value, formal in zip((number, state[0]), body.inputs, strict=False)
+        ]
+        again, *results = inline(g, body, [*heads, *state[1:], *fixed])
+        return [reshaped(g, again, ()), *results[: len(carried)]], results[len(carried) :]
+
+    def counted(
+        g: Builder, number: Value, state: _Values, fixed: _Values
+    ) -> tuple[_Values, _Values]:
+        after, rows = run(g, number, [_TRUE, *state], fixed)
+        return after[1:], rows
+
+    def stays_true() -> bool:
+        g = FoldingBuilder()
+        state = [_TRUE, *(g.input(value.type.with_shape(None)) for value in carried)]
+        again = run(g, g.input(TensorType(DType.I64, ())), state, captures)[0][0]
+        return bool(again.constant and again.item)
+
+    limit = limit and reshaped(b, limit, ())
+    if going is None or (limit and going.constant and going.item and stays_true()):
+        last, stacked = _repeated(b, counted, carried, captures, limit, stops=False)
+        return [*last, *stacked]
+    state = [reshaped(b, going, ()), *carried]
+    last, stacked = _repeated(b, run, state, captures, limit, stops=True)
+    return [*last[1:], *stacked]
+
+
+@lowering("Scan", unless=lambda node: (node.version or 0) < 9)
+def scan(b: Builder, node: Node) -> _Values:
+    own, count = node.operands[: own_inputs(node)], node["num_scan_inputs"]
+    require(0 < count <= len(own), f"num_scan_inputs cannot be {count}")
+    state, scanned = own[:-count], own[-count:]
+
+    def setting(name: str, index: int) -> int:
+        return int(node[name][index]) if node[name] else 0
+
+    def directed(x: Value, name: str, index: int) -> Value:
+        return b.reverse_v2(x, int32([0])) if setting(name, index) else x
+
+    sequences = [
+        directed(moved(b, x, setting("scan_input_axes", i), 0), "scan_input_directions", i)
+        for i, x in enumerate(scanned)
+    ]
+    lengths = {size_along(x, 0) for x in sequences}
+    require(len(lengths) == 1, f"the scanned inputs differ in length: {sorted(lengths)}")
+
+    def run(g: Builder, number: Value, now: _Values, fixed: _Values) -> tuple[_Values, _Values]:
+        rows = [g.gather(x, number) for x in fixed[:count]]
+        results = inline(g, node["body"], [*now, *rows, *fixed[count:]])
+        return results[: len(state)], results[len(state) :]
+
+    limit = constant(np.int64(lengths.pop()))
+    last, stacked = _repeated(b, run, state, [*sequences, *_captures(node)], limit, stops=False)
+    for index, x in enumerate(stacked):
+        x, axis = directed(x, "scan_output_directions", index), setting("scan_output_axes", index)
+        last = [*last, moved(b, x, 0, axis) if axis else x]
+    return last

@@ -1,0 +1,106 @@
+"""Constants, ranges, random numbers and changes of dtype."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import dims_of_rank
+from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.dialect import lowering
+from onetui.ir.onnx.idioms import counting, filled, int32, reshaped
+
+_LITERALS = {"float": np.float32, "int": np.int64, "string": object}
+_LARGEST = {
+    DType.F8E4M3FN: 448,
+    DType.F8E4M3FNUZ: 240,
+    DType.F8E5M2: 57344,
+    DType.F8E5M2FNUZ: 57344,
+}
+
+
+@lowering("Constant")
+def literal(b: Builder, node: Node) -> Value:
+    given = {name: value for name, value in node.attrs.items() if value is not None}
+    require(len(given) == 1, "it must have exactly one value")
+    name, value = given.popitem()
+    return constant(np.asarray(value, _LITERALS.get(name.removeprefix("value_").rstrip("s"))))
+
+
+@lowering("ConstantOfShape")
+def constant_of_shape(b: Builder, node: Node) -> Value:
+    value = np.float32(0) if node["value"] is None else node["value"]
+    return filled(b, node.input(0).ints, constant(value))
+
+
+@lowering("EyeLike")
+def eye_like(b: Builder, node: Node) -> Value:
+    rows, columns = dims_of_rank(node.input(0), 2, "input")
+    diagonal = b.add(reshaped(b, counting(b, rows), (rows, 1)), node["k"])
+    ones = b.equal(diagonal, counting(b, columns))
+    return b.cast(ones, dtype=node["dtype"] or node.input(0).dtype)
+
+
+@lowering("Range", widen=True)
+def range_(b: Builder, node: Node) -> Value:
+    start, limit, delta = (reshaped(b, value, ()) for value in node.operands)
+    if start.dtype.kind != "f":
+        return b.range(start, limit, delta)
+    # ONNX multiplies where the core op adds up, which drifts.
+    steps = b.range(0, b.cast(b.ceil(b.div(b.sub(limit, start), delta)), dtype=DType.I32), 1)
+    return b.add(b.mul(b.cast(steps, dtype=start.dtype), delta), start)
+
+
+@lowering("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike")
+def random(b: Builder, node: Node) -> Value:
+    like = node.optional(0)
+    shape = int32(like.dims if like else node["shape"])
+    seed = 0 if node["seed"] is None else int(np.float32(node["seed"]).view(np.uint32)) + 1
+    if "Uniform" in node.op:
+        drawn, low = b.random_uniform(shape, seed=seed), node["low"]
+        result = b.add(b.mul(drawn, node["high"] - low), low)
+    else:
+        drawn = b.random_standard_normal(shape, seed=seed)
+        result = b.add(b.mul(drawn, node["scale"]), node["mean"])
+    return b.cast(result, dtype=node["dtype"] or node.input(0).dtype)
+
+
+def _target(node: Node) -> DType:
+    dtype = node.input(1).dtype if node.op == "onnx.CastLike" else node["to"]
+    require(isinstance(dtype, DType), f"{dtype} is not a data type")
+    return DType(dtype)
+
+
+def _to_powers_of_two(node: Node) -> bool:
+    like = node.optional(1)
+    return (like.dtype if like else node.attrs.get("to")) is DType.F8E8M0
+
+
+@lowering("Cast", "CastLike", unless=_to_powers_of_two)
+def cast(b: Builder, node: Node) -> Value:
+    x, dtype = node.input(0), _target(node)
+    if dtype in _LARGEST and node.attrs.get("saturate", 1) and x.dtype is not dtype:
+        x = x if x.dtype is DType.F64 else b.cast(x, dtype=DType.F32)
+        x = b.minimum(b.maximum(x, -_LARGEST[dtype]), _LARGEST[dtype])
+    return b.cast(x, dtype=dtype)
+
+
+@lowering("BitCast", unless=lambda node: any(v.dtype.bits < 8 for v in node.operands))
+def bit_cast(b: Builder, node: Node) -> Value:
+    return b.bitcast(node.input(0), dtype=_target(node))
+
+
+def _may_train(node: Node) -> bool:
+    training = node.optional(2)
+    return training is not None and (training.constant is None or bool(training.array.any()))
+
+
+@lowering("Dropout", unless=_may_train)
+def dropout(b: Builder, node: Node) -> list[Value]:
+    x = node.input(0)
+    if len(node.outputs) < 2:
+        return [x]
+    kept = np.ones((), bool if (node.version or 0) >= 10 else x.dtype.numpy)
+    return [x, filled(b, x.dims, constant(kept))]

@@ -1,0 +1,128 @@
+"""Ops that read a tensor's shape, or give its elements another shape or order."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import broadcast, dims_of_rank, normal_axis
+from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.dialect import lowering
+from onetui.ir.onnx.idioms import (
+    given_ints,
+    int32,
+    normal_axes,
+    reshaped,
+    shape_of,
+    size_along,
+    sliced,
+    transposed,
+)
+
+
+@lowering("Identity")
+def identity(b: Builder, node: Node) -> Value:
+    return node.input(0)
+
+
+@lowering("Shape")
+def shape(b: Builder, node: Node) -> Value:
+    x, part = node.input(0), slice(node.attrs.get("start"), node.attrs.get("end"))
+    sizes = shape_of(x)[part]
+    if all(isinstance(size, int) for size in sizes):
+        return constant(np.array(sizes, np.int64))
+    return sliced(b, b.shape(x, out_type=DType.I64), {0: range(x.rank)[part]})
+
+
+@lowering("Size")
+def size(b: Builder, node: Node) -> Value:
+    return constant(np.int64(math.prod(node.input(0).dims)))
+
+
+@lowering("Reshape")
+def reshape(b: Builder, node: Node) -> Value:
+    x, sizes = node.input(0), node.input(1).ints
+    if not node.attrs.get("allowzero"):
+        sizes = [size or size_along(x, axis) for axis, size in enumerate(sizes)]
+    return reshaped(b, x, sizes)
+
+
+@lowering("Flatten")
+def flatten(b: Builder, node: Node) -> Value:
+    x, axis = node.input(0), node["axis"]
+    require(abs(axis) <= x.rank, f"axis {axis} is outside a tensor of rank {x.rank}")
+    columns = math.prod(size_along(x, later) for later in range(x.rank)[axis:])
+    return reshaped(b, x, (math.prod(x.dims[:axis]) if x.type.is_static else -1, columns))
+
+
+@lowering("Squeeze")
+def squeeze(b: Builder, node: Node) -> Value:
+    x, given = node.input(0), given_ints(node, "axes", 1)
+    axes = normal_axes(given, x.rank) if given else [a for a, n in enumerate(x.dims) if n == 1]
+    if not x.type.is_static:
+        return b.squeeze(x, squeeze_dims=axes)
+    require(all(x.dims[axis] == 1 for axis in axes), f"the axes {given} of {x.type} must be 1")
+    return reshaped(b, x, (size for axis, size in enumerate(x.dims) if axis not in axes))
+
+
+@lowering("Unsqueeze")
+def unsqueeze(b: Builder, node: Node) -> Value:
+    x, given = node.input(0), given_ints(node, "axes", 1) or []
+    axes = sorted(set(normal_axes(given, x.rank + len(given))))
+    require(len(axes) == len(given), f"the axes {given} repeat")
+    if x.type.is_static:
+        sizes = iter(x.dims)
+        return reshaped(b, x, [1 if a in axes else next(sizes) for a in range(x.rank + len(axes))])
+    for axis in axes:
+        x = b.expand_dims(x, axis)
+    return x
+
+
+@lowering("Transpose")
+def transpose(b: Builder, node: Node) -> Value:
+    x = node.input(0)
+    return transposed(b, x, node["perm"] or reversed(range(x.rank)))
+
+
+@lowering("Expand")
+def expand(b: Builder, node: Node) -> Value:
+    x = node.input(0)
+    dims = broadcast(x.dims, tuple(node.input(1).ints))
+    if math.prod(dims) == x.type.size:
+        return reshaped(b, x, dims)
+    return b.broadcast_to(x, int32(dims))
+
+
+@lowering("Tile")
+def tile(b: Builder, node: Node) -> Value:
+    return b.tile(node.input(0), b.cast(node.input(1), dtype=DType.I32))
+
+
+@lowering("DepthToSpace", "SpaceToDepth")
+def rearrange_blocks(b: Builder, node: Node) -> Value:
+    x, block, to_space = node.input(0), node["blocksize"], node.op == "onnx.DepthToSpace"
+    if node.attrs.get("mode", "DCR") == "DCR":
+        op = "depth_to_space" if to_space else "space_to_depth"
+        return transposed(
+            b, b.op(op, transposed(b, x, (0, 2, 3, 1)), block_size=block), (0, 3, 1, 2)
+        )
+    batch, depth, rows, columns = dims_of_rank(x, 4, "input")
+    if to_space:
+        depth //= block**2
+        tiles = reshaped(b, x, (batch * depth, block, block, rows, columns))
+        dims = batch, depth, rows * block, columns * block
+        return reshaped(b, transposed(b, tiles, (0, 3, 1, 4, 2)), dims)
+    rows, columns = rows // block, columns // block
+    tiles = reshaped(b, x, (batch * depth, rows, block, columns, block))
+    dims = batch, depth * block**2, rows, columns
+    return reshaped(b, transposed(b, tiles, (0, 2, 4, 1, 3)), dims)
+
+
+@lowering("ReverseSequence")
+def reverse_sequence(b: Builder, node: Node) -> Value:
+    time, batch = (normal_axis(node[name], 2) for name in ("time_axis", "batch_axis"))
+    return b.reverse_sequence(*node.inputs, seq_dim=time, batch_dim=batch)
