@@ -78,13 +78,16 @@ class _Fitter:
             try:
                 steps, results = _spliced(node, outputs)
                 changed.update({id: self.numbering.value(v) for id, v in results.items()})
-                for step in steps:
-                    add(self.numbering.node(step))
-            except NotKnown as error:
-                advice = "pin the inputs' shapes and optimize first"
-                raise Error(f"{_title(node)}: {reason}, and {error}; {advice}") from error
             except (Error, ValueError) as error:
-                raise Error(f"{_title(node)} cannot be decomposed: {error}") from error
+                static = all(value.type.is_static for value in node.operands)
+                open_ = isinstance(error, NotKnown) and (error.value or not static)
+                advice = "; pin the inputs' shapes and optimize first" if open_ else ""
+                raise Error(f"{_title(node)} cannot be decomposed: {error}{advice}") from error
+            for step in steps:
+                try:
+                    add(self.numbering.node(step))
+                except Error as error:
+                    raise Error(f"{_title(node)} needs {error}") from error
 
         for node in graph.nodes:
             add(node)

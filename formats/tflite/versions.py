@@ -35,7 +35,6 @@ _DTYPES_SINCE = {
     "gather_nd": "string=2 i16=3 bool=5",
     "gelu": "i8=2 u8=2",
     "leaky_relu": "i16=2",
-    "lstm unidirectional_sequence_lstm": "i16=5",
     "mul": "i8=2 i16=4 i64=5 c64=6 u32=7 f16=8",
     "not_equal": "i8=2 string=3 i16=4",
     "pack": "i8=2 i16=3 u32=4",
