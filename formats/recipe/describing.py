@@ -133,7 +133,10 @@ class _Describer:
         }
         if given := operator.get("builtin_options") or operator.get("builtin_options2"):
             dtypes = {SCHEMA.dtypes[tensors[i]["type"]] for i in operator["inputs"] if i >= 0}
-            operation[vocabulary.options_name(op)] = self.options(*given, DType.I16 in dtypes)
+            table, content = given
+            operation[vocabulary.options_name(op)] = self.options(
+                table, content, DType.I16 in dtypes
+            )
         return operation
 
     def options(self, table: str, content: Table, int16: bool) -> Table | None:

@@ -118,7 +118,7 @@ def _messages() -> Mapping[str, _Fields]:
     for op in vocabulary.OPS:
         if table := options.table_of(SCHEMA, op):
             fields[vocabulary.options_name(op)] = table
-            own = [option[:3] for option in vocabulary.options_of(table).values()]
+            own = [(o.name, o.kind, o.default) for o in vocabulary.options_of(table).values()]
             aliases = vocabulary.CIRCLECHEF_FIELDS
             messages[table] = own + [(aliases[n], *rest) for n, *rest in own if n in aliases]
     extra = [(name, table, None) for name, table in fields.items()]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 from onetui.formats.tflite.schema import Schema, Table
-from onetui.ir import Dynamic, Graph, Module, Node, TensorType, Value
+from onetui.ir import Dynamic, Error, Graph, Module, Node, TensorType, Value
 
 PROPERTY = "carried_fields"
 Entry: TypeAlias = tuple[tuple[Any, ...], str, Any]
@@ -42,10 +42,13 @@ class Carried:
 
     def __init__(self, schema: Schema, module: Module) -> None:
         self._fields: dict[tuple[Any, ...], Table] = {}
-        for owner, field, value in module.properties.get(PROPERTY, ()):
-            if field == "variant_tensors":
-                value = [_member_table(schema, type) for type in value]
-            self._fields.setdefault(owner, {})[field] = value
+        try:
+            for owner, field, value in module.properties.get(PROPERTY, ()):
+                if field == "variant_tensors":
+                    value = [_member_table(schema, type) for type in value]
+                self._fields.setdefault(owner, {})[field] = value
+        except (TypeError, ValueError, AttributeError) as error:
+            raise Error(f"the property {PROPERTY} must list [owner, field, value]") from error
 
     def of(self, thing: Value | Node | Graph) -> Table:
         return self._fields.get(_owner(thing), {}) if self._fields else {}

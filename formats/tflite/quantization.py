@@ -22,6 +22,7 @@ def to_quantization(
     if table is None:
         return None
     scales, zeros, low, high = (table[name] or () for name in ("scale", "zero_point", "min", "max"))
+    details: Table
     kind, details = table["details"] or ("", {})
     if kind == "MXQuantization":
         return Quantization(axis=details["axis"], block=_MX_BLOCK, minimum=low, maximum=high)

@@ -14,14 +14,23 @@ from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Val
 from onetui.ir.graph import provisional_id
 from onetui.ir.sparsity import SparseConstant
 
+_PROPERTIES: dict[str, type] = {
+    "description": str,
+    "archive": bytes,
+    "metadata_buffers": tuple,
+    "unknown_fields": tuple,
+}
 _LISTED = 4  # of the things that saving would lose
 
 
 def to_document(schema: Schema, module: Module) -> Table:
     """Raises Error rather than lose anything. Weights are views, not copies."""
+    for name, kind in _PROPERTIES.items():
+        if not isinstance(module.properties.get(name, kind()), kind):  # IR text can hold anything
+            raise Error(f"the property {name} must be of type {kind.__name__}")
     if unknown := module.properties.get("unknown_fields"):
         more = f" and {len(unknown) - _LISTED} more" if len(unknown) > _LISTED else ""
-        names = ", ".join(unknown[:_LISTED])
+        names = ", ".join(map(str, unknown[:_LISTED]))
         raise Error(f"saving would lose what onetui cannot read: {names}{more}")
     return _Writer(schema, fitted(schema, module)).document()
 

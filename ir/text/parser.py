@@ -72,7 +72,9 @@ class _Parser(Scanner):
                 properties[name] = self.attribute(old.properties.get(name))
             elif self.accept("metadata"):
                 name = self.key()
-                metadata.append((name, bytes(self.attribute(dict(old.metadata).get(name)))))
+                if not isinstance(data := self.attribute(dict(old.metadata).get(name)), bytes):
+                    raise Error('metadata is bytes, such as b"text"')
+                metadata.append((name, data))
             elif self.accept("signature"):
                 signatures.append(self.signature())
             else:

@@ -156,7 +156,8 @@ def test_every_option_of_every_op_survives(load, tmp_path):
     [
         ("  shape {", "  shap {", "line 6: Operand has no field shap; did you mean shape?"),
         ("  type: FLOAT32", "  type: FLOAT23", "line 5: TensorType has no value FLOAT23; did"),
-        ("RELU6", "relu6", "line 19: ActivationFunctionType has no value relu6; did you mean RELU6?"),
+        ("RELU6", "relu6",
+         "line 19: ActivationFunctionType has no value relu6; did you mean RELU6"),
         ('"Add"', '"add"', 'line 15: there is no operation "add"; did you mean Add?'),
         ('"Add"', '"Mul"', "line 19: Mul takes mul_options, not add_options"),
         ('input: "weights"', 'input: "wieghts"', 'line 17: there is no operand "wieghts"; did you'),
@@ -169,7 +170,8 @@ def test_every_option_of_every_op_survives(load, tmp_path):
         ('name: "y"', 'name: "x"', 'line 13: the operand "x" comes twice'),
         ("RELU6 }\n}", "RELU6 }\n", 'line 22: Expected "}"'),
         ("# op", "#onetui: extensions: 2 newer: 1 #", "version 2, which needs a newer onetui"),
-        ('\ninput: "x"', '\ngraph {\n operation {\n type: "If"\n if_options { else_subgraph_index: 2 } } }',
+        ('\ninput: "x"',
+         '\ngraph {\n operation {\n type: "If"\n if_options { else_subgraph_index: 2 } } }',
          "line 24: there is no graph 2"),
     ],
 )  # fmt: skip

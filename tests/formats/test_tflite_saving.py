@@ -209,3 +209,24 @@ def test_a_graph_deeper_than_the_stack(suffix, tmp_path):
     nodes = "".join(f"%{i + 1} = custom.Step %{i} : f32[1]\n" for i in range(depth))
     model = model_of(f"graph(%0: f32[1]) {{\n{nodes}return %{depth}}}")
     assert reopened(model, tmp_path / f"a.{suffix}").module.op_count == depth
+
+
+def test_decomposed_results_that_compute_nothing_keep_their_names(tmp_path):
+    model = model_of("""graph(%x: f32[2]) {
+      %k = onnx.Constant value=f32[2]([1,2]) !version=13 : f32[2]
+      %same = onnx.Identity %x !version=13 : f32[2]
+      %sum = onnx.Add %same, %k !version=13 : f32[*]
+      %again = onnx.Identity %sum !version=13 : f32[*]
+      return %sum, %again, %k
+    }""")
+    saved = reopened(model, tmp_path / "a.tflite")
+    assert ops(saved) == ["add", "reshape"]
+    assert [value.name for value in saved.module.main.outputs] == ["sum", "again", "k"]
+    results = litert_outputs(model, [np.float32([5, 7])])
+    assert [result.tolist() for result in results] == [[6, 9], [6, 9], [1, 2]]
+
+
+@pytest.mark.parametrize("name", ["description", "archive", "carried_fields", "unknown_fields"])
+def test_a_misspelt_property_is_an_error(name, tmp_path):
+    with pytest.raises(onetui.Error, match=f"the property {name} must"):
+        model_of(f"property {name} = 3\n{NORM}").save(tmp_path / "a.circle")

@@ -12,7 +12,8 @@ from onetui.ir.text import parse, to_text
 
 F32 = TensorType(DType.F32, (2,))
 AWKWARD = [
-    "a b", 'q"uo\\te', "new\nline\r", "\x1b[31m", "名前\u2028", "\udcff", "#", "%1", "...", "_", "b",
+    "a b", 'q"uo\\te', "new\nline\r", "\x1b[31m", "名前\u2028", "\udcff", "#", "%1", "...",
+    "_", "b",
     "true", "nan", "f32", "return", "graph", "variable", "base64", "onetui-ir", "1", "[", "\\x41",
 ]  # fmt: skip
 
@@ -47,7 +48,8 @@ def test_version_1_always_opens():
     "value",
     [
         True, 0, -(2**63), 1.0, float(np.float32(1e-7)), float("-inf"), "", b"", bytes(range(256)),
-        (), ((), (1, 2.5), "a"), *DType, F32, (F32, F32), TensorType(DType.I8, None, Quantization(2)),
+        (), ((), (1, 2.5), "a"), *DType, F32, (F32, F32),
+        TensorType(DType.I8, None, Quantization(2)),
     ],
     ids=lambda value: repr(value)[:20],
 )  # fmt: skip
