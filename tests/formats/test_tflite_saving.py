@@ -13,6 +13,7 @@ from onetui.formats import files
 from onetui.formats.tflite import can_hold, codec, layout, versions
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Node, constant
+from onetui.ir.declaration import OpDecl, Operand, core_ops
 from support import assert_matches_litert, assert_same, litert_outputs, model_of
 
 Q = "{scale=0.5}"
@@ -211,12 +212,19 @@ def test_a_graph_deeper_than_the_stack(suffix, tmp_path):
     assert reopened(model, tmp_path / f"a.{suffix}").module.op_count == depth
 
 
-def test_decomposed_results_that_compute_nothing_keep_their_names(tmp_path):
+def test_decomposition_recurses_and_results_keep_their_names(tmp_path, monkeypatch):
+    expansions = {
+        "made_up_constant": lambda b, node: constant([1.0, 2.0]),
+        "made_up_copy": lambda b, node: node.input(0),
+        "made_up_sum": lambda b, node: b.add(b.made_up_copy(node.input(0)), node.input(1)),
+    }
+    for name, expand in expansions.items():
+        declared = OpDecl(name, (Operand.parse("inputs*"),), {}, "", expand=expand)
+        monkeypatch.setitem(core_ops(), name, declared)
     model = model_of("""graph(%x: f32[2]) {
-      %k = onnx.Constant value=f32[2]([1,2]) !version=13 : f32[2]
-      %same = onnx.Identity %x !version=13 : f32[2]
-      %sum = onnx.Add %same, %k !version=13 : f32[*]
-      %again = onnx.Identity %sum !version=13 : f32[*]
+      %k = made_up_constant : f32[2]
+      %sum = made_up_sum %x, %k : f32[*]
+      %again = made_up_copy %sum : f32[*]
       return %sum, %again, %k
     }""")
     saved = reopened(model, tmp_path / "a.tflite")
