@@ -60,13 +60,13 @@ cdef class Suppression(Kernel):
         picks = (4, 4 * limit, 4 * limit) if soft else (4 * limit,)
         self.sizes = (16 * count, 4 * count, 4, 4, *picks, 4)
         self.scratch_size = count * (sizeof(Ranked) + 8)
-        self.failure = "iou_threshold must be in [0, 1], and sigma not negative"
+        self.failure = "sigma must not be negative"
 
     cdef int run(self, const Call* call) noexcept nogil:
         cdef const Box* boxes = <const Box*>call.data[0]
         cdef float most_overlap = (<float*>call.data[2])[0], least = (<float*>call.data[3])[0]
         cdef float sigma = (<float*>call.data[4])[0] if self.soft else 0
-        if not 0 <= most_overlap <= 1 or sigma < 0:
+        if sigma < 0:
             return 1
         cdef int32_t* picks = <int32_t*>call.data[4 + self.soft]
         cdef Ranked* heap = <Ranked*>call.scratch

@@ -166,7 +166,7 @@ cdef class Int16Softmax(Rows):
 
     def __init__(self, rows, length, scale, exps, reciprocals):
         self.place(rows, length, np.dtype(np.int16), np.dtype(np.int16))
-        self.multiplier, self.exponent = split(scale / (10 / 65535))
+        self.multiplier, self.exponent = split(scale / (10.0 / 65535.0))
         if self.exponent > 30 or self.multiplier < 0:
             raise ValueError("beta times the input's scale is out of range")
         self.exps = <const int16_t*>self.keep(exps.astype(np.int16).reshape(513))

@@ -39,8 +39,9 @@ def ours(op, x, *constants, **attrs):
     return model_for(op, x, *constants, **attrs).run({"x": x}).outputs
 
 
-def check(op, x, *constants, **attrs):
+def check(op, x, *constants, resolver="BUILTIN_REF", **attrs):
     """Asserts that onetui and LiteRT agree."""
     model = model_for(op, x, *constants, **attrs)
-    for got, want in zip(model.run({"x": x}).outputs, litert_outputs(model, [x]), strict=True):
+    wanted = litert_outputs(model, [x], resolver)
+    for got, want in zip(model.run({"x": x}).outputs, wanted, strict=True):
         assert_same(got, want)

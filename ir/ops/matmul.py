@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from flatbuffers import flexbuffers
-
+from onetui.ir.custom_options import flex_options
 from onetui.ir.declaration import op
 from onetui.ir.errors import require
 from onetui.ir.geometry import broadcast
@@ -40,8 +39,7 @@ def batch_matmul(node: Node) -> Shape:
 
 def _declare_tensorflow_product(name: str, meaning: str, flags: tuple[str, str]) -> None:
     def transposed(node: Node) -> tuple[bool, bool]:
-        options = flexbuffers.Loads(node["options"]) if node["options"] else {}
-        require(isinstance(options, dict), "the options must be a map")
+        options = flex_options(node)
         return bool(options.get(flags[0])), bool(options.get(flags[1]))
 
     def expand(b: Builder, node: Node) -> Value:

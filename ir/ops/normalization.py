@@ -11,21 +11,23 @@ from onetui.ir.graph import Node, Value
 from onetui.ir.types import Quantization, Shape, TensorType
 
 # LiteRT fixes how these ops' results are quantized: (scale, zero point) by dtype.
-_PROBABILITIES = {DType.U8: (1 / 256, 0), DType.I8: (1 / 256, -128), DType.I16: (1 / 32768, 0)}
-_LOG_PROBABILITIES = {DType.U8: (1 / 16, 255), DType.I8: (1 / 16, 127)}
-_UNIT_VECTORS = {DType.U8: (1 / 128, 128), DType.I8: (1 / 128, 0)}
+USUAL_QUANTIZATION = {
+    "softmax": {DType.U8: (1 / 256, 0), DType.I8: (1 / 256, -128), DType.I16: (1 / 32768, 0)},
+    "log_softmax": {DType.U8: (1 / 16, 255), DType.I8: (1 / 16, 127)},
+    "l2_normalization": {DType.U8: (1 / 128, 128), DType.I8: (1 / 128, 0)},
+}
 
 
-def _fixed(node: Node, quantizations: dict[DType, tuple[float, int]]) -> TensorType:
+def _usual(node: Node) -> TensorType:
     dtype = node.input(0).dtype
-    quant = Quantization(*quantizations[dtype]) if dtype in quantizations else None
-    return TensorType(dtype, None, quant)
+    usual = USUAL_QUANTIZATION[node.op].get(dtype)
+    return TensorType(dtype, None, Quantization(*usual) if usual else None)
 
 
 def _probabilities(node: Node) -> TensorType:
     """Bytes may give 16-bit probabilities."""
     widens = node.outputs and node.input(0).dtype.bits == 8 and node.output.dtype is DType.I16
-    return node.output.type if widens else _fixed(node, _PROBABILITIES)
+    return node.output.type if widens else _usual(node)
 
 
 @op(
@@ -41,7 +43,7 @@ def _probabilities(node: Node) -> TensorType:
     "input:number",
     "Turns scores along the last axis into the logarithms of probabilities.",
     "y[i] = x[i] − log Σ exp(x[j])",
-    result=lambda node: _fixed(node, _LOG_PROBABILITIES),
+    result=_usual,
 )
 @op(
     "l2_normalization",
@@ -49,7 +51,7 @@ def _probabilities(node: Node) -> TensorType:
     "Scales each vector along the last axis to length 1.",
     "y[i] = x[i] / max(√Σ x[j]², 10⁻⁶)",
     attrs={"act": ACTIVATION},
-    result=lambda node: _fixed(node, _UNIT_VECTORS),
+    result=_usual,
 )
 @op(
     "local_response_normalization",

@@ -32,21 +32,6 @@ INLINE vi32 start(Statistic statistic, size_t size) {
   return size == 2 ? repeated(2, INT16_MIN) : (vi32)splat_f32(-__builtin_inff());
 }
 
-INLINE vi32 widened(size_t size, const char *p) {
-#if LANES == 16
-  if (size == 1) return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p));
-  return (vi32)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)p));
-#elif LANES == 8
-  if (size == 1) return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p));
-  return (vi32)_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)p));
-#else
-  vu8 bytes;
-  vi16 words;
-  if (size == 1) return memcpy(&bytes, p, sizeof bytes), __builtin_convertvector(bytes, vi32);
-  return memcpy(&words, p, sizeof words), __builtin_convertvector(words, vi32);
-#endif
-}
-
 INLINE vi32 take(const Reducer *r, Statistic statistic, size_t size, const char *p, vi32 so_far) {
   if (statistic == LARGEST) return larger(size, load_i32(p) ^ r->flip, so_far);
   if (size == 1) return so_far + (widened(1, p) ^ (r->flip & 0xff));
@@ -175,6 +160,21 @@ INLINE int32_t largest_integer(size_t size, const char *run, size_t length, int3
   return best ^ flip;
 }
 
+INLINE int32_t total_integer(size_t size, const char *run, size_t length, int32_t flip) {
+  int32_t total = 0;
+  size_t j = 0;
+#ifdef X86
+  if (size == 1) { // the sum of absolute differences from zero adds eight bytes at a stroke
+    vi32 sums = {0};
+    for (; j + WHOLE <= length; j += WHOLE)
+      sums += (vi32)X86(sad_epu8)((native_int)(load_i32(run + j) ^ flip), (native_int){0});
+    for (int i = 0; i < LANES; i++) total += sums[i];
+  }
+#endif
+  for (; j < length; j++) total += integer_at(size, run + j * size, flip);
+  return total;
+}
+
 INLINE void integer_runs(const Reducer *r, size_t size, const char *source, size_t count,
                          size_t length, size_t step, char *target) {
   const int32_t flip = r->flip;
@@ -188,11 +188,8 @@ INLINE void integer_runs(const Reducer *r, size_t size, const char *source, size
   for (size_t first = 0; first < count; first += LANES) {
     size_t lanes = MIN(count - first, LANES);
     int32_t totals[LANES] = {0};
-    for (size_t i = 0; i < lanes; i++, source += step * size) {
-      int32_t total = 0;
-      for (size_t j = 0; j < length; j++) total += integer_at(size, source + j * size, flip);
-      totals[i] = total;
-    }
+    for (size_t i = 0; i < lanes; i++, source += step * size)
+      totals[i] = total_integer(size, source, length, flip);
     vi32 result = finished(r, TOTAL, size, load_i32(totals), length);
     memcpy(target + first * size, &result, lanes * size);
   }

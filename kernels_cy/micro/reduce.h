@@ -37,6 +37,22 @@ DISPATCH(ReduceKernels, reduce_kernels)
 #ifdef ISA
 #include "simd.h"
 
+// A lane for each uint8, or for each int16.
+INLINE vi32 widened(size_t size, const char *p) {
+#if LANES == 16
+  if (size == 1) return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)p));
+  return (vi32)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)p));
+#elif LANES == 8
+  if (size == 1) return (vi32)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)p));
+  return (vi32)_mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)p));
+#else
+  vu8 bytes;
+  vi16 words;
+  if (size == 1) return memcpy(&bytes, p, sizeof bytes), __builtin_convertvector(bytes, vi32);
+  return memcpy(&words, p, sizeof words), __builtin_convertvector(words, vi32);
+#endif
+}
+
 // A NaN in `x` is passed over.
 INLINE vf32 larger_f32(vf32 x, vf32 best) {
 #ifdef X86

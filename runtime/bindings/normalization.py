@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from onetui.ir import Array, DType, Node, require
+from onetui.ir.ops.normalization import USUAL_QUANTIZATION
 from onetui.kernels_cy.normalization import (
     ByteSoftmax,
     Int16Softmax,
@@ -27,15 +28,14 @@ def _rows(node: Node) -> tuple[int, int]:
 
 def _has_usual_quantization(node: Node) -> bool:
     """Whether the result is quantized as the integer arithmetic assumes. LiteRT insists on it."""
-    assert node.decl and node.decl.elements
     result = node.output
     if result.dtype is not node.input(0).dtype:
         return True
-    usual = node.decl.elements(node).quant  # type: ignore[union-attr]
+    usual = USUAL_QUANTIZATION[node.op].get(result.dtype)
     return (
         usual is not None
-        and math.isclose(result.scale, usual.scales[0], rel_tol=1e-3)
-        and result.zero_point == usual.zero_points[0]
+        and math.isclose(result.scale, usual[0], rel_tol=1e-3)
+        and result.zero_point == usual[1]
     )
 
 

@@ -19,9 +19,9 @@ def test_suppression_matches_litert(version):
 @pytest.mark.parametrize("quantized", [False, True])
 @pytest.mark.usefixtures("isa")
 def test_post_processing_matches_litert(regular, quantized):
-    def operand(real):
+    def operand(real, zero):
         if quantized:
-            return constant((real * 200 + 9).astype("u1"), Quantization(0.005, 9))
+            return constant((real * 200 + zero).astype("u1"), Quantization(0.005, zero))
         return constant(real.astype("f4"))
 
     for rng in seeds(10):
@@ -39,7 +39,8 @@ def test_post_processing_matches_litert(regular, quantized):
             **{f"{name}_scale": rng.uniform(1, 10) for name in "yxhw"},
         }
         shapes = (1, count, 4 + rng.integers(3)), (1, count, classes + rng.integers(2)), (count, 4)
-        encodings, scores, anchors = (operand(rng.random(shape)) for shape in shapes)
+        # With another zero point, LiteRT's vector loop and its tail round equal scores apart.
+        encodings, scores, anchors = map(operand, map(rng.random, shapes), (9, 0, 5))
         model = model_for(
             "custom.TFLite_Detection_PostProcess",
             encodings.array,

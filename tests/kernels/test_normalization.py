@@ -49,8 +49,10 @@ def test_float64_matches_float32(op):
 
 
 def test_local_response_matches_litert():
+    """Its default kernel, that is. The reference one leaves out the window's last channel."""
     for rng in seeds(10):
         attrs = dict(zip(("bias", "alpha", "beta"), rng.uniform(0.1, 2, 3).tolist(), strict=True))
+        attrs["resolver"] = "BUILTIN"
         x = elements(rng, DType.F32, rng.integers(1, 9, 4))
         check("local_response_normalization", x, radius=int(rng.integers(6)), **attrs)
 
