@@ -1,0 +1,181 @@
+"""Convolutions, forward and transposed. The core's are channels-last."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import Window
+from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.axes import channels_first, channels_last, cut, parts
+from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.idioms import moved, size_along
+from onetui.ir.onnx.windows import (
+    ONE_ROW,
+    auto_pad,
+    core_padding,
+    declared_windows,
+    padded,
+    per_axis,
+    windows_over,
+)
+from onetui.ir.types import TensorType
+
+
+def _taps(node: Node, x: Value, weights: Value) -> tuple[int, ...]:
+    require(x.rank == weights.rank >= 3, f"the weights {weights.type} do not fit {x.type}")
+    taps, stated = weights.dims[2:], node.attrs.get("kernel_shape")
+    require(stated in (None, (), taps), f"kernel_shape does not fit the weights {weights.type}")
+    if len(taps) > 3:
+        raise NoLowering("the core convolves in at most three dimensions")
+    return taps
+
+
+def _per_channel(weights: Value, axis: int) -> Value:
+    """Re-laid weights keep their scales along the filters."""
+    quant = weights.type.quant
+    if quant is None or quant.per_tensor:
+        return weights
+    return weights.with_type(TensorType(weights.dtype, weights.type.shape, quant.along(axis)))
+
+
+def _slide(
+    b: Builder,
+    image: Value,
+    weights: Value,
+    bias: Value | None,
+    windows: Sequence[Window],
+    groups: int,
+    **result: Any,
+) -> Value:
+    """Convolves a channels-last image with weights [out, in / groups, …]."""
+    filters, depth = weights.dims[:2]
+    channels = size_along(image, -1)
+    require(
+        groups > 0 and channels == depth * groups and filters % groups == 0,
+        f"the weights {weights.type} do not fit {channels} channels in {groups} groups",
+    )
+    image, padding = padded(b, image, windows)
+    options = {
+        "stride": [window.stride for window in windows],
+        "dilation": [window.dilation for window in windows],
+        "padding": padding,
+        **result,
+    }
+    if len(windows) == 3:
+        kernels = parts(b, b.transpose(weights, [2, 3, 4, 1, 0]), -1, groups)
+        biases = parts(b, bias, 0, groups) if bias else [None] * groups
+        split = zip(parts(b, image, -1, groups), kernels, biases, strict=True)
+        return b.concatenation(*(b.conv_3d(*group, **options) for group in split), axis=4)
+    weights = b.reshape(weights, [filters, depth, *(window.taps for window in windows)])
+    if bias is None and weights.dtype is DType.F32:
+        bias = b.reshape(np.zeros(filters, np.float32), [filters])  # LiteRT insists on one
+    if depth == 1 < groups:
+        weights = _per_channel(b.transpose(weights, [1, 2, 3, 0]), 3)
+        multiplier = filters // groups
+        return b.depthwise_conv_2d(image, weights, bias, depth_multiplier=multiplier, **options)
+    return b.conv_2d(image, b.transpose(weights, [0, 2, 3, 1]), bias, **options)
+
+
+def convolved(
+    b: Builder, node: Node, x: Value, weights: Value, bias: Value | None, **result: Any
+) -> Value:
+    """Conv with the attributes of `node`. `result` is the dtype and quantization, for integers."""
+    windows = windows_over(node, x, _taps(node, x, weights))
+    y = _slide(b, channels_last(b, x), weights, bias, windows, node["group"], **result)
+    return channels_first(b, y, x.rank)
+
+
+@lowering("Conv", widen=True)
+def conv(b: Builder, node: Node) -> Value:
+    return convolved(b, node, node.input(0), node.input(1), node.optional(2))
+
+
+def _result_windows(node: Node, sizes: Sequence[int], taps: Sequence[int]) -> list[Window]:
+    """The windows, over a transposed convolution's result, that lead back to `sizes`."""
+    count, mode = len(sizes), auto_pad(node)
+    extras = per_axis(node, "output_padding", count, 0)
+    stated = (node["output_shape"] or ())[-count:]
+    require(len(stated) in (0, count), f"output_shape must have {count} elements")
+    windows = []
+    for axis, window in enumerate(declared_windows(node, sizes, taps)):
+        full = (window.size - 1) * window.stride + window.span + extras[axis]
+        size, before = full - window.before - window.after, window.before
+        if stated or mode.startswith("SAME"):
+            size = stated[axis] if stated else min(window.size * window.stride, full)
+            total = max(full - size, 0)
+            before = total // 2 if mode == "SAME_UPPER" else total - total // 2
+        require(size > 0, "the padding leaves nothing of the result")
+        after = full - extras[axis] - size - before  # negative where the result gains zeros
+        windows.append(replace(window, size=size, before=before, after=after))
+    return [ONE_ROW, *windows] if count == 1 else windows
+
+
+def _cropped(b: Builder, image: Value, starts: Sequence[int], sizes: Sequence[int]) -> Value:
+    return b.slice(image, [0, *starts, 0], [-1, *sizes, -1])
+
+
+def _scattered(
+    b: Builder, image: Value, weights: Value, bias: Value | None, windows: Sequence[Window]
+) -> Value:
+    """The core's own transposed convolution, which has no groups and no dilation."""
+    padding = core_padding(windows)
+    sizes = [w.size if padding else w.before + w.size + max(w.after, 0) for w in windows]
+    y = b.transpose_conv(
+        [size_along(image, 0), *sizes, weights.dims[1]],
+        b.transpose(weights, [1, 2, 3, 0]),
+        image,
+        *([bias] if bias else []),
+        stride=[window.stride for window in windows],
+        padding=padding or "valid",
+    )
+    return y if padding else _cropped(b, y, [w.before for w in windows], [w.size for w in windows])
+
+
+def _gathered(
+    b: Builder,
+    image: Value,
+    weights: Value,
+    bias: Value | None,
+    windows: Sequence[Window],
+    groups: int,
+) -> Value:
+    """An ordinary convolution, with mirrored filters, of the input spread out by the strides."""
+    channels, filters, *taps = weights.dims
+    require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
+    grouped = moved(b, b.reshape(weights, [groups, channels // groups, filters, -1]), 1, 2)
+    mirrored = b.reshape(b.reverse_v2(grouped, [3]), [groups * filters, -1, *taps])
+    if any(window.stride > 1 for window in windows):
+        steps = [1, *(window.stride for window in windows), 1]
+        image = b.dilate(image, steps, np.zeros((), image.dtype.numpy))
+    sliding, starts = [], []
+    for axis, w in enumerate(windows, 1):
+        before, after = w.span - 1 - w.before, w.span - 1 - w.after
+        size = size_along(image, axis)
+        sliding.append(Window(size, w.taps, 1, w.dilation, max(before, 0), max(after, 0)))
+        starts.append(max(-before, 0))
+    y = _slide(b, image, mirrored, bias, sliding, groups)
+    for axis, (start, window) in enumerate(zip(starts, windows, strict=True), 1):
+        y = cut(b, y, axis, start, window.size)
+    return y
+
+
+@lowering("ConvTranspose", widen=True)
+def conv_transpose(b: Builder, node: Node) -> Value:
+    x, weights, bias = node.input(0), node.input(1), node.optional(2)
+    taps = _taps(node, x, weights)
+    windows = _result_windows(node, [size_along(x, axis) for axis in range(2, x.rank)], taps)
+    weights = b.reshape(weights, [*weights.dims[:2], *(window.taps for window in windows)])
+    image = channels_last(b, x)
+    plain = len(windows) == 2 and all(w.dilation == 1 and -w.after < w.stride for w in windows)
+    if plain and node["group"] == 1:
+        y = _scattered(b, image, weights, bias, windows)
+    else:
+        y = _gathered(b, image, weights, bias, windows, node["group"])
+    return channels_first(b, y, x.rank)

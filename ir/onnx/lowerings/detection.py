@@ -1,0 +1,49 @@
+"""Non-max suppression."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import dims_of_rank
+from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.axes import parts
+from onetui.ir.onnx.dialect import NoLowering, lowering
+
+
+@lowering("NonMaxSuppression")
+def non_max_suppression(b: Builder, node: Node) -> Value:
+    def number(index: int, default: float) -> float:
+        value = node.optional(index)
+        return value.array.item() if value and value.type.size else default
+
+    boxes, scores = node.input(0), node.input(1)
+    batch, classes, count = dims_of_rank(scores, 3, "scores")
+    require(boxes.dims == (batch, count, 4), f"{boxes.type} does not fit {scores.type}")
+    limit, overlap, least = min(int(number(2, 0)), count), number(3, 0), number(4, -np.inf)
+    require(0 <= overlap <= 1, "iou_threshold must be from 0 to 1")
+    if limit <= 0 or not batch * classes:
+        return constant(np.zeros((0, 3), np.int64))
+    if overlap == 1:
+        raise NoLowering("the core always suppresses a box that equals another")
+    if node["center_point_box"]:
+        centres, sizes = parts(b, boxes, 2, 2)
+        half = b.mul(sizes, 0.5)
+        boxes = b.concatenation(b.sub(centres, half), b.add(centres, half), axis=2)
+    # The core suppresses from its threshold up, ONNX only above it.
+    thresholds = np.nextafter(np.float32(overlap), np.float32(1)), np.float32(least)
+    picks, filled = [], []
+    for own_boxes, own_scores in zip(
+        *(parts(b, v, 0, batch) for v in (boxes, scores)), strict=True
+    ):
+        corners = b.reshape(own_boxes, [count, 4])
+        for row in parts(b, own_scores, 1, classes):
+            operands = corners, b.reshape(row, [count]), limit, *thresholds
+            indices, found = b.results("non_max_suppression_v4", *operands)
+            picks.append(indices)
+            filled.append(b.less(np.arange(limit, dtype=np.int32), found))
+    owners = np.indices((batch, classes, limit), np.int64).reshape(3, -1)[:2].T
+    chosen = b.reshape(b.cast(b.concatenation(*picks), dtype=DType.I64), [-1, 1])
+    return b.gather_nd(b.concatenation(owners, chosen, axis=1), b.where(b.concatenation(*filled)))

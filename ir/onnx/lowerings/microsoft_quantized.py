@@ -1,0 +1,169 @@
+"""The quantized ops that ONNX Runtime's quantizers write, in the domain com.microsoft."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.axes import along, cut
+from onetui.ir.onnx.dialect import lowering
+from onetui.ir.onnx.idioms import moved
+from onetui.ir.onnx.lowerings.integer_layers import integer_product
+from onetui.ir.onnx.lowerings.normalization import along_rows
+from onetui.ir.onnx.lowerings.pooling import averaged, over_images
+from onetui.ir.onnx.lowerings.products import dense
+from onetui.ir.onnx.lowerings.quantizing import dynamically_quantized
+from onetui.ir.onnx.quantization import Scaling, retyped
+
+_POOL = {
+    "auto_pad": "NOTSET",
+    "ceil_mode": 0,
+    "channels_last": 0,
+    "count_include_pad": 0,
+    "kernel_shape": (),
+    "pads": (),
+    "strides": (),
+}
+
+
+def _scaling(node: Node, index: int) -> Scaling:
+    return Scaling(node.input(index), node.optional(index + 1))
+
+
+def _real(b: Builder, node: Node, index: int) -> Value:
+    """An operand that its scale and zero point follow."""
+    return _scaling(node, index + 1).dequantized(b, node.input(index))
+
+
+def _through_reals(b: Builder, node: Node, function: Callable[[Value], Value]) -> Value:
+    y = function(_real(b, node, 0))
+    return _scaling(node, 3).quantized(b, y, node.input(0).dtype)
+
+
+@lowering("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", attrs={})
+def qlinear_binary(b: Builder, node: Node) -> Value:
+    """Adds or multiplies two quantized tensors."""
+    combine, dtype = b.add if node.op.endswith("Add") else b.mul, node.input(0).dtype
+    left, right, result = (_scaling(node, index).typed(dtype) for index in (1, 4, 6))
+    if left and right and result:
+        x, y = retyped(b, node.input(0), left), retyped(b, node.input(3), right)
+        return retyped(b, combine(x, y, quant=result), None)
+    return _scaling(node, 6).quantized(b, combine(_real(b, node, 0), _real(b, node, 3)), dtype)
+
+
+@lowering("com.microsoft.QLinearSigmoid", attrs={})
+def qlinear_sigmoid(b: Builder, node: Node) -> Value:
+    """The sigmoid of a quantized tensor."""
+    return _through_reals(b, node, b.logistic)
+
+
+@lowering("com.microsoft.QLinearLeakyRelu", attrs={"alpha": 0.01})
+def qlinear_leaky_relu(b: Builder, node: Node) -> Value:
+    """Scales the negative elements of a quantized tensor."""
+    return _through_reals(b, node, lambda x: b.leaky_relu(x, alpha=node["alpha"]))
+
+
+@lowering("com.microsoft.QLinearSoftmax", attrs={"axis": -1, "opset": 13})
+def qlinear_softmax(b: Builder, node: Node) -> Value:
+    """Softmax of a quantized tensor."""
+    return _through_reals(
+        b, node, lambda x: along_rows(b, x, node["axis"], node["opset"], b.softmax)
+    )
+
+
+def _pooled(b: Builder, node: Node, pool: Callable[[Value], Value]) -> Value:
+    axis = -1 if node["channels_last"] else 1
+    return _through_reals(b, node, lambda x: moved(b, pool(moved(b, x, axis, 1)), 1, axis))
+
+
+@lowering("com.microsoft.QLinearAveragePool", attrs=_POOL)
+def qlinear_average_pool(b: Builder, node: Node) -> Value:
+    """Averages each window of a quantized tensor."""
+    return _pooled(b, node, lambda x: averaged(b, node, x))
+
+
+@lowering("com.microsoft.QLinearGlobalAveragePool", attrs={"channels_last": 0})
+def qlinear_global_average_pool(b: Builder, node: Node) -> Value:
+    """Averages each channel of a quantized tensor."""
+    return _pooled(b, node, lambda x: over_images(b, "mean", x))
+
+
+@lowering("com.microsoft.QLinearConcat", attrs={"axis": 0})
+def qlinear_concat(b: Builder, node: Node) -> Value:
+    """Joins quantized tensors along an axis."""
+    pieces = [_real(b, node, index) for index in range(2, len(node.inputs), 3)]
+    joined = b.concatenation(*pieces, axis=node["axis"])
+    return _scaling(node, 0).quantized(b, joined, node.input(2).dtype)
+
+
+@lowering("com.microsoft.QLinearWhere", attrs={})
+def qlinear_where(b: Builder, node: Node) -> Value:
+    """Picks from two quantized tensors by a condition."""
+    picked = b.select_v2(node.input(0), _real(b, node, 1), _real(b, node, 4))
+    return _scaling(node, 7).quantized(b, picked, node.input(1).dtype)
+
+
+def _scaled_sums(b: Builder, sums: Value, scale: Value, bias: Value | None = None) -> Value:
+    y = b.mul(b.cast(sums, dtype=scale.dtype), scale)
+    return b.add(y, bias) if bias else y
+
+
+@lowering("com.microsoft.QGemm", attrs={"alpha": 1.0, "transA": 0, "transB": 0})
+def qgemm(b: Builder, node: Node) -> Value:
+    """Gemm of quantized matrices. The result is real unless it is given a scale."""
+    x = moved(b, node.input(0), 0, 1) if node["transA"] else node.input(0)
+    y = moved(b, node.input(3), 0, 1) if node["transB"] else node.input(3)
+    sums = integer_product(b, x, y, node.optional(2), node.optional(5))
+    sums = b.add(sums, node.input(6)) if node.optional(6) else sums
+    scale = b.mul(b.mul(node.input(1), float(node["alpha"])), node.input(4))
+    if not node.optional(7):
+        return _scaled_sums(b, sums, scale)
+    steps = _scaled_sums(b, sums, b.div(scale, along(b, node.input(7), 0, 1)))
+    return _scaling(node, 7).stored(b, steps, (node.optional(8) or x).dtype)
+
+
+@lowering("com.microsoft.MatMulIntegerToFloat", attrs={})
+def matmul_integer_to_float(b: Builder, node: Node) -> Value:
+    """Multiplies quantized matrices into real numbers."""
+    sums = integer_product(b, node.input(0), node.input(1), node.optional(4), node.optional(5))
+    return _scaled_sums(b, sums, b.mul(node.input(2), node.input(3)), node.optional(6))
+
+
+@lowering("com.microsoft.DynamicQuantizeMatMul", attrs={})
+def dynamic_quantize_matmul(b: Builder, node: Node) -> Value:
+    """Quantizes its input as it runs, then multiplies it by quantized weights."""
+    x, scale, zero = dynamically_quantized(b, node.input(0))
+    sums = integer_product(b, x, node.input(1), zero, node.optional(3))
+    return _scaled_sums(b, sums, b.mul(scale, node.input(2)), node.optional(4))
+
+
+def _unpacked(b: Builder, packed: Value, rows: int, bits: int) -> Value:
+    """Rows of small unsigned integers, as f32. Each byte holds its first in the lowest bits."""
+    fields = np.arange(256)[:, None] >> np.arange(0, 8, bits) & (1 << bits) - 1
+    indices = b.cast(b.reshape(packed, [-1]), dtype=DType.I32)
+    return b.reshape(b.gather(fields.astype(np.float32), indices), [rows, -1])
+
+
+@lowering(
+    "com.microsoft.MatMulNBits",
+    attrs={"K": 0, "N": 0, "bits": 4, "block_size": 0, "accuracy_level": 0},
+    widen=True,
+)
+def matmul_n_bits(b: Builder, node: Node) -> Value:
+    """Multiplies by weights of a few bits each, which have a scale for each block."""
+    depth, units, bits, block = node["K"], node["N"], node["bits"], node["block_size"]
+    require(bits in (2, 4, 8), f"bits must be 2, 4 or 8, not {bits}")
+    require(not node.optional(4), "reordered groups are not supported")
+    blocks, zero = -(-depth // block), node.optional(3)
+    if zero and zero.dtype is DType.U8:
+        zero = cut(b, _unpacked(b, zero, units, bits), 1, 0, blocks)
+    codes = b.reshape(_unpacked(b, node.input(1), units, bits), [units, blocks, block])
+    steps = b.sub(codes, b.reshape(zero, [units, blocks, 1]) if zero else 2.0 ** (bits - 1))
+    weights = b.reshape(b.mul(steps, b.reshape(node.input(2), [units, blocks, 1])), [units, -1])
+    weights = cut(b, weights, 1, 0, depth)
+    return dense(b, node.input(0), weights, node.optional(5))

@@ -1,0 +1,170 @@
+"""Matrix products: MatMul, Gemm and Einsum."""
+
+from __future__ import annotations
+
+import functools
+import math
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import broadcast
+from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.axes import with_axis, without_axis
+from onetui.ir.onnx.dialect import lowering
+from onetui.ir.onnx.idioms import moved, size_along
+
+_SPARE_LETTERS = 0x100  # the first character that no equation holds
+
+
+def as_matrices(b: Builder, x: Value, y: Value, multiply: Callable[[Value, Value], Value]) -> Value:
+    """NumPy's rule: a vector is one row on the left, or one column on the right."""
+    require(x.rank and y.rank, "a scalar is not a matrix")
+    z = multiply(with_axis(b, x, 0) if x.rank == 1 else x, with_axis(b, y, 1) if y.rank == 1 else y)
+    z = without_axis(b, z, -2) if x.rank == 1 else z
+    return without_axis(b, z, -1) if y.rank == 1 else z
+
+
+def dense(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value:
+    """A layer whose weights are [out, in]."""
+    if x.dtype is DType.F32 and weights.type.size:
+        return b.fully_connected(x, weights, bias, keep_num_dims=x.rank != 2)
+    y = as_matrices(b, x, weights, functools.partial(b.batch_matmul, adj_y=True))
+    return b.add(y, bias) if bias else y
+
+
+def product(b: Builder, x: Value, y: Value) -> Value:
+    def multiply(x: Value, y: Value) -> Value:
+        if y.constant and y.rank == 2 and y.dtype is DType.F32:
+            return dense(b, x, b.transpose(y, [1, 0]))
+        return b.batch_matmul(x, y)
+
+    return as_matrices(b, x, y, multiply)
+
+
+@lowering("MatMul", widen=True)
+def matmul(b: Builder, node: Node) -> Value:
+    return product(b, node.input(0), node.input(1))
+
+
+def scaled(b: Builder, x: Value, factor: float) -> Value:
+    if factor == 1:
+        return x
+    if x.dtype.kind == "f":
+        return b.mul(x, float(factor))
+    return b.cast(b.mul(b.cast(x, dtype=DType.F64), float(factor)), dtype=x.dtype)
+
+
+def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Value:
+    """Gemm with the attributes of `node`."""
+    require(x.rank and y.rank == 2, f"{x.type} cannot be multiplied by {y.type}")
+    x = moved(b, x, -2, -1) if node["transA"] else x
+    weights = y if node["transB"] else moved(b, y, 0, 1)
+    (units, depth), width = weights.dims, size_along(x, -1)
+    require(width == depth, f"rows of {width} cannot multiply columns of {depth}")
+    c = scaled(b, c, node["beta"]) if c and node["beta"] else None
+    if c and node["alpha"] == 1 and c.type.shape in ((units,), (1, units)[-x.rank :]):
+        return dense(b, x, weights, b.reshape(c, [units]))
+    z = dense(b, x, weights)
+    z = scaled(b, z, node["alpha"])
+    return b.add(z, c) if c else z
+
+
+@lowering("Gemm", unless=lambda node: node.input(0).dtype.kind != "f", widen=True)
+def gemm(b: Builder, node: Node) -> Value:
+    return gemm_of(b, node, node.input(0), node.input(1), node.optional(2))
+
+
+class _Term(NamedTuple):
+    """An operand of Einsum, and one letter for each of its axes."""
+
+    value: Value
+    letters: str
+
+    def sizes(self, letters: Iterable[str]) -> list[int]:
+        return [self.value.dims[self.letters.index(letter)] for letter in letters]
+
+    def ordered(self, b: Builder, letters: Iterable[str]) -> Value:
+        order = [self.letters.index(letter) for letter in letters]
+        return b.transpose(self.value, order) if order else self.value
+
+
+def _spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[_Term], str]:
+    """The terms and the result's letters, with a letter of its own for each axis of `...`."""
+    left, arrow, result = equation.replace(" ", "").partition("->")
+    texts = left.split(",")
+    require(
+        all(re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", text) for text in (*texts, result)),
+        f"{equation!r} is not an equation",
+    )
+    require(len(texts) == len(operands), f"{equation!r} does not have {len(operands)} operands")
+    spares = [
+        value.rank - len(text) + 3 if "..." in text else 0
+        for text, value in zip(texts, operands, strict=True)
+    ]
+    hidden = "".join(chr(_SPARE_LETTERS + index) for index in range(max(spares)))
+    terms = []
+    for text, value, spare in zip(texts, operands, spares, strict=True):
+        letters = text.replace("...", hidden[len(hidden) - spare :])
+        require(len(letters) == value.rank, f"{text!r} does not fit {value.type}")
+        terms.append(_Term(value, letters))
+    if not arrow:
+        result = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
+    known = all(result.count(c) == 1 and c in left for c in result if c.isalpha())
+    require(known, f"the result of {equation!r} must name axes of the operands, once each")
+    return terms, result.replace("...", hidden)
+
+
+def _diagonals(b: Builder, term: _Term) -> _Term:
+    """Where a letter is repeated, only the elements at equal positions take part."""
+    while twice := next((c for c in term.letters if term.letters.count(c) > 1), None):
+        first, last = term.letters.index(twice), term.letters.rindex(twice)
+        size, others = term.value.dims[first], set(range(term.value.rank)) - {first, last}
+        require(term.value.dims[last] == size, f"the axes named {twice} differ in size")
+        square = b.transpose(term.value, [*sorted(others), first, last])
+        flat = b.reshape(square, [*square.dims[:-2], size * size])
+        picked = b.gather(flat, np.arange(size, dtype=np.int32) * (size + 1), axis=len(others))
+        term = _Term(picked, "".join(term.letters[axis] for axis in sorted(others)) + twice)
+    return term
+
+
+def _summed(b: Builder, term: _Term, kept: str) -> _Term:
+    axes = [axis for axis, letter in enumerate(term.letters) if letter not in kept]
+    letters = "".join(letter for letter in term.letters if letter in kept)
+    return _Term(b.sum(term.value, axes), letters) if axes else term
+
+
+def _contracted(b: Builder, x: _Term, y: _Term, kept: str) -> _Term:
+    """Two terms as one batch of matrix products."""
+    # An axis that meets one of size 1 is summed on its own.
+    alike = "".join(c for c in x.letters if c in y.letters and x.sizes(c) == y.sizes(c))
+    for letter in set(x.letters) & set(y.letters):
+        broadcast(tuple(x.sizes(letter)), tuple(y.sizes(letter)))
+    x, y = _summed(b, x, kept + alike), _summed(b, y, kept + alike)
+    batch = [c for c in x.letters if c in y.letters and c in kept]
+    inner = [c for c in alike if c not in kept]
+    rows = [c for c in x.letters if c not in y.letters]
+    columns = [c for c in y.letters if c not in x.letters]
+
+    def matrices(term: _Term, down: list[str], across: list[str]) -> Value:
+        shape = [*term.sizes(batch), math.prod(term.sizes(down)), math.prod(term.sizes(across))]
+        return b.reshape(term.ordered(b, batch + down + across), shape)
+
+    z = product(b, matrices(x, rows, inner), matrices(y, inner, columns))
+    shape = [*z.dims[:-2], *x.sizes(rows), *y.sizes(columns)]
+    return _Term(b.reshape(z, shape), "".join(batch + rows + columns))
+
+
+@lowering("Einsum", widen=True)
+def einsum(b: Builder, node: Node) -> Value:
+    terms, result = _spelled_out(node["equation"], node.operands)
+    term, *pending = (_diagonals(b, term) for term in terms)
+    while pending:
+        other = pending.pop(0)
+        term = _contracted(b, term, other, result + "".join(later.letters for later in pending))
+    return _summed(b, term, result).ordered(b, result)

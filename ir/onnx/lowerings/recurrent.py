@@ -1,0 +1,228 @@
+"""RNN, GRU and LSTM. A short sequence is unrolled; a long one becomes a loop."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.errors import require
+from onetui.ir.geometry import dims_of_rank
+from onetui.ir.graph import Node, Value, constant, provisional_id
+from onetui.ir.onnx.axes import cut, parts, with_axis, without_axis
+from onetui.ir.onnx.dialect import lowered, lowering
+from onetui.ir.onnx.folding import FoldingBuilder
+from onetui.ir.onnx.idioms import moved
+from onetui.ir.onnx.lowerings.products import dense
+from onetui.ir.types import TensorType
+
+_MOST_UNROLLED = 8
+_GATES = {"onnx.RNN": 1, "onnx.GRU": 3, "onnx.LSTM": 4}
+_USUAL_ACTIVATIONS = {
+    "onnx.RNN": ("Tanh",),
+    "onnx.GRU": ("Sigmoid", "Tanh"),
+    "onnx.LSTM": ("Sigmoid", "Tanh", "Tanh"),
+}
+# Each activation's parameters, with their defaults.
+ACTIVATIONS: dict[str, dict[str, float]] = {
+    "Relu": {},
+    "Tanh": {},
+    "Sigmoid": {},
+    "Softsign": {},
+    "Softplus": {},
+    "LeakyRelu": {"alpha": 0.01},
+    "ThresholdedRelu": {"alpha": 1.0},
+    "Elu": {"alpha": 1.0},
+    "HardSigmoid": {"alpha": 0.2, "beta": 0.5},
+    "Affine": {"alpha": 1.0, "beta": 0.0},
+    "ScaledTanh": {"alpha": 1.0, "beta": 1.0},
+}
+
+_Activation: TypeAlias = Callable[[Builder, Value], Value]
+_Weights: TypeAlias = Mapping[str, Value]
+# From the weights, one row of each sequence and the states: the new states, the hidden one first.
+_Step: TypeAlias = Callable[[Builder, _Weights, Sequence[Value], Sequence[Value]], list[Value]]
+
+
+def activated(b: Builder, x: Value, name: str, parameters: dict[str, float]) -> Value:
+    if name == "Affine":
+        return b.add(b.mul(x, parameters["alpha"]), parameters["beta"])
+    if name == "ScaledTanh":
+        return b.mul(b.tanh(b.mul(x, parameters["beta"])), parameters["alpha"])
+    return lowered(b, name, x, **parameters)
+
+
+def _activations(node: Node, directions: int) -> Iterator[_Activation]:
+    """Every direction's in turn. Only those that have a parameter take one from its list."""
+    usual = _USUAL_ACTIVATIONS[node.op] * directions
+    names = node["activations"] or usual
+    require(len(names) >= len(usual), f"it needs {len(usual)} activations, not {len(names)}")
+    given = {key: iter(node[f"activation_{key}"] or ()) for key in ("alpha", "beta")}
+    for written in names:
+        name = next((known for known in ACTIVATIONS if known.lower() == written.lower()), "")
+        require(name, f"there is no activation {written}")
+        parameters = {key: next(given[key], value) for key, value in ACTIVATIONS[name].items()}
+        yield functools.partial(activated, name=name, parameters=parameters)
+
+
+class _Cell:
+    """One time step. `x` is the input already multiplied by its weights, with the bias added."""
+
+    def __init__(self, node: Node, activations: Iterator[_Activation]) -> None:
+        self.node = node
+        self.activations = [next(activations) for _ in _USUAL_ACTIVATIONS[node.op]]
+
+    def gate(self, b: Builder, which: int, x: Value) -> Value:
+        if (limit := self.node["clip"]) is not None:
+            x = b.minimum(b.maximum(x, -float(limit)), float(limit))
+        return self.activations[which](b, x)
+
+    def rnn(self, b: Builder, w: _Weights, x: Value, hidden: Value) -> list[Value]:
+        return [self.gate(b, 0, b.add(x, dense(b, hidden, w["recurrent"])))]
+
+    def gru(self, b: Builder, w: _Weights, x: Value, hidden: Value) -> list[Value]:
+        size = hidden.dims[-1]
+        for_gates, for_new = b.results("split_v", x, [2 * size, size], 1, num_splits=2)
+        gates = self.gate(b, 0, b.add(for_gates, dense(b, hidden, w["recurrent"])))
+        update, reset = parts(b, gates, 1, 2)
+        if self.node["linear_before_reset"]:
+            recalled = b.mul(reset, dense(b, hidden, w["new"], w.get("new_bias")))
+        else:
+            recalled = dense(b, b.mul(reset, hidden), w["new"], w.get("new_bias"))
+        new = self.gate(b, 1, b.add(for_new, recalled))
+        return [b.add(b.mul(b.sub(1.0, update), new), b.mul(update, hidden))]
+
+    def lstm(self, b: Builder, w: _Weights, x: Value, hidden: Value, cell: Value) -> list[Value]:
+        write, show, keep, new = parts(b, b.add(x, dense(b, hidden, w["recurrent"])), 1, 4)
+
+        def opened(gate: Value, name: str, state: Value) -> Value:
+            return self.gate(b, 0, b.add(gate, b.mul(state, w[name])) if name in w else gate)
+
+        write = opened(write, "write", cell)
+        keep = b.sub(1.0, write) if self.node["input_forget"] else opened(keep, "keep", cell)
+        cell = b.add(b.mul(keep, cell), b.mul(write, self.gate(b, 1, new)))
+        return [b.mul(opened(show, "show", cell), self.activations[2](b, cell)), cell]
+
+    def __call__(
+        self, b: Builder, w: _Weights, rows: Sequence[Value], states: Sequence[Value]
+    ) -> list[Value]:
+        x, *running = rows
+        new: list[Value] = getattr(self, self.node.op.removeprefix("onnx.").lower())(
+            b, w, x, *states
+        )
+        # A sequence that has ended keeps its states.
+        pairs = zip(new, states, strict=True)
+        return [b.select_v2(running[0], *pair) for pair in pairs] if running else new
+
+
+def _unrolled(
+    b: Builder,
+    step: _Step,
+    weights: _Weights,
+    sequences: Sequence[Value],
+    states: Sequence[Value],
+    times: range,
+) -> list[Value]:
+    """The hidden state at every time, then the last states."""
+    hidden = {}
+    for time in times:
+        rows = [without_axis(b, cut(b, x, 0, time, 1), 0) for x in sequences]
+        states = step(b, weights, rows, states)
+        hidden[time] = with_axis(b, states[0], 0)
+    return [b.concatenation(*(hidden[time] for time in sorted(hidden))), *states]
+
+
+def _looped(
+    b: Builder,
+    step: _Step,
+    weights: _Weights,
+    sequences: Sequence[Value],
+    states: Sequence[Value],
+    times: range,
+) -> list[Value]:
+    """As `_unrolled`. Constant weights lie inside the loop's body, so they are prepared once."""
+    passed = {name: value for name, value in weights.items() if not value.constant}
+    history = b.fill([len(times), *states[0].dims], np.zeros((), states[0].dtype.numpy))
+    carried = [constant(times.start), history, *states, *sequences, *passed.values()]
+    cond, body = FoldingBuilder(), FoldingBuilder()
+    now, *_ = [cond.input(TensorType(value.dtype, value.dims)) for value in carried]
+    time, history, *rest = [body.input(TensorType(value.dtype, value.dims)) for value in carried]
+    states, fixed = rest[: len(states)], rest[len(states) :]
+    inner = {
+        name: Value(provisional_id(), value.type, value.name, value.constant)
+        for name, value in weights.items()
+    } | dict(zip(passed, fixed[len(sequences) :], strict=True))
+    states = step(body, inner, [body.gather(x, time) for x in fixed[: len(sequences)]], states)
+    corner = body.mul(constant([1, 0, 0]), time)
+    history = body.dynamic_update_slice(history, with_axis(body, states[0], 0), corner)
+    results = b.results(
+        "while",
+        *carried,
+        cond=cond.graph(cond.not_equal(now, times.stop)),
+        body=body.graph([body.add(time, times.step), history, *states, *fixed]),
+    )
+    return list(results[1 : 2 + len(states)])
+
+
+def _direction(b: Builder, node: Node, index: int, x: Value) -> tuple[Value, _Weights]:
+    """One direction's input times its weights, for all times at once, and its other weights."""
+
+    def own(operand: int) -> Value | None:
+        value = node.optional(operand)
+        return value and without_axis(b, cut(b, value, 0, index, 1), 0)
+
+    forward, recurrent, biases, peepholes = map(own, (1, 2, 3, 7))
+    assert forward and recurrent
+    weights, size, bias = {"recurrent": recurrent}, recurrent.dims[1], None
+    if node.op == "onnx.GRU":
+        weights["recurrent"] = cut(b, recurrent, 0, 0, 2 * size)
+        weights["new"] = cut(b, recurrent, 0, 2 * size, size)
+    if biases:
+        bias, later = parts(b, biases, 0, 2)
+        if node.op == "onnx.GRU":  # the reset gate may scale this part of the bias
+            weights["new_bias"] = cut(b, later, 0, 2 * size, size)
+            later = b.pad(cut(b, later, 0, 0, 2 * size), [[0, size]])
+        bias = b.add(bias, later)
+    if peepholes:
+        weights |= zip(("write", "show", "keep"), parts(b, peepholes, 0, 3), strict=True)
+    return dense(b, x, forward, bias), weights
+
+
+@lowering("RNN", "GRU", "LSTM", widen=True)
+def recurrent(b: Builder, node: Node) -> list[Value]:
+    def time_first(value: Value) -> Value:
+        return moved(b, value, 0, 1) if node.attrs.get("layout") else value
+
+    x, lengths = time_first(node.input(0)), node.optional(4)
+    count, batch, _ = dims_of_rank(x, 3, "input")
+    strides = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}.get(node["direction"], [])
+    require(strides, f"there is no direction {node['direction']}")
+    require(count, "the sequence is empty")
+    size = node["hidden_size"] or node.input(2).dims[-1]
+    wanted = (len(strides), _GATES[node.op] * size, size)
+    require(node.input(2).dims == wanted, f"the recurrent weights must be {list(wanted)}")
+    zero = np.zeros((), x.dtype.numpy)
+    starts = [
+        time_first(given) if given else constant(np.full((len(strides), batch, size), zero))
+        for given in map(node.optional, (5, 6) if node.op == "onnx.LSTM" else (5,))
+    ]
+    running = []
+    if lengths and not (lengths.constant and min(lengths.ints, default=count) >= count):
+        clock = np.arange(count, dtype=lengths.dtype.numpy).reshape(-1, 1, 1)
+        running = [b.less(clock, b.reshape(lengths, [batch, 1]))]
+    activations, results = _activations(node, len(strides)), []
+    scan = _unrolled if count <= _MOST_UNROLLED else _looped
+    for index, stride in enumerate(strides):
+        projected, weights = _direction(b, node, index, x)
+        states = [b.reshape(cut(b, start, 0, index, 1), [batch, size]) for start in starts]
+        cell, times = _Cell(node, activations), range(count)[::stride]
+        y, *states = scan(b, cell, weights, [projected, *running], states, times)
+        y = b.select_v2(running[0], y, zero) if running else y
+        results.append([with_axis(b, y, 1), *(with_axis(b, state, 0) for state in states)])
+    histories, *finals = zip(*results, strict=True)
+    y = b.concatenation(*histories, axis=1)
+    y = moved(b, y, 2, 0) if node.attrs.get("layout") else y
+    return [y, *(time_first(b.concatenation(*states)) for states in finals)]

@@ -1,0 +1,122 @@
+"""ONNX passes scales and zero points as operands; the core keeps them in a tensor's type.
+
+Where they are constants and the integers are bytes, lowerings use the core's quantized ops, so
+that a converted model is still a quantized one. Anything else is spelled out in arithmetic.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
+from onetui.ir.geometry import normal_axis
+from onetui.ir.graph import Value, provisional_id
+from onetui.ir.onnx.axes import along
+from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.types import Quantization, TensorType
+
+BYTES = (DType.I8, DType.U8)
+
+
+def retyped(b: Builder, x: Value, quant: Quantization | None) -> Value:
+    """The same stored integers, standing for other numbers."""
+    type = TensorType(x.dtype, x.type.shape, quant)
+    if x.constant:
+        return Value(provisional_id(), type, x.name, x.constant)
+    return b.cast(x, dtype=x.dtype, quant=quant) if quant != x.type.quant else x
+
+
+def as_bytes(b: Builder, x: Value, dtype: DType) -> Value:
+    """A quantized byte as the signed or unsigned one with the same meaning."""
+    if x.dtype is dtype:
+        return x
+    shift = 128 if dtype is DType.U8 else -128
+    return b.quantize(x, dtype=dtype, quant=Quantization(x.scale, x.zero_point + shift))
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """A scale and a zero point: for the tensor, along `axis`, or for blocks along it."""
+
+    scale: Value
+    zero: Value | None = None
+    axis: int = 1
+    block: int = 0
+
+    def typed(self, dtype: DType, x: Value | None = None) -> Quantization | None:
+        """As part of a type, if it can be. Without `x` it must be one for the whole tensor."""
+        scale, zero = self.scale, self.zero
+        if dtype not in BYTES or scale.dtype is not DType.F32 or self.block:
+            return None
+        if not scale.constant or (zero and not zero.constant):
+            return None
+        scales, zeros = scale.array.reshape(-1), zero.array.reshape(-1) if zero else np.zeros(1)
+        if not (np.isfinite(scales) & (scales >= np.finfo(np.float32).tiny)).all():
+            return None
+        if scales.size == zeros.size == 1:
+            return Quantization(scales, zeros)
+        if x is None or scale.rank > 1 or zeros.size not in (1, scales.size):
+            return None
+        axis = self._axis(x, scale)
+        return Quantization(scales, np.broadcast_to(zeros, scales.shape), axis)
+
+    def _axis(self, x: Value, vector: Value) -> int:
+        axis = normal_axis(self.axis, x.rank)
+        size = shape_of(x)[axis]
+        fits = not isinstance(size, int) or vector.type.size == size
+        require(fits, f"{vector.type} does not fit axis {axis} of {x.type}")
+        return axis
+
+    def _spread(self, b: Builder, value: Value, x: Value, dtype: DType) -> Value:
+        """The scale or the zero point, shaped to broadcast against `x`."""
+        value = b.cast(value, dtype=dtype)
+        if value.type.size == 1:
+            return b.reshape(value, [])
+        if not self.block:
+            return along(b, value, self._axis(x, value), x.rank)
+        axis, dims = normal_axis(self.axis, x.rank), list(x.dims)
+        require(self.block > 0, "block_size must be positive")
+        blocks = np.arange(dims[axis], dtype=np.int32) // self.block
+        dims[axis] = math.ceil(dims[axis] / self.block)
+        require(list(value.dims) == dims, f"{x.type} needs scales of shape {dims}")
+        return b.gather(value, blocks, axis=axis)
+
+    def dequantized(self, b: Builder, x: Value) -> Value:
+        """Real numbers, as f32."""
+        if quant := self.typed(x.dtype, x):
+            return b.dequantize(retyped(b, x, quant))
+        steps = b.cast(x, dtype=DType.F32)
+        if self.zero and not (self.zero.constant and not self.zero.array.any()):
+            steps = b.sub(steps, self._spread(b, self.zero, x, DType.F32))
+        return b.mul(steps, self._spread(b, self.scale, x, DType.F32))
+
+    def steps(self, b: Builder, x: Value, precision: DType = DType.F32) -> Value:
+        """x / scale, divided in some precision and then held as f32."""
+        scale = self._spread(b, self.scale, x, precision)
+        return b.cast(b.div(b.cast(x, dtype=precision), scale), dtype=DType.F32)
+
+    def shifted(self, b: Builder, steps: Value) -> Value:
+        return b.add(steps, self._spread(b, self.zero, steps, DType.F32)) if self.zero else steps
+
+    def stored(self, b: Builder, steps: Value, dtype: DType) -> Value:
+        """Rounds steps of the scale to integers, ties to even, and moves them to the zero point."""
+        whole = b.round(steps)
+        if quant := self.typed(dtype):
+            # Core `quantize` rounds ties away from zero, but whole steps have none.
+            real = b.mul(whole, quant.scales.reshape(()))
+            return retyped(b, b.quantize(real, dtype=dtype, quant=quant), None)
+        return saturated(b, self.shifted(b, whole), dtype)
+
+    def quantized(self, b: Builder, x: Value, dtype: DType) -> Value:
+        return self.stored(b, self.steps(b, x), dtype)
+
+
+def saturated(b: Builder, whole: Value, dtype: DType) -> Value:
+    """Whole floats as the nearest value of an integer type."""
+    low, high = map(float, dtype.limits)
+    return b.cast(b.minimum(b.maximum(whole, low), high), dtype=dtype)
