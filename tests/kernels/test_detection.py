@@ -1,8 +1,8 @@
 import pytest
 from flatbuffers import flexbuffers
-from single_op import check, model_for, seeds
 
 from onetui.ir import Quantization, constant
+from single_op import check, model_for, seeds
 from support import assert_same, litert_outputs
 
 

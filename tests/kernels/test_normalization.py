@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 from onetui.ir import DType, Quantization
+from single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 
 def random_rows(rng, dtype):

@@ -3,9 +3,9 @@ import struct
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 from onetui.ir import DType, Error
+from single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 
 def random_pooling(rng, dtype):
