@@ -45,7 +45,7 @@ def bits_of(value: Value) -> str:
 
 
 def rescale(multiplier: float | np.floating) -> tuple[int, int]:
-    require(abs(multiplier) < 2**30, "the scales are too far apart")
+    require(abs(float(multiplier)) < 2**30, "the scales are too far apart")
     fraction, exponent = split(multiplier)
     return int(fraction), int(exponent)
 
@@ -53,9 +53,10 @@ def rescale(multiplier: float | np.floating) -> tuple[int, int]:
 def check_codes(*values: Value) -> None:
     """That each has one usable scale and zero point."""
     for value in values:
-        low, high = value.dtype.limits
         require(0 < value.scale < np.inf, f"the scale of {value} must be a positive number")
-        require(low <= value.zero_point <= high, f"the zero point of {value} is outside its type")
+        # Real files put it outside the type, as −128 for uint8, and LiteRT computes with that.
+        reach = 2 ** min(value.dtype.bits, 31)
+        require(-reach <= value.zero_point < reach, f"the zero point of {value} is too large")
 
 
 def through_reals(node: Node) -> Graph:

@@ -28,9 +28,9 @@ def rescaled(x: Array, multiplier: int, exponent: int) -> Array:
 
 @functools.cache
 def inverse_roots(fraction_bits: int) -> Array:
-    """1 / √n for each n below 256, by five of Newton's steps in Q3.28."""
+    """1 / √n for each n below 512, by five of Newton's steps in Q3.28."""
     roots = [0, 1 << fraction_bits]
-    for n in range(2, 256):
+    for n in range(2, 512):
         pairs = (31 - n.bit_length()) // 2 - 1
         half, x = _shifted_down(n << 2 * pairs >> 1, 1), 1 << 28
         for _ in range(5):
@@ -69,11 +69,11 @@ def _sigmoid_places(steps: Array, scale: float, exact_shifts: tuple[int, ...]) -
     """The inputs in units of 1 / (3 · 4096)."""
     log = math.log2(scale) + 12
     if abs(log - round(log)) < 1e-3 and round(log) in exact_shifts:
-        return steps * (3 << round(log))
+        return np.asarray(steps * (3 << round(log)))
     multiplier, shift = min(scale * 3 * 4096, 2**31), 0
     while multiplier <= 32767 / 2 and shift <= 30:
         multiplier, shift = multiplier * 2, shift + 1
-    return (steps * int(multiplier) + (1 << shift >> 1)) >> shift
+    return np.asarray((steps * int(multiplier) + (1 << shift >> 1)) >> shift)
 
 
 def _sigmoid_between(places: Array, bits: int, beyond: int) -> Array:
@@ -94,4 +94,4 @@ def tanh(steps: Array, scale: float) -> Array:
     """In Q0.15, as 2 · logistic(2x) − 1."""
     places = _sigmoid_places(steps, scale, (0, 1))
     y = _sigmoid_between(places, 8, 0xFFFF << 8)
-    return np.where(places >= 0, y - 2**23 + 2**7, 2**23 - y + 2**7 - 1) >> 8
+    return np.asarray(np.where(places >= 0, y - 2**23 + 2**7, 2**23 - y + 2**7 - 1) >> 8)

@@ -29,7 +29,10 @@ def bind(node: Node) -> Binding:
     check_codes(a, b, result)
     bounds = activation_range(node.attrs.get("act", "none"), result)
     zeros = a.zero_point, b.zero_point, result.zero_point
-    return looped(node, loop, bounds=bounds, zero_points=zeros, **_PARAMETERS[node.op](node))
+    parameters, (low, high) = _PARAMETERS[node.op](node), result.dtype.limits
+    if not all(low <= zero <= high for zero in zeros):
+        parameters["scalar"] = True  # the vector loops have no room for these
+    return looped(node, loop, bounds=bounds, zero_points=zeros, **parameters)
 
 
 def _scales(node: Node) -> tuple[float, float, float]:

@@ -117,6 +117,13 @@ def test_quantized(ops, dtypes):
             check_quantized(op, dtype, 4)
 
 
+@pytest.mark.parametrize("op", ["add", "mul"])
+def test_zero_points_outside_the_type(op):
+    a, b = (random_array(rng, U8, (300,)) for rng in seeds(2))
+    type = TensorType(U8, (300,), Quantization(1 / 256, -128))
+    check(one_op(op, type, type, quant=Quantization(1 / 128, -128)), a, b)
+
+
 def test_prelu_of_int16_has_int8_slopes():
     check_quantized("prelu", I16, 4, second=I8)
 
