@@ -120,7 +120,7 @@ def _messages() -> Mapping[str, _Fields]:
             fields[vocabulary.options_name(op)] = table
             own = [(o.name, o.kind, o.default) for o in vocabulary.options_of(table).values()]
             aliases = vocabulary.CIRCLECHEF_FIELDS
-            messages[table] = own + [(aliases[n], *rest) for n, *rest in own if n in aliases]
+            messages[table] = own + [(aliases[n], k, d) for n, k, d in own if n in aliases]
     extra = [(name, table, None) for name, table in fields.items()]
     return messages | {"Operation": [*messages["Operation"], *extra]}
 

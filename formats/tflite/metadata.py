@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from onetui.formats.pictures import Normalization
 from onetui.formats.tflite import codec
 from onetui.formats.tflite.schema import Schema
 from onetui.ir import Module
 
-_TABLES = {
+_TABLES: dict[str, list[Any]] = {
     "Model": [("subgraphs", 3, "[Subgraph]", None)],
     "Subgraph": [("inputs", 2, "[Tensor]", None)],
     "Tensor": [("units", 4, "[Unit]", None)],

@@ -22,8 +22,8 @@ def to_quantization(
     if table is None:
         return None
     scales, zeros, low, high = (table[name] or () for name in ("scale", "zero_point", "min", "max"))
-    details: Table
-    kind, details = table["details"] or ("", {})
+    union: tuple[str, Table] = table["details"] or ("", {})
+    kind, details = union
     if kind == "MXQuantization":
         return Quantization(axis=details["axis"], block=_MX_BLOCK, minimum=low, maximum=high)
     if kind == "BlockwiseQuantization" and (found := _blocks(details, tensor["shape"] or ())):
