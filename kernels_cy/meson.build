@@ -5,6 +5,7 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwra
 
 # Every file in micro/ is compiled once per instruction set; isa.h chooses at run time.
 micro_sources = files(
+  'micro/cell.c',
   'micro/copy.c',
   'micro/depthwise.c',
   'micro/elementwise_bytes.c',
@@ -39,6 +40,7 @@ modules = [
   'chain',
   'convolution',
   'matmul',
+  'recurrent',
   'rescale',
   'elementwise',
   'indexing',
@@ -72,4 +74,4 @@ foreach name : modules
   )
   py.install_sources(name + '.pyi', subdir: 'onetui/kernels_cy')
 endforeach
-py.install_sources('__init__.py', 'broadcast.py', 'fixed_point.py', subdir: 'onetui/kernels_cy')
+py.install_sources('__init__.py', 'broadcast.py', 'fixed_point.py', 'q15.py', subdir: 'onetui/kernels_cy')

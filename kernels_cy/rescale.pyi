@@ -18,7 +18,6 @@ class DequantizeSums(Kernel):
         bias: ArrayLike,
         low: float,
         high: float,
-        act: str = "none",
     ) -> None: ...
 
 class AddBias(Kernel):

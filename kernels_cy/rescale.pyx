@@ -4,11 +4,14 @@ import numpy as np
 
 from onetui.kernels_cy.fixed_point import split
 
-from libc.math cimport round, signbit, tanhf
+from libc.math cimport round
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t
 
 from onetui.kernels_cy.kernel cimport Call, Kernel
 
+
+cdef extern from "q31.h" nogil:
+    int32_t q_rescale(int32_t x, int32_t multiplier, int exponent)
 
 cdef extern from "hybrid.h" nogil:
     ctypedef struct HybridKernels:
@@ -74,13 +77,11 @@ cdef class DequantizeSums(Kernel):
     cdef const float* scales
     cdef const float* bias
     cdef float low, high
-    cdef bint tanh, sign_bit
 
-    def __init__(self, batch, rows, columns, scales, bias, low, high, act="none"):
+    def __init__(self, batch, rows, columns, scales, bias, low, high):
         self.batch, self.rows, self.columns, self.low, self.high = batch, rows, columns, low, high
         self.scales = <const float*>self.keep(per_column(scales, columns, np.float32))
         self.bias = <const float*>self.keep(per_column(bias, columns, np.float32))
-        self.tanh, self.sign_bit = act == "tanh", act == "sign_bit"
         self.sizes = (4 * batch, 4 * batch * rows * columns)
 
     cdef int run(self, const Call* call) noexcept nogil:
@@ -91,9 +92,6 @@ cdef class DequantizeSums(Kernel):
                 <char*>(results + i * size), self.rows, self.columns,
                 (<const float*>call.data[0])[i], self.scales, self.bias, self.low, self.high,
             )
-        if self.tanh or self.sign_bit:
-            for i in range(self.batch * size):
-                results[i] = tanhf(results[i]) if self.tanh else signbit(results[i]) != 0
         return 0
 
 
@@ -161,7 +159,7 @@ cdef class Requantize(Kernel):
         if self.method == FLOAT64:
             return <int64_t>round(max(min(total * self.scales[column], 1e18), -1e18))
         if self.method == TWICE:
-            return rescaled(<int32_t>total, self.multipliers[column], exponent)
+            return q_rescale(<int32_t>total, self.multipliers[column], exponent)
         return (total * self.multipliers[column] + (<int64_t>1 << 14 - exponent)) >> 15 - exponent
 
     cdef int run(self, const Call* call) noexcept nogil:

@@ -81,15 +81,21 @@ class Filters:
             if floats and weights.dtype is DType.U8 and not zeros.any():
                 array = array.view(np.int8)  # the first dynamic-range files mislabelled them
             array = array.astype(np.int16) - zeros.astype(np.int16)
+        offsets = Filters.bias_of(bias, count, input)
+        return Filters(np.moveaxis(array, axis, 0), np.broadcast_to(scales, count), offsets)
+
+    @staticmethod
+    def bias_of(bias: Value | None, count: int, input: DType) -> Array:
+        floats = input.kind == "f"
         if bias is not None:
             fits = bias.dtype.kind == "f" if floats else bias.dtype in (DType.I32, DType.I64)
             require(fits, f"there is no kernel for {input} with a bias of {bias.dtype}")
         offsets = bias.array.reshape(-1) if bias else np.zeros(count)
-        return Filters(
-            np.moveaxis(array, axis, 0),
-            np.broadcast_to(scales, count),
-            offsets.astype(input.numpy if floats else np.int64),
-        )
+        return offsets.astype(input.numpy if floats else np.int64)
+
+    def real(self) -> Array:
+        """The weights as the floats that they stand for."""
+        return np.asarray(self.weights.T * self.scales).T
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -157,22 +163,35 @@ def linear(
     sweep: Sweep, filters: Filters, input: Value, result: Value, act: str, habits: Habits
 ) -> Kernel:
     """Only the dtypes and quantizations of `input` and `result` matter."""
+    if input.dtype.kind != "f":
+        stage = output_stage(input, filters.scales, result, act, habits.rounding)
+        return integer_layer(sweep, filters, input, result.dtype, stage)
+    low, high = activation_range(act, result)
     if input.dtype is DType.F32:
-        return float_layer(sweep, filters, act, habits.asymmetric)
-    shape = sweep.batch * sweep.steps, len(filters)
-    if input.dtype is DType.F64:
-        finish = AddBias(*shape, filters.bias, *activation_range(act, result))
-        return Chain((_plain_sums(sweep, filters.weights), 0, 1), (finish, 1))
-    stage = output_stage(input, filters.scales, result, act, habits.rounding)
+        return float_layer(sweep, filters, low, high, habits.asymmetric)
+    finish = AddBias(sweep.batch * sweep.steps, len(filters), filters.bias, low, high)
+    return Chain((_plain_sums(sweep, filters.weights), 0, 1), (finish, 1))
+
+
+def integer_layer(
+    sweep: Sweep,
+    filters: Filters,
+    input: Value,
+    result: DType,
+    stage: OutputStage,
+    wrapping: bool = False,
+) -> Kernel:
+    """With `wrapping`, even sums of int16 are kept in 32 bits."""
     dtype, zero = input.dtype.numpy, zero_point(input)
-    if input.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
+    if input.dtype in BYTES and (result in BYTES or stage is SUMS):
         return fused(sweep, filters.weights, dtype, zero, filters.bias, stage)
     sums: DTypeLike
-    if input.dtype in BYTES or _sums_fit_int32(filters.weights):
+    if input.dtype in BYTES or wrapping or _sums_fit_int32(filters.weights):
         summing, sums = fused(sweep, filters.weights, dtype, zero), np.int32
     else:
         summing, sums = _plain_sums(sweep, filters.weights), np.int64
-    rounding = Requantize(*shape, sums, result.dtype.numpy, filters.bias, *stage)
+    shape = sweep.batch * sweep.steps, len(filters)
+    rounding = Requantize(*shape, sums, result.numpy, filters.bias, *stage)
     return Chain((summing, 0, "sums"), (rounding, "sums", 1))
 
 
@@ -182,17 +201,20 @@ def _sums_fit_int32(weights: Array) -> bool:
 
 
 def float_layer(
-    sweep: Sweep, filters: Filters, act: str = "none", asymmetric: bool = False
+    sweep: Sweep,
+    filters: Filters,
+    low: float = -np.inf,
+    high: float = np.inf,
+    asymmetric: bool = False,
 ) -> Kernel:
     """Reads and writes float32. For integer weights, each image is quantized as it arrives."""
-    low, high = CLAMPS.get(act, (-np.inf, np.inf))
     if filters.weights.dtype.kind == "f":
         return fused(sweep, filters.weights, np.float32, 0, filters.bias, OutputStage(low, high))
     shape = sweep.batch, sweep.steps, len(filters)
     return Chain(
         (QuantizeRows(sweep.batch, sweep.image_size, asymmetric), 0, "codes", "scales"),
         (fused(sweep, filters.weights, np.int16), "codes", 1),
-        (DequantizeSums(*shape, filters.scales, filters.bias, low, high, act), "scales", 1),
+        (DequantizeSums(*shape, filters.scales, filters.bias, low, high), "scales", 1),
     )
 
 

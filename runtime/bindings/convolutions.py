@@ -14,7 +14,7 @@ from onetui.ir.ops.convolutions import transposed_windows, volume_windows
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.bindings.layers import LAYER_INPUTS, clamp_of, convolution_habits, nothing
+from onetui.runtime.bindings.layers import LAYER_INPUTS, convolution_habits, nothing
 from onetui.runtime.linear import Filters, Habits, Sweep, flat_table, linear, taps_of
 
 _FLOATS = (DType.F32, DType.F64)
@@ -38,7 +38,7 @@ def _convolution(
     *outer, rows, columns = windows
     if not outer:
         sweep = Sweep(batch, rows, columns, channels)
-        return linear(sweep, filters, input, node.output, clamp_of(node), habits)
+        return linear(sweep, filters, input, node.output, node["act"], habits)
     require(filters.weights.dtype.kind == "f", "the weights must be floats")
     depth, pixels = outer[0], rows.size * columns.size
     table = flat_table(  # [volume, step, pixel, tap]
@@ -53,7 +53,7 @@ def _convolution(
     sweep = Sweep(batch * depth.steps, rows, columns, depth.taps * channels)
     stacked = replace(filters, weights=np.moveaxis(filters.weights, 1, 3))
     stacked = stacked.reshaped(rows.taps, columns.taps, sweep.channels)
-    layer = linear(sweep, stacked, input, node.output, clamp_of(node), habits)
+    layer = linear(sweep, stacked, input, node.output, node["act"], habits)
     return Chain((pick, 0, "stacked"), (layer, "stacked", 1))
 
 

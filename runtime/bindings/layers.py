@@ -8,22 +8,19 @@ from onetui.ir import Array, DType, Node, Value, require
 from onetui.ir.ops.layers import convolution_windows
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
+from onetui.kernels_cy.recurrent import Activate
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.linear import BYTES, Filters, Habits, Sweep, linear, with_rounded_input
 from onetui.runtime.quantized import activation_range
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
+_CURVES = ("tanh", "sign_bit")  # of these layers, LiteRT applies them to hybrid dense ones alone
 
 
 def nothing(result: Value) -> Function:
     """For a result with no elements, or whose sums have no terms."""
     zero = result.zero_point if result.type.is_quantized else 0
     return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
-
-
-def clamp_of(node: Node) -> str:
-    """The fused activation, where LiteRT ignores those that are not clamps."""
-    return "none" if node["act"] in ("tanh", "sign_bit") else str(node["act"])
 
 
 def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric: bool) -> Habits:
@@ -49,7 +46,7 @@ def convolution(node: Node) -> Binding:
     # LiteRT quantizes a float input symmetrically only for filters that share one scale.
     asymmetric = depthwise or bool((filters.scales != filters.scales[0]).any())
     habits = convolution_habits(node, input, bias, asymmetric)
-    return Native(linear(sweep, filters, input, result, clamp_of(node), habits))
+    return Native(linear(sweep, filters, input, result, node["act"], habits))
 
 
 @kernel("fully_connected", on=LAYER_INPUTS)
@@ -69,6 +66,8 @@ def dense(node: Node) -> Binding:
     layer = linear(sweep, filters, input, result, node["act"], habits)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
         layer = with_rounded_input(sweep, layer)
+    elif input.dtype is DType.F32 and weights.dtype.kind != "f" and node["act"] in _CURVES:
+        layer = Chain((layer, 0, 1), (Activate(node["act"], result.type.size), 1, 1))
     return _with_workspace(node, layer) if len(node.outputs) > 1 else Native(layer)
 
 

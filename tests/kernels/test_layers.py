@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 
 import numpy as np
@@ -164,6 +165,28 @@ def test_float64_agrees_with_float32(make):
         x = random_input(rng, model)
         (got,) = rebuilt(model, widened).run({"x": x.astype("f8")}).outputs
         assert_same(got, litert_outputs(model, [x])[0].astype("f8"))
+
+
+@pytest.mark.usefixtures("isa")
+def test_blockwise_weights_match_litert():
+    for rng in seeds(4):
+        b, (rows, units, blocks) = Builder(), rng.integers([1, 4, 1], [6, 20, 4]).tolist()
+        scales = rng.uniform(0.01, 0.1, units * blocks).astype("f2")
+        codes = rng.integers(-8, 8, (units, 32 * blocks)).astype(DType.I4.numpy)
+        weights = constant(codes, Quantization(scales, axis=1, block=32))
+        x = b.input(TensorType(DType.F32, (rows, 32 * blocks)))
+        model = built(b, b.fully_connected(x, weights, weights_of(rng, DType.F32, units)))
+        assert_matches_litert(model, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+
+
+@pytest.mark.parametrize(("padding", "taps"), [(1, 2), (1, 4), (2, 3)])
+def test_mediapipes_transposed_convolution_matches_xnnpack(padding, taps):
+    rng, b = np.random.default_rng(0), Builder()
+    x = b.input(TensorType(DType.F32, (1, 4, 6, 3)))
+    weights, bias = (weights_of(rng, DType.F32, shape) for shape in ((5, taps, taps, 3), 5))
+    options = struct.pack("<3i", padding, 2, 2)
+    model = built(b, b.op("custom.Convolution2DTransposeBias", x, weights, bias, options=options))
+    assert_matches_litert(model, resolver="BUILTIN")
 
 
 def test_float16_weights_are_widened():
