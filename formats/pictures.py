@@ -61,14 +61,14 @@ def fitted(
     path: Path, value: Value, pixels: str | None, stated: Normalization | None
 ) -> tuple[Array, str]:
     """The input's array, and what was done to get it. `pixels` is the `--range` flag."""
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import Image, ImageOps
 
     type, axes = value.type, picture_axes(value.type)
-    try:
-        with Image.open(path) as opened:
-            picture = ImageOps.exif_transpose(opened)
-    except (UnidentifiedImageError, Image.DecompressionBombError, SyntaxError) as error:
-        raise Error("this is not a picture, or an .npy, .npz, .pb or .bin file") from error
+    with path.open("rb") as file:
+        try:
+            picture = ImageOps.exif_transpose(Image.open(file))
+        except (OSError, Image.DecompressionBombError, SyntaxError, ValueError) as error:
+            raise Error("this is not a picture, or an .npy, .npz, .pb or .bin file") from error
     if axes is None or type.shape is None:
         raise Error(f"the input {value.label} is {type}, which does not hold a picture")
     if picture.mode.startswith("I;16"):  # converting would clip it, not scale it

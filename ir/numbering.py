@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from onetui.ir.graph import Graph, Node, Value
@@ -18,6 +19,15 @@ class Numbering:
         self._everything = everything
         self._values: dict[int, Value] = {}
         self._graphs: dict[int, Graph] = {}
+
+    def skip(self, nodes: Iterable[Node]) -> None:
+        """Counts the ids in these nodes as taken."""
+        for node in nodes:
+            graphs = [inner for callee in node.graphs for inner in callee.walk()]
+            ids = [v.id for v in (*node.operands, *node.outputs)]
+            ids += (id for graph in graphs for id in graph.values)
+            self._next_value = max(self._next_value, 1 + max(ids, default=-1))
+            self._next_graph = max([self._next_graph, *(graph.id + 1 for graph in graphs)])
 
     def forget(self) -> None:
         """Lets go of the values seen so far; their ids stay taken."""

@@ -50,7 +50,8 @@ class Listing:
         height: int = 0,
     ) -> None:
         self._nodes, self._keys = graph.nodes.copy(), graph.keys.copy()
-        self._shown = sorted(graph.index(key) for key in shown) if folded and diff.lines else None
+        folded = folded and bool(diff.lines) and len(graph.nodes) + len(diff.lines) > height
+        self._shown = sorted(graph.index(key) for key in shown) if folded else None
         positions = [graph.index(line.key) for line in diff.lines]
         hunks = 1 + sum(b - a > 1 for a, b in itertools.pairwise(positions))
         spare = height - len(positions) - len(graph.inputs) - len(graph.outputs) - hunks - 3

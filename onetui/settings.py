@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,3 +17,25 @@ class Settings:
     signature: str | None = None
     labels: Path | None = None
     pixels: str | None = None  # the range that pictures are scaled to
+    plugins: tuple[Path, ...] = ()
+    branches: tuple[str, ...] = ()  # see pipeline.Branch
+    step: int | None = None  # how many rewrites to take
+
+    def command(self) -> str:
+        """The command line that asks for the same."""
+        shapes = [f"{name}={'x'.join(map(str, dims))}" for name, dims in self.shapes.items()]
+        flags: dict[str, Sequence[object]] = {
+            "--input": self.inputs,
+            "--shape": shapes,
+            "--passes": [None if self.passes == ("O1",) else ",".join(self.passes)],
+            "--signature": [self.signature],
+            "--labels": [self.labels],
+            "--range": [self.pixels],
+            "--plugin": self.plugins,
+            "--branch": self.branches,
+            "--step": [self.step],
+        }
+        pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
+        return shlex.join(
+            ["onetui", str(self.model), *(str(word) for pair in pairs for word in pair)]
+        )

@@ -9,18 +9,21 @@ from __future__ import annotations
 import bisect
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeAlias, TypeVar
 
 from onetui.cursor import Cursor
 from onetui.ir import Module, Node
 from onetui.ir.text import brief
 from onetui.listing import Listing
-from onetui.passes.catalogue import resolve
+from onetui.model import History
 from onetui.passes.diff import Diff
-from onetui.passes.history import History, Replay, Stage, Step
+from onetui.passes.history import Replay, Stage, Step
 from onetui.passes.working import Key, WorkingGraph
+from onetui.pipeline import Branch, Pipeline
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.trace import ModuleTrace
+from onetui.settings import Settings
 from onetui.subject import Subject
 
 T = TypeVar("T")
@@ -32,7 +35,8 @@ _REMEMBERED_TRACES = 4
 class Workbench:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
-        self.passes = resolve(subject.settings.passes)
+        self.pipeline = Pipeline(subject.settings)
+        self._undo: list[tuple[Settings, History, range]] = []
         self.cache = TensorCache()
         self.history: History | None = None  # until the passes have run
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
@@ -76,20 +80,43 @@ class Workbench:
 
     # Passes
 
+    @property
+    def settings(self) -> Settings:
+        """What would open the model as it is shown."""
+        return replace(self.pipeline.settings, step=self.span.stop or None)
+
     def optimizing(self) -> Job[History]:
-        module, passes, arrays = self.subject.model.module, self.passes, self.subject.arrays
+        module, arrays = self.subject.model.module, self.subject.arrays
+        return lambda stop: _staged(self.pipeline.run(module, arrays, self.cache, stop))
 
-        def job(stop: threading.Event) -> History:
-            history = History(module, passes, arrays, self.cache, stop)
-            _ = history.stages
-            return history
-
-        return job
-
-    def adopt(self, history: History) -> None:
-        self.show(range(0))
+    def adopt(self, history: History, shared: int = 0) -> None:
+        """Takes a history whose first `shared` steps are those of the present one."""
+        self.show(range(shared, shared) if shared else range(0))
         self.history, self._replay.rewrites = history, history.rewrites
-        self._traces = {0: self.traces(0)}
+        self._traces = {at: traces for at, traces in self._traces.items() if at <= shared}
+
+    def branching(self, branch: Branch) -> Job[History]:
+        history = self.history
+        assert history is not None
+        return lambda stop: _staged(self.pipeline.branched(history, branch, stop))
+
+    def take_branch(self, branch: Branch, history: History) -> None:
+        """Adopts what `branching` made, and shows its first change."""
+        assert self.history is not None
+        settings = self.pipeline.settings
+        self._undo.append((settings, self.history, self.span))
+        kept = (text for text in settings.branches if Branch.parse(text).step < branch.step)
+        self.pipeline.settings = replace(settings, branches=(*kept, str(branch)))
+        self.adopt(history, branch.step)
+        if branch.at is not None or not self.step_pass(+1):
+            self.show_step(min(branch.step + 1, len(self.steps)))
+
+    def undo_branch(self) -> bool:
+        if found := bool(self._undo):
+            self.pipeline.settings, history, span = self._undo.pop()
+            self.adopt(history)
+            self.show(span)
+        return found
 
     @property
     def stages(self) -> Sequence[Stage]:
@@ -123,8 +150,12 @@ class Workbench:
         if len(self.span) > 1:
             position = self.span.start + 1 if direction > 0 else self.span.stop
         if found := 0 <= position <= len(self.steps):
-            self.show(range(max(position - 1, 0), position))
+            self.show_step(position)
         return found
+
+    def show_step(self, number: int) -> None:
+        """One rewrite, counted from 1; 0 for the loaded model."""
+        self.show(range(max(number - 1, 0), number))
 
     def show(self, span: range) -> None:
         self.span = span
@@ -226,6 +257,12 @@ class Workbench:
             return len(trace.graph.nodes), "Ran to the end."
 
         return job
+
+
+def _staged(history: History) -> History:
+    """With its stages worked out, which takes a replay."""
+    _ = history.stages
+    return history
 
 
 def _searchable(node: Node) -> str:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.errors import did_you_mean
+from onetui.passes.plugins import installed_passes
 from onetui.passes.presets import LEFT_OUT, OPPOSITES, PRESETS
 from onetui.passes.rule import Pass, Rule
 
@@ -33,26 +34,33 @@ def rules() -> Mapping[str, Rule]:
     return {rule.name: rule for pass_ in passes().values() for rule in pass_.rules}
 
 
-def resolve(wanted: Passes) -> list[Pass]:
-    """Presets, pass names and rules as passes, each once. A string may list several."""
+def resolve(wanted: Passes, own: Mapping[str, Pass] | None = None) -> list[Pass]:
+    """Presets, pass names and rules as passes, each once. A string may list several.
+
+    `own` are the user's passes, which hide ours of the same name.
+    """
     found: dict[str, Pass] = {}
     named: set[str] = set()
     for item in [wanted] if isinstance(wanted, str | Rule | Pass) else wanted:
         if isinstance(item, Rule):
-            found[item.name] = Pass(item.name, item.explanation, (item,))
+            found[item.name] = Pass.of(item)
         elif isinstance(item, Pass):
             found[item.name] = item
         else:
             for word in item.replace(",", " ").split():
                 named.add(word)
-                found |= {name: _named(name) for name in PRESETS.get(word, [word])}
+                found |= {name: _named(name, own or {}) for name in PRESETS.get(word, [word])}
     overruled = {OPPOSITES[name] for name in named & OPPOSITES.keys()} - named
     return [pass_ for name, pass_ in found.items() if name not in overruled]
 
 
-def _named(name: str) -> Pass:
+def _named(name: str, own: Mapping[str, Pass]) -> Pass:
+    if found := own.get(name) or passes().get(name):
+        return found
     if name in LEFT_OUT:
         raise Error(f"onetui leaves out ONE's {name}: {LEFT_OUT[name]}")
-    if name not in passes():
-        raise Error(f"there is no pass {name}{did_you_mean(name, [*passes(), *PRESETS])}")
-    return passes()[name]
+    others = {p.name: p for p in (*map(Pass.of, rules().values()), *installed_passes())}
+    if name not in others:
+        hint = did_you_mean(name, [*own, *passes(), *PRESETS, *others])
+        raise Error(f"there is no pass {name}{hint}")
+    return others[name]

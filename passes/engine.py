@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from onetui.ir import Module, Node, NotKnown, Value
+from onetui.ir import Error, Module, Node, NotKnown, Value
 from onetui.ir.numbering import Numbering
 from onetui.passes import guards
 from onetui.passes.match import Declined, Match
@@ -75,12 +75,19 @@ def attempts(
 
 
 class Engine:
-    def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
+    """Starts where the rewrites in `done` leave the module."""
+
+    def __init__(
+        self, module: Module, stop: threading.Event | None = None, done: Sequence[Rewritten] = ()
+    ) -> None:
         self.working = WorkingModule(module)
         self.numbering = Numbering(module)
+        for rewritten in done:
+            self.working.apply(rewritten.change.patch)
+            self.numbering.skip(node for _, node in rewritten.change.patch.added)
         self.failures: list[Failure] = []
         self._stop = stop
-        self._stages = itertools.count()
+        self._stages = itertools.count(done[-1].stage + 1 if done else 0)
         self._disabled: set[Rule] = set()
         self._repeats: Counter[tuple[Rule, int]] = Counter()
         self._recent: list[Rule] = []
@@ -99,17 +106,22 @@ class Engine:
                     quiet = 0
                     yield Rewritten(stage, pass_, rule, change)
 
+    def run_once(self, passes: Sequence[Pass], value: int) -> Rewritten:
+        """Makes one rewrite, with the op that computes a value as its root."""
+        for graph in self.working.live_graphs():
+            for node in (n for n in graph.nodes if any(v.id == value for v in n.outputs)):
+                for pass_ in passes:
+                    found = self._first_change(pass_, pass_.rules, graph, node)
+                    if found and self._commit(*found):
+                        return Rewritten(next(self._stages), pass_, *found)
+        raise Error(f"{', '.join(p.name for p in passes)} does not apply at %{value}")
+
     def _sweep(self, pass_: Pass, graph: WorkingGraph) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
-        roots = [rule.root_ops for rule in pass_.rules]
-        if None not in roots:
-            candidates = graph.with_ops(frozenset().union(*filter(None, roots)))
-        elif pass_.only and all(rule.is_single_op for rule in pass_.rules):
-            candidates = graph.with_ops(pass_.only)
-        else:
-            candidates = list(graph.nodes)
         serial = itertools.count()
-        queue = [(graph.key_of[node], next(serial), node, False) for node in candidates]
+        queue = [
+            (graph.key_of[node], next(serial), node, False) for node in pass_.candidates(graph)
+        ]
         heapq.heapify(queue)
         while queue:
             *_, node, rewired = heapq.heappop(queue)

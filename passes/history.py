@@ -84,19 +84,27 @@ class Verdicts:
 
 
 class History:
-    """Runs passes to their fixed point. Verdicts use `arrays` as the main graph's inputs."""
+    """Runs passes to their fixed point. Verdicts use `arrays` as the main graph's inputs.
+
+    A branch starts after the rewrites `kept` from another history. With `at`, a value's id, it
+    makes one rewrite there; with None for `passes`, none at all.
+    """
 
     def __init__(
         self,
         module: Module,
-        passes: Sequence[Pass],
+        passes: Sequence[Pass] | None,
         arrays: Sequence[Array] = (),
         cache: TensorCache | None = None,
         stop: threading.Event | None = None,
+        kept: Sequence[Rewritten] = (),
+        at: int | None = None,
     ) -> None:
-        self.loaded, self.passes, self.cache = module, passes, cache or TensorCache()
-        engine = Engine(module, stop)
-        self.rewrites: list[Rewritten] = list(engine.run(passes))
+        self.loaded, self.passes, self.arrays = module, passes or (), arrays
+        self.cache = cache or TensorCache()
+        engine, self.rewrites = Engine(module, stop, kept), list(kept)
+        if passes is not None:
+            self.rewrites += engine.run(passes) if at is None else [engine.run_once(passes, at)]
         self.failures: list[Failure] = engine.failures
         self.module = engine.working.snapshot()
         self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)

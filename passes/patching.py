@@ -21,6 +21,7 @@ class Change:
     matched: tuple[Node, ...]  # in running order
     root: Node
     built: tuple[Node, ...]
+    rewired: tuple[tuple[Node, Node], ...]  # the same op before and after its operands changed
     replaced: tuple[tuple[Value, Value], ...]  # each old result and what stands for it
 
 
@@ -60,7 +61,7 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
     )
     matched = tuple(sorted(set(match.nodes), key=graph.key_of.__getitem__))
     replaced = tuple(zip(root.outputs, stand_ins, strict=False))
-    return Change(patch, matched, root, tuple(built), replaced)
+    return Change(patch, matched, root, tuple(built), tuple(rewired.items()), replaced)
 
 
 def _sorted(placed: Iterable[Placed]) -> tuple[Placed, ...]:

@@ -12,6 +12,7 @@ from typing import TypeAlias
 from onetui.ir import Array, Node, Value
 from onetui.passes.match import Match
 from onetui.passes.pattern import Op, Pattern
+from onetui.passes.working import WorkingGraph
 
 # Returns what stands for each of the root's results; nothing at all drops an unread root.
 Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value]]
@@ -82,6 +83,19 @@ class Pass:
     summary: str
     rules: tuple[Rule, ...]
     only: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(rule: Rule) -> Pass:
+        return Pass(rule.name, rule.explanation, (rule,))
+
+    def candidates(self, graph: WorkingGraph) -> list[Node]:
+        """The nodes that could be the root of a match."""
+        roots = [rule.root_ops for rule in self.rules]
+        if None not in roots:
+            return graph.with_ops(frozenset().union(*filter(None, roots)))
+        if self.only and all(rule.is_single_op for rule in self.rules):
+            return graph.with_ops(self.only)
+        return list(graph.nodes)
 
     @property
     def numerics(self) -> Numerics:

@@ -18,11 +18,13 @@ class Sample:
     model: str
     about: str
     input: str = ""
+    plugin: str = ""
 
     @property
     def settings(self) -> Settings:
         inputs = (str(sample_file(self.input)),) if self.input else ()
-        return Settings(sample_file(self.model), inputs)
+        plugins = (sample_file(self.plugin),) if self.plugin else ()
+        return Settings(sample_file(self.model), inputs, plugins=plugins)
 
 
 SAMPLES = (
@@ -31,4 +33,11 @@ SAMPLES = (
         "Start here: a shape classifier as a naive converter leaves it.",
         "triangle.png",
     ),
+    Sample(
+        "shapes.tflite",
+        "The same with wrong_rule.py plugged in. Press ! to catch the rule.",
+        "triangle.png",
+        "wrong_rule.py",
+    ),
+    Sample("residual_block.recipe", "A model written by hand, as a recipe."),
 )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
@@ -51,6 +53,19 @@ def ask(
             then(text)
 
     owner.app.push_screen(Question(heading, answer, example), answered)
+
+
+def ask_where(owner: Widget, heading: str, suggestion: str, then: Callable[[Path], object]) -> None:
+    """Asks for a file to write, and asks again before one is replaced."""
+
+    def named(text: str) -> None:
+        path = Path(text).expanduser()
+        choices = (
+            [("Keep it", False), ("Replace it", True)] if os.path.lexists(path) else [("", True)]
+        )
+        choose(owner, f"{path} exists", choices, lambda replace: replace and then(path))
+
+    ask(owner, heading, named, suggestion)
 
 
 class Choice(Dialog[T], Generic[T]):

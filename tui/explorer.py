@@ -16,7 +16,7 @@ from onetui import inspection, wording
 from onetui.inspection import Inspected
 from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
-from onetui.passes.history import History
+from onetui.model import History
 from onetui.tui.actions import actions
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.ir_pane import IrPane
@@ -159,6 +159,14 @@ class Explorer(Screen[None], inherit_bindings=False):
             self._waiting.append(then)
             self.optimize()
 
+    def history_changed(self) -> None:
+        self.jobs.forget(_CHECKING)
+        self.changed(show_changes=True)
+        if history := self.bench.history:
+            self._check_rewrites(history)
+            if history.failures:
+                self.say(str(history.failures[0]), bad=True)
+
     def stop_work(self) -> None:
         self.jobs.stop()
         self._waiting.clear()
@@ -169,12 +177,11 @@ class Explorer(Screen[None], inherit_bindings=False):
 
     def _optimized(self, history: History) -> None:
         self.bench.adopt(history)
+        if step := self.bench.subject.settings.step:
+            self.bench.show_step(min(step, len(history.steps)))
         message = self.note.message
-        self.changed()
-        self.note.message = message
-        if history.failures:
-            self.say(str(history.failures[0]), bad=True)
-        self._check_rewrites(history)
+        self.history_changed()
+        self.note.message = self.note.message or message
         while self._waiting:
             self._waiting.pop(0)()
 

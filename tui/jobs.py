@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from textual.widget import Widget
 
+from onetui.ir import Error
 from onetui.runtime.context import Stopped
 from onetui.workbench import Job
 
@@ -79,7 +80,12 @@ class Jobs:
                 self._launch(name)
             return
         del self._newest[name]
-        if not isinstance(outcome, Exception):
-            request.done(outcome)
-        elif not isinstance(outcome, Stopped):
+        if isinstance(outcome, Stopped):
+            return
+        if isinstance(outcome, Exception):
             self._failed(outcome)
+            return
+        try:
+            request.done(outcome)
+        except Error as error:
+            self._failed(error)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onetui.cli.output import progress
-from onetui.model import Model
+from onetui.pipeline import Pipeline
 from onetui.settings import Settings
 from onetui.subject import Subject
 
@@ -16,8 +16,8 @@ def opened(settings: Settings) -> Subject:
 def optimized(settings: Settings) -> Subject:
     """The model after --passes, if there are any."""
     subject = opened(settings)
-    if not settings.passes:
+    if not (settings.passes or settings.plugins or settings.branches):
         return subject
     with progress("Running passes"):
-        model: Model = subject.model.optimize(settings.passes).model
+        model = Pipeline(settings).finished(subject.model.module).model
     return Subject.open(settings, model)

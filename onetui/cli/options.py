@@ -14,6 +14,9 @@ from onetui.settings import Settings
 FILE = click.Path(path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+plugins = click.option(
+    "--plugin", "plugins", multiple=True, type=FILE, help="A Python file of rules to run too."
+)
 
 
 def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:
@@ -58,6 +61,17 @@ def with_settings(passes: str = "", *, model_required: bool = True) -> Callable[
             default=passes.split(),
             metavar="NAMES",
             help=f"Passes or presets, separated by commas.  [default: {passes or 'none'}]",
+        ),
+        "plugins": plugins,
+        "branches": click.option(
+            "--branch",
+            "branches",
+            multiple=True,
+            metavar="STEP:PASSES",
+            help="Keep the first STEP rewrites, then run PASSES; RULE@12 rewrites %12 only.",
+        ),
+        "step": click.option(
+            "--step", type=click.IntRange(0), metavar="N", help="Go as far as rewrite N."
         ),
         "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
         "labels": click.option("--labels", type=FILE, help="A classifier's labels, one a line."),

@@ -15,6 +15,7 @@ from onetui.ir import Dynamic, TensorType, Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.difference import Outcome, Verdict
 
+_DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 
 
@@ -24,6 +25,11 @@ def say(line: str = "", **style: Any) -> None:
 
 def say_verdict(prefix: str, verdict: Verdict) -> None:
     say(f"{prefix}{verdict}", fg=_VERDICT_COLOURS.get(verdict.outcome, "green"))
+
+
+def say_diff(diff: str, indent: str) -> None:
+    for line in diff.splitlines():
+        say(indent + line, fg=_DIFF_COLOURS.get(line[0]))
 
 
 def say_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from onetui.ir import Module
 from onetui.ir.text import parse
-from onetui.passes.rule import Rule
+from onetui.passes.history import History
+from onetui.passes.rule import Pass, Rule
 
 
 def example_text(rule: Rule) -> str | None:
@@ -18,3 +19,10 @@ def example(rule: Rule) -> Module | None:
     """The "before" of a catalogued rule. Applying the rule to it gives the "after"."""
     text = example_text(rule)
     return parse(text) if text else None
+
+
+def example_diff(rule: Rule) -> str:
+    """What the rule does to its example; empty for a rule that has none."""
+    module = example(rule)
+    steps = History(module, [Pass.of(rule)]).steps if module else []
+    return next((step.diff for step in steps if step.rule is rule), "")

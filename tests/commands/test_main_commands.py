@@ -88,6 +88,6 @@ def test_bad_arguments_are_one_line(tmp_path):
     assert_refused("run", SHAPES, "-i", wrong, saying="f32[1,3,32,32]")
     assert_refused("run", SHAPES, "-i", f"imag={wrong}", saying="there is image")
     assert_refused("run", SHAPES, "-i", SHAPES, saying="not a picture")
-    assert_refused("opt", SHAPES, "-p", "fold_constant", saying="did you mean fold_constants")
+    assert_refused("opt", SHAPES, "-p", "fold_constnts", saying="did you mean fold_constants")
     assert_refused("dump", SHAPES, "--shape", "image", saying="NAME=1x128")
     assert_refused("dunp", saying="did you mean dump")

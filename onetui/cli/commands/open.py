@@ -23,6 +23,8 @@ def command(settings: Settings | None, theme: str) -> None:
     With no terminal it prints the IR. With no model it offers the samples.
     """
     bench = Workbench(Subject.open(settings)) if settings else None
+    if bench and (bench.settings.passes != ("O1",) or bench.settings.branches):
+        bench.pipeline.check()  # importing the catalogue would delay the usual first frame
     if sys.stdin.isatty() and sys.stdout.isatty():
         from onetui.tui.app import OneTui
 

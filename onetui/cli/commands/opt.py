@@ -10,15 +10,24 @@ import click
 from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import opened
-from onetui.cli.output import progress, say, say_json, say_table, say_verdict, verdict_json
+from onetui.cli.output import (
+    progress,
+    say,
+    say_diff,
+    say_json,
+    say_table,
+    say_verdict,
+    verdict_json,
+)
 from onetui.inspection import compared_outputs
+from onetui.ir.text import brief
 from onetui.model import History
 from onetui.passes.history import Step
+from onetui.passes.remarks import Examiner, Remark
+from onetui.pipeline import Pipeline
 from onetui.runtime.difference import Outcome, Verdict
 from onetui.runtime.trace import ModuleTrace
 from onetui.settings import Settings
-
-_DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 
 
 @click.command("opt")
@@ -27,11 +36,18 @@ _DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
     "-o", "--output", type=options.FILE, help="Save the result; the suffix picks the format."
 )
 @click.option("--diff", is_flag=True, help="Print each rewrite with its verdict.")
+@click.option("--remarks", is_flag=True, help="Say why rules did not act on the ops that are left.")
 @click.option("--verify/--no-verify", default=True, help="Check each rewrite by running it.")
 @click.option("--force", is_flag=True, help="Save even if a rule broke its promise.")
 @options.as_json
 def command(
-    settings: Settings, output: Path | None, diff: bool, verify: bool, force: bool, as_json: bool
+    settings: Settings,
+    output: Path | None,
+    diff: bool,
+    remarks: bool,
+    verify: bool,
+    force: bool,
+    as_json: bool,
 ) -> int:
     """Run passes until none fires, and check every rewrite.
 
@@ -39,7 +55,7 @@ def command(
     """
     subject = opened(settings)
     with progress("Running passes"):
-        history = subject.model.optimize(settings.passes, subject.inputs)
+        history = Pipeline(settings).finished(subject.model.module, subject.arrays)
     verdicts = [Verdict(Outcome.UNCHECKED, "--no-verify")] * len(history.steps)
     overall = Verdict(Outcome.UNCHECKED, "--no-verify")
     if verify:
@@ -60,12 +76,19 @@ def command(
     if saved:
         with progress("Saving"):
             history.model.save(saved)
+    misses = list(Examiner(history.module).near_misses(history.passes)) if remarks else []
     if as_json:
-        say_json(_history_json(history, checked, overall) | {"saved": saved and str(saved)})
+        listed = [_remark_json(remark) for of_op in misses for remark in of_op]
+        extras = {"remarks": listed, "saved": saved and str(saved)}
+        say_json(_history_json(history, checked, overall) | extras)
         return int(bool(broken))
     for number, (step, verdict) in enumerate(checked, 1):
         if diff or (step, verdict) in broken:
             _say_step(number, step, verdict)
+    for of_op in misses:
+        say(brief.line(of_op[0].root), bold=True)
+        for remark in of_op:
+            say(f"  {remark.pass_.name} › {remark.rule}: {'; '.join(remark.reasons)}")
     _say_stages(history, verdicts)
     for failure in history.failures:
         say(str(failure), fg="red")
@@ -84,8 +107,7 @@ def command(
 def _say_step(number: int, step: Step, verdict: Verdict) -> None:
     say(f"{number}. {step.pass_name} › {step.rule}", bold=True)
     say(f"  {step.rule.explanation}", dim=True)
-    for line in step.diff.splitlines():
-        say(f"  {line}", fg=_DIFF_COLOURS.get(line[0]))
+    say_diff(step.diff, "  ")
     say_verdict("  ", verdict)
     say()
 
@@ -103,6 +125,11 @@ def _say_stages(history: History, verdicts: list[Verdict]) -> None:
     say_table(rows, right=(1, 2))
     before, after = history.loaded.op_count, history.module.op_count
     say(f"{before} → {after} ops in {wording.counted(len(history.steps), 'rewrite')}")
+
+
+def _remark_json(remark: Remark) -> dict[str, Any]:
+    names = {"op": str(remark.root), "pass": remark.pass_.name, "rule": remark.rule.name}
+    return names | {"reasons": remark.reasons}
 
 
 def _history_json(

@@ -1,0 +1,101 @@
+"""Why a rule did not act on an op, and where it could."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from onetui.ir import Module, Node
+from onetui.ir.numbering import Numbering
+from onetui.passes import guards
+from onetui.passes.engine import attempts, propose
+from onetui.passes.match import Declined
+from onetui.passes.pattern import Attempt
+from onetui.passes.rule import Pass, Rule
+from onetui.passes.working import WorkingGraph, WorkingModule
+from onetui.runtime.context import Context
+
+_REACH = 3  # how many ops downstream the root of a pattern that contains an op is looked for
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A rule whose pattern has the right ops around `root`. With no `reasons`, it applies."""
+
+    pass_: Pass
+    rule: Rule
+    root: Node
+    reasons: tuple[str, ...]
+    size: int  # how many ops the pattern covers
+
+    @property
+    def distance(self) -> tuple[bool, bool, int, int]:
+        """Least for the nearest miss. A rule for any op says little about this one."""
+        return bool(self.reasons), self.rule.root_ops is None, len(self.reasons), -self.size
+
+
+class Examiner:
+    """Tries rules on a module without changing it."""
+
+    def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
+        self.working, self._numbering = WorkingModule(module), Numbering(module)
+        self._context = Context(stop=stop)
+
+    def about(self, graph_id: int, node: Node, passes: Sequence[Pass]) -> list[Remark]:
+        """Each rule that matches or nearly matches around a node, nearest first."""
+        graph, roots = self.working.graphs[graph_id], {node: None}
+        for _ in range(_REACH):
+            roots |= {r: None for n in roots for value in n.outputs for r in graph.readers(value)}
+        return _nearest(r for root in roots for r in self._at(graph, root, passes, node))
+
+    def near_misses(self, passes: Sequence[Pass]) -> Iterator[list[Remark]]:
+        """For each op, the rules of its own kind that a guard stopped there."""
+        for graph in self.working.live_graphs():
+            for node in graph.nodes:
+                found = self._at(graph, node, passes, node)
+                if remarks := _nearest(r for r in found if r.rule.root_ops and r.reasons):
+                    yield remarks
+
+    def count(self, pass_: Pass) -> int:
+        """How many ops the pass could rewrite now."""
+        return sum(
+            any(not r.reasons for r in self._at(graph, node, [pass_], node, lenient=False))
+            for graph in self.working.live_graphs()
+            for node in pass_.candidates(graph)
+        )
+
+    def _at(
+        self,
+        graph: WorkingGraph,
+        root: Node,
+        passes: Sequence[Pass],
+        containing: Node,
+        lenient: bool = True,
+    ) -> Iterator[Remark]:
+        self._context.check_stop()
+        for pass_ in passes:
+            for rule in pass_.rules:
+                for attempt in attempts(pass_, rule, graph, root, lenient):
+                    if any(node is containing for _, node in attempt.ops):
+                        reasons = self._reasons(rule, attempt)
+                        yield Remark(pass_, rule, root, reasons, len(attempt.ops))
+
+    def _reasons(self, rule: Rule, attempt: Attempt) -> tuple[str, ...]:
+        if objections := tuple(dict.fromkeys(guards.objections(rule, attempt))):
+            return objections
+        try:
+            propose(rule, attempt, self._numbering)
+        except Declined as declined:
+            return (str(declined),)
+        except Exception as error:
+            return (f"it raises {type(error).__name__}: {error}",)
+        return ()
+
+
+def _nearest(remarks: Iterable[Remark]) -> list[Remark]:
+    """The best of each rule."""
+    best: dict[Rule, Remark] = {}
+    for remark in sorted(remarks, key=lambda remark: remark.distance):
+        best.setdefault(remark.rule, remark)
+    return list(best.values())

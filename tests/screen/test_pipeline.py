@@ -1,0 +1,70 @@
+import shlex
+from dataclasses import replace
+
+from commanding import onetui
+from driving import driving
+from onetui import load
+from onetui.samples import SAMPLES, sample_file
+from onetui.settings import Settings
+
+SHARED = """graph(%0: f32[1,4]) {
+    $1: f32[4,4] = random
+    %14 = fully_connected %0, $1
+    %15 = relu %14
+    %19 = tanh %14
+    return %15, %19
+}"""
+
+
+async def test_why_not_names_the_guard_nearest_first(tmp_path):
+    (path := tmp_path / "shared.ir").write_text(SHARED)
+    async with driving(Settings(path)) as screen:
+        text = await screen.press("j", "j", "w")
+        assert text.index("%14 has a second reader, %19") < text.index("is not a constant")
+    assert "%14 has a second reader, %19" in onetui("opt", path, "--remarks").out
+
+
+async def test_one_rewrite_applies_at_the_cursor_and_the_command_reproduces_it():
+    async with driving() as screen:
+        await screen.press(".", "/", *"mix/bn/mul", "enter", "a")
+        await screen.press(*"fold_scale", "enter")
+        bench = screen.bench
+        assert [step.rule.name for step in bench.steps][1:] == ["fold_scale_into_layer"]
+        await screen.press("Y")
+        arguments = shlex.split(screen.app.clipboard)[1:]
+        assert onetui("dump", "-p", "O1", *arguments).out == bench.history.model.text()
+        await screen.press("u")
+        assert len(bench.steps) > 20
+
+
+async def test_passes_are_found_counted_switched_and_reordered():
+    async with driving() as screen:
+        await screen.press("p", "ctrl+a", *"fuse_pad")
+        assert "4 matches" in await screen.press("space")
+        await screen.press(*["backspace"] * 8, *"redundant_transpose", "space")
+        await screen.press(*["backspace"] * 19, *"pad_with_conv", "<", "enter")
+        names = [stage.pass_.name for stage in screen.bench.stages]
+        assert sorted(names) == ["fuse_pad_with_conv", "remove_redundant_transpose"]
+
+
+async def test_a_node_shows_its_steps_and_source_ops():
+    async with driving() as screen:
+        text = await screen.press("}", "/", *"edges/relu", "enter", "o")
+        for part in ("edges/bn/mul", "pad %", "fold_scale_into_layer", "fuse_activation"):
+            assert part in text
+
+
+async def test_one_key_goes_to_the_wrong_rewrite():
+    wrong = replace(SAMPLES[0].settings, plugins=(sample_file("wrong_rule.py"),))
+    async with driving(wrong) as screen:
+        text = await screen.press("!")
+        assert "≠ different" in text
+        assert screen.bench.steps[screen.bench.span.start].rule.name == "clamp_before_shift"
+
+
+async def test_any_step_saves_and_a_file_is_not_replaced_unasked(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with driving() as screen:
+        await screen.press(".", "ctrl+s", "enter")
+        assert load("shapes.step1.tflite").module.op_count == screen.bench.op_count
+        assert "exists" in await screen.press("ctrl+s", "enter")
