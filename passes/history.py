@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from onetui.ir import Array, Module
 from onetui.passes.diff import Diff
 from onetui.passes.engine import Engine, Failure, Rewritten
+from onetui.passes.profile_data import PROFILE_PASS, with_profile_data
 from onetui.passes.rule import Pass, Rule
 from onetui.passes.verdicts import Checker
 from onetui.passes.working import Patch, WorkingModule
@@ -107,6 +108,8 @@ class History:
             self.rewrites += engine.run(passes) if at is None else [engine.run_once(passes, at)]
         self.failures: list[Failure] = engine.failures
         self.module = engine.working.snapshot()
+        if any(pass_.name == PROFILE_PASS for pass_ in passes):
+            self.module = with_profile_data(module, self.rewrites, self.module)
         self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)
         self.steps = [
             Step(rewritten, functools.partial(self.verdicts.at, index))

@@ -5,12 +5,15 @@ from __future__ import annotations
 import struct
 from dataclasses import dataclass
 
+import numpy as np
+
+from onetui.ir.builder import Builder
 from onetui.ir.custom_options import flex_options
 from onetui.ir.declaration import OneOf, op
-from onetui.ir.dtypes import DType
+from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
-from onetui.ir.graph import Node
+from onetui.ir.graph import Node, Value
 from onetui.ir.types import Shape, TensorType
 
 _WINDOW = "x[n, h·stride + i, w·stride + j, c]"
@@ -89,6 +92,37 @@ def _with_indices(node: Node) -> list[TensorType]:
     return [node.input(0).type, TensorType(indices, None)]
 
 
+def _starts(window: Window) -> Array:
+    return np.arange(window.steps, dtype=np.int32)[:, None] * window.stride - window.before
+
+
+def _positions(window: Window) -> Array:
+    """Each tap of each step. One in the padding repeats the nearest real one: it wins nothing."""
+    positions = _starts(window) + np.arange(window.taps, dtype=np.int32)
+    return np.clip(positions, 0, window.size - 1).reshape(-1)
+
+
+def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
+    x, pooling = node.input(0), Pooling.of(node)
+    batch, height, width, channels = x.dims
+    rows, columns = pooling.windows(x.dims)
+    shape = (batch, rows.steps, columns.steps, channels)
+    taps = b.gather(b.gather(x, _positions(rows), axis=1), _positions(columns), axis=2)
+    taps = b.reshape(taps, [-1, rows.taps, columns.steps, columns.taps, channels])
+    taps = b.reshape(b.transpose(taps, [0, 2, 4, 1, 3]), [*shape, rows.taps * columns.taps])
+    best = b.arg_max(taps, 4, output_type=DType.I32)
+    row = b.maximum(b.add(b.floor_div(best, columns.taps), _starts(rows)[:, None]), 0)
+    column = b.maximum(b.add(b.floor_mod(best, columns.taps), _starts(columns)), 0)
+    first = np.arange(channels, dtype=np.int32)
+    if flex_options(node).get("include_batch_in_index"):
+        images = np.arange(batch, dtype=np.int32) * (height * width * channels)
+        first = first + images.reshape(-1, 1, 1, 1)
+    index = b.add(b.mul(b.add(b.mul(row, width), column), channels), first)
+    dtype = _with_indices(node)[1].dtype
+    maxima = b.max_pool_2d(x, filter=pooling.filter, stride=pooling.stride, padding=pooling.padding)
+    return maxima, index if dtype is DType.I32 else b.cast(index, dtype=dtype)
+
+
 @op(
     "custom.MaxPoolWithArgmax",
     "input:number",
@@ -96,6 +130,7 @@ def _with_indices(node: Node) -> list[TensorType]:
     f"y = max of {_WINDOW}; index = (row·width + column)·channels + c",
     attrs={"options": b""},
     result=_with_indices,
+    expand=_expand_pool_with_argmax,
 )
 @op(
     "custom.MaxPoolingWithArgmax2D",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from onetui.ir.builder import Builder
 from onetui.ir.declaration import ElementRule, op
+from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, normal_axis
-from onetui.ir.graph import Node
+from onetui.ir.graph import Node, Value, constant
 from onetui.ir.types import Shape, TensorType
 
 _MOST_PARTS = 1 << 16
@@ -133,6 +135,26 @@ def split_v(node: Node) -> list[Shape]:
         sizes[sizes.index(-1)] = dims[axis] - sum(sizes) - 1
     require(sum(sizes) == dims[axis], f"the sizes {sizes} do not add up to {dims[axis]}")
     return [(*dims[:axis], size, *dims[axis + 1 :]) for size in sizes]
+
+
+def _as_split_v(b: Builder, node: Node) -> tuple[Value, ...]:
+    input, sizes, axis = node.operands
+    if sizes.dtype is not DType.I32:
+        sizes = constant(sizes.ints) if sizes.constant else b.cast(sizes, dtype=DType.I32)
+    return b.results("split_v", input, sizes, axis, num_splits=sizes.type.size)
+
+
+@op(
+    "custom.SplitV",
+    "input sizes:integral axis:integral",
+    "TensorFlow's own split_v.",
+    "yₖ = x[startₖ : startₖ + sizes[k]]",
+    attrs={"options": b""},
+    result=lambda node: [node.input(0).type] * (len(node.outputs) or node.input(1).type.size),
+    expand=_as_split_v,
+)
+def tensorflow_split_v(node: Node) -> list[Shape]:
+    return split_v(Node("split_v", node.inputs, (), {"num_splits": node.input(1).type.size}))
 
 
 @op(

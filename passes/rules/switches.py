@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from onetui.passes.catalogue import define_pass
+from onetui.passes.profile_data import PROFILE_PASS
 
 define_pass(
     "disable_validation", "Changes nothing: an invalid op is always marked and left, not refused."
 )
 define_pass("mute_warnings", "Changes nothing: passes print no warnings.")
-define_pass(
-    "generate_profile_data", "Records in the model's metadata which source ops each op came from."
-)
+define_pass(PROFILE_PASS, "Records in the model's metadata which source ops each op came from.")

@@ -1,0 +1,50 @@
+"""The two metadata tables from which ONE's profiler learns where each op came from."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Sequence
+from dataclasses import replace
+
+from onetui.ir import Graph, Module
+from onetui.passes.engine import Rewritten
+from onetui.passes.working import Key, WorkingGraph
+
+PROFILE_PASS = "generate_profile_data"
+
+
+def source_ops(loaded: Graph, rewrites: Sequence[Rewritten]) -> list[set[int]]:
+    """For each node after the rewrites, the positions of the loaded nodes that went into it."""
+    graph = WorkingGraph(loaded)
+    sources: dict[Key, set[int]] = {key: {index} for index, key in enumerate(graph.keys)}
+    for change in (rewritten.change for rewritten in rewrites):
+        if change.patch.graph == graph.id:
+            root = graph.key_of[change.root]
+            matched = set().union(*(sources[graph.key_of[node]] for node in change.matched))
+            for key, _ in change.patch.added:
+                if key[: len(root)] == root or key not in sources:
+                    sources[key] = matched
+            graph.apply(change.patch)
+    return [sources[key] for key in graph.keys]
+
+
+def _words(*numbers: int) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def _table(rows: Sequence[tuple[int, bytes]]) -> bytes:
+    """A count, then each row as its position, its length and its data."""
+    return _words(len(rows)) + b"".join(_words(i, n) + data for i, (n, data) in enumerate(rows))
+
+
+def with_profile_data(loaded: Module, rewrites: Sequence[Rewritten], result: Module) -> Module:
+    """The tables describe the main graph."""
+    labels = (node.output.label if node.outputs else node.op for node in loaded.main.nodes)
+    names = [label.encode(errors="surrogateescape") + b"\0" for label in labels]
+    sources = source_ops(loaded.main, rewrites)
+    tables = {
+        "ONE_source_table": _table([(len(name), name) for name in names]),
+        "ONE_op_table": _table([(len(found), _words(*sorted(found))) for found in sources]),
+    }
+    others = (entry for entry in result.metadata if entry[0] not in tables)
+    return replace(result, metadata=(*others, *tables.items()))

@@ -1,0 +1,40 @@
+import struct
+
+import pytest
+
+from onetui.ir import Error
+from onetui.passes import catalogue
+from support import model_of
+
+HARD_SWISH = "graph(%x: f32[4]) {\n%y = hard_swish %x\nreturn %y\n}"
+
+
+def test_o1_keeps_values_and_the_interface():
+    assert [p.name for p in catalogue.resolve("O1") if not p.numerics.keeps_values] == []
+
+
+def test_a_pass_that_is_left_out_says_so():
+    with pytest.raises(Error, match="leaves out ONE's fuse_bcq"):
+        catalogue.resolve("fuse_bcq")
+
+
+def test_a_named_pass_overrules_its_opposite_in_a_preset():
+    history = model_of(HARD_SWISH).optimize(["O1", "decompose_hardswish"])
+    assert not history.failures
+    assert [node.op for node in history.module.main.nodes] == ["add", "mul", "mul"]
+
+
+def test_opposites_that_are_both_named_are_reported():
+    (failure,) = model_of(HARD_SWISH).optimize("fuse_hardswish,decompose_hardswish").failures
+    assert "undo each other" in str(failure)
+
+
+def test_tool_switches_rewrite_nothing():
+    assert not model_of(HARD_SWISH).optimize("disable_validation,mute_warnings").steps
+
+
+def test_profile_data_tells_the_source_ops_of_each_op():
+    text = "graph(%x: f32[4]) {\n%a = neg %x\n%b = add %a, %x\n%c = relu %b\nreturn %c\n}"
+    tables = dict(model_of(text).optimize("O1,generate_profile_data").module.metadata)
+    assert struct.unpack("<8I", tables["ONE_op_table"]) == (2, 0, 1, 0, 1, 2, 1, 2)
+    assert tables["ONE_source_table"].startswith(struct.pack("<3I", 3, 0, 2) + b"a\0")
