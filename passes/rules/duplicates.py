@@ -34,6 +34,8 @@ def _same_computation(a: Node, b: Node) -> bool:
 def reuse_earlier_result(m: Match) -> Sequence[Value]:
     """An earlier op computes exactly the same, so its result serves both."""
     root, order = m.root, m.graph.key_of
+    if state := next((value for value in root.operands if value.variable), None):
+        m.decline(f"{state} is state that ops update in place")
     computed = [m.graph.readers(value) for value in root.operands if not value.constant]
     for twin in min(computed, key=len, default=()):
         if order[twin] < order[root] and _same_computation(twin, root) and root.is_pure:

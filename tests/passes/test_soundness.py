@@ -1,5 +1,6 @@
 import os
 import zlib
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,18 +12,26 @@ from onetui.passes.examples import example
 from onetui.runtime import feeds
 from onetui.runtime.difference import Outcome, judge
 
-TRIALS = int(os.environ.get("ONETUI_TRIALS", "12"))
+TRIALS = int(os.environ.get("ONETUI_TRIALS", "16"))
 SOUND = [rule for rule in catalogue.rules().values() if rule.numerics.keeps_values]
 
 
+def wide_inputs(model, rng):
+    """Wide enough to reach the corners of ReLU6. Dynamic dimensions often leave their default."""
+    grown, inputs = rng.integers(2), {}
+    for value in model.module.main.inputs:
+        sizes = [d if isinstance(d, int) else d.default + grown for d in value.type.shape]
+        array = feeds.seeded(value.with_type(value.type.with_shape(sizes)), seed=value.id)
+        inputs[value.label] = array * 7 if array.dtype == np.float32 else array
+    return inputs
+
+
 def runnable_mutants(rule):
-    """Each with inputs that are wide enough to reach the corners of ReLU6, and its outputs."""
     rng, graph = np.random.default_rng(zlib.crc32(rule.name.encode())), example(rule).main
-    for _ in range(TRIALS):
+    for _ in range(20 * TRIALS):
         try:
             model = Mutation(graph, rng).model()
-            inputs = {v.label: feeds.seeded(v, seed=v.id) for v in model.module.main.inputs}
-            inputs = {k: a * 7 if a.dtype == np.float32 else a for k, a in inputs.items()}
+            inputs = wide_inputs(model, rng)
             yield model, inputs, model.run(inputs).outputs
         except Error:
             continue
@@ -30,14 +39,17 @@ def runnable_mutants(rule):
 
 @pytest.mark.parametrize("rule", SOUND, ids=str)
 def test_random_graphs_around_a_pattern_keep_their_values(rule):
-    for trial, (model, inputs, wanted) in enumerate(runnable_mutants(rule)):
+    fired = 0
+    for trial, (model, inputs, wanted) in enumerate(islice(runnable_mutants(rule), TRIALS)):
         history = model.optimize([rule, "O1"] if trial % 3 == 2 and in_o1(rule) else rule)
+        fired += any(step.rule is rule for step in history.steps)
         story = "\n".join([model.text(), *(f"{s.rule}\n{s.diff}" for s in history.steps)])
         assert not history.failures, f"{history.failures[0]}\n{story}"
         results = zip(history.model.run(inputs).outputs, model.module.main.outputs, strict=True)
         for want, (got, value) in zip(wanted, results, strict=True):
             verdict = judge(want, got, value.type)
             assert verdict.outcome is not Outcome.DIFFERENT, f"{verdict}\n{story}"
+    assert fired, "no graph was near enough to the pattern"
 
 
 def in_o1(rule):
