@@ -108,7 +108,7 @@ class History:
             self.rewrites += engine.run(passes) if at is None else [engine.run_once(passes, at)]
         self.failures: list[Failure] = engine.failures
         self.module = engine.working.snapshot()
-        if any(pass_.name == PROFILE_PASS for pass_ in passes):
+        if any(pass_.name == PROFILE_PASS for pass_ in self.passes):
             self.module = with_profile_data(module, self.rewrites, self.module)
         self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)
         self.steps = [
