@@ -6,13 +6,16 @@ import functools
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+from onetui.formats.tflite.fitting import can_hold
 from onetui.ir import Array, Error, Module
 from onetui.model import History
 from onetui.passes import catalogue
 from onetui.passes.plugins import installed_passes, load_plugin
 from onetui.passes.presets import PRESETS
+from onetui.passes.profile_data import PROFILE_PASS
 from onetui.passes.rule import Pass
 from onetui.runtime.cache import TensorCache
 from onetui.settings import Settings
@@ -93,3 +96,15 @@ class Pipeline:
         if step > len(history.steps):
             raise Error(f"there is no step {step}; there are {len(history.steps)}")
         return History(module, None, arrays, history.cache, kept=history.rewrites[:step])
+
+
+def fitted_to(history: History, path: Path) -> History:
+    """With further steps for the ops that saving to `path` would decompose unseen."""
+    nodes = (node for graph in history.module.graphs.values() for node in graph.nodes)
+    if path.suffix.lower() != ".tflite" or all(can_hold("tflite", node) for node in nodes):
+        return history
+    profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
+    passes = catalogue.resolve(["decompose_for_tflite", *profiling])
+    longer = History(history.loaded, passes, history.arrays, history.cache, kept=history.rewrites)
+    longer.passes, longer.failures = history.passes, history.failures + longer.failures
+    return longer

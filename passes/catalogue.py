@@ -58,7 +58,7 @@ def _named(name: str, own: Mapping[str, Pass]) -> Pass:
     if found := own.get(name) or passes().get(name):
         return found
     if name in LEFT_OUT:
-        raise Error(f"onetui leaves out ONE's {name}: {LEFT_OUT[name]}")
+        raise Error(f"ONE's {name} is left out: {LEFT_OUT[name]}")
     others = {p.name: p for p in (*map(Pass.of, rules().values()), *installed_passes())}
     if name not in others:
         hint = did_you_mean(name, [*own, *passes(), *PRESETS, *others])

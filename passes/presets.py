@@ -42,6 +42,6 @@ LEFT_OUT = {
     "fuse_bcq": "only ONE's own runtime has binary-coded quantization",
     "shuffle_weight_to_16x1float32": "only ONE's own runtime reads weights in that order",
 } | {
-    f"sparsify_{option}": "it reads sparse weights, but does not make them"
+    f"sparsify_{option}": "onetui reads sparse weights, but does not make them"
     for option in ("tensor", "traversal_order", "format", "block_size", "block_map")
 }

@@ -6,36 +6,38 @@ import numpy as np
 
 from onetui.ir import Builder, Node, Value, constant
 from onetui.ir.geometry import CLAMPS
+from onetui.ir.ops.cells import Direction, directions
 from onetui.passes import Any, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.idioms import require_f32
 
-# Operand positions. A gate has input weights, recurrent weights, a bias and perhaps a peephole.
-_INPUT, _FORGET, _CELL, _OUTPUT = (1, 5, 12, 9), (2, 6, 13, 10), (3, 7, 14, None), (4, 8, 15, 11)
-_PROJECTION, _PROJECTION_BIAS, _STATES, _FIRST_NORM = 16, 17, (18, 19), 20
 
-
-def _step(b: Builder, lstm: Node, x: Value, hidden: Value, cell: Value) -> tuple[Value, Value]:
-    def gate(positions: tuple[int, int, int, int | None], cell: Value) -> Value:
-        weights, recurrent, bias, peephole = (lstm.optional(i) if i else None for i in positions)
-        total = b.add(b.fully_connected(x, weights, bias), b.fully_connected(hidden, recurrent))
-        return b.add(total, b.mul(cell, peephole)) if peephole else total
+def _step(
+    b: Builder, lstm: Node, parts: Direction, x: Value, hidden: Value, cell: Value
+) -> tuple[Value, Value]:
+    # Gates are counted from the end, since the input gate may be missing.
+    def gate(index: int, cell: Value | None = None) -> Value:
+        total = b.add(
+            b.fully_connected(x, parts.weights[index], parts.bias[index]),
+            b.fully_connected(hidden, parts.recurrent[index], None),
+        )
+        if cell and parts.peepholes:
+            return b.add(total, b.mul(cell, parts.peepholes[min(index + 1, -1)]))
+        return total
 
     def squashed(value: Value) -> Value:
-        act = lstm.attrs.get("act", "none")
-        return value if act == "none" else b.op(act, value)
+        return value if lstm["act"] == "none" else b.op(lstm["act"], value)
 
     def clipped(value: Value, attribute: str) -> Value:
-        limit = float(lstm.attrs.get(attribute, 0))
+        limit = float(lstm[attribute])
         return b.maximum(b.minimum(value, limit), -limit) if limit > 0 else value
 
-    kept = b.logistic(gate(_FORGET, cell))
-    let_in = b.logistic(gate(_INPUT, cell)) if lstm.optional(_INPUT[0]) else b.sub(1.0, kept)
-    news = b.mul(let_in, squashed(gate(_CELL, cell)))
-    cell = clipped(b.add(b.mul(kept, cell), news), "cell_clip")
-    result = b.mul(b.logistic(gate(_OUTPUT, cell)), squashed(cell))
-    if projection := lstm.optional(_PROJECTION):
-        projected = b.fully_connected(result, projection, lstm.optional(_PROJECTION_BIAS))
+    kept = b.logistic(gate(-3, cell))
+    let_in = b.logistic(gate(-4, cell)) if len(parts.weights) == 4 else b.sub(1.0, kept)
+    cell = clipped(b.add(b.mul(kept, cell), b.mul(let_in, squashed(gate(-2)))), "cell_clip")
+    result = b.mul(b.logistic(gate(-1, cell)), squashed(cell))
+    if parts.projection:
+        projected = b.fully_connected(result, parts.projection, parts.projection_bias)
         result = clipped(projected, "proj_clip")
     return result, cell
 
@@ -44,13 +46,13 @@ def _step(b: Builder, lstm: Node, x: Value, hidden: Value, cell: Value) -> tuple
 def unroll_lstm(m: Match) -> Value:
     """Each step gets ops of its own; a first run is the same, but no state reaches the next run."""
     lstm, b = m.root, m.build
-    for value in lstm.operands:
+    (parts,), act = directions(lstm), lstm["act"]
+    for value in (m.x, *parts.weights, *parts.recurrent):
         require_f32(m, value)
-    act = lstm.attrs.get("act", "none")
     m.require(act in ("none", "tanh", *CLAMPS), f"{lstm} has a fused {act}")
-    m.require(not any(lstm.inputs[_FIRST_NORM:]), f"{lstm} normalizes its gates")
-    m.require(not lstm.attrs.get("diagonal_recurrent_tensors"), "its weights are diagonals")
-    time = 0 if lstm.attrs.get("time_major") else 1
+    m.require(not parts.norms, f"{lstm} normalizes its gates")
+    m.require(not lstm["diagonal_recurrent_tensors"], "its weights are diagonals")
+    time = 0 if lstm["time_major"] else 1
     steps, batch = m.require(m.size(m.x, time), "it has no steps"), m.size(m.x, 1 - time)
 
     def initial(state: Value) -> Value:
@@ -61,10 +63,10 @@ def unroll_lstm(m: Match) -> Value:
         data = state.array if state.constant else np.zeros(state.dims, np.float32)
         return constant(data.reshape(batch, -1))
 
-    hidden, cell = (initial(lstm.input(position)) for position in _STATES)
+    hidden, cell = map(initial, parts.states)
     results = []
     for x in b.results("unpack", m.x, num=steps, axis=time):
-        hidden, cell = _step(b, lstm, x, hidden, cell)
+        hidden, cell = _step(b, lstm, parts, x, hidden, cell)
         results.append(hidden)
     return b.pack(*results, values_count=steps, axis=time)
 

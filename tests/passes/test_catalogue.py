@@ -1,9 +1,11 @@
 import struct
+from pathlib import Path
 
 import pytest
 
 from onetui.ir import Error
 from onetui.passes import catalogue
+from onetui.pipeline import fitted_to
 from support import model_of
 
 HARD_SWISH = "graph(%x: f32[4]) {\n%y = hard_swish %x\nreturn %y\n}"
@@ -14,7 +16,7 @@ def test_o1_keeps_values_and_the_interface():
 
 
 def test_a_pass_that_is_left_out_says_so():
-    with pytest.raises(Error, match="leaves out ONE's fuse_bcq"):
+    with pytest.raises(Error, match="fuse_bcq is left out"):
         catalogue.resolve("fuse_bcq")
 
 
@@ -38,3 +40,10 @@ def test_profile_data_tells_the_source_ops_of_each_op():
     tables = dict(model_of(text).optimize("O1,generate_profile_data").module.metadata)
     assert struct.unpack("<8I", tables["ONE_op_table"]) == (2, 0, 1, 0, 1, 2, 1, 2)
     assert tables["ONE_source_table"].startswith(struct.pack("<3I", 3, 0, 2) + b"a\0")
+
+
+@pytest.mark.parametrize(("name", "added"), [("a.TFLite", 1), ("a.circle", 0)])
+def test_what_a_format_lacks_is_decomposed_in_visible_steps(name, added):
+    text = "graph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
+    history = fitted_to(model_of(text).optimize("O1"), Path(name))
+    assert [step.pass_name for step in history.steps] == ["decompose_for_tflite"] * added

@@ -80,7 +80,11 @@ def test_matmul_with_transposed_operands(first, second):
 @pytest.mark.parametrize(
     ("operands", "attributes", "shape"),
     [
-        ("$w1, $w2, $w3, $w4, $r1, $r2, $r3, $r4, _, _, _, $b1, $b2, $b3, $b4, _, _", "", "2,3"),
+        (
+            "$w1, $w2, $w3, $w4, $r1, $r2, $r3, $r4, $b2, $b3, $b4, $b1, $b2, $b3, $b4, _, _",
+            "",
+            "2,3",
+        ),
         (
             "_, $w2, $w3, $w4, _, $r2, $r3, $r4, _, $b1, $b4, _, $b2, $b3, $b4, $r1, $b1",
             "cell_clip=0.3 proj_clip=0.9 time_major=true",

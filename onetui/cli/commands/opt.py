@@ -24,7 +24,7 @@ from onetui.ir.text import brief
 from onetui.model import History
 from onetui.passes.history import Step
 from onetui.passes.remarks import Examiner, Remark
-from onetui.pipeline import Pipeline
+from onetui.pipeline import Pipeline, fitted_to
 from onetui.runtime.difference import Outcome, Verdict
 from onetui.runtime.trace import ModuleTrace
 from onetui.settings import Settings
@@ -56,6 +56,7 @@ def command(
     subject = opened(settings)
     with progress("Running passes"):
         history = Pipeline(settings).finished(subject.model.module, subject.arrays)
+        history = fitted_to(history, output) if output else history
     verdicts = [Verdict(Outcome.UNCHECKED, "--no-verify")] * len(history.steps)
     overall = Verdict(Outcome.UNCHECKED, "--no-verify")
     if verify:
