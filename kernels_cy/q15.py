@@ -18,19 +18,19 @@ _EVERY = np.arange(-(2**15), 2**15, dtype=np.int32)
 
 
 def _fixed(real: float, integer_bits: int = 0) -> int:
-    return round(real * 2 ** (15 - integer_bits))
+    return round(math.ldexp(real, 15 - integer_bits))
 
 
 def _times(a: _Codes, b: _Codes | int) -> _Codes:
-    return (a * b + 2**14) >> 15
+    return np.right_shift(a * b + 2**14, 15)
 
 
 def _down(a: _Codes, bits: int) -> _Codes:
-    return (a + 2 ** (bits - 1) - (a < 0)) >> bits
+    return np.asarray((a + (1 << bits - 1) - (a < 0)) >> bits)
 
 
 def _up(a: _Codes, bits: int) -> _Codes:
-    return np.clip(a << bits, -_ONE - 1, _ONE)
+    return np.asarray(np.clip(a << bits, -_ONE - 1, _ONE))
 
 
 def _exp(a: _Codes, integer_bits: int) -> _Codes:

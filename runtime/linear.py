@@ -67,7 +67,7 @@ class Filters:
     @staticmethod
     def of(weights: Value, bias: Value | None, input: DType, axis: int = 0) -> Filters:
         """`axis` is where the filters lie side by side. It moves to the front."""
-        count, array, scales = weights.dims[axis], weights.array, np.float32(1)
+        count, array, scales = weights.dims[axis], weights.array, np.ones(1, np.float32)
         quant, floats = weights.type.quant, input.kind == "f"
         # Some weights are only stored as integers: no layer multiplies them as such.
         expanded = weights.dtype not in (*BYTES, DType.I4, DType.I2) or (quant and quant.block)
@@ -190,8 +190,8 @@ def integer_layer(
         summing, sums = fused(sweep, filters.weights, dtype, zero), np.int32
     else:
         summing, sums = _plain_sums(sweep, filters.weights), np.int64
-    shape = sweep.batch * sweep.steps, len(filters)
-    rounding = Requantize(*shape, sums, result.numpy, filters.bias, *stage)
+    rows = sweep.batch * sweep.steps
+    rounding = Requantize(rows, len(filters), sums, result.numpy, filters.bias, *stage)
     return Chain((summing, 0, "sums"), (rounding, "sums", 1))
 
 

@@ -42,7 +42,7 @@ class Direction:
 
     def check(self, batch: int, diagonal: bool) -> None:
         cells, width = self.cells, self.width
-        expected = [
+        expected: list[tuple[tuple[Value | None, ...], tuple[int, ...]]] = [
             (self.weights, (cells, self.input.dims[-1])),
             (self.recurrent, (cells,) if diagonal and cells == width else (cells, width)),
             ((*self.bias, *self.peepholes, *self.norms), (cells,)),

@@ -75,7 +75,7 @@ def transposed(node: Node) -> Binding:
     layer = _convolution(node, input, windows, _phase_filters(filters, spreads), habits)
 
     batch, strides = input.dims[0], [spread.stride for spread in spreads]
-    images, *positions = np.ix_(range(batch), *(np.arange(s.size) + s.before for s in spreads))
+    images, *positions = np.ix_(np.arange(batch), *(np.arange(s.size) + s.before for s in spreads))
     steps, phases = zip(*map(np.divmod, positions, strides), strict=True)
     shape = (batch, *(window.steps for window in windows), *strides)
     table = flat_table((images, *steps, *phases), shape)

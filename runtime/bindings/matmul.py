@@ -37,6 +37,7 @@ def batch_matmul(node: Node) -> Binding:
     # Quantizing as it runs, a product needs each row of its result to have a row of `x` to itself.
     hybrid = x.dtype is DType.F32 and y.dtype.kind in "iu"
     batch = result.dims[:-2] if hybrid else x.dims[:-2]
+    reads: tuple[int, ...]
     if x.dtype not in _PLAIN and y.constant and math.prod(y.dims[:-2]) == 1:
         product, reads = _dense(node), (0,)
     else:
@@ -106,10 +107,11 @@ class _Products:
             fits = x.dtype in BYTES or self.depth * largest < 2**16
             require(fits, f"sums of {self.depth} terms of i16 need one constant right operand")
             product, sums = self._packed(x.dtype, SUMS), DType.I32
-        shape = self.result_rows, self.columns
-        finish = Requantize(*shape, sums.numpy, result.dtype.numpy, 0, *stage)
-        *operands, last = range(len(product.sizes))
-        return Chain((product, *operands, "sums"), (finish, "sums", last))
+        finish = Requantize(
+            self.result_rows, self.columns, sums.numpy, result.dtype.numpy, 0, *stage
+        )
+        operands = tuple(range(len(product.sizes) - 1))
+        return Chain((product, *operands, "sums"), (finish, "sums", len(operands)))
 
     def _plain(self) -> Kernel:
         shape = self.rows, self.depth, self.columns
@@ -118,15 +120,15 @@ class _Products:
     def _packed(self, left: DType, stage: OutputStage) -> Kernel:
         shape = self.left_rows, POINT, POINT, self.depth, self.columns
         product = MatrixProduct(*shape, left.numpy, zero_point(self.x))
-        right = self.node["adj_y"], self.y.dtype.numpy, zero_point(self.y)
-        product.prepare_product(self.pairs, self.rows, *right, *stage)
+        transposed, dtype, zero = self.node["adj_y"], self.y.dtype.numpy, zero_point(self.y)
+        product.prepare_product(self.pairs, self.rows, transposed, dtype, zero, *stage)
         if self.y.constant:
             product.fix_right(self.y.array)
         return product
 
     def _hybrid(self) -> Kernel:
         rows, product = self.result_rows, self._packed(DType.I16, SUMS)
-        _, *rest = range(len(product.sizes))
+        rest = tuple(range(1, len(product.sizes)))
         finish = DequantizeSums(rows, 1, self.columns, self.y.scale, 0, -np.inf, np.inf)
         return Chain(
             (QuantizeRows(rows, self.depth, _habits(self.node).asymmetric), 0, "codes", "scales"),

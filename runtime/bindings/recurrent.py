@@ -108,9 +108,10 @@ class _Pass:
         drives = [dense(rows, layer.weights, self.early_bias)]
         if layer.auxiliary:
             drives.append(dense(rows, layer.auxiliary_weights))
-        projection = layer.projection and dense(
-            self.batch, [layer.projection], [layer.projection_bias], node["proj_clip"]
-        )
+        projection = None
+        if layer.projection:
+            bias = [layer.projection_bias]
+            projection = dense(self.batch, [layer.projection], bias, node["proj_clip"])
         recurrence = self._recurrence(dense(self.batch, layer.recurrent), projection)
         recurrence.prepare(
             node["act"],
