@@ -101,7 +101,7 @@ class Engine:
                 return
             quiet += 1
             stage = next(self._stages)
-            for graph in self.working.live_graphs():
+            for graph in self.working.walk():
                 for rule, change in self._sweep(pass_, graph):
                     quiet = 0
                     yield Rewritten(stage, pass_, rule, change)

@@ -6,6 +6,8 @@ from __future__ import annotations
 # before its constants can be folded into a layer, and an activation is fused last, since nothing
 # folds through one.
 _O1 = """
+    lower_onnx
+
     fold_densify fold_dequantize fold_cast fold_shape fold_reshape fold_squeeze fold_gather
     fold_mul fold_add_v2 fold_dwconv fold_fully_connected fold_sparse_to_dense fold_constants
 
@@ -33,7 +35,10 @@ _O1 = """
     replace_non_const_fc_with_batch_matmul common_subexpression_elimination
 """
 
-PRESETS = {"O1": _O1.split()}
+# None of these turns an ONNX op into a core one.
+_SIMPLIFY = "remove_unnecessary_onnx fold_constants common_subexpression_elimination"
+
+PRESETS = {"O1": _O1.split(), "simplify": _SIMPLIFY.split()}
 
 # Naming the first pass takes the second, which would undo it, out of any preset beside it.
 OPPOSITES = {"decompose_hardswish": "fuse_hardswish", "decompose_for_tflite": "fuse_instnorm"}

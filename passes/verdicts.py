@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Sequence
 
-from onetui.ir import Array, Error, Module, Node, Value
+from onetui.ir import Array, Error, Module, Node, TensorType, Value
 from onetui.passes.engine import Rewritten
 from onetui.passes.rule import Numerics
 from onetui.passes.working import WorkingModule
@@ -82,7 +82,7 @@ class Checker:
             before = list(reference(change.root, operands(change.root)))
         return worst(
             [
-                judge(was, array(new), old.type)
+                judge(was, array(new), _meant(old, change.built) if reference else old.type)
                 for was, (old, new) in zip(before, change.replaced, strict=False)
                 if was is not None
             ]
@@ -101,3 +101,9 @@ class Checker:
             self._traces = ModuleTrace(self._working.snapshot(), self._arrays, self._cache)
         trace = self._traces.of(graph, self.stop)
         return trace.tensor(trace.graph.values[value.id])
+
+
+def _meant(old: Value, built: Sequence[Node]) -> TensorType:
+    """ONNX holds quantized values in plain integers; the ops that stand for it show the scale."""
+    types = (value.type for node in reversed(built) for value in node.outputs)
+    return next((t for t in types if t.is_quantized and t.dtype is old.dtype), old.type)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -40,6 +40,7 @@ class WorkingGraph:
         self._producers: dict[int, Node] = {}
         self._readers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
         self._by_op: defaultdict[str, dict[Node, None]] = defaultdict(dict)
+        self.callers: dict[Node, None] = {}
         for index, node in enumerate(graph.nodes):
             self._add((index,), node)
         self._snapshot: Graph | None = graph
@@ -82,6 +83,8 @@ class WorkingGraph:
         self.nodes.insert(index, node)
         self.key_of[node] = key
         self._by_op[node.op][node] = None
+        if node.attrs and node.graphs:
+            self.callers[node] = None
         for value in node.outputs:
             self._producers[value.id] = node
         for value in node.operands:
@@ -90,6 +93,7 @@ class WorkingGraph:
     def _remove(self, key: Key, node: Node) -> None:
         index = self.index(key)
         del self.keys[index], self.nodes[index], self.key_of[node], self._by_op[node.op][node]
+        self.callers.pop(node, None)
         for value in node.outputs:
             self._producers.pop(value.id, None)
         for value in node.operands:
@@ -119,11 +123,17 @@ class WorkingModule:
             self._snapshot = self.base.with_graphs(latest)
         return self._snapshot
 
+    def walk(self) -> Iterator[WorkingGraph]:
+        """Callers first. A graph may be rewritten meanwhile: what it calls afterwards counts."""
+        ids = [root.id for root in self.base.roots]
+        for id in ids:
+            yield (graph := self.graphs[id])
+            called = {callee.id for node in graph.callers for callee in node.graphs}
+            ids += sorted(called.difference(ids))
+
     def live_graphs(self) -> list[WorkingGraph]:
-        """Those that a root still calls."""
-        if len(self.graphs) == len(self.base.roots):
-            return list(self.graphs.values())
-        return [self.graphs[id] for id in self.snapshot().graphs]
+        """Those that a root still calls, in the file's order."""
+        return sorted(self.walk(), key=lambda graph: graph.id)
 
     @property
     def op_count(self) -> int:

@@ -37,14 +37,14 @@ from onetui.ir.types import TensorType
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
 
 
-def _inline_tensor(value: Value, name: str) -> TensorProto:
+def inline_tensor(value: Value, name: str) -> TensorProto:
     return tensors.tensor_proto(value.array, name)
 
 
 class Exporter:
     """Gives each value a name of its own across a graph and those that it calls."""
 
-    def __init__(self, store: Callable[[Value, str], TensorProto] = _inline_tensor) -> None:
+    def __init__(self, store: Callable[[Value, str], TensorProto] = inline_tensor) -> None:
         self.store = store
         self.functions: list[FunctionProto] = []
         self._taken: set[str] = set()
@@ -167,7 +167,7 @@ def inferred_protos(node: Node, containers: Mapping[int, TypeProto]) -> list[Typ
         proto, operands = lone_node(node)
         types = {n: containers.get(v.id) or tensors.type_proto(v.type) for n, v in operands.items()}
         data = {
-            name: _inline_tensor(value, name)
+            name: inline_tensor(value, name)
             for name, value in operands.items()
             if value.constant and value.type.size <= _DECIDING_SIZE
         }

@@ -19,10 +19,16 @@ _FREE_BYTES, _GROWTH = 1 << 20, 16
 @rule(Op(fused=True), quantized=True)
 def fold_constant(m: Match) -> Sequence[Value]:
     """Every operand is a constant, so the result is computed once, here, and stored."""
-    root = m.root
-    for value in root.operands:
+    for value in m.root.operands:
         if not value.constant or value.variable:
             m.decline(f"{value} is not a constant")
+    m.require(m.root.op != "onnx.DequantizeLinear", "it is how ONNX marks weights as quantized")
+    return evaluated(m)
+
+
+def evaluated(m: Match) -> Sequence[Value]:
+    """The results of a root whose operands are constants."""
+    root = m.root
     m.require(root.is_pure and root.outputs, "its result may differ from run to run")
     limit = max(_FREE_BYTES, _GROWTH * sum(value.type.nbytes for value in root.operands))
 

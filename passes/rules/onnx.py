@@ -1,0 +1,82 @@
+"""ONNX ops: lowered to core ops, or simplified while they stay ONNX's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from onetui.ir import Graph, Node, Value
+from onetui.ir.builder import expansion
+from onetui.passes import Match, Numerics, Op, rule
+from onetui.passes.catalogue import define_pass
+from onetui.passes.onnx_runtime import in_onnx_runtime
+from onetui.passes.pattern import Attempt
+from onetui.passes.rules.folding import evaluated
+
+# Shapes, axes, pads and scales have no more elements than this.
+_SETTING_SIZE = 64
+
+
+class _OnnxOp(Op):
+    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
+        return super().match_node(node, attempt) if node.op.startswith("onnx.") else iter(())
+
+
+def _lowering(m: Match) -> Graph:
+    m.require(m.root.decl, f"onetui does not know {m.root.op}")
+    return expansion(m.root)
+
+
+def _is_setting(root: Node, results: Sequence[Value]) -> bool:
+    """A small constant, which the lowering of a later op may need to read."""
+    small = all(v.type.is_static and v.type.size <= _SETTING_SIZE for v in results)
+    return small and all(value.constant for value in root.operands) and root.is_pure
+
+
+def _own_tensors(m: Match, results: Sequence[Value]) -> list[Value]:
+    """An output needs a tensor of its own to bear its name, so one that has none gets a copy."""
+    ends = [value.id for value in (*m.graph.inputs, *m.graph.outputs)]
+    ids, owned = [value.id for value in results], []
+    for old, new in zip(m.root.outputs, results, strict=False):
+        if m.graph.is_output(old) and not new.constant and (*ends, *ids).count(new.id) > 1:
+            new = m.build.reshape(new, list(new.dims) if new.type.is_static else m.build.shape(new))
+        owned.append(new)
+    return owned
+
+
+@rule(_OnnxOp(), numerics=Numerics.ROUNDING, quantized=True, reference=in_onnx_runtime)
+def lower_onnx_op(m: Match) -> Sequence[Value]:
+    """This is what the ONNX op means, in the ops that a device runs."""
+    graph = _lowering(m)
+    if graph.nodes and _is_setting(m.root, graph.outputs):
+        return evaluated(m)
+    m.build.nodes += graph.nodes
+    return _own_tensors(m, graph.outputs)
+
+
+@rule(_OnnxOp(), reference=in_onnx_runtime)
+def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
+    """This op only passes a tensor on, or gives what is known without running the model."""
+    graph = _lowering(m)
+    read = [index for index, value in enumerate(m.root.outputs) if m.graph.is_read(value)]
+    results = graph.outputs[: max(read, default=0) + 1]
+    m.require(m.root.is_pure, "it does more than give a result")
+    m.require(not any(value.id in graph.producers for value in results), "it computes something")
+    return results
+
+
+@rule(Op("onnx.If"), reference=in_onnx_runtime)
+def take_known_branch(m: Match) -> Sequence[Value]:
+    """The condition is a constant, so only one branch ever runs."""
+    m.require(m.root.input(0).constant, f"{m.root.input(0)} is not a constant")
+    graph = _lowering(m)
+    m.build.nodes += graph.nodes
+    return graph.outputs
+
+
+define_pass("lower_onnx", "Rewrites each ONNX op as core ops.", lower_onnx_op)
+define_pass(
+    "remove_unnecessary_onnx",
+    "Drops ONNX ops that do nothing, and branches that are never taken.",
+    drop_idle_onnx_op,
+    take_known_branch,
+)
