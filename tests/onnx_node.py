@@ -27,7 +27,7 @@ def integers(rng, dtype, *shape):
 
 
 class OneNode:
-    def __init__(self, op, *operands, outputs=1, opset=21, **attrs):
+    def __init__(self, op, *operands, outputs=1, version=21, **attrs):
         domain, _, op = op.rpartition(".")
         names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
         named = {name: operand for name, operand in zip(names, operands, strict=True) if name}
@@ -40,7 +40,7 @@ class OneNode:
             [helper.make_empty_tensor_value_info(name) for name in results],
             [numpy_helper.from_array(np.asarray(x), n) for n, x in named.items() if n not in self.inputs],
         )
-        opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
         self.proto = helper.make_model(graph, opset_imports=opsets, ir_version=10)
         self.summary = f"{op} {[array.shape for array in self.inputs.values()]} {attrs}"
 

@@ -47,18 +47,18 @@ def test_einsum(rng, equation, shapes):
 @pytest.mark.parametrize("opset", [11, 13])
 def test_the_meaning_of_axis_follows_the_opset(rng, op, opset):
     for attrs in ({}, {"axis": 0}, {"axis": -2}):
-        OneNode(op, Fed(floats(rng, 2, 3, 4)), opset=opset, **attrs).assert_agrees()
+        OneNode(op, Fed(floats(rng, 2, 3, 4)), version=opset, **attrs).assert_agrees()
 
 
 def test_normalizations(rng):
     x, (gamma, beta, mean) = Fed(floats(rng, 2, 6, 3, 4)), floats(rng, 3, 6)
     OneNode("BatchNormalization", x, gamma, beta, mean, beta + 2).assert_converts("mul", "add")
     by_pixel = floats(rng, 4, 6, 3, 4) + 2
-    OneNode("BatchNormalization", x, *by_pixel, opset=7, spatial=0).assert_agrees()
+    OneNode("BatchNormalization", x, *by_pixel, version=7, spatial=0).assert_agrees()
     OneNode("InstanceNormalization", x, gamma, beta).assert_agrees()
     OneNode("GroupNormalization", x, gamma, beta, num_groups=3).assert_agrees()
     OneNode("LayerNormalization", x, *floats(rng, 2, 3, 4), axis=2, outputs=3).assert_agrees()
-    OneNode("RMSNormalization", x, floats(rng, 4), opset=23).assert_agrees()
+    OneNode("RMSNormalization", x, floats(rng, 4), version=23).assert_agrees()
     OneNode("LpNormalization", x, axis=1, p=1).assert_agrees()
     OneNode("LRN", x, size=3, alpha=0.5).assert_converts("local_response_normalization")
 

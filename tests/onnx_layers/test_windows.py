@@ -63,7 +63,7 @@ def test_pools(op, outputs, choices):
         attrs |= {name: int(rng.choice(values)) for name, values in choices.items()}
         attrs["ceil_mode"] = int(attrs["auto_pad"] == "NOTSET" and rng.integers(2))
         x = Fed(floats(rng, 2, 3, *sizes))
-        OneNode(op, x, outputs=outputs, opset=22, **attrs).assert_agrees()
+        OneNode(op, x, outputs=outputs, version=22, **attrs).assert_agrees()
 
 
 def test_unpooling_writes_a_shared_maximum_once():
@@ -93,9 +93,9 @@ def test_resize(mode):
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])
 def test_resizing_before_opset_11(mode):
-    OneNode("Upsample", IMAGE, opset=7, mode=mode, scales=[1.0, 1.0, 2.0, 1.5]).assert_agrees()
-    OneNode("Upsample", IMAGE, np.float32([1, 1, 3, 2]), opset=9, mode=mode).assert_agrees()
-    OneNode("Resize", IMAGE, np.float32([1, 1, 0.6, 2]), opset=10, mode=mode).assert_agrees()
+    OneNode("Upsample", IMAGE, version=7, mode=mode, scales=[1.0, 1.0, 2.0, 1.5]).assert_agrees()
+    OneNode("Upsample", IMAGE, np.float32([1, 1, 3, 2]), version=9, mode=mode).assert_agrees()
+    OneNode("Resize", IMAGE, np.float32([1, 1, 0.6, 2]), version=10, mode=mode).assert_agrees()
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
