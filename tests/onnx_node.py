@@ -38,7 +38,11 @@ class OneNode:
             "one_node",
             [_described(name, array) for name, array in self.inputs.items()],
             [helper.make_empty_tensor_value_info(name) for name in results],
-            [numpy_helper.from_array(np.asarray(x), n) for n, x in named.items() if n not in self.inputs],
+            [
+                numpy_helper.from_array(np.asarray(x), n)
+                for n, x in named.items()
+                if n not in self.inputs
+            ],
         )
         opsets = [helper.make_opsetid("", version), helper.make_opsetid("com.microsoft", 1)]
         self.proto = helper.make_model(graph, opset_imports=opsets, ir_version=10)
@@ -48,6 +52,11 @@ class OneNode:
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder) / "model.onnx").write_bytes(self.proto.SerializeToString())
             return onetui.load(path)
+
+    def converted(self):
+        with tempfile.TemporaryDirectory() as folder:
+            self.model().save(path := Path(folder) / "model.tflite")
+            return onetui.load(path).optimize("fold_constants").model
 
     def expected(self):
         ort = pytest.importorskip("onnxruntime")
@@ -61,10 +70,10 @@ class OneNode:
         self._compare(self.model().run(self.inputs, fallback=False).outputs, steps)
 
     def assert_converts(self, *ops, steps=0):
-        """Lowered, it is these core ops besides transposes and reshapes, and LiteRT runs it."""
-        model = self.model().optimize(["lower_onnx", "fold_constants"]).model
+        """Converted, it is these core ops besides transposes and reshapes, and LiteRT runs it."""
+        model = self.converted()
         found = [node.op for node in model.module.main.nodes]
-        assert [op for op in found if op not in ("transpose", "reshape")] == list(ops)
+        assert [op for op in found if op not in ("transpose", "reshape")] == list(ops), found
         self._compare(litert_outputs(model, self.inputs.values()), steps)
 
     def _compare(self, outputs, steps):

@@ -95,7 +95,8 @@ def positions(window: Window) -> Array:
 def flat_positions(windows: Sequence[Window], order: str = "C") -> tuple[Array, Array]:
     """[all steps, all taps]: each tap's index in the flattened input, and whether it is inside."""
     count, sizes = len(windows), [window.size for window in windows]
-    flat, inside = np.zeros((), np.int64), np.ones((), bool)
+    flat: Array = np.zeros((), np.int64)
+    inside: Array = np.ones((), bool)
     for axis, window in enumerate(windows):
         shape = [1] * (2 * count)
         shape[axis], shape[count + axis] = window.steps, window.taps

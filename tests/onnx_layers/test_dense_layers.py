@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from onnx_node import Fed, OneNode, floats
 
 
@@ -60,7 +59,7 @@ def test_normalizations(rng):
     OneNode("LayerNormalization", x, *floats(rng, 2, 3, 4), axis=2, outputs=3).assert_agrees()
     OneNode("RMSNormalization", x, floats(rng, 4), version=23).assert_agrees()
     OneNode("LpNormalization", x, axis=1, p=1).assert_agrees()
-    OneNode("LRN", x, size=3, alpha=0.5).assert_converts("local_response_normalization")
+    OneNode("LRN", x, size=3, alpha=0.5).assert_agrees()
 
 
 @pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
@@ -116,7 +115,9 @@ def test_non_max_suppression(rng):
     boxes, scores = Fed(floats(rng, 2, 30, 4) + 1), Fed(floats(rng, 2, 3, 30))
     limits = np.int64([7]), np.float32([0.3]), np.float32([0.4])
     for centred in (0, 1):
-        OneNode("NonMaxSuppression", boxes, scores, *limits, center_point_box=centred).assert_agrees()
+        OneNode(
+            "NonMaxSuppression", boxes, scores, *limits, center_point_box=centred
+        ).assert_agrees()
 
 
 def test_fused_ops(rng):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from onnx_node import Fed, OneNode, floats, integers
 
 # Weights stay small: without VNNI, ONNX Runtime saturates sums of two products at 16 bits.

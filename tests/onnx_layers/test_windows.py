@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx_node import Fed, OneNode, floats
 
 from onetui.ir import Error
-from onnx_node import Fed, OneNode, floats
 
 ROUNDS = 40
 IMAGE = Fed(floats(np.random.default_rng(0), 1, 4, 8, 8))
@@ -153,15 +153,16 @@ def test_resizing_converts():
     doubled = IMAGE, None, np.float32([1, 1, 2, 2])
     OneNode("Resize", *doubled).assert_converts("resize_nearest_neighbor")
     OneNode("Resize", *doubled, mode="linear").assert_converts("resize_bilinear")
-    shuffle = OneNode("DepthToSpace", IMAGE, blocksize=2, mode="CRD")
+    deep = Fed(IMAGE.array.reshape(1, 8, 4, 8))
+    shuffle = OneNode("DepthToSpace", deep, blocksize=2, mode="CRD")
     shuffle.assert_converts("gather", "depth_to_space")
 
 
-def test_a_convolution_lowers_with_dynamic_sizes():
+def test_a_convolution_converts_with_dynamic_sizes():
     case = OneNode("Conv", IMAGE, np.ones((2, 4, 3, 3), np.float32), pads=[1] * 4, strides=[2, 2])
     dims = case.proto.graph.input[0].type.tensor_type.shape.dim
     dims[0].dim_param, dims[2].dim_param, dims[3].dim_param = "batch", "height", "width"
-    model = case.model().optimize("lower_onnx").model
+    model = case.converted()
     assert "conv_2d" in model.text()
     case.inputs["x0"] = floats(np.random.default_rng(6), 2, 4, 7, 10)
     np.testing.assert_allclose(model.run(case.inputs).outputs[0], case.expected()[0], atol=1e-5)

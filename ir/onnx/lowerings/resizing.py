@@ -10,7 +10,7 @@ import numpy as np
 
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import InvalidNode, require
+from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import channels_first, channels_last
@@ -42,27 +42,21 @@ class _Axis:
 
 
 def _sources(mode: str, size: int, count: int, scale: float, roi: Array, real: type) -> Array:
-    at, factor = np.arange(count, dtype=real), real(scale)
-    centres: Array = (at + 0.5) / factor - 0.5
-    match mode:
-        case "asymmetric":
-            return at / factor
-        case "half_pixel":
-            return centres
-        case "pytorch_half_pixel":
-            return centres if count > 1 else at
-        case "half_pixel_symmetric":
-            return centres + real(size / 2 * (1 - count / (scale * size)))
-        case "tf_half_pixel_for_nn":
-            return (at + 0.5) / factor
-        case "align_corners":
-            return at * (size - 1) / max(count - 1, 1)
-        case "tf_crop_and_resize":
-            start, end = roi.astype(real)
-            if count == 1:
-                return at + (start + end) * (size - 1) / 2
-            return start * (size - 1) + at * (end - start) * (size - 1) / (count - 1)
-    raise InvalidNode(f"there is no {_TRANSFORM} {mode}")
+    at: Array = np.arange(count, dtype=real)
+    centres, last = (at + 0.5) / real(scale), max(count - 1, 1)
+    start, end = roi.astype(real)
+    first = start if count > 1 else (start + end) / 2
+    sources: dict[str, Array] = {
+        "asymmetric": at / real(scale),
+        "half_pixel": centres - 0.5,
+        "pytorch_half_pixel": centres - 0.5 if count > 1 else at,
+        "half_pixel_symmetric": real(size / 2 * (1 - count / (scale * size))) + centres - 0.5,
+        "tf_half_pixel_for_nn": centres,
+        "align_corners": at * (size - 1) / last,
+        "tf_crop_and_resize": first * (size - 1) + at * (end - start) * (size - 1) / last,
+    }
+    require(mode in sources, f"there is no {_TRANSFORM} {mode}")
+    return sources[mode]
 
 
 def _given(node: Node, index: int) -> Array | None:
