@@ -15,7 +15,7 @@ _O1 = """
     resolve_customop_splitv resolve_customop_max_pool_with_argmax
 
     remove_unnecessary_cast remove_unnecessary_slice remove_unnecessary_strided_slice
-    remove_unnecessary_split substitute_splitv_to_split
+    remove_unnecessary_split substitute_splitv_to_split remove_relabelling
 
     remove_redundant_transpose remove_redundant_reshape remove_unnecessary_reshape
 

@@ -15,6 +15,12 @@ CASES = {
         ("return %y", "return %y, %conv"),
     ),
     "fuse_activation_into_transposed_convolution": ("transpose_conv", ("relu", "tanh")),
+    "skip_relabelling_cast": ("dequantize", ("%x : i8[2,3]\n", "%x : u8[2,3]\n")),
+    "drop_sign_round_trip": (
+        "dequantize",
+        ("zero=-125", "zero=-120"),
+        ("0.1 zero=-", "0.2 zero=-"),
+    ),
     "recognize_clamp": ("relu6", ("6.0", "5.0"), ("0.0", "[0.0,0.0,1.0]"), ("0.0", "[[[0.0]]]")),
     "recognize_gelu": ("gelu", ("0.70710677", "0.7"), ("mul %x, %gate", "mul %scaled, %gate")),
     "recognize_gelu_between_dense_layers": (
