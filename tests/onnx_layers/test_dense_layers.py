@@ -107,14 +107,17 @@ def test_fourier_transforms(rng):
     signal, six = Fed(floats(rng, 2, 20, 1)), np.int64(6)
     OneNode("DFT", signal, six, onesided=1).assert_agrees()
     OneNode("DFT", Fed(floats(rng, 2, 5, 2)), six, inverse=1).assert_agrees()
+    for inverse in (0, 1):
+        OneNode("DFT", Fed(floats(rng, 1, 4096, 2)), inverse=inverse).assert_agrees()
+    OneNode("DFT", Fed(floats(rng, 2, 3000, 1)), np.int64(4096), onesided=1).assert_agrees()
     spectrogram = OneNode("STFT", signal, np.int64(3), floats(rng, 8))
     spectrogram.assert_converts("gather", "mul", "fully_connected")
 
 
 def test_non_max_suppression(rng):
     boxes, scores = Fed(floats(rng, 2, 30, 4) + 1), Fed(floats(rng, 2, 3, 30))
-    limits = np.int64([7]), np.float32([0.3]), np.float32([0.4])
-    for centred in (0, 1):
+    for centred, overlap in ((0, 0.3), (1, 0.3), (0, 0), (0, 1)):
+        limits = np.int64([7]), np.float32([overlap]), np.float32([0.4])
         OneNode(
             "NonMaxSuppression", boxes, scores, *limits, center_point_box=centred
         ).assert_agrees()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import channels_first, channels_last, cut, parts
-from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved, size_along
 from onetui.ir.onnx.windows import (
     ONE_ROW,
@@ -28,12 +28,15 @@ from onetui.ir.onnx.windows import (
 from onetui.ir.types import TensorType
 
 
+def beyond(axes: int) -> Callable[[Node], bool]:
+    """Picks out convolutions along more axes than the core has kernels for."""
+    return lambda node: any(len(value.type.shape or ()) > axes + 2 for value in node.operands)
+
+
 def _taps(node: Node, x: Value, weights: Value) -> tuple[int, ...]:
     require(x.rank == weights.rank >= 3, f"the weights {weights.type} do not fit {x.type}")
     taps, stated = weights.dims[2:], node.attrs.get("kernel_shape")
     require(stated in (None, (), taps), f"kernel_shape does not fit the weights {weights.type}")
-    if len(taps) > 3:
-        raise NoLowering("the core convolves in at most three dimensions")
     return taps
 
 
@@ -92,7 +95,7 @@ def convolved(
     return channels_first(b, y, x.rank)
 
 
-@lowering("Conv", widen=True)
+@lowering("Conv", unless=beyond(3), widen=True)
 def conv(b: Builder, node: Node) -> Value:
     return convolved(b, node, node.input(0), node.input(1), node.optional(2))
 
@@ -166,7 +169,7 @@ def _gathered(
     return y
 
 
-@lowering("ConvTranspose", widen=True)
+@lowering("ConvTranspose", unless=beyond(3), widen=True)
 def conv_transpose(b: Builder, node: Node) -> Value:
     x, weights, bias = node.input(0), node.input(1), node.optional(2)
     taps = _taps(node, x, weights)

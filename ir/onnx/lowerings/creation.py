@@ -90,17 +90,3 @@ def cast(b: Builder, node: Node) -> Value:
 @lowering("BitCast", unless=lambda node: any(v.dtype.bits < 8 for v in node.operands))
 def bit_cast(b: Builder, node: Node) -> Value:
     return b.bitcast(node.input(0), dtype=_target(node))
-
-
-def _may_train(node: Node) -> bool:
-    training = node.optional(2)
-    return training is not None and (training.constant is None or bool(training.array.any()))
-
-
-@lowering("Dropout", unless=_may_train)
-def dropout(b: Builder, node: Node) -> list[Value]:
-    x = node.input(0)
-    if len(node.outputs) < 2:
-        return [x]
-    kept = np.ones((), bool if (node.version or 0) >= 10 else x.dtype.numpy)
-    return [x, filled(b, x.dims, constant(kept))]

@@ -10,7 +10,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.axes import parts
-from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.dialect import lowering
 
 
 @lowering("NonMaxSuppression")
@@ -26,9 +26,9 @@ def non_max_suppression(b: Builder, node: Node) -> Value:
     require(0 <= overlap <= 1, "iou_threshold must be from 0 to 1")
     if limit <= 0 or not batch * classes:
         return constant(np.zeros((0, 3), np.int64))
-    if overlap == 1:
-        raise NoLowering("the core always suppresses a box that equals another")
-    if node["center_point_box"]:
+    if overlap == 1:  # nothing is suppressed, as among boxes without area
+        boxes = b.zeros_like(boxes)
+    elif node["center_point_box"]:
         centres, sizes = parts(b, boxes, 2, 2)
         half = b.mul(sizes, 0.5)
         boxes = b.concatenation(b.sub(centres, half), b.add(centres, half), axis=2)

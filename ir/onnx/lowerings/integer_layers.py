@@ -9,9 +9,9 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.axes import along
-from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import size_along
-from onetui.ir.onnx.lowerings.convolutions import convolved
+from onetui.ir.onnx.lowerings.convolutions import beyond, convolved
 from onetui.ir.onnx.lowerings.products import as_matrices
 from onetui.ir.onnx.quantization import BYTES, Scaling, as_bytes, retyped
 from onetui.ir.types import Quantization
@@ -71,8 +71,6 @@ def matmul_integer(b: Builder, node: Node) -> Value:
 def _integer_convolution(
     b: Builder, node: Node, x: Value, weights: Value, x_zero: Value | None, zeros: Value | None
 ) -> Value:
-    if x.rank > 4:
-        raise NoLowering("the core convolves integers in at most two dimensions")
     offsets = zeros.ints if zeros else [0]
     require(len(offsets) in (1, weights.dims[0]), "each filter needs one zero point")
     weights = retyped(b, weights, Quantization(np.ones(len(offsets)), offsets))
@@ -88,7 +86,7 @@ def _integer_convolution(
     return b.sub(sums(x, 0), b.mul(reach, b.cast(x_zero, dtype=DType.I32)))
 
 
-@lowering("ConvInteger")
+@lowering("ConvInteger", unless=beyond(2))
 def conv_integer(b: Builder, node: Node) -> Value:
     x, weights = node.input(0), node.input(1)
     return _integer_convolution(b, node, x, weights, node.optional(2), node.optional(3))
@@ -131,10 +129,10 @@ def _requantized(b: Builder, node: Node, sums: Value, x_scale: Value, scale: Val
     return Scaling(y_scale, node.input(7)).stored(b, steps, node.input(7).dtype)
 
 
-@lowering("QLinearConv")
+@lowering("QLinearConv", unless=beyond(2))
 def qlinear_conv(b: Builder, node: Node) -> Value:
     x, weights, bias = node.input(0), node.input(3), node.optional(8)
-    if x.rank <= 4 and (found := _device_operands(b, node, weights, bias)):
+    if found := _device_operands(b, node, weights, bias):
         return _plain(b, convolved(b, node, *found[:3], quant=found[3]), node.input(7).dtype)
     sums = _integer_convolution(b, node, x, weights, node.input(2), node.input(5))
     sums = b.add(sums, along(b, bias, 1, x.rank)) if bias else sums

@@ -13,7 +13,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import Window, normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import along
-from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved, size_along
 from onetui.ir.onnx.lowerings.pooling import lp_norm, reduced_windows
 from onetui.ir.onnx.schemas import opset
@@ -172,10 +172,18 @@ def hardmax(b: Builder, node: Node) -> Value:
     return along_rows(b, node.input(0), node["axis"], opset(node), mark_largest)
 
 
-@lowering("Dropout")
+def _may_be_random(node: Node) -> bool:
+    def is_off(value: Value | None) -> bool:
+        return bool(value and value.constant and not value.array.any())
+
+    ratio, training = node.optional(1), node.optional(2)
+    return training is not None and not is_off(training) and not is_off(ratio)
+
+
+@lowering("Dropout", unless=_may_be_random)
 def dropout(b: Builder, node: Node) -> list[Value]:
-    x, ratio, training = node.input(0), node.optional(1), node.optional(2)
-    if training and training.array.any() and (ratio is None or ratio.array.any()):
-        raise NoLowering("dropout in training is random")
+    x = node.input(0)
+    if len(node.outputs) < 2:
+        return [x]
     shape = list(x.dims) if x.type.is_static else b.shape(x)
     return [x, b.fill(shape, np.ones((), bool if opset(node) >= 10 else x.dtype.numpy))]

@@ -9,7 +9,7 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
-from onetui.ir.geometry import broadcast, dims_of_rank, normal_axis
+from onetui.ir.geometry import broadcast, normal_axis
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
@@ -100,26 +100,6 @@ def expand(b: Builder, node: Node) -> Value:
 @lowering("Tile")
 def tile(b: Builder, node: Node) -> Value:
     return b.tile(node.input(0), b.cast(node.input(1), dtype=DType.I32))
-
-
-@lowering("DepthToSpace", "SpaceToDepth")
-def rearrange_blocks(b: Builder, node: Node) -> Value:
-    x, block, to_space = node.input(0), node["blocksize"], node.op == "onnx.DepthToSpace"
-    if node.attrs.get("mode", "DCR") == "DCR":
-        op = "depth_to_space" if to_space else "space_to_depth"
-        return transposed(
-            b, b.op(op, transposed(b, x, (0, 2, 3, 1)), block_size=block), (0, 3, 1, 2)
-        )
-    batch, depth, rows, columns = dims_of_rank(x, 4, "input")
-    if to_space:
-        depth //= block**2
-        tiles = reshaped(b, x, (batch * depth, block, block, rows, columns))
-        dims = batch, depth, rows * block, columns * block
-        return reshaped(b, transposed(b, tiles, (0, 3, 1, 4, 2)), dims)
-    rows, columns = rows // block, columns // block
-    tiles = reshaped(b, x, (batch * depth, rows, block, columns, block))
-    dims = batch, depth * block**2, rows, columns
-    return reshaped(b, transposed(b, tiles, (0, 2, 4, 1, 3)), dims)
 
 
 @lowering("ReverseSequence")

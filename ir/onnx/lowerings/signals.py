@@ -1,19 +1,49 @@
-"""Fourier transforms, as products with a constant basis, and the mel filter bank."""
+"""Fourier transforms and the mel filter bank."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node, Value, constant
-from onetui.ir.onnx.axes import cut
-from onetui.ir.onnx.dialect import NoLowering, lowering
+from onetui.ir.onnx.axes import cut, parts
+from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved
 from onetui.ir.onnx.lowerings.products import product
 
 _LARGEST_BASIS = 1 << 22  # pairs of a sample and a frequency
+
+
+def _by_basis(b: Builder, x: Value, gains: Array, length: int, wanted: int, sign: int) -> Value:
+    """One matrix product, which every device runs at any length."""
+    turns = np.outer(np.arange(len(gains)), np.arange(wanted)) % length / length
+    waves = np.exp(sign * 2j * np.pi * turns).round(15) * gains[:, None]
+    by_part = np.stack([waves, 1j * waves][: x.dims[-1]], 1)
+    basis = np.stack([by_part.real, by_part.imag], -1).reshape(-1, 2 * wanted)
+    y = product(b, b.reshape(x, [-1, len(basis)]), constant(basis.astype(x.dtype.numpy)))
+    return b.reshape(y, [*x.dims[:-2], wanted, 2])
+
+
+def _by_fft(b: Builder, x: Value, gains: Array, length: int, wanted: int, sign: int) -> Value:
+    """The core transforms reals and gives half of their spectrum. The other half mirrors it."""
+    require(x.dtype is DType.F32, f"a transform of length {length} needs f32, not {x.dtype}")
+    bins = np.arange(wanted, dtype=np.int32)
+    mirrored = np.minimum(bins, length - bins)
+    signs = np.where(bins == mirrored, -sign, sign).astype(np.float32)
+
+    def spectrum(part: Value) -> tuple[Value, Value]:
+        row = b.mul(b.reshape(part, [-1, 1, len(gains)]), gains.astype(np.float32))
+        half = b.rfft2d(row, [1, length])
+        real, imaginary = (b.gather(b.op(op, half), mirrored, axis=2) for op in ("real", "imag"))
+        return real, b.mul(imaginary, signs)
+
+    (real, imaginary), *turned = map(spectrum, parts(b, x, -1, x.dims[-1]))
+    if turned:
+        real, imaginary = b.sub(real, turned[0][1]), b.add(imaginary, turned[0][0])
+    return b.reshape(b.pack(real, imaginary, values_count=2, axis=3), [*x.dims[:-2], wanted, 2])
 
 
 def _transformed(b: Builder, x: Value, length: int, inverse: bool, onesided: bool) -> Value:
@@ -23,18 +53,12 @@ def _transformed(b: Builder, x: Value, length: int, inverse: bool, onesided: boo
     half = length // 2 + 1
     given = min(x.dims[-2], half if inverse and onesided else length)
     wanted = half if onesided and not inverse else length
-    if given * wanted > _LARGEST_BASIS:
-        raise NoLowering(f"a transform of length {length} is too long for a matrix")
-    turns = np.outer(np.arange(given), np.arange(wanted)) % length / length
-    waves = np.exp(2j * np.pi * turns) / length if inverse else np.exp(-2j * np.pi * turns)
-    by_part = np.stack([waves, 1j * waves][: x.dims[-1]], 1)
-    basis = np.stack([by_part.real, by_part.imag], -1)
-    if inverse and onesided:  # each frequency but the ends also stands for its conjugate
-        paired = 2 * np.arange(given) % length != 0
-        basis = basis[..., :1] * (1 + paired).reshape(-1, 1, 1, 1)
-    matrix = basis.round(15).reshape(given * x.dims[-1], -1).astype(x.dtype.numpy)
-    rows = b.reshape(cut(b, x, -2, 0, given), [-1, len(matrix)])
-    return b.reshape(product(b, rows, constant(matrix)), [*x.dims[:-2], *basis.shape[2:]])
+    x, to_reals = cut(b, x, -2, 0, given), inverse and onesided
+    # Into reals, each frequency but the ends also stands for its conjugate.
+    gains = (1 + to_reals * (2 * np.arange(given) % length != 0)) / (length if inverse else 1)
+    transform = _by_basis if given * wanted <= _LARGEST_BASIS else _by_fft
+    y = transform(b, x, gains, length, wanted, 1 if inverse else -1)
+    return cut(b, y, -1, 0, 1) if to_reals else y
 
 
 @lowering("DFT", widen=True)
