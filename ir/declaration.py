@@ -62,6 +62,7 @@ class OpDecl:
     shapes: ShapeRule | None = None
     expand: Expansion | None = None
     pure: bool = True  # False: it keeps state or is random, so it is never folded or dropped
+    several: bool = False  # True: callers get its results as a tuple, however many there are
     # In place of the rules above: the results with their types, and their data where it is known.
     foresee: Callable[[Node], Sequence[Value]] | None = None
 
@@ -117,6 +118,7 @@ def op(
     result: ElementRule = LIKE_FIRST,
     expand: Expansion | None = None,
     pure: bool = True,
+    several: bool = False,
 ) -> Callable[[_Rule], _Rule]:
     """Declares a core op, with the decorated function as its shape rule.
 
@@ -126,7 +128,7 @@ def op(
     def register(shapes: _Rule) -> _Rule:
         slots = tuple(map(Operand.parse, operands.split()))
         _declared[name] = OpDecl(
-            name, slots, attrs or {}, meaning, formula, result, shapes, expand, pure
+            name, slots, attrs or {}, meaning, formula, result, shapes, expand, pure, several
         )
         return shapes
 

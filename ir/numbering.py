@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from onetui.ir.graph import Graph, Node, Value
+from onetui.ir.graph import Graph, Node, Value, provisional_id
 from onetui.ir.module import Module
 
 
@@ -72,3 +72,11 @@ def renumbered(module: Module) -> Module:
         replace(s, graph=numbering.graph(module.graphs[s.graph]).id) for s in module.signatures
     )
     return replace(module, roots=roots, signatures=signatures)
+
+
+def provisional(graph: Graph) -> Graph:
+    """A copy of a graph from one module that can join another."""
+    values = {id: replace(value, id=provisional_id()) for id, value in graph.values.items()}
+    copy = graph.mapped(lambda value: values[value.id])
+    nodes = tuple(node.with_graphs(provisional) for node in copy.nodes)
+    return Graph(copy.inputs, nodes, copy.outputs, graph.name)

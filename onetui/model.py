@@ -6,11 +6,13 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from onetui.formats import read_module, write_module
-from onetui.ir import Module
+from onetui.ir import Error, Module
+from onetui.ir.lookup import find_value
 from onetui.ir.shapes import pinned
 from onetui.ir.text import to_text
 from onetui.passes import history
@@ -54,6 +56,17 @@ class Model:
         if not fallback:
             refuse_reference(module)
         return Run(module, inputs or {}, after)
+
+    def __call__(self, *arrays: ArrayLike, **named: ArrayLike) -> Any:
+        """The model as a function of all its inputs. Several outputs come as a tuple."""
+        inputs = self.module.main.inputs
+        given = {f"%{value.id}": array for value, array in zip(inputs, arrays, strict=False)}
+        aliases = self.module.input_aliases
+        given |= {f"%{find_value(inputs, k, 'input', aliases).id}": a for k, a in named.items()}
+        if not len(arrays) + len(named) == len(given) == len(inputs):
+            raise Error(f"the model takes {', '.join(value.label for value in inputs)}, once each")
+        outputs = self.run(given).outputs
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def optimize(
         self, passes: Passes = "O1", inputs: Mapping[str, ArrayLike] | None = None

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onetui.formats.files import naming_errors
 from onetui.formats.inputs import Feed, read_feeds, read_labels
 from onetui.formats.pictures import picture_axes
 from onetui.ir import Array, Graph, Module, Value
+from onetui.ir.lookup import find_value
 from onetui.model import Model, load
 from onetui.runtime import feeds
 from onetui.runtime.statistics import as_numbers
@@ -38,6 +41,21 @@ class Subject:
         given = {f.value.id: f for f in read_feeds(module, settings.inputs, settings.pixels)}
         fed = (_feed(v, given.get(v.id), index) for index, v in enumerate(module.main.inputs))
         return Subject(settings, model, tuple(fed), _classes(module, settings))
+
+    @staticmethod
+    def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> Subject:
+        graph, aliases = model.module.main, model.module.input_aliases
+        subject = Subject.open(
+            Settings(Path(f"{graph.name or 'model'}.ir"), passes=(passes,)), model
+        )
+        given = {find_value(graph.inputs, k, "input", aliases).id: a for k, a in inputs.items()}
+        fed = (
+            Feed(f.value, feeds.checked(f.value, given[f.value.id]).copy(), "an array")
+            if f.value.id in given
+            else f
+            for f in subject.feeds
+        )
+        return replace(subject, feeds=tuple(fed))
 
     @property
     def arrays(self) -> list[Array]:

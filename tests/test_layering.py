@@ -30,7 +30,8 @@ def layer_of(module):
 def files_of(layer):
     if layer == "workbench":
         own = (path for path in (ROOT / "onetui").rglob("*.py") if "cli" not in path.parts)
-        return [path for path in own if path.name != "__main__.py"]
+        entry_points = (ROOT / "onetui/__main__.py", ROOT / "onetui/__init__.py")
+        return [path for path in own if path not in entry_points]
     return list((ROOT / ("onetui/cli" if layer == "cli" else layer)).rglob("*.py"))
 
 

@@ -61,6 +61,7 @@ def _branch_elements(node: Node) -> list[TensorType]:
     "y = then(x) if condition, else otherwise(x)",
     attrs={"then": Graph, "otherwise": Graph},
     result=_branch_elements,
+    several=True,
 )
 def if_(node: Node) -> _Shapes:
     _branch_elements(node)
@@ -85,6 +86,7 @@ def _loop_elements(node: Node) -> list[TensorType]:
     "while cond(x): x = body(x)",
     attrs={"cond": Graph, "body": Graph},
     result=_loop_elements,
+    several=True,
 )
 def while_(node: Node) -> _Shapes:
     _loop_elements(node)
@@ -115,6 +117,7 @@ def _inlined(attribute: str) -> Expansion:
     attrs={"subgraph": Graph},
     result=_called_elements("subgraph"),
     expand=_inlined("subgraph"),
+    several=True,
 )
 @op(
     "stablehlo_composite",
@@ -130,6 +133,7 @@ def _inlined(attribute: str) -> Expansion:
     },
     result=_called_elements("decomposition"),
     expand=_inlined("decomposition"),
+    several=True,
 )
 def call(node: Node) -> _Shapes:
     (graph,) = node.graphs
@@ -145,6 +149,7 @@ def call(node: Node) -> _Shapes:
     attrs={"init": Graph},
     result=lambda node: [],
     pure=False,
+    several=True,
 )
 def call_once(node: Node) -> _Shapes:
     require(not node["init"].inputs, "init cannot take inputs")

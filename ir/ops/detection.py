@@ -27,6 +27,7 @@ def _results(*dtypes: DType) -> ElementRule:
     "Picks boxes [y₁, x₁, y₂, x₂] by score, skipping any that overlaps an earlier pick.",
     "indices (padded with zeros), count = the best boxes with IoU < iou_threshold between them",
     result=_results(DType.I32, DType.I32),
+    several=True,
 )
 def non_max_suppression(node: Node) -> list[Shape]:
     boxes, scores, limit, *_ = node.operands
@@ -44,6 +45,7 @@ def non_max_suppression(node: Node) -> list[Shape]:
     "Picks boxes by score; each pick lowers the scores of the boxes that it overlaps.",
     "indices, scores, count; score ← score·exp(−IoU² / (2·sigma)), or 0 from iou_threshold up",
     result=_results(DType.I32, DType.F32, DType.I32),
+    several=True,
 )
 def soft_non_max_suppression(node: Node) -> list[Shape]:
     picks, count = non_max_suppression(node)
@@ -81,6 +83,7 @@ class DetectionOptions:
     "boxes, classes, scores, count = non-max suppression of anchors moved and scaled by encodings",
     attrs={"options": b""},
     result=_results(*[DType.F32] * 4),
+    several=True,
 )
 def detection_post_process(node: Node) -> list[Shape]:
     options = DetectionOptions.of(node)

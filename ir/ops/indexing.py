@@ -121,6 +121,7 @@ def _unique_elements(node: Node) -> list[TensorType]:
     "y[index[i]] = x[i]",
     attrs={"idx_out_type": DType.I32},
     result=_unique_elements,
+    several=True,
 )
 def unique(node: Node) -> list[Shape]:
     return [(Dynamic(),), dims_of_rank(node.input(0), 1, "input")]
@@ -212,6 +213,7 @@ def embedding_lookup_sparse(node: Node) -> Shape:
     "Picks the rows of values whose keys match, or zeros, and says which keys were found.",
     "y[i] = values[k] where keys[k] = lookups[i]",
     result=lambda node: [node.input(2).type, TensorType(DType.U8, None)],
+    several=True,
 )
 def hashtable_lookup(node: Node) -> list[Shape]:
     lookups, keys, values = node.operands

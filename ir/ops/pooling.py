@@ -131,6 +131,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     attrs={"options": b""},
     result=_with_indices,
     expand=_expand_pool_with_argmax,
+    several=True,
 )
 @op(
     "custom.MaxPoolingWithArgmax2D",
@@ -139,6 +140,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     f"y = act(max of {_WINDOW}); index = i·filter width + j",
     attrs={"options": b""},
     result=_with_indices,
+    several=True,
 )
 def max_pool_with_argmax(node: Node) -> list[Shape]:
     return [_pooled(node)] * 2

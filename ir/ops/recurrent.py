@@ -56,7 +56,16 @@ def _shapes(node: Node) -> list[Shape]:
 def _declare(name: str, operands: Iterable[str], meaning: str, **attrs: Any) -> None:
     slots = " ".join(f"{operand}:number" for operand in ("input", *operands))
     formula, common = (_LSTM_FORMULA, _LSTM) if "lstm" in name else (_RNN_FORMULA, _COMMON)
-    op(name, slots, meaning, formula, attrs=common | attrs, result=_elements, pure=False)(_shapes)
+    op(
+        name,
+        slots,
+        meaning,
+        formula,
+        attrs=common | attrs,
+        result=_elements,
+        pure=False,
+        several=name.startswith("bidirectional"),
+    )(_shapes)
 
 
 def _both(names: Iterable[str]) -> list[str]:

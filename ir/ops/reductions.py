@@ -156,6 +156,7 @@ def _values_and_indices(node: Node) -> list[TensorType]:
     "Gives the k largest elements along the last axis, largest first, and where they are.",
     "values[…, j] = x[…, indices[…, j]]; of equals, the earlier comes first",
     result=_values_and_indices,
+    several=True,
 )
 def topk_v2(node: Node) -> list[Shape]:
     dims, k = node.input(0).dims, _one_number(node.input(1), "k")

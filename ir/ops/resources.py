@@ -51,6 +51,7 @@ def read_variable(node: Node) -> Shape | None:
     "*variable = value",
     result=lambda node: [],
     pure=False,
+    several=True,
 )
 def assign_variable(node: Node) -> list[Shape]:
     return []
@@ -63,6 +64,7 @@ def assign_variable(node: Node) -> list[Shape]:
     "table[keys[i]] = values[i]",
     result=lambda node: [],
     pure=False,
+    several=True,
 )
 def hashtable_import(node: Node) -> list[Shape]:
     require(node.input(1).dims == node.input(2).dims, "each key needs one value")

@@ -111,6 +111,7 @@ def _parts_of(operand: int, count: str) -> ElementRule:
     "yₖ = x[k·n : (k + 1)·n]",
     attrs={"num_splits": int},
     result=_parts_of(1, "num_splits"),
+    several=True,
 )
 def split(node: Node) -> list[Shape]:
     dims, count = node.input(1).dims, _count(node, "num_splits")
@@ -126,6 +127,7 @@ def split(node: Node) -> list[Shape]:
     "yₖ = x[startₖ : startₖ + sizes[k]]",
     attrs={"num_splits": int},
     result=_parts_of(0, "num_splits"),
+    several=True,
 )
 def split_v(node: Node) -> list[Shape]:
     dims, sizes = node.input(0).dims, node.input(1).ints
@@ -152,6 +154,7 @@ def _as_split_v(b: Builder, node: Node) -> tuple[Value, ...]:
     attrs={"options": b""},
     result=lambda node: [node.input(0).type] * (len(node.outputs) or node.input(1).type.size),
     expand=_as_split_v,
+    several=True,
 )
 def tensorflow_split_v(node: Node) -> list[Shape]:
     return split_v(Node("split_v", node.inputs, (), {"num_splits": node.input(1).type.size}))
@@ -164,6 +167,7 @@ def tensorflow_split_v(node: Node) -> list[Shape]:
     "yₖ = x[k]",
     attrs={"num": int, "axis": 0},
     result=_parts_of(0, "num"),
+    several=True,
 )
 def unpack(node: Node) -> list[Shape]:
     dims = node.input(0).dims
