@@ -70,7 +70,7 @@ def test_recurrent_layers(rng, op, gates, steps):
         recurrent = floats(rng, ways, gates * size, size)
         optional = [
             floats(rng, ways, 2 * gates * size),
-            Fed(rng.integers(1, steps + 1, batch, np.int32)),
+            Fed(rng.integers(0, steps + 1, batch, np.int32)),
             Fed(floats(rng, ways, batch, size)),
         ]
         attrs = {"clip": 0.8} if rng.random() < 0.3 else {}

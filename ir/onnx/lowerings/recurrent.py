@@ -220,7 +220,10 @@ def recurrent(b: Builder, node: Node) -> list[Value]:
         states = [b.reshape(cut(b, start, 0, index, 1), [batch, size]) for start in starts]
         cell, times = _Cell(node, activations), range(count)[::stride]
         y, *states = scan(b, cell, weights, [projected, *running], states, times)
-        y = b.select_v2(running[0], y, zero) if running else y
+        if running:
+            y = b.select_v2(running[0], y, zero)
+            begun = without_axis(b, cut(b, running[0], 0, 0, 1), 0)
+            states = [b.select_v2(begun, state, zero) for state in states]
         results.append([with_axis(b, y, 1), *(with_axis(b, state, 0) for state in states)])
     histories, *finals = zip(*results, strict=True)
     y = b.concatenation(*histories, axis=1)
