@@ -7,21 +7,33 @@ import click
 from onetui.cli import options
 from onetui.cli.loading import optimized
 from onetui.cli.output import say_json, value_json
+from onetui.formats.diagrams import dot_lines, mermaid_lines
 from onetui.ir import Graph, Node
 from onetui.ir.text.literals import attribute
 from onetui.runtime.problems import graph_problems
 from onetui.settings import Settings
 
+_DIAGRAMS = {"dot": dot_lines, "mermaid": mermaid_lines}
+
 
 @click.command("dump")
 @options.with_settings()
 @click.option("--weights", is_flag=True, help="Include the weights, as a saved .ir file does.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["ir", *_DIAGRAMS]),
+    default="ir",
+    help="The IR, or a diagram for Graphviz or Mermaid.",
+)
 @options.as_json
-def command(settings: Settings, weights: bool, as_json: bool) -> None:
+def command(settings: Settings, weights: bool, form: str, as_json: bool) -> None:
     """Print a model's IR. Ops that are invalid or cannot run have a comment."""
     model = optimized(settings).model
     if as_json:
         say_json({"graphs": list(map(_graph_json, model.module.graphs.values()))})
+    elif form in _DIAGRAMS:
+        click.echo("\n".join(_DIAGRAMS[form](model.module)))
     else:
         click.echo(model.text(weights=weights), nl=False)
 
