@@ -5,7 +5,7 @@ from __future__ import annotations
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -14,6 +14,7 @@ from onetui import wording
 from onetui.inspection import Remark
 from onetui.ir import Node, Value
 from onetui.ir.text import brief
+from onetui.lanes import Cell, has_branches, lanes
 from onetui.listing import Row
 from onetui.tui.lines import spread, to_strip
 from onetui.tui.style import Styles, styles_of
@@ -36,12 +37,17 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__()
         self.bench = bench
         self.remarks: dict[Node, Remark] = {}
+        self.shows_lanes = has_branches(bench.subject.model.module)
+        self._lanes: list[list[Cell]] = []
+
+    @property
+    def visible_rows(self) -> list[Row]:
+        listing, top = self.bench.cursor.listing, int(self.scroll_y)
+        return [listing[i] for i in range(top, min(top + self.size.height, len(listing)))]
 
     @property
     def visible_nodes(self) -> list[Node]:
-        listing, top = self.bench.cursor.listing, int(self.scroll_y)
-        rows = (listing[i] for i in range(top, min(top + self.size.height, len(listing))))
-        return [row.node for row in rows if row.node]
+        return [row.node for row in self.visible_rows if row.node]
 
     def redraw(self, show_changes: bool = False) -> None:
         """Keeps the cursor in view, and with `show_changes` as much of the diff as fits with it."""
@@ -70,6 +76,12 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             column = event.style.meta.get("column", 0)
             self.post_message(self.Clicked(offset.y + int(self.scroll_y), column, event.chain > 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        bench, count = self.bench, 3 if self.size.width < 100 else 5
+        shown = self.visible_rows if self.shows_lanes else []
+        self._lanes = lanes(bench.graph, shown, count, bench.cursor.value)
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
         index, width = y + int(self.scroll_y), self.scrollable_content_region.width
         if index >= len(self.bench.cursor.listing):
@@ -85,7 +97,11 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             ("●" if stops else " ", styles.bad),
             ("▶" if live and row.key == bench.last_run else " ", styles.warning),
         )
-        column, width = bench.cursor.column if here else None, width - 3
+        if (y := index - int(self.scroll_y)) < len(self._lanes):
+            followed = bench.cursor.value and bench.cursor.value.id
+            for sign, value in self._lanes[y]:
+                line.append(sign, styles.key if value == followed else styles.dim)
+        column, width = bench.cursor.column if here else None, width - line.cell_len - 1
         if bench.paired and bench.span and row.node:
             half = (width - 3) // 2
             old = row.was or (row.node if row.mark != "+" else None)

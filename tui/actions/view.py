@@ -54,6 +54,12 @@ def toggle_side_by_side(screen: Explorer) -> None:
     screen.changed(show_changes=True)
 
 
+@action("View", "L", "Lanes for branches")
+def toggle_lanes(screen: Explorer) -> None:
+    screen.ir.shows_lanes = not screen.ir.shows_lanes
+    screen.changed()
+
+
 @action("View", "y", "Copy the tensor's name")
 def copy_name(screen: Explorer) -> None:
     if value := screen.bench.cursor.value:
