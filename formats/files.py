@@ -7,7 +7,7 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from onetui.ir import Error
 
@@ -29,12 +29,18 @@ def read_text(path: Path) -> str:
 
 
 def write_atomically(path: Path, chunks: Chunks) -> None:
+    with replacing(path) as file:
+        file.writelines(chunks)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes beside the target and renames, so a failure leaves the old file whole."""
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
         with draft.open("wb") as file:
-            file.writelines(chunks)
+            yield file
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)

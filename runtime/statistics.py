@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onetui.ir import Array, TensorType
+from onetui.runtime.regions import Tensor, as_floats, slabs
 
 BINS = 240  # many widths divide it
-_CHUNK = 1 << 18  # so that a huge tensor needs no huge copy
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,22 +32,14 @@ class Summary:
 
 def as_numbers(array: Array, type: TensorType) -> Array:
     """Real values as floats: magnitudes of complex numbers, and lengths of strings."""
-    if array.dtype.hasobject:
-        return np.asarray(np.vectorize(len, otypes=[np.float64])(array))
-    if array.dtype.kind == "c":
-        return np.asarray(np.abs(array))
-    real = type.real(array)
-    return real if real.dtype == np.float32 else real.astype(np.float64)
+    return as_floats(type.real(array))
 
 
 def _chunks(array: Array, type: TensorType) -> Iterator[tuple[Array, Array]]:
-    """Stored elements beside their real values."""
-    whole = type.quant and type.is_quantized and not type.quant.per_tensor
-    stored = array.reshape(-1)
-    real = as_numbers(array, type).reshape(-1) if whole else None
-    for start in range(0, stored.size, _CHUNK):
-        part = slice(start, start + _CHUNK)
-        yield stored[part], as_numbers(stored[part], type) if real is None else real[part]
+    """Stored elements beside their real values, so that a huge tensor needs no huge copy."""
+    tensor = Tensor(array, type)
+    for region in slabs(array.shape):
+        yield tensor.stored(region).reshape(-1), tensor.numbers(region).reshape(-1)
 
 
 def summarize(array: Array, type: TensorType, *, histogram: bool = True) -> Summary:

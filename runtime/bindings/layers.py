@@ -33,20 +33,40 @@ def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric:
 
 @kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
 def convolution(node: Node) -> Binding:
-    input, weights, bias, result = node.input(0), node.input(1), node.optional(2), node.output
-    if result.type.size == 0:
-        return nothing(result)
-    depthwise = node.op == "depthwise_conv_2d"
-    rows, columns = convolution_windows(node)
-    sweep = Sweep(input.dims[0], rows, columns, input.dims[3], depthwise)
+    if node.output.type.size == 0:
+        return nothing(node.output)
+    sweep = sweep_of(node)
     if _float_weights_arrive_late(node):
         return _with_late_weights(node, sweep)
+    filters, habits = filters_of(node)
+    return Native(linear(sweep, filters, node.input(0), node.output, node["act"], habits))
+
+
+def sweep_of(node: Node) -> Sweep:
+    """Of a convolution or a dense layer."""
+    input = node.input(0)
+    if node.op != "fully_connected":
+        depthwise = node.op == "depthwise_conv_2d"
+        return Sweep(input.dims[0], *convolution_windows(node), input.dims[3], depthwise)
+    units, depth = node.input(1).dims
+    require(depth > 0, "the weights are empty")
+    return Sweep.of_rows(node.output.type.size // units, depth)
+
+
+def filters_of(node: Node) -> tuple[Filters, Habits]:
+    """Of a convolution or a dense layer whose weights and bias are known."""
+    input, weights, bias = node.input(0), node.input(1), node.optional(2)
+    if node.op == "fully_connected":
+        filters = Filters.of(_unshuffled(node), bias, input.dtype).reshaped(1, 1, -1)
+        if node["weights_format"] == "shuffled4x16int8":
+            return filters, Habits("fixed_point")
+        return filters, Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
+    depthwise = node.op == "depthwise_conv_2d"
     filters = Filters.of(weights, bias, input.dtype, axis=3 if depthwise else 0)
-    filters = filters.reshaped(rows.taps, columns.taps, -1)
+    filters = filters.reshaped(*weights.dims[1:3], -1)
     # LiteRT quantizes a float input symmetrically only for filters that share one scale.
     asymmetric = depthwise or bool((filters.scales != filters.scales[0]).any())
-    habits = convolution_habits(node, input, bias, asymmetric)
-    return Native(linear(sweep, filters, input, result, node["act"], habits))
+    return filters, convolution_habits(node, input, bias, asymmetric)
 
 
 @kernel("fully_connected", on=LAYER_INPUTS)
@@ -54,15 +74,10 @@ def dense(node: Node) -> Binding:
     input, weights, result = node.input(0), node.input(1), node.output
     if result.type.size == 0:
         return nothing(result)
-    units, depth = weights.dims
-    require(depth > 0, "the weights are empty")
-    sweep = Sweep.of_rows(result.type.size // units, depth)
+    sweep = sweep_of(node)
     if node["weights_format"] == "default" and _float_weights_arrive_late(node):
         return _with_late_weights(node, sweep)
-    filters = Filters.of(_unshuffled(node), node.optional(2), input.dtype).reshaped(1, 1, depth)
-    habits = Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
-    if node["weights_format"] == "shuffled4x16int8":
-        habits = Habits("fixed_point")
+    filters, habits = filters_of(node)
     layer = linear(sweep, filters, input, result, node["act"], habits)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
         layer = with_rounded_input(sweep, layer)
