@@ -19,12 +19,14 @@ class Sample:
     about: str
     input: str = ""
     plugin: str = ""
+    other: str = ""  # a model to compare it with
 
     @property
     def settings(self) -> Settings:
         inputs = (str(sample_file(self.input)),) if self.input else ()
         plugins = (sample_file(self.plugin),) if self.plugin else ()
-        return Settings(sample_file(self.model), inputs, plugins=plugins)
+        other = sample_file(self.other) if self.other else None
+        return Settings(sample_file(self.model), inputs, plugins=plugins, other=other)
 
 
 SAMPLES = (
@@ -39,5 +41,12 @@ SAMPLES = (
         "triangle.png",
         "wrong_rule.py",
     ),
+    Sample(
+        "shapes_int8.tflite",
+        "In int8 with one bad scale, beside the float model. Press D to find it.",
+        "triangle.png",
+        other="shapes.tflite",
+    ),
+    Sample("nan.tflite", "The classifier with a division that makes a NaN.", "triangle.png"),
     Sample("residual_block.recipe", "A model written by hand, as a recipe."),
 )
