@@ -20,6 +20,13 @@ class Settings:
     plugins: tuple[Path, ...] = ()
     branches: tuple[str, ...] = ()  # see pipeline.Branch
     step: int | None = None  # how many rewrites to take
+    other: Path | None = None  # a second model to compare with
+    against: str | None = None  # or else a run time's name, or dumped tensors
+    arithmetic: str = "reference"  # whose rounding the quantized kernels follow
+
+    @property
+    def compares(self) -> bool:
+        return bool(self.other or self.against)
 
     def command(self) -> str:
         """The command line that asks for the same."""
@@ -34,8 +41,9 @@ class Settings:
             "--plugin": self.plugins,
             "--branch": self.branches,
             "--step": [self.step],
+            "--against": [self.against],
+            "--arithmetic": [None if self.arithmetic == "reference" else self.arithmetic],
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
-        return shlex.join(
-            ["onetui", str(self.model), *(str(word) for pair in pairs for word in pair)]
-        )
+        models = map(str, filter(None, (self.model, self.other)))
+        return shlex.join(["onetui", *models, *(str(word) for pair in pairs for word in pair)])

@@ -30,10 +30,29 @@ def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
         raise click.BadParameter("write it as NAME=1x128") from None
 
 
-def with_settings(passes: str = "", *, model_required: bool = True) -> Callable[[Any], Any]:
+_COMPARING = {
+    "other": click.argument("other", type=FILE, required=False),
+    "against": click.option(
+        "--against",
+        metavar="WHAT",
+        help="Compare with litert, litert-reference, onnxruntime, or an .npz or folder of tensors.",
+    ),
+    "arithmetic": click.option(
+        "--arithmetic",
+        type=click.Choice(["reference", "xnnpack"]),
+        default="reference",
+        help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
+    ),
+}
+
+
+def with_settings(
+    passes: str = "", *, model_required: bool = True, comparing: bool = False
+) -> Callable[[Any], Any]:
     """Adds MODEL and the shared flags, and hands them over as one first argument.
 
     `passes` is the command's default for --passes. With no model, the argument is None.
+    `comparing` adds a second model and --against.
     """
     flags = {
         "model": click.argument("model", type=FILE, required=model_required),
@@ -82,7 +101,7 @@ def with_settings(passes: str = "", *, model_required: bool = True) -> Callable[
             help="What a picture's pixels are scaled to, or 'imagenet'.  [default: the model's "
             "metadata, else -1..1, or a quantized input's whole range]",
         ),
-    }
+    } | (_COMPARING if comparing else {})
 
     def decorate(command: Callable[..., Any]) -> Any:
         @functools.wraps(command)

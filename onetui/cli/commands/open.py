@@ -13,7 +13,7 @@ from onetui.workbench import Workbench
 
 
 @click.command("open")
-@with_settings("O1", model_required=False)
+@with_settings("O1", model_required=False, comparing=True)
 @click.option(
     "--theme", type=click.Choice(["dark", "light"]), default="dark", envvar="ONETUI_THEME"
 )
