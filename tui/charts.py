@@ -70,7 +70,7 @@ class Planes:
         return np.atleast_2d(as_numbers(array[index], type))
 
 
-def _resampled(plane: Array, rows: int, columns: int) -> Array:
+def resampled(plane: Array, rows: int, columns: int) -> Array:
     """A cell over several elements shows their extreme, so that no outlier or NaN is lost."""
     for axis, wanted in enumerate((rows, columns)):
         starts = np.arange(wanted) * plane.shape[axis] // wanted
@@ -91,16 +91,23 @@ def heat_map(plane: Array, width: int, height: int, coloured: bool) -> list[Text
     # A long, thin plane is stretched rather than shrunk to a line.
     cells_down = max(round(rows * zoom / 2), min(rows, height, 2), 1)
     across = max(round(columns * zoom), min(4 * columns, width) if zoom < 0.25 else 1)
-    pixels = _resampled(plane, cells_down * (2 if coloured else 1), min(across, width))
+    pixels = resampled(plane, cells_down * (2 if coloured else 1), min(across, width))
+    if coloured:
+        return half_blocks(heat_colours(pixels))
     finite = np.isfinite(pixels)
     kept = np.where(finite, pixels, 0).astype(np.float64)
-    if not coloured:
-        levels = (kept - kept.min()) / (np.ptp(kept) or 1) * (len(_SHADES) - 1)
-        signs = np.where(finite, np.array(list(_SHADES))[np.rint(levels).astype(int)], "!")
-        return [Text("".join(line)) for line in signs]
+    levels = (kept - kept.min()) / (np.ptp(kept) or 1) * (len(_SHADES) - 1)
+    signs = np.where(finite, np.array(list(_SHADES))[np.rint(levels).astype(int)], "!")
+    return [Text("".join(line)) for line in signs]
+
+
+def heat_colours(pixels: Array) -> Array:
+    """Red, green and blue for each element, scaled to the largest magnitude."""
+    finite = np.isfinite(pixels)
+    kept = np.where(finite, pixels, 0).astype(np.float64)
     shares = kept / (np.abs(kept).max() or 1)
     rgb = np.stack([np.interp(shares, _STOPS, channel) for channel in _RAMP.T], -1)
-    return half_blocks(np.where(finite[..., None], rgb, _NOT_FINITE))
+    return np.where(finite[..., None], rgb, _NOT_FINITE)
 
 
 def half_blocks(rgb: Array) -> list[Text]:
