@@ -49,4 +49,9 @@ SAMPLES = (
     ),
     Sample("nan.tflite", "The classifier with a division that makes a NaN.", "triangle.png"),
     Sample("residual_block.recipe", "A model written by hand, as a recipe."),
+    Sample(
+        "shapes.onnx",
+        "The classifier as an ONNX export: watch each op turn into device ops.",
+        "triangle.png",
+    ),
 )
