@@ -49,6 +49,12 @@ cdef extern from "gemm.h" nogil:
 
 cdef enum:
     SLACK = 64  # a vector, which inner loops may read past their staged input
+    WHOLE_TILES = 24  # rows of a product
+
+
+cdef inline size_t gemm_work(const Gemm* g, const GemmKernels* micro) noexcept nogil:
+    """As threads.pxd counts it. The constants stand for fetching weights and storing sums."""
+    return (g.rows + 2) * (g.segments * g.depth + 4) * (g.columns + micro.lanes - 1) // micro.lanes
 
 
 cdef struct Axis:
@@ -70,4 +76,5 @@ cdef class Layer(Kernel):
     cdef size_t reserve(self, size_t size) noexcept
     cdef expect_weights(self, size_t groups)
     cdef void receive_weights(self, const Call* call, size_t groups) noexcept nogil
+    cdef void multiply(self, const Gemm* gemm, const char* source, char* target) noexcept nogil
     cdef void stage_row(self, char* target, const char* image, ptrdiff_t row) noexcept nogil

@@ -8,6 +8,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from onetui.kernels_cy.kernel cimport Call, Kernel
+from onetui.kernels_cy.threads cimport Part, split as split_work
 
 
 cdef extern from "depthwise.h" nogil:
@@ -41,6 +42,30 @@ def padded_to(array, multiple, axis=-1):
     shape = list(array.shape)
     shape[axis] = -shape[axis] % multiple
     return np.concatenate([array, np.zeros(shape, array.dtype)], axis) if shape[axis] else array
+
+
+cdef struct Product:
+    const GemmKernels* micro
+    const char* source
+    char* target
+    size_t target_size, piece  # a piece is that many rows, or columns
+    bint by_rows
+
+
+cdef void product_part(
+    const Gemm* whole, const Product* product, size_t first, size_t end, char* _room
+) noexcept nogil:
+    cdef Gemm gemm = whole[0]
+    first, end = first * product.piece, end * product.piece
+    if product.by_rows:
+        gemm.rows = min(end, gemm.rows) - first
+        gemm.row_offsets += first
+        first *= gemm.target_stride
+    else:
+        gemm.columns = min(end, gemm.columns) - first
+        gemm.weights += 4 * first * gemm.segments * gemm.depth
+        gemm.first_channel += first
+    product.micro.run(&gemm, product.source, product.target + first * product.target_size)
 
 
 cdef class Layer(Kernel):
@@ -108,6 +133,15 @@ cdef class Layer(Kernel):
             )
         memcpy(call.scratch + self.bias_at, call.data[2], 4 * self.filters)
         memset(call.scratch + self.bias_at + 4 * self.filters, 0, SLACK)
+
+    cdef void multiply(self, const Gemm* gemm, const char* source, char* target) noexcept nogil:
+        """Threads divide the longer side between them, and never a sum."""
+        cdef const GemmKernels* micro = gemm_kernels(self.isa)
+        cdef bint by_rows = gemm.rows >= gemm.columns
+        cdef size_t piece = WHOLE_TILES if by_rows else micro.lanes * micro.panel_vectors
+        cdef size_t pieces = (max(gemm.rows, gemm.columns) + piece - 1) // piece
+        cdef Product product = Product(micro, source, target, self.target_size, piece, by_rows)
+        split_work(<Part>product_part, gemm, &product, pieces, gemm_work(gemm, micro), NULL, 0)
 
     cdef void stage_row(self, char* target, const char* image, ptrdiff_t row) noexcept nogil:
         """Writes one row of the padded image."""
@@ -231,7 +265,7 @@ cdef class Convolution(Layer):
             gemm.weights = call.scratch + self.packed_at
             gemm.output.bias = call.scratch + self.bias_at
         for group in range(self.groups):
-            gemm_kernels(self.isa).run(
+            self.multiply(
                 &gemm,
                 source + group * (self.channels // self.groups) * self.staged_size,
                 target + gemm.first_channel * self.target_size,
@@ -290,31 +324,42 @@ cdef class DepthwiseConvolution(Layer):
             index -= 1
             memcpy(row + 4 * index, row + 4 * (index // self.multiplier), 4)
 
-    cdef int run(self, const Call* call) noexcept nogil:
+    cdef void part(self, const Call* call, size_t first, size_t end, char* ring) noexcept nogil:
+        """A piece is a row of the result."""
         cdef Axis rows = self.rows
-        cdef const char** taps = <const char**>(call.scratch + rows.span * self.line)
-        cdef const char* source = call.data[0]
+        cdef const char** taps = <const char**>(ring + rows.span * self.line)
+        cdef size_t image_size = rows.size * self.columns.size * self.channels * self.source_size
+        cdef size_t index, row_size = self.columns.steps * self.filters * self.target_size
         cdef char* target = call.data[3 if self.packed_at else 1]
+        cdef const char* source = call.data[0] + first // rows.steps * image_size
         cdef char* slot
-        cdef ptrdiff_t step, top, row, staged, tap
+        cdef ptrdiff_t top, row, tap, staged = 0, step = first % rows.steps
         cdef Depthwise layer = self.layer
         if self.packed_at:
-            self.receive_weights(call, 1)
             layer.weights = call.scratch + self.packed_at
             layer.output.bias = call.scratch + self.bias_at
-        for _ in range(self.batch):
-            staged = 0
-            for step in range(rows.steps):
-                top = step * rows.stride
-                for row in range(max(staged, top), top + rows.span):
-                    slot = call.scratch + row % rows.span * self.line
-                    self.stage_row(slot, source, row)
-                    if self.multiplier > 1:
-                        self.repeat_channels(slot)
-                staged = top + rows.span
-                for tap in range(rows.taps):
-                    taps[tap] = call.scratch + (top + tap * rows.dilation) % rows.span * self.line
-                depthwise_kernels(self.isa).row(&layer, taps, target)
-                target += self.columns.steps * self.filters * self.target_size
-            source += rows.size * self.columns.size * self.channels * self.source_size
+        for index in range(first, end):
+            if step == rows.steps:
+                step, staged, source = 0, 0, source + image_size
+            top = step * rows.stride
+            for row in range(max(staged, top), top + rows.span):
+                slot = ring + row % rows.span * self.line
+                self.stage_row(slot, source, row)
+                if self.multiplier > 1:
+                    self.repeat_channels(slot)
+            step, staged = step + 1, top + rows.span
+            for tap in range(rows.taps):
+                taps[tap] = ring + (top + tap * rows.dilation) % rows.span * self.line
+            depthwise_kernels(self.isa).row(&layer, taps, target + index * row_size)
+
+    cdef int run(self, const Call* call) noexcept nogil:
+        cdef size_t pieces = self.batch * self.rows.steps
+        cdef size_t vectors = self.columns.steps * self.filters // gemm_kernels(self.isa).lanes
+        cdef size_t work = pieces * vectors * (2 * self.rows.taps * self.columns.taps + 8)
+        if self.packed_at:
+            self.receive_weights(call, 1)
+        split_work(
+            <Part>DepthwiseConvolution.part, <void*>self, call, pieces, work,
+            call.scratch, self.scratch_size,
+        )
         return 0

@@ -10,9 +10,10 @@ from libc.string cimport memcpy, memset
 
 from onetui.kernels_cy.convolution cimport (
     FLOATS, INT16_PAIRS, Gemm, GemmKernels, Layer, Packing, StageKernels, gemm_kernels,
-    packed_size, stage_kernels,
+    gemm_work, packed_size, stage_kernels,
 )
 from onetui.kernels_cy.kernel cimport Call, Kernel, address
+from onetui.kernels_cy.threads cimport Part, split
 
 
 cdef class MatrixProduct(Layer):
@@ -79,27 +80,35 @@ cdef class MatrixProduct(Layer):
         stages.pack(&self.packing, target, matrix)
 
     cdef int run(self, const Call* call) noexcept nogil:
+        """Threads take whole products. One that is alone is split within."""
+        cdef size_t work = self.count * gemm_work(&self.gemm, gemm_kernels(self.isa))
+        split(
+            <Part>MatrixProduct.part, <void*>self, call, self.count, work,
+            call.scratch, self.scratch_size,
+        )
+        return 0
+
+    cdef void part(self, const Call* call, size_t first, size_t end, char* scratch) noexcept nogil:
         cdef Gemm gemm = self.gemm
         cdef size_t index, left_count = gemm.rows * self.channels
         cdef ptrdiff_t right, packed = -1
         cdef const char* left
-        cdef char* room = call.scratch + self.packed_at
+        cdef char* room = scratch + self.packed_at
         cdef char* target = call.data[1 if self.constant else 2]
+        cdef size_t result_size = gemm.rows * self.filters * self.target_size
         gemm.weights = room
-        for index in range(self.count):
+        for index in range(first, end):
             left = call.data[0] + self.pairs[2 * index] * left_count * self.source_size
             right = self.pairs[2 * index + 1]
             if self.constant:
                 gemm.weights = self.constant + right * packed_size(&self.packing)
             elif right != packed:
-                self.pack(room, call.data[1] + right * self.right_size, call.scratch)
+                self.pack(room, call.data[1] + right * self.right_size, scratch)
                 packed = right
             if self.widened_at:
-                self.stage(call.scratch, left, left_count, self.flip, self.zero)
-                left = call.scratch
-            gemm_kernels(self.isa).run(&gemm, left, target)
-            target += gemm.rows * self.filters * self.target_size
-        return 0
+                self.stage(scratch, left, left_count, self.flip, self.zero)
+                left = scratch
+            self.multiply(&gemm, left, target + index * result_size)
 
 
 # Unsigned arithmetic wraps as signed results should.

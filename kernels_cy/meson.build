@@ -54,11 +54,13 @@ modules = [
   'strided',
   'reduction',
   'resize',
+  'threads',
 ]
 foreach name : modules
   py.extension_module(
     name,
     name + '.pyx',
+    name == 'threads' ? ['pool.c'] : [],
     cython_args: [
       '--module-name', 'onetui.kernels_cy.' + name,
       '-I', meson.project_source_root(),
@@ -68,7 +70,7 @@ foreach name : modules
     c_args: c_args,
     include_directories: 'micro',
     link_with: micro,
-    dependencies: cc.find_library('m', required: false),
+    dependencies: [cc.find_library('m', required: false), name == 'threads' ? dependency('threads') : []],
     install: true,
     subdir: 'onetui/kernels_cy',
   )

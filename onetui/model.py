@@ -21,6 +21,7 @@ from onetui.runtime import feeds
 from onetui.runtime.fallback import refuse_reference
 from onetui.runtime.problems import problems
 from onetui.runtime.run import Run
+from onetui.runtime.threads import using_threads
 
 
 class Model:
@@ -46,16 +47,21 @@ class Model:
         signature: str | None = None,
         after: Run | None = None,
         fallback: bool = True,
+        threads: int | None = None,
     ) -> Run:
-        """Runs on one thread and keeps every tensor. Inputs that are not given are seeded.
+        """Runs and keeps every tensor. Inputs that are not given are seeded.
 
         Variables start afresh, or as the earlier run `after` left them. Without `fallback`, an op
-        that only ONNX's reference evaluator can run is an error.
+        that only ONNX's reference evaluator can run is an error. It uses one thread, unless
+        `threads` lets large ops use more; the results have the same bits.
         """
         module = self.module if signature is None else self._entered(signature)
         if not fallback:
             refuse_reference(module)
-        return Run(module, inputs or {}, after)
+        if threads is None:
+            return Run(module, inputs or {}, after)
+        with using_threads(threads):
+            return Run(module, inputs or {}, after)
 
     def __call__(self, *arrays: ArrayLike, **named: ArrayLike) -> Any:
         """The model as a function of all its inputs. Several outputs come as a tuple."""

@@ -23,6 +23,7 @@ class Settings:
     other: Path | None = None  # a second model to compare with
     against: str | None = None  # or else a run time's name, or dumped tensors
     arithmetic: str = "reference"  # whose rounding the quantized kernels follow
+    threads: int = 1
 
     @property
     def compares(self) -> bool:
@@ -43,6 +44,7 @@ class Settings:
             "--step": [self.step],
             "--against": [self.against],
             "--arithmetic": [None if self.arithmetic == "reference" else self.arithmetic],
+            "--threads": [self.threads if self.threads > 1 else None],
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
         models = map(str, filter(None, (self.model, self.other)))

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from onetui.runtime.threads import using_threads
 from onetui.settings import Settings
 
 FILE = click.Path(path_type=Path)
@@ -101,13 +102,21 @@ def with_settings(
             help="What a picture's pixels are scaled to, or 'imagenet'.  [default: the model's "
             "metadata, else -1..1, or a quantized input's whole range]",
         ),
+        "threads": click.option(
+            "--threads",
+            type=click.IntRange(1),
+            default=1,
+            metavar="N",
+            help="Split large ops over N threads; the results are the same.  [default: 1]",
+        ),
     } | (_COMPARING if comparing else {})
 
     def decorate(command: Callable[..., Any]) -> Any:
         @functools.wraps(command)
         def gathered(**given: Any) -> Any:
             shared = {name: given.pop(name) for name in flags}
-            return command(Settings(**shared) if shared["model"] else None, **given)
+            with using_threads(shared["threads"], everywhere=True):
+                return command(Settings(**shared) if shared["model"] else None, **given)
 
         return functools.reduce(lambda f, flag: flag(f), reversed(flags.values()), gathered)
 
