@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from onetui.cli import options
+from onetui.cli.loading import opened
+from onetui.cli.output import progress, say, say_json
+from onetui.cli.report import page
+from onetui.cli.report.timeline import timeline
+from onetui.formats.files import naming_errors, write_atomically
+from onetui.pipeline import Pipeline
+from onetui.settings import Settings
+
+
+@click.command("report")
+@options.with_settings("O1")
+@click.option("-o", "--output", type=options.FILE, help="The page.  [default: MODEL's name, .html]")
+@options.as_json
+def command(settings: Settings, output: Path | None, as_json: bool) -> None:
+    """Write one HTML page that steps through the passes, and works offline."""
+    output = output or Path(f"{settings.model.stem}.html")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("its name must end in .html", param_hint="--output")
+    subject = opened(settings)
+    with progress("Running passes"):
+        history = Pipeline(settings).finished(subject.model.module, subject.arrays)
+    with progress("Checking rewrites and drawing tensors"):
+        data = timeline(subject, history)
+    with naming_errors(output):
+        write_atomically(output, [page(data).encode()])
+    if as_json:
+        say_json({"saved": str(output), "rewrites": len(history.steps)})
+    else:
+        say(f"saved {output}")

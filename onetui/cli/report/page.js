@@ -1,0 +1,242 @@
+"use strict";
+const data = JSON.parse(document.getElementById("data").textContent);
+const SIGNS = { identical: "=", rounding: "≈", unchecked: "?", different: "≠" };
+const MARKS = { "+": "added", "-": "removed" };
+const CONTEXT = 3; // unchanged ops shown around a change
+const SHORT = 45; // a listing of no more rows is never folded
+
+// The diff covers the steps after `start` up to `end`. The cursor follows its tensor.
+const state = { start: 0, end: 0, cursor: data.rows[0], folded: true, comparing: false };
+let shown = [];
+
+// Strings become text nodes, so nothing from a model is ever markup.
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  element.className = className;
+  element.append(...children.filter((child) => child));
+  return element;
+}
+const span = (className, ...children) => make("span", className, ...children);
+const fill = (id, children) => document.getElementById(id).replaceChildren(...children.filter(Boolean));
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+function row(className, click, ...children) {
+  const element = make("div", `row ${className}`, ...children);
+  element.onclick = click;
+  return element;
+}
+
+const stageNumber = () => data.stages.findIndex((stage) => state.end <= stage.end);
+const stepsOf = (range) => data.steps.slice(range.start, range.end);
+const worst = (steps) =>
+  Object.keys(SIGNS).findLast((outcome) => steps.some((s) => s.verdict.outcome === outcome));
+const said = (verdict, prefix) =>
+  span(verdict.outcome, `${prefix} ${verdict.outcome}${verdict.detail && `: ${verdict.detail}`}`);
+
+function show(start, end) {
+  Object.assign(state, { start, end, comparing: false });
+  history.replaceState(null, "", `#${start}-${end}`);
+  draw();
+  document.querySelector("#listing :is(.added, .removed, .changed)")?.scrollIntoView({ block: "center" });
+}
+
+function drawPasses() {
+  const entries = data.stages.flatMap((stage, number) => {
+    const open = number === stageNumber() && !state.comparing;
+    const whole = state.start === stage.start && state.end === stage.end;
+    const outcome = worst(stepsOf(stage));
+    const own = row(
+      open && whole ? "here" : "",
+      () => show(stage.start, stage.end),
+      span(outcome, SIGNS[outcome] ?? " "),
+      span("wide", stage.name),
+      span("dim", `${stage.ops}`),
+    );
+    const steps = open && stage.end - stage.start > 1 ? stepsOf(stage) : [];
+    const nested = steps.map((step, index) => {
+      const end = stage.start + index + 1;
+      return row(
+        `nested ${!whole && end === state.end ? "here" : ""}`,
+        () => show(end - 1, end),
+        span(step.verdict.outcome, SIGNS[step.verdict.outcome]),
+        span("wide dim", `${index + 1} ${step.rule}`),
+      );
+    });
+    return [own, ...nested];
+  });
+  fill("passes", entries);
+}
+
+function drawNote() {
+  const stage = data.stages[stageNumber()];
+  const steps = stepsOf(state);
+  const failures = data.failures.map((text) => make("p", "different", text));
+  const counts = Object.keys(SIGNS)
+    .map((outcome) => [outcome, steps.filter((step) => step.verdict.outcome === outcome).length])
+    .filter(([, count]) => count)
+    .map(([outcome, count]) => span(outcome, `${SIGNS[outcome]} ${count} ${outcome}  `));
+  const [about, verdicts] =
+    steps.length === 1
+      ? [steps[0].why, [said(steps[0].verdict, SIGNS[steps[0].verdict.outcome])]]
+      : [stage.about, counts];
+  const opening = [`The model as loaded. ${counted(data.steps.length, "rewrite")} follow: press ] or click a pass.`];
+  const lines = steps.length ? [[about], verdicts] : [opening];
+  fill("note", [...lines.map((line) => make("p", "", ...line)), ...(steps.length ? [] : failures)]);
+  const whole = state.end === stage.end;
+  const place = `pass ${stageNumber()}/${data.stages.length - 1}`;
+  const within = `rewrite ${state.end - stage.start}/${stage.end - stage.start}`;
+  const ops = state.end ? `${data.stages[0].ops} → ${stage.ops} ops` : counted(stage.ops, "op");
+  fill("place", [`${place} · ${whole ? ops : within}`]);
+  fill("outputs", [whole && stage.outputs && said(stage.outputs, "outputs")]);
+}
+
+function diffRows() {
+  const there = (item, step) => item.born <= step && step < (item.gone ?? Infinity);
+  const lineages = (step) => new Set(data.rows.filter((r) => there(r, step)).map((r) => r.lineage));
+  const [before, after] = [lineages(state.start), lineages(state.end)];
+  return data.rows.flatMap((item) => {
+    if (!there(item, state.end)) {
+      return there(item, state.start) && !after.has(item.lineage) ? [{ item, mark: "-" }] : [];
+    }
+    return [{ item, mark: there(item, state.start) ? " " : before.has(item.lineage) ? "~" : "+" }];
+  });
+}
+
+function drawListing() {
+  shown = diffRows();
+  const same = shown.filter(({ item }) => item.id === state.cursor?.id);
+  const stays = same.find(({ item }) => item === state.cursor) ?? same.find(({ mark }) => mark !== "-");
+  state.cursor = (stays ?? same[0] ?? shown.find(({ mark }) => mark !== " ") ?? shown[0])?.item;
+  const folds = state.folded && state.end && shown.length > SHORT;
+  const near = (index) =>
+    shown.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ mark }) => mark !== " ");
+  const several = shown.some(({ item }) => item.graph !== shown[0].item.graph);
+  const elements = [];
+  let hidden = 0;
+  const closeFold = () => {
+    const text = `  ⋯ ${counted(hidden, "unchanged row")}`;
+    if (hidden) elements.push(row("dim", KEYS.z, text));
+    hidden = 0;
+  };
+  shown.forEach(({ item, mark }, index) => {
+    if (several && item.graph !== shown[index - 1]?.item.graph) {
+      closeFold();
+      elements.push(make("h2", "", `@${item.graph} ${data.graphs[item.graph] ?? ""}`));
+    }
+    if (folds && !near(index) && item !== state.cursor) {
+      hidden += 1;
+      return;
+    }
+    closeFold();
+    elements.push(opRow(item, mark));
+  });
+  closeFold();
+  fill("listing", elements);
+}
+
+function opRow(item, mark) {
+  const kind = mark === " " ? "" : (MARKS[mark] ?? "changed");
+  return row(
+    `${kind} ${item === state.cursor ? "here" : ""}`,
+    () => select(item),
+    span("", mark),
+    span("wide", ...item.line.map(([text, role]) => span(role, text))),
+    item.problem && span("different", "!"),
+    span("name", item.name),
+    span("type", item.type),
+    span("dim", item.remarks.length ? "◦" : " "),
+  );
+}
+
+function drawTensor() {
+  const item = state.cursor;
+  if (!item) return;
+  const [step, card] = item.cards.findLast(([at]) => at <= state.end) ?? item.cards[0] ?? [];
+  const parts = [make("h2", "", span("value", item.id), ` ${item.name}`)];
+  parts.push(item.problem && make("p", "different", item.problem));
+  if (card) {
+    const stage = data.stages.find(({ end }) => end === step);
+    parts.push(...cardParts(card));
+    parts.push(make("p", "dim", step ? `Computed after ${stage.name}.` : "Computed as loaded."));
+  } else if (item.id) {
+    parts.push(make("p", "dim", "This op lasts for only part of a pass, so it has no picture here."));
+  }
+  if (item.remarks.length) {
+    parts.push(make("h2", "", "Why rules left it"), ...item.remarks.map((text) => make("p", "", text)));
+  }
+  fill("tensor", parts);
+}
+
+function cardParts(card) {
+  if (card.error) return [make("p", "different", card.error)];
+  const facts = card.facts.flatMap(([label, text]) => [make("dt", "", label), make("dd", "", text)]);
+  if (!card.picture) return [make("dl", "", ...facts)];
+  const bars = card.bars.map((percent) => {
+    const bar = make("div", "");
+    bar.style.height = `${percent}%`;
+    return bar;
+  });
+  const picture = make("img", "");
+  Object.assign(picture, { src: `data:image/png;base64,${card.picture}`, alt: "heat map" });
+  const histogram = bars.length && make("div", "bars", ...bars);
+  return [make("dl", "", ...facts), histogram, make("p", "dim", card.plane), picture];
+}
+
+function draw() {
+  drawPasses();
+  drawNote();
+  drawListing();
+  drawTensor();
+  document.querySelector("#passes .here")?.scrollIntoView({ block: "nearest" });
+}
+
+function select(item) {
+  state.cursor = item ?? state.cursor;
+  draw();
+  document.querySelector("#listing .here")?.scrollIntoView({ block: "nearest" });
+}
+
+function stepPass(direction) {
+  const number = stageNumber();
+  const finishing = direction > 0 && state.end < data.stages[number].end;
+  const stage = data.stages[finishing ? number : number + direction];
+  if (stage) show(stage.start, stage.end);
+}
+
+function stepRewrite(direction) {
+  const into = direction > 0 ? state.start + 1 : state.end;
+  const end = state.end - state.start > 1 ? into : state.end + direction;
+  if (end >= 0 && end <= data.steps.length) show(Math.max(end - 1, 0), end);
+}
+
+const move = (rows) => select(shown[shown.findIndex(({ item }) => item === state.cursor) + rows]?.item);
+
+const KEYS = {
+  "]": () => stepPass(+1),
+  "[": () => stepPass(-1),
+  ".": () => stepRewrite(+1),
+  ",": () => stepRewrite(-1),
+  j: () => move(+1),
+  k: () => move(-1),
+  ArrowDown: () => move(+1),
+  ArrowUp: () => move(-1),
+  z: () => {
+    state.folded = !state.folded;
+    select();
+  },
+};
+
+document.onkeydown = (event) => {
+  // AltGr, which types brackets on many keyboards, comes as Ctrl with Alt.
+  if (!Object.hasOwn(KEYS, event.key) || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+  event.preventDefault();
+  KEYS[event.key]();
+};
+for (const button of document.querySelectorAll("button")) button.onclick = KEYS[button.dataset.key];
+
+document.title = `${data.model} · onetui`;
+fill("model", [data.model]);
+fill("fed", [`input: ${[...new Set(data.fed)].join("; ") || "none"}`]);
+const [start, end] = location.hash.slice(1).split("-").map(Number);
+if (start >= 0 && start <= end && end <= data.steps.length) show(start, end);
+else draw();

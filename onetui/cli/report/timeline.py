@@ -1,0 +1,167 @@
+"""A history as the page's data. Each op is stored once, with the steps that add and remove it."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from onetui import wording
+from onetui.cli.output import verdict_json
+from onetui.cli.report.tensors import card
+from onetui.inspection import compared_outputs
+from onetui.ir import Module, Node, Value
+from onetui.ir.text import brief
+from onetui.ir.text.literals import printable
+from onetui.passes.history import History, Replay, Stage
+from onetui.passes.remarks import Examiner
+from onetui.passes.working import Interface, Key
+from onetui.runtime.difference import Outcome, worst
+from onetui.runtime.problems import problem
+from onetui.runtime.trace import ModuleTrace
+from onetui.subject import Subject
+
+
+@dataclass
+class _Row:
+    """An op, an input or an output. It is there from step `born` until before step `gone`."""
+
+    graph: int
+    key: tuple[int, Key]  # inputs, ops and outputs, then the place among them
+    what: Node | Value
+    born: int
+    gone: int | None = None
+    cards: dict[int, dict[str, Any]] = field(default_factory=dict)  # by the step that it is of
+    remarks: list[str] = field(default_factory=list)
+
+    @property
+    def value(self) -> Value | None:
+        return self.what if isinstance(self.what, Value) else next(iter(self.what.outputs), None)
+
+    def is_there(self, step: int) -> bool:
+        return self.born <= step and (self.gone is None or step < self.gone)
+
+
+def timeline(subject: Subject, history: History) -> dict[str, Any]:
+    rows = _rows(history)
+    loaded = ModuleTrace(history.loaded, history.arrays, history.cache)
+    _add_cards(rows, loaded, 0, everything=True)
+    stages = [{"name": "loaded", "start": 0, "end": 0, "ops": history.loaded.op_count}]
+    replay = Replay(history.loaded, history.rewrites)
+    for stage in history.stages:
+        replay.seek(stage.end)
+        traces = ModuleTrace(replay.working.snapshot(), history.arrays, history.cache)
+        verdict = worst([step.verdict for step in history.steps[stage.start : stage.end]])
+        # Rewrites that kept values leave the other ops' tensors as they were.
+        kept = verdict.outcome in (Outcome.IDENTICAL, Outcome.ROUNDING)
+        _add_cards(rows, traces, stage.end, everything=not kept)
+        outputs = compared_outputs(loaded, traces, threading.Event())
+        stages.append(_stage_json(stage) | {"outputs": verdict_json(outputs)})
+    _add_remarks(rows, history)
+    titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
+    return {
+        "model": printable(subject.settings.model.name),
+        "fed": [printable(str(feed)) for feed in subject.feeds],
+        "graphs": titles,
+        "stages": stages,
+        "steps": [
+            {
+                "rule": step.rule.name,
+                "why": printable(step.rule.explanation),
+                "verdict": verdict_json(step.verdict),
+            }
+            for step in history.steps
+        ],
+        "failures": [printable(str(failure)) for failure in history.failures],
+        "rows": list(_rows_json(rows)),
+    }
+
+
+def _stage_json(stage: Stage) -> dict[str, Any]:
+    pass_ = stage.pass_
+    name = pass_.name + ("" if pass_.numerics.keeps_values else " (lossy)")
+    about = printable(pass_.summary)
+    return {"name": name, "about": about, "start": stage.start, "end": stage.end, "ops": stage.ops}
+
+
+def _rows(history: History) -> list[_Row]:
+    rows: list[_Row] = []
+    live: dict[tuple[int, tuple[int, Key]], _Row] = {}
+    replay = Replay(history.loaded, history.rewrites)
+
+    def place(graph: int, key: tuple[int, Key], what: Node | Value | None, step: int) -> None:
+        if old := live.pop((graph, key), None):
+            old.gone = step
+        if what:
+            live[graph, key] = _Row(graph, key, what, step)
+            rows.append(live[graph, key])
+
+    def ends(interface: Interface) -> dict[tuple[int, Key], Value]:
+        sides = zip((0, 2), interface, strict=True)
+        return {(side, (i,)): value for side, values in sides for i, value in enumerate(values)}
+
+    called: set[int] = set()
+    for step in range(len(history.rewrites) + 1):
+        replay.seek(step)
+        if step:
+            patch = history.rewrites[step - 1].change.patch
+            for key, node in (*((key, None) for key, _ in patch.removed), *patch.added):
+                place(patch.graph, (1, key), node, step)
+            before, after = ends(patch.before), ends(patch.after)
+            for end in before | after:
+                if before.get(end) is not after.get(end):
+                    place(patch.graph, end, after.get(end), step)
+        graphs = {graph.id: graph for graph in replay.working.live_graphs()}
+        for graph in (graphs[id] for id in graphs.keys() - called):
+            ops = {(1, key): node for node, key in graph.key_of.items()}
+            for at, what in (*ends((graph.inputs, graph.outputs)).items(), *ops.items()):
+                place(graph.id, at, what, step)
+        for dropped in called - graphs.keys():
+            for id, at in [pair for pair in live if pair[0] == dropped]:
+                place(id, at, None, step)
+        called = set(graphs)
+    return sorted(rows, key=lambda row: (row.graph, row.key, row.born))
+
+
+def _add_cards(rows: Sequence[_Row], traces: ModuleTrace, step: int, everything: bool) -> None:
+    module: Module = traces.module
+    for row in rows:
+        if row.value and row.is_there(step) and (everything or not row.cards):
+            value = module.graphs[row.graph].values[row.value.id]
+            row.cards[step] = card(traces, row.graph, value)
+
+
+def _add_remarks(rows: Sequence[_Row], history: History) -> None:
+    final = {row.value.id: row for row in rows if row.value and not row.gone and row.key[0] == 1}
+    for of_op in Examiner(history.module).near_misses(history.passes):
+        for remark in of_op:
+            if remark.root.outputs:
+                text = f"{remark.rule}: {'; '.join(remark.reasons)}"
+                final[remark.root.output.id].remarks.append(printable(text))
+
+
+def _rows_json(rows: Sequence[_Row]) -> Iterator[dict[str, Any]]:
+    """Rows share a `lineage` if they are one op with other operands or types."""
+    lineage, last = 0, None
+    for row in rows:
+        what, kind = row.what, ("input", "op", "output")[row.key[0]]
+        if isinstance(what, Node):
+            identity: object = row.graph, row.key, what.op, id(what.attrs)
+            pieces = [(text, role) for text, role, _ in brief.pieces(what)]
+            own = {"line": pieces, "type": brief.result_types(what), "problem": problem(what)}
+        else:
+            identity = row.graph, row.key
+            pieces = [(f"{kind} ", "op"), (str(what), "value")]
+            own = {"line": pieces, "type": printable(str(what.type))}
+        lineage, last = lineage + (identity != last), identity
+        yield own | {
+            "graph": row.graph,
+            "lineage": lineage,
+            "id": row.value and str(row.value),
+            "name": wording.shortened(row.value.name, 300) if row.value else "",
+            "born": row.born,
+            "gone": row.gone,
+            "cards": list(row.cards.items()),
+            "remarks": row.remarks,
+        }
