@@ -23,6 +23,18 @@ class Constant:
         array.flags.writeable = False
         return array
 
+    @property
+    def own_bytes(self) -> int:
+        """What it keeps in memory beyond the bytes of a file."""
+        data = self.__dict__.get("array", self._data)
+        while isinstance(data, np.ndarray) and data.base is not None:
+            data = data.base
+        return data.nbytes if isinstance(data, np.ndarray) else 0
+
+    def move(self, copy: Callable[[Array], Array]) -> None:
+        """Keeps a read-only copy of its array in place of the array."""
+        self._data = self.array = copy(self.array)
+
     @functools.cached_property
     def digest(self) -> bytes:
         """Equal for arrays of one dtype, shape and content."""

@@ -75,6 +75,7 @@ class Pipeline:
         """A plug-in's rules run first, wherever --passes does not place them itself."""
         named = self.resolve(self.settings.passes)
         passes = [*(pass_ for pass_ in self.plugins.values() if pass_ not in named), *named]
+        cache = cache or TensorCache(self.settings.memory)
         history = History(module, passes, arrays, cache, stop)
         for branch in map(Branch.parse, self.settings.branches):
             history = self.branched(history, branch, stop)

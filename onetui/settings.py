@@ -20,6 +20,7 @@ class Settings:
     plugins: tuple[Path, ...] = ()
     branches: tuple[str, ...] = ()  # see pipeline.Branch
     step: int | None = None  # how many rewrites to take
+    memory: int | None = None  # bytes for kept tensors and the history's weights
     other: Path | None = None  # a second model to compare with
     against: str | None = None  # or else a run time's name, or dumped tensors
     arithmetic: str = "reference"  # whose rounding the quantized kernels follow

@@ -37,7 +37,7 @@ class Workbench:
         self.subject = subject
         self.pipeline = Pipeline(subject.settings)
         self._undo: list[tuple[Settings, History, range]] = []
-        self.cache = TensorCache()
+        self.cache = TensorCache(subject.settings.memory)
         self.history: History | None = None  # until the passes have run
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
         self.graph_id = subject.model.module.main.id

@@ -105,7 +105,10 @@ class History:
         self.cache = cache or TensorCache()
         engine, self.rewrites = Engine(module, stop, kept), list(kept)
         if passes is not None:
-            self.rewrites += engine.run(passes) if at is None else [engine.run_once(passes, at)]
+            for rewritten in engine.run(passes) if at is None else [engine.run_once(passes, at)]:
+                self.rewrites.append(rewritten)
+                for weight in rewritten.change.patch.new_weights():
+                    self.cache.hold(weight)
         self.failures: list[Failure] = engine.failures
         self.module = engine.working.snapshot()
         if any(pass_.name == PROFILE_PASS for pass_ in self.passes):

@@ -31,6 +31,7 @@ class Checker:
     def _start_again(self) -> None:
         self._traces: ModuleTrace | None = None
         self._introduced: dict[int, Array] = {}  # values that are newer than the traces
+        self._introduced_bytes = 0
 
     def check(self, rewritten: Rewritten) -> Verdict:
         patch = rewritten.change.patch
@@ -39,12 +40,17 @@ class Checker:
         except Error as error:
             verdict = Verdict(Outcome.UNCHECKED, str(error))
         self._working.apply(patch)
-        if verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE:
+        stale = (
+            verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE
+        )
+        # A new trace has the introduced values too, and can drop them.
+        if stale or self._introduced_bytes > self._cache.budget // 4:
             self._start_again()
+        graph = self._working.graphs[patch.graph]
         for _, node in patch.removed:
             for value in node.outputs:
-                if not self._working.graphs[patch.graph].producer(value):
-                    self._introduced.pop(value.id, None)
+                if value.id in self._introduced and not graph.producer(value):
+                    self._introduced_bytes -= self._introduced.pop(value.id).nbytes
         return verdict
 
     def _verdict(self, rewritten: Rewritten) -> Verdict:
@@ -72,12 +78,9 @@ class Checker:
         before = [local.get(old.id) for old, _ in change.replaced]
         run(change.built)
         old_ids = {old.id for old, _ in change.replaced}
-        self._introduced.update(
-            (v.id, local[v.id])
-            for node in change.built
-            for v in node.outputs
-            if v.id not in old_ids
-        )
+        for id in {v.id for node in change.built for v in node.outputs} - old_ids:
+            self._introduced[id] = local[id]
+            self._introduced_bytes += local[id].nbytes
         if reference:
             before = list(reference(change.root, operands(change.root)))
         return worst(

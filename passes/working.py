@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from onetui.ir import Graph, Module, Node, Value
+from onetui.ir import Constant, Graph, Module, Node, Value
 
 # A node's place in running order. A replacement extends its root's key, so nothing else moves.
 Key: TypeAlias = tuple[int, ...]
@@ -28,6 +28,13 @@ class Patch:
 
     def reversed(self) -> Patch:
         return Patch(self.graph, self.added, self.removed, self.after, self.before)
+
+    def new_weights(self) -> set[Constant]:
+        old, new = (
+            {value.constant for _, node in side for value in node.operands if value.constant}
+            for side in (self.removed, self.added)
+        )
+        return new - old
 
 
 class WorkingGraph:

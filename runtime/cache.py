@@ -7,17 +7,24 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 
-from onetui.ir import Array
+from onetui.ir import Array, Constant
+from onetui.runtime.spill import Spill
 
 DEFAULT_BUDGET = 2 << 30
+_WORTH_MOVING = 4096  # bytes
 
 
 class TensorCache:
-    """Past its budget, the results used longest ago are dropped; a trace computes them again."""
+    """Past its budget, the results used longest ago are dropped; a trace computes them again.
 
-    def __init__(self, budget: int = DEFAULT_BUDGET) -> None:
-        self.budget = budget
+    The weights that rewrites make share the budget, up to half of it.
+    """
+
+    def __init__(self, budget: int | None = None) -> None:
+        self.budget = DEFAULT_BUDGET if budget is None else budget
         self.size = 0
+        self.weights = 0  # bytes
+        self._spill = Spill()
         self.lock = threading.RLock()  # held by whoever reads or fills a trace over this cache
         self._results: OrderedDict[int, list[Array]] = OrderedDict()
         self._keys: dict[Hashable, int] = {}
@@ -29,6 +36,14 @@ class TensorCache:
             self._keys[recipe] = self.unique_key()
         return self._keys[recipe]
 
+    def hold(self, weight: Constant) -> None:
+        """Past the budget it goes to disk: computing it again would mean running a rule again."""
+        size = weight.own_bytes
+        if size < _WORTH_MOVING or self.weights + size <= self.budget // 2:
+            self.weights += size
+        elif not weight.array.dtype.hasobject:
+            weight.move(self._spill.copy)
+
     def get(self, key: int) -> list[Array] | None:
         if key in self._results:
             self._results.move_to_end(key)
@@ -37,5 +52,5 @@ class TensorCache:
     def put(self, key: int, results: list[Array]) -> None:
         self._results[key] = results
         self.size += sum(array.nbytes for array in results)
-        while self.size > self.budget and len(self._results) > 1:
+        while self.size + self.weights > self.budget and len(self._results) > 1:
             self.size -= sum(array.nbytes for array in self._results.popitem(last=False)[1])

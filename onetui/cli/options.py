@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,14 @@ _COMPARING = {
         help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
     ),
 }
+
+
+def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int | None:
+    if given is None:
+        return None
+    if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([KMG])(?:I?B)?", given.upper())):
+        raise click.BadParameter("write it as 512M or 2G")
+    return int(float(parts[1]) * 1024 ** " KMG".index(parts[2]))
 
 
 def with_settings(
@@ -92,6 +101,12 @@ def with_settings(
         ),
         "step": click.option(
             "--step", type=click.IntRange(0), metavar="N", help="Go as far as rewrite N."
+        ),
+        "memory": click.option(
+            "--memory",
+            callback=_bytes,
+            metavar="SIZE",
+            help="How much to keep of tensors and of rewritten weights.  [default: 2G]",
         ),
         "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
         "labels": click.option("--labels", type=FILE, help="A classifier's labels, one a line."),
