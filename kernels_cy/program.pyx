@@ -5,8 +5,10 @@ import numpy as np
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 from posix.stdlib cimport posix_memalign
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
 from onetui.kernels_cy.kernel cimport Call, Kernel, address
 
@@ -69,6 +71,12 @@ cdef class Arena:
             free(self.data)
 
 
+cdef int64_t nanoseconds() noexcept nogil:
+    cdef timespec now
+    clock_gettime(CLOCK_MONOTONIC, &now)
+    return <int64_t>now.tv_sec * 1000000000 + now.tv_nsec
+
+
 cdef struct Step:
     PyObject* kernel
     size_t first_argument
@@ -101,10 +109,14 @@ cdef class Program:
         self.steps = <Step*>address(self.tables[0], self.tables[0].nbytes)
         self.arguments = <size_t*>address(self.tables[1], self.tables[1].nbytes)
 
-    def run(self, Arena arena not None):
-        """The index of the kernel that failed, or −1."""
+    def run(self, Arena arena not None, list seconds=None):
+        """The index of the kernel that failed, or −1. Each one's time is added to `seconds`."""
         if arena.size < self.extent:
             raise ValueError("the arena is too small for this program")
+        cdef int64_t* clock = NULL
+        if seconds is not None:
+            readings = np.zeros(self.count + 1, np.int64)
+            clock = <int64_t*>address(readings, readings.nbytes)
         cdef char** data = <char**>malloc((self.argument_count + 1) * sizeof(char*))
         if data == NULL:
             raise MemoryError
@@ -118,9 +130,15 @@ cdef class Program:
                     self.arguments[2 * i] * <size_t>arena.data + self.arguments[2 * i + 1]
                 )
             for i in range(self.count):
+                if clock:
+                    clock[i] = nanoseconds()
                 call.data = data + self.steps[i].first_argument
                 if (<Kernel>self.steps[i].kernel).run(&call):
                     failed = i
                     break
+            if clock:
+                clock[self.count] = nanoseconds()
         free(data)
+        if clock:
+            seconds.extend((np.diff(readings) * 1e-9).tolist())
         return failed

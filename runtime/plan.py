@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
@@ -22,6 +23,7 @@ from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
+from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.moves import real_zero
 
 _ALIGNMENT = 64
@@ -34,11 +36,19 @@ class Slot(NamedTuple):
     offset: int
 
 
+class Task(NamedTuple):
+    """One piece of a run's work."""
+
+    origin: Node  # in the graph
+    kernel: str
+
+
 class Frame:
     """The tensors of one run of a graph, by value id."""
 
-    def __init__(self, plan: Plan, context: Context) -> None:
+    def __init__(self, plan: Plan, context: Context, timed: bool) -> None:
         self.plan, self.context = plan, context
+        self.seconds: list[float] | None = [] if timed else None  # for each of the plan's tasks
         self.arena: Any = plan.pool.take()
         self.loose: dict[int, Array] = {}  # those with no place in the arena
 
@@ -71,6 +81,7 @@ class Plan:
         self.known: dict[int, Value] = {}  # each with its static shape, and its data if constant
         self.same_as: dict[int, int] = {}  # a result of an expansion, by the value it stands for
         self.variables: dict[int, Array] = {}  # each variable tensor's state before the first run
+        self.tasks: list[Task] = []
         self._late: set[int] = set()  # values whose shapes are decided at run time
         self._size = 0
         self._pending: list[Step | list[tuple[Node, _KernelCall]]] = []
@@ -89,9 +100,9 @@ class Plan:
         self.pool = Pool(self._size + scratch)
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
 
-    def run(self, arrays: Sequence[Array], context: Context) -> Frame:
+    def run(self, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
         try:
-            frame = Frame(self, context)
+            frame = Frame(self, context, timed)
         except MemoryError as error:
             raise Error(f"there is not enough memory for {self._size:,} bytes") from error
         for id, array in zip(self.input_ids, arrays, strict=True):
@@ -176,6 +187,7 @@ class Plan:
         if native.kernel.sizes != tuple(value.type.nbytes for value in values):
             raise Error("the kernel does not fit its tensors")
         places = [v.array if v.constant else self.slots[v.id].offset for v in values]
+        self.tasks.append(Task(origin, type(native.kernel).__name__))
         if not self._pending or not isinstance(self._pending[-1], list):
             self._pending.append([])
         self._pending[-1].append((origin, (native.kernel, places)))  # type: ignore[union-attr]
@@ -184,7 +196,7 @@ class Plan:
         program = Program([call for _, call in row], self._size)
 
         def step(frame: Frame) -> None:
-            if (failed := program.run(frame.arena)) >= 0:
+            if (failed := program.run(frame.arena, frame.seconds)) >= 0:
                 node, (kernel, _) = row[failed]
                 raise RunError(node, kernel.failure)
 
@@ -195,14 +207,18 @@ class Plan:
     ) -> None:
         for value in node.outputs:
             self._place(value)
+        self.tasks.append(Task(origin, "onnx.reference" if lacks_lowering(node) else "Python"))
 
         def step(frame: Frame) -> None:
+            start = time.perf_counter()
             try:
                 results = run(frame.operands(node), frame.context)
                 for value, result in zip(node.outputs, results, strict=True):
                     frame[value.id] = result
             except FAILURES as error:
                 raise blamed(origin, error)  # noqa: B904 - it may be that very error
+            if frame.seconds is not None:
+                frame.seconds.append(time.perf_counter() - start)
 
         self._pending.append(step)
 
@@ -222,7 +238,7 @@ def initial_state(variable: Value) -> Value:
 _plans: weakref.WeakKeyDictionary[Graph, dict[object, Plan]] = weakref.WeakKeyDictionary()
 
 
-def execute(graph: Graph, arrays: Sequence[Array], context: Context) -> Frame:
+def execute(graph: Graph, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
     """Runs a graph on arrays of its inputs' dtypes."""
     plans = _plans.get(graph) or _plans.setdefault(graph, {})
     shapes = tuple([array.shape for array in arrays])
@@ -230,4 +246,4 @@ def execute(graph: Graph, arrays: Sequence[Array], context: Context) -> Frame:
         if len(plans) >= _REMEMBERED_PLANS:
             plans.clear()
         plan = plans[shapes] = Plan(graph, shapes)
-    return plan.run(arrays, context)
+    return plan.run(arrays, context, timed)
