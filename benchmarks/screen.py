@@ -1,0 +1,116 @@
+"""How soon the screen comes up and answers, timed from outside, on a pseudo-terminal.
+
+./dev python benchmarks/screen.py [MODEL]
+
+A checkout's editable install asks ninja for changes at every start: use an installed wheel's
+Python for the start-up figure.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pty
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from synthetic import residual_chain
+
+EMPTY_APP = """
+from textual.app import App
+from textual.widgets import Label
+class Empty(App):
+    def compose(self):
+        yield Label("conv_2d")
+Empty().run()
+"""
+KEYS = {"j": "move", "s": "run an op", ".": "next rewrite"}
+
+
+class Terminal:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def wait_for(self, text: bytes) -> None:
+        seen = b""
+        while text not in seen:
+            seen = seen[-len(text) :] + os.read(self._descriptor, 1 << 16)
+
+    def settle(self, quiet: float) -> None:
+        while select.select([self._descriptor], [], [], quiet)[0]:
+            os.read(self._descriptor, 1 << 16)
+
+    def press(self, key: str) -> float:
+        """Seconds until the IR is drawn again."""
+        start = time.perf_counter()
+        os.write(self._descriptor, key.encode())
+        self.wait_for(b"conv_2d")
+        return time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def running(*arguments: str | Path) -> Iterator[Terminal]:
+    ours, its = pty.openpty()
+    termios.tcsetwinsize(its, (50, 160))
+    env = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+    command = [sys.executable, "-P", *arguments]
+    with subprocess.Popen(command, stdin=its, stdout=its, stderr=its, env=env) as process:
+        os.close(its)
+        try:
+            yield Terminal(ours)
+        finally:
+            process.kill()
+            os.close(ours)
+
+
+def first_frame(*arguments: str | Path) -> float:
+    start = time.perf_counter()
+    with running(*arguments) as terminal:
+        terminal.wait_for(b"conv_2d")
+        return time.perf_counter() - start
+
+
+def key_times(model: Path) -> list[float]:
+    """The median for each key once background work is done, then for moving while it goes on."""
+    with running("-m", "onetui", model) as terminal:
+        terminal.wait_for(b"conv_2d")
+
+        def median(key: str, quiet: float) -> float:
+            times = []
+            for _ in range(15):
+                times.append(terminal.press(key))
+                terminal.settle(quiet)
+            return statistics.median(times)
+
+        busy = median("j", 0.02)
+        terminal.settle(2)
+        terminal.press("g")
+        return [*(median(key, 0.2) for key in KEYS), busy]
+
+
+def main(arguments: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        small, medium, large = (Path(folder, f"{count}.tflite") for count in (30, 150, 20000))
+        for path in (small, medium, large):
+            residual_chain(int(path.stem)).save(path)
+        model = arguments[0] if arguments else medium
+        turns = [
+            (first_frame("-c", EMPTY_APP), first_frame("-m", "onetui", model)) for _ in range(8)
+        ]
+        empty, ours = map(min, zip(*turns, strict=True))
+        print(f"first frame: {ours:.3f} s; an empty app {empty:.3f} s; ratio {ours / empty:.2f}")
+        print(f"{'':24}{'30 ops, ms':>12}{'20,000 ops':>12}{'ratio':>8}")
+        names = (*KEYS.values(), "move, during passes")
+        for name, few, many in zip(names, key_times(small), key_times(large), strict=True):
+            print(f"{name:24}{few * 1e3:12.1f}{many * 1e3:12.1f}{many / few:8.1f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
