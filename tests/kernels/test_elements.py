@@ -1,0 +1,76 @@
+"""The explanation of one element arrives at what the kernel stored."""
+
+import numpy as np
+import pytest
+from kernels import layer_cases as cases
+from kernels.test_layers import TYPES, convolution, dense, depthwise
+
+from onetui.ir import DType, Error
+from onetui.runtime import feeds
+from onetui.runtime.cache import TensorCache
+from onetui.runtime.element import Layer
+from onetui.runtime.regions import unravelled
+from onetui.runtime.trace import Trace
+from onnx_node import Fed, OneNode, floats, integers
+
+
+def elements(model, rng, inputs=(), overrides=None):
+    """The corners of the result and some more, each explained, beside what a real run stores."""
+    graph = model.module.main
+    arrays = feeds.fitted(graph, list(inputs))
+    result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[0]
+    layer = Layer(Trace(graph, arrays, TensorCache(), overrides=overrides), graph.outputs[0])
+    for position in (0, result.size - 1, *rng.integers(0, result.size, 20)):
+        index = unravelled(position, result.shape)
+        yield layer.element(index), result[index]
+
+
+def assert_reproduced(model, rng, inputs=()):
+    for element, stored in elements(model, rng, inputs):
+        assert element.agrees
+        if stored.dtype.kind in "iu":
+            assert element.steps[-1].value == stored
+        else:
+            assert element.steps[-1].value == pytest.approx(stored, rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("make", [convolution, depthwise, dense])
+@pytest.mark.parametrize("types", [*TYPES, cases.INT16_NARROW_BIAS])
+def test_the_steps_reproduce_the_kernel(make, types):
+    for rng in cases.seeds(5):
+        assert_reproduced(make(rng, types), rng)
+
+
+def test_a_dense_layer_that_widens():
+    for rng in cases.seeds(3):
+        assert_reproduced(dense(rng, cases.UINT8, dtype=DType.I16), rng)
+
+
+def test_onnx_layers_are_explained_through_their_lowering():
+    rng = np.random.default_rng(0)
+    image, filters = floats(rng, 1, 4, 7, 6), floats(rng, 6, 2, 3, 2)
+    codes, scale, zero = integers(rng, np.uint8, 1, 2, 7, 6), np.float32(0.02), np.uint8(99)
+    weights = integers(rng, np.int8, 6, 2, 3, 2)
+    for node in (
+        OneNode("Conv", Fed(image), filters, floats(rng, 6), group=2, pads=[2, 0, 1, 1]),
+        OneNode("Conv", Fed(image.astype("f2")), Fed(filters.astype("f2")), group=2),
+        OneNode("Conv", Fed(floats(rng, 2, 3, 9)), floats(rng, 5, 3, 2), strides=[2]),
+        OneNode("Gemm", Fed(floats(rng, 3, 5)), floats(rng, 4, 5), floats(rng, 4), transB=1),
+        OneNode("MatMul", Fed(floats(rng, 2, 3, 5)), Fed(floats(rng, 5, 4))),
+        OneNode("ConvInteger", Fed(codes), weights, zero),
+        OneNode("QLinearConv", Fed(codes), scale, zero, weights, scale, np.int8(0), 9 * scale, zero),
+    ):
+        assert_reproduced(node.model(), rng, node.inputs.values())
+
+
+def test_a_tensor_that_the_layer_did_not_compute_disagrees():
+    rng = np.random.default_rng(0)
+    model = convolution(rng, cases.INT8)
+    other = {model.module.main.outputs[0].id: model.run().outputs[0] ^ np.int8(1)}
+    assert not any(element.agrees for element, _ in elements(model, rng, overrides=other))
+
+
+def test_other_ops_are_refused_by_name():
+    rng = np.random.default_rng(0)
+    with pytest.raises(Error, match=r"onnx\.Relu computes"):
+        next(elements(OneNode("Relu", Fed(floats(rng, 3))).model(), rng))
