@@ -15,7 +15,7 @@ from onetui.passes import guards
 from onetui.passes.match import Declined, Match
 from onetui.passes.patching import Change, to_change
 from onetui.passes.pattern import Attempt
-from onetui.passes.rule import Pass, Rule
+from onetui.passes.rule import Pass, Rule, Visits
 from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
 from onetui.passes.working import WorkingGraph, WorkingModule
 from onetui.runtime.context import Stopped
@@ -74,6 +74,19 @@ def attempts(
             yield attempt
 
 
+def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> Iterable[Node]:
+    """The ops that a sweep looks at again after a rewrite."""
+    rewired = [new for _, new in change.rewired if new in graph.key_of]
+    if pass_.runs_once:
+        return rewired
+    added = [node for _, node in change.patch.added]
+    readers = (reader for node in added for v in node.outputs for reader in graph.readers(v))
+    near = dict.fromkeys((*added, *readers))
+    if rule.visits is Visits.DOWNSTREAM:
+        return near.keys() - set(added).difference(rewired)
+    return near
+
+
 class Engine:
     """Starts where the rewrites in `done` leave the module."""
 
@@ -88,6 +101,7 @@ class Engine:
         self.failures: list[Failure] = []
         self._stop = stop
         self._stages = itertools.count(done[-1].stage + 1 if done else 0)
+        self._done = {rewritten.pass_.name for rewritten in done}
         self._disabled: set[Rule] = set()
         self._repeats: Counter[tuple[Rule, int]] = Counter()
         self._recent: list[Rule] = []
@@ -95,16 +109,24 @@ class Engine:
 
     def run(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
         """Goes round the passes until each has seen the final graph."""
-        order, quiet = [*HOUSEKEEPING, *passes], 0
+        once = [pass_ for pass_ in passes if pass_.runs_once and pass_.name not in self._done]
+        # The ends of the model are settled before what lies between them.
+        for pass_ in sorted(once, key=lambda pass_: pass_.numerics.keeps_values):
+            yield from self._stage(pass_)
+        order, quiet = [*HOUSEKEEPING, *(pass_ for pass_ in passes if not pass_.runs_once)], 0
         for pass_ in itertools.cycle(order):
             if quiet == len(order):
                 return
             quiet += 1
-            stage = next(self._stages)
-            for graph in self.working.walk():
-                for rule, change in self._sweep(pass_, graph):
-                    quiet = 0
-                    yield Rewritten(stage, pass_, rule, change)
+            for rewritten in self._stage(pass_):
+                quiet = 0
+                yield rewritten
+
+    def _stage(self, pass_: Pass) -> Iterator[Rewritten]:
+        stage = next(self._stages)
+        for graph in self.working.walk():
+            for rule, change in self._sweep(pass_, graph):
+                yield Rewritten(stage, pass_, rule, change)
 
     def run_once(self, passes: Sequence[Pass], value: int) -> Rewritten:
         """Makes one rewrite, with the op that computes a value as its root."""
@@ -135,10 +157,8 @@ class Engine:
                 found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)
             if found and self._commit(*found):
                 yield found
-                for _, added in found[1].patch.added:
-                    readers = (reader for value in added.outputs for reader in graph.readers(value))
-                    for near in (added, *readers):
-                        heapq.heappush(queue, (graph.key_of[near], next(serial), near, True))
+                for near in _touched(pass_, graph, *found):
+                    heapq.heappush(queue, (graph.key_of[near], next(serial), near, True))
 
     def _first_change(
         self, pass_: Pass, rules: Iterable[Rule], graph: WorkingGraph, node: Node

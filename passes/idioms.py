@@ -28,6 +28,13 @@ def require_f32(m: Match, value: Value) -> None:
     m.require(value.dtype is DType.F32, f"{value} is {value.dtype}, not f32")
 
 
+def require_one_scale(m: Match, *values: Value) -> None:
+    """Scales for each channel are tied to an axis, so the tensor cannot take another shape."""
+    for value in values:
+        if value.type.is_quantized and value.type.quant:
+            m.require(value.type.quant.per_tensor, f"{value} has a scale for each channel")
+
+
 def require_no_widening(m: Match, x: Value, operand: Value) -> None:
     """Broadcasting `operand` must leave the shape of `x` alone, whatever its dynamic sizes are."""
     sizes = operand.type.shape

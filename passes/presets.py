@@ -17,7 +17,11 @@ _O1 = """
     remove_unnecessary_cast remove_unnecessary_slice remove_unnecessary_strided_slice
     remove_unnecessary_split substitute_splitv_to_split remove_relabelling
 
-    remove_redundant_transpose remove_redundant_reshape remove_unnecessary_reshape
+    remove_redundant_transpose sink_transposes forward_transpose_op fuse_transpose_with_mean
+    remove_unnecessary_transpose fuse_transpose_with_fullyconnected
+    substitute_transpose_to_reshape substitute_expand_dims_to_reshape substitute_squeeze_to_reshape
+    substitute_pack_to_reshape substitute_strided_slice_to_reshape
+    remove_redundant_reshape remove_unnecessary_reshape
 
     fuse_instnorm fuse_gelu replace_with_fc_gelu_fc fuse_prelu
     transform_min_max_to_relu6 transform_min_relu_to_relu6 fuse_hardswish
@@ -32,6 +36,7 @@ _O1 = """
     fuse_mul_to_fullyconnected_weights fuse_add_to_fullyconnected_bias
     fuse_activation_function
 
+    lift_transposes forward_reshape_to_unaryop
     replace_non_const_fc_with_batch_matmul common_subexpression_elimination
 """
 

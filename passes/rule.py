@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
 from onetui.ir import Array, Node, Value
@@ -33,6 +33,16 @@ class Numerics(StrEnum):
         return self in (Numerics.EXACT, Numerics.ROUNDING)
 
 
+class Visits(Enum):
+    """When the engine shows a rule an op."""
+
+    ALWAYS = auto()
+    # What it built waits for the next round, so that it can finish a plan of several steps.
+    DOWNSTREAM = auto()
+    # Each op of the loaded model, once and before the other passes: it would fire for ever.
+    ONCE = auto()
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     pattern: Pattern
@@ -41,6 +51,7 @@ class Rule:
     quantized: bool = False  # whether it may match quantized tensors
     reshapes: bool = False  # whether a replacement may contradict the declared shape
     reference: Reference | None = None  # where running the root would test the rule against itself
+    visits: Visits = Visits.ALWAYS
 
     def __str__(self) -> str:
         return self.name
@@ -70,9 +81,10 @@ def rule(
     quantized: bool = False,
     reshapes: bool = False,
     reference: Reference | None = None,
+    visits: Visits = Visits.ALWAYS,
 ) -> Callable[[Rewrite], Rule]:
     """Makes a function a rule. Its docstring is the explanation that users read."""
-    return lambda rewrite: Rule(pattern, rewrite, numerics, quantized, reshapes, reference)
+    return lambda rewrite: Rule(pattern, rewrite, numerics, quantized, reshapes, reference, visits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +108,10 @@ class Pass:
         if self.only and all(rule.is_single_op for rule in self.rules):
             return graph.with_ops(self.only)
         return list(graph.nodes)
+
+    @property
+    def runs_once(self) -> bool:
+        return any(rule.visits is Visits.ONCE for rule in self.rules)
 
     @property
     def numerics(self) -> Numerics:

@@ -38,8 +38,8 @@ class Patch:
 
 
 class WorkingGraph:
-    def __init__(self, graph: Graph) -> None:
-        self.id, self.name = graph.id, graph.name
+    def __init__(self, graph: Graph, is_main: bool = False) -> None:
+        self.id, self.name, self.is_main = graph.id, graph.name, is_main
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self.nodes: list[Node] = []
         self.keys: list[Key] = []
@@ -112,7 +112,7 @@ class WorkingModule:
 
     def __init__(self, module: Module) -> None:
         self.base = module
-        self.graphs = {id: WorkingGraph(graph) for id, graph in module.graphs.items()}
+        self.graphs = {id: WorkingGraph(g, id == module.main.id) for id, g in module.graphs.items()}
         self._snapshot: Module | None = module
 
     def apply(self, patch: Patch) -> None:

@@ -1,0 +1,205 @@
+"""Moves an op to the other side of a transpose, and tells beforehand whether that pays."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
+from onetui.ir import Error, Node, Value, constant
+from onetui.ir.graph import provisional_id
+from onetui.ir.types import Dim
+from onetui.passes.layouts import (
+    ELEMENTWISE,
+    RELAYABLE,
+    Order,
+    Relaid,
+    composed,
+    data_slots,
+    inside,
+    inverse,
+    is_sorted,
+    moves_nothing,
+    order_of,
+    relaid,
+    shape_of,
+)
+from onetui.passes.match import Declined, Match
+from onetui.passes.working import Key, WorkingGraph
+
+# A transpose that moves no element ends as a reshape, which is cheaper but still an op.
+_TRANSPOSE, _RESHAPE = 3, 2
+_LOOKAHEAD = 300  # ops
+_LAYERS = ("conv_2d", "depthwise_conv_2d", "transpose_conv", "max_pool_2d", "average_pool_2d")
+_KEEP_THE_ORDER = ELEMENTWISE | {"pad", "padv2", "mirror_pad"}
+
+
+def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], Order]:
+    """Builds the op on the inner tensors. Returns its results and the order that they need."""
+    plan = relaid(node, order)
+    inputs: dict[int, Value | None] = dict(enumerate(node.inputs))
+    for slot in data_slots(node):
+        inputs[slot] = _inner(m, node, node.input(slot), order)
+    inputs |= {slot: plan.setting(node, slot) for slot in plan.settings}
+    types = (v.type.with_shape(inside(shape_of(v), plan.order)) for v in node.outputs)
+    results = tuple(Value(provisional_id(), type) for type in types)
+    if _is_idle(node, order, plan):
+        return [inputs[0] or results[0]], plan.order
+    assert node.decl
+    attrs = node.decl.without_defaults({**node.attrs, **plan.attrs})
+    m.build.nodes.append(Node(node.op, tuple(inputs.values()), results, attrs, node.name))
+    return results, plan.order
+
+
+def transposed(m: Match, value: Value, order: Order) -> Value:
+    return value if is_sorted(order) else m.build.transpose(value, list(order))
+
+
+def _is_idle(node: Node, order: Order, plan: Relaid) -> bool:
+    if node.op != "reshape" or node.input(0).type.quant != node.output.type.quant:
+        return False
+    return inside(node.input(0).dims, order) == tuple(plan.settings[1])
+
+
+def _widened(value: Value, order: Order) -> tuple[Dim, ...]:
+    return (1,) * (len(order) - value.rank) + shape_of(value)
+
+
+def _at_hand(graph: WorkingGraph, value: Value, order: Order, before: Key) -> Value | None:
+    """The inner tensor, if it takes no new op."""
+    if all(size == 1 for size in shape_of(value)):
+        return value
+    producer = graph.producer(value)
+    if producer and order_of(producer) == order:
+        return producer.input(0)
+    back = inverse(order)
+    twins = (n for n in graph.readers(value) if graph.key_of[n] < before and order_of(n) == back)
+    return next((twin.output for twin in twins), None)
+
+
+def _inner(m: Match, reader: Node, value: Value, order: Order) -> Value:
+    back, shape = inverse(order), _widened(value, order)
+    if found := _at_hand(m.graph, value, order, m.graph.key_of[m.root]):
+        return found
+    if value.constant and not value.variable:
+        array = value.array[(None,) * (len(order) - value.rank)].transpose(back)
+        broadcast = reader.op in ELEMENTWISE and any(
+            other.rank == len(order) and not other.constant for other in reader.operands
+        )
+        while broadcast and array.ndim > 1 and len(array) == 1:
+            array = array[0]
+        return constant(np.ascontiguousarray(array), value.type.quant)
+    producer = m.graph.producer(value)
+    if value.type.is_static and moves_nothing(shape, order):
+        return m.build.reshape(value, list(inside(shape, order)))
+    while value.rank < len(order):
+        value, producer = m.build.expand_dims(value, 0), None
+    if producer and (earlier := order_of(producer)):
+        return transposed(m, producer.input(0), composed(earlier, back))
+    return transposed(m, value, back)
+
+
+def is_link(node: Node) -> bool:
+    """Whether an op turns one computed tensor into another with the same axes."""
+    computed = [value for value in node.operands if not value.constant]
+    return node.op in _KEEP_THE_ORDER and len(computed) == len(node.outputs) == 1
+
+
+def leads_to_layer(graph: WorkingGraph, value: Value) -> bool:
+    """Whether a convolution or a pool reads it, with nothing but links in between."""
+    pending = [value]
+    while pending:
+        for reader in graph.readers(pending.pop()):
+            if reader.op in _LAYERS:
+                return True
+            pending += reader.outputs * is_link(reader)
+    return False
+
+
+def _price(shape: Sequence[Dim], order: Order) -> int:
+    return 0 if is_sorted(order) else _RESHAPE if moves_nothing(shape, order) else _TRANSPOSE
+
+
+class Forecast:
+    """What transposes would cost if one sank through an op, and through those after it in turn.
+
+    Sinking through one of two readers adds a transpose, so a single step says too little.
+    """
+
+    def __init__(self, graph: WorkingGraph, root: Node, order: Order) -> None:
+        self._graph, self._start = graph, graph.key_of[root]
+        self._queue: list[tuple[Key, Order, Node]] = [(self._start, order, root)]
+        self._queued = {root}
+        self._cost = 0
+        # Each transposed tensor with its price, and who still needs it; None is the caller.
+        self._needed: dict[int, tuple[Value, Order, int, set[Node | None]]] = {}
+        self._made: set[int] = set()  # those among them that the sinking would add
+        self._turned_back: set[tuple[int, Order]] = set()
+
+    def pays(self, accept_ties: bool) -> bool:
+        """A tie counts if it only moves transposes towards the outputs and away from layers."""
+        for _ in range(_LOOKAHEAD):
+            if not self._queue:
+                break
+            _, order, node = heapq.heappop(self._queue)
+            try:
+                plan = relaid(node, order)
+            except (Declined, Error, LookupError, ValueError):
+                continue  # it stays as it is, and so does the transpose that it reads
+            self._sink(node, order, plan)
+            if self._cost < 0 or (self._cost == 0 and accept_ties and self._is_progress()):
+                return True
+        return False
+
+    def _is_progress(self) -> bool:
+        left = (value for value, _, _, needs in map(self._needed.__getitem__, self._made) if needs)
+        return not self._turned_back and not any(leads_to_layer(self._graph, v) for v in left)
+
+    def _sink(self, node: Node, order: Order, plan: Relaid) -> None:
+        operands = {node.input(slot).id: node.input(slot) for slot in data_slots(node)}
+        for value in operands.values():
+            self._read_inner(node, value, order)
+        self._cost -= _RESHAPE * _is_idle(node, order, plan)
+        for value in node.outputs:
+            if not is_sorted(plan.order):
+                self._add_transposed(value, plan.order)
+
+    def _read_inner(self, node: Node, value: Value, order: Order) -> None:
+        graph = self._graph
+        if value.id not in self._needed and order_of(graph.producer(value)) == order:
+            self._track(value, order, set(graph.readers(value)))
+        if value.id in self._needed and self._needed[value.id][1] == order:
+            _, _, price, needs = self._needed[value.id]
+            if needs == {node}:
+                self._cost -= price
+            needs.discard(node)
+        elif not (value.constant or _at_hand(graph, value, order, self._start)):
+            if (value.id, order) not in self._turned_back:
+                self._cost += _price(_widened(value, order), order) + (value.rank < len(order))
+            self._turned_back.add((value.id, order))
+
+    def _add_transposed(self, value: Value, order: Order) -> None:
+        needs: set[Node | None] = set()
+        for reader in self._graph.readers(value):
+            if reader.op == "transpose" and (later := order_of(reader)):
+                shape = shape_of(reader.output)
+                self._cost += _price(shape, composed(order, later)) - _price(shape, later)
+            else:
+                needs.add(reader)
+        self._made.add(value.id)
+        self._cost += self._track(value, order, needs)
+
+    def _track(self, value: Value, order: Order, needs: set[Node | None]) -> int:
+        """Queues the readers of a transposed tensor, and returns its price if it is needed."""
+        for reader in filter(None, needs - self._queued):
+            key, data = self._graph.key_of[reader], map(reader.optional, data_slots(reader))
+            reads = reader.op in RELAYABLE and any(v and v.id == value.id for v in data)
+            if reads and key > self._start:
+                self._queued.add(reader)
+                heapq.heappush(self._queue, (key, order, reader))
+        if self._graph.is_output(value):
+            needs.add(None)
+        price = _price(shape_of(value), order) if needs else 0
+        self._needed[value.id] = value, order, price, needs
+        return price

@@ -1,0 +1,203 @@
+"""Moving transposes until they meet and cancel, or reach an end of the model."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+
+from onetui.ir import Node, Value, constant
+from onetui.ir.ops.layout import permutation
+from onetui.passes import Any, Const, Match, Numerics, Op, rule
+from onetui.passes.catalogue import define_pass
+from onetui.passes.idioms import require_one_scale
+from onetui.passes.layouts import (
+    CHANNELS_FIRST,
+    ELEMENTWISE,
+    MOST_AXES,
+    RELAYABLE,
+    composed,
+    data_slots,
+    inside,
+    inverse,
+    order_of,
+)
+from onetui.passes.pattern import Attempt
+from onetui.passes.relaying import Forecast, inner_results, is_link, leads_to_layer, transposed
+from onetui.passes.rule import Visits
+
+_INNER = Op("transpose", Any("x"), Const(), name="inner", shared=True)
+
+
+@rule(Op("transpose", _INNER, Const()), quantized=True)
+def compose_transposes(m: Match) -> Value:
+    """Two transposes in a row are one, or none if the second undoes the first."""
+    return transposed(m, m.x, composed(tuple(permutation(m.inner)), tuple(permutation(m.root))))
+
+
+@rule(Op("transpose", Any("x"), Const()), quantized=True)
+def drop_idle_transpose(m: Match) -> Value:
+    """This transpose leaves every axis where it is."""
+    x: Value = m.x
+    m.require(permutation(m.root) == list(range(x.rank)), "it moves an axis")
+    return x
+
+
+class _ReadsTransposed(Op):
+    """An op that can change its layout, and the transpose before any one of its operands."""
+
+    _SOURCE = Op(name="source", shared=True)
+
+    def __init__(self) -> None:
+        super().__init__(" ".join(RELAYABLE), fused=True)
+
+    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
+        for value in filter(None, map(node.optional, data_slots(node))):
+            source = attempt.graph.producer(value)
+            if source and order_of(source):
+                for entered in super().match_node(node, attempt):
+                    yield from self._SOURCE.match_node(source, entered)
+
+
+@rule(_ReadsTransposed(), numerics=Numerics.ROUNDING, quantized=True, visits=Visits.DOWNSTREAM)
+def sink_transpose(m: Match) -> Sequence[Value]:
+    """This op works as well on the axes in their old order, so the transpose can come after it."""
+    order = m.require(order_of(m.source), f"{m.source} is no transpose")
+    results, needed = inner_results(m, m.root, order)
+    pays = Forecast(m.graph, m.root, order).pays(accept_ties=m.source.op == "transpose")
+    m.require(pays, f"moving {m.source} past it would save no transpose")
+    return [transposed(m, result, needed) for result in results]
+
+
+@rule(Op("transpose", Op(name="link", fused=True), Const()), quantized=True)
+def lift_transpose(m: Match) -> Value:
+    """This op prepares a layer's input, so it takes the layer's layout and may fuse with it."""
+    m.require(is_link(m.link), f"{m.link} is not a pad or an elementwise op on one tensor")
+    m.require(leads_to_layer(m.graph, m.root.output), "no convolution or pool follows")
+    (x,) = (value for value in m.link.operands if not value.constant)
+    m.require(x.rank == m.root.output.rank, f"{m.link} broadcasts {x} to more axes")
+    m.require(not x.variable, f"{x} is state that ops update in place")
+    return inner_results(m, m.link, inverse(tuple(permutation(m.root))))[0][0]
+
+
+@rule(
+    Op(" ".join(RELAYABLE), fused=True),
+    numerics=Numerics.ROUNDING,
+    quantized=True,
+    visits=Visits.ONCE,
+)
+def compute_channels_last(m: Match) -> Sequence[Value]:
+    """This op reads a channels-first image, and works as well with the channels last."""
+    given = {value.id for value in m.graph.inputs if m.graph.is_main and value.rank == 4}
+    images = (
+        value.id in given or order_of(m.graph.producer(value)) == CHANNELS_FIRST
+        for value in map(m.root.input, data_slots(m.root))
+    )
+    m.require(any(images), "it reads no channels-first image")
+    results, needed = inner_results(m, m.root, CHANNELS_FIRST)
+    m.require(len(needed) == 4 or m.root.op != "reshape", "its result is no image")
+    return [transposed(m, result, needed) for result in results]
+
+
+_RESHAPED = Op("reshape", Op("transpose", Any("x"), Const(), name="first"), name="reshape")
+
+
+@rule(Op("transpose", _RESHAPED, Const()), quantized=True)
+def merge_transposes_across_reshape(m: Match) -> Value:
+    """Seen in pieces of axes that the reshape leaves whole, the two transposes are one, or none."""
+    require_one_scale(m, m.x)
+    m.require(m.x.type.size, f"{m.x} is empty")
+    old, new = (_boundaries(node.output.dims) for node in (m.first, m.reshape))
+    cuts = sorted({*old, *new})
+    pieces = list(itertools.pairwise(cuts))
+    m.require(all(end % start == 0 for start, end in pieces), f"{m.reshape} cuts across axes")
+
+    def listed(ends: list[int], axes: Sequence[int]) -> list[tuple[int, int]]:
+        return [piece for a in axes for piece in pieces if ends[a] <= piece[0] < ends[a + 1]]
+
+    source = listed(old, inverse(tuple(permutation(m.first))))
+    runs: list[list[int]] = []  # pieces that stay neighbours move as one axis
+    for place in map(source.index, listed(new, permutation(m.root))):
+        if not runs or runs[-1][-1] != place - 1:
+            runs.append([])
+        runs[-1].append(place)
+    m.require(len(runs) <= MOST_AXES, f"one transpose would need {len(runs)} axes")
+    result: Value = m.x
+    if len(runs) > 1:
+        sizes = [math.prod(source[i][1] // source[i][0] for i in run) for run in sorted(runs)]
+        result = m.build.reshape(result, sizes)
+        result = m.build.transpose(result, list(map(sorted(runs).index, runs)))
+    return m.build.reshape(result, list(m.root.output.dims))
+
+
+def _boundaries(dims: Sequence[int]) -> list[int]:
+    return list(itertools.accumulate(dims, operator.mul, initial=1))
+
+
+@rule(
+    Op("fully_connected", _RESHAPED, Const("weights"), fused=True),
+    numerics=Numerics.ROUNDING,
+    quantized=True,
+)
+def fold_transpose_into_dense(m: Match) -> Value:
+    """The transpose only shuffles each row of the input, so the weights are shuffled instead."""
+    require_one_scale(m, m.x)
+    m.require(m.x.type.size, f"{m.x} is empty")
+    quant, order, dims = m.weights.type.quant, tuple(permutation(m.first)), m.first.output.dims
+    m.require(not (quant and quant.block), f"{m.weights} has a scale for each block")
+    m.require(m.root["weights_format"] == "default", f"{m.weights} is stored shuffled")
+    units, depth = m.weights.dims
+    starts = [axis for axis in range(len(dims)) if math.prod(dims[axis:]) == depth]
+    start = next((axis for axis in starts if order[:axis] == tuple(range(axis))), None)
+    if start is None:
+        m.decline(f"{m.first} moves elements between rows")
+    axes = [1 + axis - start for axis in inside(range(len(dims)), order)[start:]]
+    weights = m.weights.array.reshape(units, *dims[start:]).transpose(0, *axes)
+    rows = m.build.reshape(m.x, list(m.reshape.output.dims))
+    return m.rebuild(m.root, rows, constant(weights.reshape(units, -1), quant), *m.root.inputs[2:])
+
+
+define_pass(
+    "remove_redundant_transpose",
+    "Composes two transposes, or cancels them.",
+    compose_transposes,
+    drop_idle_transpose,
+)
+define_pass(
+    "sink_transposes",
+    "Moves transposes through any op that allows it, until they cancel.",
+    sink_transpose,
+    compose_transposes,
+)
+define_pass(
+    "forward_transpose_op",
+    "Moves a transpose below an elementwise op.",
+    sink_transpose,
+    only=" ".join(ELEMENTWISE),
+)
+define_pass(
+    "fuse_transpose_with_mean",
+    "Drops a transpose before a mean by renumbering the mean's axes.",
+    sink_transpose,
+    only="mean",
+)
+define_pass(
+    "lift_transposes", "Moves a transpose above the ops that lead up to a layer.", lift_transpose
+)
+define_pass(
+    "remove_unnecessary_transpose",
+    "Shortens a chain of transpose, reshape and transpose.",
+    merge_transposes_across_reshape,
+)
+define_pass(
+    "fuse_transpose_with_fullyconnected",
+    "Absorbs a transpose before a flattening into a dense layer's weights.",
+    fold_transpose_into_dense,
+)
+define_pass(
+    "convert_nchw_to_nhwc",
+    "Re-lays a channels-first graph as channels-last, with transposes at the edges.",
+    compute_channels_last,
+    compose_transposes,
+)
