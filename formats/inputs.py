@@ -32,7 +32,7 @@ class Feed:
 def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) -> list[Feed]:
     """Reads `[NAME=]FILE`s. One without a name goes to the first input that has nothing yet."""
     inputs, feeds = module.main.inputs, dict[int, Feed]()
-    for name, path in sorted(map(_split, specs), key=lambda spec: not spec[0]):
+    for name, path in sorted(map(split_input, specs), key=lambda spec: not spec[0]):
         with naming_errors(path):
             free = [value for value in inputs if value.id not in feeds]
             target = (
@@ -46,9 +46,13 @@ def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) 
     return list(feeds.values())
 
 
-def _split(spec: str) -> tuple[str, Path]:
+def split_input(spec: str) -> tuple[str, Path]:
     name, equals, file = spec.partition("=")
     return (name, Path(file)) if equals and not Path(spec).exists() else ("", Path(spec))
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() not in (".npy", ".npz", ".pb", ".bin", ".raw")
 
 
 def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[Feed]:

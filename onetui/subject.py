@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,9 @@ from onetui.runtime import feeds
 from onetui.runtime.statistics import as_numbers
 from onetui.settings import Settings
 
+if TYPE_CHECKING:
+    from onetui.counterpart import Counterpart
+
 
 class Guess(NamedTuple):
     number: int
@@ -33,14 +36,32 @@ class Subject:
     model: Model
     feeds: tuple[Feed, ...]  # one for each input, in order
     classes: Sequence[str]  # a classifier's labels; empty for any other model
+    counterpart: Counterpart | None = None  # what it is compared with
 
     @staticmethod
     def open(settings: Settings, model: Model | None = None) -> Subject:
         model = model or load(settings.model, settings.shapes, settings.signature)
-        module = model.module
-        given = {f.value.id: f for f in read_feeds(module, settings.inputs, settings.pixels)}
+        counterpart = None
+        if settings.compares:
+            from onetui.counterpart import Counterpart
+
+            counterpart = Counterpart.open(settings, model.module)
+        classes = _classes(model.module, settings)
+        return Subject(settings, model, (), classes, counterpart).fed(settings)
+
+    def fed(self, settings: Settings) -> Subject:
+        """With the inputs that these settings name."""
+        module, other = self.model.module, self.counterpart
+        if other:
+            read = other.feeds(module, settings)
+        else:
+            read = read_feeds(module, settings.inputs, settings.pixels)
+        given = {feed.value.id: feed for feed in read}
         fed = (_feed(v, given.get(v.id), index) for index, v in enumerate(module.main.inputs))
-        return Subject(settings, model, tuple(fed), _classes(module, settings))
+        subject = replace(self, settings=settings, feeds=tuple(fed))
+        if other and other.model:
+            other.arrays(subject.feeds)  # models that cannot share an input are refused at once
+        return subject
 
     @staticmethod
     def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> Subject:

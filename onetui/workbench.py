@@ -10,10 +10,10 @@ import bisect
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from onetui.cursor import Cursor
-from onetui.ir import Module, Node
+from onetui.ir import Array, Module, Node, Value
 from onetui.ir.text import brief
 from onetui.listing import Listing
 from onetui.model import History
@@ -26,6 +26,9 @@ from onetui.runtime.trace import ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
 
+if TYPE_CHECKING:
+    from onetui.comparing import Comparer
+
 T = TypeVar("T")
 Job: TypeAlias = Callable[[threading.Event], T]  # the event asks it to stop
 
@@ -37,7 +40,8 @@ class Workbench:
         self.subject = subject
         self.pipeline = Pipeline(subject.settings)
         self._undo: list[tuple[Settings, History, range]] = []
-        self.cache = TensorCache(subject.settings.memory)
+        self.cache = TensorCache(subject.settings.memory, subject.settings.arithmetic)
+        self._comparer: Comparer | None = None
         self.history: History | None = None  # until the passes have run
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
         self.graph_id = subject.model.module.main.id
@@ -167,6 +171,28 @@ class Workbench:
         else:
             self._compare()
             self.relist()
+
+    # Comparing
+
+    @property
+    def comparer(self) -> Comparer:
+        """A job that compares the model as loaded with its counterpart, and keeps the result."""
+        from onetui.comparing import Comparer
+
+        if self._comparer is None or self._comparer.subject is not self.subject:
+            self._comparer = Comparer(self.subject)
+        return self._comparer
+
+    def paired_tensor(self, value: Value) -> Job[Array | None]:
+        """The counterpart's real values in this tensor's layout, if it has the tensor."""
+        comparer = self.comparer if self.subject.counterpart else None
+
+        def job(stop: threading.Event) -> Array | None:
+            found = comparer(stop) if comparer else None
+            pair = found and found.by_id.get(value.id)
+            return found.other_tensor(pair) if found and pair else None
+
+        return job
 
     # The listing
 

@@ -14,6 +14,7 @@ from onetui.ir.dtypes import NARROW_FLOATS
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
 from onetui.kernels_cy.kernel import Kernel
+from onetui.runtime.arithmetic import xnnpack_binder
 from onetui.runtime.fallback import lacks_lowering, reference_call
 
 
@@ -120,7 +121,7 @@ def bind(node: Node) -> tuple[Node, Binding]:
     if lacks_lowering(node):
         unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
         return _typed(node, unshaped), Function(reference_call(node))
-    binder = _binder(node) or expansion
+    binder = xnnpack_binder(node) or _binder(node) or expansion
     if node.decl and node.decl.shapes is None and binder is expansion:
         graph = expansion(node)
         return _typed(node, graph.outputs), graph

@@ -20,7 +20,8 @@ class TensorCache:
     The weights that rewrites make share the budget, up to half of it.
     """
 
-    def __init__(self, budget: int | None = None) -> None:
+    def __init__(self, budget: int | None = None, arithmetic: str = "reference") -> None:
+        self.arithmetic = arithmetic  # that its tensors are computed with
         self.budget = DEFAULT_BUDGET if budget is None else budget
         self.size = 0
         self.weights = 0  # bytes

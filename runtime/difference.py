@@ -15,6 +15,10 @@ _ROUNDING = {DType.F64: 1e-11, DType.C128: 1e-11, DType.F16: 2**-8, DType.BF16: 
 _ROUNDING_F32 = 1e-4
 
 
+def rounding_share(dtype: DType) -> float:
+    return _ROUNDING.get(dtype, _ROUNDING_F32)
+
+
 class Outcome(StrEnum):
     """From best to worst."""
 
@@ -60,6 +64,6 @@ def judge(before: Array, after: Array, type: TensorType) -> Verdict:
         outcome = Outcome.ROUNDING if error <= 1 else Outcome.DIFFERENT
         return Verdict(outcome, f"{share} off by up to {error:.0f} step{'s' * (error > 1)}")
     size = float(np.abs(before[np.isfinite(before)]).max())
-    explained = error <= _ROUNDING.get(type.dtype, _ROUNDING_F32) * size
+    explained = error <= rounding_share(type.dtype) * size
     outcome = Outcome.ROUNDING if explained else Outcome.DIFFERENT
     return Verdict(outcome, f"off by up to {error:.2g} in values up to {size:.3g}")

@@ -24,6 +24,7 @@ from onetui.kernels_cy.rescale import (
     QuantizeRows,
     Requantize,
 )
+from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.quantized import activation_range
 
 BYTES = (DType.I8, DType.U8)
@@ -156,6 +157,9 @@ def output_stage(
     low, high = activation_range(act, result)
     scales = input.scale * weight_scales.astype(np.float64) / result.scale
     require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
+    if follows_xnnpack() and input.dtype in BYTES and result.dtype in BYTES:
+        product = np.float32(input.scale) * weight_scales.astype(np.float32)
+        rounding, scales = "float32", product / np.float32(result.scale)
     return OutputStage(low, high, rounding, scales, result.zero_point)
 
 

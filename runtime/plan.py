@@ -20,6 +20,7 @@ from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
 from onetui.ir.inference import infer
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
+from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
@@ -242,8 +243,8 @@ def execute(graph: Graph, arrays: Sequence[Array], context: Context, timed: bool
     """Runs a graph on arrays of its inputs' dtypes."""
     plans = _plans.get(graph) or _plans.setdefault(graph, {})
     shapes = tuple([array.shape for array in arrays])
-    if (plan := plans.get(shapes)) is None:
+    if (plan := plans.get(key := (shapes, follows_xnnpack()))) is None:
         if len(plans) >= _REMEMBERED_PLANS:
             plans.clear()
-        plan = plans[shapes] = Plan(graph, shapes)
+        plan = plans[key] = Plan(graph, shapes)
     return plan.run(arrays, context, timed)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.weights import digest
-from onetui.runtime import feeds
+from onetui.runtime import arithmetic, feeds
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import NodeRunner
@@ -120,7 +120,8 @@ class Trace:
         context.check_stop()
         if node.graphs:
             self._calls[node] = context.calls
-        results = NodeRunner(node)(arrays, context)
+        with arithmetic.using(self.cache.arithmetic):
+            results = NodeRunner(node)(arrays, context)
         self._state = context.state
         return results
 

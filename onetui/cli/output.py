@@ -6,7 +6,7 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
@@ -78,12 +78,12 @@ def verdict_json(verdict: Verdict) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def progress(doing: str) -> Iterator[None]:
-    """A spinner on a terminal's standard error."""
+def progress(doing: str) -> Iterator[Callable[[str], None]]:
+    """A spinner on a terminal's standard error. It gives a function that changes the words."""
     if not sys.stderr.isatty():
-        yield
+        yield lambda _: None
         return
     from rich.console import Console
 
-    with Console(stderr=True).status(doing):
-        yield
+    with Console(stderr=True).status(doing) as status:
+        yield status.update

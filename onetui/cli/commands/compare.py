@@ -1,0 +1,144 @@
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from onetui import comparison_wording, wording
+from onetui.cli import options
+from onetui.cli.loading import opened, optimized
+from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
+from onetui.comparing import comparison_of
+from onetui.counterpart import Counterpart
+from onetui.ir import Error
+from onetui.runtime.comparison.distance import Distance
+from onetui.runtime.comparison.result import Comparison, Pair
+from onetui.runtime.difference import Outcome
+from onetui.settings import Settings
+from onetui.subject import Subject
+
+_LISTED = 8  # lines of a list, without --all
+
+
+@click.command("compare")
+@options.with_settings(comparing=True)
+@click.option("--all", "everything", is_flag=True, help="List every change and unpaired tensor.")
+@options.as_json
+def command(settings: Settings, everything: bool, as_json: bool) -> int:
+    """Find the layer where two models, or a model and a run time, part.
+
+    Both get the same input; a folder as --input gives figures over all its files. With neither
+    OTHER nor --against, the model is compared with what --passes make of it.
+    """
+    subject = _subject(settings)
+    with progress("Comparing") as update:
+        found = comparison_of(subject, None, lambda n, of: update(f"Comparing input {n} of {of}"))
+    if as_json:
+        say_json(_document(found))
+    else:
+        _describe(found, subject, everything)
+    if found.verdict.outcome is Outcome.UNCHECKED:
+        raise Error(found.verdict.detail)
+    return int(found.verdict.outcome is Outcome.DIFFERENT)
+
+
+def _subject(settings: Settings) -> Subject:
+    if settings.compares:
+        return optimized(settings)
+    if not (settings.passes or settings.plugins):
+        raise Error("there is nothing to compare with: give a second model, --against or --passes")
+    result = optimized(replace(settings, inputs=())).model
+    subject = opened(replace(settings, inputs=()))
+    return replace(subject, counterpart=Counterpart("the optimized model", result)).fed(settings)
+
+
+def _describe(found: Comparison, subject: Subject, everything: bool) -> None:
+    say(f"A: {found.a.name}   B: {found.b.name}   {comparison_wording.tally(found)}", bold=True)
+    fed = "; ".join(dict.fromkeys(map(str, subject.feeds))) or "nothing"
+    say(f"Fed {fed}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
+    changes = [f"{p.a} {c.kind}: {c.text}" for p in found.pairs for c in p.changes]
+    left = [f"{u.side} {u.value} {u.value.name}: {u.why}" for u in found.unpaired]
+    _list("Ops", comparison_wording.op_changes(found), everything)
+    _list("Changes", changes, everything)
+    _list("Unpaired", left, everything)
+    if found.pairs:
+        say()
+        _table(found.pairs)
+    if (outcome := found.verdict.outcome) is not Outcome.UNCHECKED:
+        say()
+        say(found.verdict.detail, bold=True, fg="red" if outcome is Outcome.DIFFERENT else "green")
+
+
+def _list(heading: str, lines: Sequence[str], everything: bool) -> None:
+    if lines:
+        say()
+        say(heading, bold=True)
+    for line in lines if everything else lines[:_LISTED]:
+        say(f"  {line if everything else wording.shortened(line, _width() - 2)}")
+    if len(lines) > _LISTED and not everything:
+        say(f"  and {len(lines) - _LISTED} more; --all lists them")
+
+
+def _width() -> int:
+    return shutil.get_terminal_size((120, 24)).columns
+
+
+def _table(pairs: Sequence[Pair]) -> None:
+    figures = [comparison_wording.figures(pair) for pair in pairs]
+    headings = [name for name in figures[0] if any(row[name] for row in figures)]
+    room = max(_width() - 9 * len(headings) - 12, 14)
+    rows = [
+        (
+            wording.shortened(f"{pair.a} {pair.a.name}", room),
+            *(row[name] for name in headings),
+            str(pair.verdict.outcome).upper() if pair.is_fault else pair.verdict.outcome,
+        )
+        for pair, row in zip(pairs, figures, strict=True)
+    ]
+    say_table([("tensor", *headings, "its op"), *rows], right=range(1, len(headings) + 1))
+
+
+def _distance_json(distance: Distance | None) -> dict[str, Any] | None:
+    return distance and {
+        "max_error": distance.largest,
+        "cosine": distance.cosine,
+        "snr_db": distance.snr,
+        "elements": distance.count,
+        "differing": distance.differing,
+        "not_finite": distance.not_finite,
+    }
+
+
+def _pair_json(pair: Pair) -> dict[str, Any]:
+    return {
+        "a": value_json(pair.a) | {"ops": [node.op for node in pair.region.nodes]},
+        "b": value_json(pair.b) | {"ops": [node.op for node in pair.other_region.nodes]},
+        "paired_by": pair.by,
+        "transpose": pair.layout.axes or None,
+        "error": _distance_json(pair.total),
+        "steps": pair.steps,
+        "inherited": _distance_json(pair.inherited),
+        "added": _distance_json(pair.added),
+        "worst_input": pair.worst_input,
+        "verdict": verdict_json(pair.verdict),
+        "changes": [{"kind": change.kind, "text": change.text} for change in pair.changes],
+    }
+
+
+def _document(found: Comparison) -> dict[str, Any]:
+    first = found.first
+    return {
+        "a": found.a.name,
+        "b": found.b.name,
+        "inputs": found.inputs,
+        "verdict": verdict_json(found.verdict),
+        "first_divergence": first
+        and value_json(first.a if isinstance(first, Pair) else first.value),
+        "noisiest": [value_json(pair.a) for pair in found.noisiest],
+        "pairs": list(map(_pair_json, found.pairs)),
+        "unpaired": [value_json(u.value) | {"side": u.side, "why": u.why} for u in found.unpaired],
+        "ops": {op: {"a": old, "b": new} for op, (old, new) in found.op_counts.items()},
+    }

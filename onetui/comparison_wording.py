@@ -1,0 +1,44 @@
+"""A comparison's figures as the screen and the command spell them."""
+
+from __future__ import annotations
+
+import math
+
+from onetui import wording
+from onetui.runtime.comparison.distance import Distance
+from onetui.runtime.comparison.result import Comparison, Pair
+
+
+def decibels(distance: Distance | None) -> str:
+    if distance is None:
+        return "?"
+    if not distance.differing:
+        return "exact"
+    if distance.not_finite:
+        return "NaN"
+    return f"{distance.snr:.1f}" if math.isfinite(distance.snr) else "−∞"
+
+
+def figures(pair: Pair) -> dict[str, str]:
+    """By column heading."""
+    cosine = pair.total.cosine
+    return {
+        "max error": f"{pair.total.largest:.3g}",
+        "steps": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
+        "cosine": f"{min(cosine, 0.99999):.5f}"
+        if pair.total.differing and cosine < 1 - 5e-6
+        else f"{cosine:.0f}",
+        "SNR dB": decibels(pair.total),
+        "inherited": decibels(pair.inherited),
+        "added": decibels(pair.added),
+    }
+
+
+def tally(found: Comparison) -> str:
+    ways = [pair.by for pair in found.pairs]
+    how = ", ".join(f"{ways.count(by)} by {by}" for by in dict.fromkeys(ways))
+    return f"{wording.counted(len(ways), 'pair')} ({how or 'none'}), {len(found.unpaired)} unpaired"
+
+
+def op_changes(found: Comparison) -> list[str]:
+    return [f"{op} {old} → {new}" for op, (old, new) in found.op_counts.items()]

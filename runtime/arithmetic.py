@@ -1,0 +1,88 @@
+"""XNNPACK's rounding, for the 8-bit ops where it is known, in place of LiteRT's reference kernels'."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+import numpy as np
+
+from onetui.ir import Builder, DType, Graph, Node, Quantization, Value
+from onetui.ir.builder import expansion
+from onetui.runtime.quantized import activation_range
+
+_chosen = ContextVar("arithmetic", default="reference")
+
+
+@contextlib.contextmanager
+def using(arithmetic: str) -> Iterator[None]:
+    """For the nodes that this thread binds meanwhile."""
+    token = _chosen.set(arithmetic)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def follows_xnnpack() -> bool:
+    return _chosen.get() == "xnnpack"
+
+
+def xnnpack_binder(node: Node) -> Callable[[Node], Graph] | None:
+    """For elementwise ops. Layers only change their last step: see `linear.output_stage`."""
+    if not (follows_xnnpack() and node.op in _EXPANSIONS and node.outputs):
+        return None
+    if node.op == "quantize":
+        applies = _is_bytes(node.output) and [v.dtype for v in node.operands] == [DType.F32]
+    else:
+        applies = all(map(_is_bytes, (*node.operands, node.output)))
+    if applies and node.op in ("add", "sub"):  # outside this range XNNPACK declines the op
+        applies = all(2**-10 <= v.scale / node.output.scale < 2**8 for v in node.operands)
+    return (lambda bound: expansion(bound, _EXPANSIONS[node.op])) if applies else None
+
+
+def _is_bytes(value: Value) -> bool:
+    quant = value.type.quant
+    usable = quant is not None and quant.per_tensor and value.scale > 0
+    return usable and value.dtype in (DType.I8, DType.U8)
+
+
+def _centred(b: Builder, value: Value, dtype: DType) -> Value:
+    """Its codes less the zero point."""
+    steps = Quantization(1, value.zero_point)
+    return b.cast(b.dequantize(b.cast(value, dtype=value.dtype, quant=steps)), dtype=dtype)
+
+
+def _stored(b: Builder, steps: Value, node: Node) -> Value:
+    result = node.output
+    low, high = activation_range(node.attrs.get("act", "none"), result)
+    codes = b.minimum(b.maximum(b.add(steps, float(result.zero_point)), low), high)
+    return b.cast(codes, dtype=result.dtype, quant=result.type.quant)
+
+
+def _quantize(b: Builder, node: Node) -> Value:
+    inverse = np.float32(1) / np.float32(node.output.scale)
+    return _stored(b, b.round(b.mul(node.input(0), float(inverse))), node)
+
+
+def _product(b: Builder, node: Node) -> Value:
+    x, y = node.operands
+    scale = np.float32(x.scale) * np.float32(y.scale) / np.float32(node.output.scale)
+    exact = b.mul(_centred(b, x, DType.F32), _centred(b, y, DType.F32))
+    return _stored(b, b.round(b.mul(exact, float(scale))), node)
+
+
+def _sum(b: Builder, node: Node) -> Value:
+    """Multipliers of 21 bits, and one rounding with ties going up. Float64 holds it all exactly."""
+    ratios = [float(np.float32(v.scale) / np.float32(node.output.scale)) for v in node.operands]
+    unit = 2.0 ** (math.frexp(max(ratios))[1] - 21)
+    x, y = (
+        b.mul(_centred(b, value, DType.F64), np.array(round(ratio / unit) * unit))
+        for value, ratio in zip(node.operands, ratios, strict=True)
+    )
+    return _stored(b, b.floor(b.add(b.op(node.op, x, y), 0.5)), node)
+
+
+_EXPANSIONS = {"quantize": _quantize, "mul": _product, "add": _sum, "sub": _sum}

@@ -1,0 +1,63 @@
+"""Finds a layer's counterpart by its place among tensors that are already paired."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from onetui.ir import Node, Value
+from onetui.runtime.comparison.side import Side, only_moves
+
+# The ops that a converter keeps as ops of their own, in both dialects.
+_LAYER = re.compile("conv(?!ert)|fully_connected|matmul|gemm|pool|softmax|lstm|gru|rnn|svdf", re.I)
+_FUSED_AWAY = re.compile("pad|mirror_pad|padv2|onnx.Pad")
+
+Place = frozenset[tuple[int, int]]
+
+
+class Chains:
+    """Cuts a graph into chains: an op, and the bias, activation or reshape that follows it.
+
+    One side may spell a chain as one op and the other as five. A chain is known by its first id.
+    """
+
+    def __init__(self, side: Side) -> None:
+        self.side = side
+        self.of: dict[int, int] = {}
+        self.last: dict[int, Value] = {}  # a chain's last value that is not just moved
+        outputs = {value.id for value in side.graph.outputs}
+        for value in side.computed:
+            node = side.graph.producers.get(value.id)
+            read = self._read(node) if node else []
+            follows = node and len(read) == len(node.outputs) == 1 and not _LAYER.search(node.op)
+            if node and follows and read[0].id not in outputs and self._keeps(node, read[0]):
+                self.of[value.id] = chain = self.of[read[0].id]
+                self.last[chain] = self.last[chain] if only_moves(node) else value
+            else:
+                self.of[value.id], self.last[value.id] = value.id, value
+
+    def _read(self, node: Node) -> list[Value]:
+        return list({v.id: v for v in node.operands if v.id in self.of}.values())
+
+    def _keeps(self, node: Node, read: Value) -> bool:
+        side = self.side
+        if only_moves(node) or _FUSED_AWAY.fullmatch(node.op):
+            return only_moves(node)
+        if len(side.readers[read.id]) > 1 or side.failure(node.output):
+            return False
+        return side.tensor(read).size == side.tensor(node.output).size
+
+    def place(self, chain: int, paired: Mapping[int, int]) -> Place:
+        """The nearest paired chains before it, as `paired` names them, and the layers between."""
+        found, seen, pending = set(), set(), [(chain, 0)]
+        while pending and len(seen) < 64:
+            at, layers = pending.pop()
+            if node := self.side.graph.producers.get(at):
+                layers += bool(_LAYER.search(node.op))
+                for before in {(self.of[v.id], layers) for v in self._read(node)} - seen:
+                    seen.add(before)
+                    if before[0] in paired:
+                        found.add((paired[before[0]], layers))
+                    else:
+                        pending.append(before)
+        return frozenset(() if pending else found)
