@@ -9,9 +9,9 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, int
   const size_t size = element_size(rounding), channels = d->channels, step = d->pixel_step;
   const char *weights = d->weights;
   for (size_t channel = 0; channel < channels; channel += LANES) {
-    vi32 sums[PIXELS];
+    Sum sums[PIXELS];
     UNROLL for (int p = 0; p < count; p++)
-      sums[p] = load_i32((const int32_t *)d->output.bias + channel);
+      sums[p] = load_sum((const int32_t *)d->output.bias + channel);
     for (size_t i = 0; i < tap_rows; i++) {
       const char *source = rows[i] + first * step + 4 * channel;
       for (size_t j = 0; j < tap_columns; j++, source += d->tap_step, weights += 4 * LANES) {
@@ -21,7 +21,7 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, int
       }
     }
     UNROLL for (int p = 0; p < count; p++)
-      finish(&d->output, rounding, sums[p], channel, channels - channel,
+      finish(&d->output, rounding, bits_of(operands, sums[p]), channel, channels - channel,
              target + ((first + p) * channels + channel) * size);
   }
 }

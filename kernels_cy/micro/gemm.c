@@ -13,12 +13,12 @@ INLINE void tile(const Gemm *g, const Output *output, Operands operands, Roundin
   const size_t depth = g->depth, channel = g->first_channel + column, last = g->rows - 1;
   const char *weights = g->weights + column * g->segments * depth * 4;
   const char *sources[MOST_ROWS];
-  vi32 sums[MOST_ROWS][PANEL];
+  Sum sums[MOST_ROWS][PANEL];
   UNROLL for (int r = 0; r < rows; r++) {
     // Past the end, the last row is computed again and not stored.
     sources[r] = input + g->row_offsets[MIN(row + r, last)];
     UNROLL for (int v = 0; v < vectors; v++)
-      sums[r][v] = load_i32((const int32_t *)output->bias + channel + v * LANES);
+      sums[r][v] = load_sum((const int32_t *)output->bias + channel + v * LANES);
   }
   size_t segment = 0;
   do {
@@ -41,8 +41,8 @@ INLINE void tile(const Gemm *g, const Output *output, Operands operands, Roundin
   UNROLL for (int r = 0; r < rows; r++) {
     if (row + r > last) break;
     UNROLL for (int v = 0; v < vectors; v++)
-      finish(output, rounding, sums[r][v], channel + v * LANES, v == vectors - 1 ? tail : LANES,
-             target + r * stride + v * LANES * size);
+      finish(output, rounding, bits_of(operands, sums[r][v]), channel + v * LANES,
+             v == vectors - 1 ? tail : LANES, target + r * stride + v * LANES * size);
   }
 }
 

@@ -27,9 +27,17 @@ typedef struct {
 #ifdef ISA
 #include "simd.h"
 
-INLINE vi32 accumulate(Operands operands, vi32 x, vi32 weights, vi32 sum) {
-  if (operands == FLOATS) return (vi32)multiply_add((vf32)x, (vf32)weights, (vf32)sum);
-  return operands == INT16_PAIRS ? dot_pairs(x, weights, sum) : dot_quads(x, weights, sum);
+// A loop uses one of the two. Were it to cast one vector to and fro, GCC would keep it in memory.
+typedef struct { vf32 real; vi32 whole; } Sum;
+
+INLINE Sum load_sum(const void *p) { return (Sum){load_f32(p), load_i32(p)}; }
+INLINE vi32 bits_of(Operands operands, Sum sum) { return operands == FLOATS ? (vi32)sum.real : sum.whole; }
+
+INLINE Sum accumulate(Operands operands, vi32 x, vi32 weights, Sum sum) {
+  if (operands == FLOATS) sum.real = multiply_add((vf32)x, (vf32)weights, sum.real);
+  else if (operands == INT16_PAIRS) sum.whole = dot_pairs(x, weights, sum.whole);
+  else sum.whole = dot_quads(x, weights, sum.whole);
+  return sum;
 }
 
 INLINE size_t element_size(Rounding rounding) { return rounding <= RAW_INT32 ? 4 : 1; }
