@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from onetui.formats.files import Chunks, naming_errors, write_atomically
-from onetui.ir import Error, Module
+from onetui.ir import Error, Module, limits
 
 # Imported on first use, since some formats need slow libraries.
 _FORMATS = {
@@ -38,7 +38,8 @@ def read_module(path: Path) -> Module:
     with naming_errors(path):
         if path.stat().st_size == 0:
             raise Error("the file is empty")
-        return _format(path).read(path)
+        limits.check_module(module := _format(path).read(path))
+        return module
 
 
 def write_module(module: Module, path: Path, *, weights: bool = True) -> None:

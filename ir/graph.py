@@ -13,6 +13,7 @@ import numpy as np
 from onetui.ir.declaration import OpDecl, find_op
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
+from onetui.ir.limits import require_memory
 from onetui.ir.types import Quantization, TensorType
 from onetui.ir.weights import Constant
 
@@ -63,6 +64,7 @@ class Value:
     @property
     def ints(self) -> list[int]:
         """A constant's elements as a flat list: axes, sizes, permutations."""
+        require_memory(40 * self.array.size, self)
         return [int(element) for element in self.array.reshape(-1)]
 
     @property
@@ -215,6 +217,16 @@ class Graph:
     @functools.cached_property
     def callees(self) -> tuple[Graph, ...]:
         return tuple(graph for node in self.nodes if node.attrs for graph in node.graphs)
+
+    @functools.cached_property
+    def depth(self) -> int:
+        """How deeply its calls nest."""
+        return max((callee.depth + 1 for callee in self.callees), default=0)
+
+    @functools.cached_property
+    def unfolded_ops(self) -> int:
+        """How many nodes it would have with every call written out."""
+        return len(self.nodes) + sum(callee.unfolded_ops for callee in self.callees)
 
     @functools.cached_property
     def is_pure(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
 from onetui.ir.errors import InvalidNode, NotKnown, require
 from onetui.ir.graph import Node, Value
@@ -29,6 +30,8 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     try:
         static = all(value.type.is_static for value in node.operands)
         types = _static_types(node, decl) if static else _probed_types(node, decl)
+        for type in types:
+            limits.check_type(type, "its result")
     except NotKnown:
         if strict or (decl.elements is None and not node.outputs):
             raise

@@ -7,6 +7,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from onetui.ir import limits
 from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import foreseen, refined
@@ -54,6 +55,7 @@ def pinned(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
         if not value.type.admits(shape) or min(shape, default=0) < 0:
             raise Error(f"the input {name} is {value.type}, so it cannot be {list(shape)}")
         inputs.append(value.with_type(value.type.with_shape(shape)))
+        limits.check_type(inputs[-1].type, f"the input {name}")
         for dim, size in zip(value.type.shape or (), shape, strict=False):
             if isinstance(dim, Dynamic) and dim.name:
                 named[dim.name].add(size)

@@ -13,6 +13,7 @@ import numpy as np
 
 from onetui.ir.dtypes import Array
 from onetui.ir.errors import Error
+from onetui.ir.limits import require_memory
 from onetui.ir.weights import Constant, digest
 
 # A dense level is its size. A compressed one is (segments, indices): entry k of the level above
@@ -39,6 +40,7 @@ class Sparsity:
             if isinstance(level, int):
                 if level != size:
                     raise ValueError(f"a level of size {level} lies along an axis of {size}")
+                require_memory(16 * places.size * size, "a sparse tensor")
                 places = np.add.outer(places, np.arange(size) * stride).reshape(-1)
                 continue
             segments, indices = (vector.astype(np.int64) for vector in level)
@@ -77,12 +79,13 @@ class SparseConstant(Constant):
 
     def _dense(self) -> Array:
         values = self.values.array
+        require_memory(math.prod(self.dims) * values.itemsize, "a sparse tensor")
         try:
             dense = np.zeros(math.prod(self.dims), values.dtype)
             places = self.sparsity.positions(self.dims)
             if values.size < places.size:
                 raise ValueError(f"it has {values.size} values for {places.size} places")
-        except (ValueError, MemoryError) as error:
+        except ValueError as error:
             raise Error(
                 f"a sparse tensor of shape {list(self.dims)} is damaged: {error}"
             ) from error

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onetui.ir.dtypes import Array
+from onetui.ir.limits import require_memory
 
 
 class Constant:
@@ -19,7 +20,10 @@ class Constant:
 
     @functools.cached_property
     def array(self) -> Array:
-        array = np.asarray(self._data() if callable(self._data) else self._data, order="C").view()
+        data = np.asarray(self._data() if callable(self._data) else self._data)
+        if not data.flags.c_contiguous:  # such as one number that stands for every element
+            require_memory(data.nbytes, "a constant")
+        array = np.asarray(data, order="C").view()
         array.flags.writeable = False
         return array
 

@@ -13,6 +13,7 @@ from onetui.ir.declaration import import_submodules
 from onetui.ir.dtypes import NARROW_FLOATS
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
+from onetui.ir.limits import require_memory
 from onetui.kernels_cy.kernel import Kernel
 from onetui.runtime.arithmetic import xnnpack_binder
 from onetui.runtime.fallback import lacks_lowering, reference_call
@@ -127,6 +128,7 @@ def bind(node: Node) -> tuple[Node, Binding]:
         return _typed(node, graph.outputs), graph
     types = infer(node, strict=True)
     node = _typed(node, [Value(0, type) for type in types])
+    require_memory(sum(v.type.nbytes for v in node.outputs if v.type.is_static), "its result")
     return node, binder(node)
 
 

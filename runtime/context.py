@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from onetui.ir import Array, Error, Graph, Node, Value
+from onetui.ir import Array, Error, Graph, Node, Value, limits
 
 
 class RunError(Error):
@@ -27,6 +27,7 @@ class Context:
     # Variables by key. Entries are replaced, never changed in place: earlier runs share them.
     state: dict[Any, Any] = field(default_factory=dict)
     stop: threading.Event | None = None
+    called: int = 0
 
     def check_stop(self) -> None:
         if self.stop is not None and self.stop.is_set():
@@ -53,5 +54,8 @@ class Context:
         from onetui.runtime.plan import execute  # plans hold control-flow ops in turn
 
         self.check_stop()
+        self.called += 1
+        if self.called > limits.CALLS:
+            raise Error(f"a loop does not end; the limit is {limits.CALLS:,} runs of subgraphs")
         frame = execute(graph, arrays, self)
         return [frame[value.id] for value in graph.outputs]

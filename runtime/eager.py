@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir.limits import require_memory
 from onetui.ir.weights import digest
 from onetui.runtime.binding import Binding, Function, Native, View, bind
 from onetui.runtime.context import Context, RunError
@@ -82,6 +83,7 @@ def invoke(
     """Runs a bound node into fresh arrays."""
     match binding:
         case Native(kernel, reads):
+            require_memory(sum(kernel.sizes[len(reads) :]) + kernel.scratch_size, "it")
             results = [np.empty(value.dims, value.dtype.numpy) for value in node.outputs]
             kernel(*(np.asarray(arrays[index], order="C") for index in reads), *results)
             return results

@@ -8,27 +8,35 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, DType, Error, Graph, Value
+from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
+
+_CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
 
 
 def seeded(value: Value, seed: int = 0) -> Array:
     """Values of both signs where they are data, and small ones where they may be indices."""
-    rng = np.random.default_rng(seed)
-    dtype, shape = value.dtype, value.type.default_dims
-    values: ArrayLike
+    type = value.type.with_shape(value.type.default_dims)
+    require_memory(type.nbytes, f"the input {value.label}, {type},")
+    rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
+    for start in range(0, flat.size, _CHUNK):
+        part = flat[start : start + _CHUNK]
+        part[:] = _drawn(value, rng, part.size)
+    return flat.reshape(type.dims)
+
+
+def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
+    dtype = value.dtype
     if dtype.kind in "iu" and (dtype.bits <= 16 or value.type.is_quantized):
-        values = rng.integers(*dtype.limits, shape, endpoint=True)
-    elif dtype.kind in "iuV":
-        values = rng.integers(1, 3, shape)
-    elif dtype is DType.STRING:
-        values = np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, shape)]
-    elif dtype is DType.BOOL:
-        values = rng.random(shape) < 0.5
-    else:
-        values = rng.uniform(-1, 1, shape)
-        if dtype.kind == "c":
-            values = np.asarray(values) + 1j * rng.uniform(-1, 1, shape)
-    return np.asarray(values, dtype.numpy)
+        return rng.integers(*dtype.limits, count, endpoint=True)
+    if dtype.kind in "iuV":
+        return rng.integers(1, 3, count)
+    if dtype is DType.STRING:
+        return np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, count)]
+    if dtype is DType.BOOL:
+        return rng.random(count) < 0.5
+    real = rng.uniform(-1, 1, count)
+    return real + 1j * rng.uniform(-1, 1, count) if dtype.kind == "c" else real
 
 
 def checked(value: Value, given: ArrayLike) -> Array:

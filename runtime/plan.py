@@ -18,6 +18,7 @@ import numpy as np
 
 from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
 from onetui.ir.inference import infer
+from onetui.ir.limits import require_memory
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import follows_xnnpack
@@ -98,6 +99,7 @@ class Plan:
             self._current(value)
         rows = [row for row in self._pending if isinstance(row, list)]
         scratch = max((call[0].scratch_size for row in rows for _, call in row), default=0)
+        require_memory(self._size + scratch, "keeping every tensor of a run")
         self.pool = Pool(self._size + scratch)
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
 
@@ -232,8 +234,10 @@ def is_foldable(node: Node) -> bool:
 
 def initial_state(variable: Value) -> Value:
     """A variable starts at real zero."""
-    zero = real_zero(variable)
-    return variable.holding(np.full(variable.type.default_dims, zero, variable.dtype.numpy))
+    zeros = np.broadcast_to(
+        np.array(real_zero(variable), variable.dtype.numpy), variable.type.default_dims
+    )
+    return variable.holding(zeros)
 
 
 _plans: weakref.WeakKeyDictionary[Graph, dict[object, Plan]] = weakref.WeakKeyDictionary()

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
-from onnx import ModelProto, TensorProto, TypeProto, helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
 
-from onetui.ir import Array, Error, Module, Value
+from onetui.ir import Array, Error, Module, Value, limits
 from onetui.ir.numbering import renumbered
-from onetui.ir.onnx.from_proto import Importer, opsets_of
+from onetui.ir.onnx.from_proto import Importer, function_key, opsets_of
 from onetui.ir.onnx.schemas import PREFIX, domain_and_type, find_schema, newest_opset
 from onetui.ir.onnx.tensors import OPAQUE, text, type_of
 from onetui.ir.onnx.to_proto import Exporter
@@ -33,6 +33,7 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
             f"opset {version} needs a newer onnx package; this one ends at {newest_opset('')}"
         )
     functions = {(text(f.domain), text(f.name), f.overload): f for f in model.functions}
+    _check_size(model.graph, functions)
     graph = Importer(opsets, functions, read).graph(model.graph)
     fields = {name: getattr(model, name) for name in _FIELDS}
     # Our types cannot say what a sequence or a map holds.
@@ -48,6 +49,25 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
     metadata = tuple((text(e.key), text(e.value).encode()) for e in model.metadata_props)
     properties = {PREFIX + name: fact for name, fact in facts.items() if fact}
     return renumbered(Module((graph,), (), metadata, properties))
+
+
+def _check_size(graph: GraphProto, functions: Mapping[tuple[str, str, str], FunctionProto]) -> None:
+    """Importing infers each node and writes each call out, so limits are held to beforehand."""
+    count = 0
+
+    def visit(nodes: Sequence[NodeProto], depth: int) -> None:
+        nonlocal count
+        count += len(nodes)
+        limits.check_ops(count)
+        limits.check_nesting(depth, "graphs and functions")
+        for node in nodes:
+            if functions and (called := functions.get(function_key(node))):
+                visit(called.node, depth + 1)
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    visit(attribute.g.node, depth + 1)
+
+    visit(graph.node, 0)
 
 
 def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> ModelProto:

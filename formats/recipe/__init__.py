@@ -5,6 +5,7 @@ Text <-> the document that TFLite and Circle files decode to <-> a module.
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from onetui.formats.files import Chunks, read_text
@@ -15,18 +16,19 @@ from onetui.formats.recipe.mistakes import Mistake
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.writer import to_document
-from onetui.ir import Error, Module
+from onetui.ir import Error, Module, limits
 
 
 def read(path: Path) -> Module:
     text = grammar.with_extensions(read_text(path))
+    limits.check_ops(len(re.findall(r"\boperation\s*\{", text)))  # parsing them would be slow
     recipe, runs = grammar.parse(text)
     facts = {"archive": recipe.archive, "weights_outside": recipe.ext_offset}
     try:
         return to_module(SCHEMA, cooked(recipe, runs), memoryview(b""), facts)
     except Mistake as mistake:
         raise Error(f"line {mistake.line_in(text)}: {mistake}") from mistake
-    except (LookupError, ValueError, RecursionError) as error:
+    except (LookupError, ValueError) as error:
         raise Error(f"the recipe contradicts itself ({error})") from error
 
 

@@ -13,7 +13,7 @@ from onetui.formats.recipe.mistakes import Mistake, inside, nearest
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import buffers, options, sparse
 from onetui.formats.tflite.schema import Table
-from onetui.ir import TensorType
+from onetui.ir import TensorType, limits
 from onetui.ir.sparsity import sparsified
 
 _VECTORS = dict(enumerate(vocabulary.INDEX_VECTORS.values(), 1))
@@ -145,6 +145,8 @@ class _Cook:
         if signature and len(signature) != len(dims):
             reason = f"the signature has {len(signature)} dims and the shape {len(dims)}"
             raise Mistake(reason, "shape_signature")
+        with inside("shape"):
+            limits.check_type(TensorType(SCHEMA.dtypes[operand.type], dims), _text(operand.name))
         tensor = _table(
             "Tensor",
             name=_text(operand.tensor_name if operand.HasField("tensor_name") else operand.name),

@@ -11,10 +11,10 @@ from onetui.formats.recipe.printer import Numbers
 from onetui.formats.tflite import buffers
 from onetui.formats.tflite.schema import Table
 from onetui.ir import Array, DType, TensorType
+from onetui.ir.limits import require_memory
 
 _TAGS = ("explicit", "gaussian", "constant", "bytes")
 _TRUTHS = {b"true": 1, b"TRUE": 1, b"T": 1, b"t": 1, b"false": 0, b"FALSE": 0, b"F": 0, b"f": 0}
-_MOST_ELEMENTS = 1 << 31
 
 
 def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -> memoryview:
@@ -25,8 +25,8 @@ def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -
         return memoryview(b"".join(args))
     if dtype.kind in "Vc" or (dtype is DType.STRING and tag == "gaussian"):
         raise Mistake(f"a {tag} filler cannot make {dtype} elements", "tag")
-    if count > _MOST_ELEMENTS:
-        raise Mistake(f"{count} elements are too many to fill")
+    # A Gaussian is drawn, rounded and clamped as doubles.
+    require_memory(count * (24 if tag == "gaussian" else 2 * dtype.numpy.itemsize), "the filler")
     if tag == "gaussian":
         return buffers.to_bytes(_gaussian(args, dtype, count, name), dtype)
     if tag == "constant" and not args:

@@ -25,7 +25,7 @@ def read(path: Path) -> Module:
         if (packed := archive.appended_to(path)) is None:
             unknown += ("a damaged appended archive",)
         return to_module(found, document, data, {"archive": packed, "unknown_fields": unknown})
-    except (LookupError, ValueError, OverflowError, RecursionError) as error:
+    except (LookupError, ValueError, OverflowError) as error:
         raise Error(f"the file is truncated or damaged ({error})") from error
 
 

@@ -9,6 +9,7 @@ import zlib
 from pathlib import Path
 
 from onetui.ir import Error
+from onetui.ir.limits import require_memory
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 
@@ -42,6 +43,7 @@ def files(archive: bytes) -> dict[str, bytes]:
 
 def _repacked(old: zipfile.ZipFile, offset: int) -> bytes:
     target = _FileTail(offset)
+    require_memory(3 * sum(entry.file_size for entry in old.infolist()), "the appended archive")
     with zipfile.ZipFile(target, "w") as new:
         new.comment = old.comment
         for entry in old.infolist():

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 
 import numpy as np
 
-from onetui.ir import Array, Constant, DType, Error, TensorType
-
-# NumPy's limits.
-_MOST_AXES = 64
-_MOST_ELEMENTS = 1 << 56
+from onetui.ir import Array, Constant, DType, Error, TensorType, limits
 
 
 class StoredConstant(Constant):
     """A constant that remembers its bytes, so that saving it decodes and copies nothing."""
 
     def __init__(self, data: memoryview, type: TensorType) -> None:
+        limits.check_type(type, "a constant")
         self.data, self.dtype = data, type.dtype
         if type.dtype is DType.STRING:
             super().__init__(_strings(data, type.size).reshape(type.dims))
@@ -28,8 +24,6 @@ class StoredConstant(Constant):
             needed = -(-type.size * type.dtype.bits // 8)
             if len(data) < needed:
                 raise ValueError(f"a constant of type {type} has {len(data)} bytes, not {needed}")
-            if type.rank > _MOST_AXES or math.prod(filter(None, type.dims)) > _MOST_ELEMENTS:
-                raise ValueError(f"no array can have the shape {list(type.dims)}")
             super().__init__(functools.partial(_numbers, data[:needed], type))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from onetui.formats.tflite.schema import Schema, Table
-from onetui.ir import Error
+from onetui.ir import Error, limits
 
 _UNPACK = {letter: struct.Struct("<" + letter).unpack_from for letter in "?bBhHiIqQfd"}
 _U32, _I32, _U16 = _UNPACK["I"], _UNPACK["i"], _UNPACK["H"]
@@ -34,6 +34,7 @@ class _Decoder:
         self.layouts: dict[tuple[str, int], tuple[Table, list[tuple[str, str, int]]]] = {}
         # Offsets may share a target, so a small file could unfold without end.
         self.budget = 4 * len(data) + 1024
+        self.ops = 0
 
     def layout(self, name: str, vtable: int) -> tuple[Table, list[tuple[str, str, int]]]:
         """A table's defaults, and (name, kind, offset) for each field that is present."""
@@ -81,6 +82,9 @@ class _Decoder:
         if kind == "[B]":
             return data[start : start + count]
         self.spend(count)
+        if kind == "[Operator]":
+            self.ops += count
+            limits.check_ops(self.ops)
         if kind == "string":
             return str(data[start : start + count], errors="surrogateescape")
         if (item := kind[1:-1]) in _UNPACK:

@@ -20,6 +20,7 @@ from onetui.ir import (
     Signature,
     TensorType,
     Value,
+    limits,
 )
 from onetui.ir.sparsity import SparseConstant
 
@@ -51,6 +52,7 @@ class _Reader:
         counts = (len(subgraph["tensors"] or ()) for subgraph in self.subgraphs)
         self.first_ids = list(itertools.accumulate(counts, initial=0))
         self.graphs: dict[int, Graph | None] = {}  # None while it is being read
+        self.depth = 0
         self.carried: list[carried.Entry] = []
         self.lost: set[str] = set()  # what the module has no place for
 
@@ -114,8 +116,9 @@ class _Reader:
 
     def graph(self, index: int) -> Graph:
         if index not in self.graphs:
-            self.graphs[index] = None
-            self.graphs[index] = self.read_graph(index)
+            limits.check_nesting(self.depth)
+            self.graphs[index], self.depth = None, self.depth + 1
+            self.graphs[index], self.depth = self.read_graph(index), self.depth - 1
         if (graph := self.graphs[index]) is None:
             raise ValueError(f"subgraph {index} calls itself")
         return graph
@@ -137,6 +140,7 @@ class _Reader:
             table["name"] or "",
             index,
         )
+        limits.check_graphs(graph)
         self.lose("SubGraph", table, "deprecated_data_format")
         things: list[Graph | Node | Value] = [graph, *graph.nodes, *values]
         for thing, source in zip(things, (table, *operators, *tensors), strict=True):

@@ -21,9 +21,10 @@ from onnx import (
     ValueInfoProto,
 )
 
+from onetui.ir import limits
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import Error, InvalidNode
+from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Graph, Node, Value, provisional_id
 from onetui.ir.inference import foreseen, refined
 from onetui.ir.onnx import tensors
@@ -34,8 +35,6 @@ from onetui.ir.onnx.to_proto import inferred_protos
 from onetui.ir.types import TensorType
 from onetui.ir.weights import Constant
 
-_DEEPEST_CALL = 32
-
 
 def _domain(name: str) -> str:
     return "" if name == "ai.onnx" else text(name)
@@ -43,6 +42,10 @@ def _domain(name: str) -> str:
 
 def opsets_of(proto: ModelProto | FunctionProto) -> dict[str, int]:
     return {_domain(entry.domain): entry.version for entry in proto.opset_import}
+
+
+def function_key(call: NodeProto) -> tuple[str, str, str]:
+    return _domain(call.domain), text(call.op_type), call.overload
 
 
 def _subgraphs(node: NodeProto) -> list[AttributeProto]:
@@ -176,7 +179,7 @@ class Importer:
     def _sparse(self, sparse: SparseTensorProto) -> Value:
         values = self._initializer(sparse.values)
         data = Constant(lambda: tensors.densified(sparse, values.array, self.read(sparse.indices)))
-        return Value(provisional_id(), values.type.with_shape(sparse.dims), values.name, data)
+        return Value(provisional_id(), tensors.sparse_type(sparse), values.name, data)
 
     def _passed_on(self, b: Builder, value: Value) -> Value:
         """A value as a called graph sees it."""
@@ -198,7 +201,7 @@ class Importer:
             for attribute in proto.attribute
             if attribute.type != AttributeProto.GRAPH
         }
-        if function := self.functions.get((domain, op_type, proto.overload)):
+        if function := self.functions.get(function_key(proto)):
             op = f"{CALL_PREFIX}{domain}.{op_type}"
             attrs[FUNCTION] = self._instance(function, proto, inputs)
             inputs = [value for value in inputs if value]
@@ -222,8 +225,7 @@ class Importer:
         self, function: FunctionProto, call: NodeProto, operands: Sequence[Value | None]
     ) -> Graph:
         """A function's body for one call, whose operands and attributes decide its types."""
-        if self.depth >= _DEEPEST_CALL:
-            raise Error(f"the function {text(function.name)} calls itself")
+        limits.check_nesting(self.depth + 1, f"calls of the function {text(function.name)}")
         b, opsets = Builder(), {**self.opsets, **opsets_of(function)}
         inputs = [value and b.input(value.type, value.name) for value in operands]
         inner = replace(self, opsets=opsets, depth=self.depth + 1)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import math
 
 import numpy as np
 from onnx import SparseTensorProto, TensorProto, TensorShapeProto, TypeProto, helper, numpy_helper
 
+from onetui.ir import limits
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import Error
 from onetui.ir.types import Dim, Dynamic, TensorType
@@ -61,7 +61,9 @@ def text(name: str | bytes) -> str:
 def stored_type(tensor: TensorProto) -> TensorType:
     if min(tensor.dims, default=0) < 0:
         raise Error(f"the tensor {text(tensor.name)} has a negative size")
-    return TensorType(dtype_of(tensor.data_type), tuple(tensor.dims))
+    type = TensorType(dtype_of(tensor.data_type), tuple(tensor.dims))
+    limits.check_type(type, text(tensor.name) or "a constant")
+    return type
 
 
 def array_of(tensor: TensorProto) -> Array:
@@ -79,8 +81,17 @@ def tensor_proto(array: Array, name: str = "") -> TensorProto:
     return numpy_helper.from_array(array, name)
 
 
+def sparse_type(sparse: SparseTensorProto) -> TensorType:
+    values = sparse.values
+    return stored_type(
+        TensorProto(name=text(values.name), data_type=values.data_type, dims=sparse.dims)
+    )
+
+
 def densified(sparse: SparseTensorProto, values: Array, indices: Array) -> Array:
-    dense = np.zeros(math.prod(sparse.dims), values.dtype)
+    type = sparse_type(sparse)
+    limits.require_memory(type.nbytes, "a sparse tensor")
+    dense = np.zeros(type.size, values.dtype)
     try:
         dense[indices if indices.ndim == 1 else np.ravel_multi_index(indices.T, sparse.dims)] = (
             values

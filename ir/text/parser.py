@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import itertools
+import re
 import zlib
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
+from onetui.ir import limits
 from onetui.ir.declaration import core_ops
 from onetui.ir.dtypes import Array
 from onetui.ir.errors import Error, InvalidNode, did_you_mean
@@ -24,13 +26,16 @@ from onetui.ir.weights import Constant
 
 T = TypeVar("T")
 
+_NODE_LINE = re.compile(r'^[ \t]*+%(?:[^":=\n]++|"[^"\n]*+")*+=', re.MULTILINE)
+
 
 def parse(text: str, weights: Module | None = None) -> Module:
     """Reads IR text. Whatever it spells as `...` is taken from the same place in `weights`."""
+    limits.check_ops(len(_NODE_LINE.findall(text)))  # scanning them would be slow
     parser = _Parser(text, weights)
     try:
         return parser.module()
-    except (Error, ValueError, TypeError, OverflowError, RecursionError, MemoryError) as error:
+    except (Error, ValueError, TypeError, OverflowError) as error:
         raise Error(f"line {parser.peek().line}: {error}") from error
 
 
@@ -51,6 +56,7 @@ class _Parser(Scanner):
             if token.text == "graph" and self.tokens[index + 1].kind == "graph"
         }
         self.graphs: dict[int, tuple[Graph, int] | None] = {}  # by start; None while it is read
+        self.depth = 0
         self.scope: dict[str, Value] = {}
         self.taken_ids: set[int] = set()
         self.writable: set[int] = set()  # declared without data, so nodes may write them
@@ -110,11 +116,13 @@ class _Parser(Scanner):
     def graph_at(self, start: int) -> tuple[Graph, int]:
         """The graph that starts at a token, and where it ends. Callees are read on demand."""
         if start not in self.graphs:
+            limits.check_nesting(self.depth)
             self.graphs[start] = None
-            outer = self.position, self.scope
-            self.position, self.scope = start, {}
-            self.graphs[start] = self.graph(), self.position
-            self.position, self.scope = outer
+            outer = self.position, self.scope, self.depth
+            self.position, self.scope, self.depth = start, {}, self.depth + 1
+            self.graphs[start] = (graph := self.graph()), self.position
+            limits.check_graphs(graph)
+            self.position, self.scope, self.depth = outer
         if (found := self.graphs[start]) is None:
             raise Error("a graph calls itself")
         return found
@@ -301,6 +309,7 @@ def _inferred(node: Node, count: int) -> list[TensorType]:
 
 
 def _random(type: TensorType, label: str) -> Array:
+    limits.require_memory(8 * type.size + type.nbytes, f"${label}")
     rng = np.random.default_rng(zlib.crc32(label.encode()))
     if type.dtype.kind in "iu":
         low, high = type.dtype.limits

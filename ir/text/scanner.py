@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from onetui.ir import limits
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import Error, did_you_mean
 from onetui.ir.text.literals import DTYPES, ELIDED, KEYWORDS, WORD, printable
@@ -60,6 +61,7 @@ class Scanner:
             line += kind == "newline"
             if kind == "mark":
                 depth += (token.text in "([") - (token.text in ")]")
+                limits.check_nesting(depth - 2, f"line {line}: brackets")  # two go round a tensor
             if kind != "newline" or depth <= 0:  # brackets continue a line
                 self.tokens.append(token)
 
@@ -168,6 +170,7 @@ class Scanner:
             self.bracketed(lambda: self.expect("*"))
         else:
             shape = tuple(self.bracketed(self._dim))
+        limits.check_type(TensorType(dtype, shape))
         return TensorType(dtype, shape, self._quantization(elided) if self.accept("{") else None)
 
     def _dim(self) -> Dim:

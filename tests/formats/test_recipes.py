@@ -165,7 +165,7 @@ def test_every_option_of_every_op_survives(load, tmp_path):
         ('"explicit"', '"gausian"', "line 8: there is no filler gausian; did you mean gaussian?"),
         ('"2.5"', '"2,5"', 'line 10: "2,5" is not a value of f32'),
         ("  type: FLOAT32", "  type: INT32", 'line 10: "2.5" is not a value of i32'),
-        ("  shape { dim: 4", "  shape { dim: 99999 dim: 99999", "line 7: 9999800001 elements"),
+        ("  shape { dim: 4", "  shape { dim: 999999 dim: 99999", "line 6: weights is f32["),
         ("  shape { dim: 4", "  shape { dim: four", "line 6: Couldn't parse integer: four"),
         ('name: "y"', 'name: "x"', 'line 13: the operand "x" comes twice'),
         ("RELU6 }\n}", "RELU6 }\n", 'line 22: Expected "}"'),
