@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from onetui.ir import Array, Module
 from onetui.passes.diff import Diff
 from onetui.passes.engine import Engine, Failure, Rewritten
-from onetui.passes.profile_data import PROFILE_PASS, with_profile_data
+from onetui.passes.profile_data import PROFILE_PASS, with_profile_data, without_op_table
 from onetui.passes.rule import Pass, Rule
 from onetui.passes.verdicts import Checker
 from onetui.passes.working import Patch, WorkingModule
@@ -113,6 +113,8 @@ class History:
         self.module = engine.working.snapshot()
         if any(pass_.name == PROFILE_PASS for pass_ in self.passes):
             self.module = with_profile_data(module, self.rewrites, self.module)
+        elif self.rewrites:
+            self.module = without_op_table(self.module)
         self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)
         self.steps = [
             Step(rewritten, functools.partial(self.verdicts.at, index))

@@ -11,6 +11,7 @@ from onetui.passes.engine import Rewritten
 from onetui.passes.working import Key, WorkingGraph
 
 PROFILE_PASS = "generate_profile_data"
+_SOURCES, _OPS = "ONE_source_table", "ONE_op_table"
 
 
 def source_ops(loaded: Graph, rewrites: Sequence[Rewritten]) -> list[set[int]]:
@@ -37,14 +38,35 @@ def _table(rows: Sequence[tuple[int, bytes]]) -> bytes:
     return _words(len(rows)) + b"".join(_words(i, n) + data for i, (n, data) in enumerate(rows))
 
 
+def _earlier_sources(loaded: Module) -> list[tuple[int, ...]] | None:
+    """What each loaded node came from, if the file's own tables tell that of them all."""
+    tables, rows, at = dict(loaded.metadata), {}, 4
+    data = tables.get(_OPS, b"") if _SOURCES in tables else b""
+    try:
+        while at < len(data):
+            position, count = struct.unpack_from("<2I", data, at)
+            rows[position] = struct.unpack_from(f"<{count}I", data, at + 8)
+            at += 8 + 4 * count
+        return [rows[position] for position in range(len(loaded.main.nodes))]
+    except (struct.error, KeyError):
+        return None
+
+
 def with_profile_data(loaded: Module, rewrites: Sequence[Rewritten], result: Module) -> Module:
-    """The tables describe the main graph."""
-    labels = (node.output.label if node.outputs else node.op for node in loaded.main.nodes)
-    names = [label.encode(errors="surrogateescape") + b"\0" for label in labels]
-    sources = source_ops(loaded.main, rewrites)
-    tables = {
-        "ONE_source_table": _table([(len(name), name) for name in names]),
-        "ONE_op_table": _table([(len(found), _words(*sorted(found))) for found in sources]),
-    }
+    """The tables describe the main graph. As in ONE, those that it came with are carried on."""
+    sources, tables = source_ops(loaded.main, rewrites), {}
+    if earlier := _earlier_sources(loaded):
+        sources = [{id for position in found for id in earlier[position]} for found in sources]
+    else:
+        labels = (node.output.label if node.outputs else node.op for node in loaded.main.nodes)
+        names = [label.encode(errors="surrogateescape") + b"\0" for label in labels]
+        tables[_SOURCES] = _table([(len(name), name) for name in names])
+    tables[_OPS] = _table([(len(found), _words(*sorted(found))) for found in sources])
     others = (entry for entry in result.metadata if entry[0] not in tables)
     return replace(result, metadata=(*others, *tables.items()))
+
+
+def without_op_table(rewritten: Module) -> Module:
+    """It goes by the ops' positions, which rewrites change."""
+    kept = tuple(entry for entry in rewritten.metadata if entry[0] != _OPS)
+    return rewritten if kept == rewritten.metadata else replace(rewritten, metadata=kept)

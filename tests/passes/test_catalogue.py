@@ -42,6 +42,15 @@ def test_profile_data_tells_the_source_ops_of_each_op():
     assert tables["ONE_source_table"].startswith(struct.pack("<3I", 3, 0, 2) + b"a\0")
 
 
+def test_profile_data_from_a_file_is_carried_on_or_dropped():
+    text = "graph(%x: f32[4]) {\n%a = add %x, 0.0\n%b = add %a, %x\n%c = relu %b\nreturn %c\n}"
+    first = model_of(text).optimize("remove_unnecessary_add,generate_profile_data").model
+    tables = dict(first.optimize("O1,generate_profile_data").module.metadata)
+    assert struct.unpack("<5I", tables["ONE_op_table"]) == (1, 0, 2, 1, 2)
+    assert tables["ONE_source_table"] == dict(first.module.metadata)["ONE_source_table"]
+    assert [name for name, _ in first.optimize("O1").module.metadata] == ["ONE_source_table"]
+
+
 @pytest.mark.parametrize(("name", "added"), [("a.TFLite", 1), ("a.circle", 0)])
 def test_what_a_format_lacks_is_decomposed_in_visible_steps(name, added):
     text = "graph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
