@@ -130,7 +130,7 @@ cdef class ArgMaxPool(Windows):
 
 
 cdef class MaxUnpool(Windows):
-    """The windows are those that pooled the result into the input."""
+    """The windows are those that pooled the result. What lands in their padding is dropped."""
 
     cdef NumberType type, index_type
     cdef size_t target_size
@@ -142,10 +142,10 @@ cdef class MaxUnpool(Windows):
         self.target_size = batch * self.image * dtype.itemsize
         count = batch * height * width * channels
         self.sizes = (count * dtype.itemsize, count * index_dtype.itemsize, self.target_size)
-        self.failure = "an index points outside the result"
+        self.failure = "an index points outside its window"
 
     cdef int run(self, const Call* call) noexcept nogil:
-        cdef ptrdiff_t n, y, x, c, row, column, at = 0
+        cdef ptrdiff_t n, y, x, c, row, column, pixel, at = 0
         cdef double index
         memset(call.data[2], 0, self.target_size)
         for n in range(self.batch):
@@ -157,12 +157,11 @@ cdef class MaxUnpool(Windows):
                             return 1
                         row = origin(&self.rows, y) + <ptrdiff_t>index // self.columns.taps
                         column = origin(&self.columns, x) + <ptrdiff_t>index % self.columns.taps
-                        if not (0 <= row < self.rows.size and 0 <= column < self.columns.size):
-                            return 1
-                        put_number(
-                            self.type, call.data[2],
-                            n * self.image + (row * self.columns.size + column) * self.channels + c,
-                            number_at(self.type, call.data[0], at),
-                        )
+                        pixel = row * self.columns.size + column
+                        if 0 <= row < self.rows.size and 0 <= column < self.columns.size:
+                            put_number(
+                                self.type, call.data[2], n * self.image + pixel * self.channels + c,
+                                number_at(self.type, call.data[0], at),
+                            )
                         at += 1
         return 0

@@ -60,9 +60,17 @@ def pool_with_indices(node: Node) -> Binding:
 @kernel("custom.MaxUnpooling2D", on=NUMBERS)
 def unpool(node: Node) -> Binding:
     input, indices = node.operands
-    _, height, width, _ = input.dims
+    batch, height, width, channels = input.dims
+    pooling = Pooling.of(node)
+
+    def window(steps: int, taps: int, stride: int) -> Window:
+        """MediaPipe centres the windows on the result, whatever the padding option says."""
+        spare = max((steps - 1) * (stride - taps), 0)
+        return Window(steps * taps, taps, stride, 1, spare // 2, spare - spare // 2)
+
+    rows, columns = map(window, (height, width), pooling.filter, pooling.stride)
     dtypes = input.dtype.numpy, indices.dtype.numpy
-    return Native(MaxUnpool(*_geometry(node, node.output.dims), height, width, *dtypes), (0, 1))
+    return Native(MaxUnpool(batch, rows, columns, channels, height, width, *dtypes), (0, 1))
 
 
 @kernel("reduce_window", on=(*NUMBERS, DType.BOOL))

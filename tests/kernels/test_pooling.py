@@ -59,6 +59,13 @@ def test_mediapipe_unpooling_puts_maxima_back():
         ours("custom.MaxUnpooling2D", y, at + 6, options=options)
 
 
+def test_mediapipe_unpooling_centres_windows_that_stride_past_the_result():
+    x, at = np.float32([[1, 2, 3], [1, 1, 1]]).reshape(2, 1, 1, 3, 1)
+    valid = struct.pack("<10i", 2, 3, 1, 2, 1, *[0] * 5)
+    (back,) = ours("custom.MaxUnpooling2D", x, at, options=valid)
+    assert back.ravel().tolist() == [1, 0, 0, 2, 0, 0]
+
+
 @pytest.mark.parametrize("dtype", [DType.F32, DType.F64, DType.I32, DType.I8], ids=str)
 def test_reduce_window_matches_litert(dtype):
     for rng in seeds(12):
