@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Sequence
 from itertools import zip_longest
 
+import numpy as np
+
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
-from onetui.ir.errors import InvalidNode, NotKnown, require
+from onetui.ir.errors import InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value
 from onetui.ir.types import Dim, Dynamic, Shape, TensorType
 
 # Sizes tried for dynamic dimensions beside their defaults. Most block sizes divide the last two.
 _PROBES = (1, 3840, 7680)
+# A file may store these beside any op's options.
+_CARRIED = ("options", "intermediates")
 
 
 def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
@@ -71,6 +76,20 @@ def check_signature(node: Node, decl: OpDecl) -> None:
             raise InvalidNode(f"{name} must be one of {', '.join(spec)}, not {node[name]}")
         if isinstance(spec, type) and not isinstance(node[name], spec):
             raise InvalidNode(f"{name} must be of type {spec.__name__}")
+    for name, given in node.attrs.items():
+        if name not in decl.attrs and name not in _CARRIED:
+            raise InvalidNode(f"has no attribute {name}{did_you_mean(name, decl.attrs)}")
+        if name in decl.defaults and not _is_like(given, usual := decl.defaults[name]):
+            raise InvalidNode(f"{name} must be of type {type(usual).__name__}")
+
+
+def _is_like(given: object, usual: object) -> bool:
+    if isinstance(usual, tuple) and isinstance(given, tuple):
+        kinds = (numbers.Integral,) if usual else (numbers.Real, TensorType)
+        return all(isinstance(item, kinds) for item in given)
+    if isinstance(usual, int):
+        return isinstance(given, numbers.Integral | np.bool_)
+    return isinstance(given, numbers.Real if isinstance(usual, float) else type(usual))
 
 
 def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import NotKnown
+from onetui.ir.errors import InvalidNode, NotKnown
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,11 +85,22 @@ class Quantization:
             return values.reshape(())
         # Old converters left the filter's axis on one-dimensional biases.
         axis = self.axis if len(shape) > 1 else 0
+        if axis not in range(len(shape)) or self.block < 0:
+            sizes = []
+        elif self.block:
+            sizes = [*shape[:axis], -(-shape[axis] // self.block), *shape[axis + 1 :]]
+        else:
+            sizes = [size if i == axis else 1 for i, size in enumerate(shape)]
+        if values.size != math.prod(sizes):
+            along = f"axis {self.axis} of {list(shape)}"
+            raise InvalidNode(f"{values.size} scales or zero points do not fit {along}")
         if not self.block:
-            return values.reshape([size if i == axis else 1 for i, size in enumerate(shape)])
-        blocks = values.reshape(*shape[:axis], -1, *shape[axis + 1 :])
-        return blocks.take(np.arange(shape[axis]) // self.block, axis)
+            return values.reshape(sizes)
+        return values.reshape(sizes).take(
+            np.arange(shape[axis]) // min(self.block, shape[axis]), axis
+        )
 
+    @np.errstate(all="ignore")
     def real(self, stored: Array) -> Array:
         """What stored values stand for, as float32. For showing and comparing tensors."""
         scales, zeros = self.spread(stored.shape)

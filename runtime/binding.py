@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from onetui.ir import Builder, DType, Graph, InvalidNode, Node, TensorType, Value
 from onetui.ir.builder import expansion
 from onetui.ir.declaration import import_submodules
@@ -115,6 +117,7 @@ def missing_kernel(node: Node) -> str | None:
     return None
 
 
+@np.errstate(all="ignore")  # a damaged scale gives NaN, which the kernel refuses or shows
 def bind(node: Node) -> tuple[Node, Binding]:
     """The node with its results' real types, and how to run it. Operand shapes must be static."""
     if reason := missing_kernel(node):

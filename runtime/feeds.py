@@ -28,7 +28,8 @@ def seeded(value: Value, seed: int = 0) -> Array:
 def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
     dtype = value.dtype
     if dtype.kind in "iu" and (dtype.bits <= 16 or value.type.is_quantized):
-        return rng.integers(*dtype.limits, count, endpoint=True)
+        wide = np.uint64 if dtype is DType.U64 else np.int64
+        return rng.integers(*dtype.limits, count, wide, endpoint=True)
     if dtype.kind in "iuV":
         return rng.integers(1, 3, count)
     if dtype is DType.STRING:

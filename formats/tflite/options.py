@@ -142,6 +142,10 @@ def to_options(
     if left := given.keys() - known.keys() - set(beside):
         raise Error(f".{schema.name} has no place for {', '.join(sorted(left))}")
 
+    for name in (name for name, fields in known.items() if is_graph(fields[0])):
+        if name not in node.attrs:  # left out, it would read as graph 0
+            raise Error(f"the attribute {name} is missing")
+
     def stored(field: Field, value: Any) -> Any:
         if is_graph(field):
             return graph_index(value.id)

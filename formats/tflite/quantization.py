@@ -33,9 +33,9 @@ def to_quantization(
         if scales.size != count or (zeros is not None and zeros.size not in (1, count)):
             raise ValueError(f"{tensor['name']} has {scales.size} scales for {count} blocks")
         return Quantization(scales, zeros, axis, block, low, high)
-    if kind:
+    if kind or table["details_type"]:
         # The details override the scales, so using those would give wrong numbers.
-        lost.add(f"{kind} of {tensor['name']}")
+        lost.add(f"{kind or 'the quantization'} of {tensor['name']}")
         return None
     if not (scales or zeros or low or high):
         return None
@@ -79,6 +79,8 @@ def _blockwise(
     shape = [-(-size // length) for size, length in zip(dims, block, strict=True)]
     if quant.block not in block or math.prod(shape) != quant.scales.size:
         raise Error(f"the {quant.scales.size} scales of {value} do not fit its blocks")
+    if quant.zero_points.size not in (0, 1, quant.scales.size):
+        raise Error(f"the {quant.zero_points.size} zero points of {value} do not fit its blocks")
     if block[-1] == quant.block:
         table: Table = {"block_size": quant.block}
     elif "block_shape" in schema.defaults("BlockwiseQuantization"):

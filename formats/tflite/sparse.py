@@ -10,7 +10,7 @@ from onetui.ir.sparsity import Level, Sparsity
 
 _VECTORS = {"Int32Vector": "int32", "Uint16Vector": "uint16", "Uint8Vector": "uint8"}
 _SIDES = ("array_segments", "array_indices")
-_COMPRESSED = 1
+_DENSE, _COMPRESSED = 0, 1
 
 
 def to_sparsity(table: Table) -> Sparsity:
@@ -21,8 +21,10 @@ def to_sparsity(table: Table) -> Sparsity:
         return np.array(() if values is None else values, _VECTORS[union[0]])
 
     def level(entry: Table) -> Level:
-        if entry["format"] != _COMPRESSED:
+        if entry["format"] == _DENSE:
             return int(entry["dense_size"])
+        if entry["format"] != _COMPRESSED:
+            raise ValueError(f"a sparse dimension has the unknown format {entry['format']}")
         return vector(entry["array_segments"]), vector(entry["array_indices"])
 
     return Sparsity(
@@ -39,7 +41,7 @@ def to_table(sparsity: Sparsity) -> Table:
 
     def entry(level: Level) -> Table:
         if isinstance(level, int):
-            return {"format": 0, "dense_size": level}
+            return {"format": _DENSE, "dense_size": level}
         return {"format": _COMPRESSED, **dict(zip(_SIDES, map(vector, level), strict=True))}
 
     return {
