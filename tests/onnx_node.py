@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 from onnx import helper, numpy_helper
+from onnx_text import opened, runtime_outputs
 
 import onetui
 from support import litert_outputs
@@ -49,9 +49,7 @@ class OneNode:
         self.summary = f"{op} {[array.shape for array in self.inputs.values()]} {attrs}"
 
     def model(self):
-        with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder) / "model.onnx").write_bytes(self.proto.SerializeToString())
-            return onetui.load(path)
+        return opened(self.proto)
 
     def converted(self):
         with tempfile.TemporaryDirectory() as folder:
@@ -59,11 +57,7 @@ class OneNode:
             return onetui.load(path).optimize("fold_constants").model
 
     def expected(self):
-        ort = pytest.importorskip("onnxruntime")
-        options = ort.SessionOptions()
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        return ort.InferenceSession(self.proto.SerializeToString(), options).run(None, self.inputs)
+        return runtime_outputs(self.proto, self.inputs)
 
     def assert_agrees(self, steps=0):
         """`steps` is how far integers may be off, where ONNX leaves the rounding open."""

@@ -22,7 +22,8 @@ def int32(numbers: Any) -> Value:
 
 
 def scalar(number: Any, like: Value) -> Value:
-    return constant(np.array(number).astype(like.dtype.numpy))
+    with np.errstate(over="ignore"):
+        return constant(np.array(number).astype(like.dtype.numpy))
 
 
 def given_ints(node: Node, attribute: str, operand: int) -> list[int] | None:

@@ -41,6 +41,7 @@ def _converted(array: Array, source: DType, target: DType) -> Array:
     elif source.numpy.isbuiltin != 1:  # ml_dtypes converts reliably only to and from NumPy's own
         array = array.astype(np.float32 if source.kind == "f" else np.int8)
     if target is DType.STRING:
+        array = array.astype(np.uint8) if source is DType.BOOL else array
         return np.array([str(x).encode() for x in array.flat], object).reshape(array.shape)
     if array.dtype.kind == "c" and target.kind not in "cb":
         array = array.real

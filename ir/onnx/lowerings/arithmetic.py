@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import math
 
+import numpy as np
+
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
@@ -94,12 +96,20 @@ def expm1(b: Builder, node: Node) -> Value:
     return b.mul(b.tanh(b.mul(x, 0.5)), b.add(b.exp(x), 1))
 
 
+def _fits_f32(value: Value) -> bool:
+    if value.dtype.bits < 32 or value.dtype is DType.F32:
+        return True
+    with np.errstate(over="ignore"):
+        return bool(value.constant and (value.array.astype(np.float32) == value.array).all())
+
+
 @lowering("Pow")
 def power(b: Builder, node: Node) -> Value:
     x, exponent = node.operands
     if x.dtype is exponent.dtype:
         return b.pow(x, exponent)
-    common = DType.F32 if x.dtype.kind == "f" and x.dtype is not DType.F64 else DType.F64
+    single = x.dtype.kind == "f" and x.dtype is not DType.F64 and _fits_f32(exponent)
+    common = DType.F32 if single else DType.F64
     if x.dtype.kind != "f" and exponent.dtype.kind != "f":
         common = DType.I64
     return b.cast(b.pow(b.cast(x, dtype=common), b.cast(exponent, dtype=common)), dtype=x.dtype)
@@ -113,7 +123,16 @@ def mod(b: Builder, node: Node) -> Value:
 @lowering("BitShift")
 def bit_shift(b: Builder, node: Node) -> Value:
     require(node["direction"] in ("LEFT", "RIGHT"), "direction must be LEFT or RIGHT")
-    return b.op(f"{node['direction'].lower()}_shift", *node.inputs)
+    x, count = node.operands
+    if node["direction"] == "LEFT":
+        return b.left_shift(x, count)
+    # The core clamps the count. In ONNX one out of range shifts every bit away.
+    last = scalar(x.dtype.bits - 1, x)
+    if count.constant and ((count.array >= 0) & (count.array <= last.array)).all():
+        return b.right_shift(x, count)
+    if x.dtype.kind == "i":
+        return b.right_shift(x, b.select_v2(b.less(count, scalar(0, x)), last, count))
+    return b.select_v2(b.greater(count, last), scalar(0, x), b.right_shift(x, count))
 
 
 @lowering("IsInf", widen=True)

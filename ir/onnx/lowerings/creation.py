@@ -11,6 +11,7 @@ from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import counting, filled, int32, reshaped
+from onetui.ir.onnx.schemas import opset
 
 _LITERALS = {"float": np.float32, "int": np.int64, "string": object}
 _LARGEST = {
@@ -68,9 +69,9 @@ def random(b: Builder, node: Node) -> Value:
 
 
 def _target(node: Node) -> DType:
-    dtype = node.input(1).dtype if node.op == "onnx.CastLike" else node["to"]
+    dtype: DType = node.input(1).dtype if node.op == "onnx.CastLike" else node["to"]
     require(isinstance(dtype, DType), f"{dtype} is not a data type")
-    return DType(dtype)
+    return dtype
 
 
 def _to_powers_of_two(node: Node) -> bool:
@@ -83,7 +84,9 @@ def cast(b: Builder, node: Node) -> Value:
     x, dtype = node.input(0), _target(node)
     if dtype in _LARGEST and node.attrs.get("saturate", 1) and x.dtype is not dtype:
         x = x if x.dtype is DType.F64 else b.cast(x, dtype=DType.F32)
-        x = b.minimum(b.maximum(x, -_LARGEST[dtype]), _LARGEST[dtype])
+        bounded = b.minimum(b.maximum(x, -_LARGEST[dtype]), _LARGEST[dtype])
+        keeps_infinity = opset(node) < 24 and dtype in (DType.F8E4M3FNUZ, DType.F8E5M2FNUZ)
+        x = b.select_v2(b.equal(b.abs(x), np.inf), x, bounded) if keeps_infinity else bounded
     return b.cast(x, dtype=dtype)
 
 

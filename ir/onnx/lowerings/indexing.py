@@ -22,6 +22,7 @@ from onetui.ir.onnx.idioms import (
     sliced,
     transposed,
 )
+from onetui.ir.onnx.schemas import opset
 
 _SEGMENT_OPS = {"add": "sum", "mean": "sum", "mul": "prod", "max": "max", "min": "min"}
 
@@ -91,6 +92,11 @@ def _scattered(
     require(reduction in _SEGMENT_OPS, f"there is no reduction {reduction}")
     numbers = b.cast(rows, dtype=DType.I32) if x.dtype is DType.BOOL else rows
     result = b.op(f"unsorted_segment_{_SEGMENT_OPS[reduction]}", numbers, targets, int32(count))
+    if reduction in ("max", "min") and x.dtype.kind == "f":  # the core starts from a finite number
+        beyond = scalar(-math.inf if reduction == "max" else math.inf, x)
+        others = b.cast(b.not_equal(rows, beyond), dtype=DType.I32)
+        found = b.unsorted_segment_max(others, targets, int32(count))
+        result = b.select_v2(b.equal(found, 0), beyond, result)
     if reduction == "mean":
         ones = filled(b, (count + written, 1), scalar(1, numbers))
         result = b.div(result, b.unsorted_segment_sum(ones, targets, int32(count)))
@@ -133,12 +139,14 @@ def one_hot(b: Builder, node: Node) -> Value:
     indices = b.cast(indices, dtype=DType.I32 if indices.dtype is DType.I32 else DType.I64)
     off, on = (b.gather(values, int32(index)) for index in (0, 1))
     axis = normal_axis(node["axis"], indices.rank + 1)
-    return b.one_hot(as_indices(b, indices, depth.item), int32(depth.item), on, off, axis=axis)
+    indices = as_indices(b, indices, depth.item if opset(node) >= 11 else 0)
+    return b.one_hot(indices, int32(depth.item), on, off, axis=axis)
 
 
 @lowering("NonZero")
 def non_zero(b: Builder, node: Node) -> Value:
     x = node.input(0)
+    x = b.not_equal(x, scalar("", x)) if x.dtype is DType.STRING else x
     return transposed(b, b.where(x), (1, 0))
 
 

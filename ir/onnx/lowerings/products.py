@@ -53,17 +53,13 @@ def matmul(b: Builder, node: Node) -> Value:
 
 
 def scaled(b: Builder, x: Value, factor: float) -> Value:
-    if factor == 1:
-        return x
-    if x.dtype.kind == "f":
-        return b.mul(x, float(factor))
-    return b.cast(b.mul(b.cast(x, dtype=DType.F64), float(factor)), dtype=x.dtype)
+    return x if factor == 1 else b.mul(x, float(factor))
 
 
 def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Value:
     """Gemm with the attributes of `node`."""
     require(x.rank and y.rank == 2, f"{x.type} cannot be multiplied by {y.type}")
-    x = moved(b, x, -2, -1) if node["transA"] else x
+    x = moved(b, x, -2, -1) if node["transA"] and x.rank > 1 else x
     weights = y if node["transB"] else moved(b, y, 0, 1)
     (units, depth), width = weights.dims, size_along(x, -1)
     require(width == depth, f"rows of {width} cannot multiply columns of {depth}")
@@ -75,7 +71,11 @@ def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Valu
     return b.add(z, c) if c else z
 
 
-@lowering("Gemm", unless=lambda node: node.input(0).dtype.kind != "f", widen=True)
+def _scales_integers(node: Node) -> bool:
+    return node.input(0).dtype.kind != "f" and (node["alpha"], node["beta"]) != (1, 1)
+
+
+@lowering("Gemm", unless=_scales_integers, widen=True)
 def gemm(b: Builder, node: Node) -> Value:
     return gemm_of(b, node, node.input(0), node.input(1), node.optional(2))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
+    filled,
     given_ints,
     int32,
     moved,
@@ -29,6 +31,7 @@ _PLAIN = {
     "ReduceSum": "sum",
 }
 _ON_BOOLS = {"reduce_max": "reduce_any", "reduce_min": "reduce_all"}
+_OF_NOTHING = {"reduce_max": -math.inf, "reduce_min": math.inf}  # the core's are finite
 
 
 def _reducer(b: Builder, node: Node) -> Callable[..., Value]:
@@ -40,7 +43,10 @@ def _reducer(b: Builder, node: Node) -> Callable[..., Value]:
     def reduce(op: str, x: Value, keep_dims: bool = bool(node["keepdims"])) -> Value:
         if not axes:
             return x
-        return b.op(op, x, int32(sorted(set(normal_axes(axes, rank)))), keep_dims=keep_dims)
+        y = b.op(op, x, int32(sorted(set(normal_axes(axes, rank)))), keep_dims=keep_dims)
+        if op in _OF_NOTHING and x.dtype.kind == "f" and x.type.is_static and not x.type.size:
+            return filled(b, y.dims, scalar(_OF_NOTHING[op], x))
+        return y
 
     return reduce
 
