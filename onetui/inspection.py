@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from onetui.ir import Array, Error, Node, Value
 from onetui.passes.history import History
 from onetui.runtime.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.fallback import reference_note
 from onetui.runtime.problems import problem
 from onetui.runtime.statistics import Summary, summarize
 from onetui.runtime.trace import ModuleTrace
@@ -41,9 +42,9 @@ def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
             return Inspected(value, error=str(error))
         is_output = any(value.id == output.id for output in traces.module.main.outputs)
         guesses = subject.guesses(value, array) if is_output else ()
-        return Inspected(
-            value, array, summary, guesses, caveat=problem(producer) if producer else ""
-        )
+        caveat = problem(producer) if producer else ""
+        caveat = caveat or reference_note(traces.module.graphs[graph], value)
+        return Inspected(value, array, summary, guesses, caveat=caveat)
 
     return job
 

@@ -9,12 +9,13 @@ import functools
 import weakref
 from collections.abc import Callable
 
-from onetui.ir import Array, Error, Module, Node
+from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.builder import expansion
 
 REFERENCE_NOTE = "runs on ONNX's reference evaluator"
 
 _found: weakref.WeakKeyDictionary[Module, list[Node]] = weakref.WeakKeyDictionary()
+_sources: weakref.WeakKeyDictionary[Graph, dict[int, Node]] = weakref.WeakKeyDictionary()
 
 
 def lacks_lowering(node: Node) -> bool:
@@ -51,6 +52,26 @@ def reference_nodes(module: Module) -> list[Node]:
         graphs = reversed(list(module.main.walk()))
         _found[module] = [node for graph in graphs for node in graph.nodes if uses_reference(node)]
     return _found[module]
+
+
+def reference_note(graph: Graph, value: Value) -> str:
+    """For a tensor that the evaluator computed, or had a part in. Empty for any other."""
+    if graph not in _sources:
+        _sources[graph] = _sources_in(graph)
+    if (source := _sources[graph].get(value.id)) is None:
+        return ""
+    direct = source is graph.producers[value.id]
+    return REFERENCE_NOTE if direct else f"uses {source.output} from ONNX's reference evaluator"
+
+
+def _sources_in(graph: Graph) -> dict[int, Node]:
+    """By the id of each such tensor, one node that the evaluator runs on the way to it."""
+    sources: dict[int, Node] = {}
+    for node in graph.nodes:
+        earlier = (sources[value.id] for value in node.operands if value.id in sources)
+        if source := node if uses_reference(node) else next(earlier, None):
+            sources.update((value.id, source) for value in node.outputs)
+    return sources
 
 
 def refuse_reference(module: Module) -> None:

@@ -11,6 +11,7 @@ from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import NodeRunner
+from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
 
 # A fold may grow the model to this size, or to this multiple of its operands (int2 to float32).
 _FREE_BYTES, _GROWTH = 1 << 20, 16
@@ -30,6 +31,7 @@ def evaluated(m: Match) -> Sequence[Value]:
     """The results of a root whose operands are constants."""
     root = m.root
     m.require(root.is_pure and root.outputs, "its result may differ from run to run")
+    m.require(not uses_reference(root), f"it {REFERENCE_NOTE}, which a constant would not show")
     limit = max(_FREE_BYTES, _GROWTH * sum(value.type.nbytes for value in root.operands))
 
     def check_size(size: int) -> None:

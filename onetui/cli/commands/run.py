@@ -9,9 +9,10 @@ from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
-from onetui.ir import Array, Value
+from onetui.ir import Array, Graph, Value
 from onetui.ir.lookup import find_value
 from onetui.ir.text.literals import SHORT, elements
+from onetui.runtime.fallback import reference_note
 from onetui.runtime.statistics import summarize
 from onetui.settings import Settings
 from onetui.subject import Subject
@@ -35,8 +36,8 @@ def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
         say_json(
             {
                 "inputs": inputs,
-                "tensors": [_tensor_json(*pair) for pair in tensors],
-                "outputs": [_tensor_json(*pair) for pair in outputs],
+                "tensors": [_result_json(graph, *pair) for pair in tensors],
+                "outputs": [_result_json(graph, *pair) for pair in outputs],
                 "classes": [g._asdict() for pair in outputs for g in subject.guesses(*pair)],
             }
         )
@@ -45,9 +46,9 @@ def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
         _heading("input ", feed.value, feed.array)
         say(f"  {feed}")
     for pair in tensors:
-        _describe("tensor", *pair, None)
+        _describe("tensor", graph, *pair, None)
     for pair in outputs:
-        _describe("output", *pair, subject)
+        _describe("output", graph, *pair, subject)
 
 
 def _heading(role: str, value: Value, array: Array) -> None:
@@ -55,8 +56,10 @@ def _heading(role: str, value: Value, array: Array) -> None:
     say(f"{role} {value} {name}  {value.type.with_shape(array.shape)}", bold=True)
 
 
-def _describe(role: str, value: Value, array: Array, subject: Subject | None) -> None:
+def _describe(role: str, graph: Graph, value: Value, array: Array, subject: Subject | None) -> None:
     _heading(role, value, array)
+    if note := reference_note(graph, value):
+        say(f"  ! {note}")
     type, summary = value.type, summarize(array, value.type, histogram=False)
     if type.quant and type.is_quantized:
         say(f"  {wording.quantization(type.quant)}")
@@ -67,6 +70,11 @@ def _describe(role: str, value: Value, array: Array, subject: Subject | None) ->
         say(f"  {guess.score:8.4f}  {guess.label}")
     if array.size <= SHORT and not guesses:
         say(f"  {'stored ' * type.is_quantized}{elements(array)}")
+
+
+def _result_json(graph: Graph, value: Value, array: Array) -> dict[str, Any]:
+    note = reference_note(graph, value)
+    return _tensor_json(value, array) | ({"caveat": note} if note else {})
 
 
 def _tensor_json(value: Value, array: Array) -> dict[str, Any]:

@@ -1,0 +1,68 @@
+"""What onetui did not compute, or cannot vouch for, says so."""
+
+import sys
+
+import numpy as np
+import onnx
+import pytest
+from onnx_text import opened, ops_of, proto_of
+
+import onetui
+from commanding import onetui as command
+from driving import driving
+from onetui.ir import Error
+from onetui.runtime.difference import Outcome
+from onetui.settings import Settings
+
+NOTE = "ONNX's reference evaluator"
+RARE = "g (float[2,2] x) => (float y, float[2,2] z) { d = Det(x)  y = Neg(d)  z = Relu(x) }"
+X = np.float32([[1, 2], [3, 4]])
+
+
+@pytest.fixture
+def path(tmp_path):
+    onnx.save(proto_of(RARE), path := tmp_path / "model.onnx")
+    return path
+
+
+def test_the_evaluator_runs_a_rare_op_unless_it_is_refused(path):
+    model = onetui.load(path)
+    assert model(X)[0] == pytest.approx(2)
+    assert ops_of(model.optimize().model) == ["Det", "neg", "relu"]
+    with pytest.raises(Error, match=r"onnx\.Det %1: only ONNX's reference evaluator"):
+        model.run(fallback=False)
+
+
+def test_commands_mark_its_values_and_those_that_follow(path):
+    assert command("dump", path).out.count(NOTE) == 1
+    assert command("run", path, "--show", "d").out.count(NOTE) == 2
+    y, z = command("run", path, "--json").json["outputs"]
+    assert y["caveat"] == f"uses %1 from {NOTE}"
+    assert "caveat" not in z
+
+
+async def test_the_screen_marks_them(path):
+    async with driving(Settings(path), (200, 30)) as driver:
+        assert f"! runs on {NOTE}" in await driver.press("g")
+        assert f"uses %1 from {NOTE}" in await driver.press("j", "j")
+
+
+def test_folding_does_not_hide_them():
+    text = "g () => (float y) <float[2,2] x = {1, 2, 3, 4}> { y = Det(x) }"
+    assert ops_of(opened(proto_of(text)).optimize("simplify").model) == ["Det"]
+
+
+def test_sequences_pass_between_its_ops():
+    text = """g (float[2,2] x) => (float[4,2] y) {
+        s = SequenceConstruct(x, x)  y = ConcatFromSequence<axis = 0>(s) }"""
+    assert opened(proto_of(text))(X).tolist() == 2 * X.tolist()
+
+
+def test_only_onnx_runtime_vouches_for_a_lowering(monkeypatch):
+    pytest.importorskip("onnxruntime")
+    model = opened(proto_of("g (float[2,2] x) => (float[2,2] y) { y = Relu(x) }"))
+    assert model.optimize("lower_onnx").steps[0].verdict.outcome is Outcome.IDENTICAL
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    verdict = model.optimize("lower_onnx").steps[0].verdict
+    assert verdict.outcome is Outcome.UNCHECKED
+    assert "only ONNX Runtime can vouch" in str(verdict)
