@@ -88,12 +88,13 @@ def read_arrays(path: Path) -> dict[str, Array]:
 
 
 def read_labels(module: Module, path: Path | None, classes: int) -> list[str]:
-    """A name for each class, from a file or from the model's archive; none if it has none."""
+    """A name for each class, from a file or from within the model; none if it has none."""
     if path is None:
         packed = (
             archive.files(module.properties["archive"]) if "archive" in module.properties else {}
         )
-        texts = (data.decode("utf-8-sig", errors="replace") for data in packed.values())
+        listed = (data for key, data in module.metadata if key == "labels")
+        texts = (data.decode("utf-8-sig", errors="replace") for data in (*packed.values(), *listed))
         return next((lines for lines in map(_lines, texts) if len(lines) == classes), [])
     with naming_errors(path):
         lines = _lines(read_text(path))

@@ -57,7 +57,9 @@ def export(weights: dict[str, Array]) -> onnx.ModelProto:
     image = helper.make_tensor_value_info("image", TensorProto.FLOAT, (1, 3, SIDE, SIDE))
     result = helper.make_tensor_value_info(x, TensorProto.FLOAT, (1, len(CLASSES)))
     graph = helper.make_graph(nodes, "main", [image], [result], stored)
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    helper.set_model_props(model, {"labels": "\n".join(CLASSES)})
+    return model
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
-from onetui.formats.files import Chunks, read_bytes
+from onetui.formats.files import Chunks
 from onetui.formats.onnx.model import to_model, to_module
 from onetui.formats.onnx.side_files import SideFiles, SideFileWriter
 from onetui.ir import Array, Error, Module
@@ -15,7 +15,7 @@ from onetui.ir import Array, Error, Module
 
 def read(path: Path) -> Module:
     try:
-        model = ModelProto.FromString(read_bytes(path))
+        model = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:
         raise Error("this is not an ONNX file, or it is truncated or damaged") from error
     if not model.HasField("graph"):
@@ -31,7 +31,7 @@ def encode(module: Module, path: Path) -> Chunks:
 def read_tensor(path: Path) -> Array:
     """The array in a `.pb` file, as ONNX's test data sets hold their inputs."""
     try:
-        tensor = TensorProto.FromString(read_bytes(path))
+        tensor = TensorProto.FromString(path.read_bytes())
     except DecodeError as error:
         raise Error("this is not an ONNX tensor") from error
     if not tensor.data_type:

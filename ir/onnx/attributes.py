@@ -59,10 +59,10 @@ def attribute_proto(name: str, value: Any, schema: defs.OpSchema | None) -> Attr
     kind = _kinds(schema).get(name)
     if kind == AttributeProto.SPARSE_TENSOR:  # it was made dense on reading
         name, kind = "value", AttributeProto.TENSOR
-    if value == () if isinstance(value, tuple) else False:
+    if isinstance(value, tuple) and not value:
         kind = kind or AttributeProto.INTS
     try:
-        return helper.make_attribute(name, _stored(value, kind), attr_type=kind)  # type: ignore[arg-type]
+        return helper.make_attribute(name, _stored(value, kind), attr_type=kind)
     except (TypeError, ValueError) as error:
         raise Error(f"ONNX cannot hold the attribute {name}={value}") from error
 
@@ -86,7 +86,7 @@ def _stored(value: Any, kind: int | None) -> Any:
 
 @functools.cache
 def _kinds(schema: defs.OpSchema | None) -> Mapping[str, int]:
-    return {name: int(spec.type) for name, spec in schema.attributes.items()} if schema else {}
+    return {name: spec.type.value for name, spec in schema.attributes.items()} if schema else {}
 
 
 @functools.cache

@@ -22,6 +22,7 @@ from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, o
 from onetui.ir.onnx.to_proto import schema_types
 
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
+_LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
 
 
@@ -178,6 +179,16 @@ def _widened(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
     return [b.cast(v, dtype=narrow) if v.dtype is DType.F32 else v for v in results]
 
 
+def _without_weights(node: Node) -> Node:
+    """Types do not depend on large constants, so that opening a model need not read them."""
+
+    def hidden(value: Value) -> Value:
+        large = value.constant and value.type.size > _LARGEST_SETTING
+        return Value(value.id, value.type, value.name) if large else value
+
+    return node.with_values(tuple(value and hidden(value) for value in node.inputs))
+
+
 def _foresee(node: Node) -> Sequence[Value]:
     """The expansion's results where there is one, completed by what ONNX itself infers."""
     _check(node)
@@ -186,7 +197,7 @@ def _foresee(node: Node) -> Sequence[Value]:
     # ONNX's inference keeps the names of dimensions, and is quicker than probing their sizes.
     if static or node.graphs or node.op == "onnx.Shape" or not find_schema(node.op):
         try:
-            found = expansion(node).outputs
+            found = expansion(_without_weights(node)).outputs
         except InvalidNode:
             raise
         except Error:  # a value is not known yet, or lies in a side file that is missing

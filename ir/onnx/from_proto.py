@@ -57,7 +57,7 @@ def _captured(node: NodeProto) -> list[str]:
     found: list[str] = []
     for graph in (attribute.g for attribute in _subgraphs(node)):
         own = {"", *(name for inner in graph.node for name in inner.output)}
-        own.update(entry.name for entry in (*graph.input, *graph.initializer))
+        own.update([v.name for v in graph.input], [t.name for t in graph.initializer])
         own.update(sparse.values.name for sparse in graph.sparse_initializer)
         read = [name for inner in graph.node for name in (*inner.input, *_captured(inner))]
         found += (name for name in (*read, *(v.name for v in graph.output)) if name not in own)

@@ -49,8 +49,10 @@ def _dim(dim: TensorShapeProto.Dimension) -> Dim:
 def type_proto(type: TensorType) -> TypeProto:
     if type.dtype is DType.VARIANT:
         return TypeProto()
-    shape = type.shape and [(d.name or None) if isinstance(d, Dynamic) else d for d in type.shape]
-    return helper.make_tensor_type_proto(number_of(type.dtype), shape)
+    dims = [(d.name or None) if isinstance(d, Dynamic) else d for d in type.shape or ()]
+    return helper.make_tensor_type_proto(
+        number_of(type.dtype), None if type.shape is None else dims
+    )
 
 
 def text(name: str | bytes) -> str:

@@ -72,6 +72,8 @@ def _declaration(value: Value, weights: bool) -> str:
         data = f"sparse {literals.ELIDED if elided else _sparse(value.constant)}"
     else:
         data = literals.ELIDED if elided else literals.data(value.array, weights)
+        if value.dtype.kind == "c" and value.type.size <= literals.SHORT:
+            data += f"  # {literals.elements(value.array)}"
     return f"{_typed(value, weights)} = {'variable ' if value.variable else ''}{data}"
 
 

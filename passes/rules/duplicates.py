@@ -49,7 +49,12 @@ def _stand_in(m: Match, result: Value, earlier: Value) -> Value:
     if not (m.graph.is_output(result) and m.graph.is_output(earlier)):
         return earlier
     both = f"{earlier} and {result} are both outputs of the model"
-    m.require(m.root.op not in ("reshape", "squeeze", "expand_dims"), both)
+    m.require(m.root.op not in ("reshape", "squeeze", "expand_dims", "onnx.Identity"), both)
+    if m.root.op.startswith("onnx."):
+        m.require(m.root.op.count(".") == 1, both)  # another domain's version is not an opset
+        copy = Value(provisional_id(), result.type)
+        m.build.nodes.append(Node("onnx.Identity", (earlier,), (copy,), version=m.root.version))
+        return copy
     sizes = [-1 if isinstance(dim, Dynamic) else dim for dim in result.type.shape or ()]
     m.require(result.type.shape is not None and sizes.count(-1) <= 1 and 0 not in sizes, both)
     return m.build.reshape(earlier, sizes)
