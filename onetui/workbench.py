@@ -76,7 +76,9 @@ class Workbench:
                 self._replay.seek(position)
             module = self.module if position else self.subject.model.module
             self._replay.seek(self.span.stop)
-            traces = ModuleTrace(module, self.subject.arrays, self.cache)
+            arrays = self.subject.arrays
+            fed = self.history.fed(arrays, position) if self.history else arrays
+            traces = ModuleTrace(module, fed, self.cache)
         self._traces[position] = traces
         if len(self._traces) > _REMEMBERED_TRACES:
             del self._traces[next(iter(self._traces))]

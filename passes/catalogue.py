@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 from onetui.ir import Error
@@ -16,11 +16,23 @@ from onetui.passes.rule import Pass, Rule
 Passes: TypeAlias = str | Rule | Pass | Iterable[str | Rule | Pass]
 
 _defined: dict[str, Pass] = {}
+_with_argument: dict[str, Callable[[str], Rule]] = {}
 
 
 def define_pass(name: str, summary: str, *rules: Rule, only: str = "") -> None:
     """`only` lists ops, separated by spaces, of which a match must contain one."""
     _defined[name] = Pass(name, summary, rules, frozenset(only.split()))
+
+
+def define_pass_with_argument(name: str, summary: str, rule: Callable[[str], Rule]) -> None:
+    """A pass that is asked for as `name=argument`."""
+    _defined[name], _with_argument[name] = Pass(name, summary, ()), rule
+
+
+def check_arguments(passes: Iterable[Pass]) -> None:
+    for pass_ in passes:
+        if pass_ is _defined.get(pass_.name) and pass_.name in _with_argument:
+            raise Error(f"{pass_.name} needs an argument. {pass_.summary}")
 
 
 @functools.cache
@@ -57,6 +69,9 @@ def resolve(wanted: Passes, own: Mapping[str, Pass] | None = None) -> list[Pass]
 def _named(name: str, own: Mapping[str, Pass]) -> Pass:
     if found := own.get(name) or passes().get(name):
         return found
+    stem, _, argument = name.partition("=")
+    if argument and stem in _with_argument:
+        return Pass(name, passes()[stem].summary, (_with_argument[stem](argument),))
     if name in LEFT_OUT:
         raise Error(f"ONE's {name} is left out: {LEFT_OUT[name]}")
     others = {p.name: p for p in (*map(Pass.of, rules().values()), *installed_passes())}

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from onetui.ir import Error, Module, Node, NotKnown, Value
 from onetui.ir.numbering import Numbering
 from onetui.passes import guards
-from onetui.passes.match import Declined, Match
+from onetui.passes.ends import NewEnds, ends_change
+from onetui.passes.match import BadArgument, Declined, Match
 from onetui.passes.patching import Change, to_change
 from onetui.passes.pattern import Attempt
 from onetui.passes.rule import Pass, Rule, Visits
@@ -53,11 +54,13 @@ def propose(rule: Rule, attempt: Attempt, numbering: Numbering) -> Change:
         returned = rule.rewrite(match)
     except NotKnown as unknown:
         raise Declined(str(unknown)) from unknown
-    except Declined:
+    except (Declined, BadArgument):
         raise
     except Exception:
         guards.check_valid(rule, match.nodes)
         raise
+    if isinstance(returned, NewEnds):
+        return ends_change(match, returned, numbering)
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
         guards.check_valid(rule, match.nodes)
@@ -171,7 +174,7 @@ class Engine:
                     return rule, propose(rule, attempt, self.numbering)
                 except Declined:
                     continue
-                except Stopped:
+                except (Stopped, BadArgument):
                     raise
                 except Exception as error:
                     self._fail(rule, node, f"{type(error).__name__}: {error}")
@@ -185,7 +188,7 @@ class Engine:
 
     def _commit(self, rule: Rule, change: Change) -> bool:
         patch, root = change.patch, change.root
-        if len(patch.added) >= len(patch.removed) and root.outputs:
+        if len(patch.added) >= len(patch.removed) and change.replaced:
             self._repeats[rule, root.output.id] += 1
             if self._repeats[rule, root.output.id] > _PATIENCE or len(self._recent) > self._limit:
                 others = sorted({other.name for other in self._recent[-4:]} - {rule.name})

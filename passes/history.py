@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from onetui.ir import Array, Module
+from onetui.passes.catalogue import check_arguments
 from onetui.passes.diff import Diff
 from onetui.passes.engine import Engine, Failure, Rewritten
 from onetui.passes.profile_data import PROFILE_PASS, with_profile_data, without_op_table
@@ -102,6 +103,7 @@ class History:
         at: int | None = None,
     ) -> None:
         self.loaded, self.passes, self.arrays = module, passes or (), arrays
+        check_arguments(self.passes)
         self.cache = cache or TensorCache()
         engine, self.rewrites = Engine(module, stop, kept), list(kept)
         if passes is not None:
@@ -129,6 +131,12 @@ class History:
             replay.seek(start + len(rewrites))
             stages.append(Stage(rewrites[0].pass_, start, replay.position, replay.working.op_count))
         return stages
+
+    def fed(self, arrays: Sequence[Array], position: int | None = None) -> Sequence[Array]:
+        """Inputs for the loaded module, as it takes them after that many steps, or after all."""
+        for rewritten in self.rewrites[:position]:
+            arrays = rewritten.change.fed(arrays)
+        return arrays
 
     def module_at(self, position: int) -> Module:
         """The module after that many steps."""

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from onetui.ir import Builder, Node, Value
+from onetui.ir import Builder, Error, Node, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
 from onetui.passes.working import WorkingGraph
@@ -17,6 +17,10 @@ T = TypeVar("T")
 
 class Declined(Exception):
     """A guard stopped a rule. The message is the "why not?" that users read."""
+
+
+class BadArgument(Error):
+    """A pass was asked for something that the model lacks. It ends the run, as bad input does."""
 
 
 class Match:

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
-from onetui.ir import Error, Node, Value
+from onetui.ir import Array, Error, Node, Value
 from onetui.ir.inference import refined
 from onetui.ir.numbering import Numbering
 from onetui.ir.verifier import has_own_data
 from onetui.passes.match import Declined, Match
 from onetui.passes.working import Key, Patch, Placed, WorkingGraph
+
+# Turns the array for the input at some position into what a changed interface takes there.
+Refeed: TypeAlias = Callable[[int, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class Change:
     built: tuple[Node, ...]
     rewired: tuple[tuple[Node, Node], ...]  # the same op before and after its operands changed
     replaced: tuple[tuple[Value, Value], ...]  # each old result and what stands for it
+    refeed: Refeed | None = None
+
+    def fed(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        """The model's inputs as it takes them after this change."""
+        return [self.refeed(*pair) for pair in enumerate(arrays)] if self.refeed else arrays
 
 
 def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> Change:
@@ -54,8 +63,8 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
     added += ((graph.key_of[old], new) for old, new in rewired.items() if old not in dead)
     patch = Patch(
         graph.id,
-        _sorted((graph.key_of[node], node) for node in dead | rewired.keys()),
-        _sorted(added),
+        in_order((graph.key_of[node], node) for node in dead | rewired.keys()),
+        in_order(added),
         (graph.inputs, graph.outputs),
         (graph.inputs, outputs),
     )
@@ -64,7 +73,7 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
     return Change(patch, matched, root, tuple(built), tuple(rewired.items()), replaced)
 
 
-def _sorted(placed: Iterable[Placed]) -> tuple[Placed, ...]:
+def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
     return tuple(sorted(placed, key=lambda pair: pair[0]))
 
 

@@ -10,12 +10,13 @@ from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
 from onetui.ir import Array, Node, Value
+from onetui.passes.ends import NewEnds
 from onetui.passes.match import Match
 from onetui.passes.pattern import Op, Pattern
 from onetui.passes.working import WorkingGraph
 
 # Returns what stands for each of the root's results; nothing at all drops an unread root.
-Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value]]
+Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | NewEnds]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
 Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
 

@@ -40,6 +40,7 @@ class Checker:
         except Error as error:
             verdict = Verdict(Outcome.UNCHECKED, str(error))
         self._working.apply(patch)
+        self._arrays = rewritten.change.fed(self._arrays)
         stale = (
             verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE
         )
@@ -55,6 +56,8 @@ class Checker:
 
     def _verdict(self, rewritten: Rewritten) -> Verdict:
         change, reference = rewritten.change, rewritten.rule.reference
+        if rewritten.rule.numerics is Numerics.INTERFACE and not change.replaced:
+            return Verdict(Outcome.UNCHECKED, "it changes the model's inputs or outputs")
         if not change.replaced:
             return Verdict(Outcome.IDENTICAL)
         graph = change.patch.graph

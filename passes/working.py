@@ -5,10 +5,10 @@ from __future__ import annotations
 import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from onetui.ir import Constant, Graph, Module, Node, Value
+from onetui.ir import Constant, Graph, Module, Node, Signature, Value
 
 # A node's place in running order. A replacement extends its root's key, so nothing else moves.
 Key: TypeAlias = tuple[int, ...]
@@ -127,8 +127,18 @@ class WorkingModule:
     def snapshot(self) -> Module:
         if self._snapshot is None:
             latest = {id: graph.snapshot() for id, graph in self.graphs.items()}
-            self._snapshot = self.base.with_graphs(latest)
+            signatures = tuple(map(self._updated, self.base.signatures))
+            self._snapshot = replace(self.base.with_graphs(latest), signatures=signatures)
         return self._snapshot
+
+    def _updated(self, signature: Signature) -> Signature:
+        """A signature points at positions, so it must follow a change of outputs."""
+        old, new = self.base.graphs[signature.graph].outputs, self.graphs[signature.graph].outputs
+        if [value.id for value in old] == [value.id for value in new]:
+            return signature
+        names = {old[position].id: name for name, position in signature.outputs}
+        outputs = ((names.get(v.id, v.label), position) for position, v in enumerate(new))
+        return replace(signature, outputs=tuple(outputs))
 
     def walk(self) -> Iterator[WorkingGraph]:
         """Callers first. A graph may be rewritten meanwhile: what it calls afterwards counts."""

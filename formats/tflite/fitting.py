@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from onetui.formats.tflite import options
+from onetui.formats.tflite.crops import cropped_afterwards, crops_too_far
 from onetui.formats.tflite.schema import Schema, schema
 from onetui.ir import (
     Builder,
@@ -22,13 +23,23 @@ from onetui.ir import (
     constant,
 )
 from onetui.ir.builder import expansion
+from onetui.ir.declaration import Expansion
 from onetui.ir.inference import refined
 from onetui.ir.numbering import Numbering
 
 
 def can_hold(format: str, node: Node) -> bool:
     """Whether a "tflite", "circle" or "recipe" file can hold a node as it is."""
-    return obstacle(schema(format), node) is None
+    return obstacle(schema(format), node) is None and not _is_refused(format, node)
+
+
+def _is_refused(format: str, node: Node) -> bool:
+    """Whether the file could spell the node, but its run time would not take it."""
+    return format == "tflite" and crops_too_far(node)
+
+
+def decomposition(node: Node) -> Expansion | None:
+    return cropped_afterwards if crops_too_far(node) else node.decl.expand if node.decl else None
 
 
 def obstacle(target: Schema, node: Node) -> str | None:
@@ -70,10 +81,11 @@ class _Fitter:
         def add(node: Node) -> None:
             node = _respelled(self.target, node.mapped(current))
             reason = obstacle(self.target, node)
-            if reason is None:
+            # A node that came from a file is saved as it was, even if it cannot run.
+            if reason is None and (node.version or not _is_refused(self.target.name, node)):
                 nodes.append(self.numbering.node(_completed(node)).with_graphs(self.graph))
                 return
-            if node.decl is None or node.decl.expand is None:
+            if decomposition(node) is None:
                 raise Error(f"{_title(node)}: {reason}")
             try:
                 steps, results = _spliced(node, outputs)
@@ -101,7 +113,7 @@ def _title(node: Node) -> str:
 
 def _spliced(node: Node, graph_outputs: set[int]) -> tuple[list[Node], dict[int, Value]]:
     """A node's expansion, and by id what stands for each of the node's results from now on."""
-    graph = expansion(node)
+    graph = expansion(node, decomposition(node))
     if len(graph.outputs) < len(node.outputs):
         raise Error(f"it gives {len(graph.outputs)} results, not {len(node.outputs)}")
     renamed: dict[int, Value] = {}

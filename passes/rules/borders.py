@@ -41,15 +41,17 @@ def fold_pad_into_convolution(m: Match) -> Value:
     return m.rebuild(conv, m.x, *conv.inputs[1:], padding=padding)
 
 
-def _filter_margins(old: Window, size: int, kept: range, padding: str) -> tuple[int, int] | None:
+def _filter_margins(
+    old: Window, size: int, kept: range, padding: str, for_litert: bool
+) -> tuple[int, int] | None:
     """The zeros to put around a transposed filter for `padding` to crop its result to `kept`.
 
-    LiteRT insists that the result, convolved again, would have the input's `size`.
+    LiteRT insists that the result, convolved again, would have the input's `size`. ONE does not.
     """
     margins = itertools.product(range(old.taps + 1), repeat=2)
     for front, back in sorted(margins, key=sum):
         new = Window.padded(len(kept), front + old.taps + back, old.stride, 1, padding)
-        if (new.steps, new.before) == (size, old.before + kept.start + front):
+        if new.before == old.before + kept.start + front and (new.steps == size or not for_litert):
             return front, back
     return None
 
@@ -66,14 +68,16 @@ def fold_crop_into_transposed_convolution(m: Match) -> Value:
     m.require(rows and columns and channels, "it keeps nothing")
     axes = list(zip(transposed_windows(m.layer), x.dims[1:3], (rows, columns), strict=True))
     kept = slice(channels.start, channels.stop)
-    for padding in (m.layer["padding"], "valid", "same"):
-        down, across = (_filter_margins(*axis, padding) for axis in axes)
+    for for_litert, padding in itertools.product(
+        (True, False), (m.layer["padding"], "valid", "same")
+    ):
+        down, across = (_filter_margins(*axis, padding, for_litert) for axis in axes)
         if down and across:
             weights = np.pad(layer.weights.array[kept], [(0, 0), down, across, (0, 0)])
             inputs = [constant(m.root.output.dims), constant(weights), x]
             inputs += [constant(layer.bias.array.reshape(-1)[kept])] if layer.bias else []
             return m.rebuild(m.layer, *inputs, padding=padding)
-    return m.decline(f"no padding that LiteRT accepts crops {m.layer} like this")
+    return m.decline(f"no padding crops {m.layer} like this")
 
 
 @rule(Op("padv2", Any("x"), Any("amounts"), Number(0)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.formats.tflite.fitting import can_hold
+from onetui.formats.tflite.fitting import can_hold, decomposition
 from onetui.ir import Array, DType, Error, Graph, Node, Value
 from onetui.ir.custom_options import flex_options
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
@@ -28,8 +28,7 @@ def own_kernel(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
 
 
 def _expanded(m: Match) -> Sequence[Value]:
-    decl = m.root.decl
-    expand = m.require(decl.expand if decl else None, f"onetui has no other form of {m.root.op}")
+    expand = m.require(decomposition(m.root), f"onetui has no other form of {m.root.op}")
     results = expand(m.build, m.root)
     return [results] if isinstance(results, Value) else results
 
@@ -72,7 +71,7 @@ def matmul_as_dense(m: Match) -> Value:
 
 @rule(Op(fused=True), numerics=Numerics.ROUNDING, quantized=True, reference=own_kernel)
 def spell_out_for_tflite(m: Match) -> Sequence[Value]:
-    """TFLite lacks this op, so its formula is spelled out."""
+    """TFLite lacks this op, or this form of it, so it is spelled out."""
     m.require(not m.root.op.startswith("onnx."), "lower_onnx comes first")
     m.require(not can_hold("tflite", m.root), "TFLite has this op")
     return _expanded(m)

@@ -53,7 +53,7 @@ CASES = {
     ),
     "fold_crop_into_transposed_convolution": (
         "transpose_conv",
-        ("[0,0,0,0], [1,6,6,2]", "[0,1,1,0], [1,4,4,2]"),
+        ("[0,0,0,0], [1,6,6,2]", "[0,4,4,0], [1,2,2,2]"),
     ),
     "pad_with_plain_zeros": ("pad", ("0.0", "1.0")),
     "pad_pooled_data_with_zeros": (
@@ -119,6 +119,47 @@ CASES = {
         "quantize",
         ("f32[2,3]", "i16[2,3]{scale=0.001}", "i8[2,3]{scale=0.02}", "u8[2,3]{scale=0.02}"),
     ),
+    "sink_transpose": (
+        "mul pad transpose",
+        ("return %y", "return %y, %moved"),
+        ("mul %moved, [[[1.0]],[[2.0]],[[3.0]],[[4.0]]]", "softmax %moved"),
+        ("[[[1.0]],[[2.0]],[[3.0]],[[4.0]]]", "%z", "f32[2,3,4]", "f32[2,3,4], %z: f32[4,2,3]"),
+    ),
+    "lift_transpose": (
+        "transpose pad max_pool_2d",
+        ("return %y", "return %y, %padded"),
+        ("max_pool_2d %image filter=[2,2]", "abs %image"),
+    ),
+    "compute_channels_last": ("transpose add transpose", ("[1,2,3,4]", "[2,3,4]")),
+    "merge_transposes_across_reshape": (
+        "reshape",
+        ("[1,4,6]", "[1,6,4]"),
+        ("return %y", "return %y, %rows"),
+    ),
+    "fold_transpose_into_dense": ("reshape fully_connected", ("[0,3,1,2]", "[1,3,0,2]")),
+    "write_as_reshape": (
+        "reshape",
+        ("[1,0,2]", "[2,1,0]"),
+        ("[2,1,3]", "[2,?,3]"),
+        ("transpose %x, [1,0,2]", "pack %x, %x values_count=2"),
+        ("transpose %x, [1,0,2]", "strided_slice %x, [0], [0], [-1] begin_mask=1 end_mask=1"),
+    ),
+    "sink_reshape": ("add reshape", ("[2,3,4]", "[2,4,3]"), ("return %y", "return %y, %rows")),
+    "cancel_reshapes_around_op": ("mul", ("%halved, [2,3]", "%halved, [3,2]")),
+    "sink_reshape_below_mean": ("mean reshape", ("%pairs, [1]", "%pairs, [2]")),
+    "take_channels_last": ("transpose relu", ("[1,2,3,4]", "[2,3,4]")),
+    "give_channels_last": ("relu transpose", ("[1,2,3,4]", "[2,3,4]")),
+    "fix_batch_at_one": ("relu", ("[?,3]", "[2,?]")),
+    "lower_onnx_op": (None, ("onnx.Conv %x, $weights", "relu %x")),
+    "drop_idle_onnx_op": ("onnx.Relu", ("onnx.Identity", "onnx.Neg")),
+    "take_known_branch": ("onnx.Relu", ("If true", "If %c", "graph(%x", "graph(%c: bool[], %x")),
+    "skip_earlier_reshape": ("reshape", ("reshape %x, [24]", "transpose %x, [2,1,0]")),
+    "drop_idle_reshape": ("relu", ("%x, [2,3]", "%x, [3,2]")),
+    "compose_transposes": (
+        "transpose",
+        ("%x, [1,2,0]", "%x, %p : f32[3,4,2]", "graph(", "graph(%p: i32[3], "),
+    ),
+    "drop_idle_transpose": ("relu", ("[0,1]", "[1,0]")),
     "unroll_lstm": (None, ("%x: f32[1,2,3]", "%x: f32[1,?,3]"), ("return %y", "return %y, %cell")),
 }
 RULES = catalogue.rules()
@@ -141,3 +182,7 @@ def test_a_near_miss_is_left_alone(name, edit):
     history = model_of(text).optimize(RULES[name])
     assert not history.failures
     assert [step.diff for step in history.steps if step.rule is RULES[name]] == []
+
+
+def test_every_rule_has_a_near_miss():
+    assert [name for name in RULES if len(CASES.get(name, ())) < 2] == []

@@ -62,10 +62,8 @@ def command(
     if verify:
         with progress("Checking rewrites"):
             verdicts = [step.verdict for step in history.steps]
-            old, new = (
-                ModuleTrace(module, subject.arrays, history.cache)
-                for module in (history.loaded, history.module)
-            )
+            old = ModuleTrace(history.loaded, subject.arrays, history.cache)
+            new = ModuleTrace(history.module, history.fed(subject.arrays), history.cache)
             overall = compared_outputs(old, new, threading.Event())
     checked = list(zip(history.steps, verdicts, strict=True))
     broken = [

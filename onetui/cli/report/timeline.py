@@ -51,7 +51,9 @@ def timeline(subject: Subject, history: History) -> dict[str, Any]:
     replay = Replay(history.loaded, history.rewrites)
     for stage in history.stages:
         replay.seek(stage.end)
-        traces = ModuleTrace(replay.working.snapshot(), history.arrays, history.cache)
+        traces = ModuleTrace(
+            replay.working.snapshot(), history.fed(history.arrays, replay.position), history.cache
+        )
         verdict = worst([step.verdict for step in history.steps[stage.start : stage.end]])
         # Rewrites that kept values leave the other ops' tensors as they were.
         kept = verdict.outcome in (Outcome.IDENTICAL, Outcome.ROUNDING)
