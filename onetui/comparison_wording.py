@@ -42,3 +42,11 @@ def tally(found: Comparison) -> str:
 
 def op_changes(found: Comparison) -> list[str]:
     return [f"{op} {old} → {new}" for op, (old, new) in found.op_counts.items()]
+
+
+def changes(found: Comparison) -> list[str]:
+    return [f"{pair.a} {c.kind}: {c.text}" for pair in found.pairs for c in pair.changes]
+
+
+def unpaired(found: Comparison) -> list[str]:
+    return [f"{u.side} {u.value} {u.value.name}: {u.why}" for u in found.unpaired]

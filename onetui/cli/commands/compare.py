@@ -59,11 +59,9 @@ def _describe(found: Comparison, subject: Subject, everything: bool) -> None:
     say(f"A: {found.a.name}   B: {found.b.name}   {comparison_wording.tally(found)}", bold=True)
     fed = "; ".join(dict.fromkeys(map(str, subject.feeds))) or "nothing"
     say(f"Fed {fed}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
-    changes = [f"{p.a} {c.kind}: {c.text}" for p in found.pairs for c in p.changes]
-    left = [f"{u.side} {u.value} {u.value.name}: {u.why}" for u in found.unpaired]
     _list("Ops", comparison_wording.op_changes(found), everything)
-    _list("Changes", changes, everything)
-    _list("Unpaired", left, everything)
+    _list("Changes", comparison_wording.changes(found), everything)
+    _list("Unpaired", comparison_wording.unpaired(found), everything)
     if found.pairs:
         say()
         _table(found.pairs)

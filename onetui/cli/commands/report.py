@@ -8,18 +8,23 @@ from onetui.cli import options
 from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json
 from onetui.cli.report import page
+from onetui.cli.report.comparison import comparison_data
 from onetui.cli.report.timeline import timeline
+from onetui.comparing import comparison_of
 from onetui.formats.files import naming_errors, write_atomically
 from onetui.pipeline import Pipeline
 from onetui.settings import Settings
 
 
 @click.command("report")
-@options.with_settings("O1")
+@options.with_settings("O1", comparing=True)
 @click.option("-o", "--output", type=options.FILE, help="The page.  [default: MODEL's name, .html]")
 @options.as_json
 def command(settings: Settings, output: Path | None, as_json: bool) -> None:
-    """Write one HTML page that steps through the passes, and works offline."""
+    """Write one HTML page that steps through the passes, and works offline.
+
+    With OTHER or --against, it holds their comparison too.
+    """
     output = output or Path(f"{settings.model.stem}.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html", param_hint="--output")
@@ -28,6 +33,9 @@ def command(settings: Settings, output: Path | None, as_json: bool) -> None:
         history = Pipeline(settings).finished(subject.model.module, subject.arrays)
     with progress("Checking rewrites and drawing tensors"):
         data = timeline(subject, history)
+    if settings.compares:
+        with progress("Comparing"):
+            data["comparison"] = comparison_data(comparison_of(subject))
     with naming_errors(output):
         write_atomically(output, [page(data).encode()])
     if as_json:

@@ -64,7 +64,11 @@ function drawPasses() {
     });
     return [own, ...nested];
   });
-  fill("passes", entries);
+  const outcome = data.comparison?.verdict.outcome;
+  const comparison =
+    outcome &&
+    row(`apart ${state.comparing ? "here" : ""}`, KEYS.d, span(outcome, SIGNS[outcome]), "comparison");
+  fill("passes", [...entries, comparison]);
 }
 
 function drawNote() {
@@ -182,10 +186,39 @@ function cardParts(card) {
   return [make("dl", "", ...facts), histogram, make("p", "dim", card.plane), picture];
 }
 
+function drawComparison() {
+  const { title, verdict, headings, pairs, lists } = data.comparison;
+  fill("note", [make("p", verdict.outcome, verdict.detail), make("p", "dim", title)]);
+  shown = diffRows().filter(({ item }) => pairs.some(({ id }) => id === item.id));
+  const pick = (id) => () => select(shown.find(({ item }) => item.id === id)?.item);
+  const columns = pairs.map((pair) => {
+    const [total, added] = pair.heights.map((percent, index) => {
+      const bar = make("div", index ? `own ${pair.outcome}` : "total");
+      bar.style.height = `${percent}%`;
+      return bar;
+    });
+    const column = make("div", "", total, added);
+    return Object.assign(column, { title: pair.cells[0], onclick: pick(pair.id) });
+  });
+  const lines = pairs.map((pair) => {
+    const cells = [...pair.cells.map((text) => make("td", "", text)), make("td", pair.outcome, pair.outcome)];
+    const line = make("tr", pair.id === state.cursor?.id ? "here" : "", ...cells);
+    return Object.assign(line, { onclick: pick(pair.id) });
+  });
+  const heading = make("tr", "", ...headings.map((text) => make("th", "", text)));
+  fill("listing", [
+    make("p", "dim", "Error against depth, from 140 dB at the bottom to 0 dB. Pale: in all. Solid: added by the op."),
+    make("div", "depth", ...columns),
+    make("table", "", heading, ...lines),
+    ...lists.flatMap(([name, texts]) => [make("h2", "", name), ...texts.map((t) => make("p", "", t))]),
+  ]);
+}
+
 function draw() {
   drawPasses();
   drawNote();
-  drawListing();
+  if (state.comparing) drawComparison();
+  else drawListing();
   drawTensor();
   document.querySelector("#passes .here")?.scrollIntoView({ block: "nearest" });
 }
@@ -220,6 +253,11 @@ const KEYS = {
   k: () => move(-1),
   ArrowDown: () => move(+1),
   ArrowUp: () => move(-1),
+  d: () => {
+    if (!data.comparison) return;
+    Object.assign(state, { start: 0, end: 0, comparing: !state.comparing });
+    select(data.rows.find((item) => item.id === data.comparison.first && !item.born));
+  },
   z: () => {
     state.folded = !state.folded;
     select();
@@ -239,4 +277,5 @@ fill("model", [data.model]);
 fill("fed", [`input: ${[...new Set(data.fed)].join("; ") || "none"}`]);
 const [start, end] = location.hash.slice(1).split("-").map(Number);
 if (start >= 0 && start <= end && end <= data.steps.length) show(start, end);
+else if (data.comparison) KEYS.d();
 else draw();

@@ -1,0 +1,48 @@
+"""A comparison as the page's data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from onetui import comparison_wording, wording
+from onetui.ir.text.literals import printable
+from onetui.runtime.comparison.distance import Distance
+from onetui.runtime.comparison.result import Comparison, Pair
+
+_FLOOR = 140  # dB: about float32's last bit
+
+
+def comparison_data(found: Comparison) -> dict[str, Any]:
+    figures = [comparison_wording.figures(pair) for pair in found.pairs]
+    headings = list(figures[0]) if figures else []
+    lists = {
+        "Ops": comparison_wording.op_changes(found),
+        "Changes": comparison_wording.changes(found),
+        "Unpaired": comparison_wording.unpaired(found),
+    }
+    names = f"A: {found.a.name} · B: {found.b.name} · {comparison_wording.tally(found)}"
+    return {
+        "title": printable(names),
+        "verdict": {"outcome": found.verdict.outcome, "detail": printable(found.verdict.detail)},
+        "first": str(found.first.a) if isinstance(found.first, Pair) else None,
+        "headings": ["tensor", *headings, "its op"],
+        "pairs": [
+            {
+                "id": str(pair.a),
+                "cells": [wording.shortened(f"{pair.a} {pair.a.name}", 32), *row.values()],
+                "outcome": pair.verdict.outcome,
+                "heights": [_height(pair.total), _height(pair.added)],
+            }
+            for pair, row in zip(found.pairs, figures, strict=True)
+        ],
+        "lists": [(name, list(map(printable, lines))) for name, lines in lists.items() if lines],
+    }
+
+
+def _height(distance: Distance | None) -> int:
+    """In percent; any difference at all shows."""
+    if distance is None or not distance.differing:
+        return 0
+    if distance.not_finite or not distance.snr > 0:
+        return 100
+    return round(max(100 - 100 * distance.snr / _FLOOR, 1))
