@@ -31,7 +31,9 @@ def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
         wide = np.uint64 if dtype is DType.U64 else np.int64
         return rng.integers(*dtype.limits, count, wide, endpoint=True)
     if dtype.kind in "iuV":
-        return rng.integers(1, 3, count)
+        # Token ids, masks and segment ids all admit 0 and 1; a size or a count should not be 0.
+        least = int(len(value.type.default_dims) < 2)
+        return rng.integers(least, least + 2, count)
     if dtype is DType.STRING:
         return np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, count)]
     if dtype is DType.BOOL:
