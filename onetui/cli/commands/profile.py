@@ -7,17 +7,15 @@ from typing import Any
 
 import click
 
-from onetui import costs, wording
+from onetui import cost_tables, costs
 from onetui.cli import options
 from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json, say_table, value_json
-from onetui.costs import COLUMNS, Totals
+from onetui.costs import Totals
 from onetui.pipeline import Pipeline
 from onetui.runtime import feeds
-from onetui.runtime.profile import Cost, OpCost, Profile, profile
+from onetui.runtime.profile import Profile, profile
 from onetui.settings import Settings
-
-_HEADINGS = tuple(column.heading for column in COLUMNS.values())
 
 
 @click.command("profile")
@@ -80,72 +78,19 @@ def command(
     if as_json:
         say_json(_profile_json(found, stages))
         return
-    _say_types(found, sort)
-    _say_ops(costs.ordered(found.ops, sort)[: top or None])
+    _say(cost_tables.of_types(found, sort))
+    _say(cost_tables.of_ops(found, sort), top or None)
     if arena:
-        _say_arena(found)
+        _say(cost_tables.of_arena(found))
     if stages:
-        _say_stages(stages)
-    _say_totals(found)
+        _say(cost_tables.of_passes(stages))
+    for number, sentence in enumerate(cost_tables.totals(found)):
+        say(sentence, bold=number == 0)
 
 
-def _figures(cost: Cost) -> list[str]:
-    return [column.text(cost) for column in COLUMNS.values()]
-
-
-def _say_types(found: Profile, sort: str) -> None:
-    column = COLUMNS.get(sort, COLUMNS["time"])
-    whole = column.of(found.total) or 1
-    rows = [
-        (op, f"{count:,}", *_figures(cost), f"{column.of(cost) / whole:.1%}")
-        for op, count, cost in sorted(found.by_type(), key=lambda row: -column.of(row[2]))
-    ]
-    say_table([("op", "count", *_HEADINGS, f"share of {column.heading}"), *rows], right=range(1, 7))
+def _say(table: cost_tables.Table, count: int | None = None) -> None:
+    say_table([table.headings, *table.rows[:count]], right=table.figures)
     say()
-
-
-def _say_ops(ops: Sequence[OpCost]) -> None:
-    rows = [
-        (
-            str(op.node.outputs[0]) if op.node.outputs else "",
-            op.node.op,
-            *_figures(op.cost),
-            wording.size(op.live_bytes),
-            op.kernel,
-        )
-        for op in ops
-    ]
-    say_table([("", "op", *_HEADINGS, "live", "kernel"), *rows], right=range(2, 7))
-    say()
-
-
-def _say_arena(found: Profile) -> None:
-    plan = found.activations
-    rows = [
-        (str(b.value), f"{offset:,}", f"{b.bytes:,}", f"{b.first + 1}..{b.last + 1}", b.value.name)
-        for b, offset in zip(plan.buffers, plan.offsets, strict=True)
-    ]
-    say_table([("", "offset", "bytes", "live in ops", "name"), *rows], right=(1, 2, 3))
-    say()
-
-
-def _say_stages(stages: Sequence[Totals]) -> None:
-    rows = [(s.after, f"{s.ops:,}", *_figures(s.cost), wording.size(s.peak_bytes)) for s in stages]
-    say_table([("after", "ops", *_HEADINGS, "peak"), *rows], right=range(1, 7))
-    say()
-
-
-def _say_totals(found: Profile) -> None:
-    total, memory, runs = found.total, found.activations, wording.counted(found.runs, "run")
-    time = costs.milliseconds(found.seconds)
-    say(f"{time} ms, the best of {runs} on {found.instruction_set}", bold=True)
-    weights = (
-        f"{costs.amount(total.parameters)} parameters in {wording.size(total.parameter_bytes)}"
-    )
-    say(f"{costs.amount(total.macs)} multiply-adds, {weights}")
-    where = f" at {found.ops[memory.peak_place].node}" if found.ops else ""
-    peak, arena = wording.size(memory.peak), wording.size(memory.arena)
-    say(f"activations only: peak {peak}{where}, arena plan {arena}")
 
 
 def _profile_json(found: Profile, stages: Sequence[Totals]) -> dict[str, Any]:
