@@ -5,9 +5,11 @@ from onetui.kernels_cy.kernel cimport Call, Kernel
 
 cdef extern from "output.h" nogil:
     ctypedef enum Operands:
-        FLOATS, INT16_PAIRS, INT8_QUADS
+        FLOATS, WHOLE_FLOATS, INT16_PAIRS, INT8_QUADS
     ctypedef enum Rounding:
         CLAMPED_FLOAT, RAW_INT32, FIXED_POINT, DOUBLE_SCALE, FLOAT_SCALE
+    ctypedef struct Codes:
+        int32_t low, high, zero_point
     ctypedef struct Output:
         Rounding rounding
         const void* bias
@@ -15,10 +17,12 @@ cdef extern from "output.h" nogil:
         const int32_t* left_shift
         const int32_t* right_shift
         const int32_t* right_mask
+        const int32_t* rectified_half
+        const int32_t* rectified_shift
         const double* scale
         const float* float_scale
-        int32_t zero_point
         float low, high
+        Codes codes
 
 cdef extern from "stage.h" nogil:
     ctypedef void (*Stage)(char*, const char*, size_t, int, int) noexcept nogil
@@ -28,7 +32,7 @@ cdef extern from "stage.h" nogil:
         size_t lanes, width
     size_t packed_size(const Packing*)
     ctypedef struct StageKernels:
-        Stage floats, to_uint8, to_int16, to_int32, shorts, shorts_to_int32
+        Stage floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32
         void (*pack)(const Packing*, char*, const char*) noexcept nogil
     const StageKernels* stage_kernels(int isa)
 

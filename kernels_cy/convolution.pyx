@@ -14,12 +14,16 @@ from onetui.kernels_cy.threads cimport Part, split as split_work
 cdef extern from "depthwise.h" nogil:
     ctypedef struct Depthwise:
         Operands operands
-        size_t width, channels, tap_rows, tap_columns, pixel_step, tap_step
+        size_t width, channels, tap_rows, tap_columns, stride, dilation
+        size_t before, source_width, first_inside, end_inside
         const char* weights
         Output output
     ctypedef struct DepthwiseKernels:
         void (*row)(const Depthwise*, const char**, char*) noexcept nogil
     const DepthwiseKernels* depthwise_kernels(int isa)
+
+cdef enum:
+    NARROW = 10  # in narrower rows, pixels at the edges would cost more than a padded copy
 
 
 cdef Axis to_axis(window):
@@ -90,7 +94,9 @@ cdef class Layer(Kernel):
         cdef bint floats = self.source_size == 4
         output.rounding = CLAMPED_FLOAT if floats else ROUNDINGS[rounding]
         output.bias = self.per_channel(bias, np.float32 if floats else np.int32)
-        output.zero_point, output.low, output.high = zero_point, low - zero_point, high - zero_point
+        output.low, output.high = low - zero_point, high - zero_point
+        if output.rounding > RAW_INT32:
+            output.codes = Codes(int(low - zero_point), int(high - zero_point), zero_point)
         if output.rounding == FIXED_POINT:
             multiplier, exponent = split(scales)
             if exponent.max() > 30:
@@ -100,6 +106,10 @@ cdef class Layer(Kernel):
             output.left_shift = <const int32_t*>self.per_channel(exponent + right, np.int32)
             output.right_shift = <const int32_t*>self.per_channel(right, np.int32)
             output.right_mask = <const int32_t*>self.per_channel((1 << right) - 1, np.int32)
+            right = np.where(multiplier == 0, 2, right)
+            if low >= zero_point and right.min() >= 2:
+                output.rectified_half = <const int32_t*>self.per_channel(1 << right - 2, np.int32)
+                output.rectified_shift = <const int32_t*>self.per_channel(right - 1, np.int32)
         elif output.rounding == DOUBLE_SCALE:
             output.scale = <const double*>self.per_channel(scales, np.float64)
         elif output.rounding == FLOAT_SCALE:
@@ -276,34 +286,43 @@ cdef class Convolution(Layer):
 
 
 cdef class DepthwiseConvolution(Layer):
-    """Keeps a ring of the staged rows under the filter, so the copy stays in cache."""
+    """Reads floats where they lie if it can. Otherwise it keeps a ring of the staged rows under
+    the filter, so the copy stays in cache."""
 
     cdef Depthwise layer
     cdef size_t multiplier, line
+    cdef bint in_place
 
     def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
         """`weights` is [1, rows, columns, filters]; integers are centred on zero."""
         cdef size_t lanes = gemm_kernels(self.isa).lanes
-        if self.source_size != 4:
-            weights = weights.astype(np.int32) & 0xffff
         self.prepare_output(bias, rounding, scales, zero_point, low, high)
+        cdef bint exact = self.source_size == 1 and self.output.rounding == FIXED_POINT
+        exact = exact and 255 * np.abs(weights).sum((0, 1, 2), np.int64).max() < 2**24
+        if exact:
+            weights = weights.astype(np.float32)
+        elif self.source_size != 4:
+            weights = weights.astype(np.int32) & 0xffff
         taps = padded_to(weights.reshape(self.rows.taps * self.columns.taps, self.filters), lanes)
         self.layer.weights = self.keep(taps.reshape(len(taps), -1, lanes).transpose(1, 0, 2))
-        self.prepare_rows()
+        self.prepare_rows(exact)
 
     def prepare_without_weights(self, depth, low, high):
         """For floats only. Each call brings the input, the weights and a bias."""
         cdef size_t lanes = gemm_kernels(self.isa).lanes
         self.prepare_output(0, None, 1.0, 0, low, high)
-        self.prepare_rows()
+        self.prepare_rows(False)
         taps = self.rows.taps * self.columns.taps
         self.packing = Packing(4, taps, self.filters, False, lanes, lanes)
         self.expect_weights(1)
 
-    cdef prepare_rows(self):
+    cdef prepare_rows(self, bint exact_in_floats):
         cdef const StageKernels* stages = stage_kernels(self.isa)
+        cdef Axis columns = self.columns
         if self.source_size == 4:
             self.layer.operands, self.stage = FLOATS, stages.floats
+        elif exact_in_floats:
+            self.layer.operands, self.stage = WHOLE_FLOATS, stages.to_float
         elif self.source_size == 2:
             self.layer.operands, self.stage = INT16_PAIRS, stages.shorts_to_int32
         else:
@@ -312,8 +331,18 @@ cdef class DepthwiseConvolution(Layer):
         self.layer.output = self.output
         self.layer.width, self.layer.channels = self.columns.steps, self.filters
         self.layer.tap_rows, self.layer.tap_columns = self.rows.taps, self.columns.taps
-        self.layer.pixel_step = 4 * self.filters * self.columns.stride
-        self.layer.tap_step = 4 * self.filters * self.columns.dilation
+        self.layer.stride, self.layer.dilation = columns.stride, columns.dilation
+        self.in_place = (
+            self.source_size == 4 and self.multiplier == 1 and columns.steps >= NARROW
+            and self.channels % gemm_kernels(self.isa).lanes == 0
+        )
+        self.layer.source_width, self.layer.end_inside = columns.padded, columns.steps
+        if self.in_place:
+            self.layer.before, self.layer.source_width = columns.before, columns.size
+            self.layer.first_inside = (columns.before + columns.stride - 1) // columns.stride
+            room = max(columns.before + columns.size - columns.span + columns.stride, 0)
+            self.layer.end_inside = max(room // columns.stride, <ptrdiff_t>self.layer.first_inside)
+            self.layer.end_inside = min(self.layer.end_inside, self.layer.width)
         self.line = (4 * self.filters * self.columns.padded + 2 * SLACK - 1) // SLACK * SLACK
         self.scratch_size = self.rows.span * self.line + self.rows.taps * sizeof(char*)
 
@@ -328,7 +357,8 @@ cdef class DepthwiseConvolution(Layer):
         """A piece is a row of the result."""
         cdef Axis rows = self.rows
         cdef const char** taps = <const char**>(ring + rows.span * self.line)
-        cdef size_t image_size = rows.size * self.columns.size * self.channels * self.source_size
+        cdef size_t source_line = self.columns.size * self.channels * self.source_size
+        cdef size_t image_size = rows.size * source_line
         cdef size_t index, row_size = self.columns.steps * self.filters * self.target_size
         cdef char* target = call.data[3 if self.packed_at else 1]
         cdef const char* source = call.data[0] + first // rows.steps * image_size
@@ -338,18 +368,25 @@ cdef class DepthwiseConvolution(Layer):
         if self.packed_at:
             layer.weights = call.scratch + self.packed_at
             layer.output.bias = call.scratch + self.bias_at
+        if self.in_place and rows.padded != rows.size:
+            memset(ring, 0, source_line)
         for index in range(first, end):
             if step == rows.steps:
                 step, staged, source = 0, 0, source + image_size
             top = step * rows.stride
-            for row in range(max(staged, top), top + rows.span):
-                slot = ring + row % rows.span * self.line
-                self.stage_row(slot, source, row)
-                if self.multiplier > 1:
-                    self.repeat_channels(slot)
+            if self.in_place:
+                for tap in range(rows.taps):
+                    row = top + tap * rows.dilation - rows.before
+                    taps[tap] = source + row * source_line if 0 <= row < rows.size else ring
+            else:
+                for row in range(max(staged, top), top + rows.span):
+                    slot = ring + row % rows.span * self.line
+                    self.stage_row(slot, source, row)
+                    if self.multiplier > 1:
+                        self.repeat_channels(slot)
+                for tap in range(rows.taps):
+                    taps[tap] = ring + (top + tap * rows.dilation) % rows.span * self.line
             step, staged = step + 1, top + rows.span
-            for tap in range(rows.taps):
-                taps[tap] = ring + (top + tap * rows.dilation) % rows.span * self.line
             depthwise_kernels(self.isa).row(&layer, taps, target + index * row_size)
 
     cdef int run(self, const Call* call) noexcept nogil:

@@ -6,23 +6,32 @@
 #define ROWS(operands, vectors) \
   (LANES == 16 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
 #define ROW_BLOCK 24 // a multiple of every tile's rows
-#define CACHED_BYTES (96 << 10)
+#define CACHED_BYTES (160 << 10)
+#define LINE 64
 
-INLINE void tile(const Gemm *g, const Output *output, Operands operands, Rounding rounding,
-                 int rows, int vectors, const char *input, char *target, size_t row, size_t column) {
-  const size_t depth = g->depth, channel = g->first_channel + column, last = g->rows - 1;
-  const char *weights = g->weights + column * g->segments * depth * 4;
+typedef struct {
+  size_t row, end, column;
+  size_t ahead; // bytes from a result to the one that the next block of rows writes in its place
+} Strip;
+
+INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, int vectors,
+                 const char *input, const char *weights, char *target, const Strip *s, size_t row) {
+  const size_t channel = g->first_channel + s->column, size = element_size(rounding);
+  const size_t stride = g->target_stride * size;
   const char *sources[MOST_ROWS];
-  Sum sums[MOST_ROWS][PANEL];
+  Sum sums[MOST_SUMS];
+  target += row * stride;
   UNROLL for (int r = 0; r < rows; r++) {
-    // Past the end, the last row is computed again and not stored.
-    sources[r] = input + g->row_offsets[MIN(row + r, last)];
-    UNROLL for (int v = 0; v < vectors; v++)
-      sums[r][v] = load_sum((const int32_t *)output->bias + channel + v * LANES);
+    sources[r] = input + g->row_offsets[row + r];
+    UNROLL for (int v = 0; v < vectors; v++) {
+      sums[r * vectors + v] = bias_at(&g->output, operands, channel + v * LANES);
+      if (size == 4 && v * LANES * 4 % LINE == 0)
+        __builtin_prefetch(target + s->ahead + r * stride + v * LANES * 4, 1);
+    }
   }
   size_t segment = 0;
   do {
-    ptrdiff_t at = g->segment_offsets[segment], end = at + 4 * depth;
+    ptrdiff_t at = g->segment_offsets[segment], end = at + 4 * g->depth;
     do {
       vi32 w[PANEL];
       UNROLL for (int v = 0; v < vectors; v++) w[v] = load_i32(weights + v * 4 * LANES);
@@ -30,64 +39,67 @@ INLINE void tile(const Gemm *g, const Output *output, Operands operands, Roundin
       UNROLL for (int r = 0; r < rows; r++) {
         vi32 x = splat_at(sources[r] + at);
         UNROLL for (int v = 0; v < vectors; v++)
-          sums[r][v] = accumulate(operands, x, w[v], sums[r][v]);
+          sums[r * vectors + v] = accumulate(operands, x, w[v], sums[r * vectors + v]);
       }
     } while ((at += 4) != end);
   } while (++segment != g->segments);
+  const size_t tail = g->columns - s->column - (vectors - 1) * LANES;
+  finish(&g->output, operands, rounding, sums, rows, vectors, channel, tail, target, stride);
+}
 
-  const size_t size = element_size(rounding), stride = g->target_stride * size;
-  const size_t tail = g->columns - column - (vectors - 1) * LANES;
-  target += row * stride + column * size;
-  UNROLL for (int r = 0; r < rows; r++) {
-    if (row + r > last) break;
-    UNROLL for (int v = 0; v < vectors; v++)
-      finish(output, rounding, bits_of(operands, sums[r][v]), channel + v * LANES,
-             v == vectors - 1 ? tail : LANES, target + r * stride + v * LANES * size);
+// Takes some rows past one panel of weights. A tile that would stick out moves back instead, and
+// computes a few rows again.
+INLINE void strip(const Gemm *restrict g, Operands operands, Rounding rounding, int vectors,
+                  const char *input, char *restrict target, Strip s) {
+  const size_t rows = ROWS(operands, vectors), few = rows > 4 ? 4 : 2;
+  const char *weights = g->weights + s.column * g->segments * g->depth * 4;
+  target += s.column * element_size(rounding);
+  size_t row = s.row;
+  if (s.end >= rows)
+    for (; row + few < s.end; row += rows)
+      tile(g, operands, rounding, rows, vectors, input, weights, target, &s, MIN(row, s.end - rows));
+  if (s.end >= few)
+    for (; row + 1 < s.end; row += few)
+      tile(g, operands, rounding, few, vectors, input, weights, target, &s, MIN(row, s.end - few));
+  for (; row < s.end; row++)
+    tile(g, operands, rounding, 1, vectors, input, weights, target, &s, row);
+}
+
+// Each has a function to itself, or the compiler runs out of registers between them.
+typedef void (*Strips[4])(const Gemm *, const char *, char *, const Strip *);
+#define STRIP(name, operands, rounding, vectors)                                          \
+  static void name##_##vectors(const Gemm *restrict g, const char *input,                 \
+                               char *restrict target, const Strip *s) {                   \
+    if (vectors <= PANEL && (operands != INT8_QUADS || HAS_DOT_QUADS))                    \
+      strip(g, operands, rounding, MIN(vectors, PANEL), input, target, *s);               \
   }
-}
+#define STRIPS(name, operands, rounding)                                                  \
+  STRIP(name, operands, rounding, 1) STRIP(name, operands, rounding, 2)                   \
+  STRIP(name, operands, rounding, 3) STRIP(name, operands, rounding, 4)                   \
+  static const Strips name = {name##_1, name##_2, name##_3, name##_4};
+#define INTEGER_STRIPS(name, operands)                                                    \
+  STRIPS(name##_raw, operands, RAW_INT32) STRIPS(name##_fixed, operands, FIXED_POINT)     \
+  STRIPS(name##_double, operands, DOUBLE_SCALE) STRIPS(name##_float, operands, FLOAT_SCALE) \
+  static const Strips *const name[] = {0, &name##_raw, &name##_fixed, &name##_double, &name##_float};
+STRIPS(floats, FLOATS, CLAMPED_FLOAT)
+INTEGER_STRIPS(pairs, INT16_PAIRS)
+INTEGER_STRIPS(quads, INT8_QUADS)
 
-INLINE void panel(const Gemm *g, Operands operands, Rounding rounding, int vectors,
-                  const char *input, char *target, size_t row, size_t end, size_t column) {
-  const Output output = g->output; // a copy that stores cannot alias
-  const int rows = ROWS(operands, vectors);
-  for (; row + 1 < end; row += rows)
-    tile(g, &output, operands, rounding, rows, vectors, input, target, row, column);
-  if (row < end) tile(g, &output, operands, rounding, 1, vectors, input, target, row, column);
-}
-
-INLINE void product(const Gemm *g, Operands operands, Rounding rounding, const char *input,
-                    char *target) {
+static void run(const Gemm *g, const char *input, char *target) {
+  const Rounding rounding = g->output.rounding;
+  const Strips *strips =
+      g->operands == FLOATS ? &floats : (g->operands == INT8_QUADS ? quads : pairs)[rounding];
   // Small weights stay cached while rows stream by. Large ones stream past a cached block of rows.
   const size_t row_bytes = g->segments * g->depth * 4;
   size_t block = ROW_BLOCK;
-  if (row_bytes * g->columns > CACHED_BYTES) block *= 1 + CACHED_BYTES / (ROW_BLOCK * row_bytes);
-  for (size_t row = 0; row < g->rows; row += block) {
-    const size_t end = MIN(row + block, g->rows);
-    for (size_t column = 0; column < g->columns; column += PANEL * LANES) {
-      const size_t vectors = (g->columns - column + LANES - 1) / LANES;
-      if (vectors >= PANEL) panel(g, operands, rounding, PANEL, input, target, row, end, column);
-      else if (vectors == 1) panel(g, operands, rounding, 1, input, target, row, end, column);
-#if PANEL > 2
-      else if (vectors == 2) panel(g, operands, rounding, 2, input, target, row, end, column);
-      else panel(g, operands, rounding, 3, input, target, row, end, column);
-#endif
-    }
+  if (g->columns <= PANEL * LANES) block = g->rows;
+  else if (row_bytes * g->columns > CACHED_BYTES) block *= 1 + CACHED_BYTES / (ROW_BLOCK * row_bytes);
+  Strip s = {.ahead = ROW_BLOCK * g->target_stride * element_size(rounding)};
+  for (s.row = 0; s.row < g->rows; s.row = s.end) {
+    s.end = g->rows - s.row < block + block / 2 ? g->rows : s.row + block;
+    for (s.column = 0; s.column < g->columns; s.column += PANEL * LANES)
+      (*strips)[MIN((g->columns - s.column - 1) / LANES, PANEL - 1)](g, input, target, &s);
   }
-}
-
-INLINE void integer_product(const Gemm *g, Operands operands, const char *input, char *target) {
-  switch (g->output.rounding) {
-    case FIXED_POINT: return product(g, operands, FIXED_POINT, input, target);
-    case DOUBLE_SCALE: return product(g, operands, DOUBLE_SCALE, input, target);
-    case FLOAT_SCALE: return product(g, operands, FLOAT_SCALE, input, target);
-    default: return product(g, operands, RAW_INT32, input, target);
-  }
-}
-
-static void run(const Gemm *g, const char *input, char *target) {
-  if (g->operands == FLOATS) product(g, FLOATS, CLAMPED_FLOAT, input, target);
-  else if (HAS_DOT_QUADS && g->operands == INT8_QUADS) integer_product(g, INT8_QUADS, input, target);
-  else integer_product(g, INT16_PAIRS, input, target);
 }
 
 const GemmKernels FOR_THIS_ISA(gemm_kernels) = {LANES, PANEL, HAS_DOT_QUADS, run};

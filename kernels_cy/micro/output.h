@@ -2,8 +2,11 @@
 #pragma once
 #include "isa.h"
 
-// What a 32-bit lane of operands holds.
-typedef enum { FLOATS, INT16_PAIRS, INT8_QUADS } Operands;
+// What a 32-bit lane of operands holds. WHOLE_FLOATS are integers whose sums float32 holds exactly.
+typedef enum { FLOATS, WHOLE_FLOATS, INT16_PAIRS, INT8_QUADS } Operands;
+
+// The bounds of a byte result, relative to its zero point.
+typedef struct { int32_t low, high, zero_point; } Codes;
 
 typedef enum {
   CLAMPED_FLOAT,
@@ -18,10 +21,13 @@ typedef struct {
   Rounding rounding;
   const void *bias;
   const int32_t *multiplier, *left_shift, *right_shift, *right_mask;
+  // Null, unless no result is below the zero point and each right shift s is at least 2. Then both
+  // roundings fit in one step, which takes 2^(s − 2) and s − 1.
+  const int32_t *rectified_half, *rectified_shift;
   const double *scale;
   const float *float_scale;
-  int32_t zero_point;
   float low, high; // for bytes, relative to the zero point
+  Codes codes;
 } Output;
 
 #ifdef ISA
@@ -30,17 +36,54 @@ typedef struct {
 // A loop uses one of the two. Were it to cast one vector to and fro, GCC would keep it in memory.
 typedef struct { vf32 real; vi32 whole; } Sum;
 
-INLINE Sum load_sum(const void *p) { return (Sum){load_f32(p), load_i32(p)}; }
-INLINE vi32 bits_of(Operands operands, Sum sum) { return operands == FLOATS ? (vi32)sum.real : sum.whole; }
+INLINE Sum bias_at(const Output *o, Operands operands, size_t channel) {
+  const void *bias = (const int32_t *)o->bias + channel;
+  return (Sum){operands == FLOATS ? load_f32(bias) : (vf32){0}, load_i32(bias)};
+}
 
 INLINE Sum accumulate(Operands operands, vi32 x, vi32 weights, Sum sum) {
-  if (operands == FLOATS) sum.real = multiply_add((vf32)x, (vf32)weights, sum.real);
+  if (operands <= WHOLE_FLOATS) sum.real = multiply_add((vf32)x, (vf32)weights, sum.real);
   else if (operands == INT16_PAIRS) sum.whole = dot_pairs(x, weights, sum.whole);
   else sum.whole = dot_quads(x, weights, sum.whole);
   return sum;
 }
 
 INLINE size_t element_size(Rounding rounding) { return rounding <= RAW_INT32 ? 4 : 1; }
+
+// (x · q + 2^30) >> 32, in 64 bits.
+INLINE vi32 high_multiply(vi32 x, vi32 q) {
+#if LANES == 8
+  typedef uint64_t halves __attribute__((vector_size(32)));
+  const __m256i x_odd = _mm256_shuffle_epi32((__m256i)x, 0xf5);
+  const __m256i q_odd = _mm256_shuffle_epi32((__m256i)q, 0xf5);
+  const halves even = (halves)_mm256_mul_epi32((__m256i)x, (__m256i)q) + (1 << 30);
+  const halves odd = (halves)_mm256_mul_epi32(x_odd, q_odd) + (1 << 30);
+  return (vi32)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xaa);
+#else
+  return rounding_high_multiply(x, q) >> 1;
+#endif
+}
+
+INLINE void store_code(char *target, vi32 steps, size_t count, const Codes *c) {
+  store_8(target, clamp_i32(steps, splat_i32(c->low), splat_i32(c->high)) + c->zero_point, count);
+}
+
+// Two whole vectors, which share the work.
+INLINE void store_codes(char *first, vi32 a, char *second, vi32 b, const Codes *c) {
+#if LANES == 8
+  __m256i both = _mm256_packs_epi32((__m256i)a, (__m256i)b);
+  both = _mm256_max_epi16(both, _mm256_set1_epi16(c->low));
+  both = _mm256_min_epi16(both, _mm256_set1_epi16(c->high));
+  both = _mm256_shuffle_epi8(both, _mm256_set1_epi64x(0x0e0c0a0806040200));
+  __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
+  bytes = _mm_add_epi8(bytes, _mm_set1_epi8(c->zero_point));
+  memcpy(first, &bytes, 8);
+  memcpy(second, (char *)&bytes + 8, 8);
+#else
+  store_code(first, a, LANES, c);
+  store_code(second, b, LANES, c);
+#endif
+}
 
 INLINE vi32 requantize(const Output *o, Rounding rounding, vi32 sum, size_t channel) {
   if (rounding == FIXED_POINT) {
@@ -61,16 +104,48 @@ INLINE vi32 requantize(const Output *o, Rounding rounding, vi32 sum, size_t chan
   return result;
 }
 
-// Stores `count` channels, or a whole vector if there are more.
-INLINE void finish(const Output *o, Rounding rounding, vi32 sum, size_t channel, size_t count,
-                   char *target) {
-  if (rounding == CLAMPED_FLOAT) {
-    store_32(target, (vi32)clamp_f32((vf32)sum, splat_f32(o->low), splat_f32(o->high)), count);
-  } else if (rounding == RAW_INT32) {
-    store_32(target, sum, count);
-  } else {
-    vi32 code = requantize(o, rounding, sum, channel);
-    store_8(target, clamp_i32(code, splat_i32(o->low), splat_i32(o->high)) + o->zero_point, count);
+// FIXED_POINT for results that are not negative; any other comes out as at most zero.
+INLINE vi32 requantize_rectified(const Output *o, vi32 sum, size_t channel) {
+  const vi32 high = high_multiply(sum, load_i32(o->multiplier + channel));
+  return (high + load_i32(o->rectified_half + channel)) >> load_i32(o->rectified_shift + channel);
+}
+
+#define MOST_SUMS 24
+#define EACH_SUM UNROLL for (int v = 0; v < vectors; v++) UNROLL for (int r = 0; r < rows; r++)
+
+// Stores `rows` by `vectors` sums, from `channel` on. The last vector of a row has `tail` lanes, or
+// all if that is more. Rows lie `stride` bytes apart.
+INLINE void finish(const Output *o, Operands operands, Rounding rounding, const Sum *sums, int rows,
+                   int vectors, size_t channel, size_t tail, char *target, size_t stride) {
+#define PLACE(r, v) (target + (r) * stride + (v) * LANES * element_size(rounding))
+  vi32 results[MOST_SUMS];
+  EACH_SUM {
+    const Sum sum = sums[r * vectors + v];
+    vi32 *result = &results[r * vectors + v];
+    if (operands == FLOATS) *result = (vi32)clamp_f32(sum.real, splat_f32(o->low), splat_f32(o->high));
+    else if (operands != WHOLE_FLOATS) *result = sum.whole;
+    else *result = sum.whole + __builtin_convertvector(sum.real, vi32);
   }
+  if (rounding == FIXED_POINT && o->rectified_half) {
+    EACH_SUM results[r * vectors + v] =
+        requantize_rectified(o, results[r * vectors + v], channel + v * LANES);
+  } else if (rounding > RAW_INT32) {
+    EACH_SUM results[r * vectors + v] =
+        requantize(o, rounding, results[r * vectors + v], channel + v * LANES);
+  }
+  if (rounding <= RAW_INT32 && __builtin_expect(tail >= LANES, 1)) {
+    UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+      store_32(PLACE(r, v), results[r * vectors + v], LANES);
+  } else if (rounding <= RAW_INT32) {
+    EACH_SUM store_32(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES);
+  } else if (rows % 2 == 0 && __builtin_expect(tail >= LANES, 1)) {
+    EACH_SUM if (r % 2 == 0)
+      store_codes(PLACE(r, v), results[r * vectors + v], PLACE(r + 1, v),
+                  results[(r + 1) * vectors + v], &o->codes);
+  } else {
+    EACH_SUM store_code(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES,
+                        &o->codes);
+  }
+#undef PLACE
 }
 #endif

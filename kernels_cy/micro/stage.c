@@ -15,6 +15,7 @@ static void floats(char *target, const char *source, size_t count, int flip, int
 WIDEN(to_uint8, uint8_t, 0)
 WIDEN(to_int16, int16_t, 1)
 WIDEN(to_int32, int32_t, 1)
+WIDEN(to_float, float, 1)
 
 static void shorts(char *target, const char *source, size_t count, int flip, int zero) {
   memcpy(target, source, 2 * count);
@@ -80,4 +81,4 @@ static void pack(const Packing *p, char *target, const char *source) {
 }
 
 const StageKernels FOR_THIS_ISA(stage_kernels) = {
-    floats, to_uint8, to_int16, to_int32, shorts, shorts_to_int32, pack};
+    floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32, pack};

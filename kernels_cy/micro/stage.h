@@ -20,6 +20,7 @@ typedef struct {
   Stage to_uint8;  // unsigned
   Stage to_int16;  // centred on zero
   Stage to_int32;  // centred on zero
+  Stage to_float;  // centred on zero
   Stage shorts;    // int16, as they are
   Stage shorts_to_int32;
   // Lays a matrix of 4-byte or 2-byte elements out as the weights of gemm.h.
