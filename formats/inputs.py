@@ -46,6 +46,16 @@ def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) 
     return list(feeds.values())
 
 
+def read_feed(module: Module, target: Value, path: Path, pixels: str | None = None) -> Feed:
+    """An array for any one tensor. Of an `.npz` with several, the one under the tensor's name."""
+    if path.suffix.lower() == ".npz" and len(arrays := read_arrays(path)) != 1:
+        for key in (target.name, str(target)):
+            if key in arrays:
+                return Feed(target, arrays[key], path.name)
+        raise Error(f"it has no array named {target.label}")
+    return next(_read(module, target, path, pixels))
+
+
 def split_input(spec: str) -> tuple[str, Path]:
     name, equals, file = spec.partition("=")
     return (name, Path(file)) if equals and not Path(spec).exists() else ("", Path(spec))
@@ -72,7 +82,8 @@ def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iter
             raise Error(f"it has {size} bytes, but {target.label} is {type}: {type.nbytes} bytes")
         yield Feed(target, np.fromfile(path, type.dtype.numpy).reshape(type.dims), path.name)
     else:
-        stated = metadata.normalization(module, module.main.inputs.index(target))
+        ids = [value.id for value in module.main.inputs]
+        stated = metadata.normalization(module, ids.index(target.id)) if target.id in ids else None
         array, how = pictures.fitted(path, target, pixels, stated)
         yield Feed(target, array, path.name, how)
 

@@ -33,18 +33,24 @@ def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
     # A removed op's result is that of the model before the diff.
     traces = bench.traces(bench.span.start if bench.cursor.row.mark == "-" else None)
     graph, subject, producer = bench.graph_id, bench.subject, bench.graph.producer(value)
+    stored = value.constant and not value.variable and value.id not in bench.overwrites
+    after = bench.ops_run if bench.last_run and bench.cursor.row.mark != "-" else None
+    caveat = problem(producer) if producer else ""
+    if value.id in bench.overwrites:
+        caveat = f"overwritten: {bench.overwrites[value.id]}"
+    elif value.variable:
+        caveat = f"variable, after {f'op {after}' if after else 'the run'}"
 
     def job(stop: threading.Event) -> Inspected:
         try:
-            array = value.array if value.constant else traces.of(graph, stop).tensor(value)
+            array = value.array if stored else traces.of(graph, stop).tensor(value, after)
             summary = summarize(array, value.type)
         except (Error, ValueError) as error:
             return Inspected(value, error=str(error))
         is_output = any(value.id == output.id for output in traces.module.main.outputs)
         guesses = subject.guesses(value, array) if is_output else ()
-        caveat = problem(producer) if producer else ""
-        caveat = caveat or reference_note(traces.module.graphs[graph], value)
-        return Inspected(value, array, summary, guesses, caveat=caveat)
+        note = caveat or reference_note(traces.module.graphs[graph], value)
+        return Inspected(value, array, summary, guesses, caveat=note)
 
     return job
 
@@ -81,10 +87,11 @@ class Outputs:
 
 
 def outputs(bench: Workbench) -> Job[Outputs]:
-    loaded, shown, subject = bench.traces(0), bench.traces(), bench.subject
+    loaded, shown, subject = bench.traces(0).whole, bench.traces().whole, bench.subject
 
     def job(stop: threading.Event) -> Outputs:
-        verdict = compared_outputs(loaded, shown, stop)
+        # A pass may remove an overwritten tensor, and is not to blame for what that changes.
+        verdict = compared_outputs(loaded.unaltered, shown.unaltered, stop)
         if verdict.outcome is Outcome.UNCHECKED or not subject.classes:
             return Outputs(verdict)
         return Outputs(

@@ -21,6 +21,7 @@ class Settings:
     branches: tuple[str, ...] = ()  # see pipeline.Branch
     step: int | None = None  # how many rewrites to take
     memory: int | None = None  # bytes for kept tensors and the history's weights
+    breakpoints: tuple[str, ...] = ()  # see breakpoints.py
     other: Path | None = None  # a second model to compare with
     against: str | None = None  # or else a run time's name, or dumped tensors
     arithmetic: str = "reference"  # whose rounding the quantized kernels follow
@@ -43,6 +44,7 @@ class Settings:
             "--plugin": self.plugins,
             "--branch": self.branches,
             "--step": [self.step],
+            "--break-on": self.breakpoints,
             "--against": [self.against],
             "--arithmetic": [None if self.arithmetic == "reference" else self.arithmetic],
             "--threads": [self.threads if self.threads > 1 else None],

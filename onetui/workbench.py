@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import bisect
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
+from onetui.breakpoints import Breakpoint
 from onetui.cursor import Cursor
-from onetui.ir import Array, Module, Node, Value
+from onetui.formats.inputs import Feed
+from onetui.ir import Array, Graph, Module, Node, Value
 from onetui.ir.text import brief
 from onetui.listing import Listing
 from onetui.model import History
@@ -22,7 +24,7 @@ from onetui.passes.history import Replay, Stage, Step
 from onetui.passes.working import Key, WorkingGraph
 from onetui.pipeline import Branch, Pipeline
 from onetui.runtime.cache import TensorCache
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.trace import CallPath, ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
 
@@ -46,7 +48,9 @@ class Workbench:
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
         self.graph_id = subject.model.module.main.id
         self.last_run: Key | None = None  # the op that stepping has reached
-        self.breakpoints: set[int] = set()  # by the id of the op's result, which rewrites keep
+        self.path: CallPath = ()  # which run of a called graph is shown; by default its first
+        self.breakpoints = list(map(Breakpoint.parse, subject.settings.breakpoints))
+        self.overwrites: dict[int, Feed] = {}  # by value id, which rewrites keep
         self.folded, self.paired = True, False
         self.height = 0  # how many rows of the listing are in view
         self._unfolded: set[Key] = set()
@@ -78,18 +82,20 @@ class Workbench:
             self._replay.seek(self.span.stop)
             arrays = self.subject.arrays
             fed = self.history.fed(arrays, position) if self.history else arrays
-            traces = ModuleTrace(module, fed, self.cache)
+            overrides = {id: feed.array for id, feed in self.overwrites.items()}
+            traces = ModuleTrace(module, fed, self.cache, overrides)
         self._traces[position] = traces
         if len(self._traces) > _REMEMBERED_TRACES:
             del self._traces[next(iter(self._traces))]
-        return traces
+        return traces.along(self.path)
 
     # Passes
 
     @property
     def settings(self) -> Settings:
         """What would open the model as it is shown."""
-        return replace(self.pipeline.settings, step=self.span.stop or None)
+        breakpoints = tuple(map(str, self.breakpoints))
+        return replace(self.pipeline.settings, step=self.span.stop or None, breakpoints=breakpoints)
 
     def optimizing(self) -> Job[History]:
         module, arrays = self.subject.model.module, self.subject.arrays
@@ -198,19 +204,26 @@ class Workbench:
 
     # The listing
 
-    def enter(self, graph: int, key: Key = ()) -> None:
-        self.graph_id, self.last_run = graph, None
+    def enter(self, graph: int, key: Key = (), path: CallPath = ()) -> None:
+        self.graph_id, self.last_run, self.path = graph, None, path
         self._compare()
         self.cursor = Cursor(Listing(self.graph, self._diff))
         self.relist(key)
 
+    def call_site(self) -> tuple[Graph, Node] | None:
+        """The op that runs this graph, with the graph that it is in."""
+        callers = self.module.callers(self.graph_id)
+        site = self.path[-1].caller if self.path else None
+        taken = [(g, node) for g, node in callers if node.outputs and node.output.id == site]
+        return next(iter(taken or callers), None)
+
     def leave(self) -> bool:
         """Goes to the op that calls this graph, if there is one."""
-        for caller, node in self.module.callers(self.graph_id)[:1]:
+        if site := self.call_site():
+            caller, node = site
             keys = self._replay.working.graphs[caller.id].keys
-            self.enter(caller.id, keys[caller.nodes.index(node)])
-            return True
-        return False
+            self.enter(caller.id, keys[caller.nodes.index(node)], self.path[:-1])
+        return bool(site)
 
     def _compare(self) -> None:
         self._diff = Diff.of((self.steps[index].patch for index in self.span), self.graph_id)
@@ -263,28 +276,10 @@ class Workbench:
             self.relist(self.last_run or ())
         return found
 
-    def toggle_breakpoint(self) -> bool:
-        node = self.cursor.row.node
-        if node and node.outputs:
-            self.breakpoints ^= {node.output.id}
-        return bool(node and node.outputs)
-
-    def continuing(self) -> Job[tuple[int, str]]:
-        """Runs to a breakpoint, an op that fails, or the end: how many ops have run, and why."""
-        traces, graph, breakpoints = self.traces(), self.graph_id, set(self.breakpoints)
-        start = self.ops_run if self.ops_run < len(self.graph.nodes) else 0
-
-        def job(stop: threading.Event) -> tuple[int, str]:
-            trace = traces.of(graph, stop)
-            for count, node in enumerate(trace.graph.nodes[start:], start + 1):
-                trace.run_to(count)
-                if (failure := trace.failures.get(node)) and failure.node is node:
-                    return count, f"Stopped at {failure}"
-                if any(value.id in breakpoints for value in node.outputs):
-                    return count, f"Stopped at the breakpoint on {node}."
-            return len(trace.graph.nodes), "Ran to the end."
-
-        return job
+    def overwrite(self, overwrites: Iterable[Feed]) -> None:
+        """These arrays, and no others, stand in for their values from now on."""
+        self.overwrites = {feed.value.id: feed for feed in overwrites}
+        self._traces = {}
 
 
 def _staged(history: History) -> History:

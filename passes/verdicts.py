@@ -106,7 +106,7 @@ class Checker:
         if self._traces is None:
             self._traces = ModuleTrace(self._working.snapshot(), self._arrays, self._cache)
         trace = self._traces.of(graph, self.stop)
-        return trace.tensor(trace.graph.values[value.id])
+        return trace.tensor(trace.graph.values[value.id], after=0)
 
 
 def _meant(old: Value, built: Sequence[Node]) -> TensorType:

@@ -42,11 +42,11 @@ def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
     return real + 1j * rng.uniform(-1, 1, count) if dtype.kind == "c" else real
 
 
-def checked(value: Value, given: ArrayLike) -> Array:
+def checked(value: Value, given: ArrayLike, role: str = "input") -> Array:
     """The array for an input. It is converted only where that loses nothing but float precision."""
     array, dtype = np.asarray(given), value.dtype.numpy
     if array.shape != value.type.shape and not value.type.admits(array.shape):
-        raise Error(f"the input {value.label} is {value.type}, but was given {list(array.shape)}")
+        raise Error(f"the {role} {value.label} is {value.type}, but was given {list(array.shape)}")
     if array.dtype == dtype:
         return array
     found = DType.of(array)
@@ -55,7 +55,7 @@ def checked(value: Value, given: ArrayLike) -> Array:
             converted = array.astype(dtype)
             if value.dtype.kind in "fcO" or np.array_equal(converted, array):
                 return converted
-    raise Error(f"the input {value.label} is {value.dtype}, which cannot hold the given {found}")
+    raise Error(f"the {role} {value.label} is {value.dtype}, which cannot hold the given {found}")
 
 
 def complete(

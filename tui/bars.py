@@ -7,6 +7,7 @@ from collections import Counter
 from rich.text import Text
 
 from onetui import wording
+from onetui.debugger import whereabouts
 from onetui.inspection import Outputs
 from onetui.ir.text.literals import printable
 from onetui.runtime.difference import Outcome, worst
@@ -56,7 +57,9 @@ class TitleBar(Lines):
         if self.outputs and self.outputs.guesses and (roomy or not bench.span):
             label = wording.shortened(self.outputs.guesses[0].label, 24 if roomy else 14)
             fed += Text.assemble((" → ", styles.dim), (label, styles.good))
-        parts = [name, place, ops, verdict]
+        inside = Text(printable(whereabouts(bench)), styles.warning)
+        altered = Text(f"{len(bench.overwrites)} overwritten" * bool(bench.overwrites), styles.bad)
+        parts = [name, place, ops, verdict, inside, altered]
         for spare in (name, ops, None):  # what a narrow screen can best do without
             left = Text("   " if roomy else "  ").join(part for part in parts if part)
             if left.cell_len + fed.cell_len < width:

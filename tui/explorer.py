@@ -13,6 +13,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from onetui import inspection, wording
+from onetui.debugger import Debugger
 from onetui.inspection import Inspected
 from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
@@ -38,7 +39,7 @@ class Explorer(Screen[None], inherit_bindings=False):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
-        self.bench = bench
+        self.bench, self.debugger = bench, Debugger(bench)
         self.jobs = Jobs(self, self.report)
         self.query_text = ""
         self.title_bar, self.note, self.key_bar = TitleBar(bench), NoteBar(bench), KeyBar()
@@ -221,7 +222,7 @@ class Explorer(Screen[None], inherit_bindings=False):
             self.title_bar.outputs = outputs
             self.title_bar.redraw()
 
-        if (traces := self.bench.traces()) is not self._outputs_of:
+        if (traces := self.bench.traces().whole) is not self._outputs_of:
             self._outputs_of, self.title_bar.outputs = traces, None
             self.jobs.start("running the model", inspection.outputs(self.bench), show)
 

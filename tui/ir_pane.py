@@ -92,7 +92,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         bench, styles = self.bench, styles_of(self.app)
         row, here = bench.cursor.listing[index], index == bench.cursor.index
         live = row.node is not None and row.mark != "-"
-        stops = live and row.node and any(v.id in bench.breakpoints for v in row.node.outputs)
+        stops = live and row.node and any(point.marks(row.node) for point in bench.breakpoints)
         line = Text.assemble(
             ("●" if stops else " ", styles.bad),
             ("▶" if live and row.key == bench.last_run else " ", styles.warning),
@@ -132,10 +132,19 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             right = Text(wording.shortened(str(row.value.type), 30).ljust(_TYPE_WIDTH), styles.dim)
         else:
             left.append(f"⋯ {wording.counted(len(row.hidden), 'unchanged op')}", styles.dim)
+        if row.mark != "-" and (tag := self._overwritten(row)):
+            right = Text.assemble((tag, styles.warning + Style(reverse=True)), " ", right)
         line = spread(left, right, width)
         if row.mark in "+-":
             line.stylize(styles.added if row.mark == "+" else styles.removed)
         return line
+
+    def _overwritten(self, row: Row) -> str:
+        """Says so on the row that gives the value, or for a weight on those that read it."""
+        read = row.node.operands if row.node else ()
+        own = (value for value in row.values if value.constant or value not in read)
+        found = [str(value) for value in own if value.id in self.bench.overwrites]
+        return f" {' '.join(found)} overwritten " if found else ""
 
     def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
         """The right end of an op's line, given the `room` that the op leaves."""

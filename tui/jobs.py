@@ -21,6 +21,7 @@ _NOTICEABLE = 0.1  # seconds
 class _Request(NamedTuple):
     job: Job[Any]
     done: Callable[[Any], object]
+    afterwards: list[Callable[[], object]]
 
 
 class Jobs:
@@ -34,9 +35,13 @@ class Jobs:
 
     def start(self, name: str, job: Job[T], done: Callable[[T], object]) -> None:
         """`name` is what the user reads while waiting; `done` is called on the screen's thread."""
-        self._newest[name] = _Request(job, done)
+        self._newest[name] = _Request(job, done, [])
         if name not in self._started:
             self._launch(name)
+
+    def then(self, name: str, act: Callable[[], object]) -> None:
+        """Acts once the running job of that name has been answered; not if it fails or stops."""
+        self._newest[name].afterwards.append(act)
 
     def is_running(self, name: str) -> bool:
         return name in self._newest
@@ -87,5 +92,7 @@ class Jobs:
             return
         try:
             request.done(outcome)
+            for act in request.afterwards:
+                act()
         except Error as error:
             self._failed(error)

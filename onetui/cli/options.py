@@ -19,6 +19,14 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 plugins = click.option(
     "--plugin", "plugins", multiple=True, type=FILE, help="A Python file of rules to run too."
 )
+break_on = click.option(
+    "--break-on",
+    "breakpoints",
+    multiple=True,
+    metavar="CONDITION",
+    help="Stop at an op: nan, nan-only, %12, op:conv_2d, name:block1/*, saturated:5%, "
+    "outside:-6..6 or iteration:3. Several in one CONDITION must all hold.",
+)
 
 
 def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:

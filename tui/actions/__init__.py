@@ -20,7 +20,7 @@ Handler: TypeAlias = "Callable[[Explorer], None]"
 GROUPS = ("Passes", "Running", "Moving", "View")  # in the order of the help
 _KEY_NAMES = {
     "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn",
-    "escape": "Esc", "ctrl+p": "Ctrl+P", "shift+tab": "⇧Tab",
+    "escape": "Esc", "ctrl+p": "Ctrl+P", "shift+tab": "⇧Tab", "backspace": "Bksp",
 }  # fmt: skip
 
 

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 
 import click
 
-from onetui.cli.options import with_settings
+from onetui.cli.options import break_on, with_settings
 from onetui.cli.output import say_table
 from onetui.samples import SAMPLES
 from onetui.settings import Settings
@@ -14,14 +15,16 @@ from onetui.workbench import Workbench
 
 @click.command("open")
 @with_settings("O1", model_required=False, comparing=True)
+@break_on
 @click.option(
     "--theme", type=click.Choice(["dark", "light"]), default="dark", envvar="ONETUI_THEME"
 )
-def command(settings: Settings | None, theme: str) -> None:
+def command(settings: Settings | None, breakpoints: tuple[str, ...], theme: str) -> None:
     """Explore a model on the screen (the default command).
 
     With no terminal it prints the IR. With no model it offers the samples.
     """
+    settings = settings and replace(settings, breakpoints=breakpoints)
     bench = Workbench(Subject.open(settings)) if settings else None
     if bench and (bench.settings.passes != ("O1",) or bench.settings.branches):
         bench.pipeline.check()  # importing the catalogue would delay the usual first frame

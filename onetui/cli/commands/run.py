@@ -6,25 +6,40 @@ from typing import Any
 import click
 
 from onetui import wording
+from onetui.breakpoints import Breakpoint
 from onetui.cli import options
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
-from onetui.ir import Array, Graph, Value
+from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.lookup import find_value
+from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
+from onetui.runtime.cache import TensorCache
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.statistics import summarize
+from onetui.runtime.trace import ModuleTrace
 from onetui.settings import Settings
+from onetui.stepping import Halt, Place, next_halt
 from onetui.subject import Subject
 
 
 @click.command("run")
 @options.with_settings()
 @click.option("--show", multiple=True, metavar="TENSOR", help="Also describe this name or %12.")
+@options.break_on
 @options.as_json
-def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
-    """Run a model and describe its outputs."""
+def command(
+    settings: Settings, show: tuple[str, ...], breakpoints: tuple[str, ...], as_json: bool
+) -> None:
+    """Run a model and describe its outputs.
+
+    At a breakpoint it describes that op's operands and results instead, and exits with 1.
+    """
+    points = list(map(Breakpoint.parse, breakpoints))
     subject = optimized(settings)
+    if halt := _first_halt(subject, points):
+        _report(halt, as_json)
+        click.get_current_context().exit(1)
     graph = subject.model.module.main
     shown = [find_value(graph.values.values(), key, "tensor") for key in show]
     with progress("Running"):
@@ -40,6 +55,7 @@ def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
                 "outputs": [_result_json(graph, *pair) for pair in outputs],
                 "classes": [g._asdict() for pair in outputs for g in subject.guesses(*pair)],
             }
+            | ({"stopped": None} if points else {})
         )
         return
     for feed in subject.feeds:
@@ -49,6 +65,51 @@ def command(settings: Settings, show: tuple[str, ...], as_json: bool) -> None:
         _describe("tensor", graph, *pair, None)
     for pair in outputs:
         _describe("output", graph, *pair, subject)
+    if points:
+        say("No breakpoint was hit.", fg="green")
+
+
+def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
+    module = subject.model.module
+    for point in points:
+        point.check(module)
+    if not points:
+        return None
+    with progress("Running to a breakpoint"):
+        cache = TensorCache(subject.settings.memory, subject.settings.arithmetic)
+        trace = ModuleTrace(module, subject.arrays, cache).of(module.main.id)
+        halt = next_halt(Place(trace, 0), points)
+    if halt and not halt.breakpoint:
+        raise Error(f"{halt.place}: {halt.finding}")
+    return halt
+
+
+def _report(halt: Halt, as_json: bool) -> None:
+    (trace, count), node = halt.place, halt.place.node
+    operands = [(value, trace.tensor(value, count - 1)) for value in node.operands]
+    results = [(value, trace.tensor(value, count)) for value in node.outputs]
+    if not as_json:
+        say(str(halt), fg="red")
+        say(brief.line(node))
+        for role, pairs in (("operand", operands), ("result", results)):
+            for pair in pairs:
+                _describe(role, trace.graph, *pair, None)
+        return
+    inside = [
+        {"op": op.op, "graph": f"@{run.graph.id}", "iteration": run.path[-1].iteration + 1}
+        for run, op in halt.place.callers()
+    ]
+    stopped = {
+        "breakpoint": str(halt.breakpoint),
+        "op": node.op,
+        "tensor": halt.value and str(halt.value),
+        "name": halt.value.name if halt.value else node.name,
+        "finding": halt.finding,
+        "inside": inside[::-1],
+        "operands": [_tensor_json(*pair) for pair in operands],
+        "results": [_tensor_json(*pair) for pair in results],
+    }
+    say_json({"stopped": stopped})
 
 
 def _heading(role: str, value: Value, array: Array) -> None:
