@@ -62,16 +62,14 @@ def run_on_peer(
     exposed = replace(main, outputs=tuple(wanted))
     facts = {k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")}
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        model, given, taken = (Path(folder, n) for n in (f"model{PEERS[name].suffix}", "in", "out"))
+        model = Path(folder, f"model{PEERS[name].suffix}")
         try:
             write_module(Module((exposed,), properties=facts), model)
         except Error as error:
             raise Error(
                 str(error).replace(str(model), f"{name} cannot be given this model")
             ) from None
-        given.write_bytes(pickle.dumps([np.asarray(array, order="C") for array in arrays]))
-        _run_child(name, [model, given, taken], stop)
-        results = pickle.loads(taken.read_bytes())
+        results = run_file(name, model, arrays, stop)
     pairs = zip((*main.inputs, *wanted), (*arrays, *results), strict=True)
     return {
         Value(
@@ -80,6 +78,17 @@ def run_on_peer(
         for value, array in pairs
         if isinstance(array, np.ndarray) and array.dtype == value.dtype.numpy
     }
+
+
+def run_file(
+    name: str, model: Path, arrays: Sequence[Array], stop: threading.Event | None = None
+) -> list[Array | None]:
+    """The outputs of a file as it is; None for one that is not handed over."""
+    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+        given, taken = Path(folder, "in"), Path(folder, "out")
+        given.write_bytes(pickle.dumps([np.asarray(array, order="C") for array in arrays]))
+        _run_child(name, [model, given, taken], stop)
+        return list(pickle.loads(taken.read_bytes()))
 
 
 def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -> None:

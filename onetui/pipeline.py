@@ -99,13 +99,33 @@ class Pipeline:
         return History(module, None, arrays, history.cache, kept=history.rewrites[:step])
 
 
+def flat_format(path: Path) -> str | None:
+    """The name of a file's format, if it holds core ops only."""
+    name = path.suffix.lower().removeprefix(".")
+    return name if name in ("tflite", "circle", "recipe") else None
+
+
+def has_onnx_ops(module: Module) -> bool:
+    return any(n.op.startswith("onnx.") for graph in module.graphs.values() for n in graph.nodes)
+
+
+def fitting_passes(module: Module, path: Path) -> list[str]:
+    """Those that do in visible steps what saving to `path` would do unseen."""
+    format, names = flat_format(path), []
+    if format and has_onnx_ops(module):
+        names += ["lower_onnx", "fold_constants"]
+    nodes = (node for graph in module.graphs.values() for node in graph.nodes)
+    if format == "tflite" and not all(can_hold(format, node) for node in nodes):
+        names.append("decompose_for_tflite")
+    return names
+
+
 def fitted_to(history: History, path: Path) -> History:
-    """With further steps for the ops that saving to `path` would decompose unseen."""
-    nodes = (node for graph in history.module.graphs.values() for node in graph.nodes)
-    if path.suffix.lower() != ".tflite" or all(can_hold("tflite", node) for node in nodes):
+    """With further steps for the ops that the format of `path` cannot hold."""
+    if not (names := fitting_passes(history.module, path)):
         return history
     profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
-    passes = catalogue.resolve(["decompose_for_tflite", *profiling])
-    longer = History(history.loaded, passes, history.arrays, history.cache, kept=history.rewrites)
+    passes, kept = catalogue.resolve([*names, *profiling]), history.rewrites
+    longer = History(history.loaded, passes, history.arrays, history.cache, kept=kept)
     longer.passes, longer.failures = history.passes, history.failures + longer.failures
     return longer

@@ -81,7 +81,8 @@ def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> It
     """The ops that a sweep looks at again after a rewrite."""
     rewired = [new for _, new in change.rewired if new in graph.key_of]
     if pass_.runs_once:
-        return rewired
+        here = next((key for key, node in change.patch.removed if node is change.root), ())
+        return [node for node in rewired if graph.key_of[node] >= here]
     added = [node for _, node in change.patch.added]
     readers = (reader for node in added for v in node.outputs for reader in graph.readers(v))
     near = dict.fromkeys((*added, *readers))

@@ -68,11 +68,11 @@ def _widened(value: Value, order: Order) -> tuple[Dim, ...]:
 
 def _at_hand(graph: WorkingGraph, value: Value, order: Order, before: Key) -> Value | None:
     """The inner tensor, if it takes no new op."""
-    if all(size == 1 for size in shape_of(value)):
-        return value
     producer = graph.producer(value)
     if producer and order_of(producer) == order:
         return producer.input(0)
+    if all(size == 1 for size in shape_of(value)):
+        return value
     back = inverse(order)
     twins = (n for n in graph.readers(value) if graph.key_of[n] < before and order_of(n) == back)
     return next((twin.output for twin in twins), None)

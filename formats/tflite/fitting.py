@@ -86,27 +86,27 @@ class _Fitter:
                 nodes.append(self.numbering.node(_completed(node)).with_graphs(self.graph))
                 return
             if decomposition(node) is None:
-                raise Error(f"{_title(node)}: {reason}")
+                raise Error(f"{title(node)}: {reason}")
             try:
                 steps, results = _spliced(node, outputs)
                 changed.update({id: self.numbering.value(v) for id, v in results.items()})
             except (Error, ValueError) as error:
                 static = all(value.type.is_static for value in node.operands)
                 open_ = isinstance(error, NotKnown) and (error.value or not static)
-                advice = "; pin the inputs' shapes and optimize first" if open_ else ""
-                raise Error(f"{_title(node)} cannot be decomposed: {error}{advice}") from error
+                advice = "; pin the inputs' shapes (--shape) and optimize first" if open_ else ""
+                raise Error(f"{title(node)} cannot be decomposed: {error}{advice}") from error
             for step in steps:
                 try:
                     add(self.numbering.node(step))
                 except Error as error:
-                    raise Error(f"{_title(node)} needs {error}") from error
+                    raise Error(f"{title(node)} needs {error}") from error
 
         for node in graph.nodes:
             add(node)
         return replace(graph, nodes=tuple(nodes), outputs=tuple(map(current, graph.outputs)))
 
 
-def _title(node: Node) -> str:
+def title(node: Node) -> str:
     name = node.name or (node.outputs[0].name if node.outputs else "")
     return f"{node} ({name})" if name else str(node)
 

@@ -21,6 +21,7 @@ from onetui.passes.layouts import (
     data_slots,
     inside,
     inverse,
+    is_sorted,
     order_of,
 )
 from onetui.passes.pattern import Attempt
@@ -64,6 +65,7 @@ class _ReadsTransposed(Op):
 def sink_transpose(m: Match) -> Sequence[Value]:
     """This op works as well on the axes in their old order, so the transpose can come after it."""
     order = m.require(order_of(m.source), f"{m.source} is no transpose")
+    m.require(not is_sorted(order), f"{m.source} moves no axis")
     results, needed = inner_results(m, m.root, order)
     pays = Forecast(m.graph, m.root, order).pays(accept_ties=m.source.op == "transpose")
     m.require(pays, f"moving {m.source} past it would save no transpose")

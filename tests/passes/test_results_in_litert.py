@@ -110,3 +110,15 @@ def test_an_unrolled_lstm_equals_litert_on_a_first_run(operands, attributes, sha
     assert len(history.steps) == 1
     arrays = feeds.complete(model.module.main, {})
     assert_same(*history.model.run().outputs, *litert_outputs(model, arrays))
+
+
+def test_a_crop_that_only_circle_holds_is_spelled_out_for_tflite(tmp_path):
+    text = example_text(RULES["fold_crop_into_transposed_convolution"])
+    model = model_of(text.replace("[0,0,0,0], [1,6,6,2]", "[0,1,1,0], [1,4,4,2]"))
+    fused = model.optimize("fuse_slice_with_tconv").model
+    fused.save(tmp_path / "fused.circle")
+    circle = onetui.load(tmp_path / "fused.circle")
+    assert circle.module.op_count == 1
+    arrays = feeds.complete(model.module.main, {})
+    for saved in (fused, circle.optimize("decompose_for_tflite").model):
+        assert_same(*litert_outputs(saved, arrays), *model.run().outputs)

@@ -68,3 +68,16 @@ async def test_any_step_saves_and_a_file_is_not_replaced_unasked(tmp_path, monke
         await screen.press(".", "ctrl+s", "enter")
         assert load("shapes.step1.tflite").module.op_count == screen.bench.op_count
         assert "exists" in await screen.press("ctrl+s", "enter")
+
+
+async def test_saving_shows_the_steps_that_fit_the_format(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "norm.ir").write_text(
+        "onetui-ir 1\ngraph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
+    )
+    async with driving(
+        replace(SAMPLES[0].settings, model=tmp_path / "norm.ir", inputs=(), labels=None)
+    ) as screen:
+        assert "Saved" in await screen.press("ctrl+s", *"a.tflite", "enter")
+        assert [step.pass_name for step in screen.bench.steps] == ["decompose_for_tflite"]
+        assert load("a.tflite").module.op_count == screen.bench.op_count > 1

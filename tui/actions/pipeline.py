@@ -18,7 +18,7 @@ from onetui.model import History
 from onetui.passes.provenance import origin
 from onetui.passes.remarks import Examiner, Remark
 from onetui.passes.rule import Pass
-from onetui.pipeline import Branch
+from onetui.pipeline import Branch, fitting_passes
 from onetui.runtime.difference import Outcome
 from onetui.tui.actions import action
 from onetui.tui.dialogs import Reader, ask_where, choose
@@ -187,18 +187,41 @@ def show_origin(screen: Explorer) -> None:
     choose(screen, f"Where {node} came from", choices, go)
 
 
+def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
+    """The steps that fit the model to the format become a branch, so that they can be read."""
+    branching = screen.bench.branching(branch)
+
+    def job(stop: threading.Event) -> History:
+        history = branching(stop)
+        write_module(history.module, path)
+        return history
+
+    def done(history: History) -> None:
+        screen.bench.take_branch(branch, history)
+        screen.history_changed()
+        screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
+
+    screen.jobs.start(f"saving {path.name}", job, done)
+
+
 @action("Passes", "ctrl+s", "Save the model at this step")
 def save_step(screen: Explorer) -> None:
-    module, opened = screen.bench.module, screen.bench.subject.settings.model
+    bench = screen.bench
+    module, step, opened = bench.module, bench.span.stop, bench.subject.settings.model
 
     def save(path: Path) -> None:
+        if passes := fitting_passes(module, path):
+            screen.once_optimized(
+                lambda: _save_fitted(screen, Branch(step, ",".join(passes)), path)
+            )
+            return
         screen.jobs.start(
             f"saving {path.name}",
             lambda stop: write_module(module, path),
             lambda _: screen.say(f"Saved {path}"),
         )
 
-    suggestion = f"{opened.stem}.step{screen.bench.span.stop}{opened.suffix}"
+    suggestion = f"{opened.stem}.step{step}{opened.suffix}"
     ask_where(screen, "Save as .tflite, .circle, .onnx, .recipe or .ir", suggestion, save)
 
 
