@@ -27,6 +27,10 @@ class Format(Protocol):
     def encode(self, module: Module, path: Path) -> Chunks: ...
 
 
+def is_model(path: Path) -> bool:
+    return path.suffix.lower() in _FORMATS
+
+
 def _format(path: Path) -> Format:
     name = _FORMATS.get(path.suffix.lower())
     if name is None:

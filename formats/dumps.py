@@ -18,7 +18,7 @@ _SUFFIXES = (".npy", ".pb", *_RAW)
 
 
 def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
-    """Each under a value of its own type, with the id of the graph's tensor that it is named for."""
+    """Each under a value of its own type, with the id of the tensor that it is named for."""
     find, found = _Names(graph), dict[int, tuple[Value, Array]]()
     with naming_errors(path):
         if path.is_dir():

@@ -73,9 +73,20 @@ class Comparer:
     def __init__(self, subject: Subject) -> None:
         self.subject = subject
         self.result: Comparison | None = None
+        self._failure: Error | None = None
         self._lock = threading.Lock()
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.result or self._failure)
 
     def __call__(self, stop: threading.Event) -> Comparison:
         with self._lock:
-            self.result = self.result or comparison_of(self.subject, stop)
+            if self._failure:
+                raise self._failure
+            try:
+                self.result = self.result or comparison_of(self.subject, stop)
+            except Error as error:
+                self._failure = error
+                raise
             return self.result

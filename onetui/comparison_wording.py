@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import TYPE_CHECKING
 
 from onetui import wording
-from onetui.runtime.comparison.distance import Distance
-from onetui.runtime.comparison.result import Comparison, Pair
+
+if TYPE_CHECKING:  # the first frame does not wait for these
+    from onetui.runtime.comparison.distance import Distance
+    from onetui.runtime.comparison.result import Comparison, Pair
 
 
 def decibels(distance: Distance | None) -> str:
@@ -21,13 +24,10 @@ def decibels(distance: Distance | None) -> str:
 
 def figures(pair: Pair) -> dict[str, str]:
     """By column heading."""
-    cosine = pair.total.cosine
     return {
         "max error": f"{pair.total.largest:.3g}",
         "steps": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
-        "cosine": f"{min(cosine, 0.99999):.5f}"
-        if pair.total.differing and cosine < 1 - 5e-6
-        else f"{cosine:.0f}",
+        "cosine": f"{pair.total.cosine:.5f}",
         "SNR dB": decibels(pair.total),
         "inherited": decibels(pair.inherited),
         "added": decibels(pair.added),

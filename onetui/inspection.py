@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
 from onetui.passes.history import History
@@ -15,6 +16,9 @@ from onetui.runtime.statistics import Summary, summarize
 from onetui.runtime.trace import ModuleTrace
 from onetui.subject import Guess
 from onetui.workbench import Job, Workbench
+
+if TYPE_CHECKING:
+    from onetui.runtime.comparison.result import Pair
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Inspected:
     guesses: Sequence[Guess] = ()
     error: str = ""
     caveat: str = ""  # such as that onetui did not compute it
+    pair: Pair | None = None  # how it compares with the counterpart's
 
 
 def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
@@ -35,6 +40,7 @@ def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
     graph, subject, producer = bench.graph_id, bench.subject, bench.graph.producer(value)
     stored = value.constant and not value.variable and value.id not in bench.overwrites
     after = bench.ops_run if bench.last_run and bench.cursor.row.mark != "-" else None
+    pair = bench.pairs.get(value.id)
     caveat = problem(producer) if producer else ""
     if value.id in bench.overwrites:
         caveat = f"overwritten: {bench.overwrites[value.id]}"
@@ -50,7 +56,7 @@ def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
         is_output = any(value.id == output.id for output in traces.module.main.outputs)
         guesses = subject.guesses(value, array) if is_output else ()
         note = caveat or reference_note(traces.module.graphs[graph], value)
-        return Inspected(value, array, summary, guesses, caveat=note)
+        return Inspected(value, array, summary, guesses, caveat=note, pair=pair)
 
     return job
 
@@ -67,8 +73,11 @@ def remarks(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, Remark]]:
     traces, graph, last = bench.traces(), bench.graph_id, bench.last_run or ()
     keys = bench.graph.key_of
     has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
+    faults = {id: pair.verdict.detail for id, pair in bench.pairs.items() if pair.is_fault}
 
     def remark(node: Node, stop: threading.Event) -> Remark:
+        for value in (value for value in node.outputs if value.id in faults):
+            return Remark(f"diverges: {faults[value.id]}")
         if not has_run[node]:
             return Remark(problem(node))
         try:

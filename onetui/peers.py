@@ -40,9 +40,9 @@ def check_peer(name: str, module: Module) -> None:
     """That it is installed, and reads this kind of model."""
     peer = PEERS[name]
     is_onnx = any(node.op.startswith("onnx.") for node in module.main.nodes)
-    if is_onnx and peer is _LITERT:
+    if is_onnx and peer.suffix != ".onnx":
         raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
-    if not is_onnx and peer is not _LITERT and module.main.nodes:
+    if not is_onnx and peer.suffix == ".onnx" and module.main.nodes:
         raise Error(f"{name} runs only ONNX: use --against litert or litert-reference")
     if importlib.util.find_spec(peer.package) is None:
         raise Error(f"{name} is not installed; to get it, run: pip install {peer.requirement}")

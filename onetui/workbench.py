@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import bisect
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
@@ -30,6 +30,7 @@ from onetui.subject import Subject
 
 if TYPE_CHECKING:
     from onetui.comparing import Comparer
+    from onetui.runtime.comparison.result import Pair
 
 T = TypeVar("T")
 Job: TypeAlias = Callable[[threading.Event], T]  # the event asks it to stop
@@ -190,6 +191,23 @@ class Workbench:
         if self._comparer is None or self._comparer.subject is not self.subject:
             self._comparer = Comparer(self.subject)
         return self._comparer
+
+    @property
+    def pairs(self) -> Mapping[int, Pair]:
+        """By value id, once they are known and while the model is shown as loaded."""
+        as_loaded = not (self.span or self.overwrites)
+        found = self.subject.counterpart and as_loaded and self.comparer.result
+        return found.by_id if found else {}
+
+    def show_loaded(self, value: Value) -> None:
+        """Puts the cursor on a tensor of the main graph as loaded."""
+        self.show(range(0))
+        self.enter(self.module.main.id)
+        rows = enumerate(self.cursor.listing[i] for i in range(len(self.cursor.listing)))
+        places = ((i, column, v) for i, row in rows for column, v in enumerate(row.values))
+        self.cursor.move(
+            *next(((i, column) for i, column, v in places if v.id == value.id), (0, 0))
+        )
 
     def paired_tensor(self, value: Value) -> Job[Array | None]:
         """The counterpart's real values in this tensor's layout, if it has the tensor."""

@@ -1,4 +1,4 @@
-"""XNNPACK's rounding, for the 8-bit ops where it is known, in place of LiteRT's reference kernels'."""
+"""XNNPACK's rounding, for the 8-bit ops where it is known, in place of the reference's."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ SAMPLES = (
     ),
     Sample(
         "shapes_int8.tflite",
-        "In int8 with one bad scale, beside the float model. Press D to find it.",
+        "In int8 with one bad scale, compared with the float model.",
         "triangle.png",
         other="shapes.tflite",
     ),

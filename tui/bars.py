@@ -92,7 +92,12 @@ class NoteBar(Lines):
         feeds = bench.subject.feeds
         fed = "; ".join(dict.fromkeys(printable(str(feed)) for feed in feeds)) or "nothing"
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
-        if bench.stages:
+        if other := bench.subject.counterpart:
+            hint = Text.assemble(
+                ("d", styles.key), f" compares it with {wording.shortened(other.name, 26)}; ",
+                ("D", styles.key), " goes to the first divergence",
+            )  # fmt: skip
+        elif bench.stages:
             count = wording.counted(len(bench.stages), "pass")
             hint += Text.assemble(
                 "; ", ("]", styles.key), f" steps through the {count} that change it"

@@ -19,6 +19,7 @@ from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
 from onetui.model import History
 from onetui.tui.actions import actions
+from onetui.tui.actions.comparing import keep_compared, open_comparison
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.ir_pane import IrPane
 from onetui.tui.jobs import Jobs
@@ -61,6 +62,8 @@ class Explorer(Screen[None], inherit_bindings=False):
         self.set_interval(0.1, self._show_progress)
         self.call_after_refresh(self.changed)
         self.call_after_refresh(self.optimize)
+        if self.bench.subject.counterpart:
+            open_comparison(self)
 
     def on_unmount(self) -> None:
         self.jobs.stop()
@@ -136,6 +139,7 @@ class Explorer(Screen[None], inherit_bindings=False):
         self._inspect_cursor()
         self._remark_on_visible_ops()
         self._compare_outputs()
+        keep_compared(self)
         for widget in (self.title_bar, self.passes, self.note, self.key_bar):
             widget.redraw()
 

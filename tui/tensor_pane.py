@@ -6,14 +6,14 @@ import math
 
 from rich.text import Text
 
-from onetui import wording
+from onetui import comparison_wording, wording
 from onetui.inspection import Inspected
 from onetui.ir import Array
 from onetui.ir.text import literals
 from onetui.runtime.statistics import Summary
 from onetui.tui import charts
 from onetui.tui.lines import Lines, flowed, spread
-from onetui.tui.style import Styles, styles_of
+from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 
 _LISTED = 12  # up to this many elements are better read than drawn
 
@@ -47,6 +47,18 @@ def _oddities(found: Inspected, summary: Summary, styles: Styles) -> list[Text]:
     ]
 
 
+def _error(found: Inspected, styles: Styles) -> list[Text]:
+    """Against its pair in a comparison."""
+    if (pair := found.pair) is None:
+        return []
+    if not pair.total.differing and not pair.is_fault:
+        return [Text("equals its pair", styles.good)]
+    outcome, figures = pair.verdict.outcome, comparison_wording.figures(pair)
+    first = Text.assemble(("pair's SNR ", styles.dim), f"{figures.pop('SNR dB')}")
+    rest = (Text.assemble((f"{k} ", styles.dim), text) for k, text in figures.items() if text)
+    return [first, Text(f"op {VERDICT_SIGNS[outcome]} {outcome}", styles.verdict(outcome)), *rest]
+
+
 class TensorPane(Lines, can_focus=True):
     found: Inspected | None = None
     plane = 0  # which slice the heat map shows
@@ -63,6 +75,8 @@ class TensorPane(Lines, can_focus=True):
         if not array.dtype.hasobject:
             lines += flowed(_extent(summary, styles), width)
             lines += flowed(_oddities(found, summary, styles), width)
+        if found.pair:
+            lines += (Text(), *flowed(_error(found, styles), width))
         if found.guesses:
             lines += (Text(), *self._guesses(found, width, styles))
         if array.size <= _LISTED or array.dtype.hasobject:
@@ -110,7 +124,8 @@ class TensorStrip(Lines):
         found, styles = self.found, styles_of(self.app)
         if found is None:
             return []
-        facts = Text("  ").join(_type_facts(found, styles))
+        error = _error(found, styles)[:2]
+        facts = Text("  ").join([*_type_facts(found, styles)[: 1 if error else None], *error])
         name = wording.shortened(found.value.name, max(width - facts.cell_len - 9, 8))
         first = spread(Text.assemble((f"{found.value} ", styles.value), name), facts, width)
         if found.array is None or found.summary is None:

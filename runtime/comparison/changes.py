@@ -22,7 +22,7 @@ class Change:
 
     kind: str  # "ops", "attribute", "type" or "weights"
     text: str
-    beyond_rounding: bool = False  # of weights: no way of storing A's gives B's
+    fault: str = ""  # of weights that no way of storing explains: how they differ
 
 
 def changes(a: Side, b: Side, link: Link, ours: Region, theirs: Region) -> list[Change]:
@@ -102,7 +102,8 @@ def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> It
     # A quantizer may adjust a bias on purpose, to make up for the weights' rounding.
     adjusted = old.ndim == 1 and types[0].dtype is not types[1].dtype
     decisive = old.dtype.kind == "f" and not (is_scale or adjusted)
-    yield Change("weights", f"{label}: {how}", decisive)
+    operand = f"its {'bias' if old.ndim == 1 else 'weights'} {a.origin(ours)}"
+    yield Change("weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
 
 
 def _steps(type: TensorType, shape: tuple[int, ...]) -> np.ndarray | float:

@@ -44,6 +44,14 @@ def stored_as(type: TensorType, real: Array) -> Array:
         return np.asarray(real, order="C").astype(type.dtype.numpy, copy=False)
 
 
+def input_scale_drift(node: Node) -> float:
+    """1 unless a layer breaks the rule that its bias's scale is its input's times its weights'."""
+    if node.op not in ("conv_2d", "depthwise_conv_2d", "fully_connected"):
+        return 1.0
+    steps = [step_of(value.type) for value in node.operands]
+    return steps[0] * steps[1] / steps[2] if len(steps) == 3 and all(steps) else 1.0
+
+
 def scaled_operands(node: Node) -> Iterator[tuple[Value, Value, Value | None]]:
     """ONNX passes scales as operands: each plain integer tensor, its scale and its zero point."""
     if not any(word in node.op for word in ("uantizeLinear", "QLinear", "QGemm")):

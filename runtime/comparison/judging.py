@@ -64,7 +64,9 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
         shares = map(rounding_share, expected.formats | actual.formats)
         share = max(shares, default=0) if actual.result.dtype.kind in "fc" else 0
         return _verdict(added.largest < share * added.peak, added, step, whose)
-    if added.snr >= NOISE_FLOOR or (within_a_step and (alike or actual.fixed_scale)):
+    if (added.snr >= NOISE_FLOOR and not _is_scaled(added, step)) or (
+        within_a_step and (alike or actual.fixed_scale)
+    ):
         return Verdict(Outcome.ROUNDING, f"quantization noise at {added.snr:.1f} dB")
     low, high = held_by(actual.result)
     if added.clipped_noise > added.noise / 2:
@@ -83,6 +85,12 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
     return _verdict(False, added, step, whose)
 
 
+def _is_scaled(added: Distance, step: float) -> bool:
+    """Noise goes both ways. It does not make many values all some percent larger."""
+    telling = added.differing >= 32 and added.largest > 2 * step
+    return telling and abs((added.factor or 1) - 1) > 0.03
+
+
 def _verdict(explained: bool, added: Distance, step: float, whose: str) -> Verdict:
     text = f"off by up to {added.largest:.3g} in values up to {added.peak:.3g}"
     if step:
@@ -90,5 +98,5 @@ def _verdict(explained: bool, added: Distance, step: float, whose: str) -> Verdi
         text = f"{added.differing:,} of {added.count:,} elements off by up to {steps} step"
         text += "s" * (steps > 1)
     if not explained and added.factor is not None:
-        text = f"values are {added.factor:.4g} times as large in {whose}"
+        text = f"values are about {added.factor:.4g} times as large in {whose}"
     return Verdict(Outcome.ROUNDING if explained else Outcome.DIFFERENT, text)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from onetui.ir import Array, TensorType, Value
 from onetui.runtime.comparison.changes import Change, changes
-from onetui.runtime.comparison.codes import held_by, step_of, stored_as
+from onetui.runtime.comparison.codes import held_by, input_scale_drift, step_of, stored_as
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.judging import Precision, judge_added
 from onetui.runtime.comparison.pairing import Link, pair
@@ -87,7 +87,7 @@ def _doubtful(a: Side, pairs: Sequence[Pair]) -> set[int]:
         p.a.id
         for p in pairs
         if p.is_fault and p.a.id not in ends and not p.rescaled
-        if p.a.id in read_by_faults or (p.by != "name" and not p.other_weights)
+        if p.a.id in read_by_faults or (p.by == "values" and not p.other_weights)
     }
 
 
@@ -147,7 +147,26 @@ class _Measure:
         return [found.get(id) or measured(link, None) for id, link in by_id.items()]
 
     def judged(self, links: Sequence[Link], errors: Sequence[_Errors]) -> list[Pair]:
-        return list(itertools.starmap(self._pair, zip(self._regions(links), errors, strict=True)))
+        measured = zip(self._regions(links), errors, strict=True)
+        pairs = {pair.a.id: pair for pair in itertools.starmap(self._pair, measured)}
+        for reader in list(pairs.values()):
+            if (stale := self._stale_bias(reader)) and (read := pairs[reader.region.reads[0].id]):
+                verdict = read.verdict if read.is_fault else Verdict(Outcome.DIFFERENT, stale)
+                pairs[read.a.id] = replace(read, verdict=verdict, rescaled=True)
+        return list(pairs.values())
+
+    def _stale_bias(self, pair: Pair) -> str:
+        """A layer whose weights are right, but whose bias was made for another input scale."""
+        regions = pair.region, pair.other_region
+        if pair.other_weights or pair.region.ops != pair.other_region.ops:
+            return ""
+        if not all(len(region.nodes) == len(region.reads) == 1 for region in regions):
+            return ""
+        old, new = (input_scale_drift(region.nodes[0]) for region in regions)
+        if abs(old - new) < 0.01:
+            return ""
+        side, drift = (self.a, old) if abs(old - 1) > abs(new - 1) else (self.b, new)
+        return f"its scale in {side.name} is {drift:.4g} times what the next layer's bias expects"
 
     def _regions(self, links: Sequence[Link]) -> Iterator[tuple[Link, Region, Region, bool]]:
         """With whether both read the same pairs, in the same layout."""
@@ -173,10 +192,10 @@ class _Measure:
         else:
             verdict = judge_added(errors.added, old, new, b.name)
         # A fault in the file is one even if this input does not bring it out.
-        weights = [c.text for c in found if c.beyond_rounding and aligned and len(ours.nodes) == 1]
+        weights = [c.fault for c in found if c.fault and aligned and len(ours.nodes) == 1]
         rescaled = self._rescaled(old.result, new.result) if ours.ops == theirs.ops else ""
         if weights or rescaled:
-            verdict = Verdict(Outcome.DIFFERENT, rescaled or f"its weights differ ({weights[0]})")
+            verdict = Verdict(Outcome.DIFFERENT, rescaled or weights[0])
         return Pair(
             link.a,
             link.b,

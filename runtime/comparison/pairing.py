@@ -211,7 +211,7 @@ def _sample(side: Side, value: Value, layout: Layout = Layout()) -> Array:  # no
 
 
 def _misfit(ours: Array, theirs: Array) -> Array:
-    """For each row of `theirs`. A tensor of one repeated number says nothing, so it fits nothing."""
+    """For each row of `theirs`. One repeated number says nothing, so it fits nothing."""
     if not ours.size or not (variance := ours.var()):
         return np.full(len(theirs), np.inf)
     return np.asarray(np.square(theirs - ours).mean(1) / variance)

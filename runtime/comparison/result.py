@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onetui.ir import Array, Value
@@ -36,7 +36,7 @@ class Pair:
     worst_input: str
     verdict: Verdict
     changes: tuple[Change, ...]
-    rescaled: bool = False  # the files give it different scales, though they share the others
+    rescaled: bool = False  # the files themselves show that its scale was changed
     other_weights: bool = False  # one op makes it on both sides, from different weights
 
     @property
@@ -112,36 +112,57 @@ class Comparison:
         """B's real values on the first input, in the shape and order of A's."""
         return pair.layout.to_a(self.b.real(pair.b), self.a.tensor(pair.a).shape)
 
+    @property
+    def first_value(self) -> Value | None:
+        """The tensor of A where they first diverge."""
+        if isinstance(self.first, Pair):
+            return self.first.a
+        return self.first.value if self.first and self.first.side == "A" else None
+
     @functools.cached_property
     def verdict(self) -> Verdict:
         """Its detail is the sentence that sums the comparison up."""
-        if isinstance(self.first, Pair):
-            return Verdict(Outcome.DIFFERENT, self._divergence(self.first))
+        outcome = Outcome.IDENTICAL
         if self.first:
-            text = f"The first tensor to diverge is {self.first.value.label}: {self.first.why}."
-            return Verdict(Outcome.DIFFERENT, text)
-        for left in (u for u in self.unpaired if u.outcome is Outcome.UNCHECKED):
-            text = f"Nothing diverges up to {left.value.label}, but {left.why}."
-            return Verdict(Outcome.UNCHECKED, text)
-        for pair in (p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED):
-            text = f"{pair.a.label} could not be checked: {pair.verdict.detail}."
-            return Verdict(Outcome.UNCHECKED, text)
-        if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
-            return Verdict(Outcome.UNCHECKED, "No computed tensor could be paired.")
+            outcome = Outcome.DIFFERENT
+        elif self._gap(str):
+            outcome = Outcome.UNCHECKED
+        elif any(pair.total.differing for pair in self.pairs):
+            outcome = Outcome.ROUNDING
+        return Verdict(outcome, self.sentence())
+
+    def sentence(self, spell: Callable[[str], str] = str) -> str:
+        """`spell` may shorten the names of tensors."""
+        if isinstance(self.first, Pair):
+            return self._divergence(self.first, spell)
+        if left := self.first:
+            return f"The first tensor to diverge is {spell(left.value.label)}: {left.why}."
+        if gap := self._gap(spell):
+            return gap
         if not any(pair.total.differing for pair in self.pairs):
-            return Verdict(Outcome.IDENTICAL, "Every paired tensor is identical.")
+            return "Every paired tensor is identical."
         text = "Nothing diverges: every difference is rounding"
         if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
             text += f", which leaves the outputs at {min(outputs):.1f} dB"
-        named = [f"{p.a.label} ({p.added.snr:.1f} dB)" for p in self.noisiest if p.added]
-        noise = f" The most noise is added by {', '.join(named)}." if named else ""
-        return Verdict(Outcome.ROUNDING, f"{text}.{noise}")
+        named = [f"{spell(p.a.label)} ({p.added.snr:.1f} dB)" for p in self.noisiest if p.added]
+        return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
 
-    def _divergence(self, pair: Pair) -> str:
+    def _gap(self, spell: Callable[[str], str]) -> str:
+        """What keeps the comparison from vouching for the whole model."""
+        for left in (u for u in self.unpaired if u.outcome is Outcome.UNCHECKED):
+            return f"Nothing diverges before {spell(left.value.label)}, but {left.why}."
+        for pair in (p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED):
+            return f"{spell(pair.a.label)} could not be checked: {pair.verdict.detail}."
+        if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
+            return "No computed tensor could be paired."
+        return ""
+
+    def _divergence(self, pair: Pair, spell: Callable[[str], str]) -> str:
         where = f"{pair.a}, {pair.ops}" if pair.a.name else pair.ops
-        if pair.b.name and pair.b.name != pair.a.name and not self.b.recorded:
-            where += f"; {pair.b.name} in {self.b.name}"
-        text = f"The first tensor to diverge is {pair.a.label} ({where}): {pair.verdict.detail}."
+        if pair.b.name and pair.b.name != pair.a.name:
+            where += f"; {spell(pair.b.name)} in {self.b.name}"
+        text = f"The first tensor to diverge is {spell(pair.a.label)} ({where}): "
+        text += f"{pair.verdict.detail}."
         if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
             text += f" Its attributes changed: {', '.join(attributes)}."
         if self.inputs == ("seeded",) and pair.verdict.detail.startswith(BAD_RANGE):
