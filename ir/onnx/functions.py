@@ -14,7 +14,14 @@ from onetui.ir.graph import Graph, Node, Value, provisional_id
 from onetui.ir.inference import foreseen, refined
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.from_proto import Importer, opsets_of
-from onetui.ir.onnx.schemas import CALL_PREFIX, FUNCTION, find_schema, opset, own_inputs
+from onetui.ir.onnx.schemas import (
+    CALL_PREFIX,
+    FUNCTION,
+    find_schema,
+    newest_opset,
+    opset,
+    own_inputs,
+)
 from onetui.ir.onnx.to_proto import lone_node
 
 
@@ -55,7 +62,7 @@ def expand(b: Builder, node: Node) -> Sequence[Value]:
     function.attribute_proto.extend(
         spec.default_value for spec in schema.attributes.values() if spec.default_value.type
     )
-    importer = Importer({"": version, **opsets_of(function)})
+    importer = Importer({"": newest_opset(""), schema.domain: version, **opsets_of(function)})
     return importer.call(b, function, call, own, outer)
 
 

@@ -32,7 +32,7 @@ from onetui.ir.onnx.schemas import (
     opset,
     own_inputs,
 )
-from onetui.ir.types import TensorType
+from onetui.ir.types import Dynamic, TensorType
 
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
 
@@ -190,4 +190,9 @@ def schema_types(node: Node) -> list[TensorType]:
     for index, value in enumerate(node.outputs[: len(found)]):
         if found[index] == tensors.OPAQUE:
             found[index] = value.type.with_shape(None)
+    if node.op == "onnx.Reshape" and found and found[0].shape is None:
+        # Older opsets miss that the number of sizes is the rank.
+        sizes = node.input(1).type
+        if sizes.is_static and sizes.size <= _DECIDING_SIZE:
+            return [found[0].with_shape([Dynamic()] * sizes.size)]
     return found

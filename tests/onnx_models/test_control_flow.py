@@ -65,6 +65,21 @@ def test_a_scan_along_any_axis(backwards):
     assert_agrees_in_every_form(proto_of(text), x=X, k=np.float32([2, 3]))
 
 
+@pytest.mark.parametrize("lengths", ['""', "n"])
+def test_a_scan_of_opset_8_has_a_batch(lengths):
+    text = f"""g (float[2,3,1] x, float[2,1] k) => (float[2,1] last, float[2,3,1] y)
+        <int64[2] n = {{3, 2}}> {{
+        last, y = Scan({lengths}, k, x) <num_scan_inputs = 1, directions = [1],
+            body = b (float[1] s, float[1] row) => (float[1] t, float[1] out) {{
+                t = Add(s, row)  out = Neg(t) }}> }}"""
+    assert_agrees_in_every_form(proto_of(text, 8), x=X[..., None], k=X[:, :1])
+
+
+def test_a_computed_shape_keeps_the_rank_known():
+    text = "g (float[n,3] x, int64[3] to) => (int64[?] y) { r = Reshape(x, to)  y = Shape(r) }"
+    assert "f32[?,?,?]" in opened(proto_of(text, 11)).text()
+
+
 def test_shape_arithmetic_follows_the_input():
     text = """g (float[n,3] x) => (float[3,n,1] y) <int64[1] rest = {1}, int64[2] at = {1, 0}> {
         s = Shape(x)  turned = Gather(s, at)  to = Concat<axis = 0>(turned, rest)

@@ -5,11 +5,13 @@ import pytest
 from onnx_node import Fed, OneNode, floats
 
 from onetui.ir import Error
+from support import assert_same
 
 f32, i64, INF = np.float32, np.int64, np.inf
 X = floats(np.random.default_rng(0), 2, 3, 4)
 ROW, ODD, WHOLE = f32([3, 1, 4, 1, 5]), f32([-INF, -1, 0, 2.5, INF, np.nan]), i64([-7, 7, -8, 0])
 EMPTY = np.zeros((2, 0, 3), f32)
+MEAN = {"reduction": "mean", "version": 29}
 
 
 def case(op, x, *operands, **attrs):
@@ -96,6 +98,8 @@ def test_agrees_with_onnx_runtime(op, operands, attrs):
         ("BitShift", (np.int8([-9, 9]), np.int8(-1)), {"direction": "RIGHT"}, [-1, 0]),
         ("BitShift", (np.int8([-9, 9]), np.int8([-1, 8])), {"direction": "LEFT"}, [0, 0]),
         ("ScatterND", (f32([1, 2]), np.zeros((1, 0), i64), f32([[3, 4]])), {}, [3, 4]),
+        ("ScatterND", (np.int8([-128, 5]), i64([[0]]), np.int8([-127])), MEAN, [-128, 5]),
+        ("ScatterND", (np.float16([6e4]), i64([[0]]), np.float16([6e4])), MEAN, [6e4]),
         ("NonZero", (np.array([b"", b"a"], object),), {}, [[1]]),
     ],
 )
@@ -103,6 +107,13 @@ def test_agrees_with_onnx_runtime(op, operands, attrs):
 def test_follows_the_document_where_onnx_runtime_does_not(op, operands, attrs, expected):
     node = OneNode(op, *map(Fed, operands), **{"version": 28} | attrs)
     assert node.model().run(node.inputs, fallback=False).outputs[0].tolist() == expected
+
+
+def test_a_function_of_another_domain_expands_in_the_default_one():
+    q = X[None]
+    flex = OneNode("ai.onnx.preview.FlexAttention", Fed(q), q, q)
+    flex.proto.opset_import.add(domain="ai.onnx.preview", version=1)
+    assert_same(flex.model()(q), OneNode("Attention", Fed(q), q, q, version=23).expected()[0])
 
 
 @pytest.mark.parametrize("index", [5, -6, 2**32])

@@ -42,7 +42,7 @@ def test_commands_mark_its_values_and_those_that_follow(path):
 
 
 async def test_the_screen_marks_them(path):
-    async with driving(Settings(path), (200, 30)) as driver:
+    async with driving(Settings(path)) as driver:
         assert f"! runs on {NOTE}" in await driver.press("g")
         assert f"uses %1 from {NOTE}" in await driver.press("j", "j")
 

@@ -11,11 +11,12 @@ from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Graph, Node, Value, constant
+from onetui.ir.onnx.axes import cut
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.functions import inline
 from onetui.ir.onnx.idioms import filled, int32, moved, reshaped, scalar, size_along
-from onetui.ir.onnx.schemas import own_inputs
+from onetui.ir.onnx.schemas import opset, own_inputs
 from onetui.ir.types import Dynamic, TensorType
 
 _Values: TypeAlias = Sequence[Value]
@@ -176,20 +177,24 @@ def loop(b: Builder, node: Node) -> _Values:
     return [*last[1:], *stacked]
 
 
-@lowering("Scan", unless=lambda node: (node.version or 0) < 9)
+@lowering("Scan")
 def scan(b: Builder, node: Node) -> _Values:
-    own, count = node.operands[: own_inputs(node)], node["num_scan_inputs"]
+    batched, count = opset(node) < 9, node["num_scan_inputs"]
+    own = [node.input(index) for index in range(batched, own_inputs(node))]
     require(0 < count <= len(own), f"num_scan_inputs cannot be {count}")
-    state, scanned = own[:-count], own[-count:]
+    return (_batch_scanned if batched else _scanned)(b, node, own[:-count], own[-count:])
 
+
+def _scanned(b: Builder, node: Node, state: _Values, scanned: _Values) -> _Values:
     def setting(name: str, index: int) -> int:
-        return int(node[name][index]) if node[name] else 0
+        return int(node.attrs[name][index]) if node.attrs.get(name) else 0
 
     def directed(x: Value, name: str, index: int) -> Value:
         return b.reverse_v2(x, int32([0])) if setting(name, index) else x
 
+    count, directions = len(scanned), "directions" if opset(node) < 9 else "scan_input_directions"
     sequences = [
-        directed(moved(b, x, setting("scan_input_axes", i), 0), "scan_input_directions", i)
+        directed(moved(b, x, setting("scan_input_axes", i), 0), directions, i)
         for i, x in enumerate(scanned)
     ]
     lengths = {size_along(x, 0) for x in sequences}
@@ -206,3 +211,18 @@ def scan(b: Builder, node: Node) -> _Values:
         x, axis = directed(x, "scan_output_directions", index), setting("scan_output_axes", index)
         last = [*last, moved(b, x, 0, axis) if axis else x]
     return last
+
+
+def _batch_scanned(b: Builder, node: Node, state: _Values, scanned: _Values) -> _Values:
+    """In opset 8 the first axis is a batch, whose members may each have their own length."""
+    (batch, longest), lengths = scanned[0].dims[:2], node.optional(0)
+    members = []
+    for index, length in enumerate(lengths.ints if lengths else [longest] * batch):
+        rows = [cut(b, b.gather(x, index), 0, 0, length) for x in scanned]
+        results = _scanned(b, node, [b.gather(x, index) for x in state], rows)
+        padded = (
+            b.pad(y, [[0, longest - length], *[[0, 0]] * (y.rank - 1)])
+            for y in results[len(state) :]
+        )
+        members.append([*results[: len(state)], *padded])
+    return [b.pack(*parts, values_count=batch) for parts in zip(*members, strict=True)]

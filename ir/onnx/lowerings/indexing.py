@@ -24,7 +24,7 @@ from onetui.ir.onnx.idioms import (
 )
 from onetui.ir.onnx.schemas import opset
 
-_SEGMENT_OPS = {"add": "sum", "mean": "sum", "mul": "prod", "max": "max", "min": "min"}
+_SEGMENT_OPS = {"add": "sum", "mul": "prod", "max": "max", "min": "min"}
 
 
 @lowering("Gather")
@@ -89,6 +89,8 @@ def _scattered(
     if reduction == "none":  # each slice takes the last row that is meant for it
         last = b.unsorted_segment_max(counting(b, count + written), targets, count)
         return reshaped(b, b.gather(rows, last), x.dims)
+    if reduction == "mean":
+        return reshaped(b, _segment_means(b, rows, targets, count), x.dims)
     require(reduction in _SEGMENT_OPS, f"there is no reduction {reduction}")
     numbers = b.cast(rows, dtype=DType.I32) if x.dtype is DType.BOOL else rows
     result = b.op(f"unsorted_segment_{_SEGMENT_OPS[reduction]}", numbers, targets, int32(count))
@@ -97,20 +99,36 @@ def _scattered(
         others = b.cast(b.not_equal(rows, beyond), dtype=DType.I32)
         found = b.unsorted_segment_max(others, targets, int32(count))
         result = b.select_v2(b.equal(found, 0), beyond, result)
-    if reduction == "mean":
-        ones = filled(b, (count + written, 1), scalar(1, numbers))
-        result = b.div(result, b.unsorted_segment_sum(ones, targets, int32(count)))
     return reshaped(b, b.cast(result, dtype=x.dtype), x.dims)
 
 
-@lowering("Scatter", "ScatterElements")
+def _segment_means(b: Builder, rows: Value, targets: Value, count: int) -> Value:
+    def total(x: Value) -> Value:
+        return b.unsorted_segment_sum(x, targets, int32(count))
+
+    real = rows.dtype.kind == "f"
+    wide = rows if rows.dtype.bits == 64 else b.cast(rows, dtype=DType.F32 if real else DType.I64)
+    sizes = total(filled(b, (rows.dims[0], 1), scalar(1, wide)))
+    if real:
+        return b.cast(b.div(total(wide), sizes), dtype=rows.dtype)
+    # Integers round down. Each is divided first, so that no sum overflows.
+    each = b.gather(sizes, targets)
+    rest = b.floor_div(total(b.floor_mod(wide, each)), sizes)
+    return b.cast(b.add(total(b.floor_div(wide, each)), rest), dtype=rows.dtype)
+
+
+def _combines_complex(node: Node) -> bool:
+    return node.input(0).dtype.kind == "c" and node.attrs.get("reduction", "none") != "none"
+
+
+@lowering("Scatter", "ScatterElements", unless=_combines_complex)
 def scatter_elements(b: Builder, node: Node) -> Value:
     x, indices, updates = node.operands
     positions = _along_axis(b, _numbered(b, x.dims), indices, node["axis"])
     return _scattered(b, x, x.rank, positions, updates, node.attrs.get("reduction", "none"))
 
 
-@lowering("ScatterND")
+@lowering("ScatterND", unless=_combines_complex)
 def scatter_nd(b: Builder, node: Node) -> Value:
     x, indices, updates = node.operands
     leading = x.dims[: indices.dims[-1]]

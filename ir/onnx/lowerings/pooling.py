@@ -176,7 +176,7 @@ def max_unpool(b: Builder, node: Node) -> Value:
     return b.reshape(flat, shape)
 
 
-@lowering("Col2Im", widen=True)
+@lowering("Col2Im", unless=lambda node: node.input(0).dtype.kind not in "fiu", widen=True)
 def col2im(b: Builder, node: Node) -> Value:
     columns, sizes = node.input(0), node.input(1).ints
     read, inside = flat_positions(declared_windows(node, sizes, node.input(2).ints))
