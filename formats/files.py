@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import functools
 import mmap
 import os
 from collections.abc import Iterable, Iterator
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from onetui.ir import Error
+from onetui.ir.limits import require_memory
 
 Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
 
@@ -25,6 +28,7 @@ def read_bytes(path: Path) -> memoryview:
 
 
 def read_text(path: Path) -> str:
+    require_memory(4 * path.stat().st_size, "reading it")
     return path.read_text(encoding="utf-8-sig")
 
 
@@ -36,16 +40,25 @@ def write_atomically(path: Path, chunks: Chunks) -> None:
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Writes beside the target and renames, so a failure leaves the old file whole."""
+    if path.exists() and not path.is_file():  # renaming would put a file in a device's place
+        with path.open("wb") as file:
+            yield file
+        return
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    # A worker thread that the program's end cuts short never reaches `finally`.
+    atexit.register(discard := functools.partial(draft.unlink, missing_ok=True))
     try:
         with draft.open("wb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())  # some file systems tell of a full disk only now
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        atexit.unregister(discard)
+        discard()
 
 
 @contextlib.contextmanager

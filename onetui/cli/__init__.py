@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import os
 import pkgutil
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import click
 from click.shell_completion import CompletionItem
@@ -18,6 +22,7 @@ from onetui.ir.text.literals import printable
 
 _COMMANDS = sorted(m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")]))
 _OWN_OPTIONS = ("-h", "--help", "--version")
+_SIGNALLED = 128  # plus a signal's number is the exit status that shells expect
 
 
 class _Commands(click.Group):
@@ -42,6 +47,13 @@ class _Commands(click.Group):
         named = first in (*_COMMANDS, *_OWN_OPTIONS) or (ctx.resilient_parsing and not args)
         return super().parse_args(ctx, args if named else ["open", *args])
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which means that a difference was found
+            _discard(sys.stdout)
+            return _SIGNALLED + signal.SIGPIPE
+
 
 @click.group(
     cls=_Commands,
@@ -60,7 +72,8 @@ def onetui() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        return int(onetui.main(arguments, "onetui", standalone_mode=False) or 0)
+        with _unwinding_on_signals():
+            return int(onetui.main(arguments, "onetui", standalone_mode=False) or 0)
     except click.ClickException as error:
         return _fail(" ".join(error.format_message().split()))
     except Error as error:
@@ -68,12 +81,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("there is not enough memory")
     except OSError as error:  # such as a full disk under standard output
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
         return _fail(error.strerror or str(error))
-    except click.Abort:
-        return 130
+    except (click.Abort, KeyboardInterrupt):
+        return _SIGNALLED + signal.SIGINT
+
+
+@contextlib.contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """Being told to end, like Ctrl+C, restores the terminal and removes a half-written draft."""
+    fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is signal.SIG_DFL]
+    with contextlib.ExitStack() as restore:
+        for number in fatal if threading.current_thread() is threading.main_thread() else ():
+            signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number))
+            restore.callback(signal.signal, number, signal.SIG_DFL)
+        yield
+
+
+def _discard(stream: TextIO) -> None:
+    """Or Python would try to write what is left in it again at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _fail(message: str) -> int:
-    click.echo(f"onetui: {printable(message)}", err=True)
+    try:
+        click.echo(f"onetui: {printable(message)}", err=True)
+    except OSError:
+        _discard(sys.stderr)
     return 2
