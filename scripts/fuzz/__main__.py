@@ -16,7 +16,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECKED = ROOT / "build" / "checked"
-_SANITIZER = "detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16"
+_SANITIZER = (
+    "detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=0"
+)
 
 
 def _arguments() -> argparse.Namespace:

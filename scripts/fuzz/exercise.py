@@ -66,12 +66,14 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
         model.text,
         lambda: (model.run().outputs, reached("ran")),
         functools.partial(_step_through, model),
+    ]
+    slow_steps: list[Callable[[], object]] = [
         functools.partial(_optimize, model),
         functools.partial(_save, model, scratch / f"saved{path.suffix}"),
         functools.partial(_save, model, scratch / f"saved{rng.choice(_FORMATS)}"),
         functools.partial(_command, rng.choice(_COMMANDS).format(scratch), path),
     ]
-    for step in steps:
+    for step in (*steps, *rng.sample(slow_steps, 2)):
         yield from _attempt(step)
 
 
