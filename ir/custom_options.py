@@ -9,20 +9,38 @@ from typing import Any
 
 from flatbuffers import flexbuffers
 
+from onetui.ir import limits
 from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Node
 
 
 def flex_options(node: Node) -> Mapping[str, Any]:
     """A custom op's options, for the ops that keep them as a FlexBuffer map."""
-    return _decoded(node["options"]) if node["options"] else {}
+    return decoded_options(node["options"]) if node["options"] else {}
 
 
 @functools.lru_cache(64)
-def _decoded(data: bytes) -> Mapping[str, Any]:
+def decoded_options(data: bytes) -> Mapping[str, Any]:
+    left = len(data)
+
+    # Not flexbuffers.Loads: offsets may share a target, so a few bytes could unfold without end.
+    def value(item: Any, depth: int) -> Any:
+        nonlocal left
+        left -= 1
+        if left < 0 or depth > limits.NESTING:
+            raise ValueError("its offsets overlap")
+        if item.IsMap:
+            entries = item.AsMap
+            keys, values = entries.Keys, entries.Values
+            return {keys[i].AsKey: value(values[i], depth + 1) for i in range(len(entries))}
+        if item.IsVector or item.IsTypedVector:
+            vector = item.AsVector if item.IsVector else item.AsTypedVector
+            return [value(vector[i], depth + 1) for i in range(len(vector))]
+        return item.Value
+
     try:
-        options = flexbuffers.Loads(data)
-    except (ValueError, TypeError, LookupError, RecursionError, struct.error) as error:
+        options = value(flexbuffers.GetRoot(data), 0)
+    except (ValueError, TypeError, LookupError, OverflowError, struct.error) as error:
         raise InvalidNode("the options are damaged") from error
     if not isinstance(options, dict):
         raise InvalidNode("the options are not a map")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from itertools import zip_longest
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +20,9 @@ from onetui.ir.types import Dim, Dynamic, Shape, TensorType
 _PROBES = (1, 3840, 7680)
 # A file may store these beside any op's options.
 _CARRIED = ("options", "intermediates")
+
+T = TypeVar("T")
+_answers: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("answers")
 
 
 def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
@@ -55,10 +60,31 @@ def foreseen(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
     """
     decl = node.decl
     if decl is None or decl.foresee is None:
-        return infer(node)
-    results = decl.foresee(node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs)))
+        return _once(infer, node)
+    informed = node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs))
+    results = _once(decl.foresee, informed)
     known.update((v.id, r) for v, r in zip(node.outputs, results, strict=False) if r.constant)
     return tuple(result.type for result in results)
+
+
+def _once(rule: Callable[[Node], T], node: Node) -> T:
+    """A rule looks into a node's graphs several times, which would multiply as graphs nest."""
+    if not node.attrs or not node.graphs:
+        return rule(node)
+    scope = _answers.set(answers := _answers.get({}))
+    try:
+        operands = tuple(v and (v.type, v.constant) for v in node.inputs)
+        if (key := (id(node.attrs), len(node.outputs), operands)) not in answers:
+            try:
+                answers[key] = node, rule(node)  # keeping the node keeps its attributes' id
+            except InvalidNode as error:
+                answers[key] = node, error
+    finally:
+        _answers.reset(scope)
+    answer: T | InvalidNode = answers[key][1]
+    if isinstance(answer, InvalidNode):
+        raise answer
+    return answer
 
 
 def check_signature(node: Node, decl: OpDecl) -> None:

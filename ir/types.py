@@ -83,9 +83,16 @@ class Quantization:
     def _spread(self, values: Array, shape: tuple[int, ...]) -> Array:
         if values.size == 1:
             return values.reshape(())
+        axis, laid_out = self.laid_out(values, shape)
+        if not self.block:
+            return laid_out
+        return laid_out.take(np.arange(shape[axis]) // self.block, axis)
+
+    def laid_out(self, values: Array, shape: tuple[int, ...]) -> tuple[int, Array]:
+        """The axis, and several scales or zero points at a tensor's rank: one for each block."""
         # Old converters left the filter's axis on one-dimensional biases.
         axis = self.axis if len(shape) > 1 else 0
-        if axis not in range(len(shape)) or self.block < 0:
+        if axis not in range(len(shape)) or not 0 <= self.block < 2**31:
             sizes = []
         elif self.block:
             sizes = [*shape[:axis], -(-shape[axis] // self.block), *shape[axis + 1 :]]
@@ -94,11 +101,7 @@ class Quantization:
         if values.size != math.prod(sizes):
             along = f"axis {self.axis} of {list(shape)}"
             raise InvalidNode(f"{values.size} scales or zero points do not fit {along}")
-        if not self.block:
-            return values.reshape(sizes)
-        return values.reshape(sizes).take(
-            np.arange(shape[axis]) // min(self.block, shape[axis]), axis
-        )
+        return axis, values.reshape(sizes)
 
     @np.errstate(all="ignore")
     def real(self, stored: Array) -> Array:

@@ -71,16 +71,15 @@ class Tensor(NamedTuple):
         def part(values: Array) -> Array:
             if values.size <= 1:
                 return values.reshape(()) if values.size else np.zeros((), np.int64)
-            axis = quant.axis if len(shape) > 1 else 0  # as Quantization.spread has it
+            axis, values = quant.laid_out(values, shape)
             along = np.arange(*region[axis].indices(shape[axis]))
             if not quant.block:
-                values = values.reshape(shape[axis])
-                return values[along].reshape(-1, *[1] * (len(shape) - axis - 1))
-            blocks = values.reshape(*shape[:axis], -1, *shape[axis + 1 :])
-            return blocks[(*region[:axis], along // quant.block, *region[axis + 1 :])]
+                return values.take(along, axis)
+            return values[(*region[:axis], along // quant.block, *region[axis + 1 :])]
 
         return part(quant.scales), part(quant.zero_points)
 
+    @np.errstate(all="ignore")
     def real(self, region: Region) -> Array:
         """What the stored elements stand for; themselves unless they are quantized."""
         stored = self.stored(region)

@@ -11,9 +11,11 @@ from onetui.formats.files import Chunks
 from onetui.formats.onnx.model import to_model, to_module
 from onetui.formats.onnx.side_files import SideFiles, SideFileWriter
 from onetui.ir import Array, Error, Module
+from onetui.ir.limits import require_memory
 
 
 def read(path: Path) -> Module:
+    require_memory(path.stat().st_size, "reading it")
     try:
         model = ModelProto.FromString(path.read_bytes())
     except DecodeError as error:

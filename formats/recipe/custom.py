@@ -7,6 +7,8 @@ from typing import Any
 from flatbuffers import flexbuffers
 
 from onetui.formats.tflite.schema import Table
+from onetui.ir import InvalidNode
+from onetui.ir.custom_options import decoded_options
 
 MESSAGES = {
     "MatMulOptions": "transpose_a:? transpose_b:?",
@@ -64,13 +66,13 @@ def to_fields(code: str, data: bytes) -> Table | None:
     if code not in OPS:
         return None
     try:
-        entries = flexbuffers.Loads(data)
+        entries = decoded_options(bytes(data))
         fields: Table = {flag: bool(entries[flag]) for flag in _FLAGS.get(code, ())}
         if code == "MaxPoolWithArgmax":
             fields["filter_width"], fields["filter_height"] = entries["ksize"][1:3]
             fields["stride_w"], fields["stride_h"] = entries["strides"][1:3]
             fields["output_type"] = {_INT32: _INT32, _INT64: _INT64}[entries["Targmax"]]
             fields["padding"] = _PADDINGS.index(entries["padding"])
-    except Exception:  # the library raises all sorts on bytes that are not a flexbuffer
+    except (InvalidNode, LookupError, TypeError, ValueError):
         return None
     return fields if _entries(code, fields) == entries else None

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from onetui.formats.tflite.schema import Field, Schema, Table
-from onetui.ir import DType, Error, Graph, Node
+from onetui.ir import DType, Error, Graph, Node, TensorType
 from onetui.ir.declaration import find_op
 
 _RENAMED = {
@@ -44,7 +44,10 @@ _ENUMS = {
     "LSHProjectionOptions.type": "LSHProjectionType",
 }
 # Attributes that every op may have, stored beside its options.
-_BESIDE = {"options": bytes, "intermediates": tuple}
+_BESIDE: dict[str, Callable[[Any], bool]] = {
+    "options": lambda data: isinstance(data, bytes),
+    "intermediates": lambda types: isinstance(types, tuple) and {*map(type, types)} <= {TensorType},
+}
 # These list graphs by id, and the graphs that they name stay roots of the module.
 _GRAPH_LISTS = {"branch_subgraph_indices", "called_computations"}
 DTYPE_FIELDS = {
@@ -138,7 +141,7 @@ def to_options(
     table = table_of(schema, node.op) or ""
     known = _attributes(schema, table) if table else {}
     given = node.decl.without_defaults(node.attrs) if node.decl else node.attrs
-    beside = (name for name, kind in _BESIDE.items() if isinstance(given.get(name), kind))
+    beside = (name for name, fits in _BESIDE.items() if fits(given.get(name)))
     if left := given.keys() - known.keys() - set(beside):
         raise Error(f".{schema.name} has no place for {', '.join(sorted(left))}")
 

@@ -35,6 +35,12 @@ def to_document(schema: Schema, module: Module) -> Table:
     return _Writer(schema, fitted(schema, module)).document()
 
 
+def _check_int32(owner: object, *numbers: int) -> None:
+    for number in numbers:
+        if not -(2**31) <= number < 2**31:
+            raise Error(f"{owner}: {number} does not fit the format's 32 bits")
+
+
 class _Writer:
     def __init__(self, schema: Schema, module: Module) -> None:
         self.schema, self.module = schema, module
@@ -106,6 +112,8 @@ class _Writer:
             return len(values) - 1
 
         shape = value.type.shape or ()
+        quant = value.type.quant
+        _check_int32(value, *value.type.default_dims, *((quant.axis, quant.block) if quant else ()))
         signature = [-1 if isinstance(dim, Dynamic) else dim for dim in shape]
         table = self.carried.of(value) | {
             "name": name,
@@ -134,6 +142,7 @@ class _Writer:
         given = options.to_options(self.schema, node, self.graph_indices.__getitem__)
         first_union = given is None or given[0] in self.schema.numbers["BuiltinOptions"]
         version = needed_version(node) if node.version is None else node.version
+        _check_int32(node, version)
         return self.carried.of(node) | {
             "opcode_index": self.codes.setdefault((node.op, version), len(self.codes)),
             "builtin_options" if first_union else "builtin_options2": given,

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from onnx import AttributeProto, TensorProto, TypeProto, defs, helper
 
 from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import Error
+from onetui.ir.errors import Error, InvalidNode
+from onetui.ir.graph import Graph
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.schemas import find_schema
 
@@ -25,6 +27,18 @@ _DTYPE_NAMES = {
     "to",
 }
 _DTYPE_NUMBERS = frozenset(TensorProto.DataType.values()) - {TensorProto.UNDEFINED}
+# For each kind of attribute: whether it is a list, and what it is made of.
+_CLASSES: dict[Any, tuple[bool, Any]] = {
+    AttributeProto.INT: (False, Integral | DType),
+    AttributeProto.INTS: (True, Integral),
+    AttributeProto.FLOAT: (False, Real),
+    AttributeProto.FLOATS: (True, Real),
+    AttributeProto.STRING: (False, str),
+    AttributeProto.STRINGS: (True, str),
+    AttributeProto.TENSOR: (False, np.ndarray),
+    AttributeProto.SPARSE_TENSOR: (False, np.ndarray),
+    AttributeProto.GRAPH: (False, Graph),
+}
 
 
 def attribute_value(
@@ -63,7 +77,7 @@ def attribute_proto(name: str, value: Any, schema: defs.OpSchema | None) -> Attr
         kind = kind or AttributeProto.INTS
     try:
         return helper.make_attribute(name, _stored(value, kind), attr_type=kind)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, AssertionError) as error:  # the last, on a list for a scalar
         raise Error(f"ONNX cannot hold the attribute {name}={value}") from error
 
 
@@ -82,6 +96,18 @@ def _stored(value: Any, kind: int | None) -> Any:
         case int() if kind in (AttributeProto.FLOAT, AttributeProto.FLOATS):
             return float(value)
     return value
+
+
+def check_kinds(attrs: Mapping[str, Any], schema: defs.OpSchema) -> None:
+    kinds = _kinds(schema)
+    for name, value in attrs.items():
+        if value is None or (kind := kinds.get(name)) not in _CLASSES:
+            continue
+        listed, classes = _CLASSES[kind]
+        items = value if isinstance(value, tuple) else (value,)
+        if listed != (items is value) or not all(isinstance(item, classes) for item in items):
+            wanted = AttributeProto.AttributeType.Name(kind).lower()
+            raise InvalidNode(f"the attribute {name} must be of type {wanted}")
 
 
 @functools.cache

@@ -18,11 +18,12 @@ from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.inference import refined
 from onetui.ir.onnx import attributes, functions
 from onetui.ir.onnx.folding import FoldingBuilder
-from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset
+from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
 from onetui.ir.onnx.to_proto import schema_types
 
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
+_NOT_REAL = {"c": "complex", "O": "string"}
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
 
 
@@ -142,6 +143,13 @@ def _check(node: Node) -> None:
         require(node.optional(index), f"the operand {name} is missing")
     for name in attrs:
         require(name in node.attrs, f"the attribute {name} is missing")
+    if schema := find_schema(node.op, node.version):
+        attributes.check_kinds(node.attrs, schema)
+        for slot, value in zip(schema.inputs[1:], node.inputs[1 : own_inputs(node)], strict=False):
+            # Lowerings take more dtypes than ONNX allows, but sizes and scales must be real.
+            if value and (word := _NOT_REAL.get(value.dtype.kind)):
+                allowed = any(word in type for type in slot.types)
+                require(allowed, f"the operand {slot.name} cannot be {value.dtype}")
 
 
 def _expand(b: Builder, node: Node) -> Sequence[Value]:

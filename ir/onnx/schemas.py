@@ -6,6 +6,7 @@ import functools
 
 from onnx import defs
 
+from onetui.ir.errors import require
 from onetui.ir.graph import Node
 
 PREFIX = "onnx."
@@ -49,4 +50,7 @@ def find_schema(op: str, version: int | None = None) -> defs.OpSchema | None:
 
 def own_inputs(node: Node) -> int:
     """How many operands the node has in ONNX, where captured values are not listed."""
-    return len(node.inputs) - int(node.attrs.get(CAPTURES, 0))
+    captures = node.attrs.get(CAPTURES, 0)
+    fits = isinstance(captures, int) and 0 <= captures <= len(node.inputs)
+    require(fits, f"{CAPTURES} must count some of its operands")
+    return len(node.inputs) - int(captures)

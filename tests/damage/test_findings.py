@@ -1,0 +1,94 @@
+"""The smallest file for each kind of fault that fuzzing found."""
+
+import base64
+
+import pytest
+
+import onetui
+from documents import document, written
+from onetui.runtime.statistics import summarize
+from support import model_of
+
+
+def graph(inputs, *lines):
+    return model_of("\n".join([f"graph({inputs}) {{", *lines, "return %y", "}"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "saying"),
+    [
+        ("leaky_relu %x alpha=steep", "alpha must be of type float"),
+        ("max_pool_2d %x filter=[1.5,1]", "filter must be of type tuple"),
+        ("max_pool_2d %x strides=[2,2]", "has no attribute strides; did you mean stride?"),
+        ("onnx.Transpose %x perm=1", "the attribute perm must be of type ints"),
+        ("onnx.Flatten %x axis=[1]", "the attribute axis must be of type int"),
+        ("onnx.Neg %x captures=[1]", "captures must count some of its operands"),
+        ("onnx.Resize %x, _, c64[4](1)", "the operand scales cannot be c64"),
+    ],
+)
+def test_a_node_that_makes_no_sense_is_marked_and_does_not_run(line, saying):
+    model = graph("%x: f32[1,2,2,1]", f"%y = {line} : f32[*]")
+    assert f"invalid: {saying}" in model.text()
+    with pytest.raises(onetui.Error):
+        model.run()
+
+
+@pytest.mark.parametrize(
+    ("type", "line", "suffix", "saying"),
+    [
+        ("f32[1]", "call %x", ".recipe", "the attribute subgraph is missing"),
+        ("f32[1]", "neg %x intermediates=[1]", ".tflite", "no place for intermediates"),
+        ("f32[4294967296]", "neg %x", ".recipe", "does not fit the format's 32 bits"),
+        ("i8[4]{scale=[1,1] zero=[1,1,1] block=2}", "neg %x", ".tflite", "3 zero points"),
+        ("f32[1]", "onnx.Flatten %x axis=[1]", ".onnx", "cannot hold the attribute axis"),
+    ],
+)
+def test_what_would_not_open_again_is_not_saved(type, line, suffix, saying, tmp_path):
+    with pytest.raises(onetui.Error, match=saying):
+        graph(f"%x: {type}", f"%y = {line} : f32[1]").save(tmp_path / f"a{suffix}")
+
+
+@pytest.mark.parametrize("quant", ["scale=[1,2]", "scale=[1,2,3] axis=5", "scale=[1,2] block=-1"])
+def test_scales_that_do_not_fit_their_tensor(quant):
+    model = graph(f"%y: i8[3,3]{{{quant}}}")
+    with pytest.raises(onetui.Error, match="scales or zero points do not fit axis"):
+        summarize(model.run().outputs[0], model.module.main.outputs[0].type)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("type", ["i8[9]{scale=3e38}", "i8[9]{scale=inf}", "u64[9]{scale=1}"])
+def test_extreme_quantization_is_seeded_and_summarized_quietly(type):
+    model = graph(f"%y: {type}")
+    assert summarize(model.run().outputs[0], model.module.main.outputs[0].type).size == 9
+
+
+def test_custom_options_that_share_their_vectors_do_not_unfold():
+    data, child, vector = bytearray(1), 1, 40
+    for _ in range(30):
+        start = len(data) + 1
+        data += bytes([2, start - child, start + 1 - child, vector, vector])
+        child = start
+    options = base64.b64encode(data + bytes([len(data) - child, vector, 1])).decode()
+    model = graph("%x: f32[2,2]", f'%y = custom.MatMul %x, %x options=base64"{options}" : f32[2,2]')
+    assert "the options are damaged" in model.text()
+
+
+def test_nested_loops_are_not_inferred_again_at_every_level():
+    lines = ["graph @{0}(%x: f32[1]) {{", "%y = while %x cond=@99 body=@{1} : f32[1]"]
+    level = "\n".join([*lines, "%z = concatenation %y, %y : f32[2]", "return %z", "}}\n"])
+    ends = "graph @25(%x: f32[1]) {\nreturn %x\n}\n"
+    ends += "graph @99(%x: f32[1]) {\n$no: bool[] = false\nreturn $no\n}"
+    model = model_of("".join(level.format(i, i + 1) for i in range(25)) + ends)
+    assert model.run().outputs[0].shape == (2,)
+
+
+def test_scales_that_unknown_details_override_are_not_used(tmp_path):
+    quantization = {"scale": [0.5], "zero_point": [0], "details_type": 99}
+    content = document(weights={"type": 9, "quantization": quantization})
+    assert "scale" not in onetui.load(written(tmp_path / "a.tflite", content)).text()
+
+
+def test_a_sparse_level_of_an_unknown_format_is_not_taken_for_dense(tmp_path):
+    sparsity = {"traversal_order": [0], "dim_metadata": [{"format": 2, "dense_size": 4}]}
+    with pytest.raises(onetui.Error, match="unknown format 2"):
+        onetui.load(written(tmp_path / "a.tflite", document(weights={"sparsity": sparsity})))
