@@ -92,7 +92,8 @@ def run_file(
 
 
 def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -> None:
-    command = [sys.executable, "-P", str(Path(__file__).with_name("peer_process.py")), name, *files]
+    script = Path(__file__).with_name("peer_process.py")
+    command = [sys.executable, "-P", str(script), name, *map(str, files)]
     quiet, said = subprocess.DEVNULL, None
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
         try:

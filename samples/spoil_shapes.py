@@ -35,7 +35,7 @@ def _calibrated(model: onetui.Model) -> dict[int, tuple[float, float]]:
 
 def _stored(value: Value, scales: Array, axis: int, dtype: type, name: str) -> Value:
     quant = Quantization(scales, axis=axis)
-    codes = np.rint(value.array / quant.spread(value.dims)[0]).astype(dtype)
+    codes: Array = np.rint(value.array / quant.spread(value.dims)[0]).astype(dtype)
     return constant(codes, quant, name)
 
 

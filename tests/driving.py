@@ -26,6 +26,14 @@ class Driver:
         await self.pilot.pause()
         return self.text()
 
+    async def until(self, wanted):
+        """For work that a screen other than the first one starts."""
+        for _ in range(1000):
+            if wanted in self.text():
+                return
+            await self.pilot.pause(0.01)
+        raise AssertionError(f"no {wanted!r} in\n{self.text()}")
+
     def text(self):
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 

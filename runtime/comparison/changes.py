@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onetui.ir import Graph, Node, TensorType, Value
+from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.ir.text import literals
 from onetui.runtime.comparison.codes import scaled_operands, step_of
 from onetui.runtime.comparison.distance import Distance
@@ -84,11 +84,11 @@ def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> It
     if old.size == 1 or (old.size <= 8 and old.dtype.kind in "iu"):
         yield Change("weights", f"{label} {literals.elements(old)} → {literals.elements(new)}")
         return
-    steps = [_steps(type, old.shape) for type in types]
+    steps = np.maximum(_steps(types[0], old.shape), _steps(types[1], old.shape))
     share = max(rounding_share(type.dtype) for type in types)
     with np.errstate(all="ignore"):
         # Rounding to the nearest code is off by half a step; cleverer ways, by up to one.
-        allowed = np.maximum(*steps) * 1.01 + share * distance.peak
+        allowed = steps * 1.01 + share * distance.peak
         beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
     if not beyond:
         stored = f"{types[0].dtype} → {types[1].dtype}, " * (types[0].dtype is not types[1].dtype)
@@ -106,7 +106,7 @@ def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> It
     yield Change("weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
 
 
-def _steps(type: TensorType, shape: tuple[int, ...]) -> np.ndarray | float:
+def _steps(type: TensorType, shape: tuple[int, ...]) -> Array | float:
     if type.quant and type.is_quantized and type.shape == shape:
-        return np.abs(type.quant.spread(shape)[0])
+        return np.asarray(np.abs(type.quant.spread(shape)[0]))
     return step_of(type)

@@ -58,7 +58,7 @@ def compare(trials: Iterable[Trial], stop: threading.Event | None = None) -> Com
     measure = _Measure(first, links, stop)
     errors = measure.errors(first, links)
     pairs = measure.judged(links, errors)
-    if doubtful := _doubtful(first.a, pairs):
+    if doubtful := _doubtful(first, pairs):
         kept = [link for link in links if link.a.id not in doubtful]
         without = measure.judged(kept, measure.errors(first, kept))
         faulty = {v.id for p in without if p.is_fault for n in p.region.nodes for v in n.outputs}
@@ -76,17 +76,18 @@ def compare(trials: Iterable[Trial], stop: threading.Event | None = None) -> Com
     return Comparison(first.a, first.b, measure.swapped, tuple(inputs), tuple(pairs), tuple(left))
 
 
-def _doubtful(a: Side, pairs: Sequence[Pair]) -> set[int]:
+def _doubtful(trial: Trial, pairs: Sequence[Pair]) -> set[int]:
     """Faults that may lie in the pairing: a guess, or a name that an optimizer used again.
 
     They do if the layers after them agree once the pair is let go.
     """
     read_by_faults = {v.id for p in pairs if p.is_fault for v in p.region.reads}
-    ends = {value.id for value in (*a.graph.inputs, *a.graph.outputs)}
+    sure = {value.id for value in (*trial.a.graph.inputs, *trial.a.graph.outputs)}
+    sure.update(trial.b.graph.values if trial.b.recorded else ())
     return {
         p.a.id
         for p in pairs
-        if p.is_fault and p.a.id not in ends and not p.rescaled
+        if p.is_fault and p.a.id not in sure and not p.rescaled
         if p.a.id in read_by_faults or (p.by == "values" and not p.other_weights)
     }
 

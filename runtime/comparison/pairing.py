@@ -123,7 +123,7 @@ class _Pairing:
             by_shape[self.a.tensor(value).shape].append(value)
         for value in theirs:
             by_size[self.b.tensor(value).size].append(value)
-        options = []
+        options: list[tuple[float, Value, Value]] = []
         for values in by_shape.values():
             size = self.a.tensor(values[0]).size
             views = [(b, way) for b in by_size[size] for way in self._layouts(values[0], b)]
@@ -132,14 +132,13 @@ class _Pairing:
             samples = np.array([_sample(self.b, *view) for view in views])
             for a in values:
                 misfits = _misfit(_sample(self.a, a), samples)
-                for index in np.argsort(misfits, kind="stable")[:8]:
-                    if misfits[index] < _ALIKE:
-                        b = views[index][0]
-                        options.append(
-                            (misfits[index], _moved(self.a, a) + _moved(self.b, b), a, b)
-                        )
-        for *_, a, b in sorted(options, key=lambda option: option[:2]):
-            self._link(a, b, "values")
+                nearest = np.argsort(misfits, kind="stable")[:8]
+                options += ((misfits[i], a, views[i][0]) for i in nearest if misfits[i] < _ALIKE)
+        for _, a, b in sorted(options, key=lambda option: option[0]):
+            if a.id not in self.links and b.id not in self.taken:
+                self._link(
+                    _unmoved(self.a, a, self.links), _unmoved(self.b, b, self.taken), "values"
+                )
 
     def by_structure(self) -> None:
         """From a fault onwards values no longer agree, but the layers still line up."""
@@ -192,8 +191,13 @@ def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:
     return {v.name: v for v in named if not (v.name[0] == "t" and v.name[1:].isdecimal())}
 
 
-def _moved(side: Side, value: Value) -> bool:
-    return bool((node := side.graph.producers.get(value.id)) and only_moves(node))
+def _unmoved(side: Side, value: Value, paired: Container[int]) -> Value:
+    """Of tensors with the same elements, the one that an op computed."""
+    while (node := side.graph.producers.get(value.id)) and only_moves(node):
+        if node.input(0).id in paired or side.is_fixed(node.input(0)):
+            break
+        value = node.input(0)
+    return value
 
 
 @functools.lru_cache(256)

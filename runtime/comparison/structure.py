@@ -11,6 +11,7 @@ from onetui.runtime.comparison.side import Side, only_moves
 # The ops that a converter keeps as ops of their own, in both dialects.
 _LAYER = re.compile("conv(?!ert)|fully_connected|matmul|gemm|pool|softmax|lstm|gru|rnn|svdf", re.I)
 _FUSED_AWAY = re.compile("pad|mirror_pad|padv2|onnx.Pad")
+_FARTHEST = 64  # chains to look back through
 
 Place = frozenset[tuple[int, int]]
 
@@ -49,8 +50,9 @@ class Chains:
 
     def place(self, chain: int, paired: Mapping[int, int]) -> Place:
         """The nearest paired chains before it, as `paired` names them, and the layers between."""
-        found, seen, pending = set(), set(), [(chain, 0)]
-        while pending and len(seen) < 64:
+        found, seen = set[tuple[int, int]](), set[tuple[int, int]]()
+        pending = [(chain, 0)]
+        while pending and len(seen) < _FARTHEST:
             at, layers = pending.pop()
             if node := self.side.graph.producers.get(at):
                 layers += bool(_LAYER.search(node.op))

@@ -100,7 +100,9 @@ def _table(pairs: Sequence[Pair]) -> None:
 
 
 def _distance_json(distance: Distance | None) -> dict[str, Any] | None:
-    return distance and {
+    if distance is None:
+        return None
+    return {
         "max_error": distance.largest,
         "cosine": distance.cosine,
         "snr_db": distance.snr,
