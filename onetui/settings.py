@@ -9,6 +9,21 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class Bookmark:
+    """Where the user is, in terms that mostly survive a change to the model."""
+
+    whole_pass: str | None = None  # its name, if the diff is that of a pass
+    graph: int = 0
+    callers: tuple[tuple[int, ...], ...] = ()  # each a graph, an iteration and its caller's result
+    row: str = "op"  # or "input" or "output"
+    tensor: str | None = None  # the row's first, such as %12
+    name: str = ""
+    column: int = 0
+    ops_before: int = 0
+    ops_run: int = 0
+
+
+@dataclass(frozen=True)
 class Settings:
     model: Path
     inputs: tuple[str, ...] = ()  # each [NAME=]FILE
@@ -26,6 +41,8 @@ class Settings:
     against: str | None = None  # or else a run time's name, or dumped tensors
     arithmetic: str = "reference"  # whose rounding the quantized kernels follow
     threads: int = 1
+    watch: bool = False  # reload when the model or a plug-in changes
+    bookmark: Bookmark | None = None
 
     @property
     def compares(self) -> bool:
@@ -33,6 +50,9 @@ class Settings:
 
     def command(self) -> str:
         """The command line that asks for the same."""
+        return shlex.join(["onetui", *self.arguments()])
+
+    def arguments(self) -> list[str]:
         shapes = [f"{name}={'x'.join(map(str, dims))}" for name, dims in self.shapes.items()]
         flags: dict[str, Sequence[object]] = {
             "--input": self.inputs,
@@ -51,4 +71,4 @@ class Settings:
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
         models = map(str, filter(None, (self.model, self.other)))
-        return shlex.join(["onetui", *models, *(str(word) for pair in pairs for word in pair)])
+        return [*models, *(str(word) for pair in pairs for word in pair), *["--watch"] * self.watch]

@@ -23,6 +23,8 @@ from onetui.settings import Settings
 if TYPE_CHECKING:
     from onetui.counterpart import Counterpart
 
+IN_MEMORY = "an array"  # the source of an input that no file holds
+
 
 class Guess(NamedTuple):
     number: int
@@ -37,6 +39,7 @@ class Subject:
     feeds: tuple[Feed, ...]  # one for each input, in order
     classes: Sequence[str]  # a classifier's labels; empty for any other model
     counterpart: Counterpart | None = None  # what it is compared with
+    edited: bool = False  # so that the model is no longer the file's
 
     @staticmethod
     def open(settings: Settings, model: Model | None = None) -> Subject:
@@ -71,7 +74,7 @@ class Subject:
         )
         given = {find_value(graph.inputs, k, "input", aliases).id: a for k, a in inputs.items()}
         fed = (
-            Feed(f.value, feeds.checked(f.value, given[f.value.id]).copy(), "an array")
+            Feed(f.value, feeds.checked(f.value, given[f.value.id]).copy(), IN_MEMORY)
             if f.value.id in given
             else f
             for f in subject.feeds

@@ -90,6 +90,27 @@ class Workbench:
             del self._traces[next(iter(self._traces))]
         return traces.along(self.path)
 
+    def feed(self, subject: Subject) -> None:
+        """Takes the same model with other inputs."""
+
+        def fed(settings: Settings) -> Settings:
+            return replace(settings, inputs=subject.settings.inputs)
+
+        self.subject, self._traces = subject, {}
+        self.pipeline.settings = fed(self.pipeline.settings)
+        self.history = self.history and self.history.on_input(subject.arrays)
+        self._undo = [(fed(s), h.on_input(subject.arrays), span) for s, h, span in self._undo]
+
+    def reopen(self, subject: Subject, pipeline: Pipeline, history: History) -> None:
+        """Takes another model, or another form of this one, and shows it as loaded."""
+        module = subject.model.module
+        now = {(v.id, v.name, v.type) for g in module.graphs.values() for v in g.values.values()}
+        kept = self.overwrites.values()
+        self.overwrite(f for f in kept if (f.value.id, f.value.name, f.value.type) in now)
+        self.subject, self.pipeline, self.cache, self._undo = subject, pipeline, history.cache, []
+        self.history, self.span, self._replay = history, range(0), Replay(module, history.rewrites)
+        self.enter(module.main.id)
+
     # Passes
 
     @property

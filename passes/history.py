@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from onetui.ir import Array, Module
 from onetui.passes.catalogue import check_arguments
@@ -102,7 +104,7 @@ class History:
         kept: Sequence[Rewritten] = (),
         at: int | None = None,
     ) -> None:
-        self.loaded, self.passes, self.arrays = module, passes or (), arrays
+        self.loaded, self.passes = module, passes or ()
         check_arguments(self.passes)
         self.cache = cache or TensorCache()
         engine, self.rewrites = Engine(module, stop, kept), list(kept)
@@ -117,7 +119,17 @@ class History:
             self.module = with_profile_data(module, self.rewrites, self.module)
         elif self.rewrites:
             self.module = without_op_table(self.module)
-        self.verdicts = Verdicts(module, self.rewrites, arrays, self.cache)
+        self._judge_on(arrays)
+
+    def on_input(self, arrays: Sequence[Array]) -> Self:
+        """The same rewrites, with verdicts for another input."""
+        history = copy.copy(self)
+        history._judge_on(arrays)
+        return history
+
+    def _judge_on(self, arrays: Sequence[Array]) -> None:
+        self.arrays = arrays
+        self.verdicts = Verdicts(self.loaded, self.rewrites, arrays, self.cache)
         self.steps = [
             Step(rewritten, functools.partial(self.verdicts.at, index))
             for index, rewritten in enumerate(self.rewrites)

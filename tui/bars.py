@@ -46,6 +46,7 @@ class TitleBar(Lines):
         name = Text(
             wording.shortened(subject.settings.model.name, 36 if roomy else 22), styles.title
         )
+        name.append(" edited" * subject.edited, styles.warning)
         place = Text(f"pass {bench.stage_number}/{len(bench.stages)}" if bench.history else "")
         if len(bench.span) == 1:
             stage = bench.stages[bench.stage_number - 1]

@@ -12,7 +12,7 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
 
-from onetui import inspection, wording
+from onetui import inspection, reopening, wording
 from onetui.debugger import Debugger
 from onetui.inspection import Inspected
 from onetui.ir import Error, Node
@@ -24,6 +24,7 @@ from onetui.tui.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.ir_pane import IrPane
 from onetui.tui.jobs import Jobs
 from onetui.tui.passes_pane import PassesPane
+from onetui.tui.reloading import Reloader
 from onetui.tui.style import styles_of
 from onetui.tui.tensor_pane import TensorPane, TensorStrip
 from onetui.workbench import Workbench
@@ -42,6 +43,7 @@ class Explorer(Screen[None], inherit_bindings=False):
         super().__init__()
         self.bench, self.debugger = bench, Debugger(bench)
         self.jobs = Jobs(self, self.report)
+        self.reloader = Reloader(self)
         self.query_text = ""
         self.title_bar, self.note, self.key_bar = TitleBar(bench), NoteBar(bench), KeyBar()
         self.passes, self.ir, self.tensor = PassesPane(bench), IrPane(bench), TensorPane()
@@ -62,6 +64,8 @@ class Explorer(Screen[None], inherit_bindings=False):
         self.set_interval(0.1, self._show_progress)
         self.call_after_refresh(self.changed)
         self.call_after_refresh(self.optimize)
+        if self.bench.settings.watch:
+            self.reloader.watch()
         if self.bench.subject.counterpart:
             open_comparison(self)
 
@@ -172,6 +176,16 @@ class Explorer(Screen[None], inherit_bindings=False):
             if history.failures:
                 self.say(str(history.failures[0]), bad=True)
 
+    def model_changed(self, message: str) -> None:
+        """The model or its input is another, and the work on the old one has been stopped."""
+        self.ir.remarks = {}
+        self._show_tensor(None)
+        self.history_changed()
+        if self.bench.history is None:
+            self.optimize()
+        if not self.note.message:
+            self.say(message)
+
     def stop_work(self) -> None:
         self.jobs.stop()
         self._waiting.clear()
@@ -182,8 +196,8 @@ class Explorer(Screen[None], inherit_bindings=False):
 
     def _optimized(self, history: History) -> None:
         self.bench.adopt(history)
-        if step := self.bench.subject.settings.step:
-            self.bench.show_step(min(step, len(history.steps)))
+        settings = self.bench.subject.settings
+        reopening.return_to(self.bench, settings.step, settings.bookmark)
         message = self.note.message
         self.history_changed()
         self.note.message = self.note.message or message

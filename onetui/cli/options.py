@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,22 @@ def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int
     if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([KMG])(?:I?B)?", given.upper())):
         raise click.BadParameter("write it as 512M or 2G")
     return int(float(parts[1]) * 1024 ** " KMG".index(parts[2]))
+
+
+def _settings(flags: dict[str, Any]) -> Settings:
+    """MODEL may be a saved session, over which the flags that were typed prevail."""
+    if flags["model"].suffix.lower() != ".onetui":
+        return Settings(**flags)
+    from onetui import session
+
+    source = click.get_current_context().get_parameter_source
+    typed = {k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE}
+    saved = session.load(typed.pop("model"), flags["plugins"])
+    if "against" not in flags or typed.keys() & {"other", "against"}:
+        saved = replace(saved, other=None, against=None)
+    if "passes" in typed:
+        saved = replace(saved, branches=(), step=None)
+    return replace(saved, **typed)
 
 
 def with_settings(
@@ -138,8 +155,9 @@ def with_settings(
         @functools.wraps(command)
         def gathered(**given: Any) -> Any:
             shared = {name: given.pop(name) for name in flags}
-            with using_threads(shared["threads"], everywhere=True):
-                return command(Settings(**shared) if shared["model"] else None, **given)
+            settings = _settings(shared) if shared["model"] else None
+            with using_threads(settings.threads if settings else 1, everywhere=True):
+                return command(settings, **given)
 
         return functools.reduce(lambda f, flag: flag(f), reversed(flags.values()), gathered)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 Handler: TypeAlias = "Callable[[Explorer], None]"
 
-GROUPS = ("Passes", "Running", "Moving", "View")  # in the order of the help
+GROUPS = ("Passes", "Running", "Moving", "View", "Files")  # in the order of the help
 _KEY_NAMES = {
     "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn",
     "escape": "Esc", "ctrl+p": "Ctrl+P", "shift+tab": "⇧Tab", "backspace": "Bksp",

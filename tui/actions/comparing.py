@@ -51,6 +51,7 @@ def first_divergence(screen: Explorer) -> None:
 def choose_counterpart(screen: Explorer) -> None:
     def opened(subject: Subject) -> None:
         # The counterpart has a say in the input, so everything is computed afresh.
+        subject = replace(subject, edited=screen.bench.subject.edited)
         screen.app.switch_screen(type(screen)(Workbench(subject)))
 
     def named(text: str) -> None:

@@ -16,15 +16,21 @@ from onetui.workbench import Workbench
 @click.command("open")
 @with_settings("O1", model_required=False, comparing=True)
 @break_on
+@click.option("--watch", is_flag=True, help="Reload when the model or a plug-in changes on disk.")
 @click.option(
     "--theme", type=click.Choice(["dark", "light"]), default="dark", envvar="ONETUI_THEME"
 )
-def command(settings: Settings | None, breakpoints: tuple[str, ...], theme: str) -> None:
+def command(
+    settings: Settings | None, breakpoints: tuple[str, ...], watch: bool, theme: str
+) -> None:
     """Explore a model on the screen (the default command).
 
-    With no terminal it prints the IR. With no model it offers the samples.
+    MODEL may be a session that the key W saved. With no terminal it prints the IR. With no
+    model it offers the samples.
     """
-    settings = settings and replace(settings, breakpoints=breakpoints)
+    if settings:
+        breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))
+        settings = replace(settings, breakpoints=breakpoints, watch=watch or settings.watch)
     bench = Workbench(Subject.open(settings)) if settings else None
     if bench and (bench.settings.passes != ("O1",) or bench.settings.branches):
         bench.pipeline.check()  # importing the catalogue would delay the usual first frame

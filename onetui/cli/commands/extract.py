@@ -1,0 +1,89 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from onetui import wording
+from onetui.cli import options
+from onetui.cli.loading import optimized
+from onetui.cli.output import progress, say, say_json, verdict_json
+from onetui.extracting import Extract, extract
+from onetui.ir import Error
+from onetui.ir.lookup import find_value
+from onetui.reproducing import NO_DIVERGENCE, reproduce
+from onetui.runtime.cache import TensorCache
+from onetui.runtime.difference import Outcome
+from onetui.runtime.trace import ModuleTrace
+from onetui.settings import Settings
+from onetui.subject import Subject
+
+
+@click.command("extract")
+@options.with_settings(comparing=True)
+@click.option(
+    "--from",
+    "starts",
+    multiple=True,
+    metavar="TENSOR",
+    help="Start at this name or %12.  [default: the inputs]",
+)
+@click.option(
+    "--to", "ends", multiple=True, metavar="TENSOR", help="End there.  [default: the outputs]"
+)
+@click.option(
+    "-o", "--output", type=options.FILE, required=True, help="The suffix picks the format."
+)
+@options.as_json
+def command(
+    settings: Settings, starts: tuple[str, ...], ends: tuple[str, ...], output: Path, as_json: bool
+) -> int:
+    """Cut ops out as a model of their own, with their real inputs beside it.
+
+    With OTHER or --against, write the smallest piece that still shows the first divergence, and
+    exit with 1 if there is one.
+    """
+    if settings.compares == bool(starts or ends):
+        raise Error("give either --from and --to, or else a second model or --against")
+    if output.resolve() in (path.resolve() for path in (settings.model, settings.other) if path):
+        raise Error(f"{output}: the piece would replace the model")
+    subject = optimized(settings)
+    with progress("Extracting"):
+        if settings.compares:
+            done = reproduce(subject, output)
+        else:
+            done = _between(subject, starts, ends, output)
+    if as_json:
+        say_json(
+            {
+                "files": list(map(str, done.files if done else ())),
+                "ops": done.ops if done else 0,
+                "verdict": done and verdict_json(done.verdict),
+                "command": done and done.command_line,
+            }
+        )
+    elif done:
+        say(f"Wrote {', '.join(map(str, done.files))}: {wording.counted(done.ops, 'op')}.")
+        say(f"Checked. {done.verdict.detail}" if settings.compares else done.finding)
+        say(f"  {done.command_line}", bold=True)
+    else:
+        say(NO_DIVERGENCE)
+    return int(done is not None and done.verdict.outcome is Outcome.DIFFERENT)
+
+
+def _between(
+    subject: Subject, starts: tuple[str, ...], ends: tuple[str, ...], path: Path
+) -> Extract:
+    module, settings = subject.model.module, subject.settings
+    graphs = list(module.main.walk())
+    values = [value for graph in graphs for value in graph.values.values() if not value.constant]
+    aliases = {**module.input_aliases, **module.output_aliases}
+    first, last = (
+        list(dict.fromkeys(find_value(values, key, "computed tensor", aliases) for key in keys))
+        for keys in (starts, ends)
+    )
+    graph = next((g for g in graphs if all(v.id in g.values for v in first + last)), None)
+    if graph is None:
+        raise Error("these tensors are in different graphs")
+    traces = ModuleTrace(module, subject.arrays, TensorCache(settings.memory, settings.arithmetic))
+    return extract(module, traces.of(graph.id), first, last or graph.outputs, path)
