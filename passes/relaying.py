@@ -135,6 +135,7 @@ class Forecast:
         # Each transposed tensor with its price, and who still needs it; None is the caller.
         self._needed: dict[int, tuple[Value, Order, int, set[Node | None]]] = {}
         self._made: set[int] = set()  # those among them that the sinking would add
+        self._kept: set[int] = set()
         self._turned_back: set[tuple[int, Order]] = set()
 
     def pays(self, accept_ties: bool) -> bool:
@@ -174,10 +175,22 @@ class Forecast:
             if needs == {node}:
                 self._cost -= price
             needs.discard(node)
-        elif not (value.constant or _at_hand(graph, value, order, self._start)):
+        elif found := _at_hand(graph, value, order, self._start):
+            if found is not value:
+                self._keep(found)
+                self._turned_back.add((value.id, order))
+        elif not value.constant:
             if (value.id, order) not in self._turned_back:
                 self._cost += _price(_widened(value, order), order) + (value.rank < len(order))
             self._turned_back.add((value.id, order))
+
+    def _keep(self, value: Value) -> None:
+        """A transpose that serves as an inner tensor stays, whoever else stops reading it."""
+        self._kept.add(value.id)
+        if value.id in self._needed:
+            _, _, price, needs = self._needed[value.id]
+            self._cost += 0 if needs else price
+            needs.add(None)
 
     def _add_transposed(self, value: Value, order: Order) -> None:
         needs: set[Node | None] = set()
@@ -198,7 +211,7 @@ class Forecast:
             if reads and key > self._start:
                 self._queued.add(reader)
                 heapq.heappush(self._queue, (key, order, reader))
-        if self._graph.is_output(value):
+        if self._graph.is_output(value) or value.id in self._kept:
             needs.add(None)
         price = _price(shape_of(value), order) if needs else 0
         self._needed[value.id] = value, order, price, needs
