@@ -53,7 +53,9 @@ def _trial(subject: Subject, stop: threading.Event | None) -> Trial:
         trace.stop = stop
         trace.run_to(len(graph.nodes))
         trace.stop = None  # the result outlives the job
-        return Side(name, graph, trace.tensor)
+        return Side(
+            name, graph, lambda value: trace.tensor(value, after=0)
+        )  # variables as at first
 
     names = settings.model.name, other.name
     if names[0] == names[1]:

@@ -70,7 +70,9 @@ class Distance:
         if not (self.signal and self.noise) or self.not_finite:
             return None
         gain = self.product / self.signal
-        return gain if self.energy - gain * self.product < self.noise / 10 else None
+        return (
+            gain if self.energy - gain * self.product < min(self.noise, self.energy) / 10 else None
+        )
 
 
 def _between(expected: Array, actual: Array, holds: tuple[float, float]) -> Distance:

@@ -63,7 +63,9 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
             return _verdict(within_a_step, added, step, whose)
         shares = map(rounding_share, expected.formats | actual.formats)
         share = max(shares, default=0) if actual.result.dtype.kind in "fc" else 0
-        return _verdict(added.largest < share * added.peak, added, step, whose)
+        # Approximations of a sigmoid are good next to 1, not next to a tiny result.
+        size = max(added.peak, 0.01 * actual.fixed_scale)
+        return _verdict(added.largest < share * size, added, step, whose)
     if (added.snr >= NOISE_FLOOR and not _is_scaled(added, step)) or (
         within_a_step and (alike or actual.fixed_scale)
     ):

@@ -88,7 +88,7 @@ def _doubtful(trial: Trial, pairs: Sequence[Pair]) -> set[int]:
         p.a.id
         for p in pairs
         if p.is_fault and p.a.id not in sure and not p.rescaled
-        if p.a.id in read_by_faults or (p.by == "values" and not p.other_weights)
+        if p.a.id in read_by_faults or not (p.by == "name" or p.other_weights or p.has_bad_range)
     }
 
 

@@ -44,6 +44,11 @@ class Pair:
         return self.verdict.outcome is Outcome.DIFFERENT
 
     @property
+    def has_bad_range(self) -> bool:
+        """Whether the fault is a scale that clips these values, or rounds them away."""
+        return self.verdict.detail.startswith(BAD_RANGE)
+
+    @property
     def steps(self) -> float | None:
         """The largest error in quantization steps."""
         return self.total.largest / self.step if self.step else None
@@ -144,7 +149,8 @@ class Comparison:
         text = "Nothing diverges: every difference is rounding"
         if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
             text += f", which leaves the outputs at {min(outputs):.1f} dB"
-        named = [f"{spell(p.a.label)} ({p.added.snr:.1f} dB)" for p in self.noisiest if p.added]
+        noisy = ((p.a, p.added.snr) for p in self.noisiest if p.added)
+        named = [f"{spell(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
         return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
 
     def _gap(self, spell: Callable[[str], str]) -> str:
@@ -165,7 +171,7 @@ class Comparison:
         text += f"{pair.verdict.detail}."
         if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
             text += f" Its attributes changed: {', '.join(attributes)}."
-        if self.inputs == ("seeded",) and pair.verdict.detail.startswith(BAD_RANGE):
+        if self.inputs == ("seeded",) and pair.has_bad_range:
             text += " The input is random, unlike calibration data: confirm this with --input."
         return text
 

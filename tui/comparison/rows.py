@@ -73,7 +73,7 @@ def heading(row: Row, width: int, styles: Styles) -> Text:
 def line(row: Row, width: int, styles: Styles) -> Text:
     style = styles.bad if row.bad else styles.text
     if row.text or row.pair is None:
-        room = min(width // 3, 44)
+        room = min(width // 4, 44)
         label = wording.shortened(row.label, room).ljust(room + 2)
         text = wording.shortened(row.text, width - room - 4)
         return Text.assemble(
