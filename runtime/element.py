@@ -13,6 +13,7 @@ from onetui.ir.builder import expansion
 from onetui.ir.dtypes import NARROW_FLOATS
 from onetui.ir.geometry import Window
 from onetui.kernels_cy.rescale import QuantizeRows
+from onetui.runtime import arithmetic
 from onetui.runtime.bindings.layers import filters_of, sweep_of
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.element_steps import Step, float_steps, integer_steps
@@ -60,6 +61,7 @@ class Layer:
         if node is None or value.id != node.output.id:
             raise Error(f"no layer computes {value}: {_ONLY_LAYERS}")
         self._result = trace.tensor(value)
+        self._arithmetic = trace.cache.arithmetic
         self._after: list[Node] = []
         self._notes: list[str] = []
         if node.op not in _LAYERS:
@@ -84,7 +86,8 @@ class Layer:
             raise refusal
         layout = ", whose tensors are channels-last" * (layer.op != "fully_connected")
         self._notes.append(f"{node.op} runs as {layer.op}{layout}.")
-        return Trace(graph, [trace.tensor(value) for value in graph.inputs], TensorCache()), layer
+        cache = TensorCache(arithmetic=self._arithmetic)
+        return Trace(graph, [trace.tensor(value) for value in graph.inputs], cache), layer
 
     def element(self, index: Index) -> Element:
         stored, node, sweep = self._result[index].item(), self._node, self._sweep
@@ -105,7 +108,7 @@ class Layer:
         met = pixels[..., first : first + depth].take(rows, 0, mode="clip")
         wide = np.float64 if weights.dtype.kind == "f" else np.int64
         inputs = np.where(padding, zero, met.take(columns, 1, mode="clip").astype(wide))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), arithmetic.using(self._arithmetic):
             products = (inputs - zero) * weights.astype(wide)
             steps = [*self._steps(products, channel, input_scale)]
         computed, real, unrounded = steps[-1].value, None, None

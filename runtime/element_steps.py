@@ -24,6 +24,7 @@ class Step(NamedTuple):
     working: str
     value: int | float
     remark: str = ""
+    alarming: bool = False  # the value did not fit
 
 
 def spelled(number: float) -> str:
@@ -60,7 +61,7 @@ def integer_steps(
     yield Step("add bias", _plus(total, bias), total := total + bias, "the accumulator")
     narrow = stage.rounding == "fixed_point" or (input.dtype in BYTES and result.dtype in BYTES)
     if (narrow or stage is SUMS) and total != _in_int32(total):
-        yield Step("overflow", f"{total} in 32 bits", total := _in_int32(total), "it wraps around")
+        yield Step("overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", True)
     if stage is SUMS:
         return
     scale = float(np.ravel(stage.scales)[0])
@@ -75,10 +76,17 @@ def integer_steps(
 
 
 def _rescaled(total: int, scale: float, rounding: str) -> Iterator[Step]:
+    if rounding == "float32":
+        real = float(np.float32(total) * np.float32(scale))
+        yield Step("multiply", f"{total} × {spelled(scale)}", real, "in float32, as XNNPACK does")
+        yield Step("round", spelled(real), round(real), "ties to even")
+        return
     if rounding == "float64":
         real = total * scale
         yield Step("multiply", f"{total} × {spelled(scale)}", real, "in float64")
-        yield Step("round", spelled(real), int(round_half_away(np.float64(real))), "ties from zero")
+        yield Step(
+            "round", spelled(real), int(round_half_away(np.float64(real))), "ties away from 0"
+        )
         return
     multiplier, exponent = map(int, split(scale))
     bits = 15 if rounding == "short_multiplier" else 31
@@ -96,10 +104,11 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[Step]:
     if rounding == "fixed_point" and exponent < 0:
         shifted = (total + (1 << -exponent - 1) - (total < 0)) >> -exponent
         working = f"round({total} / {_two_to(-exponent)} = {total * 2.0**exponent:.2f})"
-        yield Step("shift right", working, shifted, "ties from zero")
+        yield Step("shift right", working, shifted, "ties away from 0")
 
 
 def _clamp(value: float, low: float, high: float, why: str) -> Step:
     kept = low if value < low else high if value > high else value
     working = f"{spelled(value)} into {spelled(low)}..{spelled(high)}"
-    return Step("clamp", working, kept, f"CLIPPED by {why}" if value < low or value > high else why)
+    clipped = value < low or value > high
+    return Step("clamp", working, kept, f"clipped: {why}" if clipped else why, clipped)

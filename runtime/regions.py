@@ -88,6 +88,14 @@ class Tensor(NamedTuple):
         scales, zeros = self.scaling(region)
         return np.asarray((stored.astype(np.int64) - zeros).astype(np.float32) * scales)
 
+    def whole_real(self) -> Array:
+        if self.quant is None:
+            return self.array
+        real = np.empty(self.array.shape, np.float32)
+        for region in slabs(real.shape):
+            real[region] = self.real(region)
+        return real
+
     def numbers(self, region: Region) -> Array:
         return as_floats(self.real(region))
 

@@ -58,11 +58,17 @@ def summarize(array: Array, type: TensorType, *, histogram: bool = True) -> Summ
     infinities = array.size - finite - nans
     if not finite:
         return Summary(array.size, nans=nans, infinities=infinities)
-    counts = np.zeros(BINS if histogram else 0, np.int64)
-    span = high / 2 - low / 2 or 1.0  # halved, so that the widest range does not overflow
-    for _, real in _chunks(array, type) if histogram else ():
-        shares = (real[np.isfinite(real)].astype(np.float64) / 2 - low / 2) / span
-        counts += np.bincount(np.minimum(shares * BINS, BINS - 1).astype(np.intp), minlength=BINS)
+    counts = binned(array, type, low, high, BINS) if histogram else np.zeros(0, np.int64)
     return Summary(
         array.size, low, high, total / finite, zeros, nans, infinities, saturated, counts
     )
+
+
+def binned(array: Array, type: TensorType, low: float, high: float, bins: int) -> Array:
+    """How many finite elements lie in each equal part of a range that holds them all."""
+    counts = np.zeros(bins, np.int64)
+    span = high / 2 - low / 2 or 1.0  # halved, so that the widest range does not overflow
+    for _, real in _chunks(array, type):
+        shares = (real[np.isfinite(real)].astype(np.float64) / 2 - low / 2) / span
+        counts += np.bincount(np.clip(shares * bins, 0, bins - 1).astype(np.intp), minlength=bins)
+    return counts

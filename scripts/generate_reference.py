@@ -17,6 +17,7 @@ from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
 from onetui.tui.actions import actions
+from onetui.tui.viewer.keys import VIEWER_ACTIONS
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by scripts/generate_reference.py; do not edit."
@@ -113,7 +114,8 @@ def passes_page() -> Iterator[str]:
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
     yield "`?` shows these on the screen. Ctrl+P finds any action by name, those without a key too."
-    for group, members in itertools.groupby(actions().values(), lambda action: action.group):
+    listed = (*actions().values(), *VIEWER_ACTIONS)
+    for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"
         yield from _table("Keys | Action", ((_code(a.key_names.split()), a.title) for a in members))
 

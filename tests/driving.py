@@ -21,7 +21,7 @@ class Driver:
         """Presses keys, waits for the work that they start, and returns what is on the screen."""
         await self.pilot.press(*keys)
         await self.pilot.pause()
-        while hasattr(self.screen, "jobs") and not self.screen.jobs.idle:
+        while any(hasattr(s, "jobs") and not s.jobs.idle for s in self.app.screen_stack):
             await self.pilot.pause(0.01)
         await self.pilot.pause()
         return self.text()

@@ -135,9 +135,10 @@ class NoteBar(Lines):
 class KeyBar(Lines):
     """The main keys, or what is keeping the program busy."""
 
-    HINTS = (
+    hints: tuple[tuple[str, str], ...] = (
         ("] [", "pass"), (". ,", "rewrite"), ("s", "step"), ("c", "continue"), ("b", "break"),
-        ("/", "search"), ("← →", "operand"), ("Enter", "open"), ("Tab", "pane"),
+        ("/", "search"), ("t", "tensor"), ("x", "explain"), ("← →", "operand"), ("Enter", "open"),
+        ("Tab", "pane"),
         ("^P", "all actions"), ("q", "quit"),
     )  # fmt: skip
     busy = ""
@@ -150,6 +151,6 @@ class KeyBar(Lines):
                 (self.busy, styles.warning), ("  Esc", styles.key), " stops  ", right
             )
         hints = (
-            Text.assemble((key, styles.key), (f" {what}", styles.dim)) for key, what in self.HINTS
+            Text.assemble((key, styles.key), (f" {what}", styles.dim)) for key, what in self.hints
         )
         return [spread(flowed(hints, width - right.cell_len - 2)[0], right, width)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -11,7 +13,7 @@ from rich.style import Style
 from rich.text import Text
 
 from onetui.ir import Array, TensorType
-from onetui.runtime.statistics import as_numbers
+from onetui.runtime.regions import Tensor, plane_axes
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"
@@ -21,6 +23,7 @@ _RAMP = np.array(
     [(160, 230, 255), (45, 105, 190), (14, 14, 24), (140, 40, 105), (238, 110, 50), (252, 240, 165)]
 )
 _NOT_FINITE = (60, 255, 90)
+_ALARM = Style(color="#000000", bgcolor=Color.from_rgb(*_NOT_FINITE), bold=True)
 
 
 def histogram(counts: Array, width: int, height: int) -> list[str]:
@@ -42,13 +45,7 @@ class Planes:
 
     @property
     def axes(self) -> tuple[int, ...]:
-        """The slices' rows and columns: a picture's where it looks like one, else the last two."""
-        shape = self.shape
-        wide = [axis for axis, size in enumerate(shape) if size > 1]
-        if len(shape) == 4 and wide[-3:] == [1, 2, 3]:
-            skew = [abs(math.log(shape[axis] / shape[axis + 1])) for axis in (1, 2)]
-            return (1, 2) if skew[0] <= skew[1] else (2, 3)
-        return tuple(wide[-2:])
+        return plane_axes(self.shape)
 
     @property
     def count(self) -> int:
@@ -64,10 +61,8 @@ class Planes:
 
     def plane(self, array: Array, type: TensorType, number: int) -> Array:
         """Real values, in two dimensions."""
-        index = (*self.index(number), ...)
-        if type.quant and type.is_quantized and not type.quant.per_tensor:
-            return np.atleast_2d(as_numbers(array, type)[index])
-        return np.atleast_2d(as_numbers(array[index], type))
+        region = tuple(i if isinstance(i, slice) else slice(i, i + 1) for i in self.index(number))
+        return np.atleast_2d(Tensor(array, type).numbers(region).squeeze())
 
 
 def resampled(plane: Array, rows: int, columns: int) -> Array:
@@ -82,39 +77,76 @@ def resampled(plane: Array, rows: int, columns: int) -> Array:
     return plane
 
 
-def heat_map(plane: Array, width: int, height: int, coloured: bool) -> list[Text]:
-    """At most `width` by `height` cells, each two pixels high, scaled to the plane's own range."""
-    rows, columns = plane.shape
+def fitted(size: tuple[int, int], width: int, height: int, most_zoom: int = 8) -> tuple[int, int]:
+    """The lines and columns that a plane takes. A cell is two pixels high."""
+    rows, columns = size
     zoom = min(width / columns, 2 * height / rows)
     if zoom >= 1:
-        zoom = min(int(zoom), 8)
+        zoom = min(int(zoom), most_zoom)
     # A long, thin plane is stretched rather than shrunk to a line.
     cells_down = max(round(rows * zoom / 2), min(rows, height, 2), 1)
     across = max(round(columns * zoom), min(4 * columns, width) if zoom < 0.25 else 1)
-    pixels = resampled(plane, cells_down * (2 if coloured else 1), min(across, width))
-    if coloured:
-        return half_blocks(heat_colours(pixels))
-    finite = np.isfinite(pixels)
-    kept = np.where(finite, pixels, 0).astype(np.float64)
-    levels = (kept - kept.min()) / (np.ptp(kept) or 1) * (len(_SHADES) - 1)
-    signs = np.where(finite, np.array(list(_SHADES))[np.rint(levels).astype(int)], "!")
-    return [Text("".join(line)) for line in signs]
+    return cells_down, min(across, width)
 
 
-def heat_colours(pixels: Array) -> Array:
-    """Red, green and blue for each element, scaled to the largest magnitude."""
+def heat_map(plane: Array, width: int, height: int, coloured: bool) -> list[Text]:
+    """At most `width` by `height` cells, scaled to the plane's own range."""
+    down, across = fitted((plane.shape[0], plane.shape[1]), width, height)
+    pixels = resampled(plane, down * (1 + coloured), across)
+    return painted(pixels, finite_range(pixels), coloured)
+
+
+def finite_range(pixels: Array) -> tuple[float, float]:
+    kept = pixels[np.isfinite(pixels)]
+    return (float(kept.min()), float(kept.max())) if kept.size else (0, 0)
+
+
+def _shares(pixels: Array, bounds: tuple[float, float]) -> Array:
+    """From 0 to 1. Halved, so that the widest range does not overflow."""
+    low, high = (bound / 2 for bound in bounds)
+    with np.errstate(all="ignore"):
+        return np.clip(np.nan_to_num((pixels / 2 - low) / (high - low or 1)), 0, 1)
+
+
+def painted(pixels: Array, bounds: tuple[float, float], coloured: bool) -> list[Text]:
+    """In colour two pixels to a cell, else one. What is not finite is a `!` either way."""
+    finite = np.isfinite(pixels)
+    if not coloured:
+        levels = np.rint(_shares(pixels, bounds) * (len(_SHADES) - 1)).astype(int)
+        signs = np.where(finite, np.array(list(_SHADES))[levels], "!")
+        return [Text("".join(line)) for line in signs]
+    rgb = heat_colours(pixels, max(map(abs, bounds)))
+    return half_blocks(rgb, ~(finite[::2] & finite[1::2]))
+
+
+def photograph(rgb: Array, bounds: tuple[float, float], coloured: bool) -> list[Text]:
+    """Pixels [rows, columns, 3] from dark to bright."""
+    if not coloured:
+        return painted(rgb.mean(-1), bounds, coloured)
+    finite = np.isfinite(rgb).all(-1)
+    return half_blocks(_shares(rgb, bounds) * 255, ~(finite[::2] & finite[1::2]))
+
+
+def heat_colours(pixels: Array, peak: float = 0) -> Array:
+    """Red, green and blue for each element, scaled to `peak` or else the largest magnitude."""
     finite = np.isfinite(pixels)
     kept = np.where(finite, pixels, 0).astype(np.float64)
-    shares = kept / (np.abs(kept).max() or 1)
+    shares = kept / (peak if peak > 0 else np.abs(kept).max() or 1)
     rgb = np.stack([np.interp(shares, _STOPS, channel) for channel in _RAMP.T], -1)
     return np.where(finite[..., None], rgb, _NOT_FINITE)
 
 
-def half_blocks(rgb: Array) -> list[Text]:
+def half_blocks(rgb: Array, alarms: Array) -> list[Text]:
     """A picture [rows, columns, 3] with an even number of rows, two to a line."""
-    lines = []
-    for upper, lower in zip(rgb[::2].tolist(), rgb[1::2].tolist(), strict=True):
+    codes, lines = rgb.astype(int) @ (1 << 16, 1 << 8, 1), []
+    for row in zip(codes[::2].tolist(), codes[1::2].tolist(), alarms.tolist(), strict=True):
         lines.append(line := Text())
-        for top, bottom in zip(upper, lower, strict=True):
-            line.append("▀", Style.from_color(Color.from_rgb(*top), Color.from_rgb(*bottom)))
+        for (top, bottom, alarm), cells in itertools.groupby(zip(*row, strict=True)):
+            style = _ALARM if alarm else _two_colours(top, bottom)
+            line.append(("!" if alarm else "▀") * len(list(cells)), style)
     return lines
+
+
+@functools.lru_cache(1 << 14)
+def _two_colours(top: int, bottom: int) -> Style:
+    return Style.from_color(*(Color.from_rgb(*code.to_bytes(3)) for code in (top, bottom)))

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable
+from typing import TypeAlias
 
 from rich.text import Text
 
-from onetui.tui.actions import actions
+from onetui.tui.actions import Action, actions
 from onetui.tui.lines import spread
 from onetui.tui.style import Styles
+
+Sections: TypeAlias = dict[str, list[tuple[str, str]]]  # keys beside what they do
 
 _COLUMN = 38
 _SIGNS = (
@@ -20,10 +24,20 @@ _SIGNS = (
 )
 
 
+def key_sections(listed: Iterable[Action]) -> Sections:
+    grouped = itertools.groupby(listed, lambda action: action.group)
+    return {name: [(a.key_names, a.title) for a in group if a.keys] for name, group in grouped}
+
+
 def help_lines(width: int, styles: Styles) -> list[Text]:
-    grouped = itertools.groupby(actions().values(), lambda action: action.group)
-    sections = {name: [(a.key_names, a.title) for a in group if a.keys] for name, group in grouped}
-    sections["Signs"] = list(_SIGNS)
+    from onetui.tui.viewer.keys import VIEWER_ACTIONS  # the first frame does not need them
+
+    main = key_sections(actions().values()) | {"Signs": list(_SIGNS)}
+    viewer = key_columns(key_sections(VIEWER_ACTIONS), width, styles)
+    return [*key_columns(main, width, styles), Text(), *viewer]
+
+
+def key_columns(sections: Sections, width: int, styles: Styles) -> list[Text]:
     columns: list[list[Text]] = [[] for _ in range(max(width // _COLUMN, 1))]
     for name, entries in sections.items():
         column, indent = min(columns, key=len), max(len(keys) for keys, _ in entries) + 2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from kernels import layer_cases as cases
 from kernels.test_layers import TYPES, convolution, dense, depthwise
+from onnx_node import Fed, OneNode, floats, integers
 
 from onetui.ir import DType, Error
 from onetui.runtime import feeds
@@ -11,14 +12,15 @@ from onetui.runtime.cache import TensorCache
 from onetui.runtime.element import Layer
 from onetui.runtime.regions import unravelled
 from onetui.runtime.trace import Trace
-from onnx_node import Fed, OneNode, floats, integers
 
 
 def elements(model, rng, inputs=(), overrides=None):
     """The corners of the result and some more, each explained, beside what a real run stores."""
     graph = model.module.main
     arrays = feeds.fitted(graph, list(inputs))
-    result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[0]
+    result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[
+        0
+    ]
     layer = Layer(Trace(graph, arrays, TensorCache(), overrides=overrides), graph.outputs[0])
     for position in (0, result.size - 1, *rng.integers(0, result.size, 20)):
         index = unravelled(position, result.shape)
@@ -41,6 +43,16 @@ def test_the_steps_reproduce_the_kernel(make, types):
         assert_reproduced(make(rng, types), rng)
 
 
+def test_the_steps_follow_xnnpack_when_the_kernels_do():
+    for rng in cases.seeds(4):
+        graph = convolution(rng, cases.INT8).module.main
+        trace = Trace(graph, feeds.fitted(graph, []), TensorCache(arithmetic="xnnpack"))
+        layer, result = Layer(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
+        for position in rng.integers(0, result.size, 30):
+            steps = layer.element(index := unravelled(position, result.shape)).steps
+            assert (steps[-3].remark, steps[-1].value) == ("ties to even", result[index])
+
+
 def test_a_dense_layer_that_widens():
     for rng in cases.seeds(3):
         assert_reproduced(dense(rng, cases.UINT8, dtype=DType.I16), rng)
@@ -58,7 +70,9 @@ def test_onnx_layers_are_explained_through_their_lowering():
         OneNode("Gemm", Fed(floats(rng, 3, 5)), floats(rng, 4, 5), floats(rng, 4), transB=1),
         OneNode("MatMul", Fed(floats(rng, 2, 3, 5)), Fed(floats(rng, 5, 4))),
         OneNode("ConvInteger", Fed(codes), weights, zero),
-        OneNode("QLinearConv", Fed(codes), scale, zero, weights, scale, np.int8(0), 9 * scale, zero),
+        OneNode(
+            "QLinearConv", Fed(codes), scale, zero, weights, scale, np.int8(0), 9 * scale, zero
+        ),
     ):
         assert_reproduced(node.model(), rng, node.inputs.values())
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from onetui.ir.declaration import import_submodules
 
@@ -29,7 +29,7 @@ class Action:
     keys: tuple[str, ...]  # characters, or Textual's names for other keys
     title: str
     group: str
-    run: Handler
+    run: Callable[[Any], object]  # given the screen that it belongs to
 
     @property
     def key_names(self) -> str:

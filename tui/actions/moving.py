@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from onetui import wording
 from onetui.ir import Graph
 from onetui.tui.actions import action
+from onetui.tui.actions.looking import view_tensor
 from onetui.tui.dialogs import ask, choose
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def drill_in(screen: Explorer) -> None:
     elif node and node.graphs and not cursor.column:
         _choose_graph(screen, [(k, v) for k, v in node.attrs.items() if isinstance(v, Graph)])
     else:
-        screen.show_pane(screen.tensor)
+        view_tensor(screen)
 
 
 @action("Moving", "escape", "Stop work, or go back")

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ import click
 from onetui import wording
 from onetui.breakpoints import Breakpoint
 from onetui.cli import options
+from onetui.cli import tensors as chosen
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
 from onetui.ir import Array, Error, Graph, Value
@@ -17,7 +19,7 @@ from onetui.ir.text.literals import SHORT, elements
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.statistics import summarize
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.trace import ModuleTrace, Trace
 from onetui.settings import Settings
 from onetui.stepping import Halt, Place, next_halt
 from onetui.subject import Subject
@@ -26,10 +28,25 @@ from onetui.subject import Subject
 @click.command("run")
 @options.with_settings()
 @click.option("--show", multiple=True, metavar="TENSOR", help="Also describe this name or %12.")
+@click.option(
+    "--print", "printing", multiple=True, metavar="TENSOR[0,:4]", help="Print its elements."
+)
+@click.option(
+    "--explain", multiple=True, metavar="TENSOR[0,3]", help="Work out one element of a layer."
+)
+@click.option(
+    "--save", type=options.FILE, help="Save every tensor, or those of --show, as .npz or .npy."
+)
 @options.break_on
 @options.as_json
 def command(
-    settings: Settings, show: tuple[str, ...], breakpoints: tuple[str, ...], as_json: bool
+    settings: Settings,
+    show: tuple[str, ...],
+    printing: tuple[str, ...],
+    explain: tuple[str, ...],
+    save: Path | None,
+    breakpoints: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Run a model and describe its outputs.
 
@@ -46,6 +63,11 @@ def command(
         run = subject.model.run(subject.inputs)
     tensors = [(value, run[f"%{value.id}"]) for value in shown]
     outputs = list(zip(graph.outputs, run.outputs, strict=True))
+    answers = {
+        "printed": [chosen.printed(graph, run, text) for text in printing],
+        "explained": [chosen.explained(_trace(subject), text) for text in explain],
+    }
+    saved = chosen.save(graph, run, save, shown) if save else []
     if as_json:
         inputs = [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in subject.feeds]
         say_json(
@@ -55,6 +77,8 @@ def command(
                 "outputs": [_result_json(graph, *pair) for pair in outputs],
                 "classes": [g._asdict() for pair in outputs for g in subject.guesses(*pair)],
             }
+            | {key: [answer.json for answer in some] for key, some in answers.items() if some}
+            | ({"saved": saved} if save else {})
             | ({"stopped": None} if points else {})
         )
         return
@@ -65,8 +89,18 @@ def command(
         _describe("tensor", graph, *pair, None)
     for pair in outputs:
         _describe("output", graph, *pair, subject)
+    for answer in (*answers["printed"], *answers["explained"]):
+        answer.say()
+    if save:
+        say(f"Saved {wording.counted(len(saved), 'tensor')} as {save}")
     if points:
         say("No breakpoint was hit.", fg="green")
+
+
+def _trace(subject: Subject) -> Trace:
+    module, settings = subject.model.module, subject.settings
+    cache = TensorCache(settings.memory, settings.arithmetic)
+    return ModuleTrace(module, subject.arrays, cache).of(module.main.id)
 
 
 def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
@@ -76,9 +110,7 @@ def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
     if not points:
         return None
     with progress("Running to a breakpoint"):
-        cache = TensorCache(subject.settings.memory, subject.settings.arithmetic)
-        trace = ModuleTrace(module, subject.arrays, cache).of(module.main.id)
-        halt = next_halt(Place(trace, 0), points)
+        halt = next_halt(Place(_trace(subject), 0), points)
     if halt and not halt.breakpoint:
         raise Error(f"{halt.place}: {halt.finding}")
     return halt

@@ -1,0 +1,57 @@
+"""A closer look at the tensor or the op under the cursor."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import TYPE_CHECKING
+
+from onetui.ir import Error
+from onetui.tui.actions import action
+from onetui.tui.dialogs import Reader
+
+if TYPE_CHECKING:
+    from onetui.explaining import OpExplanation
+    from onetui.runtime.regions import Tensor
+    from onetui.tui.explorer import Explorer
+
+
+@action("View", "t", "View the tensor in full")
+def view_tensor(screen: Explorer) -> None:
+    from onetui.tui.viewer.screen import Viewer  # the first frame does not need it
+    from onetui.viewing import Viewed
+
+    viewed = Viewed.at_cursor(screen.bench)
+
+    def show(tensor: Tensor) -> None:
+        if screen.is_active:
+            screen.app.push_screen(Viewer(screen.bench, viewed, tensor))
+
+    if viewed.value.constant and viewed.as_stored:
+        show(viewed.tensor(threading.Event()))
+    else:
+        screen.jobs.start("computing the tensor", viewed.tensor, show)
+
+
+@action("View", "x", "Explain the op")
+def explain_op(screen: Explorer) -> None:
+    from onetui import explaining
+    from onetui.tui.op_page import op_lines
+    from onetui.viewing import traces_at_cursor
+
+    node, traces, graph = (
+        screen.bench.cursor.row.node,
+        traces_at_cursor(screen.bench),
+        screen.bench.graph_id,
+    )
+    if node is None:
+        raise Error("There is no op here; move the cursor to one.")
+
+    def job(stop: threading.Event) -> OpExplanation:
+        return explaining.explain_op(node, lambda value: traces.of(graph, stop).tensor(value))
+
+    def show(about: OpExplanation) -> None:
+        if screen.is_active:
+            screen.app.push_screen(Reader(str(node), functools.partial(op_lines, about)))
+
+    screen.jobs.start("explaining", job, show)

@@ -1,0 +1,204 @@
+"""The viewer's screen: a heading, one view, the element under the cursor, and the keys."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+
+import numpy as np
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from onetui import wording
+from onetui.ir import Error
+from onetui.ir.text import literals
+from onetui.runtime.regions import Index, Tensor, at
+from onetui.tui.bars import KeyBar
+from onetui.tui.jobs import Jobs
+from onetui.tui.lines import Lines, flowed, spread
+from onetui.tui.style import styles_of
+from onetui.tui.viewer.keys import VIEWER_ACTIONS, VIEWS
+from onetui.tui.viewer.scene import Pending, Scene, View
+from onetui.viewing import Viewed
+from onetui.viewpoint import spelled
+from onetui.workbench import Workbench
+
+_HINTS = (
+    ("< >", "channel"), ("+ -", "max, min"), ("n", "NaN"), ("d r", "difference"), ("a", "axes"),
+    (":", "go to"), ("w", "save"), ("Tab", "next view"),
+)  # fmt: skip
+
+
+class _Part(Lines):
+    def __init__(self, draw: Callable[[int, int], list[Text]], id: str) -> None:
+        super().__init__()
+        self._draw, self.id = draw, id
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        return self._draw(width, height) if width and height else []
+
+
+class Viewer(Screen[None], inherit_bindings=False):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = """
+    Viewer _Part { height: 1; padding: 0 1; }
+    Viewer #heading { background: $panel; }
+    Viewer #view { height: 1fr; }
+    """
+
+    def __init__(self, bench: Workbench, viewed: Viewed, tensor: Tensor) -> None:
+        super().__init__()
+        self.bench = bench
+        self.jobs = Jobs(self, self.report)
+        self.scene = Scene(viewed, tensor, self.jobs, self.redraw)
+        self.views = {kind: kind() for kind in VIEWS}
+        self.view = self.views[VIEWS[0]]
+        self.came_from: list[View] = []  # by Enter, for Esc to go back to
+        self._message = Text()
+        self._tabs: list[tuple[int, type[View]]] = []  # where each ends
+        self._canvas, self._key_bar = _Part(self._draw_view, "view"), KeyBar()
+        self._by_key = {key: each for each in VIEWER_ACTIONS for key in each.keys}
+
+    def compose(self) -> ComposeResult:
+        yield _Part(self._draw_heading, "heading")
+        yield _Part(self._draw_tabs, "tabs")
+        yield self._canvas
+        yield _Part(self._draw_status, "status")
+        yield self._key_bar
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._show_progress)
+        self.redraw()
+
+    def on_unmount(self) -> None:
+        self.jobs.stop()
+
+    def on_key(self, event: events.Key) -> None:
+        key = event.character if event.is_printable else event.key
+        if found := self._by_key.get(key or ""):
+            event.stop()
+            self.attempt(lambda: found.run(self))
+
+    def on_click(self, event: events.Click) -> None:
+        x, y = event.screen_offset - self._canvas.content_region.offset
+        if y == -1:
+            self.show(next((kind for end, kind in self._tabs if x < end), type(self.view)))
+            self.redraw()
+        elif 0 <= y < self._canvas.size.height and x >= 0 and self.scene.tensor.array.size:
+            self.attempt(lambda: self.view.click(self.scene, x, y))
+
+    def on_mouse_scroll_down(self) -> None:
+        self.attempt(lambda: self.move(+3, 0))
+
+    def on_mouse_scroll_up(self) -> None:
+        self.attempt(lambda: self.move(-3, 0))
+
+    # What keys call
+
+    def attempt(self, change: Callable[[], object]) -> None:
+        self._message = Text()
+        try:
+            change()
+        except Error as error:
+            self.report(error)
+        except Pending:
+            self.say("The difference is still being computed.")
+        self.redraw()
+
+    def show(self, kind: type[View]) -> None:
+        self.view, self.came_from = self.views[kind], []
+
+    def move(self, down: int, across: int) -> None:
+        if self.scene.tensor.array.size:
+            _ = self._canvas.lines  # a view moves by the layout that it has drawn
+            self.view.move(self.scene, down, across)
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        styles = styles_of(self.app)
+        self._message = Text(literals.printable(message), styles.bad if bad else styles.warning)
+        self.redraw()
+
+    def report(self, error: Exception) -> None:
+        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
+
+    def redraw(self) -> None:
+        flip = [("v", "real" if self.scene.stored else "stored")] * bool(self.scene.tensor.quant)
+        self._key_bar.hints = (("Esc", "back"), *self.view.hints, *flip, *_HINTS)
+        for part in self.query(Lines):
+            part.redraw()
+
+    def _show_progress(self) -> None:
+        if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self._key_bar.busy:
+            self._key_bar.busy = busy
+            self._key_bar.redraw()
+
+    # Drawing
+
+    def _draw_heading(self, width: int, _: int) -> list[Text]:
+        scene, styles = self.scene, styles_of(self.app)
+        value, facts = scene.viewed.value, Text.assemble((str(scene.tensor.type), styles.title))
+        if quant := scene.tensor.quant:
+            facts.append(f"  {wording.quantization(quant)}", styles.attribute)
+        name = wording.shortened(value.name, max(width - facts.cell_len - len(str(value)) - 3, 8))
+        return [spread(Text.assemble((f"{value} ", styles.value), name), facts, width)]
+
+    def _draw_tabs(self, width: int, _: int) -> list[Text]:
+        scene, styles, line = self.scene, styles_of(self.app), Text()
+        mode = ("stored" if scene.stored else "real") if scene.tensor.quant else ""
+        if scene.other:
+            mode = f"minus {scene.other.name}{', in steps' * scene.stored}"
+        roomy = sum(len(kind.name) + 3 for kind in VIEWS) + len(mode) < width
+        self._tabs.clear()
+        for number, kind in enumerate(VIEWS, 1):
+            if kind is type(self.view):
+                line.append(f"{number} {kind.name}", styles.key + Style(reverse=True))
+            else:
+                line.append(str(number), styles.key).append(f" {kind.name}" * roomy, styles.dim)
+            line.append("  " if width > 100 or not roomy else " ")
+            self._tabs.append((len(line), kind))
+        line.rstrip()
+        return [spread(line, Text(mode, styles.warning), width)]
+
+    def _draw_view(self, width: int, height: int) -> list[Text]:
+        styles = styles_of(self.app)
+        try:
+            if not self.scene.tensor.array.size:
+                raise Error("it has no elements")
+            return self.view.draw(self.scene, width, height, styles)
+        except Pending:
+            return [Text(), Text("Computing…", styles.dim)]
+        except (Error, ValueError) as error:
+            reason = Text(literals.printable(f"No {self.view.name} here: {error}."), styles.warning)
+            return [Text(), *reason.wrap(self.app.console, width)]
+
+    def _draw_status(self, width: int, _: int) -> list[Text]:
+        scene, styles = self.scene, styles_of(self.app)
+        if self._message or not scene.tensor.array.size:
+            return [self._message]
+        index, line, facts = scene.point.index, Text(), []
+        with contextlib.suppress(Pending, Error, ValueError):  # the view says which
+            line.append(f"{spelled(index)} ", styles.key).append(
+                f"= {_element(scene.tensor, index)}"
+            )
+            if scene.other:
+                line.append(f", {scene.other.name} {_element(scene.other.tensor, index)}")
+            quantized, summary = scene.shown.type.is_quantized, scene.summary
+            figures = [(*pair, False) for pair in wording.extent(summary)]
+            figures += wording.oddities(summary, quantized)
+            facts = [
+                Text.assemble((f"{label} ", styles.bad if bad else styles.dim), text)
+                for label, text, bad in sorted(figures, key=lambda figure: not figure[2])
+                if not scene.tensor.array.dtype.hasobject
+            ]
+        room = width - line.cell_len - 2
+        fitting = [each for each in flowed(facts, room)[:1] if each.cell_len <= room]
+        return [spread(line, Text().join(fitting), width)]
+
+
+def _element(tensor: Tensor, index: Index) -> str:
+    """With every digit that tells it from its neighbours."""
+    stored, real = (np.reshape(read(at(index)), ()) for read in (tensor.stored, tensor.real))
+    return literals.elements(stored) + (f" → {real:.7g}" if tensor.quant else "")
