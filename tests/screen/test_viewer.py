@@ -55,11 +55,14 @@ async def test_without_colour_a_nan_is_found_and_marked(tmp_path, monkeypatch):
 async def test_the_difference_from_before_a_rewrite_and_from_a_pair():
     settings = replace(INT8, model=sample_file("shapes.tflite"), other=INT8.model)
     async with driving(settings, (120, 30)) as screen:
-        await screen.press("escape", "g", "t")
+        await screen.press("escape", "G", "t")
         assert "No rewrite is on show" in await screen.press("r")
         assert "minus pair" in await screen.press("d")
         scene = screen.app.screen.scene
-        assert 0 < np.abs(scene.shown.array).max() < 1 / 128
+        assert scene.shown.array.min() < -0.1  # the int8 sample prefers another class
+        np.testing.assert_array_equal(
+            scene.shown.array, scene.tensor.array - scene.other.tensor.array
+        )
         await screen.press("escape", "}", "G", "t")
         assert "minus before" in await screen.press("r")
         assert np.abs(screen.app.screen.scene.shown.array).max() < 1e-5
