@@ -184,9 +184,10 @@ cdef class Convolution(Layer):
             self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.shorts, np.int16
         elif micro.has_quads and -128 <= weights.min() and weights.max() <= 127:
             self.gemm.operands, self.stage, dtype = INT8_QUADS, stages.to_uint8, np.int8
-            # The input stays unsigned, so its zero comes off in the bias.
-            self.padding_byte = self.zero
-            bias = bias - self.zero * weights.sum((1, 2, 3), dtype=np.int64)
+            # The input stays in bytes, so its zero comes off in the bias.
+            self.flip ^= micro.quad_offset
+            self.padding_byte = self.zero - micro.quad_offset
+            bias = bias - self.padding_byte * weights.sum((1, 2, 3), dtype=np.int64)
         else:
             self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.to_int16, np.int16
         self.staged_size = np.dtype(dtype).itemsize

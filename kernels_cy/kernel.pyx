@@ -8,16 +8,17 @@ from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBu
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 
 
-cdef extern from "isa.h":
-    int isa_supported(int isa)
+cdef extern from "processor.h":
+    const char* ISA_NAMES
+    int best_isa()
 
-_NAMES = ("portable", "avx2", "avx512")  # in the order of isa.h
+_SUPPORTED = tuple(ISA_NAMES.decode().split()[:best_isa() + 1])
 _ALIGNMENT = 64
 
 
 def instruction_sets():
     """Those that this processor runs, best last."""
-    return tuple([name for isa, name in enumerate(_NAMES) if isa_supported(isa)])
+    return _SUPPORTED
 
 
 def instruction_set():
@@ -26,9 +27,6 @@ def instruction_set():
     if name not in _SUPPORTED:
         raise ValueError(f"ONETUI_ISA is {name}, but this processor runs {', '.join(_SUPPORTED)}")
     return name
-
-
-_SUPPORTED = instruction_sets()
 
 
 cdef char* address(array, size_t size) except NULL:
@@ -53,7 +51,7 @@ cdef class Kernel:
     """
 
     def __cinit__(self):
-        self.isa = _NAMES.index(instruction_set())
+        self.isa = _SUPPORTED.index(instruction_set())
         self.kept = []
 
     cdef const char* keep(self, array) except NULL:

@@ -3,7 +3,7 @@ cc = meson.get_compiler('c')
 # Contraction would round differently from one instruction set to the next; ask for FMA by name.
 c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwrapv', '-Wno-psabi']
 
-# Every file in micro/ is compiled once per instruction set; isa.h chooses at run time.
+# Every file in micro/ is compiled once per instruction set; processor.h chooses at run time.
 micro_sources = files(
   'micro/cell.c',
   'micro/copy.c',
@@ -17,13 +17,17 @@ micro_sources = files(
   'micro/resize.c',
   'micro/stage.c',
 )
-instruction_sets = {'portable': []}
+instruction_sets = {'portable': ['-DLANES=4']}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
-  instruction_sets += {
-    'avx2': avx2,
-    'avx512': avx2 + ['-mavx512f', '-mavx512bw', '-mavx512vl', '-mavx512dq', '-mavx512vnni'],
-  }
+  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512vl', '-mavx512dq', '-mavx512vnni']
+  if get_option('emulate_avx512')
+    avx512 = ['-O1', '-include', meson.project_source_root() / 'tests/kernels/emulated_avx512.h']
+    c_args += '-DEMULATE_AVX512'
+  endif
+  instruction_sets += {'avx2': avx2 + '-DLANES=8', 'avx512': avx2 + avx512 + '-DLANES=16'}
+elif host_machine.cpu_family() == 'aarch64'
+  instruction_sets += {'neon': ['-march=armv8.2-a+dotprod', '-DNEON', '-DLANES=4']}
 endif
 micro = []
 foreach isa, flags : instruction_sets

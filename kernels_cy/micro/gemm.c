@@ -1,10 +1,10 @@
 #include "gemm.h"
 
-// Tiles are as large as the registers allow: 32 on AVX-512 and 16 elsewhere.
-#define PANEL (LANES == 16 ? 4 : 2)
+// Tiles are as large as the registers allow.
+#define PANEL (REGISTERS == 32 ? 4 : 2)
 #define MOST_ROWS 8
 #define ROWS(operands, vectors) \
-  (LANES == 16 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
+  (REGISTERS == 32 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
 #define ROW_BLOCK 24 // a multiple of every tile's rows
 #define CACHED_BYTES (160 << 10)
 #define LINE 64
@@ -102,4 +102,4 @@ static void run(const Gemm *g, const char *input, char *target) {
   }
 }
 
-const GemmKernels FOR_THIS_ISA(gemm_kernels) = {LANES, PANEL, HAS_DOT_QUADS, run};
+const GemmKernels FOR_THIS_ISA(gemm_kernels) = {LANES, PANEL, HAS_DOT_QUADS, QUAD_OFFSET, run};

@@ -4,19 +4,22 @@
 
 #include "isa.h"
 
-#if defined(__AVX512F__)
-#define LANES 16
-#elif defined(__AVX2__)
-#define LANES 8
-#else
-#define LANES 4
-#endif
-#if defined(__SSE2__)
+// LANES comes from meson.build, with NEON for that set. More than four means AVX2 or AVX-512.
+#if defined(__x86_64__)
 #include <immintrin.h>
+#elif defined(NEON)
+#include <arm_neon.h>
+#endif
+#if LANES == 16 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
 #endif
 
+#ifndef INLINE
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
@@ -62,6 +65,8 @@ INLINE void store_8(void *p, vi32 v, size_t count) {
   __m256i low = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0c080400));
   __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(low), _mm256_extracti128_si256(low, 1));
   uint64_t word = _mm_cvtsi128_si64(bytes);
+#elif defined(NEON)
+  uint32_t word = ((vu32)vqtbl1q_u8((uint8x16_t)v, (uint8x16_t)splat_i32(0x0c080400)))[0];
 #else
   uint32_t word = (uint32_t) __builtin_convertvector(v, vi8);
 #endif
@@ -76,7 +81,7 @@ typedef __m512i native_int;
 #elif LANES == 8
 #define X86(name) _mm256_##name
 typedef __m256i native_int;
-#elif defined(__SSE2__)
+#elif defined(__x86_64__)
 #define X86(name) _mm_##name
 typedef __m128i native_int;
 #endif
@@ -84,6 +89,8 @@ typedef __m128i native_int;
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 sum) {
 #if LANES > 4
   return X86(fmadd_ps)(a, b, sum);
+#elif defined(NEON)
+  return vfmaq_f32(sum, a, b);
 #else
   return a * b + sum;
 #endif
@@ -102,6 +109,8 @@ INLINE vf32 clamp_f32(vf32 x, vf32 low, vf32 high) {
 INLINE vi32 clamp_i32(vi32 x, vi32 low, vi32 high) {
 #if LANES > 4
   return (vi32)X86(min_epi32)(X86(max_epi32)((native_int)x, (native_int)low), (native_int)high);
+#elif defined(NEON)
+  return vminq_s32(vmaxq_s32(x, low), high);
 #else
   vi32 raised = select_i32(x < low, low, x);
   return select_i32(raised > high, high, raised);
@@ -114,22 +123,34 @@ INLINE vi32 dot_pairs(vi32 a, vi32 b, vi32 sum) {
   return (vi32)_mm512_dpwssd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
 #elif defined(X86)
   return sum + (vi32)X86(madd_epi16)((native_int)a, (native_int)b);
+#elif defined(NEON)
+  const int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
+  return sum + vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
 #else
   return sum + (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
 #endif
 }
 
-// Each lane holds four uint8 in `a` and four int8 in `b`; adds their dot product to `sum`.
+// Each lane holds four bytes in `a` and four int8 in `b`; adds their dot product to `sum`.
+// The bytes are uint8 less QUAD_OFFSET: VNNI takes them unsigned, and NEON signed.
+#ifdef NEON
+#define HAS_DOT_QUADS 1
+#define QUAD_OFFSET 128
+#else
 #define HAS_DOT_QUADS (LANES == 16)
+#define QUAD_OFFSET 0
+#endif
 INLINE vi32 dot_quads(vi32 a, vi32 b, vi32 sum) {
-#if HAS_DOT_QUADS
+#if LANES == 16
   return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif defined(NEON)
+  return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b);
 #else
   __builtin_trap();
 #endif
 }
 
-// (x · q + 2^30) >> 31, in 64 bits.
+// (x · q + 2^30) >> 31, in 64 bits. q is not negative.
 INLINE vi32 rounding_high_multiply(vi32 x, vi32 q) {
 #if LANES > 4
   typedef uint64_t halves __attribute__((vector_size(4 * LANES)));
@@ -141,6 +162,8 @@ INLINE vi32 rounding_high_multiply(vi32 x, vi32 q) {
 #else
   return (vi32)_mm256_blend_epi32((__m256i)even, (__m256i)odd, 0xaa);
 #endif
+#elif defined(NEON)
+  return vqrdmulhq_s32(x, q);
 #else
   vi64 product = __builtin_convertvector(x, vi64) * __builtin_convertvector(q, vi64);
   return __builtin_convertvector((product + (1 << 30)) >> 31, vi32);

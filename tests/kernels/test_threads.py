@@ -16,13 +16,13 @@ from onetui.runtime.feeds import complete
 from onetui.runtime.threads import cores
 from support import built
 
-# Sizes that no tile, vector or number of threads divides.
+# Sizes that no tile, vector or number of threads divides, and worth splitting on AVX-512.
 LAYERS = {
     "many pixels": ("conv_2d", (2, 37, 41, 19), (21, 3, 3, 19), 0),
-    "many filters": ("conv_2d", (1, 7, 5, 67), (531, 3, 3, 67), 0),
-    "groups": ("conv_2d", (1, 9, 9, 134), (406, 3, 3, 67), 0),
+    "many filters": ("conv_2d", (1, 13, 9, 67), (531, 3, 3, 67), 0),
+    "groups": ("conv_2d", (1, 21, 13, 134), (406, 3, 3, 67), 0),
     "depthwise": ("depthwise_conv_2d", (3, 31, 53, 75), (1, 3, 3, 75), 3),
-    "dense": ("fully_connected", (3, 1501), (1301, 1501), 0),
+    "dense": ("fully_connected", (9, 1501), (1301, 1501), 0),
 }
 
 
