@@ -33,6 +33,7 @@ cdef extern from "stage.h" nogil:
     size_t packed_size(const Packing*)
     ctypedef struct StageKernels:
         Stage floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32
+        void (*repeat)(char*, size_t, size_t) noexcept nogil
         void (*pack)(const Packing*, char*, const char*) noexcept nogil
     const StageKernels* stage_kernels(int isa)
 

@@ -349,10 +349,7 @@ cdef class DepthwiseConvolution(Layer):
 
     cdef void repeat_channels(self, char* row) noexcept nogil:
         """Spreads a staged row, in place, so that each filter finds its channel under it."""
-        cdef size_t index = self.columns.padded * self.filters
-        while index > 1:
-            index -= 1
-            memcpy(row + 4 * index, row + 4 * (index // self.multiplier), 4)
+        stage_kernels(self.isa).repeat(row, self.columns.padded * self.channels, self.multiplier)
 
     cdef void part(self, const Call* call, size_t first, size_t end, char* ring) noexcept nogil:
         """A piece is a row of the result."""

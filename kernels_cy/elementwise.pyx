@@ -47,6 +47,7 @@ cdef extern from "elementwise_scalar.h" nogil:
         const NamedLoop* loops
     const LoopList* float_loops(int isa)
     const LoopList* byte_loops(int isa)
+    const LoopList* common_loops(int isa)
     const NamedLoop* scalar_loops
 
 
@@ -61,6 +62,7 @@ cdef dict by_name(const NamedLoop* entry):
 _SCALAR = by_name(scalar_loops)
 _VECTOR = [
     by_name(float_loops(isa).loops) | by_name(byte_loops(isa).loops)
+    | by_name(common_loops(isa).loops)
     for isa in range(len(instruction_sets()))
 ]
 

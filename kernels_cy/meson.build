@@ -2,6 +2,7 @@ cc = meson.get_compiler('c')
 
 # Contraction would round differently from one instruction set to the next; ask for FMA by name.
 c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-fwrapv', '-Wno-psabi']
+c_args += '-fno-trapping-math'  # or GCC does not vectorize loops that compare or round floats
 
 # Every file in micro/ is compiled once per instruction set; processor.h chooses at run time.
 micro_sources = files(
@@ -9,6 +10,7 @@ micro_sources = files(
   'micro/copy.c',
   'micro/depthwise.c',
   'micro/elementwise_bytes.c',
+  'micro/elementwise_common.c',
   'micro/elementwise_float.c',
   'micro/gemm.c',
   'micro/hybrid.c',

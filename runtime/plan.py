@@ -2,7 +2,8 @@
 
 A plan is made once for each set of input shapes. What depends on constants alone is computed
 then. Every other tensor whose shape is known gets a place in one arena, and neighbouring kernels
-run in one native call. An op that needs run-time values or shapes is bound as its operands arrive.
+run in one native call. The steps inside an op share their places. An op that needs run-time values
+or shapes is bound as its operands arrive.
 """
 
 from __future__ import annotations
@@ -11,31 +12,33 @@ import contextlib
 import functools
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
+from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, TensorType, Value, constant
 from onetui.ir.inference import infer
 from onetui.ir.limits import require_memory
+from onetui.ir.ops.layout import permutation
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.binding import Binding, Native, View, bind
+from onetui.runtime.blocks import Block, lay_out
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.moves import real_zero
+from onetui.runtime.turning import Turned, in_stored_order
 
-_ALIGNMENT = 64
 _REMEMBERED_PLANS = 8
 
 
 class Slot(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    offset: int
+    block: Block
 
 
 class Task(NamedTuple):
@@ -58,14 +61,16 @@ class Frame:
         plan = self.plan
         id = plan.same_as.get(id, id)
         if slot := plan.slots.get(id):
-            return np.ndarray(slot.shape, slot.dtype, self.arena, slot.offset)
+            return np.ndarray(slot.shape, slot.dtype, self.arena, slot.block.offset)
+        if turned := plan.turned.get(id):
+            return self[turned.stored.id].transpose(turned.axes)
         if id in plan.variables:
             return self.context.current(plan.known[id], self.loose.get(id, plan.variables[id]))
         return self.loose[id] if id in self.loose else plan.known[id].array
 
     def __setitem__(self, id: int, array: Array) -> None:
         if slot := self.plan.slots.get(id):
-            np.ndarray(slot.shape, slot.dtype, self.arena, slot.offset)[...] = array
+            np.ndarray(slot.shape, slot.dtype, self.arena, slot.block.offset)[...] = array
         else:
             self.loose[id] = array
 
@@ -74,7 +79,7 @@ class Frame:
 
 
 Step: TypeAlias = Callable[[Frame], None]
-_KernelCall: TypeAlias = tuple[Kernel, list[int | Array]]
+_KernelCall: TypeAlias = tuple[Kernel, list[Block | Array]]
 
 
 class Plan:
@@ -83,9 +88,10 @@ class Plan:
         self.known: dict[int, Value] = {}  # each with its static shape, and its data if constant
         self.same_as: dict[int, int] = {}  # a result of an expansion, by the value it stands for
         self.variables: dict[int, Array] = {}  # each variable tensor's state before the first run
+        self.turned: dict[int, Turned] = {}
         self.tasks: list[Task] = []
+        self._blocks: list[Block] = []
         self._late: set[int] = set()  # values whose shapes are decided at run time
-        self._size = 0
         self._pending: list[Step | list[tuple[Node, _KernelCall]]] = []
         self.input_ids = [value.id for value in graph.inputs]
         for value, shape in zip(graph.inputs, shapes, strict=True):
@@ -96,7 +102,11 @@ class Plan:
             except FAILURES as error:
                 raise blamed(node, error)  # noqa: B904 - it may be that very error
         for value in graph.outputs:
-            self._current(value)
+            result = self._current(value)
+            if value.id in graph.producers:
+                self._straighten(result, graph.producers[value.id])
+        self._keep(graph.values.values())
+        self._size = lay_out(self._blocks)
         rows = [row for row in self._pending if isinstance(row, list)]
         scratch = max((call[0].scratch_size for row in rows for _, call in row), default=0)
         require_memory(self._size + scratch, "keeping every tensor of a run")
@@ -122,9 +132,17 @@ class Plan:
             self.variables[value.id] = (value if value.constant else initial_state(value)).array
             value = Value(value.id, value.type, value.name, variable=True)
         elif value.dtype.kind not in "OV":
-            self.slots[value.id] = Slot(value.dims, value.dtype.numpy, self._size)
-            self._size += -(-value.type.nbytes // _ALIGNMENT) * _ALIGNMENT
+            self._blocks.append(block := Block(value.type.nbytes, len(self.tasks), len(self.tasks)))
+            self.slots[value.id] = Slot(value.dims, value.dtype.numpy, block)
         self.known[value.id] = value
+
+    def _keep(self, values: Iterable[Value]) -> None:
+        for value in values:
+            id = self.same_as.get(value.id, value.id)
+            if id in self.turned and id not in self.slots:
+                id = self.turned[id].stored.id
+            if slot := self.slots.get(id):
+                slot.block.kept = True
 
     def _current(self, value: Value) -> Value:
         """What is known by now of an operand, under the quantization that its reader expects."""
@@ -161,6 +179,13 @@ class Plan:
         return node.with_values(node.inputs, tuple(outputs))
 
     def _add_bound(self, node: Node, binding: Binding, origin: Node) -> None:
+        if node.op == "transpose" and self._turn(node, origin):
+            return
+        if not isinstance(binding, Graph) and any(v.id in self.turned for v in node.operands):
+            binding = in_stored_order(node, self.turned) or binding
+        if not isinstance(binding, Graph):
+            for value in node.operands:
+                self._straighten(value, origin)
         in_place = all(value.constant or value.id in self.slots for value in node.operands)
         plain = not any(value.variable or value.dtype.kind in "OV" for value in node.outputs)
         if any(value.variable for value in node.operands):
@@ -183,20 +208,52 @@ class Plan:
         else:
             self._add_python(node, origin, functools.partial(invoke, node, binding))
 
+    def _turn(self, node: Node, origin: Node) -> bool:
+        """Whether a transpose could be made of the stored tensor, or put off."""
+        input, result = node.input(0), node.output
+        asked_for = origin.op in ("transpose", "onnx.Transpose")
+        if input.id not in self.turned and (asked_for or input.id not in self.slots):
+            return False
+        turned = self.turned.get(input.id, Turned(input, tuple(range(input.rank))))
+        turned, self.known[result.id] = turned.then(permutation(node)), result
+        if turned.moves_nothing:
+            self.slots[result.id] = self.slots[turned.stored.id]._replace(shape=result.dims)
+        else:
+            self.turned[result.id] = turned
+            if asked_for:
+                self._straighten(result, origin)
+        return True
+
+    def _straighten(self, value: Value, origin: Node) -> None:
+        """Makes the copy that a turned value stood for."""
+        if value.id not in self.slots and (turned := self.turned.get(value.id)):
+            copy = Value(value.id, TensorType(value.dtype, value.dims))
+            stored = turned.stored.with_type(TensorType(value.dtype, turned.stored.dims))
+            node, binding = bind(Node("transpose", (stored, constant(turned.axes)), (copy,)))
+            assert isinstance(binding, Native)
+            self._add_kernel(node, binding, origin)
+
     def _add_kernel(self, node: Node, native: Native, origin: Node) -> None:
         for value in node.outputs:
             self._place(value)
         values = [*map(node.input, native.reads), *node.outputs]
         if native.kernel.sizes != tuple(value.type.nbytes for value in values):
             raise Error("the kernel does not fit its tensors")
-        places = [v.array if v.constant else self.slots[v.id].offset for v in values]
+        places = [v.array if v.constant else self.slots[v.id].block for v in values]
+        for place in places:
+            if isinstance(place, Block):
+                place.last = len(self.tasks)
         self.tasks.append(Task(origin, type(native.kernel).__name__))
         if not self._pending or not isinstance(self._pending[-1], list):
             self._pending.append([])
         self._pending[-1].append((origin, (native.kernel, places)))  # type: ignore[union-attr]
 
     def _program(self, row: list[tuple[Node, _KernelCall]]) -> Step:
-        program = Program([call for _, call in row], self._size)
+        calls = [
+            (kernel, [place.offset if isinstance(place, Block) else place for place in places])
+            for _, (kernel, places) in row
+        ]
+        program = Program(calls, self._size)
 
         def step(frame: Frame) -> None:
             if (failed := program.run(frame.arena, frame.seconds)) >= 0:
@@ -208,8 +265,11 @@ class Plan:
     def _add_python(
         self, node: Node, origin: Node, run: Callable[[list[Array | None], Context], list[Array]]
     ) -> None:
+        for value in node.operands:
+            self._straighten(value, origin)
         for value in node.outputs:
             self._place(value)
+        self._keep((*node.operands, *node.outputs))  # its results may be views of its operands
         self.tasks.append(Task(origin, "onnx.reference" if lacks_lowering(node) else "Python"))
 
         def step(frame: Frame) -> None:

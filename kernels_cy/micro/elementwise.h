@@ -28,6 +28,7 @@ typedef struct { const NamedLoop *loops; } LoopList;
 
 DISPATCH(LoopList, float_loops)
 DISPATCH(LoopList, byte_loops)
+DISPATCH(LoopList, common_loops)
 
 #ifdef ISA
 #include "vector_math.h"

@@ -1,4 +1,4 @@
-// Every elementwise loop in plain C, for any processor. Only elementwise.pyx includes this.
+// Every elementwise loop in plain C, for any processor. elementwise.pyx compiles them all.
 #pragma once
 #include <math.h>
 #include <string.h>
@@ -184,6 +184,13 @@ static inline f64 bounded(f64 x, const Parameters *p) {
   BINARY(X, prelu, T, CODE(CENTRED(0, a) >= 0 ? rescaled(CENTRED(0, a), p->rescales[0])         \
                            : rescaled(CENTRED(0, a) * CENTRED(1, b), p->rescales[1])))
 
+// A bool may hold any byte.
+#define CASTS_TO(X, T)                                                                          \
+  X(cast_i8_##T, T, i8, u8, u8, a) X(cast_u8_##T, T, u8, u8, u8, a)                             \
+  X(cast_i16_##T, T, i16, u8, u8, a) X(cast_i32_##T, T, i32, u8, u8, a)                         \
+  X(cast_i64_##T, T, i64, u8, u8, a) X(cast_bool_##T, T, u8, u8, u8, a != 0)                    \
+  X(cast_##T##_bool, u8, T, u8, u8, a != 0)
+
 #define LOOKUP(X, from, to) \
   X(lookup_##from##_##to, u##to, u##from, u8, u8, ((const u##to *)p->table)[a])
 
@@ -195,26 +202,32 @@ static inline f64 bounded(f64 x, const Parameters *p) {
   COMPARISONS(X, qi8, ALIGNED(0, a), ALIGNED(1, b))                                        \
   COMPARISONS(X, qu8, ALIGNED(0, a), ALIGNED(1, b))                                        \
   SCALING_OPS(X, qu16) SCALING_OPS(X, qi32) SCALING_OPS(X, qu32)                           \
+  CASTS_TO(X, f32) CASTS_TO(X, i32) CASTS_TO(X, i64)                                       \
   LOOKUP(X, 8, 8) LOOKUP(X, 8, 16) LOOKUP(X, 8, 32)                                        \
   LOOKUP(X, 16, 8) LOOKUP(X, 16, 16) LOOKUP(X, 16, 32)
 
 // An operand that the expression does not name is never loaded once this is optimized, and always
 // points at something readable.
-#define OPERAND(T, name, k) \
-  T name;                   \
-  memcpy(&name, row.operands[k] + i * row.moves[k] * sizeof name, sizeof name);
-#define DEFINE(name, Result, A, B, C, y)                                \
-  static int name##_row(const Row *given, const void *parameters) {     \
-    const Row row = *given;                                             \
-    __attribute__((unused)) const Parameters *restrict p = parameters;  \
-    for (size_t i = 0; i < row.count; i++) {                            \
-      OPERAND(A, a, 0) OPERAND(B, b, 1) OPERAND(C, c, 2)                \
-      Result result = y;                                                \
-      memcpy(row.result + i * sizeof result, &result, sizeof result);   \
-    }                                                                   \
-    return 0;                                                           \
+#define OPERAND(T, name, k, moves) \
+  T name;                          \
+  memcpy(&name, row.operands[k] + i * (moves) * sizeof name, sizeof name);
+#define EACH_ELEMENT(a_moves, b_moves, c_moves, Result, A, B, C, y)                       \
+  for (size_t i = 0; i < row.count; i++) {                                                \
+    OPERAND(A, a, 0, a_moves) OPERAND(B, b, 1, b_moves) OPERAND(C, c, 2, c_moves)         \
+    Result result = y;                                                                    \
+    memcpy(row.result + i * sizeof result, &result, sizeof result);                       \
+  }
+#define ENTRY(name, ...) {#name, name##_row},
+
+#ifndef ISA
+#define DEFINE(name, ...)                                                   \
+  static int name##_row(const Row *given, const void *parameters) {         \
+    const Row row = *given;                                                 \
+    __attribute__((unused)) const Parameters *restrict p = parameters;      \
+    EACH_ELEMENT(row.moves[0], row.moves[1], row.moves[2], __VA_ARGS__)     \
+    return 0;                                                               \
   }
 SCALAR_LOOPS(DEFINE)
 
-#define ENTRY(name, ...) {#name, name##_row},
 static const NamedLoop scalar_loops[] = {SCALAR_LOOPS(ENTRY){0}};
+#endif

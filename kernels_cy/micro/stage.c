@@ -30,6 +30,14 @@ static void shorts_to_int32(char *restrict target, const char *restrict source, 
   }
 }
 
+static void repeat(char *lanes, size_t count, size_t times) {
+  while (count--) {
+    const vi32 copies = splat_at(lanes + 4 * count);
+    for (size_t i = 0; i < times; i += LANES)
+      store_32(lanes + 4 * (count * times + i), copies, times - i);
+  }
+}
+
 // Writes four lanes of four rows as four lanes of four columns.
 INLINE void transpose_4x4(char *target, size_t target_line, const char *source, size_t line) {
   typedef int32_t four __attribute__((vector_size(16)));
@@ -81,4 +89,4 @@ static void pack(const Packing *p, char *target, const char *source) {
 }
 
 const StageKernels FOR_THIS_ISA(stage_kernels) = {
-    floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32, pack};
+    floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32, repeat, pack};

@@ -23,6 +23,8 @@ typedef struct {
   Stage to_float;  // centred on zero
   Stage shorts;    // int16, as they are
   Stage shorts_to_int32;
+  // Repeats each of `count` 32-bit lanes, in place.
+  void (*repeat)(char *lanes, size_t count, size_t times);
   // Lays a matrix of 4-byte or 2-byte elements out as the weights of gemm.h.
   void (*pack)(const Packing *packing, char *target, const char *source);
 } StageKernels;
