@@ -25,3 +25,12 @@ class ScatterAdd(Kernel):
         count: int,
         index_dtype: np.dtype[Any],
     ) -> None: ...
+
+class Overwrite(Kernel):
+    def __init__(
+        self,
+        dims: Sequence[int],
+        part: Sequence[int],
+        dtype: np.dtype[Any],
+        index_dtype: np.dtype[Any],
+    ) -> None: ...

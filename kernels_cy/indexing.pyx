@@ -158,3 +158,44 @@ cdef class ScatterAdd(Indexed):
             else:
                 add_row(<uint64_t*>target, source, self.width)
         return 0
+
+
+cdef class Overwrite(Indexed):
+    """From an array, an update and its corner, which is moved until the update fits."""
+
+    cdef const int64_t* part
+    cdef size_t size, whole_bytes, part_bytes
+
+    def __init__(self, dims, part, dtype, index_dtype):
+        if len(dims) != len(part) or any([size > room for size, room in zip(part, dims)]):
+            raise ValueError("the update does not fit")
+        super().__init__(dims, 1, index_dtype)
+        self.part, self.size = <const int64_t*>self.keep(np.array(part, np.int64)), dtype.itemsize
+        self.whole_bytes, self.part_bytes = self.cells * self.size, math.prod(part) * self.size
+        self.sizes = (
+            self.whole_bytes, self.part_bytes, self.rank * self.index_size, self.whole_bytes
+        )
+
+    cdef void paste(
+        self, size_t axis, const char* corner, char* target, size_t room, const char* source,
+        size_t size,
+    ) noexcept nogil:
+        """`room` and `size` are the bytes of the array and of the update from this axis on."""
+        if room == size:
+            memcpy(target, source, size)
+            return
+        cdef int64_t i, count = self.part[axis], first = Indexed.index(self, corner, axis)
+        room, size = room // self.dims[axis], size // count
+        target += min(max(first, 0), self.dims[axis] - count) * room
+        if room == size:
+            memcpy(target, source, count * size)
+            return
+        for i in range(count):
+            self.paste(axis + 1, corner, target + i * room, room, source + i * size, size)
+
+    cdef int run(self, const Call* call) noexcept nogil:
+        cdef char* target = call.data[3]
+        memcpy(target, call.data[0], self.whole_bytes)
+        if self.part_bytes:
+            self.paste(0, call.data[2], target, self.whole_bytes, call.data[1], self.part_bytes)
+        return 0

@@ -118,14 +118,14 @@ def missing_kernel(node: Node) -> str | None:
 
 
 @np.errstate(all="ignore")  # a damaged scale gives NaN, which the kernel refuses or shows
-def bind(node: Node) -> tuple[Node, Binding]:
+def bind(node: Node, binder: Binder | None = None) -> tuple[Node, Binding]:
     """The node with its results' real types, and how to run it. Operand shapes must be static."""
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
     if lacks_lowering(node):
         unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
         return _typed(node, unshaped), Function(reference_call(node))
-    binder = xnnpack_binder(node) or _binder(node) or expansion
+    binder = binder or xnnpack_binder(node) or _binder(node) or expansion
     if node.decl and node.decl.shapes is None and binder is expansion:
         graph = expansion(node)
         return _typed(node, graph.outputs), graph

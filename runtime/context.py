@@ -53,9 +53,12 @@ class Context:
         """Runs a subgraph for a control-flow op."""
         from onetui.runtime.plan import execute  # plans hold control-flow ops in turn
 
+        self.count_call()
+        frame = execute(graph, arrays, self)
+        return [frame[value.id] for value in graph.outputs]
+
+    def count_call(self) -> None:
         self.check_stop()
         self.called += 1
         if self.called > limits.CALLS:
             raise Error(f"a loop does not end; the limit is {limits.CALLS:,} runs of subgraphs")
-        frame = execute(graph, arrays, self)
-        return [frame[value.id] for value in graph.outputs]

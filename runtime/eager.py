@@ -9,10 +9,12 @@ import numpy as np
 from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
 from onetui.ir.limits import require_memory
 from onetui.ir.weights import digest
+from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.binding import Binding, Function, Native, View, bind
 from onetui.runtime.context import Context, RunError
 
 _REMEMBERED_BINDINGS = 16
+_REMEMBERED_COPIES = 256  # a loop slices anew in each turn, and such bindings hold no weights
 # What a failure to bind or run may raise.
 FAILURES = (Error, ValueError, LookupError, ArithmeticError, MemoryError)
 
@@ -64,7 +66,9 @@ class NodeRunner:
                 # An expansion may ask for a value that it derives from any of the operands.
                 self._needed |= asked or open_
                 continue
-            if len(self._bound) >= _REMEMBERED_BINDINGS:
+            if len(self._bound) >= (
+                _REMEMBERED_COPIES if _copies(found[1]) else _REMEMBERED_BINDINGS
+            ):
                 self._bound.pop(next(iter(self._bound)), None)
             self._bound[key] = found
             return found
@@ -75,6 +79,10 @@ class NodeRunner:
             return value
         data = Constant(array.copy()) if index in self._needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
+
+
+def _copies(binding: Binding) -> bool:
+    return isinstance(binding, Native) and isinstance(binding.kernel, StridedCopy)
 
 
 def invoke(

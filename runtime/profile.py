@@ -15,7 +15,8 @@ from onetui.kernels_cy.kernel import instruction_set
 from onetui.runtime import counting
 from onetui.runtime.activations import Activations
 from onetui.runtime.context import Context
-from onetui.runtime.plan import Frame, execute
+from onetui.runtime.places import Frame
+from onetui.runtime.plan import Task, execute, plan_for
 
 _LEAST_RUNS = 3
 
@@ -89,7 +90,8 @@ def profile(
             break
         del frame  # or the next run would need memory of its own
     activations = Activations.of(graph, lambda value: _as_run(value, frame).type.nbytes)
-    ops = _op_costs(graph, frame, shortest.tolist(), activations.live)
+    timed = zip(plan_for(graph, arrays).tasks, shortest.tolist(), strict=True)
+    ops = _op_costs(graph, frame, timed, activations.live)
     return Profile(ops, activations, whole, runs, instruction_set())
 
 
@@ -104,10 +106,10 @@ def _as_run(value: Value, frame: Frame) -> Value:
 
 
 def _op_costs(
-    graph: Graph, frame: Frame, seconds: Sequence[float], live: Sequence[int]
+    graph: Graph, frame: Frame, timed: Iterable[tuple[Task, float]], live: Sequence[int]
 ) -> list[OpCost]:
     ran: dict[int, list[tuple[str, float]]] = {}
-    for task, spent in zip(frame.plan.tasks, seconds, strict=True):
+    for task, spent in timed:
         ran.setdefault(id(task.origin), []).append((task.kernel, spent))
     counted: set[int] = set()
     ops = []

@@ -10,7 +10,8 @@ from onetui.ir import Array, Module
 from onetui.ir.lookup import find_value
 from onetui.runtime import feeds
 from onetui.runtime.context import Context
-from onetui.runtime.plan import Frame, execute
+from onetui.runtime.places import Frame
+from onetui.runtime.plan import execute
 
 
 class Run:

@@ -20,7 +20,7 @@ from onetui.runtime.cache import TensorCache
 from onetui.runtime.calls import calls
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.eager import NodeRunner
-from onetui.runtime.plan import initial_state
+from onetui.runtime.places import initial_state
 
 
 class Level(NamedTuple):

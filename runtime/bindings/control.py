@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from onetui.ir import Array, Node, require
+from onetui.ir import Array, Node
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
+from onetui.runtime.loops import repeat
 
 
 @kernel("if")
@@ -17,16 +18,8 @@ def branch(node: Node) -> Binding:
 
 @kernel("while")
 def loop(node: Node) -> Binding:
-    cond, body = node["cond"], node["body"]
-
     def run(context: Context, *inputs: Array) -> list[Array]:
-        arrays = list(inputs)
-        while True:
-            (going,) = context.call(cond, arrays)
-            require(going.size == 1, "cond must give one element")
-            if not going.item():
-                return arrays
-            arrays = context.call(body, arrays)
+        return repeat(node["cond"], node["body"], inputs, context)
 
     return Function(run, contextual=True)
 

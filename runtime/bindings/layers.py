@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from onetui.ir import Array, DType, Node, Value, require
+from onetui.ir.geometry import Window
 from onetui.ir.ops.layers import convolution_windows
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
@@ -32,14 +36,23 @@ def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric:
 
 
 @kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
-def convolution(node: Node) -> Binding:
+def convolution(node: Node, margins: Sequence[Sequence[int]] = ()) -> Binding:
+    """`margins` are rows and columns of zeros in the input's type that its array will lack."""
     if node.output.type.size == 0:
         return nothing(node.output)
     sweep = sweep_of(node)
+    if margins:
+        rows, columns = map(_without, (sweep.rows, sweep.columns), margins)
+        sweep = replace(sweep, rows=rows, columns=columns)
     if _float_weights_arrive_late(node):
         return _with_late_weights(node, sweep)
     filters, habits = filters_of(node)
     return Native(linear(sweep, filters, node.input(0), node.output, node["act"], habits))
+
+
+def _without(window: Window, margins: Sequence[int]) -> Window:
+    (before, after), size = margins, window.size - sum(margins)
+    return replace(window, size=size, before=window.before + before, after=window.after + after)
 
 
 def sweep_of(node: Node) -> Sweep:

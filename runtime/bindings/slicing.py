@@ -8,7 +8,8 @@ from onetui.ir import Array, Builder, DType, Node, Value, constant, require
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import CLAMPS, normal_axis
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
-from onetui.runtime.binding import Binding, Function, kernel
+from onetui.kernels_cy.indexing import Overwrite
+from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.moves import Moves, along, box, moved
 from onetui.runtime.quantized import round_half_away
 
@@ -82,6 +83,11 @@ def join(node: Node) -> Binding:
 
 @kernel("dynamic_update_slice")
 def dynamic_update_slice(node: Node) -> Binding:
+    whole, part, corner = node.operands
+    if whole.dtype.kind not in "OV" and corner.dtype in (DType.I32, DType.I64):
+        overwrite = Overwrite(whole.dims, part.dims, whole.dtype.numpy, corner.dtype.numpy)
+        return Native(overwrite, (0, 1, 2))
+
     def run(input: Array, update: Array, start: Array) -> Array:
         result, ranges = input.copy(), []
         for wanted, size, room in zip(start.flat, update.shape, input.shape, strict=True):

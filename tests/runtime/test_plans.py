@@ -1,0 +1,98 @@
+"""A plan leaves copies out and shares memory, yet every tensor is what its op alone gives."""
+
+import numpy as np
+import pytest
+from onnx_text import opened, proto_of
+
+import onetui
+from onetui.runtime import feeds
+from onetui.runtime.context import Context
+from onetui.runtime.eager import NodeRunner
+from onetui.runtime.plan import execute, plan_for
+
+
+def written(tmp_path, text):
+    (path := tmp_path / "model.ir").write_text(f"onetui-ir 1\n{text}")
+    return onetui.load(path)
+
+
+def kernels_of_a_faithful_plan(model):
+    graph = model.module.main
+    arrays = feeds.complete(graph, {})
+    frame, alone = execute(graph, arrays, Context()), {}
+    alone.update(zip((value.id for value in graph.inputs), arrays, strict=True))
+    for node in graph.nodes:
+        operands = [v and (v.array if v.constant else alone[v.id]) for v in node.inputs]
+        for value, array in zip(node.outputs, NodeRunner(node)(operands, Context()), strict=True):
+            alone[value.id] = array
+            np.testing.assert_array_equal(frame[value.id], array, str(node), strict=True)
+    return [task.kernel for task in plan_for(graph, arrays).tasks]
+
+
+@pytest.mark.usefixtures("isa")
+def test_channels_stay_last_between_onnx_convolutions():
+    proto = proto_of("""g (float[2,3,9,12] x, float[8,3,3,3] w, float[8] s, float[4,16,1,1] v)
+        => (float[2,4,11,14] y) <int64[8] p = {0,0,1,0,0,0,1,2}> {
+      a = Conv <pads = [1,1,1,1]> (x, w)
+      variance = Abs(s)
+      b = BatchNormalization(a, s, s, s, variance)
+      c = Relu(b)
+      gate = GlobalAveragePool(c)
+      d = Mul(c, gate)
+      e = Concat <axis = 1> (d, a)
+      f = Pad(e, p)
+      y = Conv(f, v)
+    }""")
+    kernels = kernels_of_a_faithful_plan(opened(proto))
+    # The input, the first weights, the pooled tensor, the concatenation, the pad and the output.
+    assert kernels.count("StridedCopy") == 6
+
+
+def test_a_turned_tensor_is_copied_for_readers_that_need_its_order():
+    proto = proto_of("""g (float[1,3,4,5] x, float[2,3,1,1] w, float[1,2,4,5] z) => (float[1,?] y) {
+      a = Conv(x, w)
+      b = Add(a, z)
+      c = Softmax(a)
+      d = NonZero(a)
+      e = Transpose <perm = [0,3,1,2]> (a)
+      y = Flatten(a)
+    }""")
+    kernels_of_a_faithful_plan(opened(proto))
+
+
+@pytest.mark.parametrize("width", [5, 23])
+@pytest.mark.parametrize("stride", [1, 2, 3])
+@pytest.mark.usefixtures("isa")
+def test_convolutions_read_through_a_pad(tmp_path, width, stride):
+    text = f"""graph @0 (%x: f32[2,6,{width},16]) {{
+      $w: f32[4,3,3,16] = random
+      $d: f32[1,3,3,16] = random
+      %p = pad %x, [[0,0],[1,4],[5,2],[0,0]]
+      %a = conv_2d %p, $w stride=[1,{stride}] padding=same
+      %b = depthwise_conv_2d %p, $d stride=[{stride},{stride}] padding=valid
+      return %a, %b
+    }}"""
+    assert "StridedCopy" not in kernels_of_a_faithful_plan(written(tmp_path, text))
+    also_read = text.replace("return", "%c = neg %p\nreturn %c,")
+    assert "StridedCopy" in kernels_of_a_faithful_plan(written(tmp_path, also_read))
+
+
+def test_a_loop_may_swap_its_values(tmp_path):
+    text = """graph @0 (%a: f32[2], %b: f32[2]) {
+      $zero: i32[] = 0
+      %n, %x, %y = while $zero, %a, %b cond=@1 body=@2
+      return %x, %y
+    }
+    graph @1 (%i: i32[], %p: f32[2], %q: f32[2]) {
+      $three: i32[] = 3
+      %more = less %i, $three
+      return %more
+    }
+    graph @2 (%j: i32[], %r: f32[2], %s: f32[2]) {
+      $one: i32[] = 1
+      %next = add %j, $one
+      %sum = add %r, %s
+      return %next, %sum, %r
+    }"""
+    x, y = written(tmp_path, text)([1, 10], [0, 0])
+    assert (x.tolist(), y.tolist()) == ([3, 30], [2, 20])
