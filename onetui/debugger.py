@@ -163,7 +163,8 @@ class Debugger:
         """To a value on an op's row, or without an op on its row of that `kind`: input, output."""
         bench, cursor = self.bench, self.bench.cursor
         self._trail.append(_Spot(bench.graph_id, bench.path, cursor.row.key, cursor.value))
-        key = bench.graph.key_of[to] if to else cursor.listing.key_of(value, kind)
+        ends = (r for r in cursor.listing.interface if (r.kind, r.values[0].id) == (kind, value.id))
+        key = bench.graph.key_of[to] if to else next(ends).key
         bench.relist(key)
         bench.cursor.go_to(key, value if kind == "input" else None)  # so that R goes on from there
 

@@ -56,8 +56,9 @@ class Draft:
         try:
             return Model(self._read())
         except Error as error:
-            if not (found := re.search(r"line (\d+)\b.*", str(error))):
-                raise
+            reason = str(error).split(f"{self._name}: ", 1)[-1]
+            if not (found := re.match(r"line (\d+)\b.*", reason)):
+                raise Error(reason) from error
             self.line = int(found[1])
             quoted = "".join(self.text.split("\n")[self.line - 1 : self.line]).strip()
             raise Error(f"{found[0]}, in `{quoted[:50]}`" if quoted else found[0]) from error

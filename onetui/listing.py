@@ -82,10 +82,10 @@ class Listing:
         """The first row at or after a key."""
         return min(bisect.bisect_left(self, key, key=lambda row: row.key), len(self) - 1)
 
-    def key_of(self, value: Value, kind: str) -> Key:
-        """That of an input's or an output's row."""
-        rows = (part for part in self._parts if isinstance(part, Row) and part.kind == kind)
-        return next(row.key for row in rows if row.value and row.value.id == value.id)
+    @property
+    def interface(self) -> list[Row]:
+        """The rows of the inputs and outputs."""
+        return [part for part in self._parts if isinstance(part, Row) and part.value]
 
     @property
     def changes(self) -> list[int]:

@@ -14,6 +14,7 @@ from onetui import session
 from onetui.formats import write_module
 from onetui.formats.inputs import Feed, read_feeds, split_input
 from onetui.ir import Error, Value
+from onetui.listing import Row
 from onetui.model import History, Model
 from onetui.pipeline import Pipeline
 from onetui.runtime.cache import TensorCache
@@ -67,18 +68,25 @@ def return_to(bench: Workbench, step: int | None, mark: Bookmark | None) -> None
     known = all(level.graph in bench.module.graphs for level in levels)
     distinct = len({level.graph for level in levels}) == len(levels)
     bench.enter(mark.graph, path=levels if known and distinct else ())
-    graph = bench.graph
-    bench.run_until(min(mark.ops_run, len(graph.nodes)))
-    ends = {"input": graph.inputs, "output": graph.outputs}
-    values = ends.get(mark.row) or [node.output for node in graph.nodes if node.outputs]
-    # A converter may number the tensors anew, and an edit may rename one.
-    found = [v for v in values if v.name == mark.name and (v.name or str(v) == mark.tensor)]
-    found = sorted(found, key=lambda v: str(v) != mark.tensor)
-    found += (v for v in values if str(v) == mark.tensor)
-    if found and ends.get(mark.row):
-        bench.relist(bench.cursor.listing.key_of(found[0], mark.row))
-    elif found and (producer := graph.producer(found[0])):
-        bench.relist(graph.key_of[producer])
+    bench.run_until(min(mark.ops_run, len(bench.graph.nodes)))
+    _find_tensor(bench, mark)
+
+
+def _find_tensor(bench: Workbench, mark: Bookmark) -> None:
+    """By name first, since a converter may number the tensors anew."""
+    graph, listing = bench.graph, bench.cursor.listing
+    rows = [listing[index] for index in listing.changes]  # among them, the removed ops
+    rows += (Row("op", key, node=node) for key, node in zip(graph.keys, graph.nodes, strict=True))
+    rows += (row for row in listing.interface if row.kind == mark.row)
+
+    def likeness(row: Row) -> tuple[bool, bool, bool, bool]:
+        value = row.values[0]
+        named = bool(mark.name) and value.name == mark.name
+        return named, str(value) == mark.tensor, row.kind == mark.row, row.mark != "-"
+
+    best = max((row for row in rows if row.values), key=likeness, default=None)
+    if best and any(likeness(best)[:2]):
+        bench.relist(best.key)
         bench.cursor.move(bench.cursor.index, mark.column)
     elif graph.keys:
         bench.relist(graph.keys[min(mark.ops_before, len(graph.keys) - 1)])

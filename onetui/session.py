@@ -54,6 +54,8 @@ def load(path: Path, plugins: Sequence[Path] = ()) -> Settings:
             raise Error(f"this is session version {version}, which needs a newer onetui")
         folder = path.resolve().parent if path.is_symlink() else path.parent
         settings = _moved(_decoded(fields, Settings, "the session"), folder.joinpath)
+        if settings.arithmetic not in ("reference", "xnnpack"):
+            raise Error(f"arithmetic cannot be {settings.arithmetic}")
         named = {plugin.name for plugin in plugins}
         if needed := [str(p) for p in settings.plugins if p.name not in named]:
             flags = shlex.join(word for plugin in needed for word in ("--plugin", plugin))

@@ -115,10 +115,11 @@ def next_halt(start: Place, breakpoints: Sequence[Breakpoint]) -> Halt | None:
         inner = (n for callee in node.graphs for graph in callee.walk() for n in graph.nodes)
         return any(point.watches(n) for n in inner for point in breakpoints)
 
+    around = [node for _, node in start.callers()]  # what fails in these is met on the way
     for place in onward(start, watched):
         trace, node = place.trace, place.node
         trace.run_to(place.count)
-        if halt := _failure(place):
+        if halt := _failure(place, inside=node not in around):
             return halt
         for point in breakpoints:
             if hit := point.hit(trace, node, place.iteration):
@@ -126,7 +127,7 @@ def next_halt(start: Place, breakpoints: Sequence[Breakpoint]) -> Halt | None:
     return None
 
 
-def _failure(place: Place) -> Halt | None:
+def _failure(place: Place, inside: bool = True) -> Halt | None:
     """Only where it starts, which for a loop or a branch may be inside."""
     trace, node = place.trace, place.node
     failure = trace.failures.get(node)
@@ -135,7 +136,7 @@ def _failure(place: Place) -> Halt | None:
         source and trace.failures.get(source) is failure for source in sources
     ):
         return None
-    for inner in trace.calls(node) if node.graphs else ():
+    for inner in trace.calls(node) if node.graphs and inside else ():
         for each in _rest(inner, 0, lambda node: False):
             inner.run_to(each.count)
             if halt := _failure(each):

@@ -76,6 +76,8 @@ def _settings(flags: dict[str, Any]) -> Settings:
     saved = session.load(typed.pop("model"), flags["plugins"])
     if "against" not in flags or typed.keys() & {"other", "against"}:
         saved = replace(saved, other=None, against=None)
+    if not flags["passes"] and saved.step is None:  # saved with the model shown as loaded
+        saved = replace(saved, passes=(), branches=())
     if "passes" in typed:
         saved = replace(saved, branches=(), step=None)
     return replace(saved, **typed)
