@@ -93,6 +93,8 @@ def before_rewrite(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
     """The same tensor before the rewrites on show; of a new weight, the one that it replaces."""
     if not bench.span:
         raise Error("No rewrite is on show. Esc goes back, and then ] goes to the next pass.")
+    if bench.cursor.row.mark == "-":
+        raise Error("This op was removed, so this is the tensor before the rewrite.")
     traces, value, row = bench.traces(bench.span.start), viewed.value, viewed.row
     was = bench.cursor.row.was
 

@@ -84,7 +84,9 @@ class Layer:
             layer = graph.producers.get(layer.input(0).id)
         if layer is None or layer.op not in _LAYERS:
             raise refusal
-        layout = ", whose tensors are channels-last" * (layer.op != "fully_connected")
+        layout = ", channels last" * (layer.op != "fully_connected")
+        if layer.input(0).dtype is not node.input(0).dtype:
+            layout += f", on the input as {layer.input(0).dtype}"
         self._notes.append(f"{node.op} runs as {layer.op}{layout}.")
         cache = TensorCache(arithmetic=self._arithmetic)
         return Trace(graph, [trace.tensor(value) for value in graph.inputs], cache), layer

@@ -48,6 +48,7 @@ async def test_without_colour_a_nan_is_found_and_marked(tmp_path, monkeypatch):
     async with driving(replace(settings, inputs=(str(tmp_path / "x.npy"),))) as screen:
         await screen.press("j", "enter")
         assert "[1,2,0] = nan" in await screen.press("n")
+        assert "No working here: sqrt computes %1" in await screen.press("7")
         assert "!!" in await screen.press("2")
         assert "! 1 not finite" in await screen.press("6")
 

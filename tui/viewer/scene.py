@@ -28,6 +28,12 @@ class Pending(Exception):
     """What is needed is being computed, and the screen is drawn again when it has been."""
 
 
+class _Failure(NamedTuple):
+    """Remembered like a result, so that the job does not start again at every frame."""
+
+    reason: str
+
+
 class Other(NamedTuple):
     """The tensor that is subtracted."""
 
@@ -74,8 +80,8 @@ class Scene:
                     self._jobs.start(doing, functools.partial(_caught, job), arrived)
                 raise Pending
         self._known[key] = found = self._known.pop(key)
-        if isinstance(found, Error):
-            raise found.with_traceback(None)
+        if isinstance(found, _Failure):
+            raise Error(found.reason)
         result: T = found
         return result
 
@@ -102,13 +108,11 @@ class Scene:
         return self.later("summarizing", self.stored, lambda _: summarize(*shown, histogram=False))
 
 
-def _caught(job: Job[T], stop: threading.Event) -> T | Error:
+def _caught(job: Job[T], stop: threading.Event) -> T | _Failure:
     try:
         return job(stop)
-    except Error as error:
-        return error
-    except (ValueError, MemoryError) as error:  # scales that do not fit the shape, for one
-        return Error(str(error) or "there is not enough memory")
+    except (Error, ValueError, MemoryError) as error:  # scales that do not fit the shape, for one
+        return _Failure(str(error) or "there is not enough memory")
 
 
 class View:

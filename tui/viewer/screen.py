@@ -11,6 +11,7 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
+from textual.strip import Strip
 
 from onetui import wording
 from onetui.ir import Error
@@ -36,9 +37,17 @@ class _Part(Lines):
     def __init__(self, draw: Callable[[int, int], list[Text]], id: str) -> None:
         super().__init__()
         self._draw, self.id = draw, id
+        self._rendered: dict[int, tuple[Text, Strip]] = {}
 
     def draw(self, width: int, height: int) -> list[Text]:
         return self._draw(width, height) if width and height else []
+
+    def render_line(self, y: int) -> Strip:
+        """A picture's lines are slow to render, and stay the same while the cursor moves."""
+        text, known = self.lines[y] if y < len(self.lines) else Text(), self._rendered.get(y)
+        if not known or known[0] is not text or known[1].cell_length != self.size.width:
+            known = self._rendered[y] = text, super().render_line(y)
+        return known[1]
 
 
 class Viewer(Screen[None], inherit_bindings=False):
@@ -54,8 +63,8 @@ class Viewer(Screen[None], inherit_bindings=False):
         self.bench = bench
         self.jobs = Jobs(self, self.report)
         self.scene = Scene(viewed, tensor, self.jobs, self.redraw)
-        self.views = {kind: kind() for kind in VIEWS}
-        self.view = self.views[VIEWS[0]]
+        self.views: dict[type[View], View] = {kind: kind() for kind in VIEWS}
+        self.view: View = self.views[VIEWS[0]]
         self.came_from: list[View] = []  # by Enter, for Esc to go back to
         self._message = Text()
         self._tabs: list[tuple[int, type[View]]] = []  # where each ends

@@ -58,7 +58,7 @@ def _labelled(labels: list[tuple[int, str]], width: int) -> str:
 
 
 class Histogram(View):
-    name, about = "histogram", "A histogram, with the quantization range"
+    name, about = "histogram", "A histogram of the tensor"
     hints = (("← →", "bar"), ("o", "range"))
     _bar, _bars, _thickness = 0, 1, 1
 

@@ -68,7 +68,11 @@ class Working(View):
         below = [*self._steps(element, width, styles), self._verdict(element, styles)]
         gaps = [Text()] * (height - len(above) - len(below) >= 7)
         room = height - len(above) - len(below) - 2 * len(gaps)
-        products = self._windows(element, width, room, styles)
+        factors = _factors(element, styles)
+        products = self._windows(element, factors, width, room, styles)
+        if not products and element.input_zero:  # the stored inputs are the least missed
+            fewer = [factors[1]._replace(sign=""), *factors[2:]]
+            products = self._windows(element, fewer, width, room, styles)
         return [
             *above,
             *gaps,
@@ -92,14 +96,16 @@ class Working(View):
             page
         ) < count else Text()
 
-    def _windows(self, element: Element, width: int, height: int, styles: Styles) -> list[Text]:
+    def _windows(
+        self, element: Element, factors: list[_Factor], width: int, height: int, styles: Styles
+    ) -> list[Text]:
         """A block of matrices for each input channel; nothing if they do not fit."""
         rows, columns, depth = element.products.shape
         if rows * columns == 1 or height < rows + 1:
             return []
         fitting = max((height - 1) // (rows + 1), 1)
         first = min(self._first, depth - 1) // fitting * fitting
-        factors, part = _factors(element, styles), np.s_[..., first : first + fitting]
+        part = np.s_[..., first : first + fitting]
         texts = [_texts(factor, part, element) for factor in factors]
         sizes = [
             max(*(len(t) + 1 for t in each.flat), -(-len(factor.title) // columns), 4)
@@ -162,7 +168,7 @@ class Working(View):
 
     def _steps(self, element: Element, width: int, styles: Styles) -> list[Text]:
         steps = element.steps
-        names, workings = (max(len(step[field]) for step in steps) for field in (0, 1))
+        names, workings = max(len(s.name) for s in steps), max(len(s.working) for s in steps)
         values = max(len(spelled(step.value)) for step in steps)
         lines = []
         for step in steps:
