@@ -15,7 +15,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from onetui.ir import DType, Node, Value, constant
+from onetui.ir import DType, Error, Node, Value, constant
 from onetui.ir.declaration import core_ops
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops import binary, unary
@@ -73,20 +73,16 @@ def order_of(node: Node | None) -> Order | None:
     if x is None or x.variable or x.type.shape is None or x.type.quant != y.type.quant:
         return None
     if node.op == "transpose":
-        axes = node.optional(1)
-        valid = axes and axes.constant and y.type.shape and len(axes.ints) == x.rank == y.rank
-        return tuple(permutation(node)) if valid and _is_permutation(node) else None
+        try:
+            return tuple(permutation(node)) if y.rank == x.rank else None
+        except Error:  # decided at run time, or invalid
+            return None
     if x.rank == 4 and x.type.is_static and x.type.shape != y.type.shape:
         for order in (CHANNELS_FIRST, CHANNELS_LAST):
             dims = tuple(x.dims[axis] for axis in order)
             if dims == y.type.shape and moves_nothing(dims, order):
                 return order
     return None
-
-
-def _is_permutation(node: Node) -> bool:
-    rank = node.input(0).rank
-    return {axis % rank for axis in node.input(1).ints if -rank <= axis < rank} == set(range(rank))
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from onetui.passes.working import Key, WorkingGraph
 # A transpose that moves no element ends as a reshape, which is cheaper but still an op.
 _TRANSPOSE, _RESHAPE = 3, 2
 _LOOKAHEAD = 300  # ops
+MOST_LINKS = 32
 _LAYERS = ("conv_2d", "depthwise_conv_2d", "transpose_conv", "max_pool_2d", "average_pool_2d")
 _KEEP_THE_ORDER = ELEMENTWISE | {"pad", "padv2", "mirror_pad"}
 
@@ -42,14 +43,19 @@ def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], 
     for slot in data_slots(node):
         inputs[slot] = _inner(m, node, node.input(slot), order)
     inputs |= {slot: plan.setting(node, slot) for slot in plan.settings}
-    types = (v.type.with_shape(inside(shape_of(v), plan.order)) for v in node.outputs)
-    results = tuple(Value(provisional_id(), type) for type in types)
+    results = tuple(_inner_result(value, plan.order) for value in node.outputs)
     if _is_idle(node, order, plan):
         return [inputs[0] or results[0]], plan.order
     assert node.decl
     attrs = node.decl.without_defaults({**node.attrs, **plan.attrs})
     m.build.nodes.append(Node(node.op, tuple(inputs.values()), results, attrs, node.name))
     return results, plan.order
+
+
+def _inner_result(value: Value, order: Order) -> Value:
+    """Its name tells where it came from, but is another, since its elements lie differently."""
+    type = value.type.with_shape(inside(shape_of(value), order))
+    return Value(provisional_id(), type, value.name and f"{value.name}/transposed")
 
 
 def transposed(m: Match, value: Value, order: Order) -> Value:
@@ -106,15 +112,13 @@ def is_link(node: Node) -> bool:
     return node.op in _KEEP_THE_ORDER and len(computed) == len(node.outputs) == 1
 
 
-def leads_to_layer(graph: WorkingGraph, value: Value) -> bool:
-    """Whether a convolution or a pool reads it, with nothing but links in between."""
-    pending = [value]
-    while pending:
-        for reader in graph.readers(pending.pop()):
-            if reader.op in _LAYERS:
-                return True
-            pending += reader.outputs * is_link(reader)
-    return False
+def leads_to_layer(graph: WorkingGraph, value: Value, links: int = MOST_LINKS) -> bool:
+    """Whether a convolution or a pool reads it, with nothing but a few links in between."""
+    return any(
+        reader.op in _LAYERS
+        or (links and is_link(reader) and leads_to_layer(graph, reader.output, links - 1))
+        for reader in graph.readers(value)
+    )
 
 
 def _price(shape: Sequence[Dim], order: Order) -> int:

@@ -81,7 +81,7 @@ def _returning(argument: str) -> Rule:
     @_interface_rule
     def return_named_tensors(m: Match) -> NewEnds:
         """The model now gives these tensors, and whatever only served the old outputs can go."""
-        m.require(m.graph.is_main, "it is not in the main graph")
+        m.require(m.graph.is_main and m.root is m.graph.nodes[0], "it acts at the first op")
         values = m.graph.snapshot().values.values()
         whole = any(value.name == argument for value in values)
         names = [argument] if whole else argument.split("+")

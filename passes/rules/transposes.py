@@ -25,7 +25,14 @@ from onetui.passes.layouts import (
     order_of,
 )
 from onetui.passes.pattern import Attempt
-from onetui.passes.relaying import Forecast, inner_results, is_link, leads_to_layer, transposed
+from onetui.passes.relaying import (
+    MOST_LINKS,
+    Forecast,
+    inner_results,
+    is_link,
+    leads_to_layer,
+    transposed,
+)
 from onetui.passes.rule import Visits
 
 _INNER = Op("transpose", Any("x"), Const(), name="inner", shared=True)
@@ -76,7 +83,9 @@ def sink_transpose(m: Match) -> Sequence[Value]:
 def lift_transpose(m: Match) -> Value:
     """This op prepares a layer's input, so it takes the layer's layout and may fuse with it."""
     m.require(is_link(m.link), f"{m.link} is not a pad or an elementwise op on one tensor")
-    m.require(leads_to_layer(m.graph, m.root.output), "no convolution or pool follows")
+    # With the link that this adds, it must still be near enough for sinking to leave it alone.
+    near = leads_to_layer(m.graph, m.root.output, MOST_LINKS - 1)
+    m.require(near, "no convolution or pool follows")
     (x,) = (value for value in m.link.operands if not value.constant)
     m.require(x.rank == m.root.output.rank, f"{m.link} broadcasts {x} to more axes")
     m.require(not x.variable, f"{x} is state that ops update in place")

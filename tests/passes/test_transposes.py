@@ -126,8 +126,10 @@ def test_random_graphs_keep_their_values(passes):
             story = [model.text(), *(f"{s.rule}\n{s.diff}" for s in history.steps[:12])]
             raise AssertionError("\n".join([f"seed {seed}", *story])) from error
         sunk |= {step.rewritten.change.root.op for step in history.steps}
-    wanted = len(set(RELAYABLE) - ELEMENTWISE) // 2
-    assert len(sunk - ELEMENTWISE) >= (wanted if passes == "sink_transposes" else 3)
+    if passes == "convert_nchw_to_nhwc":  # it acts on four axes in one order only
+        assert sunk
+    else:
+        assert len(sunk - ELEMENTWISE) >= len(set(RELAYABLE) - ELEMENTWISE) // 2
 
 
 def test_a_channels_first_block_keeps_transposes_at_its_edges_only():

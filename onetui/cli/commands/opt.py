@@ -104,7 +104,8 @@ def command(
 
 
 def _say_step(number: int, step: Step, verdict: Verdict) -> None:
-    say(f"{number}. {step.pass_name} › {step.rule}", bold=True)
+    lossy = "" if step.rule.numerics.keeps_values else " (lossy)"
+    say(f"{number}. {step.pass_name} › {step.rule}{lossy}", bold=True)
     say(f"  {step.rule.explanation}", dim=True)
     say_diff(step.diff, "  ")
     say_verdict("  ", verdict)
