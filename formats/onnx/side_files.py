@@ -56,9 +56,9 @@ class SideFiles:
         entries, type = _entries(tensor), tensors.stored_type(tensor)
         path, name = self._path(entries.get("location", "")), tensors.text(tensor.name)
         offset, size = entries.get("offset", "0"), -(-type.size * type.dtype.bits // 8)
-        with naming_errors(path):
+        with naming_errors(entries.get("location", "")):
             if not path.is_file():
-                raise Error(f"this side file, which holds {name}, is missing")
+                raise Error(f"this side file is missing; it holds {name}")
             if path not in self._contents:
                 self._contents[path] = read_bytes(path)
             data = self._contents[path][int(offset) :][:size] if offset.isdecimal() else b""

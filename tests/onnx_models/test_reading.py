@@ -119,7 +119,7 @@ class TestSideFiles:
     def test_the_graph_opens_without_them(self, path):
         path.with_name("weights.bin").unlink()
         assert "onnx.MatMulInteger" in command("dump", path).out
-        assert_refused("run", path, saying="weights.bin: this side file, which holds w, is missing")
+        assert_refused("run", path, saying="weights.bin: this side file is missing; it holds w")
 
     def test_a_short_one_is_named(self, path):
         path.with_name("weights.bin").write_bytes(b"123")

@@ -96,6 +96,12 @@ def test_wide_types_are_not_narrowed():
         assert cast(cast(x, DType.STRING), DType.of(x)).tolist() == x.tolist()
 
 
+def test_a_batch_norm_keeps_the_type_of_its_statistics():
+    x, one = np.float16([[1], [2]]), np.float32([1])
+    node = OneNode("BatchNormalization", Fed(x), one, one, one, one, training_mode=1, outputs=3)
+    assert [y.dtype for y in node.model()(x)] == [x.dtype, one.dtype, one.dtype]
+
+
 def test_eight_bit_floats_saturate_unless_told_not_to():
     x = np.float32([1e6, -np.inf])
     assert cast(x, DType.F8E4M3FN).astype(float).tolist() == [448, -448]

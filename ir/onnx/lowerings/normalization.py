@@ -35,9 +35,9 @@ def _affine(b: Builder, x: Value, scale: Value, bias: Value | None) -> Value:
     return b.add(y, b.cast(bias, dtype=x.dtype)) if bias else y
 
 
-@lowering("BatchNormalization", widen=True)
+@lowering("BatchNormalization")
 def batch_normalization(b: Builder, node: Node) -> list[Value]:
-    x = node.input(0)
+    x = widened(b, node.input(0))
     gamma, beta, mean, variance = (b.cast(node.input(i), dtype=x.dtype) for i in range(1, 5))
     statistics = []
     if node["training_mode"] if opset(node) >= 14 else len(node.outputs) > 1:
@@ -47,13 +47,14 @@ def batch_normalization(b: Builder, node: Node) -> list[Value]:
         for old, new, given in zip((mean, variance), seen, node.operands[3:], strict=True):
             running = b.add(b.mul(old, momentum), b.mul(new, 1 - momentum))
             statistics.append(b.cast(running, dtype=given.dtype))
-        statistics += seen if opset(node) < 14 else []
+        if opset(node) < 14:
+            statistics += (b.cast(value, dtype=node.input(0).dtype) for value in seen)
         mean, variance = seen
     scale = b.mul(gamma, _inverse_deviation(b, variance, node))
     shift = b.sub(beta, b.mul(mean, scale))
     if scale.rank == 1:  # before opset 9, each pixel may have statistics of its own
         scale, shift = along(b, scale, 1, x.rank), along(b, shift, 1, x.rank)
-    return [_affine(b, x, scale, shift), *statistics]
+    return [b.cast(_affine(b, x, scale, shift), dtype=node.input(0).dtype), *statistics]
 
 
 @lowering("InstanceNormalization", widen=True)
