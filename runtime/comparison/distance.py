@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import astuple, dataclass
+import operator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Distance:
         return total
 
     def __add__(self, other: Distance) -> Distance:
-        sums = [a + b for a, b in zip(astuple(self)[2:], astuple(other)[2:], strict=True)]
+        _, _, *sums = map(operator.add, vars(self).values(), vars(other).values())
         return Distance(max(self.largest, other.largest), max(self.peak, other.peak), *sums)
 
     @property

@@ -147,15 +147,18 @@ class _Pairing:
         ours, theirs = Chains(self.a), Chains(self.b)
         mine = {ours.of[id]: ours.of[id] for id in self.links}
         yours = {theirs.of[link.b.id]: ours.of[id] for id, link in self.links.items()}
-        open_ = {chain: b for chain, b in theirs.last.items() if chain not in yours}
+        partner = {own: chain for chain, own in yours.items()}
         for chain, a in ours.last.items():
             if chain in mine or not (place := ours.place(chain, mine)):
                 continue
-            alike = (c for c, b in open_.items() if self._layouts(a, b))
+            anchors = ((partner[at], layers) for at, layers in sorted(place) if at in partner)
+            near = {c: theirs.last[c] for anchor in anchors for c in theirs.after(*anchor, yours)}
+            alike = (c for c, b in near.items() if self._layouts(a, b))
             if found := [c for c in alike if theirs.place(c, yours) == place]:
-                best = min(found, key=lambda c: min(m for m, _ in self._misfits(a, open_[c])))
-                self._link(a, open_.pop(best), "structure")
+                best = min(found, key=lambda c: min(m for m, _ in self._misfits(a, near[c])))
+                self._link(a, near[best], "structure")
                 mine[chain] = yours[best] = chain
+                partner[chain] = best
 
     def finished(self) -> list[Link]:
         """Where values did not show the layout, it is taken to be that of the layers before."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Container, Mapping
 
 from onetui.ir import Node, Value
 from onetui.runtime.comparison.side import Side, only_moves
@@ -11,7 +12,7 @@ from onetui.runtime.comparison.side import Side, only_moves
 # The ops that a converter keeps as ops of their own, in both dialects.
 _LAYER = re.compile("conv(?!ert)|fully_connected|matmul|gemm|pool|softmax|lstm|gru|rnn|svdf", re.I)
 _FUSED_AWAY = re.compile("pad|mirror_pad|padv2|onnx.Pad")
-_FARTHEST = 64  # chains to look back through
+_FARTHEST = 64  # chains to look through
 
 Place = frozenset[tuple[int, int]]
 
@@ -26,6 +27,7 @@ class Chains:
         self.side = side
         self.of: dict[int, int] = {}
         self.last: dict[int, Value] = {}  # a chain's last value that is not just moved
+        self._next: dict[int, list[int]] = defaultdict(list)
         outputs = {value.id for value in side.graph.outputs}
         for value in side.computed:
             node = side.graph.producers.get(value.id)
@@ -36,6 +38,8 @@ class Chains:
                 self.last[chain] = self.last[chain] if only_moves(node) else value
             else:
                 self.of[value.id], self.last[value.id] = value.id, value
+                for before in read:
+                    self._next[self.of[before.id]].append(value.id)
 
     def _read(self, node: Node) -> list[Value]:
         return list({v.id: v for v in node.operands if v.id in self.of}.values())
@@ -48,6 +52,19 @@ class Chains:
             return False
         return side.tensor(read).size == side.tensor(node.output).size
 
+    def _is_layer(self, chain: int) -> bool:
+        return bool(_LAYER.search(self.side.graph.producers[chain].op))
+
+    def after(self, chain: int, layers: int, paired: Container[int]) -> list[int]:
+        """The chains that many layers further on, with no paired one between."""
+        found = [(chain, 0)]
+        for at, passed in found:
+            for following in self._next[at] if len(found) < _FARTHEST else ():
+                step = following, passed + self._is_layer(following)
+                if following not in paired and step[1] <= layers and step not in found:
+                    found.append(step)
+        return [at for at, passed in found[1:] if passed == layers]
+
     def place(self, chain: int, paired: Mapping[int, int]) -> Place:
         """The nearest paired chains before it, as `paired` names them, and the layers between."""
         found, seen = set[tuple[int, int]](), set[tuple[int, int]]()
@@ -55,7 +72,7 @@ class Chains:
         while pending and len(seen) < _FARTHEST:
             at, layers = pending.pop()
             if node := self.side.graph.producers.get(at):
-                layers += bool(_LAYER.search(node.op))
+                layers += self._is_layer(at)
                 for before in {(self.of[v.id], layers) for v in self._read(node)} - seen:
                     seen.add(before)
                     if before[0] in paired:

@@ -9,7 +9,8 @@ import pytest
 import spoiling
 from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui import Model, load
-from onetui.ir import Builder, DType, Module, TensorType
+from onetui.ir import Builder, DType, Module, TensorType, Value
+from onetui.ir.graph import provisional_id
 from onetui.ir.numbering import renumbered
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.layout import layouts
@@ -159,6 +160,16 @@ def test_a_folder_finds_a_fault_that_only_one_input_shows(compare, tmp_path):
     status, found = compare(*models, "-i", folder)
     last = found["pairs"][-1]
     assert (status, last["worst_input"], last["error"]["elements"]) == (1, "spike.npy", 48)
+
+
+def test_an_op_with_state_starts_afresh_when_it_runs_again(compare):
+    def svdf(b, x):
+        state = Value(provisional_id(), TensorType(DType.F32, (1, 6)), variable=True)
+        weights = np.linspace(-1, 1, 8, dtype=np.float32).reshape(2, 4)
+        return b.svdf(x, weights, np.ones((2, 3), np.float32), None, state)
+
+    _, found = compare(built(svdf, (1, 4)), built(svdf, (1, 4)))
+    assert [pair["verdict"]["outcome"] for pair in found["pairs"]] == ["identical"] * 2
 
 
 def test_passes_stand_in_for_the_second_model():
