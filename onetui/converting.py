@@ -64,9 +64,8 @@ def checks(subject: Subject, history: History, target: Path) -> list[Check]:
         draft = Path(folder, target.name)
         try:
             write_module(history.module, draft)
-            return list(
-                _Checker(history, draft, history.fed(_accepted(subject, history.cache))).checks()
-            )
+            arrays = history.fed(_accepted(subject, history.cache))
+            return list(_Checker(history, draft, arrays).checks())
         except Error as error:
             raise Error(str(error).replace(str(draft), str(target))) from error
 
@@ -139,10 +138,8 @@ class _Checker:
         except Error as error:
             if not has_onnx_ops(self.history.loaded):  # it may need custom ops, as it did before
                 return Verdict(Outcome.UNCHECKED, str(error))
-            nodes, numbers = (
-                self.history.module.main.nodes,
-                re.findall(r"Node number (\d+)", str(error)),
-            )
+            nodes = self.history.module.main.nodes
+            numbers = re.findall(r"Node number (\d+)", str(error))
             if numbers and int(numbers[-1]) < len(nodes) == len(module.main.nodes):
                 raise _refusal(self.history, nodes[int(numbers[-1])], str(error)) from None
             raise

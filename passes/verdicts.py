@@ -11,7 +11,7 @@ from onetui.passes.rule import Numerics
 from onetui.passes.working import WorkingModule
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.context import Context
-from onetui.runtime.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.difference import LEAST_SIGMOID, Outcome, Verdict, judge, worst
 from onetui.runtime.eager import NodeRunner
 from onetui.runtime.trace import ModuleTrace
 
@@ -86,9 +86,10 @@ class Checker:
             self._introduced_bytes += local[id].nbytes
         if reference:
             before = list(reference(change.root, operands(change.root)))
+        least = LEAST_SIGMOID if reference and change.root.op == "onnx.Sigmoid" else 0
         return worst(
             [
-                judge(was, array(new), _meant(old, change.built) if reference else old.type)
+                judge(was, array(new), _meant(old, change.built) if reference else old.type, least)
                 for was, (old, new) in zip(before, change.replaced, strict=False)
                 if was is not None
             ]

@@ -13,6 +13,8 @@ from onetui.ir import Array, DType, TensorType
 # float32 products reach about 1e-5; the narrow types get four units in their last place.
 _ROUNDING = {DType.F64: 1e-11, DType.C128: 1e-11, DType.F16: 2**-8, DType.BF16: 2**-5}
 _ROUNDING_F32 = 1e-4
+# Other run times' sigmoids are good next to 1, not next to a tiny result: it counts as this large.
+LEAST_SIGMOID = 0.01
 
 
 def rounding_share(dtype: DType) -> float:
@@ -42,7 +44,7 @@ def worst(verdicts: list[Verdict]) -> Verdict:
     return max(verdicts, key=lambda v: ranks.index(v.outcome), default=Verdict(Outcome.IDENTICAL))
 
 
-def judge(before: Array, after: Array, type: TensorType) -> Verdict:
+def judge(before: Array, after: Array, type: TensorType, least_size: float = 0) -> Verdict:
     """Compares the stored elements of two tensors that should be the same."""
     if (before.shape, before.dtype) != (after.shape, after.dtype):
         old, new = (TensorType(DType.of(array), array.shape) for array in (before, after))
@@ -64,6 +66,6 @@ def judge(before: Array, after: Array, type: TensorType) -> Verdict:
         outcome = Outcome.ROUNDING if error <= 1 else Outcome.DIFFERENT
         return Verdict(outcome, f"{share} off by up to {error:.0f} step{'s' * (error > 1)}")
     size = float(np.abs(before[np.isfinite(before)]).max())
-    explained = error <= rounding_share(type.dtype) * size
+    explained = error <= rounding_share(type.dtype) * max(size, least_size)
     outcome = Outcome.ROUNDING if explained else Outcome.DIFFERENT
     return Verdict(outcome, f"off by up to {error:.2g} in values up to {size:.3g}")

@@ -9,7 +9,7 @@ from onetui.ir import DType, TensorType, Value
 from onetui.runtime.comparison.codes import held_by, step_of
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.side import Region, Side, only_moves
-from onetui.runtime.difference import Outcome, Verdict, rounding_share
+from onetui.runtime.difference import LEAST_SIGMOID, Outcome, Verdict, rounding_share
 
 # A layer that quantization leaves with less than this signal-to-noise ratio, in dB, is faulty.
 NOISE_FLOOR = 14.0
@@ -63,8 +63,7 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
             return _verdict(within_a_step, added, step, whose)
         shares = map(rounding_share, expected.formats | actual.formats)
         share = max(shares, default=0) if actual.result.dtype.kind in "fc" else 0
-        # Approximations of a sigmoid are good next to 1, not next to a tiny result.
-        size = max(added.peak, 0.01 * actual.fixed_scale)
+        size = max(added.peak, LEAST_SIGMOID * actual.fixed_scale)
         return _verdict(added.largest < share * size, added, step, whose)
     if (added.snr >= NOISE_FLOOR and not _is_scaled(added, step)) or (
         within_a_step and (alike or actual.fixed_scale)

@@ -99,3 +99,13 @@ def test_the_interface_can_become_channels_last(tmp_path):
     assert (result.status, result.json["transposes"]) == (0, 0)
     assert result.json["inputs"][0]["shape"] == [1, 32, 32, 3]
     assert result.json["lossy"] == ["nchw_to_nhwc_input_shape"]
+
+
+@pytest.mark.parametrize("command", [("convert",), ("opt", "-o")])
+def test_a_tiny_sigmoid_raises_no_false_alarm(command, tmp_path, written):
+    model = written("""graph(%x: f32[500]) {
+        %low = onnx.Sub %x, 12.0
+        %y = onnx.Sigmoid %low
+        return %y
+    }""")
+    assert onetui(command[0], model, *command[1:], tmp_path / "a.tflite").status == 0

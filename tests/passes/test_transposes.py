@@ -185,6 +185,10 @@ def test_a_channel_shuffle_becomes_one_transpose():
 def test_a_mean_renumbers_its_axes():
     assert_rewrites(
         "fuse_transpose_with_mean",
-        "graph(%x: f32[2,3,4,5]) {\n%t = transpose %x, [0,3,1,2]\n%y = mean %t, [2,-1]\nreturn %y\n}",
+        """graph(%x: f32[2,3,4,5]) {
+            %t = transpose %x, [0,3,1,2]
+            %y = mean %t, [2,-1]
+            return %y
+        }""",
         "graph(%x: f32[2,3,4,5]) {\n%y = mean %x, [1,2]\nreturn %y\n}",
     )
