@@ -105,7 +105,7 @@ def before_rewrite(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
             # Folding an op into a layer leaves the layer's own result behind, but not its input.
             twins = (n for n in graph.nodes if n.op == row.op and _first(n) == _first(row))
             twin = was or next(twins, None)
-            old = twin and twin.optional(row.inputs.index(value))
+            old = twin.optional(row.inputs.index(value)) if twin else None
         if old is None:
             raise Error(f"{value} is new: the rewrite made it")
         return Viewed(old, None, traces, viewed.graph).tensor(stop)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,7 +19,7 @@ CHUNK = 1 << 18  # elements that are worked on at a time
 
 def slabs(shape: Index, limit: int = CHUNK) -> Iterator[Region]:
     """Regions of at most `limit` elements that cover a shape, in the order of its elements."""
-    steps = []
+    steps: list[int] = []
     for size in reversed(shape):
         steps.insert(0, max(min(size, limit), 1))
         limit //= max(size, 1)
@@ -61,7 +61,8 @@ class Tensor(NamedTuple):
         return self.type.quant if self.type.is_quantized else None
 
     def stored(self, region: Region) -> Array:
-        return np.asarray(self.array[(*region, ...)])
+        index: tuple[Any, ...] = (*region, ...)  # a scalar stays an array
+        return np.asarray(self.array[index])
 
     def scaling(self, region: Region) -> tuple[Array, Array]:
         """Scales and zero points that broadcast against a region of a quantized tensor."""
@@ -75,7 +76,8 @@ class Tensor(NamedTuple):
             along = np.arange(*region[axis].indices(shape[axis]))
             if not quant.block:
                 return values.take(along, axis)
-            return values[(*region[:axis], along // quant.block, *region[axis + 1 :])]
+            across = (*region[:axis], slice(None), *region[axis + 1 :])
+            return values[across].take(along // quant.block, axis)
 
         return part(quant.scales), part(quant.zero_points)
 

@@ -123,7 +123,7 @@ def photograph(rgb: Array, bounds: tuple[float, float], coloured: bool) -> list[
     """Pixels [rows, columns, 3] from dark to bright."""
     if not coloured:
         return painted(rgb.mean(-1), bounds, coloured)
-    finite = np.isfinite(rgb).all(-1)
+    finite = np.asarray(np.isfinite(rgb).all(-1))
     return half_blocks(_shares(rgb, bounds) * 255, ~(finite[::2] & finite[1::2]))
 
 
