@@ -123,5 +123,6 @@ def _classes(module: Module, settings: Settings) -> list[str]:
 
 
 def _classifies(graph: Graph) -> bool:
-    sees_a_picture = any(picture_axes(value.type) for value in graph.inputs[:1])
+    # A matrix could be a grey picture, but is more often a batch of tokens or features.
+    sees_a_picture = any(picture_axes(v.type) and v.rank > 2 for v in graph.inputs[:1])
     return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])

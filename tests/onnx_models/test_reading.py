@@ -78,6 +78,12 @@ def test_a_named_dimension_has_a_stated_default_and_can_be_pinned(tmp_path):
     assert "y  f32[5,3]" in command("run", path, "--shape", "x=5x3").out
 
 
+def test_a_model_of_tokens_is_not_taken_for_a_classifier(tmp_path):
+    text = "g (int64[batch,3] x) => (int64[batch,3] y) { y = Neg(x) }"
+    onnx.save(proto_of(text), path := tmp_path / "model.onnx")
+    assert command("run", path, "--json").json["classes"] == []
+
+
 def test_an_input_from_a_pb_file(tmp_path):
     onnx.save(proto_of(RELU), path := tmp_path / "model.onnx")
     onnx.save_tensor(numpy_helper.from_array(X), tensor := tmp_path / "input_0.pb")
