@@ -11,6 +11,7 @@ from pathlib import Path
 from onetui.formats.arrays import unique_labels, write_arrays
 from onetui.ir import Array, Error, Graph, Node, Value
 from onetui.runtime.element import Layer
+from onetui.runtime.fallback import reference_note
 from onetui.runtime.regions import Tensor
 from onetui.runtime.trace import ModuleTrace, Trace
 from onetui.workbench import Job, Workbench
@@ -35,6 +36,10 @@ class Viewed:
         after = bench.ops_run if bench.last_run and row.mark != "-" else None
         as_stored = not value.variable and value.id not in bench.overwrites
         return Viewed(value, row.node, traces_at_cursor(bench), bench.graph_id, after, as_stored)
+
+    @property
+    def caveat(self) -> str:
+        return reference_note(self.traces.module.graphs[self.graph], self.value)
 
     def trace(self, stop: threading.Event) -> Trace:
         return self.traces.of(self.graph, stop)

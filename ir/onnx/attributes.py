@@ -101,7 +101,7 @@ def _stored(value: Any, kind: int | None) -> Any:
 def check_kinds(attrs: Mapping[str, Any], schema: defs.OpSchema) -> None:
     kinds = _kinds(schema)
     for name, value in attrs.items():
-        if value is None or (kind := kinds.get(name)) not in _CLASSES:
+        if value is None or (kind := kinds.get(name, AttributeProto.UNDEFINED)) not in _CLASSES:
             continue
         listed, classes = _CLASSES[kind]
         items = value if isinstance(value, tuple) else (value,)
@@ -112,7 +112,8 @@ def check_kinds(attrs: Mapping[str, Any], schema: defs.OpSchema) -> None:
 
 @functools.cache
 def _kinds(schema: defs.OpSchema | None) -> Mapping[str, int]:
-    return {name: spec.type.value for name, spec in schema.attributes.items()} if schema else {}
+    specs: Mapping[str, Any] = schema.attributes if schema else {}  # its stubs lack the numbers
+    return {name: int(spec.type) for name, spec in specs.items()}
 
 
 @functools.cache

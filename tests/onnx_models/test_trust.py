@@ -45,6 +45,9 @@ async def test_the_screen_marks_them(path):
     async with driving(Settings(path)) as driver:
         assert f"! runs on {NOTE}" in await driver.press("g")
         assert f"uses %1 from {NOTE}" in await driver.press("j", "j")
+        await driver.press("t")
+        driver.screen = driver.app.screen
+        assert f"uses %1 from {NOTE}" in (await driver.press()).splitlines()[0]
 
 
 def test_folding_does_not_hide_them():

@@ -151,6 +151,8 @@ class Viewer(Screen[None], inherit_bindings=False):
         value, facts = scene.viewed.value, Text.assemble((str(scene.tensor.type), styles.title))
         if quant := scene.tensor.quant:
             facts.append(f"  {wording.quantization(quant)}", styles.attribute)
+        if caveat := scene.viewed.caveat:
+            facts.append(f"  {caveat}", styles.bad)
         name = wording.shortened(value.name, max(width - facts.cell_len - len(str(value)) - 3, 8))
         return [spread(Text.assemble((f"{value} ", styles.value), name), facts, width)]
 
