@@ -56,7 +56,7 @@ def main() -> None:
             compare(op, real, real.with_shape(shape))
             other = TensorType(DType.I8, shape, Quantization(0.0437, -9))
             compare(op, codes, other, quant=Quantization(0.0719, 2))
-    for op in ("relu", "exp", "tanh", "logistic", "gelu", "hard_swish"):
+    for op in ("relu", "exp", "sin", "tanh", "logistic", "gelu", "hard_swish"):
         compare(op, real)
     compare("logistic", codes, quant=Quantization(1 / 256, -128))
     compare("quantize", real, dtype=DType.I8, quant=codes.quant)

@@ -1,26 +1,28 @@
 """The time of `model.run`, which keeps every tensor, over that of a run time that keeps none.
 
-./dev python benchmarks/kernels.py [MODEL ...]
+./dev python benchmarks/kernels.py [MODEL ...] [--shape NAME=1x128 ...] [--seconds S]
 
 The peer is LiteRT with XNNPACK, or ONNX Runtime for .onnx; both get one thread, as onetui does.
-Without arguments it times the sample after O1.
+ONNX Runtime optimizes as it loads, so an ONNX file is timed after O1, and also as it was loaded.
+Without models it builds a small classifier and a transformer block. For MiniLM, give each of
+input_ids, attention_mask and token_type_ids the shape 1x128.
 """
 
 from __future__ import annotations
 
+import argparse
 import statistics
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from synthetic import encoder_block, mobile_classifier
 from timing import fastest
 
 import onetui
 from onetui.ir import Array
 from onetui.kernels_cy.kernel import instruction_set
 from onetui.runtime.feeds import complete
-from onetui.samples import sample_file
 
 
 def litert(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
@@ -49,27 +51,43 @@ def onnxruntime(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
     return lambda: peer.run(None, inputs)
 
 
-def ratio(path: Path) -> float:
-    model, is_onnx = onetui.load(path), path.suffix.lower() == ".onnx"
-    graph = model.module.main
-    inputs = {v.label: a for v, a in zip(graph.inputs, complete(graph, {}), strict=True)}
-    if is_onnx:  # ONNX Runtime optimizes as it loads
-        shapes = {name: array.shape for name, array in inputs.items()}
-        model = onetui.load(path, shapes).optimize("O1").model
-    peer = (onnxruntime if is_onnx else litert)(path, inputs)
-    ours, theirs = fastest([lambda: model.run(inputs).outputs, peer])
-    print(f"{path.name:40}{ours * 1e3:10.3f}{theirs * 1e3:10.3f}{ours / theirs:8.2f}", flush=True)
+def ratio(path: Path, shapes: dict[str, tuple[int, ...]], seconds: float) -> float:
+    given = {v.label: shapes.get(v.label) for v in onetui.load(path).module.main.inputs}
+    model = onetui.load(path, {name: shape for name, shape in given.items() if shape})
+    inputs = dict(zip(given, complete(model.module.main, {}), strict=True))
+    if path.suffix.lower() == ".onnx":
+        model = onetui.load(path, {name: array.shape for name, array in inputs.items()})
+        peer, forms = onnxruntime(path, inputs), [model.optimize("O1").model, model]
+    else:
+        peer, forms = litert(path, inputs), [model]
+    runs = [lambda form=form: form.run(inputs).outputs for form in forms]
+    theirs, ours, *loaded = fastest([peer, *runs], seconds)
+    figures = f"{ours * 1e3:10.3f}{theirs * 1e3:10.3f}{ours / theirs:8.2f}"
+    print(f"{path.name:40}{figures}", *(f"{time / theirs:10.2f}" for time in loaded), flush=True)
     return ours / theirs
 
 
-def main(paths: list[Path]) -> None:
-    print(f"{'model, on ' + instruction_set():40}{'onetui ms':>10}{'peer ms':>10}{'ratio':>8}")
+def built(folder: Path) -> list[Path]:
+    mobile_classifier().save(classifier := folder / "mobile_classifier.tflite")
+    (encoder := folder / "encoder_block.onnx").write_bytes(encoder_block())
+    return [classifier, encoder]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("--shape", action="append", default=[], help="for models with that input")
+    parser.add_argument("--seconds", type=float, default=1.5, help="of timing, for each model")
+    options = parser.parse_args()
+    pairs = (text.rsplit("=", 1) for text in options.shape)
+    shapes = {name: tuple(map(int, sizes.split("x"))) for name, sizes in pairs}
+    heading = f"{'onetui ms':>10}{'peer ms':>10}{'ratio':>8}{'as loaded':>11}"
+    print(f"{'model, on ' + instruction_set():40}{heading}")
     with tempfile.TemporaryDirectory() as folder:
-        if not paths:
-            paths = [Path(folder) / "shapes.tflite"]
-            onetui.load(sample_file("shapes.tflite")).optimize("O1").model.save(paths[0])
-        print(f"{'geometric mean':60}{statistics.geometric_mean(map(ratio, paths)):8.2f}")
+        paths = options.models or built(Path(folder))
+        ratios = [ratio(path, shapes, options.seconds) for path in paths]
+    print(f"{'geometric mean':60}{statistics.geometric_mean(ratios):8.2f}")
 
 
 if __name__ == "__main__":
-    main(list(map(Path, sys.argv[1:])))
+    main()

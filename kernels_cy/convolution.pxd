@@ -47,7 +47,7 @@ cdef extern from "gemm.h" nogil:
         Output output
     ctypedef struct GemmKernels:
         size_t lanes, panel_vectors
-        int has_quads, quad_offset
+        int has_quads, quad_offset, quad_pair_limit
         void (*run)(const Gemm*, const char*, char*) noexcept nogil
     const GemmKernels* gemm_kernels(int isa)
 

@@ -48,6 +48,11 @@ def padded_to(array, multiple, axis=-1):
     return np.concatenate([array, np.zeros(shape, array.dtype)], axis) if shape[axis] else array
 
 
+def fit_quads(weights, pair_limit):
+    """Whether they are int8, and no two of them together exceed the limit."""
+    return -pair_limit <= 2 * int(weights.min()) and 2 * int(weights.max()) <= min(pair_limit, 254)
+
+
 cdef struct Product:
     const GemmKernels* micro
     const char* source
@@ -182,7 +187,7 @@ cdef class Convolution(Layer):
             self.gemm.operands, self.stage, dtype = FLOATS, stages.floats, np.float32
         elif self.source_size == 2:
             self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.shorts, np.int16
-        elif micro.has_quads and -128 <= weights.min() and weights.max() <= 127:
+        elif micro.has_quads and fit_quads(weights, micro.quad_pair_limit):
             self.gemm.operands, self.stage, dtype = INT8_QUADS, stages.to_uint8, np.int8
             # The input stays in bytes, so its zero comes off in the bias.
             self.flip ^= micro.quad_offset

@@ -96,12 +96,13 @@ cdef class ByteSoftmax(Rows):
     # By the distance below the row's maximum: that distance in Q5, and its exp in Q0 and in Q12.
     cdef int32_t[256] differences, exps, terms
     cdef int32_t reach, inverse
-    cdef int inverse_exponent, lowest
+    cdef int inverse_exponent, lowest, flip
     cdef bint logarithm
 
     def __init__(self, rows, length, dtype, target_dtype, scale, logarithm):
         self.place(rows, length, dtype, target_dtype)
         configure(&self.largest, LARGEST, dtype, False)
+        self.flip = 0x80 if dtype == np.int8 else 0
         multiplier, exponent = map(int, split(min(scale * 2.0**26, INT32_MAX)))
         if exponent < 0 or multiplier <= 0:
             raise ValueError("beta times the input's scale must be at least 2^-27")
@@ -119,7 +120,13 @@ cdef class ByteSoftmax(Rows):
         cdef ptrdiff_t j, length = self.length
         cdef uint8_t peak
         cdef uint64_t total = 0
-        reduce_kernels(self.isa).runs(&self.largest, source, 1, length, 0, <char*>&peak)
+        if length < 24:  # too few to be worth a call
+            peak = 0
+            for j in range(length):
+                peak = max(peak, <uint8_t>(x[j] ^ self.flip))
+            peak ^= self.flip
+        else:
+            reduce_kernels(self.isa).runs(&self.largest, source, 1, length, 0, <char*>&peak)
         for j in range(length):
             total += self.terms[<uint8_t>(peak - x[j])]
         if self.logarithm:

@@ -1,7 +1,7 @@
 #include "depthwise.h"
 
 #define PIXELS 4
-#define AHEAD 2048 // bytes
+#define AHEAD 1024 // bytes
 
 // What is known at compile time of a square, undilated filter; zeros for any other.
 typedef struct { int side, stride; } Known;
@@ -16,9 +16,13 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
   for (size_t channel = 0; channel < channels; channel += LANES, at += 4 * LANES) {
     Sum sums[PIXELS];
     UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = bias_at(&d->output, operands, channel);
+    // These loads and stores hop between pixels, so what the next ones need is asked for in order.
     if (operands == FLOATS) {
-      __builtin_prefetch(target + (PIXELS * channels + PIXELS * channel) * 4 + AHEAD, 1);
-      __builtin_prefetch(target + (PIXELS * channels + PIXELS * channel) * 4 + AHEAD + 64, 1);
+      const size_t done = PIXELS * 4 * channel, next = PIXELS * pixel + AHEAD;
+      prefetch(target + next + done, PIXELS * 4 * LANES);
+      UNROLL for (int i = known.side - known.stride; i < known.side; i++)
+        prefetch(rows[i] + at - 4 * channel + known.stride * (next + done),
+                 known.stride * PIXELS * 4 * LANES);
     }
     if (known.side) {
       // Neighbouring windows overlap, so each column is loaded once for all of them.

@@ -59,6 +59,16 @@ INLINE vi32 load_first(const char *p, size_t count, size_t size) {
 #endif
 }
 
+INLINE int any_zero(vi32 x) {
+#if LANES == 16
+  return _mm512_testn_epi32_mask((__m512i)x, (__m512i)x) != 0;
+#elif defined(X86)
+  return X86(movemask_ps)((vf32)(x == 0));
+#else
+  return !(x[0] && x[1] && x[2] && x[3]);
+#endif
+}
+
 // Elements i and onward of a float32 operand.
 INLINE vf32 floats_at(const Row *row, int operand, size_t i, size_t count) {
   const char *p = row->operands[operand];

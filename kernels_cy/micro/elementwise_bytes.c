@@ -86,16 +86,6 @@ static __attribute__((noinline)) vi32 exact_sum(vi32 a, vi32 b, const Parameters
   return scaled_down(subtract ? a - b : a + b, p->rescales[2]) + p->zero_points[2];
 }
 
-INLINE int any_zero(vi32 x) {
-#if LANES == 16
-  return _mm512_testn_epi32_mask((__m512i)x, (__m512i)x) != 0;
-#elif defined(X86)
-  return X86(movemask_ps)((vf32)(x == 0));
-#else
-  return !(x[0] && x[1] && x[2] && x[3]);
-#endif
-}
-
 INLINE vi32 smaller(vi32 a, vi32 b) {
 #if LANES > 4
   return (vi32)X86(min_epi32)((native_int)a, (native_int)b);

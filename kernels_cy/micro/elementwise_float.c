@@ -1,5 +1,6 @@
 // The float32 ops that are worth vectors, and float16 conversion.
 #include "elementwise.h"
+#include "wide_math.h"
 
 INLINE vf32 sqrt_f32(vf32 x) {
 #ifdef X86
@@ -10,6 +11,17 @@ INLINE vf32 sqrt_f32(vf32 x) {
 #endif
 }
 
+// `fast`, except that libm does the lanes that are not `usual`.
+#define OR_LIBM(usual, fast, scalar)                                          \
+  ({                                                                          \
+    const vi32 sound = usual;                                                 \
+    vf32 y = fast;                                                            \
+    if (__builtin_expect(any_zero(sound), 0))                                 \
+      for (size_t k = 0; k < count; k++)                                      \
+        if (!sound[k]) y[k] = scalar;                                         \
+    y;                                                                        \
+  })
+
 #define CLAMPED(x) clamp_f32(x, low, high)
 #define BINARY_OPS(X)                                                         \
   X(add, CLAMPED(a + b))                                                      \
@@ -19,6 +31,8 @@ INLINE vf32 sqrt_f32(vf32 x) {
   X(maximum, select_f32(b != b, b, at_least_f32(a, b)))                       \
   X(minimum, select_f32(b != b, b, at_most_f32(a, b)))                        \
   X(squared_difference, (a - b) * (a - b))                                    \
+  X(pow, OR_LIBM(is_positive_normal(a) & is_moderate(b), pow_f32(a, b),       \
+                 __builtin_powf(a[k], b[k])))                                 \
   X(prelu, select_f32(a >= 0, a, a * b))
 
 #define UNARY_OPS(X)                                                                        \
@@ -32,6 +46,9 @@ INLINE vf32 sqrt_f32(vf32 x) {
   X(tanh, tanh_f32(x))                                                                      \
   X(erf, erf_f32(x))                                                                        \
   X(exp, exp_f32(x))                                                                        \
+  X(log, OR_LIBM(is_positive_normal(x), narrow(wide_log(x)), __builtin_logf(x[k])))         \
+  X(sin, OR_LIBM(is_moderate(x), sine(x, 0), __builtin_sinf(x[k])))                         \
+  X(cos, OR_LIBM(is_moderate(x), sine(x, 0.5), __builtin_cosf(x[k])))                       \
   X(abs, abs_f32(x))                                                                        \
   X(neg, -x)                                                                                \
   X(sqrt, sqrt_f32(x))                                                                      \

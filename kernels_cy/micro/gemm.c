@@ -7,7 +7,6 @@
   (REGISTERS == 32 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
 #define ROW_BLOCK 24 // a multiple of every tile's rows
 #define CACHED_BYTES (160 << 10)
-#define LINE 64
 
 typedef struct {
   size_t row, end, column;
@@ -23,11 +22,9 @@ INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, 
   target += row * stride;
   UNROLL for (int r = 0; r < rows; r++) {
     sources[r] = input + g->row_offsets[row + r];
-    UNROLL for (int v = 0; v < vectors; v++) {
+    UNROLL for (int v = 0; v < vectors; v++)
       sums[r * vectors + v] = bias_at(&g->output, operands, channel + v * LANES);
-      if (size == 4 && v * LANES * 4 % LINE == 0)
-        __builtin_prefetch(target + s->ahead + r * stride + v * LANES * 4, 1);
-    }
+    if (size == 4) prefetch(target + s->ahead + r * stride, vectors * LANES * 4);
   }
   size_t segment = 0;
   do {
@@ -102,4 +99,5 @@ static void run(const Gemm *g, const char *input, char *target) {
   }
 }
 
-const GemmKernels FOR_THIS_ISA(gemm_kernels) = {LANES, PANEL, HAS_DOT_QUADS, QUAD_OFFSET, run};
+const GemmKernels FOR_THIS_ISA(gemm_kernels) = {
+    LANES, PANEL, HAS_DOT_QUADS, QUAD_OFFSET, QUAD_PAIR_LIMIT, run};

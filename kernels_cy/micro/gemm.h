@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
   size_t lanes;
   size_t panel_vectors;
-  int has_quads, quad_offset; // see dot_quads
+  int has_quads, quad_offset, quad_pair_limit; // see dot_quads
   void (*run)(const Gemm *gemm, const char *input, char *target);
 } GemmKernels;
 

@@ -48,6 +48,10 @@ INLINE Sum accumulate(Operands operands, vi32 x, vi32 weights, Sum sum) {
   return sum;
 }
 
+INLINE void prefetch(const char *start, int bytes) {
+  UNROLL for (int i = 0; i < bytes; i += 64) __builtin_prefetch(start + i);
+}
+
 INLINE size_t element_size(Rounding rounding) { return rounding <= RAW_INT32 ? 4 : 1; }
 
 // (x · q + 2^30) >> 32, in 64 bits.

@@ -137,12 +137,16 @@ INLINE vi32 dot_pairs(vi32 a, vi32 b, vi32 sum) {
 #define HAS_DOT_QUADS 1
 #define QUAD_OFFSET 128
 #else
-#define HAS_DOT_QUADS (LANES == 16)
+#define HAS_DOT_QUADS (LANES > 4)
 #define QUAD_OFFSET 0
 #endif
+// The largest sum of two neighbouring int8 that is safe: AVX2 adds their products in 16 bits.
+#define QUAD_PAIR_LIMIT (LANES == 8 ? 128 : 256)
 INLINE vi32 dot_quads(vi32 a, vi32 b, vi32 sum) {
 #if LANES == 16
   return (vi32)_mm512_dpbusd_epi32((__m512i)sum, (__m512i)a, (__m512i)b);
+#elif LANES == 8
+  return dot_pairs((vi32)_mm256_maddubs_epi16((__m256i)a, (__m256i)b), splat_i32(0x10001), sum);
 #elif defined(NEON)
   return vdotq_s32(sum, (int8x16_t)a, (int8x16_t)b);
 #else

@@ -244,3 +244,25 @@ def test_types_that_do_not_go_together_are_named():
     x = b.input(TensorType(DType.I8, (1, 4), Quantization(0.1)))
     with pytest.raises(onetui.ir.Error, match=r"fully_connected.*no kernel for i8 with f32"):
         built(b, b.fully_connected(x, np.ones((2, 4), "f4"))).run()
+
+
+@pytest.mark.parametrize("types", [FLOAT, INT8, UINT8])
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+@pytest.mark.usefixtures("isa")
+def test_usual_depthwise_layers_on_wide_images(types, side, stride):
+    """Such layers have loops of their own, and floats are read with no padded copy."""
+    for rng, padding in zip(seeds(4), ("same", "valid") * 2, strict=True):
+        channels = int(rng.choice([16, 32]))
+        shapes = (2, 6, int(rng.integers(24, 32)), channels), (1, side, side, channels)
+        attrs = {"stride": [stride] * 2, "padding": padding, "depth_multiplier": 1}
+        assert_matches_litert(layer(rng, "depthwise_conv_2d", types, *shapes, 3, **attrs))
+
+
+@pytest.mark.parametrize("weight", [-65, -64, 64, 65])
+@pytest.mark.usefixtures("isa")
+def test_the_largest_products_of_bytes_do_not_saturate(weight):
+    b = Builder()
+    x = b.input(TensorType(DType.I8, (1, 5, 8), Quantization(1.0)))
+    weights = constant(np.full((8, 3), weight, np.int8), Quantization(1.0))
+    model = built(b, b.batch_matmul(x, weights, dtype=DType.I32))
+    assert (model(np.full((1, 5, 8), 127, np.int8)) == 8 * 127 * weight).all()

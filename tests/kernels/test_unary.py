@@ -81,6 +81,9 @@ def test_quantized_ops_beyond_litert_round_the_real_result():
     ("op", "exact", "ulps"),
     [
         ("exp", np.exp, 3),
+        ("log", np.log, 1),
+        ("sin", np.sin, 1),
+        ("cos", np.cos, 1),
         ("tanh", np.tanh, 6),
         ("logistic", lambda x: 1 / (1 + np.exp(-x)), 4),
         ("elu", lambda x: np.where(x < 0, np.expm1(x), x), 2),
@@ -97,6 +100,18 @@ def test_vector_functions_are_accurate(op, exact, ulps):
     with np.errstate(all="ignore"):
         want = exact(x.astype("f8")).astype("f4")
     np.testing.assert_allclose(evaluate(op, x), want, rtol=ulps * 2.0**-23, atol=2e-37)
+
+
+@pytest.mark.usefixtures("isa")
+def test_powers_are_accurate_and_whole_ones_exact():
+    odd = [0, -0.0, 1, -1, -2.5, 1e-42, np.inf, -np.inf, np.nan]
+    bases = np.r_[np.geomspace(1e-37, 3e38, 90), np.linspace(0.5, 2, 40), odd].astype("f4")[:, None]
+    exponents = np.r_[np.linspace(-40, 40, 77), 0.5, 3, 1e5, -1e30, odd].astype("f4")
+    with np.errstate(all="ignore"):
+        want = (bases.astype("f8") ** exponents).astype("f4")
+    np.testing.assert_allclose(evaluate("pow", bases, exponents), want, rtol=2.0**-23, atol=2e-45)
+    whole = np.arange(1, 9, dtype="f4")
+    assert (evaluate("pow", whole[:, None], whole) == np.arange(1, 9)[:, None] ** whole).all()
 
 
 def test_functions_beyond_litert():
