@@ -91,10 +91,11 @@ class Subject:
         return {f"%{feed.value.id}": feed.array for feed in self.feeds}
 
     def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
-        """A classifier's top classes."""
+        """A classifier's top classes. With a NaN among the scores there is no order."""
         if array.size != len(self.classes):
             return []
-        scores = as_numbers(array, output.type).reshape(-1)
+        if np.isnan(scores := as_numbers(array, output.type).reshape(-1)).any():
+            return []
         best = np.argsort(-scores, kind="stable")[:count]
         return [Guess(int(i), self.classes[i], float(scores[i])) for i in best]
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
 from onetui.settings import Settings
 
 
 def sample_file(name: str) -> Path:
-    return Path(str(resources.files(__name__) / name))
+    return Path(__file__).parent / name
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,9 @@ class OneTui(App[None], inherit_bindings=False):
         self.theme = f"onetui-{theme}"
 
     def on_mount(self) -> None:
+        self.start()
+
+    def start(self) -> None:
         if self._bench:
             self.push_screen(Explorer(self._bench))
             return

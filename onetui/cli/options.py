@@ -17,6 +17,14 @@ from onetui.settings import Settings
 FILE = click.Path(path_type=Path)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+theme_option = click.option(
+    "--theme",
+    type=click.Choice(["dark", "light"]),
+    default="dark",
+    envvar="ONETUI_THEME",
+    show_envvar=True,
+    help="The screen's colours.",
+)
 plugins = click.option(
     "--plugin", "plugins", multiple=True, type=FILE, help="A Python file of rules to run too."
 )

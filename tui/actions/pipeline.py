@@ -155,6 +155,8 @@ def first_difference(screen: Explorer) -> None:
                 screen.say("No rewrite's verdict is 'different'.")
             elif bench.history is history:
                 bench.show_step(index + 1)
+                if added := bench.steps[index].patch.added:
+                    bench.relist(added[-1][0])
                 screen.changed(show_changes=True)
 
         screen.jobs.start("looking for a difference", job, found)

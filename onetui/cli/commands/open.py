@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import click
 
-from onetui.cli.options import break_on, with_settings
+from onetui.cli.options import break_on, theme_option, with_settings
 from onetui.cli.output import say_table
 from onetui.samples import SAMPLES
 from onetui.settings import Settings
@@ -17,9 +17,7 @@ from onetui.workbench import Workbench
 @with_settings("O1", model_required=False, comparing=True)
 @break_on
 @click.option("--watch", is_flag=True, help="Reload when the model or a plug-in changes on disk.")
-@click.option(
-    "--theme", type=click.Choice(["dark", "light"]), default="dark", envvar="ONETUI_THEME"
-)
+@theme_option
 def command(
     settings: Settings | None, breakpoints: tuple[str, ...], watch: bool, theme: str
 ) -> None:
