@@ -1,4 +1,4 @@
-"""A lesson: a model to open, and steps that each wait for something to happen. See docs/lessons.md."""
+"""A model to open, and steps that each wait for something to happen. See docs/lessons.md."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ class LessonStep:
         holds = {
             "cursor": lambda name: value is not None and name in (value.name, str(value)),
             "pass": lambda name: name == (last.pass_name if last else "loaded"),
-            "rule": lambda name: last is not None and len(bench.span) == 1 and name == last.rule.name,
+            "rule": lambda name: (
+                last is not None and len(bench.span) == 1 and name == last.rule.name
+            ),
             "shows": lambda text: text in screen_text,
         }
         return all(holds[kind](wanted) for kind, wanted in self.until.items())
@@ -52,7 +54,7 @@ def built_in() -> list[Path]:
 
 
 def read_lesson(path: Path, plugins: Sequence[Path] = ()) -> Lesson:
-    """A plug-in is code, so one that does not come with onetui must be among the user's `plugins`."""
+    """A plug-in is code, so one that is not a sample must be among the user's `plugins`."""
     with naming_errors(path):
         try:
             document = tomllib.loads(read_text(path))
@@ -91,7 +93,9 @@ def _step(number: int, table: Any) -> LessonStep:
     with naming_errors(f"step {number}"):
         until = _texts(table.pop("until", {}) if isinstance(table, dict) else None, _CONDITIONS)
         texts = _texts(table, ("say", "press", "until"), required=("say",))
-        return LessonStep(" ".join(texts["say"].split()), tuple(texts.get("press", "").split()), until)
+        return LessonStep(
+            " ".join(texts["say"].split()), tuple(texts.get("press", "").split()), until
+        )
 
 
 def _settings(opening: Mapping[str, str], folder: Path, named: Sequence[Path]) -> Settings:

@@ -30,7 +30,12 @@ def histogram(counts: Array, width: int, height: int) -> list[str]:
     """Heights are square roots, so that tails show beside a spike; no occupied bin is blank."""
     edges = np.linspace(0, len(counts), width + 1).astype(int)
     density = np.add.reduceat(counts, edges[:-1]) / np.maximum(np.diff(edges), 1)
-    eighths = np.ceil(np.sqrt(density / max(density.max(), 1e-9)) * height * 8).astype(int)
+    return bars(np.sqrt(density / max(density.max(), 1e-9)), height)
+
+
+def bars(shares: Array, height: int) -> list[str]:
+    """A column for each share of the height, as lines from the top."""
+    eighths = np.ceil(shares * height * 8).astype(int)
     return [
         "".join(_BARS[level] for level in np.clip(eighths - 8 * row, 0, 8))
         for row in reversed(range(height))

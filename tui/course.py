@@ -48,25 +48,30 @@ class LessonPanel(Lines):
         styles, text = styles_of(self.app), Text()
         for number, piece in enumerate(re.split(r"`([^`]+)`", printable(step.say))):
             text.append(piece, styles.value if number % 2 else "")
-        if step.press:
-            keys = printable("\N{NO-BREAK SPACE}".join(("", *step.press, "")))
-            text.append("  Press\N{NO-BREAK SPACE}", styles.title)
-            text.append(keys, styles.key + Style(reverse=True))
         return list(text.wrap(self.app.console, max(width, 20)))
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         steps = self._course.lesson.steps if self._course.lesson else ()
         return max((len(self._wrapped(step, width)) for step in steps), default=0)
 
-    def draw(self, width: int, height: int) -> list[Text]:
-        lesson, number = self._course.lesson, self._course.number
+    def on_mount(self) -> None:
+        self.show_step()
+
+    def show_step(self) -> None:
+        lesson, number, styles = self._course.lesson, self._course.number, styles_of(self.app)
         if lesson is None:
-            return []
-        step, last = lesson.steps[number], number + 1 == len(lesson.steps)
-        offer = "more lessons" if last else "do it for me" if step.press else "go on"
+            return
+        keys, last = lesson.steps[number].press, number + 1 == len(lesson.steps)
+        offer = "more lessons" if last else "does it for you" if keys else "goes on"
+        caps = (Text(f" {printable(key)} ", styles.key + Style(reverse=True)) for key in keys)
+        press = Text(" ").join([Text("Press", styles.title), *caps, Text(" ")] if keys else [])
         self.border_title = Text(f"{printable(lesson.title)}  {number + 1}/{len(lesson.steps)}")
-        self.border_subtitle = Text(f"Ctrl+N {offer}")
-        return self._wrapped(step, width)
+        self.border_subtitle = Text.assemble(press, ("Ctrl+N", styles.key), f" {offer}")
+        self.redraw()
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        lesson = self._course.lesson
+        return self._wrapped(lesson.steps[self._course.number], width) if lesson else []
 
 
 class Course(OneTui):
@@ -91,7 +96,12 @@ class Course(OneTui):
     def _offer_lessons(self) -> None:
         styles, self.lesson = styles_of(self), None
         choices = [
-            (Text.assemble((f"{n}  {each.title}", styles.key), "\n   ", (each.about, styles.dim)), each)
+            (
+                Text.assemble(
+                    (f"{n}  {each.title}", styles.key), "\n   ", (each.about, styles.dim)
+                ),
+                each,
+            )
             for n, each in enumerate(map(read_lesson, built_in()), 1)
         ]
         self.push_screen(Choice("Lessons", choices), self._begin)
@@ -113,7 +123,7 @@ class Course(OneTui):
         self.number, self._pressed = number, []
         for screen in self.screen_stack:
             for panel in screen.query(LessonPanel):
-                panel.redraw()
+                panel.show_step()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key != "ctrl+n":

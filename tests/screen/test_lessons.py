@@ -26,7 +26,7 @@ say = "Done."
 
 
 async def reaches(app, number):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(20):
         while app.number < number:
             await asyncio.sleep(0.02)
 

@@ -1,4 +1,4 @@
-"""A closer look at the tensor or the op under the cursor."""
+"""A closer look at the tensor or the op under the cursor, or at what the model costs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import threading
 from typing import TYPE_CHECKING
 
-from onetui.ir import Error
+from onetui.ir import Error, Node
 from onetui.tui.actions import action
 from onetui.tui.dialogs import Reader
 
@@ -55,3 +55,19 @@ def explain_op(screen: Explorer) -> None:
             screen.app.push_screen(Reader(str(node), functools.partial(op_lines, about)))
 
     screen.jobs.start("explaining", job, show)
+
+
+@action("View", "$", "Time and memory by op")
+def show_cost(screen: Explorer) -> None:
+    from onetui.tui.cost_page import CostPage
+
+    bench, main = screen.bench, screen.bench.module.main
+
+    def go_to(node: Node | None) -> None:
+        if node and bench.module.main is main:
+            if bench.graph_id != main.id:
+                bench.enter(main.id)
+            bench.relist(bench.graph.keys[main.nodes.index(node)])
+            screen.changed()
+
+    screen.app.push_screen(CostPage(bench), go_to)

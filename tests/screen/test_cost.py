@@ -1,0 +1,21 @@
+import csv
+
+from driving import driving
+
+
+async def test_the_op_with_most_multiply_adds_is_found_and_shown_in_the_ir():
+    async with driving() as screen:
+        assert "Live activations only: peak" in await screen.press("$")
+        text = await screen.press("s")
+        assert "by macs" in text and "295k" in text.splitlines()[9]
+        await screen.press("enter")
+        assert screen.bench.cursor.value.name == "corners/conv"
+
+
+async def test_passes_show_how_they_moved_the_totals(tmp_path):
+    async with driving() as screen:
+        rows = [line.split()[:2] for line in (await screen.press("$", "3")).splitlines()]
+        assert ["loaded", "39"] in rows and ["fuse_activation_function", "10"] in rows
+        await screen.press("w", "ctrl+u", *str(tmp_path / "ops.csv"), "enter")
+    with (tmp_path / "ops.csv").open() as file:
+        assert len(list(csv.DictReader(file))) == 39

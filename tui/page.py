@@ -1,0 +1,117 @@
+"""What the full-screen views share: keys that are declared once, jobs, and a bar of hints."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+from rich.text import Text
+from textual import events
+from textual.screen import Screen
+
+from onetui.ir import Error
+from onetui.ir.text.literals import printable
+from onetui.tui.actions import Action
+from onetui.tui.bars import KeyBar
+from onetui.tui.dialogs import Reader, choose
+from onetui.tui.help import Sections, key_columns, key_sections
+from onetui.tui.jobs import Jobs
+from onetui.tui.lines import Lines
+from onetui.tui.style import styles_of
+
+T = TypeVar("T")
+_Handler = TypeVar("_Handler", bound=Callable[[Any], object])
+
+
+class Keys(list[Action]):
+    """A page's actions. Calling it declares one, as `action` does for the main screen."""
+
+    def __call__(self, group: str, keys: str, title: str) -> Callable[[_Handler], _Handler]:
+        def register(run: _Handler) -> _Handler:
+            self.append(Action(tuple(keys.split()), title, group, run))
+            return run
+
+        return register
+
+    def add_common(self, group: str) -> None:
+        self(group, "ctrl+p", "Every action by name")(Page.offer_actions)
+        self(group, "?", "Help")(Page.show_help)
+        self(group, "q", "Quit")(lambda page: page.app.exit())
+
+
+class Part(Lines):
+    """One line high, unless its id is `body`."""
+
+    def __init__(self, id: str, draw: Callable[[int, int], list[Text]]) -> None:
+        super().__init__()
+        self.id, self._draw = id, draw
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        return self._draw(width, height) if width and height else []
+
+
+class Page(Screen[T], inherit_bindings=False):
+    ALLOW_SELECT = False
+    KEYS: ClassVar[Keys]
+    TERMS: ClassVar[Sections] = {}  # what its help explains besides keys
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.jobs, self.key_bar = Jobs(self, self.report), KeyBar()
+        self.message = Text()  # until the next key
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._show_progress)
+
+    def on_unmount(self) -> None:
+        self.jobs.stop()
+
+    def on_key(self, event: events.Key) -> None:
+        if self.press((event.character if event.is_printable else event.key) or ""):
+            event.stop()
+
+    def on_mouse_scroll_down(self) -> None:
+        self.press("down")
+
+    def on_mouse_scroll_up(self) -> None:
+        self.press("up")
+
+    def press(self, key: str) -> bool:
+        found = next((each for each in self.KEYS if key in each.keys), None)
+        if found:
+            self.attempt(lambda: found.run(self))
+        return found is not None
+
+    def attempt(self, change: Callable[[], object]) -> None:
+        self.message = Text()
+        try:
+            change()
+        except Error as error:
+            self.report(error)
+        self.redraw()
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        styles = styles_of(self.app)
+        self.message = Text(printable(message), styles.bad if bad else styles.warning)
+        self.redraw()
+
+    def report(self, error: Exception) -> None:
+        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
+
+    def redraw(self) -> None:
+        for part in self.query(Lines):
+            part.redraw()
+
+    def offer_actions(self) -> None:
+        choices = [(f"{each.title:44}{each.key_names}", each) for each in self.KEYS]
+        choose(self, "Action", choices, lambda chosen: self.attempt(lambda: chosen.run(self)))
+
+    def show_help(self) -> None:
+        sections = key_sections(self.KEYS) | self.TERMS
+        self.app.push_screen(Reader("Keys", functools.partial(key_columns, sections)))
+
+    def _show_progress(self) -> None:
+        if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self.key_bar.busy:
+            self.key_bar.busy = busy
+            self.key_bar.redraw()
