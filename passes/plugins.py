@@ -31,7 +31,7 @@ def load_plugin(path: Path) -> list[Pass]:
         try:
             exec(compile(source, path, "exec"), vars(module))
         except SyntaxError as error:
-            raise Error(f"line {error.lineno}: {error.msg}") from error
+            raise Error(f"line {error.lineno or 1}: {error.msg}") from error
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             line = next((f.lineno for f in reversed(frames) if f.filename == str(path)), 1)

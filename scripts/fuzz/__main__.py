@@ -16,6 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CHECKED = ROOT / "build" / "checked"
+# Checks written out inline would take many minutes to compile into the unrolled kernels.
+_C_ARGS = "-g1 --param=asan-instrumentation-with-call-threshold=0"
 _SANITIZER = (
     "detect_leaks=0:allocator_may_return_null=1:quarantine_size_mb=16:malloc_context_size=0"
 )
@@ -38,7 +40,7 @@ def _checked_environment() -> dict[str, str]:
     """Builds and installs a copy of onetui under AddressSanitizer, and points Python at it."""
     site = CHECKED / "site"
     if not (CHECKED / "build.ninja").exists():
-        options = ["b_sanitize=address", "b_lundef=false", "optimization=1", "c_args=-g1"]
+        options = ["b_sanitize=address", "b_lundef=false", "optimization=1", f"c_args={_C_ARGS}"]
         options += [f"prefix={site}", "python.platlibdir=.", "python.purelibdir=."]
         subprocess.run(["meson", "setup", CHECKED, ROOT, *(f"-D{o}" for o in options)], check=True)
     subprocess.run(["ninja", "--quiet", "-C", CHECKED], check=True)

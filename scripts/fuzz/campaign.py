@@ -30,6 +30,7 @@ _MEMORY = 48 << 20
 _CALLS = 100
 _SECONDS = 6  # of processor time
 _OVERDRAWN = 1 << 30  # a case that takes this much did not ask first
+_TIMERS = (signal.SIGPROF, signal.SIGALRM)  # a deadlock takes no processor time
 _STAGES = ("cases", "accepted", "ran")
 
 
@@ -90,7 +91,8 @@ class Campaign:
             print(json.dumps(event, default=str), file=events)
 
         try:
-            faulthandler.register(signal.SIGPROF, chain=True)
+            for timer in _TIMERS:
+                faulthandler.register(timer, chain=True)
             limits.CALLS = _CALLS
             baseline = _peak_memory()
             for number in range(start, self.end):
@@ -98,6 +100,7 @@ class Campaign:
                 os.ftruncate(2, 0)
                 _leave_free(_MEMORY)
                 signal.setitimer(signal.ITIMER_PROF, _SECONDS)
+                signal.alarm(20 * _SECONDS)
                 if path := self._case(number):
                     tell("cases", path)
                     reached = functools.partial(lambda path, stage: tell(stage, path), path)
@@ -146,5 +149,5 @@ def _cause_of_death(status: int, report: str) -> tuple[str, str]:
     if summary := re.search(r"SUMMARY: AddressSanitizer: (.*)", report):
         return "crash", summary[1]
     frames = re.findall(r'onetui/(\S+)", line \d+ in (\S+)', report)
-    kind = "hang" if os.WTERMSIG(status) == signal.SIGPROF else "crash"
+    kind = "hang" if os.WTERMSIG(status) in _TIMERS else "crash"
     return kind, " < ".join(f"{file} {function}" for file, function in frames[:2])

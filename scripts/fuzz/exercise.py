@@ -5,26 +5,36 @@ from __future__ import annotations
 import contextlib
 import functools
 import io
+import os
 import random
 import traceback
 import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import screen
+from seeds import MODELS
 
 import onetui
 from onetui.cli import main
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.text import brief
+from onetui.kernels_cy.kernel import instruction_sets
 from onetui.passes.catalogue import resolve
 from onetui.runtime.cache import TensorCache
 from onetui.runtime.statistics import summarize
 from onetui.runtime.trace import ModuleTrace
 from onetui.samples import sample_file
+from onetui.settings import Settings
+from onetui.subject import Subject
 
-_FORMATS = (".tflite", ".circle", ".recipe", ".ir", ".onnx")
+_Step: TypeAlias = Callable[[], object]
+
+_FED = sample_file("shapes.tflite")
+_ON_SCREEN = 0.01  # the share of models, since it is slow
 _COMMANDS = (
     "dump --json",
     "dump --format dot",
@@ -34,6 +44,8 @@ _COMMANDS = (
     "opt --passes simplify",
     "profile --arena --seconds 0",
     "report -o {}/report.html",
+    "compare",
+    "convert {}/converted.tflite",
 )
 
 
@@ -56,28 +68,37 @@ def warm_up(scratch: Path) -> None:
 
 
 def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Iterator[Finding]:
-    rng, models = random.Random(zlib.crc32(path.read_bytes())), []
-    yield from _attempt(lambda: models.append(onetui.load(path)))
-    if not models:
+    rng, opened = random.Random(zlib.crc32(path.read_bytes())), []
+    os.environ["ONETUI_ISA"] = rng.choice(instruction_sets())
+    is_model = path.suffix in MODELS
+    settings = Settings(path) if is_model else Settings(_FED, inputs=(str(path),))
+    yield from _attempt(
+        lambda: opened.append(onetui.load(path) if is_model else Subject.open(settings))
+    )
+    if not opened:
         return
     reached("accepted")
-    model = models[0]
-    steps: list[Callable[[], object]] = [
-        model.text,
-        lambda: (model.run().outputs, reached("ran")),
-        functools.partial(_step_through, model),
-    ]
-    slow_steps: list[Callable[[], object]] = [
+    model, inputs = (opened[0], {}) if is_model else (opened[0].model, opened[0].inputs)
+    yield from _attempt(lambda: (model.run(inputs).outputs, reached("ran")))
+    if is_model:
+        for step in _steps(model, path, scratch, rng):
+            yield from _attempt(step)
+
+
+def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -> list[_Step]:
+    slow: list[_Step] = [
         functools.partial(_optimize, model),
         functools.partial(_save, model, scratch / f"saved{path.suffix}"),
-        functools.partial(_save, model, scratch / f"saved{rng.choice(_FORMATS)}"),
-        functools.partial(_command, rng.choice(_COMMANDS).format(scratch), path),
+        functools.partial(_save, model, scratch / f"saved{rng.choice(MODELS)}"),
+        functools.partial(_command, rng.choice(_COMMANDS), path, scratch),
     ]
-    for step in (*steps, *rng.sample(slow_steps, 2)):
-        yield from _attempt(step)
+    steps = [model.text, functools.partial(_step_through, model), *rng.sample(slow, 2)]
+    if rng.random() < _ON_SCREEN:
+        steps.append(functools.partial(screen.browse, Settings(path), rng))
+    return steps
 
 
-def _attempt(step: Callable[[], object]) -> Iterator[Finding]:
+def _attempt(step: _Step) -> Iterator[Finding]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             step()
@@ -123,7 +144,8 @@ def _save(model: onetui.Model, path: Path) -> None:
         raise _Unreadable(error) from error
 
 
-def _command(words: str, path: Path) -> None:
+def _command(line: str, path: Path, scratch: Path) -> None:
+    name, *words = (word.format(scratch) for word in line.split())
     out = io.TextIOWrapper(io.BytesIO(), "utf-8")
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
-        main([*words.split(), str(path)])
+        main([name, str(path), *words])

@@ -21,7 +21,10 @@ from onetui.formats.tflite.schema import Schema
 from onetui.ir import DType, Error
 
 # How many of the cases each reader gets.
-SHARES = {".ir": 6, ".onnx": 6, ".tflite": 4, ".circle": 1, ".recipe": 2}
+_INPUTS = (".npy", ".npz", ".pb", ".png", ".jpg")
+SHARES = {".ir": 30, ".onnx": 30, ".tflite": 20, ".circle": 5, ".recipe": 10} | dict.fromkeys(
+    _INPUTS, 2
+)
 _TOKEN = re.compile(r'"[^"\n]*"|-?\d+\.\d+|-?\d+|\w+|\s+|.')
 _MARKS = ("[", "]", "{", "}", "(", '"', "\\", "...", "?", "*", "_", "@0", "\n", ",", "[" * 2000)
 
@@ -34,7 +37,10 @@ def write_case(path: Path, seeds: Mapping[str, Sequence[Path]], rng: Random) -> 
         contextlib.suppress(Error, ValueError, TypeError, LookupError),
         warnings.catch_warnings(action="ignore"),
     ):
-        if way < 0.12:
+        if path.suffix in _INPUTS:
+            data, header = seed.read_bytes(), rng.choice([32, 128, 1 << 16])
+            path.write_bytes(values.damaged_bytes(data[:header], rng) + data[header:])
+        elif way < 0.12:
             path.write_bytes(values.damaged_bytes(seed.read_bytes(), rng))
         elif way < (0.25 if path.suffix == ".ir" else 0.6):
             path.write_bytes(_STRUCTURES.get(path.suffix, _text)(seed.read_bytes(), rng))

@@ -1,7 +1,7 @@
 """The sound files that cases start from.
 
-Run alone, this adds ONNX's node test cases to them. As a pytest plug-in it adds the models that
-the tests run, which have every kernel in every dtype.
+Run alone, this adds ONNX's node test cases and input files to them. As a pytest plug-in it adds
+the models that the tests run, which have every kernel in every dtype.
 """
 
 from __future__ import annotations
@@ -21,7 +21,8 @@ from onetui.ir import Error
 ROOT = Path(__file__).resolve().parents[2]
 BUILT = ROOT / "build" / "seeds"
 _OWN = (ROOT / "samples", ROOT / "passes" / "examples", ROOT / "tests", BUILT)
-_SUFFIXES = (".tflite", ".circle", ".recipe", ".ir", ".onnx")
+MODELS = (".tflite", ".circle", ".recipe", ".ir", ".onnx")
+_SUFFIXES = (*MODELS, ".npy", ".npz", ".pb", ".png", ".jpg")
 _LARGEST = 64 << 10  # bytes of a file
 _LARGEST_TENSORS = 1 << 20
 _ALIKE = 2  # how many of the tests' models with the same ops and dtypes are kept
@@ -57,6 +58,19 @@ def _write_onnx_cases() -> None:
         (BUILT / f"{case.name}.onnx").write_bytes(case.model.SerializeToString())
 
 
+def _write_inputs() -> None:
+    """For the sample classifier."""
+    from onnx import numpy_helper
+    from PIL import Image
+
+    model = onetui.load(ROOT / "samples" / "shapes.tflite")
+    array = np.zeros(model.module.main.inputs[0].type.default_dims, np.uint8)
+    np.save(BUILT / "input.npy", array)
+    np.savez_compressed(BUILT / "input.npz", array)
+    (BUILT / "input.pb").write_bytes(numpy_helper.from_array(array).SerializeToString())
+    Image.new("RGB", (8, 8)).save(BUILT / "input.jpg")
+
+
 def pytest_configure() -> None:
     BUILT.mkdir(parents=True, exist_ok=True)
     run, kinds = onetui.Model.run, Counter[object]()
@@ -76,4 +90,5 @@ def pytest_configure() -> None:
 
 if __name__ == "__main__":
     BUILT.mkdir(parents=True, exist_ok=True)
+    _write_inputs()
     _write_onnx_cases()
