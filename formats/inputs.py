@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -90,12 +90,12 @@ def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iter
 
 def read_arrays(path: Path) -> dict[str, Array]:
     """The arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
-    try:
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        try:
             loaded = np.load(file)
             return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise Error("this is not a whole NumPy file of plain arrays") from error
+        except (*archive.DAMAGE, SyntaxError, TypeError, OverflowError, TokenError) as error:
+            raise Error("this is not a whole NumPy file of plain arrays") from error
 
 
 def read_labels(module: Module, path: Path | None, classes: int) -> list[str]:

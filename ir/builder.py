@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from onetui.ir import limits
 from onetui.ir.declaration import Expansion, OpDecl, core_ops, find_op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, did_you_mean
@@ -65,6 +66,7 @@ class Builder:
             types = infer(Node(op, inputs, wanted, attrs))
         except InvalidNode as error:
             raise InvalidNode(f"{op}: {error}") from error
+        limits.check_ops(len(self.nodes))  # an expansion may unroll a long axis
         outputs = tuple(Value(provisional_id(), type) for type in types)
         self.nodes.append(Node(op, inputs, outputs, attrs))
         return outputs

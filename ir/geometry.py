@@ -33,6 +33,7 @@ class Window:
     @staticmethod
     def padded(size: int, taps: int, stride: int, dilation: int, padding: str) -> Window:
         require(min(taps, stride, dilation) > 0, "filter, stride and dilation must be positive")
+        require(max(taps, stride, dilation) < 2**31, "filter, stride and dilation must fit 32 bits")
         total = 0
         if padding == "same":
             steps = -(-size // stride)

@@ -67,6 +67,11 @@ def require_memory(size: int, what: object) -> None:
         raise Error(f"{what} needs {size >> 20:,} MiB of memory, and {free >> 20:,} MiB are free")
 
 
+def require_table(*sizes: int) -> None:
+    """For a table of positions or weights, which is worked out through a few 64-bit copies."""
+    require_memory(32 * math.prod(map(int, sizes)), "a table of positions")
+
+
 def free_memory() -> int:
     """What this process may still take under its tightest cap: the machine's, or a `ulimit`."""
     page, mapped, resident, shared = os.sysconf("SC_PAGE_SIZE"), 0, 0, 0

@@ -113,12 +113,14 @@ cdef class SlidingFold(AlongAxis):
         self, const char* source, ptrdiff_t o, ptrdiff_t step, ptrdiff_t i, Number so_far
     ) noexcept nogil:
         cdef ptrdiff_t tap, place, count = 0
-        for tap in range(self.taps):
-            place = step * self.stride + tap * self.dilation - self.before
-            if 0 <= place < self.length:
-                place = (o * self.length + place) * self.inner + i
-                so_far = folded(self.type, self.fold, so_far, number_at(self.type, source, place))
-                count += 1
+        cdef ptrdiff_t origin = step * self.stride - self.before
+        for tap in range((max(-origin, 0) + self.dilation - 1) // self.dilation, self.taps):
+            place = origin + tap * self.dilation
+            if place >= self.length:
+                break
+            place = (o * self.length + place) * self.inner + i
+            so_far = folded(self.type, self.fold, so_far, number_at(self.type, source, place))
+            count += 1
         if not self.mean:
             return so_far
         if is_real(self.type):

@@ -123,6 +123,7 @@ def bind(node: Node, binder: Binder | None = None) -> tuple[Node, Binding]:
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
     if lacks_lowering(node):
+        _require_room(node)
         unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
         return _typed(node, unshaped), Function(reference_call(node))
     binder = binder or xnnpack_binder(node) or _binder(node) or expansion
@@ -131,8 +132,19 @@ def bind(node: Node, binder: Binder | None = None) -> tuple[Node, Binding]:
         return _typed(node, graph.outputs), graph
     types = infer(node, strict=True)
     node = _typed(node, [Value(0, type) for type in types])
-    require_memory(sum(v.type.nbytes for v in node.outputs if v.type.is_static), "its result")
+    _require_room(node)
+    if node.is_pure and not node.graphs and all(map(_is_empty, node.outputs)):
+        # A kernel would still loop over the other axes, however long.
+        return node, Function(lambda *_: [np.empty(v.dims, v.dtype.numpy) for v in node.outputs])
     return node, binder(node)
+
+
+def _require_room(node: Node) -> None:
+    require_memory(sum(v.type.nbytes for v in node.outputs if v.type.is_static), "its result")
+
+
+def _is_empty(value: Value) -> bool:
+    return value.type.is_static and value.type.size == 0
 
 
 def _typed(node: Node, results: Sequence[Value]) -> Node:

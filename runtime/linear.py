@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from onetui.ir import Array, DType, InvalidNode, Value, require
+from onetui.ir import Array, DType, InvalidNode, TensorType, Value, require
 from onetui.ir.geometry import CLAMPS, Window
+from onetui.ir.limits import check_type, require_table
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.convolution import Convolution, DepthwiseConvolution, Layer
 from onetui.kernels_cy.kernel import Kernel
@@ -55,6 +56,11 @@ class Sweep:
         return self.rows.steps * self.columns.steps
 
     def layer(self, filters: int, dtype: DTypeLike, zero_point: int = 0) -> Layer:
+        # Kernels size their padded copy in 64 bits, which a wild dilation would overflow.
+        rows, columns = (w.before + w.size + w.after for w in (self.rows, self.columns))
+        padded = (self.batch, rows, columns, max(self.channels, filters * self.depthwise))
+        check_type(TensorType(DType.F32, padded), "the padded input")
+        require_table(self.batch, self.rows.steps, 1 if self.depthwise else self.columns.steps)
         kind = DepthwiseConvolution if self.depthwise else Convolution
         return kind(self.batch, self.rows, self.columns, self.channels, filters, dtype, zero_point)
 
@@ -247,6 +253,7 @@ def fused(
 
 def taps_of(window: Window) -> Array:
     """[steps, taps]: the position under each tap, or −1 in the padding."""
+    require_table(window.steps, window.taps)
     starts = np.arange(window.steps) * window.stride - window.before
     positions = starts[:, None] + np.arange(window.taps) * window.dilation
     return np.where((positions >= 0) & (positions < window.size), positions, -1)
@@ -254,6 +261,7 @@ def taps_of(window: Window) -> Array:
 
 def flat_table(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
     """Indices that broadcast together as flat ones. A −1 in any axis stays one."""
+    require_table(*np.broadcast_shapes(*map(np.shape, indices)))
     spread = np.broadcast_arrays(*indices)
     flat = np.ravel_multi_index(spread, shape, mode="clip")
     return np.where(np.minimum.reduce(spread) < 0, -1, flat)

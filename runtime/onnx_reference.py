@@ -64,4 +64,7 @@ def _from_onnx(value: Value, result: Any) -> Array:
     """A sequence or an optional travels between nodes as the bytes of its protobuf."""
     if value.dtype is DType.VARIANT:
         return np.frombuffer(numpy_helper.from_optional(result).SerializeToString(), np.uint8)
-    return np.asarray(result).astype(value.dtype.numpy)
+    array = np.asarray(result)
+    if (array.dtype.kind in "OSU") != (value.dtype is DType.STRING) and array.size:
+        raise InvalidNode(f"{value} is declared {value.dtype}, not {array.dtype}")
+    return array.astype(value.dtype.numpy)

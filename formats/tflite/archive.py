@@ -11,19 +11,19 @@ from pathlib import Path
 from onetui.ir import Error
 from onetui.ir.limits import require_memory
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 
 
 def appended_to(path: Path) -> bytes | None:
     """The archive at the end of a file, standing alone: empty if there is none, None if damaged."""
     try:
         packed = zipfile.ZipFile(path)
-    except _DAMAGE:
+    except DAMAGE:
         return b""
     try:
         with packed:
             return _repacked(packed, 0)
-    except _DAMAGE:
+    except DAMAGE:
         return None
 
 
@@ -32,7 +32,7 @@ def placed_at(archive: bytes, offset: int) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(archive)) as packed:
             return _repacked(packed, offset)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise Error(f"the appended archive is damaged ({error})") from error
 
 

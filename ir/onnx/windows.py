@@ -12,6 +12,7 @@ from onetui.ir.dtypes import Array
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.idioms import shape_of, size_along
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
@@ -88,12 +89,14 @@ def padded(b: Builder, x: Value, windows: Sequence[Window], filler: float = 0) -
 
 def positions(window: Window) -> Array:
     """[steps, taps]: where each tap reads. Padding lies outside 0 to size."""
+    require_table(window.steps, window.taps)
     starts = np.arange(window.steps) * window.stride - window.before
     return starts[:, None] + np.arange(window.taps) * window.dilation
 
 
 def flat_positions(windows: Sequence[Window], order: str = "C") -> tuple[Array, Array]:
     """[all steps, all taps]: each tap's index in the flattened input, and whether it is inside."""
+    require_table(*(window.steps * window.taps for window in windows))
     count, sizes = len(windows), [window.size for window in windows]
     flat: Array = np.zeros((), np.int64)
     inside: Array = np.ones((), bool)

@@ -14,6 +14,7 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
 from onetui.ir.graph import Node, Value
+from onetui.ir.limits import require_table
 from onetui.ir.types import Shape, TensorType
 
 _WINDOW = "x[n, h·stride + i, w·stride + j, c]"
@@ -107,6 +108,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     batch, height, width, channels = x.dims
     rows, columns = pooling.windows(x.dims)
     shape = (batch, rows.steps, columns.steps, channels)
+    require_table(rows.steps * rows.taps + columns.steps * columns.taps)
     taps = b.gather(b.gather(x, _positions(rows), axis=1), _positions(columns), axis=2)
     taps = b.reshape(taps, [-1, rows.taps, columns.steps, columns.taps, channels])
     taps = b.reshape(b.transpose(taps, [0, 2, 4, 1, 3]), [*shape, rows.taps * columns.taps])

@@ -10,6 +10,7 @@ import numpy as np
 
 from onetui.ir import DType, Node, Value, require
 from onetui.ir.geometry import Window
+from onetui.ir.limits import require_table
 from onetui.ir.ops.convolutions import transposed_windows, volume_windows
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
@@ -93,6 +94,7 @@ def _phase_filters(filters: Filters, spreads: Sequence[Window]) -> Filters:
     """A copy of the filters for each phase, holding the taps that reach it, last first."""
     axes, depth = len(spreads), filters.weights.shape[-1]
     split = [(-(-spread.span // spread.stride), spread.stride) for spread in spreads]
+    require_table(len(filters), *map(math.prod, split), depth)
     spaced = np.zeros((len(filters), *map(math.prod, split), depth), filters.weights.dtype)
     spaced[:, *(slice(0, s.span, s.dilation) for s in spreads)] = filters.weights
     spaced = spaced.reshape(len(filters), *(size for pair in split for size in pair), depth)

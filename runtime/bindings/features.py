@@ -8,6 +8,7 @@ import struct
 import numpy as np
 
 from onetui.ir import Array, DType, Node
+from onetui.ir.limits import require_memory
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
 from onetui.runtime.fingerprint import fingerprint
@@ -23,11 +24,13 @@ def _words(sentence: bytes) -> list[bytes]:
 def skip_gram(node: Node) -> Binding:
     longest, reach = node["ngram_size"], node["max_skip_size"] + 1
 
-    def grams(words: list[bytes]) -> list[bytes]:
+    def grams(context: Context, words: list[bytes]) -> list[bytes]:
         """Each gram comes after those that extend it, as LiteRT lists them."""
         pending = [[start] for start in range(len(words))] if longest > 0 else []
         found = []
         while pending:
+            context.check_stop()
+            require_memory(128 * len(found), "its result")  # skips make them grow exponentially
             gram = pending.pop()
             if len(gram) == longest or node["include_all_ngrams"]:
                 found.append(b" ".join(words[index] for index in gram))
@@ -36,7 +39,10 @@ def skip_gram(node: Node) -> Binding:
                 pending += ([*gram, index] for index in following)
         return found[::-1]
 
-    return Function(lambda sentence: np.array(grams(_words(sentence.flat[0])), object))
+    def run(context: Context, sentence: Array) -> Array:
+        return np.array(grams(context, _words(sentence.flat[0])), object)
+
+    return Function(run, contextual=True)
 
 
 @kernel("lsh_projection", on=[d for d in DType if d.kind in "fiu" and d.bits >= 8], by=1)

@@ -9,6 +9,7 @@ import numpy as np
 from onetui.ir import Array, Builder, DType, Node, Value, constant, require
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import normal_axis
+from onetui.ir.limits import require_table
 from onetui.ir.ops.indexing import gather_axes
 from onetui.kernels_cy.indexing import Gather, ScatterAdd
 from onetui.runtime.binding import Binding, Function, Native, kernel
@@ -79,6 +80,7 @@ def sparse_to_dense(node: Node) -> Binding:
 def one_hot(node: Node) -> Binding:
     rank = node.output.rank
     axis = normal_axis(node["axis"], rank)
+    require_table(node.output.dims[axis])
     positions = np.arange(node.output.dims[axis]).reshape(-1, *[1] * (rank - 1 - axis))
 
     def run(indices: Array, _: Array, on: Array, off: Array) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from onetui.ir import Array, DType, Node
+from onetui.ir.limits import require_table
 from onetui.kernels_cy.resize import Bilinear, Nearest, Resize
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.folding import FLOATS, QUANTIZABLE
@@ -40,6 +41,7 @@ def _fixed_places(node: Node, old: int, new: int) -> Array:
 
 def _resized(node: Node, kind: type[Resize], places: Callable[[Node, int, int], Array]) -> Binding:
     input = node.input(0)
+    require_table(sum(node.output.dims[1:3]))
     rows, columns = (places(node, input.dims[axis], node.output.dims[axis]) for axis in (1, 2))
     return Native(kind(input.dims, input.dtype.numpy, rows, columns))
 

@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import random
+import shutil
 import traceback
 import warnings
 import zlib
@@ -18,6 +19,7 @@ import screen
 from seeds import MODELS
 
 import onetui
+from onetui import session
 from onetui.cli import main
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
@@ -34,6 +36,7 @@ from onetui.subject import Subject
 _Step: TypeAlias = Callable[[], object]
 
 _FED = sample_file("shapes.tflite")
+_SETTINGS: dict[str, Callable[[Path], Settings]] = {".onetui": session.load}
 _ON_SCREEN = 0.01  # the share of models, since it is slow
 _COMMANDS = (
     "dump --json",
@@ -64,6 +67,7 @@ def warm_up(scratch: Path) -> None:
     for package in ("ir.onnx.lowerings", "runtime.bindings", "cli.commands", "formats"):
         import_submodules(f"onetui.{package}")
     resolve("O1")
+    shutil.copytree(sample_file(""), scratch, dirs_exist_ok=True)  # settings files name them
     list(findings(sample_file("residual_block.recipe"), scratch, lambda stage: None))
 
 
@@ -71,9 +75,8 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     rng, opened = random.Random(zlib.crc32(path.read_bytes())), []
     os.environ["ONETUI_ISA"] = rng.choice(instruction_sets())
     is_model = path.suffix in MODELS
-    settings = Settings(path) if is_model else Settings(_FED, inputs=(str(path),))
     yield from _attempt(
-        lambda: opened.append(onetui.load(path) if is_model else Subject.open(settings))
+        lambda: opened.append(onetui.load(path) if is_model else Subject.open(_settings(path)))
     )
     if not opened:
         return
@@ -83,6 +86,13 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     if is_model:
         for step in _steps(model, path, scratch, rng):
             yield from _attempt(step)
+    elif path.suffix in _SETTINGS and rng.random() < 10 * _ON_SCREEN:
+        yield from _attempt(lambda: screen.browse(opened[0].settings, rng))
+
+
+def _settings(path: Path) -> Settings:
+    read = _SETTINGS.get(path.suffix)
+    return read(path) if read else Settings(_FED, inputs=(str(path),))
 
 
 def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -> list[_Step]:

@@ -22,9 +22,9 @@ from onetui.ir import DType, Error
 
 # How many of the cases each reader gets.
 _INPUTS = (".npy", ".npz", ".pb", ".png", ".jpg")
-SHARES = {".ir": 30, ".onnx": 30, ".tflite": 20, ".circle": 5, ".recipe": 10} | dict.fromkeys(
-    _INPUTS, 2
-)
+_SETTINGS = (".onetui", ".lesson")
+SHARES = {".ir": 30, ".onnx": 30, ".tflite": 20, ".circle": 5, ".recipe": 10}
+SHARES |= dict.fromkeys(_INPUTS, 2) | dict.fromkeys(_SETTINGS, 5)
 _TOKEN = re.compile(r'"[^"\n]*"|-?\d+\.\d+|-?\d+|\w+|\s+|.')
 _MARKS = ("[", "]", "{", "}", "(", '"', "\\", "...", "?", "*", "_", "@0", "\n", ",", "[" * 2000)
 
@@ -42,7 +42,7 @@ def write_case(path: Path, seeds: Mapping[str, Sequence[Path]], rng: Random) -> 
             path.write_bytes(values.damaged_bytes(data[:header], rng) + data[header:])
         elif way < 0.12:
             path.write_bytes(values.damaged_bytes(seed.read_bytes(), rng))
-        elif way < (0.25 if path.suffix == ".ir" else 0.6):
+        elif path.suffix in _SETTINGS or way < (0.25 if path.suffix == ".ir" else 0.6):
             path.write_bytes(_STRUCTURES.get(path.suffix, _text)(seed.read_bytes(), rng))
         else:
             if path.suffix != ".onnx" and rng.random() < 0.5:

@@ -20,9 +20,9 @@ from onetui.ir import Error
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILT = ROOT / "build" / "seeds"
-_OWN = (ROOT / "samples", ROOT / "passes" / "examples", ROOT / "tests", BUILT)
+_OWN = (ROOT / "samples", ROOT / "passes" / "examples", ROOT / "tests", ROOT / "scripts", BUILT)
 MODELS = (".tflite", ".circle", ".recipe", ".ir", ".onnx")
-_SUFFIXES = (*MODELS, ".npy", ".npz", ".pb", ".png", ".jpg")
+_SUFFIXES = (*MODELS, ".npy", ".npz", ".pb", ".png", ".jpg", ".onetui", ".lesson")
 _LARGEST = 64 << 10  # bytes of a file
 _LARGEST_TENSORS = 1 << 20
 _ALIKE = 2  # how many of the tests' models with the same ops and dtypes are kept

@@ -1,11 +1,14 @@
 """The smallest file for each kind of fault that fuzzing found."""
 
 import base64
+import io
 
+import numpy as np
 import pytest
 
 import onetui
 from documents import document, written
+from onetui.formats.inputs import read_arrays
 from onetui.runtime.statistics import summarize
 from support import model_of
 
@@ -60,6 +63,38 @@ def test_scales_that_do_not_fit_their_tensor(quant):
 def test_extreme_quantization_is_seeded_and_summarized_quietly(type):
     model = graph(f"%y: {type}")
     assert summarize(model.run().outputs[0], model.module.main.outputs[0].type).size == 9
+
+
+@pytest.mark.parametrize("op", ["conv_2d", "depthwise_conv_2d"])
+def test_a_dilation_that_would_overflow_the_scratch_size(op):
+    line = f"%y = {op} %x, f32[1,3,3,1](1) padding=same dilation=[2147483647,2147483647]"
+    with pytest.raises(onetui.Error, match="the padded input is"):
+        graph("%x: f32[1,2,2,1]", line).run()
+
+
+def test_a_window_far_wider_than_its_image_is_not_walked():
+    line = "%y = max_pool_2d %x padding=same filter=[2147483647,2147483647]"
+    run = graph("%x: f64[1,9,9,1]", line).run()
+    assert (run["y"] == run["x"].max()).all()
+
+
+def test_the_other_axes_of_an_empty_tensor_are_not_walked():
+    run = graph("%x: f32[200000,200000,0]", "%y = cumsum %x, 2").run()
+    assert run["y"].shape == (200000, 200000, 0)
+
+
+def test_the_reference_evaluator_does_not_pass_numbers_off_as_strings():
+    with pytest.raises(onetui.Error, match="is declared string"):
+        graph("%x: f32[2,2]", "%y = onnx.Det %x : string[]").run()
+
+
+@pytest.mark.parametrize(("save", "at"), [(np.save, 30), (np.savez_compressed, 60)])
+def test_a_damaged_numpy_file(save, at, tmp_path):
+    save(file := io.BytesIO(), np.arange(99))
+    data = file.getvalue()
+    (path := tmp_path / "x.npy").write_bytes(data[:at] + b"((((" + data[at + 4 :])
+    with pytest.raises(onetui.Error, match="not a whole NumPy file"):
+        read_arrays(path)
 
 
 def test_custom_options_that_share_their_vectors_do_not_unfold():

@@ -132,8 +132,9 @@ def little_memory(monkeypatch):
         "%a = tile %x, [1,2000,2000,1]\n%y = neg %a",
         "$w: f32[4,3,3,4] = 1\n%a = tile %x, [1,1,1,4]\n"
         "%y = conv_2d %a, $w padding=same dilation=[9000,9000]",
+        "%y = transpose_conv [1,1,1,1], f32[1,1,1,1](1), %x stride=[3000,3000]",
     ],
-    ids=["input", "filled", "random", "variable", "sparse", "result", "arena", "scratch"],
+    ids=["input", "filled", "random", "variable", "sparse", "result", "arena", "scratch", "table"],
 )
 def test_what_cannot_fit_is_not_allocated(body):
     large = ", %large: f32[4000,4000]" * ("%large" in body)

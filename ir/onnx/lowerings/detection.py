@@ -9,6 +9,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import parts
 from onetui.ir.onnx.dialect import lowering
 
@@ -26,6 +27,7 @@ def non_max_suppression(b: Builder, node: Node) -> Value:
     require(0 <= overlap <= 1, "iou_threshold must be from 0 to 1")
     if limit <= 0 or not batch * classes:
         return constant(np.zeros((0, 3), np.int64))
+    require_table(batch, classes, limit)
     if overlap == 1:  # nothing is suppressed, as among boxes without area
         boxes = b.zeros_like(boxes)
     elif node["center_point_box"]:

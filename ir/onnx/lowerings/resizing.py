@@ -13,6 +13,7 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import channels_first, channels_last
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import shape_of, size_along
@@ -42,6 +43,7 @@ class _Axis:
 
 
 def _sources(mode: str, size: int, count: int, scale: float, roi: Array, real: type) -> Array:
+    require_table(count)
     at: Array = np.arange(count, dtype=real)
     centres, last = (at + 0.5) / real(scale), max(count - 1, 1)
     start, end = roi.astype(real)
@@ -117,6 +119,7 @@ def _blend(node: Node, axis: _Axis) -> tuple[Array, Array]:
     cubic = node["mode"] == "cubic"
     squeeze = min(axis.scale or 1, 1) if node.attrs.get("antialias") else 1
     reach = math.ceil((2 if cubic else 1) / squeeze)
+    require_table(len(axis.sources), 2 * reach)
     taps = np.floor(axis.sources)[:, None] + np.arange(1 - reach, 1 + reach)
     d = np.abs(taps - axis.sources[:, None]) * squeeze
     weights = np.maximum(1 - d, 0)

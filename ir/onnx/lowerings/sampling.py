@@ -15,6 +15,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import along, parts
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved
@@ -119,6 +120,7 @@ def roi_align(b: Builder, node: Node) -> Value:
     def taps(start: Value, end: Value, size: int, shape: list[int]) -> list[_Tap]:
         extent = b.sub(end, start) if centred else b.maximum(b.sub(end, start), 1.0)
         samples = math.prod(shape)
+        require_table(samples)
         shares = ((np.arange(samples) + 0.5) / samples).astype(x.dtype.numpy)
         at = b.reshape(b.add(start, b.mul(extent, shares)), [count, *shape])
         near = b.logical_and(b.greater_equal(at, -1.0), b.less_equal(at, float(size)))
@@ -146,6 +148,7 @@ def deform_conv(b: Builder, node: Node) -> Value:
     images, groups, points = batch * node["offset_group"], node["group"], math.prod(steps)
     x = b.reshape(x, [images, channels // node["offset_group"], *sizes])
     offsets = b.reshape(node.input(2), [images, taps, len(sizes), points])
+    require_table(taps + points)
     tap_numbers = np.indices(weights.dims[2:]).reshape(len(sizes), taps, 1)
     step_numbers = np.indices(steps).reshape(len(sizes), 1, points)
     axes = []

@@ -9,6 +9,7 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import cut, parts
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved
@@ -50,6 +51,7 @@ def _transformed(b: Builder, x: Value, length: int, inverse: bool, onesided: boo
     """Along the last axis but one. The last holds a real part, and perhaps an imaginary one."""
     require(x.dims[-1] in (1, 2), f"the last axis of {x.type} must have one or two elements")
     require(length > 0, f"the length must be positive, not {length}")
+    require_table(length)
     half = length // 2 + 1
     given = min(x.dims[-2], half if inverse and onesided else length)
     wanted = half if onesided and not inverse else length
@@ -79,6 +81,7 @@ def stft(b: Builder, node: Node) -> Value:
     samples = dims_of_rank(signal, 3, "signal")[1]
     length = stated.item if stated else window.type.size if window else samples
     require(step > 0 and 0 < length <= samples, f"frames of {length} do not fit {signal.type}")
+    require_table((samples - length) // step + 1, length)
     reads = np.arange(0, samples - length + 1, step)[:, None] + np.arange(length)
     frames = b.gather(signal, reads.astype(np.int32), axis=1)
     frames = b.mul(frames, b.reshape(window, [length, 1])) if window else frames
@@ -89,6 +92,7 @@ def stft(b: Builder, node: Node) -> Value:
 def mel_weight_matrix(b: Builder, node: Node) -> Value:
     bands, length, rate = (node.input(index).item for index in range(3))
     require(min(bands, length, rate) > 0, "the counts and the sample rate must be positive")
+    require_table(length // 2 + 1, bands)
     low, high = (np.log1p(float(node.input(index).array.item()) / 700) for index in (3, 4))
     hertz = 700 * np.expm1(np.linspace(low, high, bands + 2, endpoint=False))
     edges = (length + 1) * hertz // rate

@@ -10,6 +10,7 @@ from onetui.ir.builder import Builder
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
     counting,
@@ -75,6 +76,7 @@ def pad(b: Builder, node: Node) -> Value:
     if mode == "reflect" and grown and all(margins[a].max() < size_along(x, a) for a in grown):
         return b.mirror_pad(x, int32(margins), mode="reflect")
     for axis in grown:
+        require_table(size_along(x, axis) + margins[axis].sum())
         x = b.gather(
             x, int32(np.pad(np.arange(size_along(x, axis)), margins[axis], mode)), axis=axis
         )
