@@ -86,6 +86,14 @@ def operands(module: Module, graph: int, node: Node) -> list[Value]:
     return [value for value in node.operands if value.id not in fixed]
 
 
+def _sources(graph: Graph, read: Collection[int]) -> list[Value]:
+    """Of these values, the inputs, and what is taken from the model's state."""
+    fixed = _fixed(graph)
+    first = (node for node in graph.nodes if all(value.id in fixed for value in node.operands))
+    state = (value for node in first for value in node.outputs if value.id not in fixed)
+    return [value for value in (*graph.inputs, *state) if value.id in read]
+
+
 def cut(
     module: Module,
     graph: Graph,
@@ -104,7 +112,8 @@ def cut(
         if value.id not in reached and value.id not in fixed:
             inputs[value.id] = value
     for value in (value for value in ends if value.id not in reached | fixed):
-        raise Error(f"{value.label} is not computed from {', '.join(v.label for v in starts)}")
+        names = ", ".join(start.label for start in starts)
+        raise Error(f"{value.label} is not computed from {names or 'any other tensor'}")
     arrays, nodes = [tensor(value) for value in inputs.values()], _behind(graph, ends, inputs)
     if not nodes:
         raise Error("there is no op between these tensors")
@@ -143,7 +152,7 @@ def extract(
     }
     for value in (value for value in starts if value.id not in read):
         raise Error(f"{value.label} does not lead to {', '.join(v.label for v in ends)}")
-    starts = starts or [value for value in graph.inputs if value.id in read]
+    starts = starts or _sources(graph, read)
     piece = cut(module, graph, lambda value: trace.tensor(value, after=0), starts, ends)
     saved, inputs = piece.save(path)
     try:

@@ -96,7 +96,7 @@ def reopening(
     bench: Workbench, read: Callable[[], Model | None], *, branches: bool = True
 ) -> Job[Reopened]:
     """`read` gives the model, or None for the file's. The bench stays as it is if this fails."""
-    old, settings = bench.subject, replace(bench.settings, step=None, bookmark=None)
+    old, settings = bench.subject, replace(bench.settings, step=None)
     given = {feed.value.id: feed for feed in old.feeds if feed.source == IN_MEMORY}
 
     def job(stop: threading.Event) -> Reopened:

@@ -116,8 +116,8 @@ class Workbench:
     @property
     def settings(self) -> Settings:
         """What would open the model as it is shown."""
-        breakpoints = tuple(map(str, self.breakpoints))
-        return replace(self.pipeline.settings, step=self.span.stop or None, breakpoints=breakpoints)
+        step, points = self.span.stop or None, tuple(map(str, self.breakpoints))
+        return replace(self.pipeline.settings, step=step, breakpoints=points, bookmark=None)
 
     def optimizing(self) -> Job[History]:
         module, arrays = self.subject.model.module, self.subject.arrays

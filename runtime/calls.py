@@ -71,7 +71,7 @@ def _onnx_loop(node: Node, operands: Any) -> _Schedule:
     from onetui.ir.onnx.schemas import own_inputs
 
     body, own = node["body"], own_inputs(node)
-    limit, condition, *carried = [*operands[:own], *[None] * (2 - own)]
+    limit, condition, carried = operands[0], operands[1] if own > 1 else None, operands[2:own]
     going = condition is None or condition.item()
     for number in itertools.count() if limit is None else range(limit.item()):
         if not going:

@@ -23,7 +23,8 @@ def blamed(node: Node, error: Exception) -> RunError:
     """One of the FAILURES as an error that names the node."""
     if isinstance(error, RunError):
         # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
-        return error if error.node is node or node.graphs else RunError(node, error.reason)
+        written = node.graphs and all(value.id >= 0 for value in error.node.outputs)
+        return error if error.node is node or written else RunError(node, error.reason)
     return RunError(node, "there is not enough memory" if isinstance(error, MemoryError) else error)
 
 
