@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ class LessonStep:
 
     def has_happened(self, bench: Workbench, screen_text: str) -> bool:
         value, last = bench.cursor.value, bench.steps[bench.span.stop - 1] if bench.span else None
-        holds = {
+        holds: dict[str, Callable[[str], bool]] = {
             "cursor": lambda name: value is not None and name in (value.name, str(value)),
             "pass": lambda name: name == (last.pass_name if last else "loaded"),
             "rule": lambda name: (

@@ -17,7 +17,9 @@ from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
 from onetui.tui.actions import actions
-from onetui.tui.viewer.keys import VIEWER_ACTIONS
+from onetui.tui.comparison.screen import COMPARISON_KEYS
+from onetui.tui.cost_page import COST_KEYS
+from onetui.tui.viewer.keys import VIEWER_KEYS
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by scripts/generate_reference.py; do not edit."
@@ -25,6 +27,8 @@ NOTICE = "Written by scripts/generate_reference.py; do not edit."
 _STUB_HEAD = f"""# {NOTICE}
 # ruff: noqa
 # fmt: off
+# A Value is never an ArrayLike, though a subclass could be.
+# mypy: disable-error-code="overload-overlap"
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 
@@ -114,7 +118,7 @@ def passes_page() -> Iterator[str]:
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
     yield "`?` shows these on the screen. Ctrl+P finds any action by name, those without a key too."
-    listed = (*actions().values(), *VIEWER_ACTIONS)
+    listed = (*actions().values(), *VIEWER_KEYS, *COMPARISON_KEYS, *COST_KEYS)
     for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"
         yield from _table("Keys | Action", ((_code(a.key_names.split()), a.title) for a in members))

@@ -100,9 +100,7 @@ class NoteBar(Lines):
             )  # fmt: skip
         elif bench.stages:
             count = wording.counted(len(bench.stages), "pass")
-            hint += Text.assemble(
-                "; ", ("]", styles.key), f" steps through the {count} that change it"
-            )
+            hint += Text.assemble("; ", ("]", styles.key), f" steps through {count}")
         elif bench.history:
             hint.append("; no pass changes it")
         return hint + Text("."), Text(f"Fed {fed}", styles.dim)
@@ -142,8 +140,11 @@ class KeyBar(Lines):
         ("^P", "all actions"), ("q", "quit"),
     )  # fmt: skip
     busy = ""
+    message: Text | None = None
 
     def draw(self, width: int, height: int) -> list[Text]:
+        if self.message:
+            return [self.message]
         styles = styles_of(self.app)
         right = Text.assemble(("?", styles.key), (" help", styles.dim))
         if self.busy:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from pathlib import Path
 from typing import ClassVar
 
@@ -132,7 +131,7 @@ class CostPage(Page[Node | None]):
                 *(self.message or Text("Timing…", styles.dim)).wrap(self.app.console, width),
             ]
         _, arithmetic, memory = map(printable, cost_tables.totals(found))
-        lines = [self.message or Text(arithmetic), Text(f"Live {memory}", styles.dim)]
+        lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
         lines += self._memory(found, width, max(height // 6, 2), styles)
         tabs = Text()
         for number, tab in enumerate(_TABS, 1):
@@ -183,15 +182,7 @@ class CostPage(Page[Node | None]):
 for _number, _tab in enumerate(_TABS, 1):
     COST_KEYS(_GROUP, str(_number), _tab.capitalize())(functools.partial(CostPage.show, tab=_tab))
 
-for _keys, _title, _rows in (
-    ("down j", "Down", +1),
-    ("up k", "Up", -1),
-    ("pagedown", "Down a page", +10),
-    ("pageup", "Up a page", -10),
-    ("g home", "To the start", -sys.maxsize),
-    ("G end", "To the end", +sys.maxsize),
-):
-    COST_KEYS(_GROUP, _keys, _title)(functools.partial(CostPage.move, rows=_rows))
+COST_KEYS.add_moves(_GROUP, CostPage.move)
 
 
 @COST_KEYS(_GROUP, "tab", "Next table")

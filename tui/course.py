@@ -81,7 +81,7 @@ class Course(OneTui):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "go_on", priority=True)]
 
     def __init__(self, lesson: Lesson | None = None, theme: str = "dark") -> None:
-        super().__init__(lesson and Workbench(Subject.open(lesson.settings)), theme)
+        super().__init__(Workbench(Subject.open(lesson.settings)) if lesson else None, theme)
         self.lesson, self.number = lesson, 0
         self._pressed: list[str] = []  # since the step began; a click counts as ""
 

@@ -30,10 +30,10 @@ def key_sections(listed: Iterable[Action]) -> Sections:
 
 
 def help_lines(width: int, styles: Styles) -> list[Text]:
-    from onetui.tui.viewer.keys import VIEWER_ACTIONS  # the first frame does not need them
+    from onetui.tui.viewer.keys import VIEWER_KEYS  # the first frame does not need them
 
     main = key_sections(actions().values()) | {"Signs": list(_SIGNS)}
-    viewer = key_columns(key_sections(VIEWER_ACTIONS), width, styles)
+    viewer = key_columns(key_sections(VIEWER_KEYS), width, styles)
     return [*key_columns(main, width, styles), Text(), *viewer]
 
 

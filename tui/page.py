@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
 from textual import events
 from textual.screen import Screen
+from textual.strip import Strip
 
 from onetui.ir import Error
 from onetui.ir.text.literals import printable
@@ -34,6 +36,18 @@ class Keys(list[Action]):
 
         return register
 
+    def add_moves(self, group: str, move: Callable[..., object]) -> None:
+        """For a page that is a list: `move` takes the page and `rows`."""
+        for keys, title, rows in (
+            ("down j", "Down", +1),
+            ("up k", "Up", -1),
+            ("pagedown", "Down ten", +10),
+            ("pageup", "Up ten", -10),
+            ("g home", "To the start", -sys.maxsize),
+            ("G end", "To the end", +sys.maxsize),
+        ):
+            self(group, keys, title)(functools.partial(move, rows=rows))
+
     def add_common(self, group: str) -> None:
         self(group, "ctrl+p", "Every action by name")(Page.offer_actions)
         self(group, "?", "Help")(Page.show_help)
@@ -46,9 +60,17 @@ class Part(Lines):
     def __init__(self, id: str, draw: Callable[[int, int], list[Text]]) -> None:
         super().__init__()
         self.id, self._draw = id, draw
+        self._rendered: dict[int, tuple[Text, Strip]] = {}
 
     def draw(self, width: int, height: int) -> list[Text]:
         return self._draw(width, height) if width and height else []
+
+    def render_line(self, y: int) -> Strip:
+        """A picture's lines are slow to render, and stay the same while the cursor moves."""
+        text, known = self.lines[y] if y < len(self.lines) else Text(), self._rendered.get(y)
+        if not known or known[0] is not text or known[1].cell_length != self.size.width:
+            known = self._rendered[y] = text, super().render_line(y)
+        return known[1]
 
 
 class Page(Screen[T], inherit_bindings=False):
@@ -59,7 +81,7 @@ class Page(Screen[T], inherit_bindings=False):
     def __init__(self) -> None:
         super().__init__()
         self.jobs, self.key_bar = Jobs(self, self.report), KeyBar()
-        self.message = Text()  # until the next key
+        self.message = Text()  # in place of the hints, until the next key
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show_progress)
@@ -100,6 +122,7 @@ class Page(Screen[T], inherit_bindings=False):
         self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
 
     def redraw(self) -> None:
+        self.key_bar.message = self.message
         for part in self.query(Lines):
             part.redraw()
 

@@ -1,6 +1,8 @@
 # Written by scripts/generate_reference.py; do not edit.
 # ruff: noqa
 # fmt: off
+# A Value is never an ArrayLike, though a subclass could be.
+# mypy: disable-error-code="overload-overlap"
 from collections.abc import Sequence
 from typing import Any, Literal, overload
 

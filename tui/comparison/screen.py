@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.screen import Screen
 
 from onetui import wording
-from onetui.ir import Error, Value
+from onetui.ir import Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.comparison.result import Comparison
 from onetui.tui.comparison import rows
 from onetui.tui.comparison.plot import Plot
-from onetui.tui.dialogs import Reader
-from onetui.tui.jobs import Jobs
-from onetui.tui.lines import Lines, flowed, spread
+from onetui.tui.help import Sections
+from onetui.tui.lines import spread
+from onetui.tui.page import Keys, Page, Part
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.workbench import Workbench
 
@@ -26,65 +25,44 @@ _HINTS = (
     ("Enter", "show in the IR"), ("D", "first fault"), ("Tab", "list"), ("Esc", "back"),
     ("n N", "next fault"), ("↑ ↓", "move"), ("q", "quit"),
 )  # fmt: skip
-_HELP = (
-    ("Enter", "Show this tensor in the IR, where d comes back here"),
-    ("D n N", "The first, next and previous fault"),
-    ("Tab", "Pairs, unpaired tensors, changes to the graph"),
-    ("↑ ↓ ← →", "Move; also j k g G PgUp PgDn, and the mouse"),
-    ("Esc d", "Back to the IR"),
-    ("", ""),
-    ("max error", "The largest difference, in real values"),
-    ("steps", "The same in quantization steps"),
-    ("SNR dB", "Signal over error. Each 20 dB is ten times less error"),
-    ("inherited", "The SNR if only the op's inputs differed"),
-    ("added", "The SNR when both ops read the same inputs"),
-    ("= ≈ ≠ ?", "The op adds nothing, rounding, a fault; or is unchecked"),
-)
+_GROUP = "Comparison"
+
+COMPARISON_KEYS = _key = Keys()
 
 
-def _help(width: int, styles: Styles) -> list[Text]:
-    return [Text.assemble((f"{keys:11}", styles.key), meaning) for keys, meaning in _HELP]
-
-
-class _Part(Lines):
-    def __init__(self, id: str, draw: Callable[[int, int], list[Text]]) -> None:
-        super().__init__()
-        self.id, self._draw = id, draw
-
-    def draw(self, width: int, height: int) -> list[Text]:
-        return self._draw(width, height)
-
-
-class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
-    ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    ComparisonScreen > _Part { padding: 0 1; }
-    ComparisonScreen > #title, ComparisonScreen > #keys { height: 1; background: $panel; }
-    ComparisonScreen > #body { height: 1fr; }
-    """
+class ComparisonScreen(Page[Value | None]):
+    KEYS = COMPARISON_KEYS
+    TERMS: ClassVar[Sections] = {
+        "Columns": [
+            ("max error", "largest, in real values"),
+            ("steps", "the same in steps"),
+            ("SNR dB", "+20 is a tenth the error"),
+            ("inherited", "SNR from its inputs alone"),
+            ("added", "SNR on the same inputs"),
+            ("= ≈", "op adds nothing, rounding"),
+            ("≠ ?", "a fault, unchecked"),
+        ]
+    }
 
     def __init__(self, bench: Workbench, start: Value | None = None) -> None:
         super().__init__()
         self.bench, self._chosen = bench, start
-        self.jobs = Jobs(self, self._failed)
+        self.key_bar.hints = _HINTS
         self._found: Comparison | None = None
         self._lists: dict[str, list[rows.Row]] = {}
         self._list, self._index, self._top = "Pairs", 0, 0
-        self._message = self._failure = ""
+        self._failure = Text()
         self._waiting: list[str] = []  # keys pressed before there was a result
         self._clicks: dict[int, Callable[[int], None]] = {}  # by line of the body
 
     def compose(self) -> ComposeResult:
-        yield from map(_Part, ("title", "body", "keys"), (self._title, self._body, self._keys))
+        yield from (Part("heading", self._title), Part("body", self._body), self.key_bar)
 
     def on_mount(self) -> None:
         if found := self.bench.comparer.result:
             self._arrived(found)
         else:
             self.jobs.start("comparing", self.bench.comparer, self._arrived)
-
-    def on_unmount(self) -> None:
-        self.jobs.stop()
 
     def _arrived(self, found: Comparison) -> None:
         self._found, self._lists = found, rows.lists(found)
@@ -93,16 +71,8 @@ class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
         elif found.first_value:
             self._go_to(found.first_value)
         while self._waiting and self.is_active:
-            self._press(self._waiting.pop(0))
-        self._redraw()
-
-    def _failed(self, error: Exception) -> None:
-        self._failure = str(error) if isinstance(error, Error) else repr(error)
-        self._redraw()
-
-    def _redraw(self) -> None:
-        for part in self.query(_Part):
-            part.redraw()
+            self.press(self._waiting.pop(0))
+        self.redraw()
 
     # Keys and the mouse
 
@@ -114,40 +84,34 @@ class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
     def _row(self) -> rows.Row:
         return self._rows[self._index] if self._rows else rows.Row("")
 
-    def on_key(self, event: events.Key) -> None:
-        event.stop()
-        self._press((event.character if event.is_printable else event.key) or "")
-        self._redraw()
-
-    def _press(self, key: str) -> None:
-        page, far, self._message = self.size.height // 3, sys.maxsize, ""
-        moves = {
-            "down": 1, "j": 1, "right": 1, "l": 1, "up": -1, "k": -1, "left": -1, "h": -1,
-            "pagedown": page, "pageup": -page, "G": far, "end": far, "g": -far, "home": -far,
-        }  # fmt: skip
-        if key in ("escape", "d"):
-            self.dismiss(None)
-        elif key == "q":
-            self.app.exit()
-        elif key == "?":
-            self.app.push_screen(Reader("Comparison", _help))
-        elif self._found is None:
+    def press(self, key: str) -> bool:
+        if self._found is None and key not in ("escape", "d", "q", "?"):
             self._waiting.append(key)
-        elif key in moves:
-            self._move(self._index + moves[key])
-        elif key in ("tab", "shift+tab"):
-            names = list(self._lists)
-            self._show(names[(names.index(self._list) + (1 if key == "tab" else -1)) % len(names)])
-        elif key in ("n", "N"):
-            self._next_fault(1 if key == "n" else -1)
-        elif key == "D" and self._found.first_value:
+            return True
+        return super().press(key)
+
+    def report(self, error: Exception) -> None:
+        super().report(error)
+        self._failure = self.message
+
+    def step(self, rows: int) -> None:
+        self._move(self._index + rows)
+
+    def next_list(self, direction: int) -> None:
+        names = list(self._lists)
+        self._show(names[(names.index(self._list) + direction) % len(names)])
+
+    def first_fault(self) -> None:
+        if self._found and self._found.first_value:
             self._go_to(self._found.first_value)
-        elif key == "D":
-            self._message = "No tensor of A diverges."
-        elif key == "enter" and self._row.value:
+        else:
+            self.say("No tensor of A diverges.")
+
+    def show_in_ir(self) -> None:
+        if self._row.value:
             self.dismiss(self._row.value)
-        elif key == "enter":
-            self._message = "The IR shows A, and this is not a tensor of A."
+        else:
+            self.say("The IR shows A, and this is not a tensor of A.")
 
     def _move(self, index: int) -> None:
         self._index = max(0, min(index, len(self._rows) - 1))
@@ -166,27 +130,19 @@ class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
                     self._move(index)
                     return
 
-    def _next_fault(self, direction: int) -> None:
+    def next_fault(self, direction: int) -> None:
         count = len(self._rows)
         order = ((self._index + direction * distance) % count for distance in range(1, count + 1))
         if (found := next((index for index in order if self._rows[index].bad), None)) is None:
-            self._message = "This list has no fault."
+            self.say("This list has no fault.")
         else:
             self._move(found)
 
     def on_click(self, event: events.Click) -> None:
         if clicked := self._clicks.get(event.screen_y - 1):
             clicked(event.screen_x - 1)
-            self._press("enter" if event.chain == 2 else "")
-            self._redraw()
-
-    def on_mouse_scroll_down(self) -> None:
-        self._press("down")
-        self._redraw()
-
-    def on_mouse_scroll_up(self) -> None:
-        self._press("up")
-        self._redraw()
+            self.press("enter" if event.chain == 2 else "")
+            self.redraw()
 
     # Drawing
 
@@ -203,17 +159,10 @@ class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
             left.append(f"  {subject.settings.arithmetic} arithmetic", styles.attribute)
         return [spread(left, Text.assemble(("input: ", styles.dim), fed), width)]
 
-    def _keys(self, width: int, height: int) -> list[Text]:
-        styles = styles_of(self.app)
-        right = Text.assemble(("?", styles.key), (" help", styles.dim))
-        hints = (Text.assemble((key, styles.key), (f" {what}", styles.dim)) for key, what in _HINTS)
-        left = Text(self._message, styles.warning) or flowed(hints, width - right.cell_len - 2)[0]
-        return [spread(left, right, width)]
-
     def _body(self, width: int, height: int) -> list[Text]:
         styles, found, self._clicks = styles_of(self.app), self._found, {}
         if found is None:
-            text = Text(printable(self._failure), styles.bad) or Text("Comparing…", styles.warning)
+            text = self._failure or Text("Comparing…", styles.warning)
             return [Text(), *text.wrap(self.app.console, width)]
         gap, outcome = [Text()] * (height > 30), found.verdict.outcome
         sentence = printable(found.sentence(lambda name: wording.shortened(name, width // 3)))
@@ -258,3 +207,14 @@ class ComparisonScreen(Screen[Value | None], inherit_bindings=False):
             if index == self._index:
                 lines[-1].stylize(styles.cursor)
         return lines + [Text()] * (height - len(lines))
+
+
+_key(_GROUP, "enter", "Show the tensor in the IR")(ComparisonScreen.show_in_ir)
+_key(_GROUP, "D", "First fault")(ComparisonScreen.first_fault)
+_key(_GROUP, "n", "Next fault")(lambda page: page.next_fault(+1))
+_key(_GROUP, "N", "Previous fault")(lambda page: page.next_fault(-1))
+_key(_GROUP, "tab", "Pairs, unpaired, changes")(lambda page: page.next_list(+1))
+_key(_GROUP, "shift+tab", "Previous list")(lambda page: page.next_list(-1))
+_key(_GROUP, "escape d", "Back to the IR")(lambda page: page.dismiss(None))
+_key.add_moves(_GROUP, ComparisonScreen.step)
+_key.add_common(_GROUP)

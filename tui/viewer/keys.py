@@ -10,15 +10,14 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from onetui import overview, viewing, wording
 from onetui.formats.arrays import write_array
 from onetui.ir import Error
 from onetui.runtime.regions import Index, Tensor
-from onetui.tui.actions import Action
-from onetui.tui.dialogs import Reader, ask, ask_where, choose
-from onetui.tui.help import key_columns, key_sections
+from onetui.tui.dialogs import ask, ask_where, choose
+from onetui.tui.page import Keys
 from onetui.tui.viewer.grid import Grid
 from onetui.tui.viewer.maps import HeatMap, Picture, Sheet
 from onetui.tui.viewer.scene import Other, View
@@ -30,22 +29,12 @@ from onetui.workbench import Job
 if TYPE_CHECKING:
     from onetui.tui.viewer.screen import Viewer
 
-Handler: TypeAlias = "Callable[[Viewer], object]"
-
 VIEWS: tuple[type[View], ...] = (Grid, HeatMap, Sheet, Picture, Histogram, Ranges, Working)
-VIEWER_ACTIONS: list[Action] = []
+VIEWER_KEYS = _key = Keys()
 
 _VIEWS, _MOVING, _VALUES = "Tensor viewer: views", "Tensor viewer: moving", "Tensor viewer: values"
 _CLOSER: dict[type[View], type[View]] = {Sheet: HeatMap, Ranges: HeatMap, Grid: Working}
 _FAR = sys.maxsize
-
-
-def _key(group: str, keys: str, title: str) -> Callable[[Handler], Handler]:
-    def register(run: Handler) -> Handler:
-        VIEWER_ACTIONS.append(Action(tuple(keys.split()), title, group, run))
-        return run
-
-    return register
 
 
 def _show(kind: type[View], viewer: Viewer) -> None:
@@ -79,20 +68,7 @@ def go_back(viewer: Viewer) -> None:
         viewer.dismiss()
 
 
-@_key(_VIEWS, "ctrl+p", "Every action by name")
-def palette(viewer: Viewer) -> None:
-    choices = [(f"{each.title:44}{each.key_names}", each) for each in VIEWER_ACTIONS]
-    choose(viewer, "Action", choices, lambda chosen: viewer.attempt(lambda: chosen.run(viewer)))
-
-
-@_key(_VIEWS, "?", "Help")
-def help_(viewer: Viewer) -> None:
-    viewer.app.push_screen(
-        Reader("Keys", functools.partial(key_columns, key_sections(VIEWER_ACTIONS)))
-    )
-
-
-_key(_VIEWS, "q", "Quit")(lambda viewer: viewer.app.exit())
+VIEWER_KEYS.add_common(_VIEWS)
 
 _key(_MOVING, "down j", "Down")(lambda viewer: viewer.move(+1, 0))
 _key(_MOVING, "up k", "Up")(lambda viewer: viewer.move(-1, 0))

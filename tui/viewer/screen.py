@@ -10,18 +10,15 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.screen import Screen
-from textual.strip import Strip
 
 from onetui import wording
 from onetui.ir import Error
 from onetui.ir.text import literals
 from onetui.runtime.regions import Index, Tensor, at
-from onetui.tui.bars import KeyBar
-from onetui.tui.jobs import Jobs
-from onetui.tui.lines import Lines, flowed, spread
+from onetui.tui.lines import flowed, spread
+from onetui.tui.page import Page, Part
 from onetui.tui.style import styles_of
-from onetui.tui.viewer.keys import VIEWER_ACTIONS, VIEWS
+from onetui.tui.viewer.keys import VIEWER_KEYS, VIEWS
 from onetui.tui.viewer.scene import Pending, Scene, View
 from onetui.viewing import Viewed
 from onetui.viewpoint import spelled
@@ -33,63 +30,28 @@ _HINTS = (
 )  # fmt: skip
 
 
-class _Part(Lines):
-    def __init__(self, draw: Callable[[int, int], list[Text]], id: str) -> None:
-        super().__init__()
-        self._draw, self.id = draw, id
-        self._rendered: dict[int, tuple[Text, Strip]] = {}
-
-    def draw(self, width: int, height: int) -> list[Text]:
-        return self._draw(width, height) if width and height else []
-
-    def render_line(self, y: int) -> Strip:
-        """A picture's lines are slow to render, and stay the same while the cursor moves."""
-        text, known = self.lines[y] if y < len(self.lines) else Text(), self._rendered.get(y)
-        if not known or known[0] is not text or known[1].cell_length != self.size.width:
-            known = self._rendered[y] = text, super().render_line(y)
-        return known[1]
-
-
-class Viewer(Screen[None], inherit_bindings=False):
-    ALLOW_SELECT = False
-    DEFAULT_CSS = """
-    Viewer _Part { height: 1; padding: 0 1; }
-    Viewer #heading { background: $panel; }
-    Viewer #view { height: 1fr; }
-    """
+class Viewer(Page[None]):
+    KEYS = VIEWER_KEYS
 
     def __init__(self, bench: Workbench, viewed: Viewed, tensor: Tensor) -> None:
         super().__init__()
         self.bench = bench
-        self.jobs = Jobs(self, self.report)
         self.scene = Scene(viewed, tensor, self.jobs, self.redraw)
         self.views: dict[type[View], View] = {kind: kind() for kind in VIEWS}
         self.view: View = self.views[VIEWS[0]]
         self.came_from: list[View] = []  # by Enter, for Esc to go back to
-        self._message = Text()
         self._tabs: list[tuple[int, type[View]]] = []  # where each ends
-        self._canvas, self._key_bar = _Part(self._draw_view, "view"), KeyBar()
-        self._by_key = {key: each for each in VIEWER_ACTIONS for key in each.keys}
+        self._canvas = Part("body", self._draw_view)
 
     def compose(self) -> ComposeResult:
-        yield _Part(self._draw_heading, "heading")
-        yield _Part(self._draw_tabs, "tabs")
+        yield Part("heading", self._draw_heading)
+        yield Part("tabs", self._draw_tabs)
         yield self._canvas
-        yield _Part(self._draw_status, "status")
-        yield self._key_bar
+        yield Part("status", self._draw_status)
+        yield self.key_bar
 
     def on_mount(self) -> None:
-        self.set_interval(0.1, self._show_progress)
         self.redraw()
-
-    def on_unmount(self) -> None:
-        self.jobs.stop()
-
-    def on_key(self, event: events.Key) -> None:
-        key = event.character if event.is_printable else event.key
-        if found := self._by_key.get(key or ""):
-            event.stop()
-            self.attempt(lambda: found.run(self))
 
     def on_click(self, event: events.Click) -> None:
         x, y = event.screen_offset - self._canvas.content_region.offset
@@ -99,23 +61,13 @@ class Viewer(Screen[None], inherit_bindings=False):
         elif 0 <= y < self._canvas.size.height and x >= 0 and self.scene.tensor.array.size:
             self.attempt(lambda: self.view.click(self.scene, x, y))
 
-    def on_mouse_scroll_down(self) -> None:
-        self.attempt(lambda: self.move(+3, 0))
-
-    def on_mouse_scroll_up(self) -> None:
-        self.attempt(lambda: self.move(-3, 0))
-
     # What keys call
 
     def attempt(self, change: Callable[[], object]) -> None:
-        self._message = Text()
         try:
-            change()
-        except Error as error:
-            self.report(error)
+            super().attempt(change)
         except Pending:
             self.say("The difference is still being computed.")
-        self.redraw()
 
     def show(self, kind: type[View]) -> None:
         self.view, self.came_from = self.views[kind], []
@@ -125,24 +77,10 @@ class Viewer(Screen[None], inherit_bindings=False):
             _ = self._canvas.lines  # a view moves by the layout that it has drawn
             self.view.move(self.scene, down, across)
 
-    def say(self, message: str, *, bad: bool = False) -> None:
-        styles = styles_of(self.app)
-        self._message = Text(literals.printable(message), styles.bad if bad else styles.warning)
-        self.redraw()
-
-    def report(self, error: Exception) -> None:
-        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
-
     def redraw(self) -> None:
         flip = [("v", "real" if self.scene.stored else "stored")] * bool(self.scene.tensor.quant)
-        self._key_bar.hints = (("Esc", "back"), *self.view.hints, *flip, *_HINTS)
-        for part in self.query(Lines):
-            part.redraw()
-
-    def _show_progress(self) -> None:
-        if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self._key_bar.busy:
-            self._key_bar.busy = busy
-            self._key_bar.redraw()
+        self.key_bar.hints = (("Esc", "back"), *self.view.hints, *flip, *_HINTS)
+        super().redraw()
 
     # Drawing
 
@@ -187,8 +125,8 @@ class Viewer(Screen[None], inherit_bindings=False):
 
     def _draw_status(self, width: int, _: int) -> list[Text]:
         scene, styles = self.scene, styles_of(self.app)
-        if self._message or not scene.tensor.array.size:
-            return [self._message]
+        if not scene.tensor.array.size:
+            return []
         index, line, facts = scene.point.index, Text(), []
         with contextlib.suppress(Pending, Error, ValueError):  # the view says which
             line.append(f"{spelled(index)} ", styles.key).append(

@@ -24,7 +24,7 @@ def command(which: Path | None, plugins: tuple[Path, ...], theme: str, as_json: 
     numbered = {str(number): path for number, path in enumerate(built_in(), 1)}
     if which and str(which).isdecimal() and str(which) not in numbered:
         raise click.UsageError(f"the lessons are 1 to {len(numbered)}")
-    lesson = which and read_lesson(numbered.get(str(which), which), plugins)
+    lesson = read_lesson(numbered.get(str(which), which), plugins) if which else None
     if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
         from onetui.tui.course import Course
 

@@ -116,9 +116,10 @@ def _rows(history: History) -> list[_Row]:
                     place(patch.graph, end, after.get(end), step)
         graphs = {graph.id: graph for graph in replay.working.live_graphs()}
         for graph in (graphs[id] for id in graphs.keys() - called):
-            ops = {(1, key): node for node, key in graph.key_of.items()}
-            for at, what in (*ends((graph.inputs, graph.outputs)).items(), *ops.items()):
-                place(graph.id, at, what, step)
+            for at, value in ends((graph.inputs, graph.outputs)).items():
+                place(graph.id, at, value, step)
+            for op, key in graph.key_of.items():
+                place(graph.id, (1, key), op, step)
         for dropped in called - graphs.keys():
             for id, at in [pair for pair in live if pair[0] == dropped]:
                 place(id, at, None, step)
