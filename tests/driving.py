@@ -5,6 +5,7 @@ import contextlib
 from onetui.samples import SAMPLES
 from onetui.subject import Subject
 from onetui.tui.app import OneTui
+from onetui.tui.bars import KeyBar
 from onetui.workbench import Workbench
 
 
@@ -22,6 +23,8 @@ class Driver:
         await self.pilot.press(*keys)
         await self.pilot.pause()
         while any(hasattr(s, "jobs") and not s.jobs.idle for s in self.app.screen_stack):
+            await self.pilot.pause(0.01)
+        while any(bar.busy for bar in self.app.screen.query(KeyBar)):
             await self.pilot.pause(0.01)
         await self.pilot.pause()
         return self.text()

@@ -35,6 +35,7 @@ class _Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         command: click.Command = importlib.import_module(f"{__name__}.commands.{cmd_name}").command
+        command.short_help = command.get_short_help_str(200)  # a whole sentence
         return command
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
