@@ -54,6 +54,7 @@ modules = [
   'detection',
   'fourier',
   'normalization',
+  'old_cells',
   'pooling',
   'program',
   'sampling',

@@ -11,7 +11,7 @@ from onetui.ir.geometry import ACTIVATION, dims_of_rank
 from onetui.ir.graph import Node, Value
 from onetui.ir.ops.cells import GATES, directions
 from onetui.ir.ops.layers import check_bias
-from onetui.ir.types import Shape, TensorType
+from onetui.ir.types import Quantization, Shape, TensorType
 
 if TYPE_CHECKING:
     from onetui.ir.builder import Builder
@@ -36,13 +36,34 @@ def _separate(node: Node) -> bool:
     return node.op.startswith("bidirectional") and not node["merge_outputs"]
 
 
+def _is_basic(node: Node) -> bool:
+    return node.op == "lstm" and node["kernel_type"] == "basic"
+
+
+def _basic_shapes(node: Node) -> list[Shape]:
+    """Of the hidden state, the cell state, the input joined to the old state, and the gates."""
+    names = "input, hidden state, weights, bias and cell state"
+    require(len(node.inputs) == 5 and all(node.inputs), f"the basic kernel takes the {names}")
+    batch, depth = dims_of_rank(node.input(0), 2, "input")
+    cells = dims_of_rank(node.input(1), 2, "hidden state")[1]
+    state = batch, cells
+    shapes = state, (4 * cells, depth + cells), (4 * cells,), state
+    for value, shape in zip(node.operands[1:], shapes, strict=True):
+        require(value.dims == shape, f"{value} is {value.type}, not {list(shape)}")
+    return [state, state, (batch, depth + cells), (batch, 4 * cells)]
+
+
 def _elements(node: Node) -> list[TensorType]:
+    if _is_basic(node):
+        hidden, state = node.input(1).type, node.input(4).type
+        sums = TensorType(state.dtype, None, state.quant and Quantization(2**-12))
+        return [hidden, state, node.input(0).type, sums]
     return [node.input(0).type] * (1 + _separate(node))
 
 
 def _shapes(node: Node) -> list[Shape]:
-    if node.op == "lstm":
-        require(node["kernel_type"] == "full", "the basic LSTM kernel is not supported")
+    if _is_basic(node):
+        return _basic_shapes(node)
     passes, outer = directions(node), node.input(0).dims[:-1]
     for direction in passes:
         require(direction.input.dims[:-1] == outer, "the two inputs differ in batch or length")
@@ -100,7 +121,8 @@ _declare(
 _declare(
     "lstm",
     _ONE_WAY_LSTM,
-    "One step of a long short-term memory layer.",
+    "One step of a long short-term memory layer. The basic kernel has five operands: input, "
+    "hidden state, weights, bias and cell state.",
     kernel_type=OneOf("full", "basic"),
 )
 _declare(

@@ -26,13 +26,13 @@ from onetui.runtime.linear import (
 )
 
 
-def _applied(layer: Kernel, input: Array) -> Array:
+def applied(layer: Kernel, input: Array) -> Array:
     """A kernel's result, as bytes."""
     layer(np.ascontiguousarray(input), result := np.empty(layer.sizes[1], np.uint8))
     return result
 
 
-def _stacked(weights: Sequence[Value], biases: Sequence[Value | None], input: DType) -> Filters:
+def stacked(weights: Sequence[Value], biases: Sequence[Value | None], input: DType) -> Filters:
     """The gates' filters as those of one dense layer."""
     pairs = zip(weights, biases or [None] * len(weights), strict=True)
     parts = [Filters.of(_as_matrix(part), bias, input) for part, bias in pairs]
@@ -48,7 +48,7 @@ def _as_matrix(weights: Value) -> Value:
     return weights if weights.rank == 2 else weights.holding(np.diag(weights.array))
 
 
-def _rows(count: int, filters: Filters) -> Sweep:
+def rows_of(count: int, filters: Filters) -> Sweep:
     return Sweep.of_rows(count, filters.weights.shape[3])
 
 
@@ -78,7 +78,7 @@ class _Pass:
     def run(self, context: Context, arrays: dict[int, Array]) -> Array:
         layer, dtype = self.layer, self.layer.input.dtype.numpy
         states = [np.array(arrays[state.id], order="C") for state in layer.states]
-        drives = map(_applied, self.drives, (arrays[value.id] for value in self.inputs))
+        drives = map(applied, self.drives, (arrays[value.id] for value in self.inputs))
         result = np.empty((*layer.input.dims[:-1], layer.width), dtype)
         self.recurrence(states[0], states[1] if states[1:] else np.empty(0), *drives, result)
         for variable, state in zip(layer.states, states, strict=True):
@@ -97,10 +97,10 @@ class _Pass:
         def dense(
             count: int, weights: Sequence[Value], bias: Sequence[Value | None] = (), clip: float = 0
         ) -> Kernel:
-            filters = _stacked(weights, bias, DType.F32)
+            filters = stacked(weights, bias, DType.F32)
             bound = clip if clip > 0 else np.inf
             asymmetric = node["asymmetric_quantize_inputs"]
-            return float_layer(_rows(count, filters), filters, -bound, bound, asymmetric)
+            return float_layer(rows_of(count, filters), filters, -bound, bound, asymmetric)
 
         def real(values: Sequence[Value]) -> list[Array]:
             return [Filters.of(value, None, DType.F32).real() for value in values]
@@ -133,18 +133,18 @@ class _Pass:
         def dense(count: int, filters: Filters, input: Value, result: DType) -> Kernel:
             scales = filters.scales * np.float32(input.scale) / np.repeat(units, layer.cells)
             stage = OutputStage(*result.limits, "fixed_point", scales)
-            return integer_layer(_rows(count, filters), filters, input, result, stage)
+            return integer_layer(rows_of(count, filters), filters, input, result, stage)
 
-        filters = _stacked(layer.weights, self.early_bias, DType.I8)
+        filters = stacked(layer.weights, self.early_bias, DType.I8)
         drive = dense(self.steps * self.batch, filters, layer.input, DType.I16)
-        feedback = dense(self.batch, _stacked(layer.recurrent, (), DType.I8), hidden, DType.I32)
+        feedback = dense(self.batch, stacked(layer.recurrent, (), DType.I8), hidden, DType.I32)
         # Before a projection LiteRT negates this zero point, which moves where codes saturate.
         made_zero = -made.zero_point if layer.projection else made.zero_point
         recurrence = self._recurrence(feedback, self._integer_projection(made.scale, made_zero))
         peepholes = [value.array for value in layer.peepholes]
         recurrence.prepare(
             "tanh",
-            _in_steps(node["cell_clip"], cell),
+            in_steps(node["cell_clip"], cell),
             _with_candidate(peepholes) if peepholes else None,
             [value.array for value in layer.norms] or None,
             [value.array for value in layer.bias],
@@ -165,21 +165,21 @@ class _Pass:
         layer, hidden = self.layer, self.layer.states[0]
         if layer.projection is None:
             return None
-        filters = _stacked([layer.projection], [layer.projection_bias], DType.I8)
+        filters = stacked([layer.projection], [layer.projection_bias], DType.I8)
         scales = filters.scales * np.float32(scale) / np.float32(hidden.scale)
-        clip = _in_steps(self.node["proj_clip"], self.node.output)
+        clip = in_steps(self.node["proj_clip"], self.node.output)
         low, high = (-clip, clip) if clip else DType.I8.limits
         stage = OutputStage(low, high, "fixed_point", scales, hidden.zero_point)
-        sweep = _rows(self.batch, filters)
+        sweep = rows_of(self.batch, filters)
         return fused(sweep, filters.weights, np.int8, zero, filters.bias, stage)
 
 
-def _in_steps(clip: float, value: Value) -> int:
+def in_steps(clip: float, value: Value) -> int:
     """A clip in a tensor's stored units; 0 for none."""
     return int(np.clip(np.float32(clip) / np.float32(value.scale), 0, value.dtype.limits[1]))
 
 
-@kernel("lstm", "unidirectional_sequence_lstm", on=(DType.F32, DType.I8))
+@kernel("unidirectional_sequence_lstm", on=(DType.F32, DType.I8))
 @kernel("bidirectional_sequence_lstm", on=(DType.F32,))
 @kernel("rnn", "unidirectional_sequence_rnn", "bidirectional_sequence_rnn", on=(DType.F32,))
 def recurrent(node: Node) -> Binding:
@@ -203,7 +203,7 @@ def svdf(node: Node) -> Binding:
     floats = input.dtype is DType.F32
     wanted = DType.F32 if floats else DType.I16
     require(state.dtype is wanted, f"the state must be {wanted}, not {state.dtype}")
-    features = _stacked([node.input(1)], (), input.dtype)
+    features = stacked([node.input(1)], (), input.dtype)
     # Each unit is a group of its own, over the memories of its filters.
     time, sweep = Filters.of(node.input(2), None, wanted), Sweep.of_rows(batch, state.dims[1])
     weights = (time.real() if floats else time.weights).reshape(units, 1, 1, -1)
@@ -211,21 +211,21 @@ def svdf(node: Node) -> Binding:
     time = replace(time, weights=weights, bias=bias)
     if floats:
         asymmetric = node["asymmetric_quantize_inputs"]
-        first = float_layer(_rows(batch, features), features, asymmetric=asymmetric)
+        first = float_layer(rows_of(batch, features), features, asymmetric=asymmetric)
         finish = Activate(node["act"], batch * units)
         second: Kernel = Chain((float_layer(sweep, time), 0, 1), (finish, 1, 1))
     else:  # As in LiteRT, the multipliers are float32 and the activation is left out.
         scales = np.float32(input.scale) * features.scales / np.float32(state.scale)
         stage = OutputStage(*wanted.limits, "fixed_point", scales)
-        first = integer_layer(_rows(batch, features), features, input, wanted, stage)
+        first = integer_layer(rows_of(batch, features), features, input, wanted, stage)
         scale = np.float32(state.scale) * np.float32(node.input(2).scale) / np.float32(result.scale)
         stage = OutputStage(*DType.I8.limits, "fixed_point", scale, result.zero_point)
         second = integer_layer(sweep, time, state, DType.I8, stage, wrapping=True)
 
     def run(context: Context, frame: Array, *rest: Array) -> Array:
-        newest = _applied(first, frame).view(wanted.numpy).reshape(-1, 1)
+        newest = applied(first, frame).view(wanted.numpy).reshape(-1, 1)
         memories = np.concatenate([rest[3].reshape(-1, memory)[:, 1:], newest], 1)
         context.assign(state, memories)
-        return _applied(second, memories).view(result.dtype.numpy).reshape(result.dims)
+        return applied(second, memories).view(result.dtype.numpy).reshape(result.dims)
 
     return Function(run, contextual=True)

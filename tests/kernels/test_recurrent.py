@@ -172,6 +172,50 @@ def test_integer_lstm_matches_litert(op):
         assert_matches_litert(twice(b, op, *operands, quant=result, **attrs, **cell.clips()))
 
 
+def test_lstm_with_gates_in_bytes_matches_litert():
+    for rng in seeds(CASES):
+        b, cell, batch = Builder(), Lstm(rng), int(rng.integers(1, 4))
+        cell.projected, cell.peepholes = True, False
+        x = b.input(TensorType(I8, (batch, cell.depth), activations(rng, I8, 0.005, 0.02)))
+        result = Quantization(rng.uniform(0.004, 0.01), rng.integers(-20, 20))
+        states = [
+            variable((batch, cell.width), I8, result),
+            variable((batch, cell.cells), I16, Quantization(2.0**-15)),
+        ]
+        parts = cell.parts(I8, I16, integer_bias(rng))
+        parts[-1] = integer_bias(rng)(cell.width)  # LiteRT cannot do without
+        norms = cell.gates(lambda: small(cell.rng, I16, cell.cells))  # noqa: B023
+        scales = rng.uniform([1e-4, 0.01, 0.01], [1e-3, 0.05, 0.05], (4, 3)).flat
+        sums = [TensorType(I8, (0,), Quantization(s, rng.integers(-20, 20))) for s in scales]
+        attrs = {"intermediates": sums, "act": "tanh", "quant": result, **cell.clips()}
+        assert_matches_litert(twice(b, "lstm", x, *parts, *states, *norms, **attrs))
+
+
+@pytest.mark.parametrize("dtype", [F32, DType.U8], ids=str)
+def test_basic_lstm_matches_litert(dtype):
+    for rng in seeds(CASES):
+        b, (batch, depth, cells) = Builder(), rng.integers(1, [4, 24, 24]).tolist()
+        weights, bias = small(rng, dtype, 4 * cells, depth + cells), small(rng, F32, 4 * cells)
+        codes, wide = (F32, None), (F32, None)
+        if dtype is not F32:
+            codes, wide = (dtype, Quantization(2**-7, 128)), (I16, Quantization(2**-11))
+            bias = integer_bias(rng)(4 * cells)
+        x, hidden, state = (
+            b.input(TensorType(kind, (batch, size), quant))
+            for (kind, quant), size in ((codes, depth), (codes, cells), (wide, cells))
+        )
+        attrs = {"kernel_type": "basic", "act": "tanh"}
+        results = b.results("lstm", x, hidden, weights, bias, state, **attrs)
+        assert_matches_litert(built(b, results))
+
+
+def test_a_basic_lstm_keeps_variable_states():
+    rng, b = np.random.default_rng(0), Builder()
+    x, states = b.input(TensorType(F32, (2, 3))), (variable((2, 4)), variable((2, 4)))
+    operands = x, states[0], small(rng, F32, 16, 7), small(rng, F32, 16), states[1]
+    assert_matches_litert(twice(b, "lstm", *operands, kernel_type="basic", act="tanh"))
+
+
 @pytest.mark.usefixtures("isa")
 def test_integer_svdf_matches_litert():
     for rng in seeds(CASES):
