@@ -11,8 +11,8 @@ from onetui.ir.builder import expansion
 from onetui.ir.geometry import Window
 from onetui.ir.ops import convolutions, layers, pooling
 from onetui.ir.text import brief, literals
-from onetui.runtime.element import Element
-from onetui.runtime.element_steps import spelled
+from onetui.runtime.analysis.element import Element
+from onetui.runtime.analysis.element_steps import spelled
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.problems import problem
 

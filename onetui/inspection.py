@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
 from onetui.passes.history import History
-from onetui.runtime.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.analysis.difference import Outcome, Verdict, judge, worst
+from onetui.runtime.analysis.statistics import Summary, summarize
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.problems import problem
-from onetui.runtime.statistics import Summary, summarize
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.subject import Guess
 from onetui.workbench import Job, Workbench
 

@@ -17,7 +17,7 @@ from onetui.passes.plugins import installed_passes, load_plugin
 from onetui.passes.presets import PRESETS
 from onetui.passes.profile_data import PROFILE_PASS
 from onetui.passes.rule import Pass
-from onetui.runtime.cache import TensorCache
+from onetui.runtime.tracing.cache import TensorCache
 from onetui.settings import Settings
 
 

@@ -17,11 +17,11 @@ from onetui.ir import Array, Graph, Module, Value
 from onetui.ir.lookup import find_value
 from onetui.model import Model, load
 from onetui.runtime import feeds
-from onetui.runtime.statistics import as_numbers
+from onetui.runtime.analysis.statistics import as_numbers
 from onetui.settings import Settings
 
 if TYPE_CHECKING:
-    from onetui.counterpart import Counterpart
+    from onetui.comparison.counterpart import Counterpart
 
 IN_MEMORY = "an array"  # the source of an input that no file holds
 
@@ -46,7 +46,7 @@ class Subject:
         model = model or load(settings.model, settings.shapes, settings.signature)
         counterpart = None
         if settings.compares:
-            from onetui.counterpart import Counterpart
+            from onetui.comparison.counterpart import Counterpart
 
             counterpart = Counterpart.open(settings, model.module)
         classes = _classes(model.module, settings)

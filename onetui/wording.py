@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onetui.ir import Quantization
 from onetui.ir.text.literals import printable
-from onetui.runtime.statistics import Summary
+from onetui.runtime.analysis.statistics import Summary
 
 
 def shortened(text: str, width: int) -> str:

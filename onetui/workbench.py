@@ -12,24 +12,24 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
-from onetui.breakpoints import Breakpoint
-from onetui.cursor import Cursor
+from onetui.debugging.breakpoints import Breakpoint
 from onetui.formats.inputs import Feed
 from onetui.ir import Array, Graph, Module, Node, Value
 from onetui.ir.text import brief
-from onetui.listing import Listing
+from onetui.listing.cursor import Cursor
+from onetui.listing.rows import Listing
 from onetui.model import History
 from onetui.passes.diff import Diff
 from onetui.passes.history import Replay, Stage, Step
 from onetui.passes.working import Key, WorkingGraph
 from onetui.pipeline import Branch, Pipeline
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.trace import CallPath, ModuleTrace
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import CallPath, ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
 
 if TYPE_CHECKING:
-    from onetui.comparing import Comparer
+    from onetui.comparison.comparer import Comparer
     from onetui.runtime.comparison.result import Pair
 
 T = TypeVar("T")
@@ -207,7 +207,7 @@ class Workbench:
     @property
     def comparer(self) -> Comparer:
         """A job that compares the model as loaded with its counterpart, and keeps the result."""
-        from onetui.comparing import Comparer
+        from onetui.comparison.comparer import Comparer
 
         if self._comparer is None or self._comparer.subject is not self.subject:
             self._comparer = Comparer(self.subject)

@@ -18,8 +18,8 @@ from onetui.passes.profile_data import PROFILE_PASS, with_profile_data, without_
 from onetui.passes.rule import Pass, Rule
 from onetui.passes.verdicts import Checker
 from onetui.passes.working import Patch, WorkingModule
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.difference import Verdict
+from onetui.runtime.analysis.difference import Verdict
+from onetui.runtime.tracing.cache import TensorCache
 
 
 class Step:

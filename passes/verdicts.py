@@ -9,11 +9,11 @@ from onetui.ir import Array, Error, Module, Node, TensorType, Value
 from onetui.passes.engine import Rewritten
 from onetui.passes.rule import Numerics
 from onetui.passes.working import WorkingModule
-from onetui.runtime.cache import TensorCache
+from onetui.runtime.analysis.difference import LEAST_SIGMOID, Outcome, Verdict, judge, worst
 from onetui.runtime.context import Context
-from onetui.runtime.difference import LEAST_SIGMOID, Outcome, Verdict, judge, worst
 from onetui.runtime.eager import NodeRunner
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace
 
 
 class Checker:

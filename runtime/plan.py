@@ -23,10 +23,10 @@ from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
-from onetui.runtime.deferral import Padded, Turned, in_stored_order
 from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
 from onetui.runtime.fallback import lacks_lowering
-from onetui.runtime.places import Block, Frame, Places, lay_out
+from onetui.runtime.memory.deferral import Padded, Turned, in_stored_order
+from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 
 _REMEMBERED_PLANS = 8
 

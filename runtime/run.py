@@ -10,7 +10,7 @@ from onetui.ir import Array, Module
 from onetui.ir.lookup import find_value
 from onetui.runtime import feeds
 from onetui.runtime.context import Context
-from onetui.runtime.places import Frame
+from onetui.runtime.memory.places import Frame
 from onetui.runtime.plan import execute
 
 

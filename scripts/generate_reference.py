@@ -10,9 +10,8 @@ import itertools
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from onetui import reference
 from onetui.ir.declaration import OpDecl, core_ops
-from onetui.ops import functions
+from onetui.ops import functions, reference
 from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS

@@ -15,7 +15,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 
 async def drawing() -> str:
-    from driving import driving
+    from support.driving import driving
 
     async with driving(size=(150, 34)) as screen:
         await screen.press("/", *"edges/relu", "enter", *"]]]]", ">", ">", ">", ">", ">")

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from commanding import onetui
 from support import ROOT
+from support.commanding import onetui
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 

@@ -7,10 +7,10 @@ from collections import Counter
 from rich.text import Text
 
 from onetui import wording
-from onetui.debugger import whereabouts
+from onetui.debugging.debugger import whereabouts
 from onetui.inspection import Outputs
 from onetui.ir.text.literals import printable
-from onetui.runtime.difference import Outcome, worst
+from onetui.runtime.analysis.difference import Outcome, worst
 from onetui.tui.lines import Lines, flowed, spread
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.workbench import Workbench

@@ -10,8 +10,8 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input, OptionList, Static
 
-from onetui.breakpoints import SYNTAX
-from onetui.debugger import Debugger
+from onetui.debugging.breakpoints import SYNTAX
+from onetui.debugging.debugger import Debugger
 from onetui.ir import Error
 from onetui.ir.text.literals import printable
 from onetui.tui.dialogs import Dialog

@@ -13,7 +13,7 @@ from rich.style import Style
 from rich.text import Text
 
 from onetui.ir import Array, TensorType
-from onetui.runtime.regions import Tensor, plane_axes
+from onetui.runtime.analysis.regions import Tensor, plane_axes
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"

@@ -12,13 +12,14 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 
-from onetui import cost_tables, costs, wording
-from onetui.cost_tables import Table
-from onetui.costs import Totals
+from onetui import wording
 from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
+from onetui.profiling import costs, tables
+from onetui.profiling.costs import Totals
+from onetui.profiling.tables import Table
 from onetui.runtime import feeds
-from onetui.runtime.profile import Profile, profile
+from onetui.runtime.profiling.profile import Profile, profile
 from onetui.tui import charts
 from onetui.tui.dialogs import ask_where
 from onetui.tui.help import Sections
@@ -101,10 +102,10 @@ class CostPage(Page[Node | None]):
             return None
         if key not in self._tables:
             table = {
-                "ops": lambda: cost_tables.of_ops(found, self.order),
-                "op types": lambda: cost_tables.of_types(found, self.order),
-                "passes": lambda: cost_tables.of_passes(self._stages or ()),
-                "arena plan": lambda: cost_tables.of_arena(found),
+                "ops": lambda: tables.of_ops(found, self.order),
+                "op types": lambda: tables.of_types(found, self.order),
+                "passes": lambda: tables.of_passes(self._stages or ()),
+                "arena plan": lambda: tables.of_arena(found),
             }[self.tab]()
             columns = zip(table.headings, *table.rows, strict=True)
             self._tables[key] = table, [max(map(len, column)) for column in columns]
@@ -120,7 +121,7 @@ class CostPage(Page[Node | None]):
         styles, bench = styles_of(self.app), self.bench
         when = f" after rewrite {bench.span.stop}" if bench.span else " as loaded"
         name = wording.shortened(bench.subject.settings.model.name, width // 3)
-        time = cost_tables.totals(self.found)[0] if self.found else ""
+        time = tables.totals(self.found)[0] if self.found else ""
         return [spread(Text.assemble((name, styles.title), when), Text(time), width)]
 
     def _body(self, width: int, height: int) -> list[Text]:
@@ -130,7 +131,7 @@ class CostPage(Page[Node | None]):
                 Text(),
                 *(self.message or Text("Timing…", styles.dim)).wrap(self.app.console, width),
             ]
-        _, arithmetic, memory = map(printable, cost_tables.totals(found))
+        _, arithmetic, memory = map(printable, tables.totals(found))
         lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
         lines += self._memory(found, width, max(height // 6, 2), styles)
         tabs = Text()

@@ -12,12 +12,13 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.widget import Widget
 
-from onetui import inspection, reopening, wording
-from onetui.debugger import Debugger
+from onetui import inspection, wording
+from onetui.debugging.debugger import Debugger
 from onetui.inspection import Inspected
 from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
 from onetui.model import History
+from onetui.sessions import reopening
 from onetui.tui.actions import actions
 from onetui.tui.actions.comparing import keep_compared, open_comparison
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar

@@ -14,8 +14,8 @@ from onetui import wording
 from onetui.inspection import Remark
 from onetui.ir import Node, Value
 from onetui.ir.text import brief
-from onetui.lanes import Cell, has_branches, lanes
-from onetui.listing import Row
+from onetui.listing.lanes import Cell, has_branches, lanes
+from onetui.listing.rows import Row
 from onetui.tui.lines import spread, to_strip
 from onetui.tui.style import Styles, styles_of
 from onetui.workbench import Workbench

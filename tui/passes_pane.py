@@ -7,7 +7,7 @@ from textual import events
 from textual.message import Message
 
 from onetui import wording
-from onetui.runtime.difference import worst
+from onetui.runtime.analysis.difference import worst
 from onetui.tui.lines import Lines, spread
 from onetui.tui.style import VERDICT_SIGNS, styles_of
 from onetui.workbench import Workbench

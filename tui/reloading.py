@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
-from onetui import reopening
-from onetui.draft import Draft
 from onetui.formats.files import naming_errors, read_text
 from onetui.ir import Error
 from onetui.ir.shapes import pinned
 from onetui.model import Model
+from onetui.sessions import reopening
+from onetui.sessions.draft import Draft
 from onetui.tui.dialogs import choose
 
 if TYPE_CHECKING:

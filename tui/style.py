@@ -10,7 +10,7 @@ from rich.style import Style
 from textual.app import App
 from textual.theme import Theme
 
-from onetui.runtime.difference import Outcome
+from onetui.runtime.analysis.difference import Outcome
 
 _COLOURS = {
     "dark": {

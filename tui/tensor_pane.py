@@ -6,11 +6,12 @@ import math
 
 from rich.text import Text
 
-from onetui import comparison_wording, wording
+from onetui import wording
+from onetui.comparison import phrases
 from onetui.inspection import Inspected
 from onetui.ir import Array
 from onetui.ir.text import literals
-from onetui.runtime.statistics import Summary
+from onetui.runtime.analysis.statistics import Summary
 from onetui.tui import charts
 from onetui.tui.lines import Lines, flowed, spread
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
@@ -53,7 +54,7 @@ def _error(found: Inspected, styles: Styles) -> list[Text]:
         return []
     if not pair.total.differing and not pair.is_fault:
         return [Text("equals its pair", styles.good)]
-    outcome, figures = pair.verdict.outcome, comparison_wording.figures(pair)
+    outcome, figures = pair.verdict.outcome, phrases.figures(pair)
     first = Text.assemble(("pair's SNR ", styles.dim), f"{figures.pop('SNR dB')}")
     rest = (Text.assemble((f"{k} ", styles.dim), text) for k, text in figures.items() if text)
     return [first, Text(f"op {VERDICT_SIGNS[outcome]} {outcome}", styles.verdict(outcome)), *rest]

@@ -77,11 +77,11 @@ def _settings(flags: dict[str, Any]) -> Settings:
     """MODEL may be a saved session, over which the flags that were typed prevail."""
     if flags["model"].suffix.lower() != ".onetui":
         return Settings(**flags)
-    from onetui import session
+    from onetui.sessions import session_file
 
     source = click.get_current_context().get_parameter_source
     typed = {k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE}
-    saved = session.load(typed.pop("model"), flags["plugins"])
+    saved = session_file.load(typed.pop("model"), flags["plugins"])
     if "against" not in flags or typed.keys() & {"other", "against"}:
         saved = replace(saved, other=None, against=None)
     if not flags["passes"] and saved.step is None:  # saved with the model shown as loaded

@@ -13,7 +13,7 @@ import click
 
 from onetui.ir import Dynamic, TensorType, Value
 from onetui.ir.text.literals import printable
-from onetui.runtime.difference import Outcome, Verdict
+from onetui.runtime.analysis.difference import Outcome, Verdict
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}

@@ -13,13 +13,13 @@ from onetui.formats.arrays import unique_labels, write_array, write_arrays
 from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.lookup import find_value
 from onetui.ir.text import literals
-from onetui.runtime.element import Layer
-from onetui.runtime.element_steps import spelled
-from onetui.runtime.regions import Tensor
+from onetui.runtime.analysis.element import Layer
+from onetui.runtime.analysis.element_steps import spelled
+from onetui.runtime.analysis.regions import Tensor
 from onetui.runtime.run import Run
-from onetui.runtime.trace import Trace
-from onetui.viewing import computed_values
-from onetui.viewpoint import parse_index, parse_region
+from onetui.runtime.tracing.trace import Trace
+from onetui.viewer.viewed import computed_values
+from onetui.viewer.viewpoint import parse_index, parse_region
 
 
 class Answer(NamedTuple):

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from onetui import reference
 from onetui.ir import Builder, DType, Graph, Value, constant
 from onetui.ir.declaration import OneOf, OpDecl, core_ops
 from onetui.ir.numbering import provisional
 from onetui.model import Model
+from onetui.ops import reference
 from onetui.ops.graphs import add_node, to_dtype
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner

@@ -10,9 +10,9 @@ from onetui.ir import Array, Builder, DType, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.ops.binary import condition_dims
-from onetui.runtime import quantized_binary
 from onetui.runtime.binding import Binding, Function, View, kernel
-from onetui.runtime.elementwise import (
+from onetui.runtime.binding_support import quantized_binary
+from onetui.runtime.binding_support.elementwise import (
     CODES,
     COMPLEX,
     FLOATS,

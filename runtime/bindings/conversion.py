@@ -9,10 +9,10 @@ import numpy as np
 from onetui.ir import Array, Builder, DType, InvalidNode, Node, TensorType, Value, require
 from onetui.ir.builder import expansion
 from onetui.kernels_cy.elementwise import has_loop
-from onetui.runtime import tables
 from onetui.runtime.binding import Binding, Function, View, kernel
-from onetui.runtime.elementwise import check_codes, looped, rescale
-from onetui.runtime.integer_functions import rescaled
+from onetui.runtime.binding_support import tables
+from onetui.runtime.binding_support.elementwise import check_codes, looped, rescale
+from onetui.runtime.binding_support.integer_functions import rescaled
 
 _NUMBERS = [dtype for dtype in DType if dtype.kind in "fiucb"]
 _FLOATS = [dtype for dtype in DType if dtype.kind == "f"]

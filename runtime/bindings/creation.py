@@ -9,8 +9,8 @@ from onetui.ir.builder import expansion
 from onetui.ir.geometry import broadcast
 from onetui.kernels_cy.sampling import Multinomial, Noise, Sampler
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support.moves import moved, stored_zero
 from onetui.runtime.context import Context
-from onetui.runtime.moves import moved, stored_zero
 
 
 @kernel("fill", by=1)

@@ -10,8 +10,8 @@ import numpy as np
 from onetui.ir import Array, DType, Node
 from onetui.ir.limits import require_memory
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support.fingerprint import fingerprint
 from onetui.runtime.context import Context
-from onetui.runtime.fingerprint import fingerprint
 
 
 def _words(sentence: bytes) -> list[bytes]:

@@ -13,7 +13,7 @@ from onetui.ir.limits import require_table
 from onetui.ir.ops.indexing import gather_axes
 from onetui.kernels_cy.indexing import Gather, ScatterAdd
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.moves import Moves, moved, real_zero, stored_zero
+from onetui.runtime.binding_support.moves import Moves, moved, real_zero, stored_zero
 
 
 def _index_dtype(indices: Value) -> np.dtype[np.generic]:

@@ -10,7 +10,7 @@ from onetui.ir import Array, Builder, Node, Value, require
 from onetui.ir.builder import expansion
 from onetui.ir.ops.layout import blocks_and_margins, permutation, reversed_axes
 from onetui.runtime.binding import Binding, Function, View, kernel
-from onetui.runtime.moves import box, moved
+from onetui.runtime.binding_support.moves import box, moved
 
 
 @kernel("reshape", "squeeze", "expand_dims")

@@ -17,7 +17,7 @@ from onetui.kernels_cy.normalization import (
     UnitLength,
 )
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.folding import BYTES, FLOATS, QUANTIZABLE, filled, in_float
+from onetui.runtime.binding_support.reducing import BYTES, FLOATS, QUANTIZABLE, filled, in_float
 from onetui.runtime.quantized import round_half_away
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from onetui.ir import Array, Node
 from onetui.ir.ops.padding import paddings
 from onetui.runtime.binding import Binding, View, kernel
-from onetui.runtime.moves import Moves, along, box, moved, real_zero
+from onetui.runtime.binding_support.moves import Moves, along, box, moved, real_zero
 
 
 def _inside(node: Node) -> list[range]:

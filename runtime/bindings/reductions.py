@@ -19,7 +19,7 @@ from onetui.kernels_cy.reduction import (
     TopK,
 )
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.folding import (
+from onetui.runtime.binding_support.reducing import (
     NUMBERS,
     QUANTIZABLE,
     AxisByAxis,

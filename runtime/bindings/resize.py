@@ -10,7 +10,7 @@ from onetui.ir import Array, DType, Node
 from onetui.ir.limits import require_table
 from onetui.kernels_cy.resize import Bilinear, Nearest, Resize
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.folding import FLOATS, QUANTIZABLE
+from onetui.runtime.binding_support.reducing import FLOATS, QUANTIZABLE
 from onetui.runtime.quantized import round_half_away
 
 

@@ -10,7 +10,7 @@ from onetui.ir.geometry import CLAMPS, normal_axis
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.kernels_cy.indexing import Overwrite
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.moves import Moves, along, box, moved
+from onetui.runtime.binding_support.moves import Moves, along, box, moved
 from onetui.runtime.quantized import round_half_away
 
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from onetui.ir import Builder, DType, Node, Value, require
 from onetui.ir.builder import expansion
-from onetui.runtime import tables
 from onetui.runtime.binding import Binder, Binding, Function, View, kernel
-from onetui.runtime.elementwise import (
+from onetui.runtime.binding_support import tables
+from onetui.runtime.binding_support.elementwise import (
     CODES,
     COMPLEX,
     FLOATS,

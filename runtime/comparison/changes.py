@@ -9,11 +9,11 @@ import numpy as np
 
 from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.ir.text import literals
+from onetui.runtime.analysis.difference import rounding_share
 from onetui.runtime.comparison.codes import scaled_operands, step_of
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.pairing import Link
 from onetui.runtime.comparison.side import Region, Side
-from onetui.runtime.difference import rounding_share
 
 
 @dataclass(frozen=True)

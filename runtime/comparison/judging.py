@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 
 from onetui.ir import DType, TensorType, Value
+from onetui.runtime.analysis.difference import LEAST_SIGMOID, Outcome, Verdict, rounding_share
 from onetui.runtime.comparison.codes import held_by, step_of
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.side import Region, Side, only_moves
-from onetui.runtime.difference import LEAST_SIGMOID, Outcome, Verdict, rounding_share
 
 # A layer that quantization leaves with less than this signal-to-noise ratio, in dB, is faulty.
 NOISE_FLOOR = 14.0

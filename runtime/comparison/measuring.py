@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from onetui.ir import Array, TensorType, Value
+from onetui.runtime.analysis.difference import Outcome, Verdict
 from onetui.runtime.comparison.changes import Change, changes
 from onetui.runtime.comparison.codes import held_by, input_scale_drift, step_of, stored_as
 from onetui.runtime.comparison.distance import Distance
@@ -19,7 +20,6 @@ from onetui.runtime.comparison.judging import Precision, judge_added
 from onetui.runtime.comparison.pairing import Link, pair
 from onetui.runtime.comparison.result import Comparison, Pair, unpaired
 from onetui.runtime.comparison.side import Region, Side
-from onetui.runtime.difference import Outcome, Verdict
 
 
 @dataclass(frozen=True)

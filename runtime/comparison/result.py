@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onetui.ir import Array, Value
+from onetui.runtime.analysis.difference import Outcome, Verdict
 from onetui.runtime.comparison.changes import Change
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.judging import BAD_RANGE
 from onetui.runtime.comparison.layout import Layout
 from onetui.runtime.comparison.side import Region, Side, only_moves
-from onetui.runtime.difference import Outcome, Verdict
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers

@@ -19,24 +19,24 @@ import screen
 from seeds import MODELS
 
 import onetui
-from onetui import session
 from onetui.cli import main
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.text import brief
 from onetui.kernels_cy.kernel import instruction_sets
 from onetui.passes.catalogue import resolve
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.statistics import summarize
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.analysis.statistics import summarize
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.samples import sample_file
+from onetui.sessions import session_file
 from onetui.settings import Settings
 from onetui.subject import Subject
 
 _Step: TypeAlias = Callable[[], object]
 
 _FED = sample_file("shapes.tflite")
-_SETTINGS: dict[str, Callable[[Path], Settings]] = {".onetui": session.load}
+_SETTINGS: dict[str, Callable[[Path], Settings]] = {".onetui": session_file.load}
 _ON_SCREEN = 0.01  # the share of models, since it is slow
 _COMMANDS = (
     "dump --json",

@@ -13,7 +13,7 @@ from onetui.settings import Settings
 
 sys.path.append(str(ROOT / "tests"))
 
-from driving import driving
+from support.driving import driving
 
 # None of these starts another program, writes a file or quits.
 _KEYS = [*"jjjkGlh][.,}sScbIO)(PR><z|Lwao!dDtx$i", "enter", "enter", "escape", "escape", "tab"]

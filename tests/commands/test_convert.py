@@ -3,10 +3,10 @@ import importlib.util
 import numpy as np
 import pytest
 
-from commanding import SHAPES, assert_refused, onetui
 from onetui import load
 from onetui.samples import sample_file
 from support import assert_same, litert_outputs
+from support.commanding import SHAPES, assert_refused, onetui
 
 ONNX = sample_file("shapes.onnx")
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from commanding import onetui
+from support.commanding import onetui
 
 AWKWARD = r'a "b" <i>&amp; `c` \\N #1;'
 

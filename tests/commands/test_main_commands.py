@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui import load
 from support import shared_file
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
 
 def test_without_a_terminal_a_model_prints_its_ir():

@@ -1,8 +1,8 @@
 from types import SimpleNamespace
 
-from commanding import SHAPES, assert_refused, onetui
 from onetui.passes import plugins
 from onetui.samples import sample_file, wrong_rule
+from support.commanding import SHAPES, assert_refused, onetui
 
 WRONG = sample_file("wrong_rule.py")
 

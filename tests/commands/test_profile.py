@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from commanding import SHAPES, assert_refused, onetui
-from onetui import costs
 from onetui.ir import DType, Graph, Node, TensorType, Value
-from onetui.runtime.profile import profile
+from onetui.profiling import costs
+from onetui.runtime.profiling.profile import profile
+from support.commanding import SHAPES, assert_refused, onetui
 
 MODEL = """graph @0 (%x: f32[1,8,8,3]) {
   $w: f32[4,3,3,3] = random

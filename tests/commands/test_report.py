@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui import load
 from onetui.ir.text import brief
 from onetui.samples import sample_file
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 

@@ -1,9 +1,9 @@
 import numpy as np
 
-from commanding import TRIANGLE, assert_refused, onetui
 from onetui.formats.arrays import write_arrays
 from onetui.ir import DType
 from onetui.samples import sample_file
+from support.commanding import TRIANGLE, assert_refused, onetui
 
 RUN = ("run", sample_file("shapes_int8.tflite"), "-i", TRIANGLE)
 

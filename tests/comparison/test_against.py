@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from commanding import TRIANGLE, assert_refused, onetui
-from onetui import Model, load, peers
+from onetui import Model, load
+from onetui.comparison import peers
 from onetui.ir import Builder, DType, Module, Quantization, TensorType, constant
 from onetui.ir.numbering import renumbered
 from onetui.samples import sample_file
+from support.commanding import TRIANGLE, assert_refused, onetui
 
 INT8 = sample_file("shapes_int8.tflite")
 

@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-import spoiling
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui import Model, load
 from onetui.ir import Builder, DType, Module, TensorType, Value
 from onetui.ir.graph import provisional_id
@@ -16,7 +14,9 @@ from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.layout import layouts
 from onetui.samples import sample_file
 from onetui.samples.spoil_shapes import quantized
-from spoiling import fused, in_int8, layer, nameless, replaced, scaled_weights
+from support import spoiling
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
+from support.spoiling import fused, in_int8, layer, nameless, replaced, scaled_weights
 
 ONNX = sample_file("shapes.onnx")
 LAYERS = "edges/relu", "corners/relu", "shrink/relu", "mix/relu", "parts/relu", "logits"

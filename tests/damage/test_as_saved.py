@@ -2,9 +2,9 @@
 
 import pytest
 
-from commanding import SHAPES, TRIANGLE, onetui
 from onetui import load
 from onetui.samples import sample_file
+from support.commanding import SHAPES, TRIANGLE, onetui
 
 AS_SAVED = {
     "bom": lambda text: "\ufeff" + text,

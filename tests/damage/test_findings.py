@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import onetui
-from documents import document, written
 from onetui.formats.inputs import read_arrays
-from onetui.runtime.statistics import summarize
+from onetui.runtime.analysis.statistics import summarize
 from support import model_of
+from support.documents import document, written
 
 
 def graph(inputs, *lines):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from commanding import SHAPES, assert_refused, onetui
+from support.commanding import SHAPES, assert_refused, onetui
 
 WRITERS = {
     "net.tflite": ("opt", "-o"),

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
-from looping import LOOP, written
 from onnx import parser
-from onnx_text import opened
 
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.trace import Level, ModuleTrace
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import Level, ModuleTrace
 from onetui.samples import sample_file
 from support import ROOT, model_of
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
+from support.looping import LOOP, written
+from support.onnx_text import opened
 
 
 def stopped(model, *conditions, flags=()):

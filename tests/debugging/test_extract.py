@@ -2,11 +2,11 @@ import shlex
 
 import numpy as np
 import pytest
-from looping import written
 
 import onetui as api
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui.samples import sample_file
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
+from support.looping import written
 
 BLOCK = sample_file("residual_block.recipe")
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
-from onetui import session
+from onetui.sessions import session_file
 from onetui.settings import Bookmark, Settings
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
 
 def test_a_session_moves_with_its_folder(tmp_path):
@@ -22,12 +22,14 @@ def test_a_session_moves_with_its_folder(tmp_path):
         )
 
     (old := tmp_path / "old").mkdir()
-    session.save(settings(old), old / "demo.onetui")
-    assert session.load(old.rename(new := tmp_path / "new") / "demo.onetui") == settings(new)
+    session_file.save(settings(old), old / "demo.onetui")
+    assert session_file.load(old.rename(new := tmp_path / "new") / "demo.onetui") == settings(new)
 
 
 def test_commands_take_a_session_and_flags_prevail(tmp_path):
-    session.save(Settings(SHAPES, (str(TRIANGLE),), pixels="0..1"), path := tmp_path / "d.onetui")
+    session_file.save(
+        Settings(SHAPES, (str(TRIANGLE),), pixels="0..1"), path := tmp_path / "d.onetui"
+    )
     assert "triangle.png, resized to 32x32, range 0..1" in onetui("run", path).out
     assert onetui("dump", path).out == onetui("dump", SHAPES).out
     assert "range 0..9" in onetui("run", path, "--range", "0..9").out
@@ -37,7 +39,7 @@ def test_a_plugin_runs_only_when_the_user_names_it(tmp_path):
     plugin, ran = tmp_path / "wrong_rule.py", tmp_path / "ran"
     plugin.write_text(f"{SHAPES.with_name(plugin.name).read_text()}open({str(ran)!r}, 'w').close()")
     saved = replace(Settings(SHAPES), plugins=(plugin,))
-    session.save(saved, path := tmp_path / "d.onetui")
+    session_file.save(saved, path := tmp_path / "d.onetui")
     assert_refused(path, saying=f"add --plugin {plugin}")
     assert not ran.exists()
     assert onetui(path, "--plugin", plugin).status == 0

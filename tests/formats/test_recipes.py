@@ -7,10 +7,10 @@ import pytest
 from flatbuffers import flexbuffers
 
 import onetui
-from documents import decoded, reopened, whole_text
 from onetui.formats.recipe import vocabulary
 from onetui.formats.tflite import options
 from support import ROOT, assert_matches_litert, model_of, shared_file
+from support.documents import decoded, reopened, whole_text
 
 SAMPLE = ROOT / "samples/residual_block.recipe"
 RECIPE = """# operation { type: "in a comment" }

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import onetui
-from documents import decoded, reopened
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Builder, DType, Quantization, constant
 from onetui.ir.sparsity import SparseConstant, Sparsity, sparsified
 from onetui.ir.weights import Constant
 from support import built, litert_outputs, model_of
+from support.documents import decoded, reopened
 
 SUFFIXES = ["tflite", "circle", "recipe", "ir"]
 STORED = [

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import onetui
-from documents import decoded, document, reopened, whole_text, written
 from onetui.formats.tflite import codec
 from onetui.formats.tflite.schema import Field, Schema, schema
 from onetui.ir import DType
+from support.documents import decoded, document, reopened, whole_text, written
 
 MX = {"type": -6, "quantization": {"details": ("MXQuantization", {"axis": -1})}}
 VARIANT = {"type": 14, "variant_tensors": [{"shape": [-1, 2], "type": 2, "has_rank": True}]}

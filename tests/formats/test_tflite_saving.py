@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 import onetui
-from documents import decoded, document, reopened, whole_text, written
 from onetui.formats import files
 from onetui.formats.tflite import can_hold, codec, layout, versions
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Node, constant
 from onetui.ir.declaration import OpDecl, Operand, core_ops
 from support import assert_matches_litert, assert_same, litert_outputs, model_of
+from support.documents import decoded, document, reopened, whole_text, written
 
 Q = "{scale=0.5}"
 

@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
-from elementwise_cases import (
+
+from onetui.ir import Builder, DType, Error, Quantization, TensorType
+from support import assert_same, built
+from support.elementwise_cases import (
     broadcast_shapes,
     check,
     evaluate,
@@ -11,9 +14,6 @@ from elementwise_cases import (
     run,
     seeds,
 )
-
-from onetui.ir import Builder, DType, Error, Quantization, TensorType
-from support import assert_same, built
 
 F32, I8, U8, I16, I32, I64 = DType.F32, DType.I8, DType.U8, DType.I16, DType.I32, DType.I64
 FUSING = ("add", "sub", "mul", "div")

@@ -2,7 +2,12 @@ import itertools
 
 import numpy as np
 import pytest
-from elementwise_cases import (
+
+from onetui.ir import Builder, DType, Error, Quantization, TensorType
+from onetui.runtime.context import Context
+from onetui.runtime.eager import NodeRunner
+from support import assert_same
+from support.elementwise_cases import (
     check,
     evaluate,
     every_code,
@@ -12,11 +17,6 @@ from elementwise_cases import (
     run,
     seeds,
 )
-
-from onetui.ir import Builder, DType, Error, Quantization, TensorType
-from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
-from support import assert_same
 
 F32, F16, I8, U8, I16, I32 = DType.F32, DType.F16, DType.I8, DType.U8, DType.I16, DType.I32
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 import pytest
-from kernels import layer_cases as cases
 from kernels.test_layers import TYPES, convolution, dense, depthwise
-from onnx_node import Fed, OneNode, floats, integers
 
 from onetui.ir import DType, Error
 from onetui.runtime import feeds
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.element import Layer
-from onetui.runtime.regions import unravelled
-from onetui.runtime.trace import Trace
+from onetui.runtime.analysis.element import Layer
+from onetui.runtime.analysis.regions import unravelled
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import Trace
+from support import layer_cases as cases
+from support.onnx_node import Fed, OneNode, floats, integers
 
 
 def elements(model, rng, inputs=(), overrides=None):

@@ -4,9 +4,9 @@ import operator
 
 import numpy as np
 import pytest
-from elementwise_cases import evaluate
 
 from onetui.ir import DType, Error
+from support.elementwise_cases import evaluate
 
 FLOATS = (DType.F32, DType.F16, DType.BF16)
 INTEGERS = (DType.I8, DType.I32, DType.I64)

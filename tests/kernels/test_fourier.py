@@ -1,7 +1,7 @@
 import numpy as np
 
 from onetui.ir import DType
-from single_op import check, elements, ours, seeds
+from support.single_op import check, elements, ours, seeds
 
 
 def test_powers_of_two_match_litert():

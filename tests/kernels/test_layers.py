@@ -3,7 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from kernels.layer_cases import (
+
+import onetui
+from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
+from support import assert_matches_litert, assert_same, built, litert_outputs
+from support.layer_cases import (
     FLOAT,
     HYBRID,
     HYBRID_INT4,
@@ -17,10 +21,6 @@ from kernels.layer_cases import (
     seeds,
     weights_of,
 )
-
-import onetui
-from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
-from support import assert_matches_litert, assert_same, built, litert_outputs
 
 CASES = 10
 TYPES = [FLOAT, INT8, UINT8, INT4, INT16, HYBRID]

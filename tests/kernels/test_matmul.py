@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from kernels.layer_cases import activations, seeds, weights_of
 
 from onetui.ir import Builder, DType, Quantization, TensorType, constant
 from support import assert_matches_litert, assert_same, built
+from support.layer_cases import activations, seeds, weights_of
 
 
 def shapes(rng, batch_axes=3):

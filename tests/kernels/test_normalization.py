@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType, Quantization
-from single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 
 def random_rows(rng, dtype):

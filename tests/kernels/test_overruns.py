@@ -8,7 +8,7 @@ import pytest
 
 from onetui.ir import DType
 from onetui.runtime.binding import bind
-from single_op import QUANTIZED, elements, model_for, quantization, seeds
+from support.single_op import QUANTIZED, elements, model_for, quantization, seeds
 
 
 def before_a_forbidden_page(array):

@@ -5,7 +5,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 from onetui.ir import DType, Error
-from single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 
 def random_pooling(rng, dtype):

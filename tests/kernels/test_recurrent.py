@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from kernels.layer_cases import activations, seeds, weights_of
 
 import onetui
 from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.graph import provisional_id
 from support import assert_matches_litert, assert_same, built
+from support.layer_cases import activations, seeds, weights_of
 
 F32, I8, I16 = DType.F32, DType.I8, DType.I16
 CASES = 12

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType
-from single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
 
 
 @pytest.mark.parametrize("op", ["resize_bilinear", "resize_nearest_neighbor"])

@@ -5,9 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from kernels.layer_cases import FLOAT, HYBRID, INT8, UINT8, activations, layer
 
-from commanding import SHAPES, assert_refused, onetui
 from onetui.ir import Builder, DType, Error, TensorType
 from onetui.kernels_cy.threads import helped, set_own_limit, set_usual_limit
 from onetui.model import Model
@@ -15,6 +13,8 @@ from onetui.runtime.binding import bind
 from onetui.runtime.feeds import complete
 from onetui.runtime.threads import cores
 from support import built
+from support.commanding import SHAPES, assert_refused, onetui
+from support.layer_cases import FLOAT, HYBRID, INT8, UINT8, activations, layer
 
 # Sizes that no tile, vector or number of threads divides, and worth splitting on AVX-512.
 LAYERS = {

@@ -2,7 +2,10 @@ import math
 
 import numpy as np
 import pytest
-from elementwise_cases import (
+
+from onetui.ir import DType, Quantization, TensorType
+from support import assert_same
+from support.elementwise_cases import (
     check,
     evaluate,
     every_code,
@@ -12,9 +15,6 @@ from elementwise_cases import (
     run,
     seeds,
 )
-
-from onetui.ir import DType, Quantization, TensorType
-from support import assert_same
 
 F32, I8, U8, I16 = DType.F32, DType.I8, DType.U8, DType.I16
 ACTIVATIONS = "relu relu6 leaky_relu logistic tanh gelu"

@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_node import Fed, OneNode, floats
+
+from support.onnx_node import Fed, OneNode, floats
 
 
 @pytest.fixture

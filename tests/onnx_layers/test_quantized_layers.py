@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from onnx_node import Fed, OneNode, floats, integers
+
+from support.onnx_node import Fed, OneNode, floats, integers
 
 # Weights stay small: without VNNI, ONNX Runtime saturates sums of two products at 16 bits.
 PAIRS = [(np.uint8, np.int8), (np.uint8, np.uint8), (np.int8, np.int8)]

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from onnx_node import Fed, OneNode, floats
 
 from onetui.ir import Error
+from support.onnx_node import Fed, OneNode, floats
 
 ROUNDS = 40
 IMAGE = Fed(floats(np.random.default_rng(0), 1, 4, 8, 8))

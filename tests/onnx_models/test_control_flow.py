@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of
+
+from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of
 
 X = np.float32([[1, -2, 3], [-4, 5, -6]])
 

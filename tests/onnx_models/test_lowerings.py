@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from onnx_node import Fed, OneNode, floats
 
 from onetui.ir import Error
 from support import assert_same
+from support.onnx_node import Fed, OneNode, floats
 
 f32, i64, INF = np.float32, np.int64, np.inf
 X = floats(np.random.default_rng(0), 2, 3, 4)

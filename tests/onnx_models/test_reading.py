@@ -5,13 +5,13 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of
 
 import onetui
-from commanding import SHAPES, TRIANGLE, assert_refused
-from commanding import onetui as command
 from onetui.ir import Error
 from onetui.samples import sample_file
+from support.commanding import SHAPES, TRIANGLE, assert_refused
+from support.commanding import onetui as command
+from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of
 
 X = np.float32([[1, -2, 3], [-4, 5, -6]])
 RELU = "g (float[batch,3] x) => (float[batch,3] y) { y = Relu(x) }"

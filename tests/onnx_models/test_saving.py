@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from onnx import helper
-from onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of, saved
 
 import onetui
 from onetui.ir import Error
 from onetui.samples import sample_file
+from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of, saved
 
 WASTEFUL = """
 g (float[n,3] x) => (float[n,3] y) <float[3] a = {1, 2, 3}, float[3] b = {4, 5, 6}> {

@@ -5,14 +5,14 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from onnx_text import opened, ops_of, proto_of
 
 import onetui
-from commanding import onetui as command
-from driving import driving
 from onetui.ir import Error
-from onetui.runtime.difference import Outcome
+from onetui.runtime.analysis.difference import Outcome
 from onetui.settings import Settings
+from support.commanding import onetui as command
+from support.driving import driving
+from support.onnx_text import opened, ops_of, proto_of
 
 NOTE = "ONNX's reference evaluator"
 RARE = "g (float[2,2] x) => (float y, float[2,2] z) { d = Det(x)  y = Neg(d)  z = Relu(x) }"

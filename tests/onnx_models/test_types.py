@@ -5,13 +5,13 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from onnx_node import Fed, OneNode
-from onnx_text import opened
 
 import onetui
-from commanding import onetui as command
 from onetui.ir import DType
 from onetui.ir.onnx.tensors import dtype_of
+from support.commanding import onetui as command
+from support.onnx_node import Fed, OneNode
+from support.onnx_text import opened
 
 NUMBERS = sorted(set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED})
 NEWEST = onnx.defs.onnx_opset_version()

@@ -1,4 +1,4 @@
-from rewriting import assert_declines, assert_rewrites
+from support.rewriting import assert_declines, assert_rewrites
 
 
 def graph(body):

@@ -1,7 +1,7 @@
 from onetui.passes import Any, Op, rule
-from onetui.runtime.difference import Outcome
-from rewriting import structure
+from onetui.runtime.analysis.difference import Outcome
 from support import model_of
+from support.rewriting import structure
 
 CHAIN = """graph(%x: f32[8]) {
     %a = relu %x

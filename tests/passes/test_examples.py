@@ -3,7 +3,7 @@ import pytest
 import onetui
 from onetui.passes import catalogue
 from onetui.passes.examples import example
-from rewriting import assert_keeps_values
+from support.rewriting import assert_keeps_values
 
 
 @pytest.mark.parametrize("rule", catalogue.rules().values(), ids=str)

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from onetui import load
 from onetui.ir import Error
 from support import assert_matches_litert, assert_same, model_of
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
 CHANNELS_LAST = "convert_nchw_to_nhwc,nchw_to_nhwc_input_shape,nchw_to_nhwc_output_shape"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from rewriting import assert_declines, assert_rewrites
+from support.rewriting import assert_declines, assert_rewrites
 
 LAYERS = {
     "conv_2d": ("f32[1,5,5,3]", "f32[4,3,3,3]"),

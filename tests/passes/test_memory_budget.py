@@ -1,13 +1,13 @@
 import numpy as np
 
 import onetui
-from commanding import SHAPES, assert_refused
-from commanding import onetui as command
 from onetui import ops
 from onetui.model import History
 from onetui.passes.catalogue import resolve
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace
+from support.commanding import SHAPES, assert_refused
+from support.commanding import onetui as command
 
 BUDGET = 64 << 10
 

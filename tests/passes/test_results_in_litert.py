@@ -9,9 +9,9 @@ import onetui
 from onetui.passes import catalogue
 from onetui.passes.examples import example, example_text
 from onetui.runtime import feeds
-from onetui.runtime.difference import Outcome
-from rewriting import assert_keeps_values
+from onetui.runtime.analysis.difference import Outcome
 from support import assert_matches_litert, assert_same, litert_outputs, model_of
+from support.rewriting import assert_keeps_values
 
 RULES = catalogue.rules()
 

@@ -5,12 +5,12 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from mutating import Mutation
 from onetui.ir import Error
 from onetui.passes import catalogue
 from onetui.passes.examples import example
 from onetui.runtime import feeds
-from onetui.runtime.difference import Outcome, judge
+from onetui.runtime.analysis.difference import Outcome, judge
+from support.mutating import Mutation
 
 TRIALS = int(os.environ.get("ONETUI_TRIALS", "16"))
 SOUND = [rule for rule in catalogue.rules().values() if rule.numerics.keeps_values]

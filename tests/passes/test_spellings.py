@@ -2,8 +2,8 @@
 
 import pytest
 
-from rewriting import assert_declines, assert_keeps_values
 from support import model_of
+from support.rewriting import assert_declines, assert_keeps_values
 
 MOMENTS = """%m = mean %x, AXES keep_dims=true; %c = sub %x, %m; %q = square %c
 %v = mean %q, AXES keep_dims=true; """

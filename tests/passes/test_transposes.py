@@ -7,8 +7,8 @@ import pytest
 
 from onetui.ir import Builder, DType, Dynamic, Error, TensorType
 from onetui.passes.layouts import ELEMENTWISE, RELAYABLE
-from rewriting import assert_declines, assert_keeps_values, assert_rewrites
 from support import assert_matches_litert, built, model_of
+from support.rewriting import assert_declines, assert_keeps_values, assert_rewrites
 
 GRAPHS = 3 * int(os.environ.get("ONETUI_TRIALS", "16"))
 

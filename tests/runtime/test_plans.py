@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from onnx_text import opened, proto_of
 
 import onetui
 from onetui.runtime import feeds
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner
 from onetui.runtime.plan import execute, plan_for
+from support.onnx_text import opened, proto_of
 
 
 def written(tmp_path, text):

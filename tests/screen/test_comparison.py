@@ -2,11 +2,11 @@ import threading
 
 import numpy as np
 
-from driving import driving
 from onetui.samples import SAMPLES, sample_file
 from onetui.settings import Settings
 from onetui.subject import Subject
 from onetui.workbench import Workbench
+from support.driving import driving
 
 INT8 = next(sample for sample in SAMPLES if sample.other).settings
 

@@ -1,6 +1,6 @@
 import csv
 
-from driving import driving
+from support.driving import driving
 
 
 async def test_the_op_with_most_multiply_adds_is_found_and_shown_in_the_ir():

@@ -1,11 +1,11 @@
 import sys
 
 import numpy as np
-from looping import LOOP, written
 
-from driving import driving
-from onetui import session
-from onetui.reopening import Watcher
+from onetui.sessions import session_file
+from onetui.sessions.reopening import Watcher
+from support.driving import driving
+from support.looping import LOOP, written
 
 CHAIN = """graph(%0 "x": f32[32]) {
   $1: f32[32] = random
@@ -46,7 +46,7 @@ async def test_a_nan_is_hunted_through_a_loop_and_the_place_is_saved(tmp_path):
         assert "iteration 3" in await screen.press("P", "(")
         assert screen.screen.tensor.found.array == -1
         await answer(screen, "W", tmp_path / "demo.onetui")
-    async with driving(session.load(tmp_path / "demo.onetui")) as screen:
+    async with driving(session_file.load(tmp_path / "demo.onetui")) as screen:
         assert "iteration 3" in screen.text()
         assert screen.screen.tensor.found.array == -1
         assert "iteration 4: 1 of 1 element is NaN" in await screen.press("c")
@@ -87,7 +87,7 @@ async def test_an_edit_keeps_weights_and_cursor_and_a_bad_one_the_model(tmp_path
         assert np.array_equal(output(screen), abs(scaled) + scaled)
         await answer(screen, "W", tmp_path / "demo.onetui")
     assert (tmp_path / "model.ir").read_text() == CHAIN
-    assert "abs" in session.load(tmp_path / "demo.onetui").model.read_text()
+    assert "abs" in session_file.load(tmp_path / "demo.onetui").model.read_text()
 
 
 async def test_watching_follows_a_renumbered_model(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from driving import driving
 from onetui.settings import Settings
+from support.driving import driving
 
 WIDE = (160, 50)
 

@@ -1,11 +1,11 @@
-from driving import driving
-from onetui.lanes import lanes
-from onetui.listing import Listing
+from onetui.listing.lanes import lanes
+from onetui.listing.rows import Listing
 from onetui.passes.diff import Diff
 from onetui.passes.working import WorkingGraph
 from onetui.samples import sample_file
 from onetui.settings import Settings
 from support import model_of
+from support.driving import driving
 
 NESTED = """
 graph(%0: f32[2]) {

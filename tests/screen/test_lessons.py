@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from commanding import assert_refused, onetui
-from driving import Driver
 from onetui.lesson import built_in, read_lesson
 from onetui.tui.course import Course, keys_of
+from support.commanding import assert_refused, onetui
+from support.driving import Driver
 
 OWN = """onetui-lesson = 1
 title = "Mine [bold]"

@@ -1,11 +1,11 @@
 import shlex
 from dataclasses import replace
 
-from commanding import onetui
-from driving import driving
 from onetui import load
 from onetui.samples import SAMPLES, sample_file
 from onetui.settings import Settings
+from support.commanding import onetui
+from support.driving import driving
 
 SHARED = """graph(%0: f32[1,4]) {
     $1: f32[4,4] = random

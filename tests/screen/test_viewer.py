@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from driving import driving
 from onetui.ir import DType, Quantization, constant
 from onetui.samples import sample_file
 from onetui.settings import Settings
+from support.driving import driving
 
 INT8 = Settings(sample_file("shapes_int8.tflite"), (str(sample_file("triangle.png")),))
 
@@ -89,7 +89,7 @@ def awkward():
 async def test_every_view_draws_any_tensor(size):
     from onetui.tui.viewer.keys import VIEWS
     from onetui.tui.viewer.screen import Viewer
-    from onetui.viewing import Viewed
+    from onetui.viewer.viewed import Viewed
 
     async with driving(INT8, size) as screen:
         for value in awkward():

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onetui import reopening, session, wording
+from onetui import wording
 from onetui.ir import Error, Value
+from onetui.sessions import reopening, session_file
 from onetui.subject import Subject
 from onetui.tui.actions import action
 from onetui.tui.dialogs import ask, ask_where, choose
@@ -62,12 +63,12 @@ def save_session(screen: Explorer) -> None:
     def save(path: Path) -> None:
         screen.jobs.start(f"saving {path.name}", reopening.saving(bench, path), saved)
 
-    ask_where(screen, "Save the session as", bench.settings.model.stem + session.SUFFIX, save)
+    ask_where(screen, "Save the session as", bench.settings.model.stem + session_file.SUFFIX, save)
 
 
 @action("Files", "E", "Extract ops as a reproducer")
 def extract(screen: Explorer) -> None:
-    from onetui import extracting, reproducing
+    from onetui.exporting import extracting, reproducing
 
     bench, opened = screen.bench, screen.bench.settings.model
     subject, traces, graph, node = (

@@ -12,14 +12,14 @@ from onetui.tui.dialogs import Reader
 
 if TYPE_CHECKING:
     from onetui.explaining import OpExplanation
-    from onetui.runtime.regions import Tensor
+    from onetui.runtime.analysis.regions import Tensor
     from onetui.tui.explorer import Explorer
 
 
 @action("View", "t", "View the tensor in full")
 def view_tensor(screen: Explorer) -> None:
     from onetui.tui.viewer.screen import Viewer  # the first frame does not need it
-    from onetui.viewing import Viewed
+    from onetui.viewer.viewed import Viewed
 
     viewed = Viewed.at_cursor(screen.bench)
 
@@ -37,7 +37,7 @@ def view_tensor(screen: Explorer) -> None:
 def explain_op(screen: Explorer) -> None:
     from onetui import explaining
     from onetui.tui.op_page import op_lines
-    from onetui.viewing import traces_at_cursor
+    from onetui.viewer.viewed import traces_at_cursor
 
     node, traces, graph = (
         screen.bench.cursor.row.node,

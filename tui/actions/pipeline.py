@@ -19,7 +19,7 @@ from onetui.passes.provenance import origin
 from onetui.passes.remarks import Examiner, Remark
 from onetui.passes.rule import Pass
 from onetui.pipeline import Branch, fitting_passes
-from onetui.runtime.difference import Outcome
+from onetui.runtime.analysis.difference import Outcome
 from onetui.tui.actions import action
 from onetui.tui.dialogs import Reader, ask_where, choose
 from onetui.tui.style import Styles, styles_of

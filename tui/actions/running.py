@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from onetui.debugger import ZEROS, Arrival
+from onetui.debugging.debugger import ZEROS, Arrival
 from onetui.formats.inputs import Feed
 from onetui.ir import Error, Node, Value
 from onetui.ir.text import brief

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from onetui import comparison_wording, wording
+from onetui import wording
+from onetui.comparison import phrases
 from onetui.ir import Value
 from onetui.ir.text.literals import printable
+from onetui.runtime.analysis.difference import Outcome
 from onetui.runtime.comparison.result import Comparison, Pair
-from onetui.runtime.difference import Outcome
 from onetui.tui.lines import spread
 from onetui.tui.style import VERDICT_SIGNS, Styles
 
@@ -39,7 +40,7 @@ def lists(found: Comparison) -> dict[str, list[Row]]:
         for pair in found.pairs
         for c in pair.changes
     ]
-    counts = [Row("op count", text) for text in comparison_wording.op_changes(found)]
+    counts = [Row("op count", text) for text in phrases.op_changes(found)]
     unpaired = [
         Row(
             f"{left.side} {left.value} {left.value.name}",
@@ -65,7 +66,7 @@ def _columns(cells: dict[str, str], width: int) -> str:
 def heading(row: Row, width: int, styles: Styles) -> Text:
     if row.text or row.pair is None:
         return Text("  tensor", styles.dim)
-    names = _columns({name: name for name in comparison_wording.figures(row.pair)}, width)
+    names = _columns({name: name for name in phrases.figures(row.pair)}, width)
     ops = f"{'op':26}" * (width >= _WIDE)
     return spread(Text("  tensor", styles.dim), Text(ops + names, styles.dim), width)
 
@@ -81,7 +82,7 @@ def line(row: Row, width: int, styles: Styles) -> Text:
         )
     pair, outcome = row.pair, row.pair.verdict.outcome
     ops = f"{wording.shortened(pair.ops, 25):26}" * (width >= _WIDE)
-    figures = _columns(comparison_wording.figures(pair), width)
+    figures = _columns(phrases.figures(pair), width)
     right = Text.assemble(
         (ops, styles.dim), (figures, style if pair.total.differing else styles.dim)
     )
@@ -99,7 +100,7 @@ def detail(row: Row, found: Comparison, width: int, styles: Styles) -> list[Text
     facts = [
         f"paired by {pair.by}",
         str(pair.layout),
-        f"cosine {comparison_wording.figures(pair)['cosine']}",
+        f"cosine {phrases.figures(pair)['cosine']}",
     ]
     if len(found.inputs) > 1:
         facts.append(f"worst on {pair.worst_input}")

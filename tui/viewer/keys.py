@@ -12,10 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onetui import overview, viewing, wording
+from onetui import wording
 from onetui.formats.arrays import write_array
 from onetui.ir import Error
-from onetui.runtime.regions import Index, Tensor
+from onetui.runtime.analysis.regions import Index, Tensor
 from onetui.tui.dialogs import ask, ask_where, choose
 from onetui.tui.page import Keys
 from onetui.tui.viewer.grid import Grid
@@ -23,7 +23,9 @@ from onetui.tui.viewer.maps import HeatMap, Picture, Sheet
 from onetui.tui.viewer.scene import Other, View
 from onetui.tui.viewer.spreads import Histogram, Ranges
 from onetui.tui.viewer.working import Working
-from onetui.viewpoint import parse_index, spelled
+from onetui.viewer import scans
+from onetui.viewer.viewed import before_rewrite, paired
+from onetui.viewer.viewpoint import parse_index, spelled
 from onetui.workbench import Job
 
 if TYPE_CHECKING:
@@ -158,17 +160,17 @@ def _jump(viewer: Viewer, find: Callable[..., Index | None], none: str) -> None:
 
 @_key(_VALUES, "+ =", "Go to the largest")
 def go_to_largest(viewer: Viewer) -> None:
-    _jump(viewer, functools.partial(overview.extreme, sign=+1), "No element is a number.")
+    _jump(viewer, functools.partial(scans.extreme, sign=+1), "No element is a number.")
 
 
 @_key(_VALUES, "-", "Go to the smallest")
 def go_to_smallest(viewer: Viewer) -> None:
-    _jump(viewer, functools.partial(overview.extreme, sign=-1), "No element is a number.")
+    _jump(viewer, functools.partial(scans.extreme, sign=-1), "No element is a number.")
 
 
 @_key(_VALUES, "n", "Go to the first NaN or inf")
 def go_to_nan(viewer: Viewer) -> None:
-    _jump(viewer, overview.first_not_finite, "There is no NaN and no infinity.")
+    _jump(viewer, scans.first_not_finite, "There is no NaN and no infinity.")
 
 
 @_key(_VALUES, "v", "Stored or real values")
@@ -188,7 +190,7 @@ def _subtract(viewer: Viewer, name: str, finding: Callable[[], Job[Tensor]]) -> 
     scene = viewer.scene
 
     def arrived(tensor: Tensor) -> None:
-        overview.require_same_shape(scene.tensor, tensor)
+        scans.require_same_shape(scene.tensor, tensor)
         scene.subtract(Other(name, tensor))
         viewer.redraw()
 
@@ -200,12 +202,12 @@ def _subtract(viewer: Viewer, name: str, finding: Callable[[], Job[Tensor]]) -> 
 
 @_key(_VALUES, "d", "Subtract its pair")
 def subtract_pair(viewer: Viewer) -> None:
-    _subtract(viewer, "pair", lambda: viewing.paired(viewer.bench, viewer.scene.viewed))
+    _subtract(viewer, "pair", lambda: paired(viewer.bench, viewer.scene.viewed))
 
 
 @_key(_VALUES, "r", "Subtract it before the rewrite")
 def subtract_earlier(viewer: Viewer) -> None:
-    _subtract(viewer, "before", lambda: viewing.before_rewrite(viewer.bench, viewer.scene.viewed))
+    _subtract(viewer, "before", lambda: before_rewrite(viewer.bench, viewer.scene.viewed))
 
 
 @_key(_VALUES, "w", "Save the tensor")

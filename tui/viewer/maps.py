@@ -8,13 +8,14 @@ import numpy as np
 from rich.style import Style
 from rich.text import Text
 
-from onetui import overview, wording
+from onetui import wording
 from onetui.ir import Array, Error
 from onetui.tui import charts
 from onetui.tui.lines import spread
 from onetui.tui.style import Styles
 from onetui.tui.viewer.scene import Scene, View, slice_heading
-from onetui.viewpoint import Viewpoint
+from onetui.viewer import scans
+from onetui.viewer.viewpoint import Viewpoint
 
 _MARK = Style(color="black", bgcolor="white", bold=True)
 _SMALLEST_TILE = 8  # cells across
@@ -87,7 +88,7 @@ class HeatMap(_Map):
         size = self._size[0] * (1 + styles.coloured), self._size[1]
 
         def job(stop: threading.Event) -> tuple[list[Text], Text]:
-            pixels = overview.thumbnail(tensor, point, size, stop)
+            pixels = scans.thumbnail(tensor, point, size, stop)
             scale = bounds or charts.finite_range(pixels)
             lines = charts.painted(pixels, scale, styles.coloured)
             _trim_ragged_end(lines, point)
@@ -123,7 +124,7 @@ class Picture(_Map):
         size = self._size[0] * (1 + styles.coloured), self._size[1]
 
         def job(stop: threading.Event) -> tuple[list[Text], Text]:
-            parts = [overview.thumbnail(tensor, p, size, stop, smooth=True) for p in planes]
+            parts = [scans.thumbnail(tensor, p, size, stop, smooth=True) for p in planes]
             pixels: Array = np.stack(parts * (3 // len(parts)), -1)
             scale = bounds or charts.finite_range(pixels)
             low, high = map(wording.figure, scale)
@@ -150,7 +151,7 @@ class Sheet(View):
         size = down * (1 + styles.coloured), across
 
         def job(stop: threading.Event) -> list[list[Text]]:
-            tiles = (overview.thumbnail(tensor, plane, size, stop) for plane in planes)
+            tiles = (scans.thumbnail(tensor, plane, size, stop) for plane in planes)
             return [
                 charts.painted(t, bounds or charts.finite_range(t), styles.coloured) for t in tiles
             ]

@@ -9,14 +9,14 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from rich.text import Text
 
-from onetui import overview
 from onetui.ir import Error
-from onetui.runtime.regions import CHUNK, Tensor
-from onetui.runtime.statistics import Summary, summarize
+from onetui.runtime.analysis.regions import CHUNK, Tensor
+from onetui.runtime.analysis.statistics import Summary, summarize
 from onetui.tui.jobs import Jobs
 from onetui.tui.style import Styles
-from onetui.viewing import Viewed
-from onetui.viewpoint import Viewpoint
+from onetui.viewer import scans
+from onetui.viewer.viewed import Viewed
+from onetui.viewer.viewpoint import Viewpoint
 from onetui.workbench import Job
 
 T = TypeVar("T")
@@ -99,7 +99,7 @@ class Scene:
         tensor, other, stored = self.tensor, self.other, self.stored
         if other is None:
             return Tensor.plain(tensor.array) if stored else tensor
-        job = functools.partial(overview.difference, tensor, other.tensor, in_steps=stored)
+        job = functools.partial(scans.difference, tensor, other.tensor, in_steps=stored)
         return self.later("subtracting", stored, job)
 
     @property

@@ -14,14 +14,14 @@ from textual.app import ComposeResult
 from onetui import wording
 from onetui.ir import Error
 from onetui.ir.text import literals
-from onetui.runtime.regions import Index, Tensor, at
+from onetui.runtime.analysis.regions import Index, Tensor, at
 from onetui.tui.lines import flowed, spread
 from onetui.tui.page import Page, Part
 from onetui.tui.style import styles_of
 from onetui.tui.viewer.keys import VIEWER_KEYS, VIEWS
 from onetui.tui.viewer.scene import Pending, Scene, View
-from onetui.viewing import Viewed
-from onetui.viewpoint import spelled
+from onetui.viewer.viewed import Viewed
+from onetui.viewer.viewpoint import spelled
 from onetui.workbench import Workbench
 
 _HINTS = (

@@ -8,13 +8,14 @@ import math
 import numpy as np
 from rich.text import Text
 
-from onetui import overview, wording
+from onetui import wording
 from onetui.ir import Error
-from onetui.overview import ChannelRange
-from onetui.runtime.statistics import binned
+from onetui.runtime.analysis.statistics import binned
 from onetui.tui import charts
 from onetui.tui.style import Styles
 from onetui.tui.viewer.scene import Scene, View
+from onetui.viewer import scans
+from onetui.viewer.scans import ChannelRange
 
 _NOTHING_FINITE = "no element is finite"
 
@@ -157,7 +158,7 @@ class Ranges(View):
         self.page = max(height - 2, 1)
         self._first = point.channel // self.page * self.page
         channels = range(self._first, min(self._first + self.page, point.channels))
-        job = functools.partial(overview.channel_ranges, shown, axis, channels)
+        job = functools.partial(scans.channel_ranges, shown, axis, channels)
         elements = summary.size // point.channels * len(channels)
         ranges = scene.later("measuring", (scene.stored, axis, channels), job, elements)
         notes = [self._note(scene, *each) for each in zip(channels, ranges, strict=True)]

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from onetui import explaining
 from onetui.ir import Array
-from onetui.runtime.element import Element
-from onetui.runtime.element_steps import spelled
+from onetui.runtime.analysis.element import Element
+from onetui.runtime.analysis.element_steps import spelled
 from onetui.tui.style import Styles
 from onetui.tui.viewer.scene import Scene, View
 

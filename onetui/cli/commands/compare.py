@@ -7,16 +7,17 @@ from typing import Any
 
 import click
 
-from onetui import comparison_wording, wording
+from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import opened, optimized
 from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
-from onetui.comparing import comparison_of
-from onetui.counterpart import Counterpart
+from onetui.comparison import phrases
+from onetui.comparison.comparer import comparison_of
+from onetui.comparison.counterpart import Counterpart
 from onetui.ir import Error
+from onetui.runtime.analysis.difference import Outcome
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.result import Comparison, Pair
-from onetui.runtime.difference import Outcome
 from onetui.settings import Settings
 from onetui.subject import Subject
 
@@ -56,12 +57,12 @@ def _subject(settings: Settings) -> Subject:
 
 
 def _describe(found: Comparison, subject: Subject, everything: bool) -> None:
-    say(f"A: {found.a.name}   B: {found.b.name}   {comparison_wording.tally(found)}", bold=True)
+    say(f"A: {found.a.name}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
     fed = "; ".join(dict.fromkeys(map(str, subject.feeds))) or "nothing"
     say(f"Fed {fed}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
-    _list("Ops", comparison_wording.op_changes(found), everything)
-    _list("Changes", comparison_wording.changes(found), everything)
-    _list("Unpaired", comparison_wording.unpaired(found), everything)
+    _list("Ops", phrases.op_changes(found), everything)
+    _list("Changes", phrases.changes(found), everything)
+    _list("Unpaired", phrases.unpaired(found), everything)
     if found.pairs:
         say()
         _table(found.pairs)
@@ -85,7 +86,7 @@ def _width() -> int:
 
 
 def _table(pairs: Sequence[Pair]) -> None:
-    figures = [comparison_wording.figures(pair) for pair in pairs]
+    figures = [phrases.figures(pair) for pair in pairs]
     headings = [name for name in figures[0] if any(row[name] for row in figures)]
     room = max(_width() - 9 * len(headings) - 12, 14)
     rows = [

@@ -8,13 +8,13 @@ from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, verdict_json
-from onetui.extracting import Extract, extract
+from onetui.exporting.extracting import Extract, extract
+from onetui.exporting.reproducing import NO_DIVERGENCE, reproduce
 from onetui.ir import Error
 from onetui.ir.lookup import find_value
-from onetui.reproducing import NO_DIVERGENCE, reproduce
-from onetui.runtime.cache import TensorCache
-from onetui.runtime.difference import Outcome
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
 

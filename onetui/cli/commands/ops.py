@@ -2,12 +2,12 @@ from __future__ import annotations
 
 import click
 
-from onetui import reference
 from onetui.cli import options
 from onetui.cli.output import say, say_json, say_table
 from onetui.ir import Error
 from onetui.ir.declaration import OpDecl, core_ops
 from onetui.ir.errors import did_you_mean
+from onetui.ops import reference
 
 
 @click.command("ops")

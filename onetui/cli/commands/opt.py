@@ -25,8 +25,8 @@ from onetui.model import History
 from onetui.passes.history import Step
 from onetui.passes.remarks import Examiner, Remark
 from onetui.pipeline import Pipeline, fitted_to
-from onetui.runtime.difference import Outcome, Verdict
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.analysis.difference import Outcome, Verdict
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
 
 

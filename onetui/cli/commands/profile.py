@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from onetui import cost_tables, costs
 from onetui.cli import options
 from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json, say_table, value_json
-from onetui.costs import Totals
 from onetui.pipeline import Pipeline
+from onetui.profiling import costs, tables
+from onetui.profiling.costs import Totals
 from onetui.runtime import feeds
-from onetui.runtime.profile import Profile, profile
+from onetui.runtime.profiling.profile import Profile, profile
 from onetui.settings import Settings
 
 
@@ -78,17 +78,17 @@ def command(
     if as_json:
         say_json(_profile_json(found, stages))
         return
-    _say(cost_tables.of_types(found, sort))
-    _say(cost_tables.of_ops(found, sort), top or None)
+    _say(tables.of_types(found, sort))
+    _say(tables.of_ops(found, sort), top or None)
     if arena:
-        _say(cost_tables.of_arena(found))
+        _say(tables.of_arena(found))
     if stages:
-        _say(cost_tables.of_passes(stages))
-    for number, sentence in enumerate(cost_tables.totals(found)):
+        _say(tables.of_passes(stages))
+    for number, sentence in enumerate(tables.totals(found)):
         say(sentence, bold=number == 0)
 
 
-def _say(table: cost_tables.Table, count: int | None = None) -> None:
+def _say(table: tables.Table, count: int | None = None) -> None:
     say_table([table.headings, *table.rows[:count]], right=table.figures)
     say()
 

@@ -10,7 +10,7 @@ from onetui.cli.output import progress, say, say_json
 from onetui.cli.report import page
 from onetui.cli.report.comparison import comparison_data
 from onetui.cli.report.timeline import timeline
-from onetui.comparing import comparison_of
+from onetui.comparison.comparer import comparison_of
 from onetui.formats.files import naming_errors, write_atomically
 from onetui.pipeline import Pipeline
 from onetui.settings import Settings

@@ -7,21 +7,21 @@ from typing import Any
 import click
 
 from onetui import wording
-from onetui.breakpoints import Breakpoint
 from onetui.cli import options
 from onetui.cli import tensors as chosen
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
+from onetui.debugging.breakpoints import Breakpoint
+from onetui.debugging.stepping import Halt, Place, next_halt
 from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.lookup import find_value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
-from onetui.runtime.cache import TensorCache
+from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.fallback import reference_note
-from onetui.runtime.statistics import summarize
-from onetui.runtime.trace import ModuleTrace, Trace
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.settings import Settings
-from onetui.stepping import Halt, Place, next_halt
 from onetui.subject import Subject
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from onetui import comparison_wording, wording
+from onetui import wording
+from onetui.comparison import phrases
 from onetui.ir.text.literals import printable
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.result import Comparison, Pair
@@ -13,14 +14,14 @@ _FLOOR = 140  # dB: about float32's last bit
 
 
 def comparison_data(found: Comparison) -> dict[str, Any]:
-    figures = [comparison_wording.figures(pair) for pair in found.pairs]
+    figures = [phrases.figures(pair) for pair in found.pairs]
     headings = list(figures[0]) if figures else []
     lists = {
-        "Ops": comparison_wording.op_changes(found),
-        "Changes": comparison_wording.changes(found),
-        "Unpaired": comparison_wording.unpaired(found),
+        "Ops": phrases.op_changes(found),
+        "Changes": phrases.changes(found),
+        "Unpaired": phrases.unpaired(found),
     }
-    names = f"A: {found.a.name} · B: {found.b.name} · {comparison_wording.tally(found)}"
+    names = f"A: {found.a.name} · B: {found.b.name} · {phrases.tally(found)}"
     return {
         "title": printable(names),
         "verdict": {"outcome": found.verdict.outcome, "detail": printable(found.verdict.detail)},

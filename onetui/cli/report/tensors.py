@@ -12,8 +12,8 @@ from PIL import Image
 from onetui import wording
 from onetui.ir import Array, Error, Value
 from onetui.ir.text import literals
-from onetui.runtime.statistics import summarize
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.analysis.statistics import summarize
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tui import charts
 
 _BARS, _PIXELS, _LISTED = 48, 40, 12

@@ -17,9 +17,9 @@ from onetui.ir.text.literals import printable
 from onetui.passes.history import History, Replay, Stage
 from onetui.passes.remarks import Examiner
 from onetui.passes.working import Interface, Key
-from onetui.runtime.difference import Outcome, worst
+from onetui.runtime.analysis.difference import Outcome, worst
 from onetui.runtime.problems import problem
-from onetui.runtime.trace import ModuleTrace
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.subject import Subject
 
 

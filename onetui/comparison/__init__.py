@@ -1,0 +1,1 @@
+"""Holds a model against another model, a run time or dumped tensors."""

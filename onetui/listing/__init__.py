@@ -1,0 +1,1 @@
+"""The IR as rows, the cursor on them, and the lanes beside them."""

@@ -1,0 +1,1 @@
+"""Saving the state of the screen, and opening a model into it again."""

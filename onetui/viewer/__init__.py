@@ -1,0 +1,1 @@
+"""The tensor viewer's state, and the numbers behind its pictures."""

@@ -1,0 +1,1 @@
+"""Looks into tensors: parts, summaries, differences, and how one element came about."""

@@ -1,0 +1,112 @@
+"""The fixed-point parameters with which LiteRT combines two quantized tensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from onetui.ir import DType, Node
+from onetui.runtime.binding import Binding
+from onetui.runtime.binding_support.elementwise import check_codes, looped, rescale, through_reals
+from onetui.runtime.quantized import activation_range
+
+_Parameters: TypeAlias = dict[str, Any]
+_UNUSED = (0, 0)
+_NEARLY_ONE = 2**31 - 1  # as a multiplier it leaves any 16-bit number as it is
+
+
+def bind(node: Node) -> Binding:
+    a, b, result = *node.operands, node.output
+    if not all(value.type.quant and value.type.quant.per_tensor for value in (a, b)):
+        return through_reals(node)
+    loop = f"{node.op}_q{a.dtype}"
+    if result.dtype is DType.BOOL:
+        check_codes(a, b)
+        rescales = rescale(a.scale), rescale(b.scale), _UNUSED
+        zeros = a.zero_point, b.zero_point, 0
+        return looped(node, loop, zero_points=zeros, rescales=rescales, headroom=8)
+    check_codes(a, b, result)
+    bounds = activation_range(node.attrs.get("act", "none"), result)
+    zeros = a.zero_point, b.zero_point, result.zero_point
+    parameters, (low, high) = _PARAMETERS[node.op](node), result.dtype.limits
+    if not all(low <= zero <= high for zero in zeros):
+        parameters["scalar"] = True  # the vector loops have no room for these
+    return looped(node, loop, bounds=bounds, zero_points=zeros, **parameters)
+
+
+def _scales(node: Node) -> tuple[float, float, float]:
+    return node.input(0).scale, node.input(1).scale, node.output.scale
+
+
+def _sum(node: Node) -> _Parameters:
+    a, b, result = _scales(node)
+    wide = node.output.dtype is DType.I16
+    if wide and node["pot_scale_int16"] and (shifts := _powers_of_two(a / result, b / result)):
+        return {"rescales": [(_NEARLY_ONE, shift) for shift in (*shifts, 0)]}
+    headroom, common = 15 if wide else 20, 2 * max(a, b)
+    rescales = rescale(a / common), rescale(b / common), rescale(common / (2**headroom * result))
+    shortcut = None if wide else _shortcut(node, common / (2**headroom * result))
+    vector = {"shortcut": shortcut} if shortcut else {"scalar": True}
+    return {"rescales": rescales, "headroom": headroom, **vector}
+
+
+def _powers_of_two(*ratios: float) -> list[int]:
+    """Their exponents, if all are powers of two and the largest is 1."""
+    logs = [math.log2(ratio) for ratio in ratios]
+    shifts = list(map(round, logs))
+    near = all(abs(log - shift) < 1e-3 for log, shift in zip(logs, shifts, strict=True))
+    return shifts if near and max(shifts) == 0 else []
+
+
+def _shortcut(node: Node, last_multiplier: float) -> tuple[int, ...] | None:
+    """The Shortcut of micro/elementwise.h, if 32 bits leave it enough precision."""
+    a, b, result = _scales(node)
+    ratios = a / result, b / result * (-1 if node.op == "sub" else 1)
+    shift = math.floor(31 - math.log2(255 * (a + b) / result + 257))
+    if shift < 12 or last_multiplier < 2**-30:
+        return None
+    weights = [round(ratio * 2**shift) for ratio in ratios]
+    # How far the two ways can be apart: the weights' rounding, and the reference's first three.
+    margin = 258 + math.ceil(3 * last_multiplier * 2**shift)
+    doubtful_bits = (2 * margin).bit_length()
+    bias = ((2 * node.output.zero_point + 1) << (shift - 1)) + margin
+    bias -= sum(w * value.zero_point for w, value in zip(weights, node.operands, strict=True))
+    wrapped = (bias + 2**31) % 2**32 - 2**31
+    return (*weights, wrapped, shift, max(2**shift - 2**doubtful_bits, 0))
+
+
+def _product(node: Node) -> _Parameters:
+    a, b, result = _scales(node)
+    last = rescale(a * b / result)
+    return {"rescales": (_UNUSED, _UNUSED, last), "scalar": not -22 <= last[1] < 0}
+
+
+def _quotient(node: Node) -> _Parameters:
+    a, b, result = _scales(node)
+    return {
+        "rescales": (_UNUSED, _UNUSED, rescale(a / (b * result))),
+        "failure": "division by zero",
+    }
+
+
+def _squared_difference(node: Node) -> _Parameters:
+    a, b, result = _scales(node)
+    headroom, common = 0 if node.output.dtype is DType.I16 else 7, 2 * max(a, b)
+    last = rescale(common**2 / (4**headroom * result))
+    return {"rescales": (rescale(a / common), rescale(b / common), last), "headroom": headroom}
+
+
+def _prelu(node: Node) -> _Parameters:
+    input, alpha, result = _scales(node)
+    return {"rescales": (rescale(input / result), rescale(input * alpha / result), _UNUSED)}
+
+
+_PARAMETERS: dict[str, Callable[[Node], _Parameters]] = {
+    "add": _sum,
+    "sub": _sum,
+    "mul": _product,
+    "div": _quotient,
+    "squared_difference": _squared_difference,
+    "prelu": _prelu,
+}

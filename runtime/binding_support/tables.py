@@ -1,0 +1,136 @@
+"""Quantized unary ops as tables, with the entry for each code that LiteRT would compute."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from onetui.ir import Array, DType, Node
+from onetui.ir.geometry import CLAMPS
+from onetui.runtime.binding import Native
+from onetui.runtime.binding_support import integer_functions as integer
+from onetui.runtime.binding_support.elementwise import applied, check_codes, looped, rescale
+from onetui.runtime.quantized import round_half_away
+
+RELU_BOUNDS = {**CLAMPS, "relu_0_to_1": (0.0, 1.0)}
+
+# From codes less their zero point, to results less theirs. They are clamped afterwards.
+_Rule: TypeAlias = Callable[[Node, Array], Array]
+
+
+def function_of(node: Node) -> str:
+    """The name of a unary op's float loops."""
+    return "tanh_gelu" if node.attrs.get("approximate") else node.op
+
+
+def bind(node: Node, rule: _Rule | None = None) -> Native:
+    input, result = node.input(0), node.output
+    check_codes(input, result)
+    codes = np.arange(2**input.dtype.bits).astype(input.dtype.numpy)
+    rule = rule or _RULES.get((node.op, input.dtype.bits), _rounded)
+    with np.errstate(all="ignore"):
+        steps = rule(node, codes.astype(np.int64) - input.zero_point)
+    table = np.clip(np.nan_to_num(steps) + result.zero_point, *result.dtype.limits)
+    loop = f"lookup_{input.dtype.bits}_{result.dtype.bits}"
+    return looped(node, loop, table=table.astype(result.dtype.numpy))
+
+
+def _scales(node: Node) -> tuple[np.float32, np.float32]:
+    return np.float32(node.input(0).scale), np.float32(node.output.scale)
+
+
+def _real(node: Node, x: Array) -> Array:
+    """The op in float32 through libm, whose last bit can decide an entry."""
+    if node.op == "square":
+        return x * x
+    y = applied(f"{function_of(node)}_f32", x, np.float32, scalar=True)
+    if node.op in ("log", "rsqrt"):  # outside their domain they stay at the end of the range
+        low, high = node.output.dtype.limits
+        end = np.float32((low if node.op == "log" else high) - node.output.zero_point)
+        y[x <= 0] = end * _scales(node)[1]
+    return y
+
+
+def _rounded(node: Node, steps: Array) -> Array:
+    input, result = _scales(node)
+    return round_half_away(_real(node, steps.astype(np.float32) * input) * (1 / result))
+
+
+def _truncated(node: Node, steps: Array) -> Array:
+    input, result = _scales(node)
+    return np.asarray(np.trunc(_real(node, steps.astype(np.float32) * input) / result), np.float64)
+
+
+def _interpolated(node: Node, steps: Array) -> Array:
+    """Straight lines between 513 samples, each moved to halve the error midway to the next."""
+    input, result = _scales(node)
+    ends = np.array(DType.I16.limits, np.float32)
+    first, last = (ends - node.input(0).zero_point) * input
+    stride = (last - first) / 512
+    per_unit = 65536 / np.diff((ends - node.output.zero_point) * result)[0]
+    places = first + np.arange(513, dtype=np.float32) * stride
+    exact = _real(node, places) * per_unit
+    samples = round_half_away(exact).astype(np.float32)
+    midway = round_half_away(_real(node, places[:-1] + stride / 2) * per_unit)
+    error = round_half_away((exact[1:] + samples[:-1]) / 2) - midway
+    samples[:-1] -= np.nan_to_num(round_half_away(error / 2))
+    samples[-1] = round_half_away(_real(node, np.array([last])) * per_unit)[0]
+    table = np.clip(np.nan_to_num(samples), *ends).astype(np.int64)
+    index, offset = np.divmod(steps + node.input(0).zero_point + 32768, 128)
+    return np.asarray(table[index] + ((np.diff(table)[index] * offset + 64) >> 7))
+
+
+def _same_reals(node: Node, steps: Array) -> Array:
+    return integer.rescaled(steps, *rescale(node.input(0).scale / node.output.scale))
+
+
+def _relu(node: Node, steps: Array) -> Array:
+    bounds = round_half_away(np.array(RELU_BOUNDS[node.op], np.float32) / _scales(node)[1])
+    return np.asarray(np.clip(_same_reals(node, steps), *bounds))
+
+
+def _leaky_relu(node: Node, steps: Array) -> Array:
+    slope = rescale(node.input(0).scale * float(np.float32(node["alpha"])) / node.output.scale)
+    return np.where(steps >= 0, _same_reals(node, steps), integer.rescaled(steps, *slope))
+
+
+def _rsqrt(node: Node, steps: Array) -> Array:
+    input, result = _scales(node)
+    multiplier, exponent = rescale(1 / float(np.sqrt(input) * result))
+    roots = integer.inverse_roots(20)[np.maximum(steps, 0)]
+    return np.where(steps > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
+
+
+def _hard_swish(node: Node, steps: Array) -> Array:
+    input, result = _scales(node)
+    fine = input / 128
+    if fine >= result:  # LiteRT refuses these
+        return _rounded(node, steps)
+    return integer.hard_swish(steps, rescale(fine / result), rescale(fine / np.float32(3 / 32768)))
+
+
+def _squashing(function: Callable[[Array, float], Array], node: Node, steps: Array) -> Array:
+    if abs(math.log2(node.output.scale) + 15) > 1e-3:  # LiteRT refuses these
+        return _rounded(node, steps)
+    return function(steps, node.input(0).scale)
+
+
+_ANY_WIDTH: dict[str, _Rule] = {
+    **dict.fromkeys(RELU_BOUNDS, _relu),
+    "leaky_relu": _leaky_relu,
+    "sqrt": _truncated,
+    "abs": lambda node, steps: _same_reals(node, np.abs(steps)),
+}
+# By op and bits. The others round the real function.
+_RULES: dict[tuple[str, int], _Rule] = {
+    **{(op, bits): rule for op, rule in _ANY_WIDTH.items() for bits in (8, 16)},
+    **{(op, 16): _interpolated for op in ("exp", "log", "rsqrt", "gelu")},
+    ("rsqrt", 8): _rsqrt,
+    ("hard_swish", 8): _hard_swish,
+    ("logistic", 16): functools.partial(_squashing, integer.logistic),
+    ("tanh", 16): functools.partial(_squashing, integer.tanh),
+}

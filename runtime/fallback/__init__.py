@@ -1,0 +1,85 @@
+"""Runs the rare ONNX op that has no lowering on ONNX's reference evaluator.
+
+Nothing here imports onnx until it meets an `onnx.*` node.
+"""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from collections.abc import Callable
+
+from onetui.ir import Array, Error, Graph, Module, Node, Value
+from onetui.ir.builder import expansion
+
+REFERENCE_NOTE = "runs on ONNX's reference evaluator"
+
+_found: weakref.WeakKeyDictionary[Module, list[Node]] = weakref.WeakKeyDictionary()
+_sources: weakref.WeakKeyDictionary[Graph, dict[int, Node]] = weakref.WeakKeyDictionary()
+
+
+def lacks_lowering(node: Node) -> bool:
+    """Whether the node itself is handed to the evaluator."""
+    if not node.op.startswith("onnx.") or node.decl is None:
+        return False
+    from onetui.ir.onnx.dialect import has_lowering
+
+    return not has_lowering(node)
+
+
+def uses_reference(node: Node) -> bool:
+    """Whether any part of a node's results comes from the evaluator. Nothing is run."""
+    if lacks_lowering(node) or any(uses_reference(n) for g in node.graphs for n in g.nodes):
+        return True
+    if not node.op.startswith("onnx.") or node.graphs:
+        return False
+    from onetui.ir.onnx.dialect import is_function
+
+    return is_function(node) and _body_uses_reference(node)
+
+
+@functools.lru_cache(1024)
+def _body_uses_reference(node: Node) -> bool:
+    try:
+        return any(map(uses_reference, expansion(node).nodes))
+    except Error:
+        return False
+
+
+def reference_nodes(module: Module) -> list[Node]:
+    """The nodes that need the evaluator, each before those that call its graph."""
+    if module not in _found:
+        graphs = reversed(list(module.main.walk()))
+        _found[module] = [node for graph in graphs for node in graph.nodes if uses_reference(node)]
+    return _found[module]
+
+
+def reference_note(graph: Graph, value: Value) -> str:
+    """For a tensor that the evaluator computed, or had a part in. Empty for any other."""
+    if graph not in _sources:
+        _sources[graph] = _sources_in(graph)
+    if (source := _sources[graph].get(value.id)) is None:
+        return ""
+    direct = source is graph.producers[value.id]
+    return REFERENCE_NOTE if direct else f"uses {source.output} from ONNX's reference evaluator"
+
+
+def _sources_in(graph: Graph) -> dict[int, Node]:
+    """By the id of each such tensor, one node that the evaluator runs on the way to it."""
+    sources: dict[int, Node] = {}
+    for node in graph.nodes:
+        earlier = (sources[value.id] for value in node.operands if value.id in sources)
+        if source := node if uses_reference(node) else next(earlier, None):
+            sources.update((value.id, source) for value in node.outputs)
+    return sources
+
+
+def refuse_reference(module: Module) -> None:
+    for node in reference_nodes(module):
+        raise Error(f"{node}: only ONNX's reference evaluator runs this, and fallback is off")
+
+
+def reference_call(node: Node) -> Callable[..., list[Array]]:
+    from onetui.runtime.fallback.evaluator import Evaluator
+
+    return Evaluator(node)

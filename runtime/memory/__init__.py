@@ -1,0 +1,1 @@
+"""Where a plan puts tensors, and which copies it spares."""

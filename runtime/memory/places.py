@@ -1,0 +1,151 @@
+"""Where each tensor of a planned run lies."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from onetui.ir import Array, Error, Node, Value
+from onetui.runtime.binding_support.moves import real_zero
+from onetui.runtime.context import Context
+from onetui.runtime.memory.deferral import Deferred
+
+_ALIGNMENT = 64
+
+
+@dataclass(eq=False, slots=True)
+class Block:
+    """The bytes of a tensor and its views."""
+
+    size: int
+    first: int  # the tasks that use it
+    last: int
+    kept: bool = False  # someone may look at it after those
+    offset: int = 0
+
+
+def lay_out(blocks: Iterable[Block]) -> int:
+    """Sets the offsets of blocks given in order of first use, and returns the arena's size.
+
+    Those that are not kept are the steps inside an op. They take each other's places, which are
+    still in the cache.
+    """
+    end = 0
+    busy: list[tuple[int, Block]] = []  # with the size of its place
+    free: dict[int, list[int]] = {}  # offsets, by that size
+    for block in blocks:
+        size = -(-block.size // _ALIGNMENT) * _ALIGNMENT
+        if not block.kept:
+            for room, other in busy:
+                if other.last < block.first:
+                    free.setdefault(room, []).append(other.offset)
+            busy = [pair for pair in busy if pair[1].last >= block.first]
+            room = min((room for room in free if room >= size and free[room]), default=None)
+            busy.append((room or size, block))
+            if room:
+                block.offset = free[room].pop()
+                continue
+        block.offset, end = end, end + size
+    return end
+
+
+class Slot(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    block: Block
+
+
+class Places:
+    """What a plan knows of each value, by id."""
+
+    def __init__(self) -> None:
+        self.known: dict[int, Value] = {}  # each with its static shape, and its data if constant
+        self.slots: dict[int, Slot] = {}
+        self.deferred: dict[int, Deferred] = {}  # a slot, where there is one too, comes first
+        self.same_as: dict[int, int] = {}  # a result of an expansion, by the value it stands for
+        self.variables: dict[int, Array] = {}  # each variable tensor's state before the first run
+        self.late: set[int] = set()  # values whose shapes are decided at run time
+        self.blocks: list[Block] = []
+
+    def place(self, value: Value, task: int) -> None:
+        """Gives a computed value its place: in the arena if it can lie there."""
+        if not value.type.is_static:
+            self.late.add(value.id)
+        elif value.variable:
+            self.variables[value.id] = (value if value.constant else initial_state(value)).array
+            value = Value(value.id, value.type, value.name, variable=True)
+        elif value.dtype.kind not in "OV":
+            self.blocks.append(block := Block(value.type.nbytes, task, task))
+            self.slots[value.id] = Slot(value.dims, value.dtype.numpy, block)
+        self.known[value.id] = value
+
+    def share(self, value: Value, owner: Value) -> None:
+        """Makes a value a view of the bytes of one in the arena."""
+        self.slots[value.id] = self.slots[owner.id]._replace(shape=value.dims)
+        self.known[value.id] = value
+
+    def defer(self, value: Value, deferred: Deferred) -> None:
+        self.deferred[value.id], self.known[value.id] = deferred, value
+
+    def keep(self, values: Iterable[Value]) -> None:
+        """Lets nothing overwrite these."""
+        for value in values:
+            id = self.same_as.get(value.id, value.id)
+            if id in self.deferred and id not in self.slots:
+                id = self.deferred[id].stored.id
+            if slot := self.slots.get(id):
+                slot.block.kept = True
+
+    def current(self, value: Value) -> Value:
+        """What is known by now of an operand, under the quantization that its reader expects."""
+        id = self.same_as.get(value.id, value.id)
+        if id not in self.known:
+            if value.variable:
+                self.place(value.with_type(value.type.with_shape(value.type.default_dims)), 0)
+            elif value.constant:
+                self.known[id] = value
+            else:
+                raise Error(f"nothing computes {value}")
+        found = self.known[id]
+        type = value.type.with_shape(found.type.shape)
+        return Value(id, type, value.name, found.constant, found.variable)
+
+
+class Frame:
+    """The tensors of one run of a graph, by value id."""
+
+    def __init__(self, places: Places, arena: Any, context: Context, timed: bool) -> None:
+        self.places, self.arena, self.context = places, arena, context
+        self.seconds: list[float] | None = [] if timed else None  # for each of the plan's tasks
+        self.loose: dict[int, Array] = {}  # those with no place in the arena
+
+    def __getitem__(self, id: int) -> Array:
+        places = self.places
+        id = places.same_as.get(id, id)
+        if slot := places.slots.get(id):
+            return np.ndarray(slot.shape, slot.dtype, self.arena, slot.block.offset)
+        if deferred := places.deferred.get(id):
+            return deferred.of(self[deferred.stored.id])
+        if id in places.variables:
+            return self.context.current(places.known[id], self.loose.get(id, places.variables[id]))
+        return self.loose[id] if id in self.loose else places.known[id].array
+
+    def __setitem__(self, id: int, array: Array) -> None:
+        if slot := self.places.slots.get(id):
+            np.ndarray(slot.shape, slot.dtype, self.arena, slot.block.offset)[...] = array
+        else:
+            self.loose[id] = array
+
+    def operands(self, node: Node) -> list[Array | None]:
+        return [value and self[value.id] for value in node.inputs]  # type: ignore[misc]
+
+
+def initial_state(variable: Value) -> Value:
+    """A variable starts at real zero."""
+    zeros = np.broadcast_to(
+        np.array(real_zero(variable), variable.dtype.numpy), variable.type.default_dims
+    )
+    return variable.holding(zeros)

@@ -1,0 +1,1 @@
+"""Runs op by op, and keeps the results for every step of a history."""

@@ -1,0 +1,57 @@
+"""Computed tensors, known by how they were computed, so that the steps of a history share them."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+
+from onetui.ir import Array, Constant
+from onetui.runtime.tracing.spill import Spill
+
+DEFAULT_BUDGET = 2 << 30
+_WORTH_MOVING = 4096  # bytes
+
+
+class TensorCache:
+    """Past its budget, the results used longest ago are dropped; a trace computes them again.
+
+    The weights that rewrites make share the budget, up to half of it.
+    """
+
+    def __init__(self, budget: int | None = None, arithmetic: str = "reference") -> None:
+        self.arithmetic = arithmetic  # that its tensors are computed with
+        self.budget = DEFAULT_BUDGET if budget is None else budget
+        self.size = 0
+        self.weights = 0  # bytes
+        self._spill = Spill()
+        self.lock = threading.RLock()  # held by whoever reads or fills a trace over this cache
+        self._results: OrderedDict[int, list[Array]] = OrderedDict()
+        self._keys: dict[Hashable, int] = {}
+        self.unique_key = itertools.count().__next__
+
+    def key(self, recipe: Hashable) -> int:
+        """A small name for a computation, so that recipes need not nest."""
+        if recipe not in self._keys:
+            self._keys[recipe] = self.unique_key()
+        return self._keys[recipe]
+
+    def hold(self, weight: Constant) -> None:
+        """Past the budget it goes to disk: computing it again would mean running a rule again."""
+        size = weight.own_bytes
+        if size < _WORTH_MOVING or self.weights + size <= self.budget // 2:
+            self.weights += size
+        elif not weight.array.dtype.hasobject:
+            weight.move(self._spill.copy)
+
+    def get(self, key: int) -> list[Array] | None:
+        if key in self._results:
+            self._results.move_to_end(key)
+        return self._results.get(key)
+
+    def put(self, key: int, results: list[Array]) -> None:
+        self._results[key] = results
+        self.size += sum(array.nbytes for array in results)
+        while self.size + self.weights > self.budget and len(self._results) > 1:
+            self.size -= sum(array.nbytes for array in self._results.popitem(last=False)[1])
