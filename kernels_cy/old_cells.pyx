@@ -71,7 +71,8 @@ cdef class BasicCell(Kernel):
         cdef int32_t state = saturated(q_scale(admitted, -4) + kept, 16)
         cdef int32_t shown = self.tanh[saturated(2 * state, 16)]
         shown = q15_times(self.logistic[sums[3 * n]], shown)
-        (<uint8_t*>data[2])[i], (<int16_t*>data[3])[i] = 128 + saturated(q_scale(shown, -8), 8), state
+        (<uint8_t*>data[2])[i] = 128 + saturated(q_scale(shown, -8), 8)
+        (<int16_t*>data[3])[i] = state
 
 
 cdef struct Share:  # how an exact sum becomes a byte, and that byte a part of its gate
@@ -106,7 +107,7 @@ cdef class ByteGateCell(Kernel):
         if not (np.abs(scales) < 2**30).all():
             raise ValueError("a scale of the cell is out of range")
         self.batch, self.cells, self.clip = batch, cells, clip
-        shares = np.stack([*split(to_bytes), np.asarray(zeros).astype(np.int8), *split(to_gates)], 2)
+        shares = np.stack([*split(to_bytes), np.array(zeros).astype(np.int8), *split(to_gates)], 2)
         self.shares = <const Share*>self.keep(shares.astype(np.int32).reshape(3, 2, 5))
         self.norms = <const int16_t*>self.keep(np.asarray(norms, np.int16).reshape(3, cells))
         self.norm_scales = <const float*>self.keep(np.asarray(norm_scales, np.float32).reshape(3))

@@ -11,6 +11,7 @@ from onetui.kernels_cy.kernel cimport Call, Kernel
 
 
 cdef extern from "q31.h" nogil:
+    int32_t q_multiply(int32_t a, int32_t b)
     int32_t q_rescale(int32_t x, int32_t multiplier, int exponent)
 
 cdef extern from "hybrid.h" nogil:
@@ -118,15 +119,21 @@ cdef class AddBias(Kernel):
 
 
 cdef enum Method:
-    TWICE, SHORT_MULTIPLIER, FLOAT64
+    TWICE, TIES_UP, SHORT_MULTIPLIER, FLOAT64
 
-METHODS = {"fixed_point": TWICE, "short_multiplier": SHORT_MULTIPLIER, "float64": FLOAT64}
+METHODS = {
+    "fixed_point": TWICE,
+    "ties_up": TIES_UP,
+    "short_multiplier": SHORT_MULTIPLIER,
+    "float64": FLOAT64,
+}
 
 
 cdef class Requantize(Kernel):
     """From int32 or int64 sums to stored integers of up to 32 bits.
 
     "short_multiplier" is how LiteRT scales 64-bit sums: by the multiplier's top 16 bits.
+    "ties_up" is "fixed_point" as its optimized products have it, whose second rounding goes up.
     """
 
     cdef size_t rows, columns, sum_size, size
@@ -144,7 +151,7 @@ cdef class Requantize(Kernel):
         multipliers, exponents = split(scales)
         if self.method == SHORT_MULTIPLIER:
             multipliers = np.minimum((multipliers.astype(np.int64) + 0x8000) >> 16, 0x7fff)
-        if self.method != FLOAT64 and exponents.max() > (30 if self.method == TWICE else 14):
+        if self.method != FLOAT64 and exponents.max() > (30 if self.method <= TIES_UP else 14):
             raise ValueError("the output's scale is too small for its operands'")
         if self.size > 4:
             raise ValueError(f"there is no kernel that writes {np.dtype(dtype)}")
@@ -158,7 +165,10 @@ cdef class Requantize(Kernel):
         cdef int exponent = self.exponents[column]
         if self.method == FLOAT64:
             return <int64_t>round(max(min(total * self.scales[column], 1e18), -1e18))
-        if self.method == TWICE:
+        if self.method == TIES_UP and exponent < 0:
+            total = q_multiply(<int32_t>total, self.multipliers[column])
+            return (total + (<int64_t>1 << -exponent - 1)) >> -exponent
+        if self.method <= TIES_UP:
             return q_rescale(<int32_t>total, self.multipliers[column], exponent)
         return (total * self.multipliers[column] + (<int64_t>1 << 14 - exponent)) >> 15 - exponent
 

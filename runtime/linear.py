@@ -84,7 +84,7 @@ class Filters:
         elif weights.dtype.bits > (16 if input is DType.I16 else 8):
             raise InvalidNode(f"there is no kernel for {input} with {weights.dtype}")
         else:
-            zeros, scales = _along(weights, axis)
+            zeros, scales = along(weights, axis)
             if floats and weights.dtype is DType.U8 and not zeros.any():
                 array = array.view(np.int8)  # the first dynamic-range files mislabelled them
             array = array.astype(np.int16) - zeros.astype(np.int16)
@@ -111,7 +111,7 @@ class Filters:
         return replace(self, weights=self.weights.reshape(len(self), *shape))
 
 
-def _along(weights: Value, axis: int) -> tuple[Array, Array]:
+def along(weights: Value, axis: int) -> tuple[Array, Array]:
     """Zero points that broadcast against the weights, and one scale or one for each filter."""
     quant, count = weights.type.quant, weights.dims[axis]
     if quant is None or not quant.scales.size:

@@ -10,7 +10,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION
 from onetui.ir.graph import Node, Value
-from onetui.ir.types import Shape
+from onetui.ir.types import Shape, TensorType
 
 
 def broadcast_dims(*shapes: Sequence[int]) -> tuple[int, ...]:
@@ -36,6 +36,15 @@ def broadcast(node: Node) -> Shape:
     return broadcast_dims(*(value.dims for value in node.operands))
 
 
+def _arithmetic_elements(node: Node) -> TensorType:
+    """A product of quantized int16 may be written as quantized bytes."""
+    first = node.input(0).type
+    if node.op == "mul" and node.outputs and first.dtype is DType.I16 and first.is_quantized:
+        result = node.output.type
+        return result if result.dtype in (DType.I8, DType.U8) and result.is_quantized else first
+    return first
+
+
 _NUMBERS = "a:number b:number"
 _REALS = "a:floating|integral b:floating|integral"
 _BOOLS = "a:bool b:bool"
@@ -50,7 +59,7 @@ for _name, _attrs, _meaning, _formula in (
     ("mul", _FUSED, "Multiplies two tensors, element by element.", "y = act(a·b)"),
     ("div", _FUSED, "Divides; a quotient of integers is rounded toward zero.", "y = act(a / b)"),
 ):
-    op(_name, _NUMBERS, _meaning, _formula, attrs=_attrs)(broadcast)
+    op(_name, _NUMBERS, _meaning, _formula, attrs=_attrs, result=_arithmetic_elements)(broadcast)
 
 for _name, _operands, _meaning, _formula in (
     ("pow", _REALS, "Raises each element to a power.", "y = a^b"),

@@ -24,7 +24,7 @@ def skip_gram(node: Node) -> Shape:
 
 @op(
     "lsh_projection",
-    "seeds:floating input:number weights?:floating",
+    "seeds:floating input:number|bool|string weights?:floating",
     "Hashes the input's rows into one bit per seed: alone (dense), or packed by row (sparse).",
     "bit = Σ weights[i]·hash(seed, x[i]) > 0",
     attrs={"type": OneOf("dense", "sparse")},

@@ -173,8 +173,8 @@ def matrix_band_part(node: Node) -> Shape:
 
 def _looked_up_elements(node: Node) -> TensorType:
     table = node.input(1).type
-    wants_reals = node.outputs and node.output.dtype is DType.F32
-    return TensorType(DType.F32, None) if wants_reals and table.is_quantized else table
+    wants_reals = node.outputs and node.output.dtype in (DType.F32, DType.F16)
+    return TensorType(node.output.dtype, None) if wants_reals and table.is_quantized else table
 
 
 @op(

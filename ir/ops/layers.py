@@ -36,7 +36,7 @@ def accumulated(node: Node) -> TensorType:
     """A quantized layer may write a wider integer than it reads.
 
     From bytes to an int32 with no scale, it writes its exact sums: the operands are taken less
-    their zero points, and their scales play no part.
+    their zero points, and their scales play no part. A batch_matmul ignores the zero points too.
     """
     input = node.input(0).type
     widens = node.outputs and input.dtype.kind in "iu" and node.output.dtype.kind in "iu"

@@ -30,8 +30,8 @@ def _reduced(node: Node) -> Shape:
 
 for _name, _family, _meaning, _formula in (
     ("mean", "number", "Averages the elements", "Σ x / count"),
-    ("sum", "number", "Adds up the elements", "Σ x"),
-    ("reduce_prod", "number", "Multiplies the elements", "Π x"),
+    ("sum", "number|bool", "Adds up the elements", "Σ x"),
+    ("reduce_prod", "number|bool", "Multiplies the elements", "Π x"),
     ("reduce_max", "number|bool", "Takes the largest element", "max of x"),
     ("reduce_min", "number|bool", "Takes the smallest element", "min of x"),
     ("reduce_any", "bool", "Tells whether any element is true", "x₀ or x₁ or …"),

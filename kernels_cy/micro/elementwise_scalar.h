@@ -201,6 +201,7 @@ static inline f64 bounded(f64 x, const Parameters *p) {
   QUANTIZED_OPS(X, qi8) QUANTIZED_OPS(X, qu8) QUANTIZED_OPS(X, qi16)                       \
   COMPARISONS(X, qi8, ALIGNED(0, a), ALIGNED(1, b))                                        \
   COMPARISONS(X, qu8, ALIGNED(0, a), ALIGNED(1, b))                                        \
+  COMPARISONS(X, qi16, ALIGNED(0, a), ALIGNED(1, b))                                       \
   SCALING_OPS(X, qu16) SCALING_OPS(X, qi32) SCALING_OPS(X, qu32)                           \
   CASTS_TO(X, f32) CASTS_TO(X, i32) CASTS_TO(X, i64)                                       \
   LOOKUP(X, 8, 8) LOOKUP(X, 8, 16) LOOKUP(X, 8, 32)                                        \

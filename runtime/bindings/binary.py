@@ -36,9 +36,23 @@ def _plain(node: Node) -> Binding:
     return looped(node, f"{node.op}_{node.input(0).dtype}", failure=failure)
 
 
+def _narrowed_product(b: Builder, node: Node) -> Value:
+    """The last step of an LSTM: Q0.15 times Q0.15, rounded to Q0.15 and then to Q0.7."""
+    result = node.output
+    product = b.mul(*(b.cast(value, dtype=DType.I32) for value in node.operands))
+    product = b.right_shift(b.add(product, 2**14), np.int32(15))
+    away = b.add(product, b.right_shift(product, np.int32(31)))
+    codes = b.add(b.right_shift(b.add(away, 2**7), np.int32(8)), result.zero_point)
+    low, high = map(int, activation_range(node["act"], result))
+    bounded = b.minimum(b.maximum(codes, low), high)
+    return b.cast(bounded, dtype=result.dtype, quant=result.type.quant)
+
+
 @kernel("add", "sub", "mul", "div", on=(*REALS, *COMPLEX))
 def arithmetic(node: Node) -> Binding:
     act = node["act"]
+    if node.output.dtype is not node.input(0).dtype:
+        return expansion(node, _narrowed_product)
     if _is_quantized(node):
         return quantized_binary.bind(node)
     if node.output.dtype is DType.F32:
@@ -91,7 +105,8 @@ def total(node: Node) -> Binding:
 @kernel("equal", "not_equal", on=(*REALS, *COMPLEX))
 @kernel(*_ORDERS, on=REALS)
 def comparison(node: Node) -> Binding:
-    rescales = _is_quantized(node) and node.input(0).dtype.bits == 8  # LiteRT's int16 does not
+    stored = node.op in _ORDERS and node.input(0).dtype is DType.I16  # as LiteRT orders them
+    rescales = _is_quantized(node) and not stored
     return quantized_binary.bind(node) if rescales else _plain(node)
 
 

@@ -46,7 +46,8 @@ def _converted(array: Array, source: DType, target: DType) -> Array:
     if array.dtype.kind == "c" and target.kind not in "cb":
         array = array.real
     if target.kind in "iu" and target.bits < 8:
-        array = (np.rint(array) if array.dtype.kind == "f" else array).astype(np.int64)
+        floats = array.dtype.kind == "f"
+        array = (np.nan_to_num(array).clip(*target.limits) if floats else array).astype(np.int64)
     return array.astype(target.numpy)
 
 

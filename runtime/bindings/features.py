@@ -45,10 +45,21 @@ def skip_gram(node: Node) -> Binding:
     return Function(run, contextual=True)
 
 
-@kernel("lsh_projection", on=[d for d in DType if d.kind in "fiu" and d.bits >= 8], by=1)
+def _stored_rows(input: Array) -> list[bytes]:
+    """Equal shares of the tensor's bytes. Those of strings begin with a table of offsets."""
+    data = input.tobytes()
+    if input.dtype.kind == "O":
+        texts = [text.encode() if isinstance(text, str) else text for text in input.flat]
+        offsets = np.cumsum([4 * (len(texts) + 2), *map(len, texts)])
+        data = np.array([len(texts), *offsets], "<i4").tobytes() + b"".join(texts)
+    size = len(data) // len(input)
+    return [data[row * size : (row + 1) * size] for row in range(len(input))]
+
+
+@kernel("lsh_projection", on=[d for d in DType if d.kind != "V" and d.bits >= 8], by=1)
 def lsh_projection(node: Node) -> Binding:
     def run(context: Context, seeds: Array, input: Array, weights: Array | None = None) -> Array:
-        rows = [input[i : i + 1].tobytes() for i in range(len(input))]
+        rows = _stored_rows(input)
         factors = [1.0] * len(rows) if weights is None else weights.tolist()
 
         def bit(seed: float) -> int:

@@ -158,7 +158,7 @@ def _real_rows(b: Builder, node: Node) -> Value:
 def embedding_lookup(node: Node) -> Binding:
     if node.output.dtype is node.input(1).dtype:
         return expansion(node, lambda b, node: b.gather(node.input(1), node.input(0)))
-    return expansion(node, _real_rows)
+    return expansion(node, lambda b, node: b.cast(_real_rows(b, node), dtype=node.output.dtype))
 
 
 def _combined_rows(b: Builder, node: Node) -> Value:

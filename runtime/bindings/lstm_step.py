@@ -45,7 +45,7 @@ def _basic(node: Node) -> Binding:
     else:  # The formats are fixed, whatever the operands declare.
         _require_scale(state, -11)
         codes = input.with_type(TensorType(DType.U8, None, Quantization(2**-7, 128)))
-        stage = OutputStage(*wide.limits, "fixed_point", 2**12 * bias.scale)
+        stage = OutputStage(*wide.limits, "ties_up", 2**12 * bias.scale)
         dense = integer_layer(rows_of(batch, filters), filters, codes, wide, stage)
     cell = BasicCell(batch, cells, floats)
 

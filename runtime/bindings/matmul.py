@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from onetui.ir import Array, DType, Node, Value, require
+from onetui.ir import Array, DType, Node, TensorType, Value, require
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.matmul import MatrixProduct, PlainProduct
@@ -21,6 +21,7 @@ from onetui.runtime.linear import (
     Habits,
     OutputStage,
     Sweep,
+    along,
     linear,
     output_stage,
     zero_point,
@@ -31,6 +32,8 @@ _PLAIN = (DType.F64, DType.I32, DType.I64, DType.U32, DType.U64)
 
 @kernel("batch_matmul", on=(DType.F32, DType.I16, *BYTES, *_PLAIN))
 def batch_matmul(node: Node) -> Binding:
+    if node.input(0).dtype in BYTES and node.output.dtype is DType.I32:
+        node = node.mapped(_as_stored)  # LiteRT multiplies the bytes, whatever they stand for
     x, y, result = node.input(0), node.input(1), node.output
     if result.type.size == 0 or x.type.size == 0:
         return nothing(result)
@@ -47,6 +50,10 @@ def batch_matmul(node: Node) -> Binding:
         pick = _rows_of(x, node["adj_x"], batch)
         product = Chain((pick, 0, "rows"), (product, "rows", *reads[1:], len(reads)))
     return Native(product, reads)
+
+
+def _as_stored(value: Value) -> Value:
+    return value.with_type(TensorType(value.dtype, value.type.shape))
 
 
 def _rows_of(x: Value, transposed: bool, batch: tuple[int, ...]) -> Kernel:
@@ -127,9 +134,13 @@ class _Products:
         return product
 
     def _hybrid(self) -> Kernel:
+        zeros, scales = along(self.y, self.y.rank - 1 - self.node["adj_y"])
+        if scales.size > 1:
+            require(not zeros.any(), f"the zero points of {self.y} must be 0")
+            self.y = _as_stored(self.y)
         rows, product = self.result_rows, self._packed(DType.I16, SUMS)
         rest = tuple(range(1, len(product.sizes)))
-        finish = DequantizeSums(rows, 1, self.columns, self.y.scale, 0, -np.inf, np.inf)
+        finish = DequantizeSums(rows, 1, self.columns, scales, 0, -np.inf, np.inf)
         return Chain(
             (QuantizeRows(rows, self.depth, _habits(self.node).asymmetric), 0, "codes", "scales"),
             (product, "codes", *rest),

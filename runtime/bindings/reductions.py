@@ -46,10 +46,13 @@ _FOLDS = {
 
 
 @kernel("mean", "sum", "reduce_prod", "reduce_max", "reduce_min", on=NUMBERS)
-@kernel("reduce_max", "reduce_min", "reduce_any", "reduce_all", on=(DType.BOOL,))
+@kernel("sum", "reduce_prod", "reduce_max", "reduce_min", on=(DType.BOOL,))
+@kernel("reduce_any", "reduce_all", on=(DType.BOOL,))
 def reduction(node: Node) -> Binding:
     input, result, fold = node.input(0), node.output, _FOLDS[node.op]
     dims, dtype = input.dims, input.dtype
+    if dtype is DType.BOOL:
+        fold = {"sum": "max", "product": "min"}.get(fold, fold)
     if input.type.size == 0:
         undefined = fold == "mean" and dtype.kind == "f"
         return filled(node, math.nan if undefined else identity(fold, dtype, finite=True))
@@ -57,13 +60,18 @@ def reduction(node: Node) -> Binding:
     shape = around(dims, axes[0], axes[-1] + 1) if axes else (1, 1, input.type.size)
     if shape[1] * result.type.size != input.type.size:
         return expansion(node, _with_axes_together)
-    if input.type.is_quantized and (fold not in ("max", "min") or _requantizes(node)):
+    if _is_scaled(input) and (fold not in ("max", "min") or _requantizes(node)):
         return _quantized(node, shape, fold)
     compares = fold in ("max", "min") and dtype in (*QUANTIZABLE, DType.BOOL)
     if compares or (dtype is DType.F32 and fold != "product"):
         return Native(Reduce(shape, dtype.numpy, fold))
     folded = AxisByAxis(shape, {1: Window(shape[1], shape[1], 1, 1, 0, 0)}, dtype, fold)
     return Function(lambda array, _: folded(array).reshape(result.dims))
+
+
+def _is_scaled(value: Value) -> bool:
+    """LiteRT folds 32 and 64 bits as plain integers, even if they have a scale."""
+    return value.type.is_quantized and value.dtype.bits < 32
 
 
 def _requantizes(node: Node) -> bool:
@@ -104,7 +112,7 @@ def position(node: Node) -> Binding:
 
 @kernel("cumsum", on=NUMBERS)
 def cumsum(node: Node) -> Binding:
-    if node.input(0).type.is_quantized:
+    if _is_scaled(node.input(0)):
         return in_float(node)
     dtype = node.input(0).dtype.numpy
     return Native(RunningTotal(_along_axis(node), dtype, node["exclusive"], node["reverse"]))
@@ -113,7 +121,7 @@ def cumsum(node: Node) -> Binding:
 @kernel(*(op for op in _FOLDS if "segment" in op), on=NUMBERS)
 def segments(node: Node) -> Binding:
     input, numbers, fold = node.input(0), node.input(1), _FOLDS[node.op]
-    if input.type.is_quantized:
+    if _is_scaled(input):
         return in_float(node)
     _, rows, inner = around(input.dims, 0, numbers.rank)
     initial = identity(fold, input.dtype, finite=True)

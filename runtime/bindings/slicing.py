@@ -42,7 +42,10 @@ def split_unevenly(node: Node) -> Binding:
 
 
 def _needs_rescaling(value: Value, result: Value) -> bool:
+    """LiteRT joins codes that are not bytes as they are stored, whatever their scales."""
     types = value.type, result.type
+    if value.dtype.bits != 8:
+        return False
     if not all(type.is_quantized and type.quant and type.quant.per_tensor for type in types):
         return False
     return (value.scale, value.zero_point) != (result.scale, result.zero_point)
@@ -50,7 +53,6 @@ def _needs_rescaling(value: Value, result: Value) -> bool:
 
 def _rescaled(b: Builder, value: Value, result: Value) -> Value:
     """Through a table, in the float32 steps that LiteRT takes for uint8."""
-    require(value.dtype.bits == 8, f"{value} and {result} must have one scale and zero point")
     require(result.scale > 0, f"the scale of {result} must be positive")
     scale = np.float32(value.scale) * (np.float32(1) / np.float32(result.scale))
     codes = np.arange(256, dtype=np.uint8).view(value.dtype.numpy)

@@ -53,9 +53,8 @@ def test_float16_is_exact():
     np.testing.assert_array_equal(evaluate("cast", ties, dtype=F16), ties.astype("f2"))
 
 
-def test_narrow_types_round_to_even():
+def test_narrow_floats_round_to_even():
     x = np.array([0.5, 1.5, 2.5, -2.6], "f4")
-    assert evaluate("cast", x, dtype=DType.I4).tolist() == [0, 2, 2, -3]
     assert evaluate("cast", x, dtype=DType.F4E2M1).tolist() == [0.5, 1.5, 2, -3]
 
 

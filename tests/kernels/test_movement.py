@@ -349,7 +349,7 @@ IN_LITERT = {
     embedding_lookup: "f32 i8 u8 i4",
     embedding_lookup_sparse: "f32",
     hashtable_lookup: "f32 string",
-    lsh_projection: "i32",
+    lsh_projection: "i32 string bool",
     skip_gram: "string",
 }
 REARRANGING = [*list(IN_LITERT)[:26], matrix_set_diag, fill]

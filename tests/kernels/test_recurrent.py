@@ -1,3 +1,5 @@
+import platform
+
 import numpy as np
 import pytest
 
@@ -193,6 +195,8 @@ def test_lstm_with_gates_in_bytes_matches_litert():
 
 @pytest.mark.parametrize("dtype", [F32, DType.U8], ids=str)
 def test_basic_lstm_matches_litert(dtype):
+    if dtype is not F32 and platform.machine() != "x86_64":
+        pytest.skip("LiteRT has only an optimized kernel, whose rounding depends on the processor")
     for rng in seeds(CASES):
         b, (batch, depth, cells) = Builder(), rng.integers(1, [4, 24, 24]).tolist()
         weights, bias = small(rng, dtype, 4 * cells, depth + cells), small(rng, F32, 4 * cells)

@@ -87,6 +87,8 @@ def cast(b: Builder, node: Node) -> Value:
         bounded = b.minimum(b.maximum(x, -_LARGEST[dtype]), _LARGEST[dtype])
         keeps_infinity = opset(node) < 24 and dtype in (DType.F8E4M3FNUZ, DType.F8E5M2FNUZ)
         x = b.select_v2(b.equal(b.abs(x), np.inf), x, bounded) if keeps_infinity else bounded
+    if x.dtype.kind == "f" and dtype.kind in "iu" and dtype.bits < 8:  # these round and wrap
+        x = b.cast(b.round(b.cast(x, dtype=DType.F32)), dtype=DType.I32)
     return b.cast(x, dtype=dtype)
 
 
