@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from elementwise_cases import check, one_op, random_array
-from kernels.layer_cases import activations, seeds, weights_of
 
 from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.sparsity import sparsified
 from support import assert_matches_litert, assert_same, built, litert_outputs
+from support.elementwise_cases import check, one_op, random_array
+from support.layer_cases import activations, seeds, weights_of
 
 F32, I8, U8, I16, I32 = DType.F32, DType.I8, DType.U8, DType.I16, DType.I32
 CASES = 6
