@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from onetui.cli.output import progress
 from onetui.pipeline import Pipeline
 from onetui.settings import Settings
@@ -19,5 +21,11 @@ def optimized(settings: Settings) -> Subject:
     if not (settings.passes or settings.plugins or settings.branches):
         return subject
     with progress("Running passes"):
-        model = Pipeline(settings).finished(subject.model.module).model
-    return Subject.open(settings, model)
+        history = Pipeline(settings).finished(subject.model.module)
+    if not any(rewritten.change.refeed for rewritten in history.rewrites):
+        return Subject.open(settings, history.model)
+    # Inputs are given as the file's model takes them, here as on the screen.
+    result = Subject.open(replace(settings, inputs=()), history.model)
+    ends = zip(subject.feeds, result.feeds, history.fed(subject.arrays), strict=True)
+    fed = tuple(replace(old, value=new.value, array=array) for old, new, array in ends)
+    return replace(result, settings=settings, feeds=fed)

@@ -91,3 +91,13 @@ def test_bad_arguments_are_one_line(tmp_path):
     assert_refused("opt", SHAPES, "-p", "fold_constnts", saying="did you mean fold_constants")
     assert_refused("dump", SHAPES, "--shape", "image", saying="NAME=1x128")
     assert_refused("dunp", saying="did you mean dump")
+
+
+def test_an_array_is_given_as_the_file_takes_it_whatever_passes_do_to_the_input(tmp_path):
+    np.save(x := tmp_path / "x.npy", np.random.default_rng(0).random((1, 3, 32, 32), np.float32))
+    plain, turned = (
+        onetui("run", SHAPES, "-i", x, "--json", *flags).json
+        for flags in ([], ["-p", "nchw_to_nhwc_input_shape"])
+    )
+    assert turned["inputs"][0]["shape"] == [1, 32, 32, 3]
+    assert turned["classes"] == plain["classes"]
