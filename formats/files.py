@@ -20,6 +20,13 @@ Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
 _MAP_FROM = 256 << 20
 
 
+def typed_path(text: str) -> Path:
+    """As a shell takes it: `~` is a home folder, unless there is no such user."""
+    with contextlib.suppress(RuntimeError):
+        return Path(text).expanduser()
+    return Path(text)
+
+
 def read_bytes(path: Path) -> memoryview:
     if path.stat().st_size < _MAP_FROM:
         return memoryview(path.read_bytes())

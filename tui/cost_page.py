@@ -216,7 +216,7 @@ def export(page: CostPage) -> None:
 
     suggestion = f"{page.bench.subject.settings.model.stem}.csv"
     heading = "Export as .csv, or as .json for a Chrome trace"
-    ask_where(page, heading, suggestion, lambda path: page.attempt(lambda: write(path)))
+    ask_where(page, heading, suggestion, write)
 
 
 COST_KEYS(_GROUP, "escape $", "Back to the IR")(lambda page: page.dismiss(None))

@@ -20,6 +20,7 @@ from onetui.tui.dialogs import Choice
 from onetui.tui.explorer import Explorer
 from onetui.tui.lines import Lines
 from onetui.tui.style import styles_of
+from onetui.tui.working_screen import key_of
 from onetui.workbench import Workbench
 
 _NAMED_KEYS = {
@@ -127,7 +128,7 @@ class Course(OneTui):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key != "ctrl+n":
-            self._pressed.append((event.character or "") if event.is_printable else event.key)
+            self._pressed.append(key_of(event))
         elif isinstance(event, events.MouseUp):
             self._pressed.append("")
         await super().on_event(event)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -15,8 +15,12 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
 
+from onetui.formats.files import typed_path
 from onetui.ir.text.literals import printable
 from onetui.tui.style import Styles, styles_of
+
+if TYPE_CHECKING:
+    from onetui.tui.working_screen import WorkingScreen
 
 T = TypeVar("T")
 
@@ -46,20 +50,26 @@ class Question(Dialog[str]):
 
 
 def ask(
-    owner: Widget, heading: str, then: Callable[[str], object], answer: str = "", example: str = ""
+    owner: WorkingScreen[Any],
+    heading: str,
+    then: Callable[[str], object],
+    answer: str = "",
+    example: str = "",
 ) -> None:
     def answered(text: str | None) -> None:
         if text:
-            then(text)
+            owner.attempt(lambda: then(text))
 
     owner.app.push_screen(Question(heading, answer, example), answered)
 
 
-def ask_where(owner: Widget, heading: str, suggestion: str, then: Callable[[Path], object]) -> None:
+def ask_where(
+    owner: WorkingScreen[Any], heading: str, suggestion: str, then: Callable[[Path], object]
+) -> None:
     """Asks for a file to write, and asks again before one is replaced."""
 
     def named(text: str) -> None:
-        path = Path(text).expanduser()
+        path = typed_path(text)
         choices = (
             [("Keep it", False), ("Replace it", True)] if os.path.lexists(path) else [("", True)]
         )
@@ -110,7 +120,7 @@ class Choice(Dialog[T], Generic[T]):
 
 
 def choose(
-    owner: Widget,
+    owner: WorkingScreen[Any],
     heading: str,
     choices: Sequence[tuple[str | Text, T]],
     then: Callable[[T], object],
@@ -119,7 +129,7 @@ def choose(
 
     def chosen(choice: T | None) -> None:
         if choice is not None:
-            then(choice)
+            owner.attempt(lambda: then(choice))
 
     if len(choices) == 1:
         then(choices[0][1])

@@ -9,13 +9,12 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
-from textual.screen import Screen
 from textual.widget import Widget
 
 from onetui import inspection, wording
 from onetui.debugging.debugger import Debugger
 from onetui.inspection import Inspected
-from onetui.ir import Error, Node
+from onetui.ir import Node
 from onetui.ir.text.literals import printable
 from onetui.model import History
 from onetui.sessions import reopening
@@ -23,11 +22,11 @@ from onetui.tui.actions import actions
 from onetui.tui.actions.comparing import keep_compared, open_comparison
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.ir_pane import IrPane
-from onetui.tui.jobs import Jobs
 from onetui.tui.passes_pane import PassesPane
 from onetui.tui.reloading import Reloader
 from onetui.tui.style import styles_of
 from onetui.tui.tensor_pane import TensorPane, TensorStrip
+from onetui.tui.working_screen import WorkingScreen
 from onetui.workbench import Workbench
 
 # The widths from which the tensor, and then the passes, have room beside the IR.
@@ -36,14 +35,12 @@ _OPTIMIZING, _CHECKING, _COMPUTING = "running passes", "checking rewrites", "com
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
-class Explorer(Screen[None], inherit_bindings=False):
+class Explorer(WorkingScreen[None]):
     AUTO_FOCUS = "IrPane"
-    ALLOW_SELECT = False
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__()
+        super().__init__(actions().values())
         self.bench, self.debugger = bench, Debugger(bench)
-        self.jobs = Jobs(self, self.report)
         self.reloader = Reloader(self)
         self.query_text = ""
         self.title_bar, self.note, self.key_bar = TitleBar(bench), NoteBar(bench), KeyBar()
@@ -52,7 +49,6 @@ class Explorer(Screen[None], inherit_bindings=False):
         self._front: Widget = self.ir
         self._waiting: list[Callable[[], None]] = []
         self._outputs_of: object = None
-        self._by_key = {key: each for each in actions().values() for key in each.keys}
 
     def compose(self) -> ComposeResult:
         yield self.title_bar
@@ -69,18 +65,6 @@ class Explorer(Screen[None], inherit_bindings=False):
             self.reloader.watch()
         if self.bench.subject.counterpart:
             open_comparison(self)
-
-    def on_unmount(self) -> None:
-        self.jobs.stop()
-
-    def on_key(self, event: events.Key) -> None:
-        key = event.character if event.is_printable else event.key
-        if found := self._by_key.get(key or ""):
-            event.stop()
-            try:
-                found.run(self)
-            except Error as error:
-                self.report(error)
 
     # Layout
 
@@ -115,7 +99,7 @@ class Explorer(Screen[None], inherit_bindings=False):
         self.bench.cursor.move(event.index, event.column)
         self.changed()
         if event.again:
-            actions()["drill_in"].run(self)
+            self.press("enter")
 
     def on_ir_pane_scrolled(self) -> None:
         self._remark_on_visible_ops()
@@ -129,9 +113,6 @@ class Explorer(Screen[None], inherit_bindings=False):
         styles = styles_of(self.app)
         self.note.message = Text(printable(message), styles.bad if bad else styles.warning)
         self.note.redraw()
-
-    def report(self, error: Exception) -> None:
-        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
 
     def changed(self, *, show_changes: bool = False) -> None:
         """Redraws from the workbench, and starts whatever must be computed for that."""

@@ -1,4 +1,4 @@
-"""What the full-screen views share: keys that are declared once, jobs, and a bar of hints."""
+"""What the full-screen views share: keys that are declared once, and a bar of hints."""
 
 from __future__ import annotations
 
@@ -8,19 +8,16 @@ from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
-from textual import events
-from textual.screen import Screen
 from textual.strip import Strip
 
-from onetui.ir import Error
 from onetui.ir.text.literals import printable
 from onetui.tui.actions import Action
 from onetui.tui.bars import KeyBar
-from onetui.tui.dialogs import Reader, choose
+from onetui.tui.dialogs import Reader
 from onetui.tui.help import Sections, key_columns, key_sections
-from onetui.tui.jobs import Jobs
 from onetui.tui.lines import Lines
 from onetui.tui.style import styles_of
+from onetui.tui.working_screen import WorkingScreen
 
 T = TypeVar("T")
 _Handler = TypeVar("_Handler", bound=Callable[[Any], object])
@@ -73,25 +70,17 @@ class Part(Lines):
         return known[1]
 
 
-class Page(Screen[T], inherit_bindings=False):
-    ALLOW_SELECT = False
+class Page(WorkingScreen[T]):
     KEYS: ClassVar[Keys]
     TERMS: ClassVar[Sections] = {}  # what its help explains besides keys
 
     def __init__(self) -> None:
-        super().__init__()
-        self.jobs, self.key_bar = Jobs(self, self.report), KeyBar()
+        super().__init__(self.KEYS)
+        self.key_bar = KeyBar()
         self.message = Text()  # in place of the hints, until the next key
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show_progress)
-
-    def on_unmount(self) -> None:
-        self.jobs.stop()
-
-    def on_key(self, event: events.Key) -> None:
-        if self.press((event.character if event.is_printable else event.key) or ""):
-            event.stop()
 
     def on_mouse_scroll_down(self) -> None:
         self.press("down")
@@ -99,18 +88,9 @@ class Page(Screen[T], inherit_bindings=False):
     def on_mouse_scroll_up(self) -> None:
         self.press("up")
 
-    def press(self, key: str) -> bool:
-        found = next((each for each in self.KEYS if key in each.keys), None)
-        if found:
-            self.attempt(lambda: found.run(self))
-        return found is not None
-
     def attempt(self, change: Callable[[], object]) -> None:
         self.message = Text()
-        try:
-            change()
-        except Error as error:
-            self.report(error)
+        super().attempt(change)
         self.redraw()
 
     def say(self, message: str, *, bad: bool = False) -> None:
@@ -118,17 +98,10 @@ class Page(Screen[T], inherit_bindings=False):
         self.message = Text(printable(message), styles.bad if bad else styles.warning)
         self.redraw()
 
-    def report(self, error: Exception) -> None:
-        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
-
     def redraw(self) -> None:
         self.key_bar.message = self.message
         for part in self.query(Lines):
             part.redraw()
-
-    def offer_actions(self) -> None:
-        choices = [(f"{each.title:44}{each.key_names}", each) for each in self.KEYS]
-        choose(self, "Action", choices, lambda chosen: self.attempt(lambda: chosen.run(self)))
 
     def show_help(self) -> None:
         sections = key_sections(self.KEYS) | self.TERMS

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from onetui.debugging import stepping
 from onetui.debugging.breakpoints import Breakpoint
 from onetui.debugging.stepping import Place
-from onetui.formats.files import naming_errors
+from onetui.formats.files import naming_errors, typed_path
 from onetui.formats.inputs import Feed, read_feed
 from onetui.ir import Array, DType, Error, Node, Value
 from onetui.passes.working import Key
@@ -193,7 +192,7 @@ class Debugger:
                 type = value.type
             if source == ZEROS:
                 return Feed(value, _zeros(value.with_type(type)), ZEROS)
-            with naming_errors(path := Path(source).expanduser()):
+            with naming_errors(path := typed_path(source)):
                 feed = read_feed(module, value.with_type(type), path, pixels)
                 array = feeds.checked(feed.value, feed.array, "tensor")
                 return replace(feed, value=value, array=array)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from onetui.formats import write_module
+from onetui.formats.files import typed_path
 from onetui.formats.inputs import Feed, read_feeds, split_input
 from onetui.ir import Error, Value
 from onetui.listing.rows import Row
@@ -145,7 +146,7 @@ def feeding(bench: Workbench, input: Value, source: str) -> Job[Subject]:
         specs = {f.value.id: files[f.source] for f in subject.feeds if f.source in files}
         specs.pop(input.id, None)
         if source != SEEDED:
-            specs[input.id] = path = Path(source).expanduser()
+            specs[input.id] = path = typed_path(source)
             if not path.is_dir():  # an .npz may bring several
                 filled = read_feeds(module, [f"%{input.id}={path}"], settings.pixels)
                 specs = {id: p for id, p in specs.items() if id not in {f.value.id for f in filled}}

@@ -102,3 +102,13 @@ async def test_without_a_model_it_offers_the_samples():
     async with driving(None) as screen:
         assert "shapes.tflite" in screen.text()
         assert "conv_2d" in await screen.press("enter")
+
+
+async def test_an_action_that_refuses_says_why_from_the_palette_too():
+    async with driving() as screen:
+        assert "No tensor is overwritten" in await screen.press("ctrl+p", *"Restore", "enter")
+
+
+async def test_a_home_folder_that_does_not_exist_is_a_message():
+    async with driving() as screen:
+        assert "No such file" in await screen.press("W", *"~nobody0/a.onetui", "enter")

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onetui import wording
 from onetui.formats import is_model
+from onetui.formats.files import typed_path
 from onetui.ir import Value
 from onetui.subject import Subject
 from onetui.tui.actions import action
@@ -55,7 +55,7 @@ def choose_counterpart(screen: Explorer) -> None:
         screen.app.switch_screen(type(screen)(Workbench(subject)))
 
     def named(text: str) -> None:
-        path, bench = Path(text).expanduser(), screen.bench
+        path, bench = typed_path(text), screen.bench
         other, against = (path, None) if is_model(path) else (None, str(path))
         settings = replace(bench.settings, other=other, against=against)
         screen.jobs.start("loading", lambda _: Subject.open(settings, bench.subject.model), opened)

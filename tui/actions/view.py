@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from onetui.ir.text.literals import printable
-from onetui.tui.actions import action, actions
-from onetui.tui.dialogs import Reader, choose
+from onetui.tui.actions import action
+from onetui.tui.dialogs import Reader
 from onetui.tui.help import help_lines
 
 if TYPE_CHECKING:
@@ -75,8 +75,7 @@ def toggle_theme(screen: Explorer) -> None:
 
 @action("View", "ctrl+p", "Every action by name")
 def palette(screen: Explorer) -> None:
-    choices = [(f"{each.title:44}{each.key_names}", each) for each in actions().values()]
-    choose(screen, "Action", choices, lambda chosen: chosen.run(screen))
+    screen.offer_actions()
 
 
 @action("View", "?", "Help")

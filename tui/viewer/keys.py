@@ -114,7 +114,7 @@ def go_to_index(viewer: Viewer) -> None:
         scene.point = replace(scene.point, index=parse_index(text, scene.point.shape))
 
     heading, example = f"Go to an index in {spelled(scene.point.shape)}", spelled(scene.point.index)
-    ask(viewer, heading, lambda text: viewer.attempt(lambda: go(text)), example=example[1:-1])
+    ask(viewer, heading, go, example=example[1:-1])
 
 
 @_key(_MOVING, "a", "Choose rows and columns")
@@ -126,7 +126,6 @@ def choose_axes(viewer: Viewer) -> None:
 
     def chosen(axes: tuple[int, ...]) -> None:
         scene.point = scene.point.along(axes)
-        viewer.redraw()
 
     choices = [
         (f"axis {a} down, axis {b} across   {shape[a]}×{shape[b]}", (a, b)) for a, b in pairs

@@ -1,0 +1,58 @@
+"""What the main screen and the full-screen views share: actions, jobs, and errors as messages."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from textual import events
+from textual.screen import Screen
+
+from onetui.ir import Error
+from onetui.tui.actions import Action
+from onetui.tui.dialogs import choose
+from onetui.tui.jobs import Jobs
+
+T = TypeVar("T")
+
+
+def key_of(event: events.Key) -> str:
+    """As actions name it: a character, or Textual's name for any other key."""
+    return (event.character or "") if event.is_printable else event.key
+
+
+class WorkingScreen(Screen[T], inherit_bindings=False):
+    ALLOW_SELECT = False
+
+    def __init__(self, offered: Iterable[Action]) -> None:
+        super().__init__()
+        self.jobs = Jobs(self, self.report)
+        self._offered = list(offered)
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        raise NotImplementedError
+
+    def report(self, error: Exception) -> None:
+        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
+
+    def attempt(self, change: Callable[[], object]) -> None:
+        """Whatever the user sets off goes through here, since an action refuses by raising."""
+        try:
+            change()
+        except Error as error:
+            self.report(error)
+
+    def press(self, key: str) -> bool:
+        found = next((each for each in self._offered if key in each.keys), None)
+        if found:
+            self.attempt(lambda: found.run(self))
+        return found is not None
+
+    def offer_actions(self) -> None:
+        choices = [(f"{each.title:44}{each.key_names}", each) for each in self._offered]
+        choose(self, "Action", choices, lambda chosen: chosen.run(self))
+
+    def on_key(self, event: events.Key) -> None:
+        if self.press(key_of(event)):
+            event.stop()
+
+    def on_unmount(self) -> None:
+        self.jobs.stop()
