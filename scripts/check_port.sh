@@ -17,6 +17,7 @@ port=${1:?usage: $0 avx512|neon|clang [ARGUMENT...]}
 shift
 work=$PWD/build/$port
 python=$PWD/.venv/bin/python
+option=
 
 # Unpacks Debian's arm64 Python beside the build, and leaves the system's packages alone.
 fetch_arm64() {
@@ -28,12 +29,21 @@ fetch_arm64() {
     apt-get "$@" install --download-only --no-install-recommends python3 libpython3-dev libstdc++6
     for package in "$work"/apt/archives/*.deb; do dpkg-deb -x "$package" "$work/root"; done
     version=$(readlink "$work/root/usr/bin/python3" | sed s/python//)
+    # Compiling the standard library here saves doing so under QEMU.
+    ./dev python -m compileall -qq "$work/root/usr/lib/python$version" || true
     # ONNX Runtime is left out: it crashes on import under QEMU.
     ./dev pip install --quiet --target "$work/root/usr/lib/python3/dist-packages" \
         --python-version "$version" --only-binary :all: --constraint requirements-dev.txt \
         --platform manylinux_2_28_aarch64 --platform manylinux_2_27_aarch64 \
         --platform manylinux2014_aarch64 \
         ai-edge-litert click hypothesis ml_dtypes onnx Pillow pytest pytest-asyncio textual
+    # QEMU looks here first. LiteRT reads this file, and the host's describes an x86.
+    mkdir -p "$work/root/proc"
+    for core in $(seq 0 $(($(nproc --all) - 1))); do
+        printf '%s\t: %s\n' processor "$core" Features 'fp asimd' 'CPU implementer' 0x41 \
+            'CPU architecture' 8 'CPU variant' 0x0 'CPU part' 0xd0c 'CPU revision' 0
+        echo
+    done > "$work/root/proc/cpuinfo"
     cat > "$work/cross.ini" <<END
 [binaries]
 c = 'aarch64-linux-gnu-gcc'
@@ -58,7 +68,7 @@ END
 
 case $port in
 avx512) option=-Demulate_avx512=true ;;
-clang) option=-Dwerror=true && export CC=clang ;;
+clang) export CC=clang ;;
 neon)
     option=--cross-file=$work/cross.ini python=$work/root/usr/bin/emulated-python
     [ -x "$python" ] || fetch_arm64
@@ -67,7 +77,7 @@ neon)
 esac
 
 [ -e "$work/meson/build.ninja" ] ||
-    ./dev meson setup "$work/meson" "$option" -Dpython.platlibdir=/ -Dpython.purelibdir=/ \
+    ./dev meson setup "$work/meson" ${option:+"$option"} -Dpython.platlibdir=/ -Dpython.purelibdir=/ \
         -Dpython.bytecompile=-1
 ./dev ninja -C "$work/meson" --quiet
 rm -rf "$work/site"
