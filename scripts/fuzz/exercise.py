@@ -24,6 +24,7 @@ from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.text import brief
 from onetui.kernels_cy.kernel import instruction_sets
+from onetui.lesson import read_lesson
 from onetui.passes.catalogue import resolve
 from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.tracing.cache import TensorCache
@@ -36,7 +37,10 @@ from onetui.subject import Subject
 _Step: TypeAlias = Callable[[], object]
 
 _FED = sample_file("shapes.tflite")
-_SETTINGS: dict[str, Callable[[Path], Settings]] = {".onetui": session_file.load}
+_SETTINGS: dict[str, Callable[[Path], Settings]] = {
+    ".onetui": session_file.load,
+    ".lesson": lambda path: read_lesson(path).settings,
+}
 _ON_SCREEN = 0.01  # the share of models, since it is slow
 _COMMANDS = (
     "dump --json",
@@ -47,7 +51,8 @@ _COMMANDS = (
     "opt --passes simplify",
     "profile --arena --seconds 0",
     "report -o {}/report.html",
-    "compare",
+    "compare --passes O1",
+    "extract --to %2 -o {}/piece.ir",
     "convert {}/converted.tflite",
 )
 
@@ -86,8 +91,11 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     if is_model:
         for step in _steps(model, path, scratch, rng):
             yield from _attempt(step)
-    elif path.suffix in _SETTINGS and rng.random() < 10 * _ON_SCREEN:
-        yield from _attempt(lambda: screen.browse(opened[0].settings, rng))
+    elif path.suffix in _SETTINGS:
+        name = "learn" if path.suffix == ".lesson" else "open"
+        yield from _attempt(lambda: _command(name, path, scratch))
+        if rng.random() < 10 * _ON_SCREEN:
+            yield from _attempt(lambda: screen.browse(opened[0].settings, rng))
 
 
 def _settings(path: Path) -> Settings:

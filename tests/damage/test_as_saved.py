@@ -3,7 +3,10 @@
 import pytest
 
 from onetui import load
+from onetui.lesson import built_in, read_lesson
 from onetui.samples import sample_file
+from onetui.sessions import session_file
+from onetui.settings import Settings
 from support.commanding import SHAPES, TRIANGLE, onetui
 
 AS_SAVED = {
@@ -28,6 +31,16 @@ def test_models(suffix, resaved, tmp_path):
     load(sample_file("residual_block.recipe")).save(clean := tmp_path / f"clean{suffix}")
     found = load(resaved(f"My Net{suffix.upper()}", clean.read_text()))
     assert found.text(weights=True) == load(clean).text(weights=True)
+
+
+def test_lessons(resaved):
+    clean = built_in()[0]
+    assert read_lesson(resaved("a.lesson", clean.read_text("utf-8"))) == read_lesson(clean)
+
+
+def test_sessions(resaved, tmp_path):
+    session_file.save(Settings(SHAPES, step=2), clean := tmp_path / "clean.onetui")
+    assert session_file.load(resaved("a.onetui", clean.read_text())) == session_file.load(clean)
 
 
 def test_labels(resaved):
