@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import FrameType
 from typing import TextIO
 
 import click
@@ -93,8 +94,15 @@ def _unwinding_on_signals() -> Iterator[None]:
     """Being told to end, like Ctrl+C, restores the terminal and removes a half-written draft."""
     fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is signal.SIG_DFL]
     with contextlib.ExitStack() as restore:
+
+        def interrupt(number: int, frame: FrameType | None) -> None:
+            restore.callback(sys.exit, _SIGNALLED + number)
+            # The screen's event loop has its own handler, which waits for a safe moment.
+            on_ctrl_c = signal.getsignal(signal.SIGINT)
+            (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(number, frame)
+
         for number in fatal if threading.current_thread() is threading.main_thread() else ():
-            signal.signal(number, lambda number, _: sys.exit(_SIGNALLED + number))
+            signal.signal(number, interrupt)
             restore.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
