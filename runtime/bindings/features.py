@@ -27,7 +27,7 @@ def skip_gram(node: Node) -> Binding:
     def grams(context: Context, words: list[bytes]) -> list[bytes]:
         """Each gram comes after those that extend it, as LiteRT lists them."""
         pending = [[start] for start in range(len(words))] if longest > 0 else []
-        found = []
+        found: list[bytes] = []
         while pending:
             context.check_stop()
             require_memory(128 * len(found), "its result")  # skips make them grow exponentially
