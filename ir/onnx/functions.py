@@ -7,6 +7,8 @@ import functools
 from collections.abc import Sequence
 
 from onnx import FunctionProto, defs
+from onnx.checker import ValidationError
+from onnx.shape_inference import InferenceError
 
 from onetui.ir.builder import Builder
 from onetui.ir.errors import InvalidNode, require
@@ -52,9 +54,12 @@ def expand(b: Builder, node: Node) -> Sequence[Value]:
     own = node.inputs[: own_inputs(node)]
     if contextual:
         types = [tensors.type_proto(v.type if v else tensors.OPAQUE) for v in own]
-        data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
-            version, call.SerializeToString(), [type.SerializeToString() for type in types]
-        )
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+                version, call.SerializeToString(), [type.SerializeToString() for type in types]
+            )
+        except (InferenceError, ValidationError, defs.SchemaError, RuntimeError) as error:
+            raise InvalidNode(str(error).partition("\n")[0]) from error
     else:
         data = schema.get_function_with_opset_version(version)  # type: ignore[attr-defined]
     function = FunctionProto.FromString(data)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import faulthandler
 import functools
 import gc
@@ -50,8 +51,9 @@ class Campaign:
         exercise.warm_up(self.scratch)
         gc.freeze()
         start = 0
-        while start < self.end and time.monotonic() < self.deadline:
-            start = self._supervise(start)
+        with contextlib.suppress(KeyboardInterrupt):  # Ctrl+C ends it with the counts so far
+            while start < self.end and time.monotonic() < self.deadline:
+                start = self._supervise(start)
         print(f"{'reader':10}", *(f"{stage:>9}" for stage in _STAGES))
         for suffix, counts in sorted(self.counts.items()):
             print(f"{suffix:10}", *(f"{counts[stage]:9}" for stage in _STAGES))

@@ -97,6 +97,10 @@ def test_a_damaged_numpy_file(save, at, tmp_path):
         read_arrays(path)
 
 
+def test_onnx_refusing_to_write_an_ops_function_body():
+    assert "bits must be" in graph("%x: u8[8]", "%y = onnx.Pack %x bits=9 : u8[*]").text()
+
+
 def test_custom_options_that_share_their_vectors_do_not_unfold():
     data, child, vector = bytearray(1), 1, 40
     for _ in range(30):
