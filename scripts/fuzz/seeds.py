@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -82,7 +83,7 @@ def pytest_configure() -> None:
         kinds[kind] += 1
         if kinds[kind] <= _ALIKE and sum(t.nbytes for t in types if t.is_static) < _LARGEST_TENSORS:
             with contextlib.suppress(Error):
-                model.save(BUILT / f"tests_{kinds.total()}.ir")
+                model.save(BUILT / f"tests_{zlib.crc32(model.text().encode()):08x}.ir")
         return run(model, *arguments, **options)
 
     onetui.Model.run = keep_and_run  # type: ignore[assignment, method-assign]
