@@ -45,4 +45,5 @@ cdef void split(
     global pieces_helped
     cdef Task task = Task(part, owner, call, pieces, room_size)
     cdef size_t limit = own_limit if own_limit else usual_limit
-    pieces_helped += pool_run(&task, min(limit, work // WORTH_A_THREAD), room)
+    cdef size_t taken = pool_run(&task, min(limit, work // WORTH_A_THREAD), room)
+    pieces_helped += taken  # only now: a split within this one adds to it too
