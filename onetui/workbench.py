@@ -91,10 +91,11 @@ class Workbench:
         return traces.along(self.path)
 
     def feed(self, subject: Subject) -> None:
-        """Takes the same model with other inputs."""
+        """Takes the same model with other inputs, or another counterpart."""
+        new = subject.settings
 
         def fed(settings: Settings) -> Settings:
-            return replace(settings, inputs=subject.settings.inputs)
+            return replace(settings, inputs=new.inputs, other=new.other, against=new.against)
 
         self.subject, self._traces = subject, {}
         self.pipeline.settings = fed(self.pipeline.settings)

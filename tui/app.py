@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 
@@ -13,6 +14,7 @@ from onetui.subject import Subject
 from onetui.tui.dialogs import Choice
 from onetui.tui.explorer import Explorer
 from onetui.tui.style import THEMES, styles_of
+from onetui.tui.typeahead import Typeahead
 from onetui.workbench import Workbench
 
 
@@ -27,12 +29,21 @@ class OneTui(App[None], inherit_bindings=False):
     def __init__(self, bench: Workbench | None = None, theme: str = "dark") -> None:
         super().__init__()
         self._bench = bench
+        self.typeahead = Typeahead(self, super().on_event)
         for each in THEMES:
             self.register_theme(each)
         self.theme = f"onetui-{theme}"
 
     def on_mount(self) -> None:
         self.start()
+        self.run_worker(self.typeahead.run)
+
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if typed and getattr(event, "key", "") != "ctrl+c":
+            self.typeahead.add(event)
+        else:
+            await super().on_event(event)
 
     def start(self) -> None:
         if self._bench:

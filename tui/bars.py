@@ -47,7 +47,7 @@ class TitleBar(Lines):
             wording.shortened(subject.settings.model.name, 36 if roomy else 22), styles.title
         )
         name.append(" edited" * subject.edited, styles.warning)
-        place = Text(f"pass {bench.stage_number}/{len(bench.stages)}" if bench.history else "")
+        place = Text(f"pass {bench.stage_number}/{len(bench.stages)}" if bench.stages else "")
         if len(bench.span) == 1:
             stage = bench.stages[bench.stage_number - 1]
             place.append(f"  rewrite {bench.span.stop - stage.start}/{stage.end - stage.start}")

@@ -165,7 +165,7 @@ class Explorer(WorkingScreen[None]):
         self.history_changed()
         if self.bench.history is None:
             self.optimize()
-        if not self.note.message:
+        if message and not self.note.message:
             self.say(message)
 
     def stop_work(self) -> None:

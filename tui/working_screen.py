@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from textual import events
-from textual.screen import Screen
 
 from onetui.ir import Error
 from onetui.tui.actions import Action
-from onetui.tui.dialogs import choose
+from onetui.tui.dialogs import Closable, choose
 from onetui.tui.jobs import Jobs
 
 T = TypeVar("T")
@@ -19,7 +18,7 @@ def key_of(event: events.Key) -> str:
     return (event.character or "") if event.is_printable else event.key
 
 
-class WorkingScreen(Screen[T], inherit_bindings=False):
+class WorkingScreen(Closable[T], inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(self, offered: Iterable[Action]) -> None:

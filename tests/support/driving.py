@@ -21,13 +21,18 @@ class Driver:
     async def press(self, *keys):
         """Presses keys, waits for the work that they start, and returns what is on the screen."""
         await self.pilot.press(*keys)
-        await self.pilot.pause()
+        await self.typed()
         while any(hasattr(s, "jobs") and not s.jobs.idle for s in self.app.screen_stack):
             await self.pilot.pause(0.01)
         while any(bar.busy for bar in self.app.screen.query(KeyBar)):
             await self.pilot.pause(0.01)
         await self.pilot.pause()
         return self.text()
+
+    async def typed(self):
+        await self.pilot.pause()
+        while not self.app.typeahead.idle and self.app.is_running:
+            await self.pilot.pause()
 
     async def until(self, wanted):
         """For work that a screen other than the first one starts."""

@@ -13,7 +13,6 @@ from onetui.ir import Value
 from onetui.subject import Subject
 from onetui.tui.actions import action
 from onetui.tui.dialogs import ask
-from onetui.workbench import Workbench
 
 if TYPE_CHECKING:
     from onetui.runtime.comparison.result import Comparison
@@ -52,12 +51,16 @@ def choose_counterpart(screen: Explorer) -> None:
     def opened(subject: Subject) -> None:
         # The counterpart has a say in the input, so everything is computed afresh.
         subject = replace(subject, edited=screen.bench.subject.edited)
-        screen.app.switch_screen(type(screen)(Workbench(subject)))
+        screen.jobs.stop()
+        screen.bench.feed(subject)
+        screen.model_changed("")
+        if screen.is_active:
+            open_comparison(screen)
 
     def named(text: str) -> None:
         path, bench = typed_path(text), screen.bench
         other, against = (path, None) if is_model(path) else (None, str(path))
-        settings = replace(bench.settings, other=other, against=against)
+        settings = replace(bench.pipeline.settings, other=other, against=against)
         screen.jobs.start("loading", lambda _: Subject.open(settings, bench.subject.model), opened)
 
     example = "a model, litert, litert-reference, onnxruntime, or dumped tensors"
