@@ -12,8 +12,8 @@ from collections.abc import Awaitable, Callable
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
+from textual.widgets import Input
 
-# Outside a dialog these open and close nothing, so a held key need not wait for each frame.
 _MOVES = frozenset(("up", "down", "left", "right", "pageup", "pagedown", *"hjkl"))
 
 
@@ -35,12 +35,23 @@ class Typeahead:
 
     async def run(self) -> None:
         await self._settle()
+        settled = True
         while True:
-            await self._deliver(event := await self._events.get())
-            moves = isinstance(event, events.Key) and event.key in _MOVES
-            if self._app.screen.is_modal or not moves:
+            plain = self._is_plain(event := await self._events.get())
+            if not (plain or settled):
+                await self._settle()
+            await self._deliver(event)
+            if settled := not plain:
                 await self._settle()
             self._undone -= 1
+
+    def _is_plain(self, event: events.Event) -> bool:
+        """Such keys open and close nothing, so a run of them need not wait for each frame."""
+        if not isinstance(event, events.Key):
+            return False
+        if self._app.screen.is_modal:
+            return isinstance(self._app.focused, Input) and (event.character or "").isalnum()
+        return event.key in _MOVES
 
     async def _settle(self) -> None:
         """A key bubbles up to the bindings; then what they post does; then a new screen starts."""
