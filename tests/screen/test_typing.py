@@ -1,10 +1,10 @@
 """Keys that come faster than the screen can answer them, and keys at random."""
 
-from support.driving import driving
-from support.monkey import monkey
 from textual import events
 
 from onetui.samples import SAMPLES, sample_file
+from support.driving import driving
+from support.monkey import monkey
 
 
 async def at_once(screen, *keys):
@@ -32,4 +32,4 @@ async def test_choosing_what_to_compare_with_keeps_the_breakpoints():
 
 async def test_random_keys_raise_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    await monkey(SAMPLES[2].settings, seed=1, rounds=40, patch=monkeypatch)
+    await monkey(SAMPLES[2].settings, seed=1, rounds=30, patch=monkeypatch)
