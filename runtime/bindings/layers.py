@@ -73,6 +73,8 @@ def filters_of(node: Node) -> tuple[Filters, Habits]:
         filters = Filters.of(_unshuffled(node), bias, input.dtype).reshaped(1, 1, -1)
         if node["weights_format"] == "shuffled4x16int8":
             return filters, Habits("fixed_point")
+        if weights.dtype is DType.I16:
+            return filters, Habits("short_multiplier")
         return filters, Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
     depthwise = node.op == "depthwise_conv_2d"
     filters = Filters.of(weights, bias, input.dtype, axis=3 if depthwise else 0)

@@ -7,7 +7,7 @@ from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.sparsity import sparsified
 from support import assert_matches_litert, assert_same, built, litert_outputs
 from support.elementwise_cases import check, one_op, random_array
-from support.layer_cases import activations, seeds, weights_of
+from support.layer_cases import activations, layer, seeds, weights_of
 
 F32, I8, U8, I16, I32 = DType.F32, DType.I8, DType.U8, DType.I16, DType.I32
 CASES = 6
@@ -81,6 +81,12 @@ def test_a_hybrid_matrix_product_may_have_a_scale_for_each_column(batch):
         x = b.input(TensorType(F32, (*batch, rows, depth)))
         y = weights_of(rng, I8, (*batch, depth, columns), len(batch) + 1)
         assert_matches_litert(built(b, b.batch_matmul(x, y)))
+
+
+@pytest.mark.parametrize("types", ["i16 i16 i64", "i16 i16 i32", "i16 i4 i64", "i8 i2 i32"])
+def test_dense_layers_with_wide_or_narrow_weights(types):
+    for rng in seeds(CASES):
+        assert_matches_litert(layer(rng, "fully_connected", types, (40, 24), (20, 24), 0))
 
 
 def pruned(rng, weights, block):
