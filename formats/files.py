@@ -39,6 +39,11 @@ def read_text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig")
 
 
+def write_text(path: Path, text: str) -> None:
+    with naming_errors(path):
+        write_atomically(path, [text.encode()])
+
+
 def write_atomically(path: Path, chunks: Chunks) -> None:
     with replacing(path) as file:
         file.writelines(chunks)

@@ -13,7 +13,6 @@ from onetui.formats import pictures
 from onetui.formats.files import naming_errors, read_text
 from onetui.formats.tflite import archive, metadata
 from onetui.ir import Array, Error, Module, Value
-from onetui.ir.lookup import find_value
 
 
 @dataclass(frozen=True)
@@ -35,11 +34,7 @@ def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) 
     for name, path in sorted(map(split_input, specs), key=lambda spec: not spec[0]):
         with naming_errors(path):
             free = [value for value in inputs if value.id not in feeds]
-            target = (
-                find_value(inputs, name, "input", module.input_aliases)
-                if name
-                else next(iter(free), None)
-            )
+            target = module.find_input(name) if name else next(iter(free), None)
             if target is None:
                 raise Error("the model has no input left for it")
             feeds.update((feed.value.id, feed) for feed in _read(module, target, path, pixels))
@@ -70,7 +65,7 @@ def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iter
     if suffix in (".npy", ".npz"):
         arrays = read_arrays(path)
         for name, array in arrays.items():
-            value = target if len(arrays) == 1 else find_value(module.main.inputs, name, "input")
+            value = target if len(arrays) == 1 else module.find_input(name)
             yield Feed(value, array, path.name)
     elif suffix == ".pb":
         from onetui.formats.onnx import read_tensor

@@ -104,6 +104,8 @@ def _of_kinds(kinds: str) -> frozenset[DType]:
     return frozenset(dtype for dtype in DType if dtype.kind in kinds)
 
 
+BYTES = (DType.I8, DType.U8)
+FLOATS = (DType.F32, DType.F64)
 # Arithmetic on these is done in float32 and rounded.
 NARROW_FLOATS = frozenset(dtype for dtype in _of_kinds("f") if dtype.bits < 32)
 

@@ -40,6 +40,11 @@ class Value:
         return self.name or str(self)
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether it is a constant, and not just the initial state of a variable."""
+        return self.constant is not None and not self.variable
+
+    @property
     def dtype(self) -> DType:
         return self.type.dtype
 
@@ -140,6 +145,10 @@ class Node:
     @property
     def decl(self) -> OpDecl | None:
         return find_op(self.op)
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.op.startswith("onnx.")
 
     @property
     def operands(self) -> tuple[Value, ...]:

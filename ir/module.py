@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from onetui.ir.errors import Error
 from onetui.ir.graph import Graph, Node, Value
+from onetui.ir.lookup import find_value
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,18 @@ class Module:
         return {name: self.main.outputs[i] for s in self._main_signatures for name, i in s.outputs}
 
     @property
+    def aliases(self) -> Mapping[str, Value]:
+        return {**self.input_aliases, **self.output_aliases}
+
+    def find_input(self, key: str) -> Value:
+        """By its name in the file or in a signature, or as `%12`."""
+        return find_value(self.main.inputs, key, "input", self.input_aliases)
+
+    def find_tensor(self, key: str) -> Value:
+        """The same for any tensor of the main graph."""
+        return find_value(self.main.values.values(), key, "tensor", self.aliases)
+
+    @property
     def _main_signatures(self) -> list[Signature]:
         """The chosen one last, so that its names win."""
         found = (s for s in self.signatures if s.graph == self.main.id)
@@ -64,6 +77,10 @@ class Module:
         """Every graph by id, in the file's order."""
         found = {graph.id: graph for root in self.roots for graph in root.walk()}
         return dict(sorted(found.items()))
+
+    def nodes(self) -> Iterator[Node]:
+        """Those of every graph."""
+        return (node for graph in self.graphs.values() for node in graph.nodes)
 
     @property
     def op_count(self) -> int:

@@ -11,7 +11,6 @@ from onetui.ir import limits
 from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import foreseen, refined
-from onetui.ir.lookup import find_value
 from onetui.ir.module import Module
 from onetui.ir.types import Dynamic
 
@@ -50,7 +49,7 @@ def pinned(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
     graph, inputs = module.main, []
     named: dict[str, set[int]] = defaultdict(set)
     for name, sizes in shapes.items():
-        value = find_value(graph.inputs, name, "input", module.input_aliases)
+        value = module.find_input(name)
         shape = tuple(map(int, sizes))
         if not value.type.admits(shape) or min(shape, default=0) < 0:
             raise Error(f"the input {name} is {value.type}, so it cannot be {list(shape)}")

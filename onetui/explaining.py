@@ -100,7 +100,7 @@ def _roles(node: Node) -> tuple[list[str], list[str], dict[str, object]]:
     decl = node.decl
     operands, results = [slot.name for slot in decl.operands] if decl else [], ["y"]
     defaults = dict(decl.defaults) if decl else {}
-    if decl and node.op.startswith("onnx."):
+    if decl and node.is_onnx:
         from onetui.ir.onnx import attributes, schemas  # onnx is slow to import
 
         defaults = dict(attributes.defaults(node.op, node.version))
@@ -150,7 +150,7 @@ def _shape_story(node: Node) -> Iterator[str]:
 
 
 def _lowering(node: Node) -> list[tuple[str, str]]:
-    if not (node.op.startswith("onnx.") and node.decl) or lacks_lowering(node):
+    if not (node.is_onnx and node.decl) or lacks_lowering(node):
         return []
     try:
         steps = expansion(node).nodes

@@ -11,10 +11,10 @@ from onetui.ir import Array, Error, Node, Value
 from onetui.passes.history import History
 from onetui.runtime.analysis.difference import Outcome, Verdict, judge, worst
 from onetui.runtime.analysis.statistics import Summary, summarize
-from onetui.runtime.fallback import reference_note
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.subject import Guess
+from onetui.viewer.viewed import Viewed
 from onetui.workbench import Job, Workbench
 
 if TYPE_CHECKING:
@@ -34,12 +34,10 @@ class Inspected:
     pair: Pair | None = None  # how it compares with the counterpart's
 
 
-def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
-    # A removed op's result is that of the model before the diff.
-    traces = bench.traces(bench.span.start if bench.cursor.row.mark == "-" else None)
-    graph, subject, producer = bench.graph_id, bench.subject, bench.graph.producer(value)
-    stored = value.constant and not value.variable and value.id not in bench.overwrites
-    after = bench.ops_run if bench.last_run and bench.cursor.row.mark != "-" else None
+def tensor_at_cursor(bench: Workbench) -> Job[Inspected]:
+    viewed, subject = Viewed.at_cursor(bench), bench.subject
+    value, traces, after = viewed.value, viewed.traces, viewed.after
+    producer = bench.graph.producer(value)
     pair = bench.pairs.get(value.id)
     caveat = problem(producer) if producer else ""
     if value.id in bench.overwrites:
@@ -49,44 +47,44 @@ def tensor_at_cursor(bench: Workbench, value: Value) -> Job[Inspected]:
 
     def job(stop: threading.Event) -> Inspected:
         try:
-            array = value.array if stored else traces.of(graph, stop).tensor(value, after)
+            array = viewed.tensor(stop).array
             summary = summarize(array, value.type)
         except (Error, ValueError) as error:
             return Inspected(value, error=str(error))
         is_output = any(value.id == output.id for output in traces.module.main.outputs)
         guesses = subject.guesses(value, array) if is_output else ()
-        note = caveat or reference_note(traces.module.graphs[graph], value)
+        note = caveat or viewed.caveat
         return Inspected(value, array, summary, guesses, caveat=note, pair=pair)
 
     return job
 
 
 @dataclass(frozen=True)
-class Remark:
+class OpNote:
     """What is worth saying beside an op."""
 
     problem: str = ""
     summary: Summary | None = None  # of its result, once stepping has reached it
 
 
-def remarks(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, Remark]]:
+def op_notes(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, OpNote]]:
     traces, graph, last = bench.traces(), bench.graph_id, bench.last_run or ()
     keys = bench.graph.key_of
     has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
     faults = {id: pair.verdict.detail for id, pair in bench.pairs.items() if pair.is_fault}
 
-    def remark(node: Node, stop: threading.Event) -> Remark:
+    def op_note(node: Node, stop: threading.Event) -> OpNote:
         for value in (value for value in node.outputs if value.id in faults):
-            return Remark(f"diverges: {faults[value.id]}")
+            return OpNote(f"diverges: {faults[value.id]}")
         if not has_run[node]:
-            return Remark(problem(node))
+            return OpNote(problem(node))
         try:
             array = traces.of(graph, stop).tensor(node.output)
-            return Remark(problem(node), summarize(array, node.output.type, histogram=False))
+            return OpNote(problem(node), summarize(array, node.output.type, histogram=False))
         except (Error, ValueError) as error:
-            return Remark(problem(node) or f"cannot run: {error}")
+            return OpNote(problem(node) or f"cannot run: {error}")
 
-    return lambda stop: {node: remark(node, stop) for node in has_run}
+    return lambda stop: {node: op_note(node, stop) for node in has_run}
 
 
 @dataclass(frozen=True)

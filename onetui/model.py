@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from onetui.formats import read_module, write_module
 from onetui.ir import Error, Module
-from onetui.ir.lookup import find_value
 from onetui.ir.shapes import pinned
 from onetui.ir.text import to_text
 from onetui.passes import history
@@ -67,8 +66,7 @@ class Model:
         """The model as a function of all its inputs. Several outputs come as a tuple."""
         inputs = self.module.main.inputs
         given = {f"%{value.id}": array for value, array in zip(inputs, arrays, strict=False)}
-        aliases = self.module.input_aliases
-        given |= {f"%{find_value(inputs, k, 'input', aliases).id}": a for k, a in named.items()}
+        given |= {f"%{self.module.find_input(k).id}": a for k, a in named.items()}
         if not len(arrays) + len(named) == len(given) == len(inputs):
             raise Error(f"the model takes {', '.join(value.label for value in inputs)}, once each")
         outputs = self.run(given).outputs

@@ -6,16 +6,13 @@ import functools
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from onetui.formats.tflite.fitting import can_hold
 from onetui.ir import Array, Error, Module
 from onetui.model import History
 from onetui.passes import catalogue
 from onetui.passes.plugins import installed_passes, load_plugin
 from onetui.passes.presets import PRESETS
-from onetui.passes.profile_data import PROFILE_PASS
 from onetui.passes.rule import Pass
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.settings import Settings
@@ -75,7 +72,7 @@ class Pipeline:
         """A plug-in's rules run first, wherever --passes does not place them itself."""
         named = self.resolve(self.settings.passes)
         passes = [*(pass_ for pass_ in self.plugins.values() if pass_ not in named), *named]
-        cache = cache or TensorCache(self.settings.memory)
+        cache = cache or self.settings.new_cache()
         history = History(module, passes, arrays, cache, stop)
         for branch in map(Branch.parse, self.settings.branches):
             history = self.branched(history, branch, stop)
@@ -97,35 +94,3 @@ class Pipeline:
         if step > len(history.steps):
             raise Error(f"there is no step {step}; there are {len(history.steps)}")
         return History(module, None, arrays, history.cache, kept=history.rewrites[:step])
-
-
-def flat_format(path: Path) -> str | None:
-    """The name of a file's format, if it holds core ops only."""
-    name = path.suffix.lower().removeprefix(".")
-    return name if name in ("tflite", "circle", "recipe") else None
-
-
-def has_onnx_ops(module: Module) -> bool:
-    return any(n.op.startswith("onnx.") for graph in module.graphs.values() for n in graph.nodes)
-
-
-def fitting_passes(module: Module, path: Path) -> list[str]:
-    """Those that do in visible steps what saving to `path` would do unseen."""
-    format, names = flat_format(path), []
-    if format and has_onnx_ops(module):
-        names += ["lower_onnx", "fold_constants"]
-    nodes = (node for graph in module.graphs.values() for node in graph.nodes)
-    if format == "tflite" and not all(can_hold(format, node) for node in nodes):
-        names.append("decompose_for_tflite")
-    return names
-
-
-def fitted_to(history: History, path: Path) -> History:
-    """With further steps for the ops that the format of `path` cannot hold."""
-    if not (names := fitting_passes(history.module, path)):
-        return history
-    profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
-    passes, kept = catalogue.resolve([*names, *profiling]), history.rewrites
-    longer = History(history.loaded, passes, history.arrays, history.cache, kept=kept)
-    longer.passes, longer.failures = history.passes, history.failures + longer.failures
-    return longer

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from onetui.runtime.tracing.cache import TensorCache
+
 
 @dataclass(frozen=True)
 class Bookmark:
@@ -36,7 +38,7 @@ class Settings:
     branches: tuple[str, ...] = ()  # see pipeline.Branch
     step: int | None = None  # how many rewrites to take
     memory: int | None = None  # bytes for kept tensors and the history's weights
-    breakpoints: tuple[str, ...] = ()  # see breakpoints.py
+    breakpoints: tuple[str, ...] = ()  # see debugging/breakpoints.py
     other: Path | None = None  # a second model to compare with
     against: str | None = None  # or else a run time's name, or dumped tensors
     arithmetic: str = "reference"  # whose rounding the quantized kernels follow
@@ -47,6 +49,13 @@ class Settings:
     @property
     def compares(self) -> bool:
         return bool(self.other or self.against)
+
+    @property
+    def runs_passes(self) -> bool:
+        return bool(self.passes or self.plugins or self.branches)
+
+    def new_cache(self) -> TensorCache:
+        return TensorCache(self.memory, self.arithmetic)
 
     def command(self) -> str:
         """The command line that asks for the same."""

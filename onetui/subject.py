@@ -14,10 +14,11 @@ from onetui.formats.files import naming_errors
 from onetui.formats.inputs import Feed, read_feeds, read_labels
 from onetui.formats.pictures import picture_axes
 from onetui.ir import Array, Graph, Module, Value
-from onetui.ir.lookup import find_value
 from onetui.model import Model, load
 from onetui.runtime import feeds
 from onetui.runtime.analysis.statistics import as_numbers
+from onetui.runtime.feeds import SEEDED
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
 
 if TYPE_CHECKING:
@@ -68,11 +69,11 @@ class Subject:
 
     @staticmethod
     def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> Subject:
-        graph, aliases = model.module.main, model.module.input_aliases
+        module = model.module
         subject = Subject.open(
-            Settings(Path(f"{graph.name or 'model'}.ir"), passes=(passes,)), model
+            Settings(Path(f"{module.main.name or 'model'}.ir"), passes=(passes,)), model
         )
-        given = {find_value(graph.inputs, k, "input", aliases).id: a for k, a in inputs.items()}
+        given = {module.find_input(k).id: a for k, a in inputs.items()}
         fed = (
             Feed(f.value, feeds.checked(f.value, given[f.value.id]).copy(), IN_MEMORY)
             if f.value.id in given
@@ -89,6 +90,19 @@ class Subject:
     def inputs(self) -> dict[str, Array]:
         """As `Model.run` takes them."""
         return {f"%{feed.value.id}": feed.array for feed in self.feeds}
+
+    @property
+    def sources(self) -> str:
+        """The names of the files that the inputs came from."""
+        return ", ".join(dict.fromkeys(feed.source for feed in self.feeds))
+
+    @property
+    def fed_with(self) -> str:
+        """The same, with what was done to each."""
+        return "; ".join(dict.fromkeys(map(str, self.feeds))) or "nothing"
+
+    def traces(self) -> ModuleTrace:
+        return ModuleTrace(self.model.module, self.arrays, self.settings.new_cache())
 
     def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
         """A classifier's top classes. With a NaN among the scores there is no order."""
@@ -108,7 +122,7 @@ def _feed(value: Value, given: Feed | None, seed: int) -> Feed:
     how = "random values"
     if not value.type.is_static:
         how += f" of shape {'x'.join(map(str, array.shape))} (the default; see --shape)"
-    return Feed(value, array, "seeded", how)
+    return Feed(value, array, SEEDED, how)
 
 
 def _classes(module: Module, settings: Settings) -> list[str]:

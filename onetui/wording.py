@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Container, Sequence
+
 from onetui.ir import Quantization
 from onetui.ir.text.literals import printable
 from onetui.runtime.analysis.statistics import Summary
@@ -35,10 +37,19 @@ def counted(count: int, noun: str) -> str:
 
 def size(count: float) -> str:
     for unit in ("B", "KiB", "MiB"):
-        if count < 1000:
+        if count < 999.5:
             return f"{count:.3g} {unit}"
         count /= 1024
     return f"{count:.3g} GiB"
+
+
+def table_row(cells: Sequence[str], widths: Sequence[int], right: Container[int]) -> str:
+    """The columns in `right` are aligned to the right."""
+    padded = (
+        cell.rjust(width) if column in right else cell.ljust(width)
+        for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
+    )
+    return "  ".join(padded).rstrip()
 
 
 def quantization(quant: Quantization) -> str:

@@ -23,7 +23,6 @@ from onetui.passes.diff import Diff
 from onetui.passes.history import Replay, Stage, Step
 from onetui.passes.working import Key, WorkingGraph
 from onetui.pipeline import Branch, Pipeline
-from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import CallPath, ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
@@ -43,7 +42,7 @@ class Workbench:
         self.subject = subject
         self.pipeline = Pipeline(subject.settings)
         self._undo: list[tuple[Settings, History, range]] = []
-        self.cache = TensorCache(subject.settings.memory, subject.settings.arithmetic)
+        self.cache = subject.settings.new_cache()
         self._comparer: Comparer | None = None
         self.history: History | None = None  # until the passes have run
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it

@@ -19,7 +19,7 @@ from onetui.passes.pattern import Attempt
 from onetui.passes.rule import Pass, Rule, Visits
 from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
 from onetui.passes.working import WorkingGraph, WorkingModule
-from onetui.runtime.context import Stopped
+from onetui.runtime.context import Stopped, check_stop
 
 # How often a rule may rewrite one value without shrinking the graph before it counts as a loop.
 _PATIENCE = 12
@@ -153,8 +153,7 @@ class Engine:
             *_, node, rewired = heapq.heappop(queue)
             if node not in graph.key_of:
                 continue
-            if self._stop is not None and self._stop.is_set():
-                raise Stopped
+            check_stop(self._stop)
             found = self._first_change(pass_, pass_.rules, graph, node)
             if not found and rewired and not all(v.type.is_static for v in node.outputs):
                 # An operand that became known may settle a shape that the next rewrite needs.

@@ -72,7 +72,7 @@ class Const(Any):
 
     def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
         for bound in attempt.binding(self.name, value):
-            if value.constant and not value.variable:
+            if value.is_fixed:
                 yield bound
             else:
                 yield from bound.objecting(f"{value} is not a constant")

@@ -88,7 +88,7 @@ def _inner(m: Match, reader: Node, value: Value, order: Order) -> Value:
     back, shape = inverse(order), _widened(value, order)
     if found := _at_hand(m.graph, value, order, m.graph.key_of[m.root]):
         return found
-    if value.constant and not value.variable:
+    if value.is_fixed:
         array = value.array[(None,) * (len(order) - value.rank)].transpose(back)
         broadcast = reader.op in ELEMENTWISE and any(
             other.rank == len(order) and not other.constant for other in reader.operands

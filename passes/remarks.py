@@ -14,7 +14,7 @@ from onetui.passes.match import Declined
 from onetui.passes.pattern import Attempt
 from onetui.passes.rule import Pass, Rule
 from onetui.passes.working import WorkingGraph, WorkingModule
-from onetui.runtime.context import Context
+from onetui.runtime.context import check_stop
 
 _REACH = 3  # how many ops downstream the root of a pattern that contains an op is looked for
 
@@ -40,7 +40,7 @@ class Examiner:
 
     def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
         self.working, self._numbering = WorkingModule(module), Numbering(module)
-        self._context = Context(stop=stop)
+        self._stop = stop
 
     def about(self, graph_id: int, node: Node, passes: Sequence[Pass]) -> list[Remark]:
         """Each rule that matches or nearly matches around a node, nearest first."""
@@ -73,7 +73,7 @@ class Examiner:
         containing: Node,
         lenient: bool = True,
     ) -> Iterator[Remark]:
-        self._context.check_stop()
+        check_stop(self._stop)
         for pass_ in passes:
             for rule in pass_.rules:
                 for attempt in attempts(pass_, rule, graph, root, lenient):

@@ -111,6 +111,10 @@ class Pass:
         return list(graph.nodes)
 
     @property
+    def label(self) -> str:
+        return self.name if self.numerics.keeps_values else f"{self.name} (lossy)"
+
+    @property
     def runs_once(self) -> bool:
         return any(rule.visits is Visits.ONCE for rule in self.rules)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from onetui.ir import Builder, DType, Graph, Node, Quantization, Value
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import BYTES
 from onetui.runtime.quantized import activation_range
 
 _chosen = ContextVar("arithmetic", default="reference")
@@ -46,7 +47,7 @@ def xnnpack_binder(node: Node) -> Callable[[Node], Graph] | None:
 def _is_bytes(value: Value) -> bool:
     quant = value.type.quant
     usable = quant is not None and quant.per_tensor and value.scale > 0
-    return usable and value.dtype in (DType.I8, DType.U8)
+    return usable and value.dtype in BYTES
 
 
 def _centred(b: Builder, value: Value, dtype: DType) -> Value:

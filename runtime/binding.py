@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -49,12 +49,13 @@ class View:
 # A Graph is an expansion, as `ir.builder.expansion` makes them.
 Binding: TypeAlias = Native | Function | View | Graph
 Binder: TypeAlias = Callable[[Node], Binding]
+_Binder = TypeVar("_Binder", bound=Binder)
 
 _binders: dict[str, dict[DType, Binder]] = {}
 _deciding_operand: dict[str, int] = {}
 
 
-def kernel(*ops: str, on: Iterable[DType] = DType, by: int = 0) -> Callable[[Binder], Binder]:
+def kernel(*ops: str, on: Iterable[DType] = DType, by: int = 0) -> Callable[[_Binder], _Binder]:
     """Registers a binder for `ops` where operand `by` has one of the dtypes `on`.
 
     The binder gets a verified node with static operand and result shapes. It may read any
@@ -62,7 +63,7 @@ def kernel(*ops: str, on: Iterable[DType] = DType, by: int = 0) -> Callable[[Bin
     It raises InvalidNode or ValueError for what it cannot do.
     """
 
-    def register(binder: Binder) -> Binder:
+    def register(binder: _Binder) -> _Binder:
         for op in ops:
             _binders.setdefault(op, {}).update(dict.fromkeys(on, binder))
             _deciding_operand[op] = by

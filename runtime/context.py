@@ -22,6 +22,11 @@ class Stopped(Exception):
     """The user stopped the work."""
 
 
+def check_stop(stop: threading.Event | None) -> None:
+    if stop is not None and stop.is_set():
+        raise Stopped
+
+
 @dataclass
 class Context:
     # Variables by key. Entries are replaced, never changed in place: earlier runs share them.
@@ -30,8 +35,7 @@ class Context:
     called: int = 0
 
     def check_stop(self) -> None:
-        if self.stop is not None and self.stop.is_set():
-            raise Stopped
+        check_stop(self.stop)
 
     def current(self, variable: Value, initial: Array) -> Array:
         """What a variable tensor holds. An op's operands have been through this already."""

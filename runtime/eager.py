@@ -76,7 +76,7 @@ class NodeRunner:
 
     def _concrete(self, index: int, array: Array | None) -> Value | None:
         value = self.node.inputs[index]
-        if value is None or array is None or (value.constant and not value.variable):
+        if value is None or array is None or value.is_fixed:
             return value
         data = Constant(array.copy()) if index in self._needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)

@@ -11,6 +11,7 @@ from onetui.ir import Array, DType, Error, Graph, Value
 from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
 
+SEEDED = "seeded"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
 
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, Module
-from onetui.ir.lookup import find_value
 from onetui.runtime import feeds
 from onetui.runtime.context import Context
 from onetui.runtime.memory.places import Frame
@@ -22,7 +21,7 @@ class Run:
         if after is not None:
             context.state.update(after._frame.context.state)
             for key in inputs:  # a variable that is given a value starts from it
-                context.forget(find_value(graph.inputs, key, "input", aliases))
+                context.forget(module.find_input(key))
         self._module = module
         self._frame: Frame = execute(graph, feeds.complete(graph, inputs, aliases), context)
         self._outputs: list[Array] | None = None
@@ -36,10 +35,7 @@ class Run:
 
     def __getitem__(self, tensor: str) -> Array:
         """A read-only view of any tensor, by its name in the file or a signature, or as `"%12"`."""
-        module = self._module
-        aliases = {**module.input_aliases, **module.output_aliases}
-        value = find_value(module.main.values.values(), tensor, "tensor", aliases)
-        fixed = value.constant and not value.variable
-        array = (value.array if fixed else self._frame[value.id]).view()
+        value = self._module.find_tensor(tensor)
+        array = (value.array if value.is_fixed else self._frame[value.id]).view()
         array.flags.writeable = False
         return array

@@ -35,7 +35,7 @@ class TitleBar(Lines):
     def draw(self, width: int, height: int) -> list[Text]:
         bench, styles = self.bench, styles_of(self.app)
         roomy, subject = width >= 120, bench.subject
-        sources = ", ".join(dict.fromkeys(feed.source for feed in subject.feeds)) or "none"
+        sources = subject.sources or "none"
         fed = Text.assemble(
             ("input: ", styles.dim), wording.shortened(sources, 30 if roomy else 14)
         )
@@ -90,8 +90,7 @@ class NoteBar(Lines):
 
     def _loaded(self, styles: Styles) -> tuple[Text, Text]:
         bench = self.bench
-        feeds = bench.subject.feeds
-        fed = "; ".join(dict.fromkeys(printable(str(feed)) for feed in feeds)) or "nothing"
+        fed = printable(bench.subject.fed_with)
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
         if other := bench.subject.counterpart:
             hint = Text.assemble(

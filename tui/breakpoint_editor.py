@@ -52,9 +52,8 @@ class BreakpointEditor(Dialog[str]):
     def action_move(self, rows: int) -> None:
         if self._points:
             now = self._list.highlighted
-            self._list.highlighted = (min(rows, 0) if now is None else now + rows) % len(
-                self._points
-            )
+            wanted = min(rows, 0) if now is None else now + rows
+            self._list.highlighted = wanted % len(self._points)
 
     def on_input_changed(self) -> None:
         self._list.highlighted = None

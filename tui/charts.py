@@ -15,7 +15,7 @@ from rich.text import Text
 from onetui.ir import Array, TensorType
 from onetui.runtime.analysis.regions import Tensor, plane_axes
 
-_BARS = " ▁▂▃▄▅▆▇█"
+BARS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"
 # Zero is dark; positive values glow towards yellow and negative ones towards cyan.
 _STOPS = (-1, -0.5, 0, 0.35, 0.7, 1)
@@ -37,7 +37,7 @@ def bars(shares: Array, height: int) -> list[str]:
     """A column for each share of the height, as lines from the top."""
     eighths = np.ceil(shares * height * 8).astype(int)
     return [
-        "".join(_BARS[level] for level in np.clip(eighths - 8 * row, 0, 8))
+        "".join(BARS[level] for level in np.clip(eighths - 8 * row, 0, 8))
         for row in reversed(range(height))
     ]
 

@@ -169,11 +169,8 @@ class CostPage(Page[Node | None]):
         self._top = min(max(self._top, self.index + 1 - room), self.index)
         lines = []
         for cells in (table.headings, *table.rows[self._top : self._top + room]):
-            padded = (
-                cell.rjust(size) if column in table.figures else cell.ljust(size)
-                for column, (cell, size) in enumerate(zip(cells, widths, strict=True))
-            )
-            lines.append(spread(Text(printable("  ".join(padded).rstrip())), Text(), width))
+            text = printable(wording.table_row(cells, widths, table.figures))
+            lines.append(spread(Text(text), Text(), width))
         lines[0].stylize(styles.title)
         for line in lines[1 + self.index - self._top :][:1]:
             line.stylize(styles.cursor)

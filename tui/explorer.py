@@ -17,7 +17,7 @@ from onetui.inspection import Inspected
 from onetui.ir import Node
 from onetui.ir.text.literals import printable
 from onetui.model import History
-from onetui.sessions import reopening
+from onetui.sessions.bookmarks import return_to
 from onetui.tui.actions import actions
 from onetui.tui.actions.comparing import keep_compared, open_comparison
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar
@@ -102,7 +102,7 @@ class Explorer(WorkingScreen[None]):
             self.press("enter")
 
     def on_ir_pane_scrolled(self) -> None:
-        self._remark_on_visible_ops()
+        self._note_visible_ops()
 
     def on_passes_pane_clicked(self, event: PassesPane.Clicked) -> None:
         self.show_stage(event.number)
@@ -123,7 +123,7 @@ class Explorer(WorkingScreen[None]):
         self.note.message = None
         self.ir.redraw(show_changes)
         self._inspect_cursor()
-        self._remark_on_visible_ops()
+        self._note_visible_ops()
         self._compare_outputs()
         keep_compared(self)
         for widget in (self.title_bar, self.passes, self.note, self.key_bar):
@@ -160,7 +160,7 @@ class Explorer(WorkingScreen[None]):
 
     def model_changed(self, message: str) -> None:
         """The model or its input is another, and the work on the old one has been stopped."""
-        self.ir.remarks = {}
+        self.ir.op_notes = {}
         self._show_tensor(None)
         self.history_changed()
         if self.bench.history is None:
@@ -179,7 +179,7 @@ class Explorer(WorkingScreen[None]):
     def _optimized(self, history: History) -> None:
         self.bench.adopt(history)
         settings = self.bench.subject.settings
-        reopening.return_to(self.bench, settings.step, settings.bookmark)
+        return_to(self.bench, settings.step, settings.bookmark)
         message = self.note.message
         self.history_changed()
         self.note.message = self.note.message or message
@@ -195,8 +195,8 @@ class Explorer(WorkingScreen[None]):
         self.note.redraw()
 
     def _inspect_cursor(self) -> None:
-        if value := self.bench.cursor.value:
-            job = inspection.tensor_at_cursor(self.bench, value)
+        if self.bench.cursor.value:
+            job = inspection.tensor_at_cursor(self.bench)
             self.jobs.start(_COMPUTING, job, self._show_tensor)
         else:
             self.jobs.forget(_COMPUTING)
@@ -209,13 +209,15 @@ class Explorer(WorkingScreen[None]):
             widget.found = found
             widget.redraw()
 
-    def _remark_on_visible_ops(self) -> None:
-        def show(remarks: dict[Node, inspection.Remark]) -> None:
-            if remarks != self.ir.remarks:
-                self.ir.remarks = remarks
+    def _note_visible_ops(self) -> None:
+        def show(op_notes: dict[Node, inspection.OpNote]) -> None:
+            if op_notes != self.ir.op_notes:
+                self.ir.op_notes = op_notes
                 self.ir.refresh()
 
-        self.jobs.start("checking ops", inspection.remarks(self.bench, self.ir.visible_nodes), show)
+        self.jobs.start(
+            "checking ops", inspection.op_notes(self.bench, self.ir.visible_nodes), show
+        )
 
     def _compare_outputs(self) -> None:
         def show(outputs: inspection.Outputs) -> None:

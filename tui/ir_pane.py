@@ -11,7 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from onetui import wording
-from onetui.inspection import Remark
+from onetui.inspection import OpNote
 from onetui.ir import Node, Value
 from onetui.ir.text import brief
 from onetui.listing.lanes import Cell, has_branches, lanes
@@ -36,7 +36,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self.bench = bench
-        self.remarks: dict[Node, Remark] = {}
+        self.op_notes: dict[Node, OpNote] = {}
         self.shows_lanes = has_branches(bench.subject.model.module)
         self._lanes: list[list[Cell]] = []
 
@@ -148,16 +148,16 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
         """The right end of an op's line, given the `room` that the op leaves."""
-        remark = self.remarks.get(node) if row.mark != "-" else None
-        if remark and remark.problem:
-            problem = Text(f"! {wording.shortened(remark.problem, 200)}", styles.bad)
+        op_note = self.op_notes.get(node) if row.mark != "-" else None
+        if op_note and op_note.problem:
+            problem = Text(f"! {wording.shortened(op_note.problem, 200)}", styles.bad)
             problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
             return problem
         types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
         text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
         room -= text.cell_len + 4
         has_run = self.bench.last_run is not None and row.key <= self.bench.last_run
-        summary = remark.summary if remark and has_run else None
+        summary = op_note.summary if op_note and has_run else None
         note = Text()
         if summary and (summary.nans or summary.infinities):
             note = Text("NaN" if summary.nans else "infinite", styles.bad + Style(bold=True))

@@ -40,7 +40,7 @@ class PassesPane(Lines, can_focus=True):
             if len(known) == stage.end - stage.start:
                 outcome = worst(known).outcome
                 sign = Text(f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome))
-            name = stage.pass_.name + ("" if stage.pass_.numerics.keeps_values else " (lossy)")
+            name = stage.pass_.label
             change = f"{stage.ops - count:+}".replace("-", "−") if stage.ops != count else ""
             rows.append((sign, name, change, count := stage.ops))
         lines = []

@@ -15,6 +15,7 @@ from onetui.ir.shapes import pinned
 from onetui.model import Model
 from onetui.sessions import reopening
 from onetui.sessions.draft import Draft
+from onetui.sessions.watching import Watcher
 from onetui.tui.dialogs import choose
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Reloader:
 
     def watch(self) -> None:
         screen, bench = self._screen, self._bench
-        watcher = reopening.Watcher(bench.settings)
+        watcher = Watcher(bench.settings)
 
         def poll() -> None:
             # A dialog or a view would act on the old model, so the change waits for it to close.

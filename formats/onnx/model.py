@@ -95,7 +95,7 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
 
 def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:
     """One opset for each domain, in which every node means what it does now."""
-    ops = {(node.op, node.version) for graph in module.graphs.values() for node in graph.nodes}
+    ops = {(node.op, node.version) for node in module.nodes()}
     for op, version in sorted(ops, key=lambda entry: -(entry[1] or 0)):
         domain = domain_and_type(op)[0]
         chosen = listed.setdefault(domain, version or newest_opset(domain))

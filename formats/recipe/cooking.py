@@ -182,9 +182,8 @@ class _Cook:
         count = filler.count if filler.HasField("count") else math.prod(type.dims)
         data = fillers.filled(_text(filler.tag), args, type.dtype, count, operand.name)
         if not operand.HasField("sparsity"):
-            buffers.StoredConstant(
-                data, type
-            )  # refuses too few bytes, here where the line is known
+            # Refuses too few bytes, here where the line is known.
+            buffers.StoredConstant(data, type)
         return data
 
     def operator(self, operation: Message) -> Table:

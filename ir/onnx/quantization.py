@@ -12,15 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dtypes import DType
+from onetui.ir.dtypes import BYTES, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Value, provisional_id
 from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.idioms import shape_of
 from onetui.ir.types import Quantization, TensorType
-
-BYTES = (DType.I8, DType.U8)
 
 
 def retyped(b: Builder, x: Value, quant: Quantization | None) -> Value:

@@ -26,7 +26,6 @@ from onetui.ir.onnx.schemas import (
     CALL_PREFIX,
     CAPTURES,
     FUNCTION,
-    PREFIX,
     domain_and_type,
     find_schema,
     opset,
@@ -100,7 +99,7 @@ class Exporter:
         return proto
 
     def node(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
-        if not node.op.startswith(PREFIX):
+        if not node.is_onnx:
             raise Error(f"{node} is not an ONNX op, so the model no longer has an ONNX form")
         (domain, op_type), own = domain_and_type(node.op), own_inputs(node)
         proto = NodeProto(op_type=op_type, input=inputs[:own], output=outputs)

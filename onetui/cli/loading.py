@@ -18,7 +18,7 @@ def opened(settings: Settings) -> Subject:
 def optimized(settings: Settings) -> Subject:
     """The model after --passes, if there are any."""
     subject = opened(settings)
-    if not (settings.passes or settings.plugins or settings.branches):
+    if not settings.runs_passes:
         return subject
     with progress("Running passes"):
         history = Pipeline(settings).finished(subject.model.module)

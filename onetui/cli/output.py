@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from onetui import wording
 from onetui.ir import Dynamic, TensorType, Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.analysis.difference import Outcome, Verdict
@@ -37,10 +38,7 @@ def say_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
-        padded = (
-            c.rjust(widths[i]) if i in right else c.ljust(widths[i]) for i, c in enumerate(row)
-        )
-        say("  ".join(padded).rstrip(), bold=number == 0)
+        say(wording.table_row(row, widths, right), bold=number == 0)
 
 
 def say_json(document: Any) -> None:

@@ -10,14 +10,13 @@ import numpy as np
 from onetui import explaining
 from onetui.cli.output import say, say_table, value_json
 from onetui.formats.arrays import unique_labels, write_array, write_arrays
-from onetui.ir import Array, Error, Graph, Value
-from onetui.ir.lookup import find_value
+from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.ir.text import literals
 from onetui.runtime.analysis.element import Layer
 from onetui.runtime.analysis.element_steps import spelled
 from onetui.runtime.analysis.regions import Tensor
 from onetui.runtime.run import Run
-from onetui.runtime.tracing.trace import Trace
+from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.viewer.viewed import computed_values
 from onetui.viewer.viewpoint import parse_index, parse_region
 
@@ -39,13 +38,13 @@ class Answer(NamedTuple):
             say(self.closing)
 
 
-def _chosen(graph: Graph, text: str) -> tuple[Value, str]:
+def _chosen(module: Module, text: str) -> tuple[Value, str]:
     """A tensor, and what stands in brackets after its name."""
-    values = graph.values.values()
+    values = module.main.values.values()
     name, bracket, rest = text.rpartition("[")
     if bracket and text.endswith("]") and all(value.name != text for value in values):
-        return find_value(values, name, "tensor"), bracket + rest
-    return find_value(values, text, "tensor"), ""
+        return module.find_tensor(name), bracket + rest
+    return module.find_tensor(text), ""
 
 
 def _listed(array: Array) -> Any:
@@ -58,8 +57,8 @@ def _listed(array: Array) -> Any:
     return array.tolist()
 
 
-def printed(graph: Graph, run: Run, text: str) -> Answer:
-    value, brackets = _chosen(graph, text)
+def printed(module: Module, run: Run, text: str) -> Answer:
+    value, brackets = _chosen(module, text)
     tensor = Tensor(run[f"%{value.id}"], value.type)
     region = parse_region(brackets, tensor.array.shape)
     stored = tensor.stored(region)
@@ -72,8 +71,9 @@ def printed(graph: Graph, run: Run, text: str) -> Answer:
     return Answer(json, heading, lines)
 
 
-def explained(trace: Trace, text: str) -> Answer:
-    value, brackets = _chosen(trace.graph, text)
+def explained(traces: ModuleTrace, text: str) -> Answer:
+    value, brackets = _chosen(traces.module, text)
+    trace = traces.of(traces.module.main.id)
     element = Layer(trace, value).element(parse_index(brackets, trace.tensor(value).shape))
     json = {
         "tensor": str(value),

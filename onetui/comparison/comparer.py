@@ -13,7 +13,6 @@ from onetui.runtime import arithmetic
 from onetui.runtime.comparison.measuring import Trial, compare
 from onetui.runtime.comparison.result import Comparison
 from onetui.runtime.comparison.side import Side
-from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.settings import Settings
 from onetui.subject import Subject
@@ -46,16 +45,15 @@ def _trial(subject: Subject, stop: threading.Event | None) -> Trial:
     settings, module, other = subject.settings, subject.model.module, subject.counterpart
     if other is None:
         raise Error(NOTHING_TO_COMPARE)
-    cache = TensorCache(settings.memory, settings.arithmetic)
+    cache = settings.new_cache()
 
     def run(name: str, graph: Graph, arrays: Sequence[Array]) -> Side:
         trace = Trace(graph, arrays, cache)
         trace.stop = stop
         trace.run_to(len(graph.nodes))
         trace.stop = None  # the result outlives the job
-        return Side(
-            name, graph, lambda value: trace.tensor(value, after=0)
-        )  # variables as at first
+        # Variables are compared as they were at first.
+        return Side(name, graph, lambda value: trace.tensor(value, after=0))
 
     names = settings.model.name, other.name
     if names[0] == names[1]:
@@ -66,7 +64,7 @@ def _trial(subject: Subject, stop: threading.Event | None) -> Trial:
     else:
         arrays = other.dump or run_on_peer(other.name, module, subject.arrays, a.computed, stop)
         b = a.beside_record(other.name, arrays)
-    return Trial(", ".join(dict.fromkeys(feed.source for feed in subject.feeds)), a, b)
+    return Trial(subject.sources, a, b)
 
 
 class Comparer:

@@ -21,6 +21,7 @@ from onetui.runtime import feeds
 from onetui.runtime.comparison.codes import QUANTIZE, onnx_quantizations, stored_as
 from onetui.runtime.comparison.layout import layouts
 from onetui.runtime.comparison.pairing import matched_ends
+from onetui.runtime.feeds import SEEDED
 from onetui.settings import Settings
 
 
@@ -82,7 +83,7 @@ class Counterpart:
                         array, how = pictures.fitted(path, telling, settings.pixels, None)
                 else:
                     continue
-                source = given.source if given else "seeded"
+                source = given.source if given else SEEDED
                 found[own.id] = Feed(own, _converted(array, telling, own), source, how)
         return list(found.values())
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from onetui.formats import write_module
 from onetui.ir import Array, DType, Error, Module, TensorType, Value
-from onetui.runtime.context import Context
+from onetui.runtime.context import check_stop
 
 
 class Peer(NamedTuple):
@@ -39,7 +39,7 @@ PEERS = {
 def check_peer(name: str, module: Module) -> None:
     """That it is installed, and reads this kind of model."""
     peer = PEERS[name]
-    is_onnx = any(node.op.startswith("onnx.") for node in module.main.nodes)
+    is_onnx = any(node.is_onnx for node in module.main.nodes)
     if is_onnx and peer.suffix != ".onnx":
         raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
     if not is_onnx and peer.suffix == ".onnx" and module.main.nodes:
@@ -98,7 +98,7 @@ def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
         try:
             while said is None:
-                Context(stop=stop).check_stop()
+                check_stop(stop)
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     said = child.communicate(timeout=0.1)[1]
         finally:

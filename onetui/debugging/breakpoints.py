@@ -78,7 +78,7 @@ class Breakpoint:
 
     def check(self, module: Module) -> None:
         """Raises if it names no op, since a misspelt breakpoint would pass for a clean run."""
-        nodes = [node for graph in module.graphs.values() for node in graph.nodes]
+        nodes = list(module.nodes())
         if self.filters and not any(map(self.watches, nodes)):
             known = {f"op:{node.op}" for node in nodes}
             known.update(f"name:{name}" for node in nodes for name in _names(node))

@@ -99,7 +99,7 @@ class Debugger:
                 raise Error("This graph is not that of a loop. I steps into one.")
             wanted = level._replace(iteration=level.iteration + direction)
             if other := wanted.iteration >= 0 and caller.trace.inside(wanted):
-                return Arrival(Place(other, place.count))
+                return Arrival(Place(other, place.ops_run))
             return Arrival(place, f"This is the {'last' if direction > 0 else 'first'} iteration.")
 
         return self._from_here(move)

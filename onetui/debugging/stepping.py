@@ -13,14 +13,14 @@ from onetui.runtime.tracing.trace import Trace
 
 
 class Place(NamedTuple):
-    """A run of a graph, after its first `count` ops."""
+    """A run of a graph, after its first `ops_run` ops."""
 
     trace: Trace
-    count: int  # type: ignore[assignment]
+    ops_run: int
 
     @property
     def node(self) -> Node:
-        return self.trace.graph.nodes[self.count - 1]
+        return self.trace.graph.nodes[self.ops_run - 1]
 
     @property
     def iteration(self) -> int | None:
@@ -65,7 +65,7 @@ def run_name(caller: Node, graph: Graph, iteration: int) -> str:
 def onward(place: Place, enters: Callable[[Node], bool] = lambda node: False) -> Iterator[Place]:
     """The place after each op that is yet to run. An op's graphs come before the op itself."""
     trace = place.trace
-    yield from _rest(trace, place.count, enters)
+    yield from _rest(trace, place.ops_run, enters)
     if trace.caller:
         outer, node, number = trace.caller
         for later in outer.calls(node, number + 1):
@@ -84,8 +84,8 @@ def _rest(trace: Trace, start: int, enters: Callable[[Node], bool]) -> Iterator[
 def backward(place: Place) -> Place:
     """One op earlier: from a graph's start, the end of the call before, or else its caller."""
     trace = place.trace
-    if place.count or not trace.caller:
-        return Place(trace, max(place.count - 1, 0))
+    if place.ops_run or not trace.caller:
+        return Place(trace, max(place.ops_run - 1, 0))
     outer, node, number = trace.caller
     if not number:
         return Place(outer, outer.graph.nodes.index(node))
@@ -118,7 +118,7 @@ def next_halt(start: Place, breakpoints: Sequence[Breakpoint]) -> Halt | None:
     around = [node for _, node in start.callers()]  # what fails in these is met on the way
     for place in onward(start, watched):
         trace, node = place.trace, place.node
-        trace.run_to(place.count)
+        trace.run_to(place.ops_run)
         if halt := _failure(place, inside=node not in around):
             return halt
         for point in breakpoints:
@@ -138,7 +138,7 @@ def _failure(place: Place, inside: bool = True) -> Halt | None:
         return None
     for inner in trace.calls(node) if node.graphs and inside else ():
         for each in _rest(inner, 0, lambda node: False):
-            inner.run_to(each.count)
+            inner.run_to(each.ops_run)
             if halt := _failure(each):
                 return halt
     return Halt(place, finding=failure.reason)

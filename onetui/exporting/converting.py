@@ -12,16 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.comparison import peers
+from onetui.exporting.fitting import fitted_to, flat_format, has_onnx_ops
 from onetui.formats import read_module, write_module
 from onetui.formats.tflite.fitting import decomposition, obstacle, title
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Array, Error, Module, Node
 from onetui.model import History
 from onetui.passes.provenance import origin
-from onetui.pipeline import Pipeline, fitted_to, flat_format, has_onnx_ops
+from onetui.pipeline import Pipeline
 from onetui.runtime.analysis.difference import Outcome, Verdict, judge, worst
 from onetui.runtime.comparison.measuring import Trial, compare
 from onetui.runtime.comparison.side import Side
+from onetui.runtime.feeds import SEEDED
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.subject import Subject
@@ -37,14 +39,14 @@ def converted(subject: Subject, target: Path) -> History:
     settings, module = subject.settings, subject.model.module
     if not settings.passes and flat_format(target) and has_onnx_ops(module):
         settings = replace(settings, passes=("O1",))
-    if settings.passes or settings.plugins or settings.branches:
+    if settings.runs_passes:
         history = Pipeline(settings).finished(module, subject.arrays)
     else:
-        history = History(module, None, subject.arrays, TensorCache(settings.memory))
+        history = History(module, None, subject.arrays, settings.new_cache())
     history = fitted_to(history, target)
     format, to_onnx = flat_format(target), target.suffix.lower() == ".onnx"
-    for node in (node for graph in history.module.graphs.values() for node in graph.nodes):
-        if to_onnx and not node.op.startswith("onnx."):
+    for node in history.module.nodes():
+        if to_onnx and not node.is_onnx:
             raise _refusal(history, node, "onetui does not turn TFLite's ops into ONNX's")
         if format and (reason := obstacle(schema(format), node)) and not decomposition(node):
             raise _refusal(history, node, reason)
@@ -77,7 +79,7 @@ def _accepted(subject: Subject, cache: TensorCache) -> Sequence[Array]:
     if not any(map(side.failure, graph.outputs)):
         return subject.arrays
     return [
-        np.asarray(f.array % 2) if f.source == "seeded" and f.array.dtype.kind == "i" else f.array
+        np.asarray(f.array % 2) if f.source == SEEDED and f.array.dtype.kind == "i" else f.array
         for f in subject.feeds
     ]
 

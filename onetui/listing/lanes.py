@@ -30,8 +30,7 @@ class _Path(NamedTuple):
 
 
 def has_branches(module: Module) -> bool:
-    nodes = (node for graph in module.graphs.values() for node in graph.nodes)
-    reads = Counter(v.id for node in nodes for v in node.operands if not v.constant)
+    reads = Counter(v.id for node in module.nodes() for v in node.operands if not v.constant)
     return any(count > 1 for count in reads.values())
 
 

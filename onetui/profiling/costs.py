@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from onetui import wording
-from onetui.formats.files import naming_errors, write_atomically
+from onetui.formats.files import write_text
 from onetui.ir import Array, TensorType
 from onetui.ir.text.literals import printable
 from onetui.passes.history import History
@@ -95,7 +95,7 @@ def write_csv(found: Profile, path: Path) -> None:
     for op in found.ops:
         words = (*_identity(op), op.node.op, op.kernel, shapes(op.operands), shapes(op.results))
         table.writerow([*map(_inert, words), *asdict(op.cost).values(), op.live_bytes])
-    _write(path, text.getvalue())
+    write_text(path, text.getvalue())
 
 
 def _inert(text: str) -> str:
@@ -120,14 +120,9 @@ def write_trace(found: Profile, path: Path) -> None:
         for kernel, seconds in op.kernels:
             add("X", kernel, clock, cat="kernel", dur=seconds * 1e6)
             clock += seconds
-    _write(path, json.dumps({"traceEvents": events}))
+    write_text(path, json.dumps({"traceEvents": events}))
 
 
 def _identity(op: OpCost) -> tuple[str, str]:
     outputs = op.node.outputs
     return (str(outputs[0]), outputs[0].name) if outputs else ("", op.node.name)
-
-
-def _write(path: Path, text: str) -> None:
-    with naming_errors(path):
-        write_atomically(path, [text.encode()])

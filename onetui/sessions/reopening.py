@@ -7,90 +7,23 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
-from onetui.formats import write_module
 from onetui.formats.files import typed_path
 from onetui.formats.inputs import Feed, read_feeds, split_input
 from onetui.ir import Error, Value
-from onetui.listing.rows import Row
 from onetui.model import History, Model
 from onetui.pipeline import Pipeline
-from onetui.runtime.tracing.cache import TensorCache
-from onetui.runtime.tracing.trace import Level
-from onetui.sessions import session_file
-from onetui.settings import Bookmark, Settings
+from onetui.runtime.feeds import SEEDED
+from onetui.sessions.bookmarks import bookmark, return_to
 from onetui.subject import IN_MEMORY, Subject
 from onetui.workbench import Job, Workbench
-
-SEEDED = "seeded"
 
 
 class Reopened(NamedTuple):
     subject: Subject
     pipeline: Pipeline
     history: History
-
-
-def bookmark(bench: Workbench) -> Bookmark:
-    values, value = bench.cursor.row.values, bench.cursor.value
-    whole_pass = len(bench.span) > 1
-    return Bookmark(
-        whole_pass=bench.stages[bench.stage_number - 1].pass_.name if whole_pass else None,
-        graph=bench.graph_id,
-        callers=tuple(
-            (level.graph, level.iteration, *_listed(level.caller)) for level in bench.path
-        ),
-        tensor=str(values[0]) if values else None,
-        name=values[0].name if values else "",
-        row=bench.cursor.row.kind,
-        column=bench.cursor.column if value else 0,
-        ops_before=bench.graph.index(bench.cursor.row.key),
-        ops_run=bench.ops_run,
-    )
-
-
-def _listed(item: int | None) -> list[int]:
-    return [] if item is None else [item]
-
-
-def return_to(bench: Workbench, step: int | None, mark: Bookmark | None) -> None:
-    """As near as the model now allows."""
-    step = min(step or 0, len(bench.steps))
-    named = [n for n, s in enumerate(bench.stages, 1) if mark and s.pass_.name == mark.whole_pass]
-    if named:
-        bench.show_stage(min(named, key=lambda number: abs(bench.stages[number - 1].end - step)))
-    elif step:
-        bench.show_step(step)
-    if mark is None or mark.graph not in bench.module.graphs:
-        return
-    levels = tuple(Level(c[0], c[2] if c[2:] else None, c[1]) for c in mark.callers if c[1:])
-    known = all(level.graph in bench.module.graphs for level in levels)
-    distinct = len({level.graph for level in levels}) == len(levels)
-    bench.enter(mark.graph, path=levels if known and distinct else ())
-    bench.run_until(min(mark.ops_run, len(bench.graph.nodes)))
-    _find_tensor(bench, mark)
-
-
-def _find_tensor(bench: Workbench, mark: Bookmark) -> None:
-    """By name first, since a converter may number the tensors anew."""
-    graph, listing = bench.graph, bench.cursor.listing
-    rows = [listing[index] for index in listing.changes]  # among them, the removed ops
-    rows += (Row("op", key, node=node) for key, node in zip(graph.keys, graph.nodes, strict=True))
-    rows += (row for row in listing.interface if row.kind == mark.row)
-
-    def likeness(row: Row) -> tuple[bool, bool, bool, bool]:
-        value = row.values[0]
-        named = bool(mark.name) and value.name == mark.name
-        return named, str(value) == mark.tensor, row.kind == mark.row, row.mark != "-"
-
-    best = max((row for row in rows if row.values), key=likeness, default=None)
-    if best and any(likeness(best)[:2]):
-        bench.relist(best.key)
-        bench.cursor.move(bench.cursor.index, mark.column)
-    elif graph.keys:
-        bench.relist(graph.keys[min(mark.ops_before, len(graph.keys) - 1)])
 
 
 def reopening(
@@ -110,8 +43,7 @@ def reopening(
         pipeline = Pipeline(settings)
 
         def run() -> Reopened:
-            cache = TensorCache(settings.memory, settings.arithmetic)
-            history = pipeline.run(subject.model.module, subject.arrays, cache, stop)
+            history = pipeline.run(subject.model.module, subject.arrays, stop=stop)
             _ = history.stages  # a replay, which is better done off the screen's thread
             return Reopened(subject, pipeline, history)
 
@@ -164,43 +96,3 @@ def feeding(bench: Workbench, input: Value, source: str) -> Job[Subject]:
 
 def _key(input: Value) -> str:
     return input.name if re.fullmatch("[^=]+", input.name) else str(input)
-
-
-class Watcher:
-    """Tells which of the files have changed, once whoever writes them has paused."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._paths = [*filter(None, (settings.model, settings.other)), *settings.plugins]
-        self._taken = self._seen = self._stamps()
-
-    def _stamps(self) -> dict[Path, tuple[int, int, int]]:
-        stamps = {}
-        for path in self._paths:
-            with contextlib.suppress(OSError):  # many editors remove a file to save it
-                stamps[path] = (stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino
-        return stamps
-
-    def changes(self) -> list[Path]:
-        before, self._seen = self._seen, self._stamps()
-        if before != self._seen:
-            return []
-        changed = [path for path, stamp in self._seen.items() if self._taken.get(path) != stamp]
-        self._taken = self._taken | self._seen
-        return changed
-
-
-def saving(bench: Workbench, path: Path) -> Job[list[Path]]:
-    """Writes a session, and beside it the model if no file holds that."""
-    subject, settings = bench.subject, replace(bench.settings, bookmark=bookmark(bench))
-
-    def job(stop: threading.Event) -> list[Path]:
-        if any(feed.source == IN_MEMORY for feed in subject.feeds):
-            raise Error("A session needs its inputs in files, and these were given as arrays.")
-        if not session_file.is_session(path) or (settings.model.exists() and not subject.edited):
-            session_file.save(settings, path)
-            return [path]
-        write_module(subject.model.module, model := path.with_name(f"{path.name}.ir"))
-        session_file.save(replace(settings, model=model), path)
-        return [path, model]
-
-    return job

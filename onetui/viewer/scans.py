@@ -10,13 +10,13 @@ import numpy as np
 
 from onetui.ir import Array, DType, Error
 from onetui.runtime.analysis.regions import Index, Region, Tensor, slabs, unravelled
-from onetui.runtime.context import Context
+from onetui.runtime.context import check_stop
 from onetui.viewer.viewpoint import Viewpoint, spelled
 
 
 def _pieces(shape: Index, stop: threading.Event | None) -> Iterator[Region]:
     for region in slabs(shape):
-        Context(stop=stop).check_stop()
+        check_stop(stop)
         yield region
 
 

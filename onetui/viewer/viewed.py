@@ -7,14 +7,17 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from onetui.formats.arrays import unique_labels, write_arrays
 from onetui.ir import Array, Error, Graph, Node, Value
-from onetui.runtime.analysis.element import Layer
 from onetui.runtime.analysis.regions import Tensor
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.workbench import Job, Workbench
+
+if TYPE_CHECKING:
+    from onetui.runtime.analysis.element import Layer
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Viewed:
         return Tensor(array, value.type.with_shape(array.shape))
 
     def layer(self, stop: threading.Event) -> Layer:
+        from onetui.runtime.analysis.element import Layer  # the first frame does not need it
+
         return Layer(self.trace(stop), self.value)
 
     def saving_all(self, path: Path) -> Job[tuple[int, int]]:

@@ -50,7 +50,7 @@ def _stand_in(m: Match, result: Value, earlier: Value) -> Value:
         return earlier
     both = f"{earlier} and {result} are both outputs of the model"
     m.require(m.root.op not in ("reshape", "squeeze", "expand_dims", "onnx.Identity"), both)
-    if m.root.op.startswith("onnx."):
+    if m.root.is_onnx:
         m.require(m.root.op.count(".") == 1, both)  # another domain's version is not an opset
         copy = Value(provisional_id(), result.type)
         m.build.nodes.append(Node("onnx.Identity", (earlier,), (copy,), version=m.root.version))

@@ -72,7 +72,7 @@ def matmul_as_dense(m: Match) -> Value:
 @rule(Op(fused=True), numerics=Numerics.ROUNDING, quantized=True, reference=own_kernel)
 def spell_out_for_tflite(m: Match) -> Sequence[Value]:
     """TFLite lacks this op, or this form of it, so it is spelled out."""
-    m.require(not m.root.op.startswith("onnx."), "lower_onnx comes first")
+    m.require(not m.root.is_onnx, "lower_onnx comes first")
     m.require(not can_hold("tflite", m.root), "TFLite has this op")
     return _expanded(m)
 

@@ -21,7 +21,7 @@ _FREE_BYTES, _GROWTH = 1 << 20, 16
 def fold_constant(m: Match) -> Sequence[Value]:
     """Every operand is a constant, so the result is computed once, here, and stored."""
     for value in m.root.operands:
-        if not value.constant or value.variable:
+        if not value.is_fixed:
             m.decline(f"{value} is not a constant")
     m.require(m.root.op != "onnx.DequantizeLinear", "it is how ONNX marks weights as quantized")
     return evaluated(m)

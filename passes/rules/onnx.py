@@ -18,7 +18,7 @@ _SETTING_SIZE = 64
 
 class _OnnxOp(Op):
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
-        return super().match_node(node, attempt) if node.op.startswith("onnx.") else iter(())
+        return super().match_node(node, attempt) if node.is_onnx else iter(())
 
 
 def _lowering(m: Match) -> Graph:

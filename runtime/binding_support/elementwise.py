@@ -9,11 +9,11 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Graph, Node, Value, require
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import FLOATS
 from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.fixed_point import split
 from onetui.runtime.binding import Native
 
-FLOATS = (DType.F32, DType.F64)
 COMPLEX = (DType.C64, DType.C128)
 INTEGERS = tuple(dtype for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8)
 REALS = (*FLOATS, *INTEGERS)

@@ -9,12 +9,11 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Graph, Node, Value
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import BYTES, FLOATS
 from onetui.ir.geometry import Window
 from onetui.kernels_cy.reduction import SlidingFold
 from onetui.runtime.binding import Function
 
-FLOATS = (DType.F32, DType.F64)
-BYTES = (DType.I8, DType.U8)
 QUANTIZABLE = (*BYTES, DType.I16)
 NUMBERS = (*FLOATS, *QUANTIZABLE, DType.U16, DType.I32, DType.U32, DType.I64, DType.U64)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Node, Value
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import FLOATS
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.ops.binary import condition_dims
 from onetui.runtime.binding import Binding, Function, View, kernel
@@ -15,7 +16,6 @@ from onetui.runtime.binding_support import quantized_binary
 from onetui.runtime.binding_support.elementwise import (
     CODES,
     COMPLEX,
-    FLOATS,
     INTEGERS,
     REALS,
     bits_of,

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from onetui.ir import Array, DType, Node, require
+from onetui.ir.dtypes import BYTES, FLOATS
 from onetui.ir.ops.normalization import USUAL_QUANTIZATION
 from onetui.kernels_cy.normalization import (
     ByteSoftmax,
@@ -17,7 +18,7 @@ from onetui.kernels_cy.normalization import (
     UnitLength,
 )
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.binding_support.reducing import BYTES, FLOATS, QUANTIZABLE, filled, in_float
+from onetui.runtime.binding_support.reducing import QUANTIZABLE, filled, in_float
 from onetui.runtime.quantized import round_half_away
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from onetui.ir import Builder, DType, Node, Value, require
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import FLOATS
 from onetui.runtime.binding import Binder, Binding, Function, View, kernel
 from onetui.runtime.binding_support import tables
 from onetui.runtime.binding_support.elementwise import (
     CODES,
     COMPLEX,
-    FLOATS,
     INTEGERS,
     REALS,
     bits_of,

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from onetui.ir import Array
-
-_CHUNK = 1 << 18  # so that a huge tensor needs no huge copy
+from onetui.runtime.analysis.regions import CHUNK
 
 
 @dataclass(frozen=True)
@@ -36,18 +35,14 @@ class Distance:
         """`holds` is the range of the actual values' type."""
         total, expected, actual = Distance(), expected.reshape(-1), actual.reshape(-1)
         with np.errstate(all="ignore"):
-            for start in range(0, expected.size, _CHUNK):
-                part = slice(start, start + _CHUNK)
+            for start in range(0, expected.size, CHUNK):
+                part = slice(start, start + CHUNK)
                 total += _between(expected[part], actual[part], holds)
         return total
 
     def __add__(self, other: Distance) -> Distance:
         _, _, *sums = map(operator.add, vars(self).values(), vars(other).values())
         return Distance(max(self.largest, other.largest), max(self.peak, other.peak), *sums)
-
-    @property
-    def rms(self) -> float:
-        return math.sqrt(self.noise / max(self.count, 1))
 
     @property
     def snr(self) -> float:

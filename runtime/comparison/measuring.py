@@ -73,7 +73,7 @@ def compare(trials: Iterable[Trial], stop: threading.Event | None = None) -> Com
     if len(inputs) > 1:
         pairs = measure.judged(links, errors)
     left = unpaired(first.a, first.b, pairs)
-    return Comparison(first.a, first.b, measure.swapped, tuple(inputs), tuple(pairs), tuple(left))
+    return Comparison(first.a, first.b, tuple(inputs), tuple(pairs), tuple(left))
 
 
 def _doubtful(trial: Trial, pairs: Sequence[Pair]) -> set[int]:

@@ -14,6 +14,7 @@ from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.judging import BAD_RANGE
 from onetui.runtime.comparison.layout import Layout
 from onetui.runtime.comparison.side import Region, Side, only_moves
+from onetui.runtime.feeds import SEEDED
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
@@ -72,7 +73,6 @@ class Unpaired:
 class Comparison:
     a: Side  # both on the first input
     b: Side
-    swapped: bool  # B is the more precise side, and so the reference
     inputs: tuple[str, ...]
     pairs: tuple[Pair, ...]  # in A's running order
     unpaired: tuple[Unpaired, ...]
@@ -171,7 +171,7 @@ class Comparison:
         text += f"{pair.verdict.detail}."
         if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
             text += f" Its attributes changed: {', '.join(attributes)}."
-        if self.inputs == ("seeded",) and pair.has_bad_range:
+        if self.inputs == (SEEDED,) and pair.has_bad_range:
             text += " The input is random, unlike calibration data: confirm this with --input."
         return text
 

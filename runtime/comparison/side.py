@@ -73,12 +73,12 @@ class Side:
         """The values that ops compute from constants alone: weights in all but name."""
         found: set[int] = set()
         for node in self.graph.nodes:
-            if node.is_pure and all(_is_constant(v) or v.id in found for v in node.operands):
+            if node.is_pure and all(v.is_fixed or v.id in found for v in node.operands):
                 found.update(value.id for value in node.outputs)
         return found
 
     def is_fixed(self, value: Value) -> bool:
-        return _is_constant(value) or value.id in self.derived
+        return value.is_fixed or value.id in self.derived
 
     @functools.cached_property
     def computed(self) -> list[Value]:
@@ -158,16 +158,14 @@ class Side:
             if node.outputs and node.output.id in self.derived:
                 continue
             with contextlib.suppress(Error):
-                results = NodeRunner(node)([v and operand(v) for v in node.inputs], context)  # type: ignore[misc]
+                results = NodeRunner(node)(
+                    [operand(v) if v else None for v in node.inputs], context
+                )
                 own.update((v.id, array) for v, array in zip(node.outputs, results, strict=True))
                 yield from zip(node.outputs, results, strict=True)
             for value in node.operands:
                 if self.readers[value.id][-1] is node:
                     own.pop(value.id, None)
-
-
-def _is_constant(value: Value) -> bool:
-    return value.constant is not None and not value.variable
 
 
 def _checksum(text: object) -> int:

@@ -20,7 +20,7 @@ _sources: weakref.WeakKeyDictionary[Graph, dict[int, Node]] = weakref.WeakKeyDic
 
 def lacks_lowering(node: Node) -> bool:
     """Whether the node itself is handed to the evaluator."""
-    if not node.op.startswith("onnx.") or node.decl is None:
+    if not node.is_onnx or node.decl is None:
         return False
     from onetui.ir.onnx.dialect import has_lowering
 
@@ -31,7 +31,7 @@ def uses_reference(node: Node) -> bool:
     """Whether any part of a node's results comes from the evaluator. Nothing is run."""
     if lacks_lowering(node) or any(uses_reference(n) for g in node.graphs for n in g.nodes):
         return True
-    if not node.op.startswith("onnx.") or node.graphs:
+    if not node.is_onnx or node.graphs:
         return False
     from onetui.ir.onnx.dialect import is_function
 

@@ -79,7 +79,7 @@ class Padded(NamedTuple):
         if reader.op not in ("conv_2d", "depthwise_conv_2d") or len(reader.operands) < 2:
             return None
         image, weights, *rest = reader.operands
-        fixed = all(value.constant and not value.variable for value in (weights, *rest))
+        fixed = all(value.is_fixed for value in (weights, *rest))
         if not fixed or image.type.quant != self.node.output.type.quant:
             return None
         if weights.dtype.kind == "f" and not np.isfinite(weights.array).all():

@@ -39,9 +39,9 @@ def lay_out(blocks: Iterable[Block]) -> int:
     for block in blocks:
         size = -(-block.size // _ALIGNMENT) * _ALIGNMENT
         if not block.kept:
-            for room, other in busy:
+            for held, other in busy:
                 if other.last < block.first:
-                    free.setdefault(room, []).append(other.offset)
+                    free.setdefault(held, []).append(other.offset)
             busy = [pair for pair in busy if pair[1].last >= block.first]
             room = min((room for room in free if room >= size and free[room]), default=None)
             busy.append((room or size, block))
@@ -140,7 +140,7 @@ class Frame:
             self.loose[id] = array
 
     def operands(self, node: Node) -> list[Array | None]:
-        return [value and self[value.id] for value in node.inputs]  # type: ignore[misc]
+        return [self[value.id] if value else None for value in node.inputs]
 
 
 def initial_state(variable: Value) -> Value:

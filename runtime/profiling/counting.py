@@ -49,5 +49,5 @@ def parameters(node: Node) -> Iterator[Value]:
     called = (graph for callee in node.graphs for graph in callee.walk())
     for value in (*node.operands, *(v for graph in called for v in graph.values.values())):
         structural = value.dtype in (DType.I32, DType.I64, DType.BOOL, DType.STRING)
-        if value.constant and not value.variable and (value.type.is_quantized or not structural):
+        if value.is_fixed and (value.type.is_quantized or not structural):
             yield value

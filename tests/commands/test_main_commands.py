@@ -101,3 +101,13 @@ def test_an_array_is_given_as_the_file_takes_it_whatever_passes_do_to_the_input(
     )
     assert turned["inputs"][0]["shape"] == [1, 32, 32, 3]
     assert turned["classes"] == plain["classes"]
+
+
+def test_tensors_go_by_their_names_in_a_signature_too(tmp_path):
+    (model := tmp_path / "m.ir").write_text(
+        'signature "serve" @0 [["left",0],["right",1]] [["total",0]]\n'
+        "graph @0(%a: f32[1], %b: f32[1]) {\n%c = add %a, %b\nreturn %c\n}"
+    )
+    np.savez(given := tmp_path / "in.npz", left=np.float32([2]), right=np.float32([3]))
+    found = onetui("run", model, "-i", given, "--show", "total", "--print", "left", "--json").json
+    assert (found["tensors"][0]["max"], found["printed"][0]["elements"]) == (5, [2])

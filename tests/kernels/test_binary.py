@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import Builder, DType, Error, Quantization, TensorType
-from support import assert_same, built
+from support import assert_same, built, seeds
 from support.elementwise_cases import (
     broadcast_shapes,
     check,
@@ -12,7 +12,6 @@ from support.elementwise_cases import (
     quantization,
     random_array,
     run,
-    seeds,
 )
 
 F32, I8, U8, I16, I32, I64 = DType.F32, DType.I8, DType.U8, DType.I16, DType.I32, DType.I64

@@ -6,7 +6,7 @@ import pytest
 from onetui.ir import Builder, DType, Error, Quantization, TensorType
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner
-from support import assert_same
+from support import assert_same, seeds
 from support.elementwise_cases import (
     check,
     evaluate,
@@ -15,7 +15,6 @@ from support.elementwise_cases import (
     quantization,
     random_array,
     run,
-    seeds,
 )
 
 F32, F16, I8, U8, I16, I32 = DType.F32, DType.F16, DType.I8, DType.U8, DType.I16, DType.I32

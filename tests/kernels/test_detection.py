@@ -2,8 +2,8 @@ import pytest
 from flatbuffers import flexbuffers
 
 from onetui.ir import Quantization, constant
-from support import assert_same, litert_outputs
-from support.single_op import check, model_for, seeds
+from support import assert_same, litert_outputs, seeds
+from support.single_op import check, model_for
 
 
 @pytest.mark.parametrize("version", [4, 5])

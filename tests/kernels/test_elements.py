@@ -11,6 +11,7 @@ from onetui.runtime.analysis.regions import unravelled
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from support import layer_cases as cases
+from support import seeds
 from support.onnx_node import Fed, OneNode, floats, integers
 
 
@@ -39,12 +40,12 @@ def assert_reproduced(model, rng, inputs=()):
 @pytest.mark.parametrize("make", [convolution, depthwise, dense])
 @pytest.mark.parametrize("types", [*TYPES, cases.INT16_NARROW_BIAS])
 def test_the_steps_reproduce_the_kernel(make, types):
-    for rng in cases.seeds(5):
+    for rng in seeds(5):
         assert_reproduced(make(rng, types), rng)
 
 
 def test_the_steps_follow_xnnpack_when_the_kernels_do():
-    for rng in cases.seeds(4):
+    for rng in seeds(4):
         graph = convolution(rng, cases.INT8).module.main
         trace = Trace(graph, feeds.fitted(graph, []), TensorCache(arithmetic="xnnpack"))
         layer, result = Layer(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
@@ -54,7 +55,7 @@ def test_the_steps_follow_xnnpack_when_the_kernels_do():
 
 
 def test_a_dense_layer_that_widens():
-    for rng in cases.seeds(3):
+    for rng in seeds(3):
         assert_reproduced(dense(rng, cases.UINT8, dtype=DType.I16), rng)
 
 

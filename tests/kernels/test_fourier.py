@@ -1,7 +1,8 @@
 import numpy as np
 
 from onetui.ir import DType
-from support.single_op import check, elements, ours, seeds
+from support import seeds
+from support.single_op import check, elements, ours
 
 
 def test_powers_of_two_match_litert():

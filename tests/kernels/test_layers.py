@@ -6,7 +6,7 @@ import pytest
 
 import onetui
 from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
-from support import assert_matches_litert, assert_same, built, litert_outputs
+from support import assert_matches_litert, assert_same, built, litert_outputs, seeds
 from support.layer_cases import (
     FLOAT,
     HYBRID,
@@ -18,7 +18,6 @@ from support.layer_cases import (
     UINT8,
     geometry,
     layer,
-    seeds,
     weights_of,
 )
 

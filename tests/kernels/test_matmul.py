@@ -3,8 +3,8 @@ import pytest
 from flatbuffers import flexbuffers
 
 from onetui.ir import Builder, DType, Quantization, TensorType, constant
-from support import assert_matches_litert, assert_same, built
-from support.layer_cases import activations, seeds, weights_of
+from support import assert_matches_litert, assert_same, built, seeds
+from support.layer_cases import activations, weights_of
 
 
 def shapes(rng, batch_axes=3):

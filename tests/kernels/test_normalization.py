@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType, Quantization
-from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support import seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization
 
 
 def random_rows(rng, dtype):

@@ -8,7 +8,8 @@ import pytest
 
 from onetui.ir import DType
 from onetui.runtime.binding import bind
-from support.single_op import QUANTIZED, elements, model_for, quantization, seeds
+from support import seeds
+from support.single_op import QUANTIZED, elements, model_for, quantization
 
 
 def before_a_forbidden_page(array):

@@ -5,7 +5,8 @@ import pytest
 from flatbuffers import flexbuffers
 
 from onetui.ir import DType, Error
-from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support import seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization
 
 
 def random_pooling(rng, dtype):

@@ -5,9 +5,9 @@ import pytest
 
 from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.sparsity import sparsified
-from support import assert_matches_litert, assert_same, built, litert_outputs
+from support import assert_matches_litert, assert_same, built, litert_outputs, seeds
 from support.elementwise_cases import check, one_op, random_array
-from support.layer_cases import activations, layer, seeds, weights_of
+from support.layer_cases import activations, layer, weights_of
 
 F32, I8, U8, I16, I32 = DType.F32, DType.I8, DType.U8, DType.I16, DType.I32
 CASES = 6

@@ -6,8 +6,8 @@ import pytest
 import onetui
 from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.graph import provisional_id
-from support import assert_matches_litert, assert_same, built
-from support.layer_cases import activations, seeds, weights_of
+from support import assert_matches_litert, assert_same, built, seeds
+from support.layer_cases import activations, weights_of
 
 F32, I8, I16 = DType.F32, DType.I8, DType.I16
 CASES = 12

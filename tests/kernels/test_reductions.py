@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType, Error, Quantization
-from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support import seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization
 
 PLAIN = [DType.F32, DType.I32, DType.I64]
 

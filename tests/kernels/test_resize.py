@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType
-from support.single_op import QUANTIZED, check, elements, ours, quantization, seeds
+from support import seeds
+from support.single_op import QUANTIZED, check, elements, ours, quantization
 
 
 @pytest.mark.parametrize("op", ["resize_bilinear", "resize_nearest_neighbor"])

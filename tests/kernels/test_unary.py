@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import DType, Quantization, TensorType
-from support import assert_same
+from support import assert_same, seeds
 from support.elementwise_cases import (
     check,
     evaluate,
@@ -13,7 +13,6 @@ from support.elementwise_cases import (
     quantization,
     random_array,
     run,
-    seeds,
 )
 
 F32, I8, U8, I16 = DType.F32, DType.I8, DType.U8, DType.I16

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from onetui.exporting.fitting import fitted_to
 from onetui.ir import Error
 from onetui.passes import catalogue
-from onetui.pipeline import fitted_to
+from onetui.pipeline import Pipeline
+from onetui.settings import Settings
 from support import model_of
 
 HARD_SWISH = "graph(%x: f32[4]) {\n%y = hard_swish %x\nreturn %y\n}"
@@ -56,3 +58,9 @@ def test_what_a_format_lacks_is_decomposed_in_visible_steps(name, added):
     text = "graph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
     history = fitted_to(model_of(text).optimize("O1"), Path(name))
     assert [step.pass_name for step in history.steps] == ["decompose_for_tflite"] * added
+
+
+def test_a_pipeline_computes_with_the_arithmetic_that_was_asked_for():
+    module = model_of("graph(%x: f32[1]) {\nreturn %x\n}").module
+    history = Pipeline(Settings(Path(), arithmetic="xnnpack")).finished(module)
+    assert history.cache.arithmetic == "xnnpack"

@@ -3,7 +3,7 @@ import sys
 import numpy as np
 
 from onetui.sessions import session_file
-from onetui.sessions.reopening import Watcher
+from onetui.sessions.watching import Watcher
 from support.driving import driving
 from support.looping import LOOP, written
 

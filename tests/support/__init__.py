@@ -15,6 +15,10 @@ from onetui.runtime import feeds
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def seeds(count):
+    return map(np.random.default_rng, range(count))
+
+
 def model_of(text):
     return onetui.Model(parse(text))
 

@@ -6,10 +6,6 @@ from onetui.ir import Builder, DType, Quantization, TensorType
 from support import assert_same, built, litert_outputs
 
 
-def seeds(count):
-    return map(np.random.default_rng, range(count))
-
-
 def one_op(op, *types, **attrs):
     b = Builder()
     return built(b, b.op(op, *(b.input(type, f"x{i}") for i, type in enumerate(types)), **attrs))

@@ -12,10 +12,6 @@ INT16, INT16_NARROW_BIAS = "i16 i8 i64", "i16 i8 i32"
 HYBRID, HYBRID_INT4 = "f32 i8 f32", "f32 i4 f32"
 
 
-def seeds(count):
-    return map(np.random.default_rng, range(count))
-
-
 def activations(rng, dtype, low=0.01, high=0.05):
     """A quantization under which values span a few units."""
     if dtype.kind == "f":

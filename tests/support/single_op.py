@@ -8,10 +8,6 @@ from support import assert_same, built, litert_outputs
 QUANTIZED = (DType.I8, DType.U8, DType.I16)
 
 
-def seeds(count):
-    return map(np.random.default_rng, range(count))
-
-
 def quantization(rng, dtype):
     if dtype is DType.I16:
         return Quantization(rng.uniform(1e-5, 1e-3), 0)

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from onetui import wording
 from onetui.ir import Error, Value
+from onetui.runtime.feeds import SEEDED
 from onetui.sessions import reopening, session_file
+from onetui.sessions.saving import saving
 from onetui.subject import Subject
 from onetui.tui.actions import action
 from onetui.tui.dialogs import ask, ask_where, choose
@@ -23,13 +25,13 @@ def change_input(screen: Explorer) -> None:
     def take(subject: Subject) -> None:
         screen.jobs.stop()
         bench.feed(subject)
-        screen.model_changed(f"Fed {'; '.join(dict.fromkeys(map(str, subject.feeds)))}")
+        screen.model_changed(f"Fed {subject.fed_with}")
 
     def ask_for(input: Value) -> None:
         def read(source: str) -> None:
             screen.jobs.start("reading", reopening.feeding(bench, input, source), take)
 
-        example = f"a picture, .npy, .npz, .pb or .bin, or the word {reopening.SEEDED}"
+        example = f"a picture, .npy, .npz, .pb or .bin, or the word {SEEDED}"
         ask(
             screen, f"File for {wording.shortened(input.label, 30)} {input.type}", read, "", example
         )
@@ -61,7 +63,7 @@ def save_session(screen: Explorer) -> None:
         screen.say(f"Saved {names}.{caveat} To open it: onetui {paths[0]}{flags}")
 
     def save(path: Path) -> None:
-        screen.jobs.start(f"saving {path.name}", reopening.saving(bench, path), saved)
+        screen.jobs.start(f"saving {path.name}", saving(bench, path), saved)
 
     ask_where(screen, "Save the session as", bench.settings.model.stem + session_file.SUFFIX, save)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from onetui import wording
+from onetui.exporting.fitting import fitting_passes
 from onetui.formats import write_module
 from onetui.ir import Error, Node
 from onetui.ir.text import brief
@@ -18,7 +19,7 @@ from onetui.model import History
 from onetui.passes.provenance import origin
 from onetui.passes.remarks import Examiner, Remark
 from onetui.passes.rule import Pass
-from onetui.pipeline import Branch, fitting_passes
+from onetui.pipeline import Branch
 from onetui.runtime.analysis.difference import Outcome
 from onetui.tui.actions import action
 from onetui.tui.dialogs import Reader, ask_where, choose

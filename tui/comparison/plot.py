@@ -9,10 +9,10 @@ from rich.text import Text
 
 from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.result import Pair
+from onetui.tui.charts import BARS
 from onetui.tui.lines import spread
 from onetui.tui.style import Styles
 
-_BARS = " ▁▂▃▄▅▆▇█"
 _MARGIN = 8  # for the axis's labels
 _WIDEST = 12  # cells for one pair
 
@@ -63,7 +63,7 @@ class Plot:
                 if not eighths and math.ceil(total * rows) == row + 1:
                     line.append("━" * solid, styles.warning)
                 else:
-                    line.append(_BARS[eighths] * solid, styles.bad if faulty else styles.value)
+                    line.append(BARS[eighths] * solid, styles.bad if faulty else styles.value)
                 line.append(" " * (self.cells - solid))
             sign = ("▲" * (cursor in pairs) + "≠" * faulty)[:solid]
             for cell in sign.center(solid, "─").ljust(self.cells, "─"):

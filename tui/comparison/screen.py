@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -117,6 +118,9 @@ class ComparisonScreen(Page[Value | None]):
         self._index = max(0, min(index, len(self._rows) - 1))
         self._chosen = self._row.value or self._chosen
 
+    def _click_row(self, index: int, x: int) -> None:
+        self._move(index)
+
     def _show(self, name: str) -> None:
         """On the tensor that the cursor was last put on, if that list has it."""
         self._list, value = name, self._chosen
@@ -202,7 +206,7 @@ class ComparisonScreen(Page[Value | None]):
         self._top = max(0, min(self._top, len(self._rows) - room))
         lines = [rows.heading(self._row, width, styles) if self._rows else Text("  none")]
         for index, row in enumerate(self._rows[self._top : self._top + room], self._top):
-            self._clicks[y + len(lines)] = lambda _, index=index: self._move(index)  # type: ignore[misc]
+            self._clicks[y + len(lines)] = functools.partial(self._click_row, index)
             lines.append(spread(rows.line(row, width, styles), Text(), width))
             if index == self._index:
                 lines[-1].stylize(styles.cursor)

@@ -92,9 +92,9 @@ class Working(View):
         page = range(self._first, min(self._first + self._shown, count))
         which = f"{first + page[0]}..{first + page[-1]}" if len(page) > 1 else first + page[0]
         where = f"{noun}{'s' * (len(page) > 1)} {which} of {first}..{first + count - 1} "
-        return page, Text.assemble((where, styles.dim), (", .", styles.key)) if len(
-            page
-        ) < count else Text()
+        if len(page) == count:
+            return page, Text()
+        return page, Text.assemble((where, styles.dim), (", .", styles.key))
 
     def _windows(
         self, element: Element, factors: list[_Factor], width: int, height: int, styles: Styles
@@ -128,13 +128,13 @@ class Working(View):
             for row in range(rows):
                 middle = row == (rows - 1) // 2
                 label = f"c={element.first_channel + channel}" * middle
-                lines.append(line := Text.assemble((label.ljust(margin), styles.dim)))
+                line = Text.assemble((label.ljust(margin), styles.dim))
                 for factor, each, size in zip(factors, texts, sizes, strict=True):
                     if factor.sign:
                         line.append(f" {factor.sign * middle}".center(gap), styles.dim)
                     line += _cells(each[row, :, block], size, factor, styles)
                 line.append(sums[block] * middle, styles.good)
-                lines[-1] = line
+                lines.append(line)
             lines.append(Text())
         lines[-1] = where
         return lines if len(lines) <= height and where else lines[:-1]

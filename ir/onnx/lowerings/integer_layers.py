@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dtypes import DType
+from onetui.ir.dtypes import BYTES, DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.axes import along
@@ -13,7 +13,7 @@ from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import size_along
 from onetui.ir.onnx.lowerings.convolutions import beyond, convolved
 from onetui.ir.onnx.lowerings.products import as_matrices
-from onetui.ir.onnx.quantization import BYTES, Scaling, as_bytes, retyped
+from onetui.ir.onnx.quantization import Scaling, as_bytes, retyped
 from onetui.ir.types import Quantization
 
 

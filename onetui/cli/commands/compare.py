@@ -49,7 +49,7 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
 def _subject(settings: Settings) -> Subject:
     if settings.compares:
         return optimized(settings)
-    if not (settings.passes or settings.plugins):
+    if not settings.runs_passes:
         raise Error("there is nothing to compare with: give a second model, --against or --passes")
     result = optimized(replace(settings, inputs=())).model
     subject = opened(replace(settings, inputs=()))
@@ -58,8 +58,7 @@ def _subject(settings: Settings) -> Subject:
 
 def _describe(found: Comparison, subject: Subject, everything: bool) -> None:
     say(f"A: {found.a.name}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
-    fed = "; ".join(dict.fromkeys(map(str, subject.feeds))) or "nothing"
-    say(f"Fed {fed}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
+    say(f"Fed {subject.fed_with}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
     _list("Ops", phrases.op_changes(found), everything)
     _list("Changes", phrases.changes(found), everything)
     _list("Unpaired", phrases.unpaired(found), everything)

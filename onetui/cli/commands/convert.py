@@ -50,8 +50,7 @@ def command(
         with progress("Saving"):
             history.model.save(saved, weights=weights)
     module = history.module
-    nodes = [node for graph in module.graphs.values() for node in graph.nodes]
-    transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in nodes)
+    transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in module.nodes())
     lossy = [stage.pass_.name for stage in history.stages if not stage.pass_.numerics.keeps_values]
     if as_json:
         say_json(

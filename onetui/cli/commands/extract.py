@@ -13,8 +13,6 @@ from onetui.exporting.reproducing import NO_DIVERGENCE, reproduce
 from onetui.ir import Error
 from onetui.ir.lookup import find_value
 from onetui.runtime.analysis.difference import Outcome
-from onetui.runtime.tracing.cache import TensorCache
-from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
 from onetui.subject import Subject
 
@@ -74,10 +72,10 @@ def command(
 def _between(
     subject: Subject, starts: tuple[str, ...], ends: tuple[str, ...], path: Path
 ) -> Extract:
-    module, settings = subject.model.module, subject.settings
+    module = subject.model.module
     graphs = list(module.main.walk())
     values = [value for graph in graphs for value in graph.values.values() if not value.constant]
-    aliases = {**module.input_aliases, **module.output_aliases}
+    aliases = module.aliases
     first, last = (
         list(dict.fromkeys(find_value(values, key, "computed tensor", aliases) for key in keys))
         for keys in (starts, ends)
@@ -85,5 +83,4 @@ def _between(
     graph = next((g for g in graphs if all(v.id in g.values for v in first + last)), None)
     if graph is None:
         raise Error("these tensors are in different graphs")
-    traces = ModuleTrace(module, subject.arrays, TensorCache(settings.memory, settings.arithmetic))
-    return extract(module, traces.of(graph.id), first, last or graph.outputs, path)
+    return extract(module, subject.traces().of(graph.id), first, last or graph.outputs, path)

@@ -19,12 +19,13 @@ from onetui.cli.output import (
     say_verdict,
     verdict_json,
 )
+from onetui.exporting.fitting import fitted_to
 from onetui.inspection import compared_outputs
 from onetui.ir.text import brief
 from onetui.model import History
 from onetui.passes.history import Step
 from onetui.passes.remarks import Examiner, Remark
-from onetui.pipeline import Pipeline, fitted_to
+from onetui.pipeline import Pipeline
 from onetui.runtime.analysis.difference import Outcome, Verdict
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
@@ -119,7 +120,7 @@ def _say_stages(history: History, verdicts: list[Verdict]) -> None:
     ]
     for stage in history.stages:
         counts = Counter(verdict.outcome for verdict in verdicts[stage.start : stage.end])
-        name = stage.pass_.name + ("" if stage.pass_.numerics.keeps_values else " (lossy)")
+        name = stage.pass_.label
         tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
         rows.append((name, str(stage.end - stage.start), str(stage.ops), tally))
     say_table(rows, right=(1, 2))

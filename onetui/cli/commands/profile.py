@@ -64,7 +64,7 @@ def command(
     """
     subject = opened(settings)
     module, stages = subject.model.module, []
-    if settings.passes or settings.plugins or settings.branches:
+    if settings.runs_passes:
         with progress("Running passes"):
             history = Pipeline(settings).finished(module, subject.arrays)
             module = history.module

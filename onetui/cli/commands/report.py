@@ -11,7 +11,7 @@ from onetui.cli.report import page
 from onetui.cli.report.comparison import comparison_data
 from onetui.cli.report.timeline import timeline
 from onetui.comparison.comparer import comparison_of
-from onetui.formats.files import naming_errors, write_atomically
+from onetui.formats.files import write_text
 from onetui.pipeline import Pipeline
 from onetui.settings import Settings
 
@@ -36,8 +36,7 @@ def command(settings: Settings, output: Path | None, as_json: bool) -> None:
     if settings.compares:
         with progress("Comparing"):
             data["comparison"] = comparison_data(comparison_of(subject))
-    with naming_errors(output):
-        write_atomically(output, [page(data).encode()])
+    write_text(output, page(data))
     if as_json:
         say_json({"saved": str(output), "rewrites": len(history.steps)})
     else:

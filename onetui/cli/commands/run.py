@@ -14,13 +14,10 @@ from onetui.cli.output import progress, say, say_json, value_json
 from onetui.debugging.breakpoints import Breakpoint
 from onetui.debugging.stepping import Halt, Place, next_halt
 from onetui.ir import Array, Error, Graph, Value
-from onetui.ir.lookup import find_value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
 from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.fallback import reference_note
-from onetui.runtime.tracing.cache import TensorCache
-from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.settings import Settings
 from onetui.subject import Subject
 
@@ -57,15 +54,16 @@ def command(
     if halt := _first_halt(subject, points):
         _report(halt, as_json)
         click.get_current_context().exit(1)
-    graph = subject.model.module.main
-    shown = [find_value(graph.values.values(), key, "tensor") for key in show]
+    module = subject.model.module
+    graph = module.main
+    shown = list(map(module.find_tensor, show))
     with progress("Running"):
         run = subject.model.run(subject.inputs)
     tensors = [(value, run[f"%{value.id}"]) for value in shown]
     outputs = list(zip(graph.outputs, run.outputs, strict=True))
     answers = {
-        "printed": [chosen.printed(graph, run, text) for text in printing],
-        "explained": [chosen.explained(_trace(subject), text) for text in explain],
+        "printed": [chosen.printed(module, run, text) for text in printing],
+        "explained": [chosen.explained(subject.traces(), text) for text in explain],
     }
     saved = chosen.save(graph, run, save, shown) if save else []
     if as_json:
@@ -97,12 +95,6 @@ def command(
         say("No breakpoint was hit.", fg="green")
 
 
-def _trace(subject: Subject) -> Trace:
-    module, settings = subject.model.module, subject.settings
-    cache = TensorCache(settings.memory, settings.arithmetic)
-    return ModuleTrace(module, subject.arrays, cache).of(module.main.id)
-
-
 def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
     module = subject.model.module
     for point in points:
@@ -110,7 +102,7 @@ def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
     if not points:
         return None
     with progress("Running to a breakpoint"):
-        halt = next_halt(Place(_trace(subject), 0), points)
+        halt = next_halt(Place(subject.traces().of(module.main.id), 0), points)
     if halt and not halt.breakpoint:
         raise Error(f"{halt.place}: {halt.finding}")
     return halt

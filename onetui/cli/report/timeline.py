@@ -82,7 +82,7 @@ def timeline(subject: Subject, history: History) -> dict[str, Any]:
 
 def _stage_json(stage: Stage) -> dict[str, Any]:
     pass_ = stage.pass_
-    name = pass_.name + ("" if pass_.numerics.keeps_values else " (lossy)")
+    name = pass_.label
     about = printable(pass_.summary)
     return {"name": name, "about": about, "start": stage.start, "end": stage.end, "ops": stage.ops}
 
