@@ -62,7 +62,9 @@ cdef class Chain(Kernel):
 
     cdef int run(self, const Call* call) noexcept nogil:
         cdef char* data[MOST_ARRAYS]
-        cdef Call inner = Call(&data[0], call.scratch + self.shared_at)
+        cdef Call inner = Call(
+            &data[0], call.scratch + self.shared_at, call.upcoming, call.upcoming_size
+        )
         cdef const Link* link
         cdef size_t step, index
         for step in range(self.count):

@@ -44,6 +44,8 @@ cdef extern from "gemm.h" nogil:
         const ptrdiff_t* row_offsets
         const ptrdiff_t* segment_offsets
         const char* weights
+        const char* upcoming
+        size_t upcoming_size
         Output output
     ctypedef struct GemmKernels:
         size_t lanes, panel_vectors

@@ -275,6 +275,7 @@ cdef class Convolution(Layer):
         if self.staged:
             source = call.scratch
         cdef Gemm gemm = self.gemm
+        gemm.upcoming, gemm.upcoming_size = call.upcoming, call.upcoming_size
         cdef char* target = call.data[3 if self.packed_at else 1]
         if self.packed_at:
             self.receive_weights(call, self.groups)

@@ -1,6 +1,8 @@
 cdef struct Call:
     char** data  # the operands that the kernel reads at run time, then its results
     char* scratch
+    const char* upcoming  # memory that the next kernels will write: only a hint for prefetching
+    size_t upcoming_size
 
 
 cdef class Kernel:

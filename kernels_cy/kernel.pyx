@@ -72,7 +72,7 @@ cdef class Kernel:
         if len(arrays) != len(self.sizes):
             raise ValueError(f"a kernel takes {len(self.sizes)} arrays, not {len(arrays)}")
         scratch = np.empty(self.scratch_size, np.uint8)
-        cdef Call call
+        cdef Call call = Call(NULL, NULL, NULL, 0)
         cdef int failed
         call.scratch = address(scratch, self.scratch_size)
         call.data = <char**>PyMem_Malloc(len(arrays) * sizeof(char*))

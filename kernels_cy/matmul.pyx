@@ -96,6 +96,7 @@ cdef class MatrixProduct(Layer):
         cdef char* room = scratch + self.packed_at
         cdef char* target = call.data[1 if self.constant else 2]
         cdef size_t result_size = gemm.rows * self.filters * self.target_size
+        cdef size_t share = min(call.upcoming_size // self.count, 2 * result_size)
         gemm.weights = room
         for index in range(first, end):
             left = call.data[0] + self.pairs[2 * index] * left_count * self.source_size
@@ -108,6 +109,7 @@ cdef class MatrixProduct(Layer):
             if self.widened_at:
                 self.stage(scratch, left, left_count, self.flip, self.zero)
                 left = scratch
+            gemm.upcoming, gemm.upcoming_size = call.upcoming + index * share, share
             self.multiply(&gemm, left, target + index * result_size)
 
 

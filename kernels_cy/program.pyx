@@ -25,6 +25,7 @@ cdef extern from *:
     void ask_for_huge_pages(void* start, size_t size)
 
 cdef size_t HUGE_PAGE = 2 << 20
+cdef size_t AHEAD = 4 << 20  # well within a last-level cache; a smaller arena stays there anyway
 
 
 cdef class Pool:
@@ -80,6 +81,7 @@ cdef int64_t nanoseconds() noexcept nogil:
 cdef struct Step:
     PyObject* kernel
     size_t first_argument
+    size_t upcoming, upcoming_size  # the arena past all that has been written by its end
 
 
 cdef class Program:
@@ -95,15 +97,18 @@ cdef class Program:
         cdef Kernel kernel
         self.calls, self.count, self.scratch = list(calls), len(calls), scratch_offset
         steps, arguments = [], []
+        cdef size_t reached = 0, ahead = AHEAD if scratch_offset > AHEAD else 0
         for kernel, places in self.calls:
             steps += <size_t><PyObject*>kernel, len(arguments) // 2
             self.extent = max(self.extent, scratch_offset + kernel.scratch_size)
             for place, size in zip(places, kernel.sizes, strict=True):
                 if isinstance(place, int):
                     arguments += 1, place
-                    self.extent = max(self.extent, <size_t>(place + size))
+                    reached = max(reached, <size_t>(place + size))
                 else:
                     arguments += 0, <size_t>address(place, size)
+            steps += reached, min(ahead, scratch_offset - min(reached, scratch_offset))
+        self.extent = max(self.extent, reached)
         self.argument_count = len(arguments) // 2
         self.tables = np.array(steps, np.uintp), np.array(arguments, np.uintp)
         self.steps = <Step*>address(self.tables[0], self.tables[0].nbytes)
@@ -133,6 +138,8 @@ cdef class Program:
                 if clock:
                     clock[i] = nanoseconds()
                 call.data = data + self.steps[i].first_argument
+                call.upcoming = arena.data + self.steps[i].upcoming
+                call.upcoming_size = self.steps[i].upcoming_size
                 if (<Kernel>self.steps[i].kernel).run(&call):
                     failed = i
                     break

@@ -152,7 +152,7 @@ cdef class Recurrence(Kernel):
         cdef char* made = hidden if self.projection is None else call.scratch + self.cells_at
         cdef char* result = call.data[2 + self.inputs]
         cdef char* data[2]
-        cdef Call inner = Call(&data[0], call.scratch + self.shared_at)
+        cdef Call inner = Call(&data[0], call.scratch + self.shared_at, NULL, 0)
         cdef size_t count = self.cell.gates * self.cell.cells
         cdef size_t step, first, row, at, i
         cdef float* sums

@@ -108,6 +108,9 @@ class Scaling:
             # Core `quantize` rounds ties away from zero, but whole steps have none.
             real = b.mul(whole, quant.scales.reshape(()))
             return retyped(b, b.quantize(real, dtype=dtype, quant=quant), None)
+        if self.zero and dtype.kind == "u":  # the sum can apply the lower bound itself
+            shifted = b.add(whole, self._spread(b, self.zero, whole, DType.F32), act="relu")
+            return b.cast(b.minimum(shifted, float(dtype.limits[1])), dtype=dtype)
         return saturated(b, self.shifted(b, whole), dtype)
 
     def quantized(self, b: Builder, x: Value, dtype: DType) -> Value:

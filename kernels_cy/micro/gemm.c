@@ -6,15 +6,27 @@
 #define ROWS(operands, vectors) \
   (REGISTERS == 32 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
 #define ROW_BLOCK 24 // a multiple of every tile's rows
+// Bytes prefetched in each step of a sum: about what memory delivers in that time.
+#define PACE(operands) (operands == INT8_QUADS ? 16 : 8)
 #define CACHED_BYTES (160 << 10)
 
+typedef struct { const char *start, *end; } Span;
 typedef struct {
   size_t row, end, column;
   size_t ahead; // bytes from a result to the one that the next block of rows writes in its place
+  Span next_panel, upcoming;
 } Strip;
 
+// The next bytes worth fetching: weights first. With none left, some that are cached already.
+INLINE const char *to_prefetch(Strip *s, size_t bytes, const char *idle) {
+  Span *span = s->next_panel.start < s->next_panel.end ? &s->next_panel : &s->upcoming;
+  if (span->start >= span->end) return idle;
+  span->start += bytes;
+  return span->start - bytes;
+}
+
 INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, int vectors,
-                 const char *input, const char *weights, char *target, const Strip *s, size_t row) {
+                 const char *input, const char *weights, char *target, Strip *s, size_t row) {
   const size_t channel = g->first_channel + s->column, size = element_size(rounding);
   const size_t stride = g->target_stride * size;
   const char *sources[MOST_ROWS];
@@ -29,7 +41,10 @@ INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, 
   size_t segment = 0;
   do {
     ptrdiff_t at = g->segment_offsets[segment], end = at + 4 * g->depth;
+    const char *later = vectors > 1 ? to_prefetch(s, PACE(operands) * g->depth, weights) : weights;
+    later -= PACE(operands) / 4 * at;
     do {
+      if (vectors > 1) __builtin_prefetch(later + PACE(operands) / 4 * at, 0, 2);
       vi32 w[PANEL];
       UNROLL for (int v = 0; v < vectors; v++) w[v] = load_i32(weights + v * 4 * LANES);
       weights += vectors * 4 * LANES;
@@ -47,28 +62,29 @@ INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, 
 // Takes some rows past one panel of weights. A tile that would stick out moves back instead, and
 // computes a few rows again.
 INLINE void strip(const Gemm *restrict g, Operands operands, Rounding rounding, int vectors,
-                  const char *input, char *restrict target, Strip s) {
+                  const char *input, char *restrict target, Strip *restrict s) {
   const size_t rows = ROWS(operands, vectors), few = rows > 4 ? 4 : 2;
-  const char *weights = g->weights + s.column * g->segments * g->depth * 4;
-  target += s.column * element_size(rounding);
-  size_t row = s.row;
-  if (s.end >= rows)
-    for (; row + few < s.end; row += rows)
-      tile(g, operands, rounding, rows, vectors, input, weights, target, &s, MIN(row, s.end - rows));
-  if (s.end >= few)
-    for (; row + 1 < s.end; row += few)
-      tile(g, operands, rounding, few, vectors, input, weights, target, &s, MIN(row, s.end - few));
-  for (; row < s.end; row++)
-    tile(g, operands, rounding, 1, vectors, input, weights, target, &s, row);
+  const char *weights = g->weights + s->column * g->segments * g->depth * 4;
+  target += s->column * element_size(rounding);
+  size_t row = s->row;
+  if (s->end >= rows)
+    for (; row + few < s->end; row += rows)
+      tile(g, operands, rounding, rows, vectors, input, weights, target, s,
+           MIN(row, s->end - rows));
+  if (s->end >= few)
+    for (; row + 1 < s->end; row += few)
+      tile(g, operands, rounding, few, vectors, input, weights, target, s, MIN(row, s->end - few));
+  for (; row < s->end; row++)
+    tile(g, operands, rounding, 1, vectors, input, weights, target, s, row);
 }
 
 // Each has a function to itself, or the compiler runs out of registers between them.
-typedef void (*Strips[4])(const Gemm *, const char *, char *, const Strip *);
+typedef void (*Strips[4])(const Gemm *, const char *, char *, Strip *);
 #define STRIP(name, operands, rounding, vectors)                                          \
   static void name##_##vectors(const Gemm *restrict g, const char *input,                 \
-                               char *restrict target, const Strip *s) {                   \
+                               char *restrict target, Strip *s) {                         \
     if (vectors <= PANEL && (operands != INT8_QUADS || HAS_DOT_QUADS))                    \
-      strip(g, operands, rounding, MIN(vectors, PANEL), input, target, *s);               \
+      strip(g, operands, rounding, MIN(vectors, PANEL), input, target, s);                \
   }
 #define STRIPS(name, operands, rounding)                                                  \
   STRIP(name, operands, rounding, 1) STRIP(name, operands, rounding, 2)                   \
@@ -92,10 +108,17 @@ static void run(const Gemm *g, const char *input, char *target) {
   if (g->columns <= PANEL * LANES) block = g->rows;
   else if (row_bytes * g->columns > CACHED_BYTES) block *= 1 + CACHED_BYTES / (ROW_BLOCK * row_bytes);
   Strip s = {.ahead = ROW_BLOCK * g->target_stride * element_size(rounding)};
+  s.upcoming = (Span){g->upcoming, g->upcoming + g->upcoming_size};
+  const size_t panel_bytes = row_bytes * PANEL * LANES;
+  const char *weights_end = g->weights + g->columns * row_bytes;
   for (s.row = 0; s.row < g->rows; s.row = s.end) {
     s.end = g->rows - s.row < block + block / 2 ? g->rows : s.row + block;
-    for (s.column = 0; s.column < g->columns; s.column += PANEL * LANES)
+    for (s.column = 0; s.column < g->columns; s.column += PANEL * LANES) {
+      const char *next = g->weights + s.column * row_bytes + panel_bytes;
+      const int may_be_cold = g->upcoming_size && (s.row == 0 || block > ROW_BLOCK);
+      s.next_panel = (Span){next, may_be_cold ? MIN(next + panel_bytes, weights_end) : next};
       (*strips)[MIN((g->columns - s.column - 1) / LANES, PANEL - 1)](g, input, target, &s);
+    }
   }
 }
 

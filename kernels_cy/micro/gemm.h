@@ -10,6 +10,9 @@ typedef struct {
   const char *weights; // panels of [segments · depth][panel width] lanes; the last may be narrower
   size_t first_channel; // of `output`'s arrays
   size_t target_stride; // in elements
+  // Memory that later ops will write. A product leaves the bus idle, so it fetches that meanwhile.
+  const char *upcoming;
+  size_t upcoming_size;
   Output output;
 } Gemm;
 

@@ -11,6 +11,7 @@ from onetui.ir.builder import expansion
 from onetui.ir.geometry import normal_axis
 from onetui.ir.limits import require_table
 from onetui.ir.ops.indexing import gather_axes
+from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.indexing import Gather, ScatterAdd
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.binding_support.moves import Moves, moved, real_zero, stored_zero
@@ -40,6 +41,11 @@ def _gathered(node: Node, batch: int, first: int, last: int, count: int) -> Bind
 @kernel("gather")
 def gather(node: Node) -> Binding:
     axis, batch = gather_axes(node)
+    table, indices = node.operands
+    of_bytes = table.dtype in (DType.I8, DType.U8) and indices.dtype is DType.U8
+    if of_bytes and table.constant and not table.variable and table.dims == (256,):
+        each = indices.dims, 1
+        return Native(Elementwise("lookup_8_8", [each], each, table=table.array), (1,))
     return _gathered(node, batch, axis, axis + 1, math.prod(node.input(1).dims[batch:]))
 
 
