@@ -40,7 +40,8 @@ def _convolution(
     if not outer:
         sweep = Sweep(batch, rows, columns, channels)
         return linear(sweep, filters, input, node.output, node["act"], habits)
-    require(filters.weights.dtype.kind == "f", "the weights must be floats")
+    floats = filters.weights.dtype.kind == "f"
+    require(floats, f"there is no kernel for weights of {node.input(1).dtype}")
     depth, pixels = outer[0], rows.size * columns.size
     table = flat_table(  # [volume, step, pixel, tap]
         (

@@ -89,6 +89,13 @@ def test_dense_layers_with_wide_or_narrow_weights(types):
         assert_matches_litert(layer(rng, "fully_connected", types, (40, 24), (20, 24), 0))
 
 
+def test_a_hybrid_weight_of_minus_128_keeps_its_sign():
+    b, x = Builder(), np.full((1, 64), -1, "f4")
+    weights = constant(np.full((4, 64), -128, np.int8), Quantization(1.0))
+    model = built(b, b.fully_connected(b.input(TensorType(F32, x.shape), "x"), weights))
+    assert_same(model.run({"x": x}).outputs[0], np.full((1, 4), 64 * 128, "f4"))
+
+
 def pruned(rng, weights, block):
     """Without about half of the blocks along the last axis: sparse, then dense."""
     *outer, depth = weights.dims

@@ -12,6 +12,9 @@ from support.layer_cases import activations, weights_of
 F32, I8, I16 = DType.F32, DType.I8, DType.I16
 CASES = 12
 ACTS = ["tanh", "tanh", "none", "relu", "relu6", "relu_n1_to_1"]
+on_x86 = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="LiteRT's rounding here depends on the processor"
+)
 
 
 def variable(shape, dtype=F32, quant=None):
@@ -174,6 +177,7 @@ def test_integer_lstm_matches_litert(op):
         assert_matches_litert(twice(b, op, *operands, quant=result, **attrs, **cell.clips()))
 
 
+@on_x86
 def test_lstm_with_gates_in_bytes_matches_litert():
     for rng in seeds(CASES):
         b, cell, batch = Builder(), Lstm(rng), int(rng.integers(1, 4))
@@ -193,10 +197,8 @@ def test_lstm_with_gates_in_bytes_matches_litert():
         assert_matches_litert(twice(b, "lstm", x, *parts, *states, *norms, **attrs))
 
 
-@pytest.mark.parametrize("dtype", [F32, DType.U8], ids=str)
+@pytest.mark.parametrize("dtype", [F32, pytest.param(DType.U8, marks=on_x86)], ids=str)
 def test_basic_lstm_matches_litert(dtype):
-    if dtype is not F32 and platform.machine() != "x86_64":
-        pytest.skip("LiteRT has only an optimized kernel, whose rounding depends on the processor")
     for rng in seeds(CASES):
         b, (batch, depth, cells) = Builder(), rng.integers(1, [4, 24, 24]).tolist()
         weights, bias = small(rng, dtype, 4 * cells, depth + cells), small(rng, F32, 4 * cells)
