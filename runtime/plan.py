@@ -142,7 +142,7 @@ class Plan:
             if asked_for or input.id not in places.slots:
                 return False
             turned = Turned(input, tuple(range(input.rank)))
-        if result.variable:
+        if result.variable or not result.type.size:
             return False
         if (turned := turned.then(permutation(node))).moves_nothing:
             places.share(result, turned.stored)

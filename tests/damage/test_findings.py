@@ -101,6 +101,11 @@ def test_onnx_refusing_to_write_an_ops_function_body():
     assert "bits must be" in graph("%x: u8[8]", "%y = onnx.Pack %x bits=9 : u8[*]").text()
 
 
+def test_an_empty_batch_goes_through_a_lowerings_transposes():
+    run = graph("%x: f32[0,3,4,4]", "%y = onnx.LpPool %x kernel_shape=[2,2] p=4").run()
+    assert run["y"].shape == (0, 3, 3, 3)
+
+
 def test_custom_options_that_share_their_vectors_do_not_unfold():
     data, child, vector = bytearray(1), 1, 40
     for _ in range(30):
