@@ -1,7 +1,9 @@
-"""A model's inputs from files: `.npy`, `.npz`, `.pb`, raw `.bin`, or a picture."""
+"""A model's inputs from files: `.npy`, `.npz`, `.pb`, raw `.bin`, a picture, or a number."""
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +15,7 @@ from onetui.formats import pictures
 from onetui.formats.files import naming_errors, read_text
 from onetui.formats.tflite import archive, metadata
 from onetui.ir import Array, Error, Module, Value
+from onetui.ir.limits import require_memory
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,24 @@ def split_input(spec: str) -> tuple[str, Path]:
     return (name, Path(file)) if equals and not Path(spec).exists() else ("", Path(spec))
 
 
+def is_number(path: Path) -> bool:
+    """A number may stand where a file's name would: a sample rate, say, or a mask of ones."""
+    return bool(re.fullmatch(r"-?\d{1,18}(\.\d+)?", str(path)))
+
+
 def is_picture(path: Path) -> bool:
-    return path.suffix.lower() not in (".npy", ".npz", ".pb", ".bin", ".raw")
+    arrays = (".npy", ".npz", ".pb", ".bin", ".raw")
+    return path.suffix.lower() not in arrays and not is_number(path)
 
 
 def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[Feed]:
     suffix = path.suffix.lower()
-    if suffix in (".npy", ".npz"):
+    if is_number(path):
+        number = float(path.name) if "." in path.name else int(path.name)
+        dims = target.type.default_dims
+        require_memory(8 * math.prod(dims), f"the input {target.label}")
+        yield Feed(target, np.full(dims, number), path.name, "in every element" * bool(dims))
+    elif suffix in (".npy", ".npz"):
         arrays = read_arrays(path)
         for name, array in arrays.items():
             value = target if len(arrays) == 1 else module.find_input(name)

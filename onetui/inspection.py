@@ -92,6 +92,10 @@ class Outputs:
     verdict: Verdict  # against those of the model as loaded
     guesses: Sequence[Guess] = ()
 
+    @property
+    def failure(self) -> str:
+        return self.verdict.detail if self.verdict.outcome is Outcome.UNCHECKED else ""
+
 
 def outputs(bench: Workbench) -> Job[Outputs]:
     loaded, shown, subject = bench.traces(0).whole, bench.traces().whole, bench.subject

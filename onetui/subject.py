@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 from onetui.formats.files import naming_errors
 from onetui.formats.inputs import Feed, read_feeds, read_labels
 from onetui.formats.pictures import picture_axes
-from onetui.ir import Array, Graph, Module, Value
+from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.model import Model, load
 from onetui.runtime import feeds
 from onetui.runtime.analysis.statistics import as_numbers
@@ -96,13 +97,36 @@ class Subject:
         """The names of the files that the inputs came from."""
         return ", ".join(dict.fromkeys(feed.source for feed in self.feeds))
 
-    @property
-    def fed_with(self) -> str:
-        """The same, with what was done to each."""
-        return "; ".join(dict.fromkeys(map(str, self.feeds))) or "nothing"
-
     def traces(self) -> ModuleTrace:
         return ModuleTrace(self.model.module, self.arrays, self.settings.new_cache())
+
+    @property
+    def fed_with(self) -> str:
+        """The sources, with what was done to each; files first."""
+        words = [str(feed) for feed in self.feeds if feed.source != "seeded"]
+        seeded = [feed for feed in self.feeds if feed.source == "seeded"]
+        if guessed := [feed.array for feed in seeded if not feed.value.type.is_static]:
+            words.append(f"seeded, {_random_values(guessed)}")
+        else:
+            words += map(str, seeded)
+        return "; ".join(dict.fromkeys(words)) or "nothing"
+
+    @property
+    def advice(self) -> str:
+        """For a model that does not run, if a size that nobody chose may be why."""
+        for feed in (f for f in self.feeds if f.how and not f.value.type.is_static):
+            flag = f"--shape {feed.value.label}={_spelled(feed.array)}"
+            return f"Its input may not suit it: change {flag}, or give --input."
+        return ""
+
+    @contextlib.contextmanager
+    def advising(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            if not self.advice:
+                raise
+            raise Error(f"{error}. {self.advice}") from error
 
     def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
         """A classifier's top classes. With a NaN among the scores there is no order."""
@@ -114,14 +138,21 @@ class Subject:
         return [Guess(int(i), self.classes[i], float(scores[i])) for i in best]
 
 
+def _spelled(array: Array) -> str:
+    return "x".join(map(str, array.shape))
+
+
+def _random_values(arrays: Sequence[Array]) -> str:
+    shapes = ", ".join(dict.fromkeys(map(_spelled, arrays)))
+    return f"random values of shape {shapes} (the default; see --shape)"
+
+
 def _feed(value: Value, given: Feed | None, seed: int) -> Feed:
     if given:
         with naming_errors(given.source):
             return replace(given, array=feeds.checked(value, given.array))
     array = feeds.seeded(value, seed)
-    how = "random values"
-    if not value.type.is_static:
-        how += f" of shape {'x'.join(map(str, array.shape))} (the default; see --shape)"
+    how = "random values" if value.type.is_static else _random_values([array])
     return Feed(value, array, SEEDED, how)
 
 

@@ -7,17 +7,30 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onetui.ir import Array, DType, Error, Graph, Value
+from onetui.ir import Array, DType, Error, Graph, TensorType, Value
 from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
+from onetui.ir.types import Dynamic
 
 SEEDED = "seeded"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
+_SIDE = 224  # the commonest size of picture, and a multiple of every usual stride
+
+
+def _seeded_dims(type: TensorType) -> tuple[int, ...]:
+    """A picture of one pixel would be pooled away to nothing."""
+    shape, dims = type.shape or (), list(type.default_dims)
+    for channels, sides in ((1, (2, 3)), (3, (1, 2))) if len(shape) == 4 else ():
+        if shape[channels] == 3 and all(
+            isinstance(shape[a], Dynamic) and dims[a] == 1 for a in sides
+        ):
+            dims[sides[0]] = dims[sides[1]] = _SIDE
+    return tuple(dims)
 
 
 def seeded(value: Value, seed: int = 0) -> Array:
     """Values of both signs where they are data, and small ones where they may be indices."""
-    type = value.type.with_shape(value.type.default_dims)
+    type = value.type.with_shape(_seeded_dims(value.type))
     require_memory(type.nbytes, f"the input {value.label}, {type},")
     rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
     for start in range(0, flat.size, _CHUNK):

@@ -73,6 +73,7 @@ class NoteBar(Lines):
     """Why the rewrite on show is right, and its verdict; or a passing message."""
 
     message: Text | None = None
+    cannot_run = ""  # why the model as loaded gives no outputs
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
@@ -84,12 +85,20 @@ class NoteBar(Lines):
             return list(self.message.wrap(self.app.console, width))
         first, second = self._steps(styles) if self.bench.span else self._loaded(styles)
         wrapped = list(first.wrap(self.app.console, width))
-        if len(wrapped) == 2 and height == 2 and wrapped[1].cell_len < width // 2:
+        if (
+            self.bench.span
+            and len(wrapped) == 2
+            and height == 2
+            and wrapped[1].cell_len < width // 2
+        ):
             return [wrapped[0], Text.assemble(wrapped[1], "  ", second)]
         return [first, second]
 
     def _loaded(self, styles: Styles) -> tuple[Text, Text]:
         bench = self.bench
+        if self.cannot_run:
+            advice = printable(bench.subject.advice) or "c runs it up to the op that fails."
+            return Text(f"It does not run: {printable(self.cannot_run)}", styles.bad), Text(advice)
         fed = printable(bench.subject.fed_with)
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
         if other := bench.subject.counterpart:

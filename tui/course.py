@@ -20,7 +20,7 @@ from onetui.tui.dialogs import Choice
 from onetui.tui.explorer import Explorer
 from onetui.tui.lines import Lines
 from onetui.tui.style import styles_of
-from onetui.tui.working_screen import key_of
+from onetui.tui.working_screen import WorkingScreen, key_of
 from onetui.workbench import Workbench
 
 _NAMED_KEYS = {
@@ -95,7 +95,14 @@ class Course(OneTui):
             self._offer_lessons()
 
     def _offer_lessons(self) -> None:
-        styles, self.lesson = styles_of(self), None
+        styles, lessons = styles_of(self), list(map(read_lesson, built_in()))
+        titles = [each.title for each in lessons]
+        done = (
+            titles.index(self.lesson.title) + 1
+            if self.lesson and self.lesson.title in titles
+            else 0
+        )
+        self.lesson = None
         choices = [
             (
                 Text.assemble(
@@ -103,9 +110,9 @@ class Course(OneTui):
                 ),
                 each,
             )
-            for n, each in enumerate(map(read_lesson, built_in()), 1)
+            for n, each in enumerate(lessons, 1)
         ]
-        self.push_screen(Choice("Lessons", choices), self._begin)
+        self.push_screen(Choice("Lessons", choices, done % len(lessons)), self._begin)
 
     def _begin(self, lesson: Lesson | None) -> None:
         if lesson is None:
@@ -162,8 +169,10 @@ class Course(OneTui):
             self._go_to(self.number + 1)
 
     def _type(self, keys: list[str]) -> None:
-        """At a pace that can be followed, and that lets a dialog open for the next key."""
-        if keys:
+        """At a pace that can be followed, and that lets a view open for the next key."""
+        if keys and isinstance(self.screen, WorkingScreen) and not self.screen.jobs.idle:
+            self.set_timer(0.05, lambda: self._type(keys))
+        elif keys:
             self.post_message(events.Key(keys[0], keys[0] if len(keys[0]) == 1 else None))
             self.set_timer(0.15, lambda: self._type(keys[1:]))
 

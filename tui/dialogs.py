@@ -90,8 +90,11 @@ class Choice(Dialog[T], Generic[T]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
 
-    def __init__(self, heading: str, choices: Sequence[tuple[str | Text, T]]) -> None:
+    def __init__(
+        self, heading: str, choices: Sequence[tuple[str | Text, T]], start: int = 0
+    ) -> None:
         super().__init__(heading)
+        self._start = start
         self._choices = [(Text(printable(t)) if isinstance(t, str) else t, c) for t, c in choices]
         self._matching = self._choices
         self._list = OptionList(compact=True)
@@ -113,7 +116,7 @@ class Choice(Dialog[T], Generic[T]):
             c for c in self._choices if all(w in c[0].plain.casefold() for w in words)
         ]
         self._list.set_options([label for label, _ in self._matching])
-        self._list.highlighted = 0 if self._matching else None
+        self._list.highlighted = (0 if words else self._start) if self._matching else None
 
     def action_move(self, rows: int) -> None:
         if self._list.highlighted is not None:

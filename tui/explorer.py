@@ -222,10 +222,12 @@ class Explorer(WorkingScreen[None]):
     def _compare_outputs(self) -> None:
         def show(outputs: inspection.Outputs) -> None:
             self.title_bar.outputs = outputs
+            self.note.cannot_run = outputs.failure
             self.title_bar.redraw()
+            self.note.redraw()
 
         if (traces := self.bench.traces().whole) is not self._outputs_of:
-            self._outputs_of, self.title_bar.outputs = traces, None
+            self._outputs_of, self.title_bar.outputs, self.note.cannot_run = traces, None, ""
             self.jobs.start("running the model", inspection.outputs(self.bench), show)
 
     def _show_progress(self) -> None:

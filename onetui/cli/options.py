@@ -108,7 +108,7 @@ def with_settings(
             multiple=True,
             type=click.Path(),
             metavar="[NAME=]FILE",
-            help="A picture, .npy, .npz, .pb or raw .bin. Other inputs get seeded values.",
+            help="A picture, .npy, .npz, .pb, raw .bin, or a number. Other inputs are seeded.",
         ),
         "shapes": click.option(
             "--shape",

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from onetui.formats.files import naming_errors, read_text, write_atomically
-from onetui.formats.inputs import split_input
+from onetui.formats.inputs import is_number, split_input
 from onetui.ir import Error
 from onetui.settings import Settings
 
@@ -78,6 +78,8 @@ def _moved(settings: Settings, move: Callable[[Path], Path]) -> Settings:
 
     def input(spec: str) -> str:
         name, path = split_input(spec)
+        if is_number(path):
+            return spec
         return f"{name}={move(path).as_posix()}" if name else move(path).as_posix()
 
     changes = {name: moved(item) for name, item in vars(settings).items()}

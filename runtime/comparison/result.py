@@ -14,6 +14,7 @@ from onetui.runtime.comparison.distance import Distance
 from onetui.runtime.comparison.judging import BAD_RANGE
 from onetui.runtime.comparison.layout import Layout
 from onetui.runtime.comparison.side import Region, Side, only_moves
+from onetui.runtime.fallback import uses_reference
 from onetui.runtime.feeds import SEEDED
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
@@ -138,6 +139,16 @@ class Comparison:
 
     def sentence(self, spell: Callable[[str], str] = str) -> str:
         """`spell` may shorten the names of tensors."""
+        return " ".join((self._finding(spell), *self._caveats()))
+
+    def _caveats(self) -> Iterator[str]:
+        for letter, side in (("A", self.a), ("B", self.b)):
+            nodes = [] if side.recorded else list(filter(uses_reference, side.graph.nodes))
+            if nodes:
+                more = f" and {len(nodes) - 1} more" * (len(nodes) > 1)
+                yield f"{letter} rests on ONNX's reference evaluator, which ran {nodes[0]}{more}."
+
+    def _finding(self, spell: Callable[[str], str]) -> str:
         if isinstance(self.first, Pair):
             return self._divergence(self.first, spell)
         if left := self.first:

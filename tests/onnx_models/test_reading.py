@@ -70,6 +70,22 @@ def test_local_functions_nest_and_take_attributes():
     assert_agrees_in_every_form(proto_of(text), x=X)
 
 
+def test_a_seeded_picture_has_more_than_one_pixel(tmp_path):
+    onnx.save(
+        proto_of("g (float[n,3,h,w] x) => (float[n,3,h,w] y) { y = Relu(x) }"),
+        path := tmp_path / "m.onnx",
+    )
+    assert onetui.load(path).run().outputs[0].shape == (1, 3, 224, 224)
+
+
+def test_a_model_that_fails_on_a_guessed_size_says_how_to_choose_one(tmp_path):
+    text = "g (float[n] x, int64 i) => (float y) { y = Gather(x, i) }"
+    onnx.save(proto_of(text), path := tmp_path / "model.onnx")
+    assert "change --shape x=1," in command("run", path, "-i", "i=4").err
+    fed = "--shape", "x=5", "-i", "i=4", "-i", "x=-2.5"
+    assert command("run", path, *fed, "--json").json["outputs"][0]["max"] == -2.5
+
+
 def test_a_named_dimension_has_a_stated_default_and_can_be_pinned(tmp_path):
     onnx.save(proto_of(RELU), path := tmp_path / "model.onnx")
     assert "f32[batch,3]" in onetui.load(path).text()

@@ -41,6 +41,12 @@ def test_commands_mark_its_values_and_those_that_follow(path):
     assert "caveat" not in z
 
 
+def test_a_comparison_and_a_report_say_so_too(path, tmp_path):
+    assert f"{NOTE}, which ran onnx.Det %1" in command("compare", path, path).out
+    command("report", path, "-o", page := tmp_path / "report.html")
+    assert "uses %1 from ONNX" in page.read_text()
+
+
 async def test_the_screen_marks_them(path):
     async with driving(Settings(path)) as driver:
         assert f"! runs on {NOTE}" in await driver.press("g")

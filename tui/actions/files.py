@@ -31,7 +31,7 @@ def change_input(screen: Explorer) -> None:
         def read(source: str) -> None:
             screen.jobs.start("reading", reopening.feeding(bench, input, source), take)
 
-        example = f"a picture, .npy, .npz, .pb or .bin, or the word {SEEDED}"
+        example = f"a picture, .npy, .npz, .pb or .bin, a number, or the word {SEEDED}"
         ask(
             screen, f"File for {wording.shortened(input.label, 30)} {input.type}", read, "", example
         )

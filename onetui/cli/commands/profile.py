@@ -69,7 +69,7 @@ def command(
             history = Pipeline(settings).finished(module, subject.arrays)
             module = history.module
             stages = list(costs.totals_by_pass(history, subject.arrays, seconds / 5))
-    with progress("Timing"):
+    with progress("Timing"), subject.advising():
         found = profile(module.main, feeds.fitted(module.main, subject.arrays), seconds)
     if csv:
         costs.write_csv(found, csv)

@@ -57,7 +57,7 @@ def command(
     module = subject.model.module
     graph = module.main
     shown = list(map(module.find_tensor, show))
-    with progress("Running"):
+    with progress("Running"), subject.advising():
         run = subject.model.run(subject.inputs)
     tensors = [(value, run[f"%{value.id}"]) for value in shown]
     outputs = list(zip(graph.outputs, run.outputs, strict=True))

@@ -13,6 +13,7 @@ from onetui import wording
 from onetui.ir import Array, Error, Value
 from onetui.ir.text import literals
 from onetui.runtime.analysis.statistics import summarize
+from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tui import charts
 
@@ -27,6 +28,8 @@ def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
         return {"error": literals.printable(str(error))}
     type = value.type.with_shape(array.shape)
     facts = [("type", literals.printable(str(type)))]
+    if note := reference_note(traces.module.graphs[graph], value):
+        facts.append(("caveat", note))
     if type.quant and type.is_quantized:
         facts.append(("quantized", wording.quantization(type.quant)))
     if array.size <= _LISTED or array.dtype.hasobject:
