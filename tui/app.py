@@ -32,7 +32,9 @@ class OneTui(App[None], inherit_bindings=False):
         self.typeahead = Typeahead(self, super().on_event)
         for each in THEMES:
             self.register_theme(each)
-        self.theme = f"onetui-{theme}"
+        # Assigning it would have every style sheet parsed twice before the first frame.
+        self.set_reactive(App.theme, f"onetui-{theme}")
+        self.stylesheet.set_variables(self.get_css_variables())
 
     def on_mount(self) -> None:
         self.start()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -85,7 +87,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     def render_line(self, y: int) -> Strip:
         index, width = y + int(self.scroll_y), self.scrollable_content_region.width
         if index >= len(self.bench.cursor.listing):
-            return Strip.blank(width, self.rich_style)
+            return to_strip(Text(), self, width)
         return to_strip(self._line(index, width), self, width)
 
     def _line(self, index: int, width: int) -> Text:
@@ -169,6 +171,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         return Text.assemble(note, "  " if note else "", text)
 
 
+@functools.lru_cache(256)
 def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:
     """With the value under the cursor underlined, and operands that changed marked."""
     roles = {"value": styles.value, "op": styles.title, "attribute": styles.attribute}

@@ -24,12 +24,28 @@ class _Request(NamedTuple):
     afterwards: list[Callable[[], object]]
 
 
+class _Stop(threading.Event):
+    """Jobs look at this often, and wait there while a key is answered: they share Python's lock."""
+
+    def __init__(self, clear: threading.Event) -> None:
+        super().__init__()
+        self._clear = clear
+
+    def is_set(self) -> bool:
+        if not self._clear.is_set() and threading.current_thread() is not threading.main_thread():
+            self._clear.wait(_NOTICEABLE)
+            self._clear.set()
+        return super().is_set()
+
+
 class Jobs:
     """One job of each name runs at a time, and only the newest request for it is answered."""
 
     def __init__(self, owner: Widget, failed: Callable[[Exception], None]) -> None:
         self._owner, self._failed = owner, failed
-        self._stop = threading.Event()
+        self._clear = threading.Event()
+        self._clear.set()
+        self._stop = _Stop(self._clear)
         self._newest: dict[str, _Request] = {}
         self._started: dict[str, float] = {}
 
@@ -55,13 +71,18 @@ class Jobs:
         now = time.monotonic()
         return [name for name, since in self._started.items() if now - since > _NOTICEABLE]
 
+    def give_way(self) -> None:
+        """Holds the work up until the screen has been drawn again."""
+        self._clear.clear()
+        self._owner.call_after_refresh(self._clear.set)
+
     def forget(self, name: str) -> None:
         """Its answer is no longer wanted."""
         self._newest.pop(name, None)
 
     def stop(self) -> None:
         self._stop.set()
-        self._stop = threading.Event()
+        self._stop = _Stop(self._clear)
         self._newest.clear()
 
     def _launch(self, name: str) -> None:

@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
-from rich.text import Text
+from rich.console import Console
+from rich.style import Style, StyleType
+from rich.text import Span, Text
 from textual.strip import Strip
 from textual.widget import Widget
 
 
 def to_strip(text: Text, widget: Widget, width: int) -> Strip:
-    line = text.copy()
+    parts = text.plain, tuple(text.spans), text.style
+    return _rendered(*parts, width, widget.visual_style.rich_style, widget.app.console)
+
+
+@functools.lru_cache(512)  # most lines are the same from one frame to the next
+def _rendered(
+    plain: str, spans: tuple[Span, ...], style: StyleType, width: int, base: Style, console: Console
+) -> Strip:
+    line = Text(plain, spans=list(spans))
     line.truncate(width, overflow="ellipsis", pad=True)
-    line.stylize_before(line.style)
-    return Strip(line.render(widget.app.console), width).apply_style(widget.rich_style)
+    line.stylize_before(style)
+    return Strip(line.render(console), width).apply_style(base)
 
 
 def spread(left: Text, right: Text, width: int) -> Text:

@@ -42,6 +42,7 @@ class WorkingScreen(Closable[T], inherit_bindings=False):
     def press(self, key: str) -> bool:
         found = next((each for each in self._offered if key in each.keys), None)
         if found:
+            self.jobs.give_way()
             self.attempt(lambda: found.run(self))
         return found is not None
 

@@ -40,8 +40,10 @@ class Verdict:
 
 
 def worst(verdicts: list[Verdict]) -> Verdict:
-    ranks = list(Outcome)
-    return max(verdicts, key=lambda v: ranks.index(v.outcome), default=Verdict(Outcome.IDENTICAL))
+    """The first with the worst outcome."""
+    outcomes = [verdict.outcome for verdict in verdicts]
+    found = max(set(outcomes), key=list(Outcome).index, default=None)
+    return verdicts[outcomes.index(found)] if found else Verdict(Outcome.IDENTICAL)
 
 
 def judge(before: Array, after: Array, type: TensorType, least_size: float = 0) -> Verdict:
