@@ -34,5 +34,7 @@ def read(path: Path) -> Module:
 
 def encode(module: Module, path: Path, *, weights: bool = True) -> Chunks:
     """Without `weights`, Gaussian fillers stand in for them, and metadata is left out."""
+    if not module.roots[0].values:
+        raise Error("a recipe needs an operand, and this model has no tensor")
     recipe = described(to_document(SCHEMA, module), module.properties, weights)
     return (f"{line}\n".encode() for line in printer.lines(recipe))

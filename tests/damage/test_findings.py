@@ -106,6 +106,11 @@ def test_an_empty_batch_goes_through_a_lowerings_transposes():
     assert run["y"].shape == (0, 3, 3, 3)
 
 
+def test_a_model_without_tensors_is_not_saved_as_a_recipe(tmp_path):
+    with pytest.raises(onetui.Error, match="has no tensor"):
+        model_of("graph() {\nreturn\n}").save(tmp_path / "a.recipe")
+
+
 def test_custom_options_that_share_their_vectors_do_not_unfold():
     data, child, vector = bytearray(1), 1, 40
     for _ in range(30):
