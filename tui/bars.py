@@ -111,6 +111,9 @@ class NoteBar(Lines):
             hint += Text.assemble("; ", ("]", styles.key), f" steps through {count}")
         elif bench.history:
             hint.append("; no pass changes it")
+        module = bench.subject.model.module
+        if others := [s.key for s in module.signatures if s.graph != module.main.id]:
+            fed += f". Other entry points, by --signature: {printable(', '.join(others))}"
         return hint + Text("."), Text(f"Fed {fed}", styles.dim)
 
     def _steps(self, styles: Styles) -> tuple[Text, Text]:

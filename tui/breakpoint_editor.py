@@ -21,6 +21,7 @@ from onetui.tui.style import styles_of
 class BreakpointEditor(Dialog[str]):
     """It closes with the text of the breakpoint that was added, if one was."""
 
+    AROUND_LIST = 7 + len(SYNTAX)
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
 
     def __init__(self, debugger: Debugger) -> None:

@@ -34,10 +34,17 @@ class Closable(Screen[T]):
 
 class Dialog(Closable[T | None], ModalScreen[T | None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss(None)")]
+    AROUND_LIST: ClassVar[int] = 4  # rows, the frame's included
 
     def __init__(self, heading: str) -> None:
         super().__init__()
         self.heading = heading
+
+    def on_resize(self) -> None:
+        """A list that the frame cuts off would scroll its cursor out of sight."""
+        panels = sum(child.outer_size.height for child in self.children if child.styles.is_split)
+        for each in self.query(OptionList):
+            each.styles.max_height = max(1, min(18, self.size.height - panels - self.AROUND_LIST))
 
     def framed(self, widget: Widget, hint: str) -> Widget:
         widget.border_title, widget.border_subtitle = Text(printable(self.heading)), Text(hint)

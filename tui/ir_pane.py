@@ -164,7 +164,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         if summary and (summary.nans or summary.infinities):
             note = Text("NaN" if summary.nans else "infinite", styles.bad + Style(bold=True))
         elif summary and summary.size:
-            note = Text(f"{summary.low:.3g} … {summary.high:.3g}", styles.good)
+            ends = (summary.low, summary.high)[: summary.size]
+            note = Text(" … ".join(f"{end:.3g}" for end in ends), styles.good)
             note = note if note.cell_len <= room + 1 or row.key == self.bench.last_run else Text()
         elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
             note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)

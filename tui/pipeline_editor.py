@@ -21,6 +21,7 @@ _WIDTH = 72
 
 
 class PipelineEditor(Dialog[list[Pass]]):
+    AROUND_LIST = 7
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down", "move(1)"),
         Binding("up", "move(-1)"),

@@ -168,8 +168,9 @@ class _Reader:
             shape = _stored_dims(tensor)
         elif tensor["sparsity"] or self.buffer(tensor["buffer"]):
             self.lost.add(f"the data stored with {name}")
-        # Only newer converters tell a scalar from a result of unknown rank.
-        unranked = is_result and not shape and not tensor["has_rank"]
+        # Only newer converters tell a scalar from a computed tensor of unknown rank.
+        is_argument = is_input and self.depth > 1  # of a loop's body or a branch
+        unranked = (is_result or is_argument) and not shape and not tensor["has_rank"]
         type = TensorType(self.dtype(tensor), None if unranked else shape, quant)
         return Value(id, type, name, constant, bool(tensor["is_variable"]))
 
