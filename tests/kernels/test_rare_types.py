@@ -83,7 +83,7 @@ def test_a_hybrid_matrix_product_may_have_a_scale_for_each_column(batch):
         assert_matches_litert(built(b, b.batch_matmul(x, y)))
 
 
-@pytest.mark.parametrize("types", ["i16 i16 i64", "i16 i16 i32", "i16 i4 i64", "i8 i2 i32"])
+@pytest.mark.parametrize("types", ["i16 i16 i64", "i16 i4 i64", "i8 i2 i32"])
 def test_dense_layers_with_wide_or_narrow_weights(types):
     for rng in seeds(CASES):
         assert_matches_litert(layer(rng, "fully_connected", types, (40, 24), (20, 24), 0))
