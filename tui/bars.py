@@ -74,10 +74,21 @@ class NoteBar(Lines):
 
     message: Text | None = None
     cannot_run = ""  # why the model as loaded gives no outputs
+    _rows = 2
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__()
         self.bench = bench
+
+    def redraw(self) -> None:
+        """A long message borrows rows, since what to do about it comes last."""
+        lines = (
+            self.message.wrap(self.app.console, max(self.size.width, 20)) if self.message else ()
+        )
+        rows = max(2, min(len(lines), self.app.size.height // 5))
+        if rows != self._rows:
+            self.styles.height = self._rows = rows
+        super().redraw()
 
     def draw(self, width: int, height: int) -> list[Text]:
         styles = styles_of(self.app)

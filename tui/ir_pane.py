@@ -22,6 +22,7 @@ from onetui.tui.lines import spread, to_strip
 from onetui.tui.style import Styles, styles_of
 from onetui.workbench import Workbench
 
+_ROOM_FOR_LANES = 50
 _TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 26
 _SELECTED = Style(underline=True, bold=True)
 
@@ -80,7 +81,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         bench, count = self.bench, 3 if self.size.width < 100 else 5
-        shown = self.visible_rows if self.shows_lanes else []
+        shown = self.visible_rows if self.shows_lanes and self.size.width >= _ROOM_FOR_LANES else []
         self._lanes = lanes(bench.graph, shown, count, bench.cursor.value)
         return super().render_lines(crop)
 

@@ -70,7 +70,7 @@ class PipelineEditor(Dialog[list[Pass]]):
         if not pass_.numerics.keeps_values:
             left.append("  lossy", styles.warning)
         matches = f"{count} match{'es' * (count != 1)}" if count else "…" * (count is None)
-        return spread(left, Text(matches, styles.good), _WIDTH)
+        return spread(left, Text(matches, styles.good), min(_WIDTH, self.app.size.width - 6))
 
     def on_option_list_option_highlighted(self) -> None:
         self._about.update(Text(printable(self._current.summary if self._current else "")))

@@ -47,7 +47,8 @@ class WorkingScreen(Closable[T], inherit_bindings=False):
         return found is not None
 
     def offer_actions(self) -> None:
-        choices = [(f"{each.title:44}{each.key_names}", each) for each in self._offered]
+        room = max(min(44, self.size.width - 12), 0)
+        choices = [(f"{each.title:{room}} {each.key_names}", each) for each in self._offered]
         choose(self, "Action", choices, lambda chosen: chosen.run(self))
 
     def on_key(self, event: events.Key) -> None:
