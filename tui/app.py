@@ -8,6 +8,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.worker import Worker
 
 from onetui.samples import SAMPLES, Sample
 from onetui.subject import Subject
@@ -38,7 +39,7 @@ class OneTui(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.start()
-        self.run_worker(self.typeahead.run)
+        _: Worker[None] = self.run_worker(self.typeahead.run)
 
     async def on_event(self, event: events.Event) -> None:
         typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded

@@ -29,7 +29,7 @@ T = TypeVar("T")
 class Closable(Screen[T]):
     def dismiss(self, result: T | None = None) -> AwaitComplete:
         """Only once, even on a double click: Textual closes whichever screen is on top."""
-        return super().dismiss(result) if self.is_active else AwaitComplete.nothing()
+        return super().dismiss(result) if self.is_active else AwaitComplete()
 
 
 class Dialog(Closable[T | None], ModalScreen[T | None]):
