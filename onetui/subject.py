@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from onetui.comparison.counterpart import Counterpart
 
 IN_MEMORY = "an array"  # the source of an input that no file holds
+_LEAST_SIDE = 8  # of a picture that a classifier is assumed to look at
 
 
 class Guess(NamedTuple):
@@ -129,10 +130,11 @@ class Subject:
             raise Error(f"{error}. {self.advice}") from error
 
     def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
-        """A classifier's top classes. With a NaN among the scores there is no order."""
+        """A classifier's top classes. Scores that are all alike, or hold a NaN, have no order."""
         if array.size != len(self.classes):
             return []
-        if np.isnan(scores := as_numbers(array, output.type).reshape(-1)).any():
+        scores = as_numbers(array, output.type).reshape(-1)
+        if np.isnan(scores).any() or (scores == scores[0]).all():
             return []
         best = np.argsort(-scores, kind="stable")[:count]
         return [Guess(int(i), self.classes[i], float(scores[i])) for i in best]
@@ -168,7 +170,13 @@ def _classes(module: Module, settings: Settings) -> list[str]:
     return labels
 
 
+def _is_picture(input: Value) -> bool:
+    axes, shape = picture_axes(input.type), input.type.shape or ()
+    sides = [shape[axis] for axis in axes[:2] if axis is not None] if axes else [0]
+    return all(not isinstance(side, int) or side >= _LEAST_SIDE for side in sides)
+
+
 def _classifies(graph: Graph) -> bool:
     # A matrix could be a grey picture, but is more often a batch of tokens or features.
-    sees_a_picture = any(picture_axes(v.type) and v.rank > 2 for v in graph.inputs[:1])
+    sees_a_picture = any(_is_picture(v) and v.rank > 2 for v in graph.inputs[:1])
     return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])

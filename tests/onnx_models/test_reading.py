@@ -177,3 +177,15 @@ def test_a_tflite_file_does_not_import_onnx():
         "model.optimize().model.run(); sys.exit('onnx' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, SHAPES], check=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "g (float[1,1,6] x) => (float[1,1,6] y) { y = Neg(x) }",
+        "g (float[1,6] x) => (float[1,6] y) { z = Sub(x, x)  y = Softmax(z) }",
+    ],
+)
+def test_features_and_tied_scores_name_no_class(text, tmp_path):
+    onnx.save(proto_of(text), path := tmp_path / "model.onnx")
+    assert command("run", path, "--json").json["classes"] == []
