@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import importlib
 import os
 import pkgutil
@@ -74,8 +73,6 @@ def onetui() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    gc.set_threshold(50_000)  # a graph is many small objects that last; rescanning them is slow
-    sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     try:
         with _unwinding_on_signals():
             return int(onetui.main(arguments, "onetui", standalone_mode=False) or 0)
