@@ -126,6 +126,10 @@ class Workbench:
     def adopt(self, history: History, shared: int = 0) -> None:
         """Takes a history whose first `shared` steps are those of the present one."""
         self.show(range(shared, shared) if shared else range(0))
+        if self.history:  # the graphs that its rewrites made have ids that the new ones reuse
+            self._replay = Replay(self.subject.model.module, history.rewrites)
+            self._replay.seek(shared)
+            self.relist()
         self.history, self._replay.rewrites = history, history.rewrites
         self._traces = {at: traces for at, traces in self._traces.items() if at <= shared}
 

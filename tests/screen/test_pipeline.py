@@ -1,11 +1,14 @@
 import shlex
 from dataclasses import replace
 
+import onnx
+
 from onetui import load
 from onetui.samples import SAMPLES, sample_file
 from onetui.settings import Settings
 from support.commanding import onetui
 from support.driving import driving
+from support.onnx_text import proto_of
 
 SHARED = """graph(%0: f32[1,4]) {
     $1: f32[4,4] = random
@@ -81,3 +84,14 @@ async def test_saving_shows_the_steps_that_fit_the_format(tmp_path, monkeypatch)
         assert "Saved" in await screen.press("ctrl+s", *"a.tflite", "enter")
         assert [step.pass_name for step in screen.bench.steps] == ["decompose_for_tflite"]
         assert load("a.tflite").module.op_count == screen.bench.op_count > 1
+
+
+async def test_passes_that_make_graphs_can_be_chosen_again_and_undone(tmp_path):
+    text = """g (bool c, float[2] x) => (float[2] y) {
+        y = If(c) <then_branch = t () => (float[2] a) { a = Neg(x) },
+                   else_branch = e () => (float[2] b) { b = Abs(x) }> }"""
+    onnx.save(proto_of(text), path := tmp_path / "if.onnx")
+    async with driving(Settings(path)) as screen:
+        for keys in ((), ("{", "p", "enter"), ("u",)):
+            await screen.press(*keys)
+            assert "outputs identical" in await screen.press("}")

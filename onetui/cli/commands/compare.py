@@ -42,7 +42,7 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
     else:
         _describe(found, subject, everything)
     if found.verdict.outcome is Outcome.UNCHECKED:
-        raise Error(found.verdict.detail)
+        raise Error(f"{found.verdict.detail} {subject.advice}".rstrip())
     return int(found.verdict.outcome is Outcome.DIFFERENT)
 
 

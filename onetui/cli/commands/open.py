@@ -1,16 +1,25 @@
 from __future__ import annotations
 
+import contextlib
 import sys
 from dataclasses import replace
 
 import click
 
 from onetui.cli.options import break_on, theme_option, with_settings
-from onetui.cli.output import say_table
+from onetui.cli.output import progress, say_table
 from onetui.samples import SAMPLES
 from onetui.settings import Settings
 from onetui.subject import Subject
 from onetui.workbench import Workbench
+
+_SLOW_TO_READ = 20 << 20  # bytes; a spinner would only delay a smaller file
+
+
+def _opened(settings: Settings) -> Subject:
+    slow = settings.model.is_file() and settings.model.stat().st_size > _SLOW_TO_READ
+    with progress("Loading") if slow else contextlib.nullcontext():
+        return Subject.open(settings)
 
 
 @click.command("open")
@@ -29,7 +38,7 @@ def command(
     if settings:
         breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))
         settings = replace(settings, breakpoints=breakpoints, watch=watch or settings.watch)
-    bench = Workbench(Subject.open(settings)) if settings else None
+    bench = Workbench(_opened(settings)) if settings else None
     if bench and (bench.settings.passes != ("O1",) or bench.settings.branches):
         bench.pipeline.check()  # importing the catalogue would delay the usual first frame
     if sys.stdin.isatty() and sys.stdout.isatty():
