@@ -15,7 +15,7 @@ from onetui.workbench import Job
 
 T = TypeVar("T")
 
-_NOTICEABLE = 0.1  # seconds
+_BRIEF, _NOTICEABLE = 0.005, 0.1  # seconds
 
 
 class _Request(NamedTuple):
@@ -25,16 +25,15 @@ class _Request(NamedTuple):
 
 
 class _Stop(threading.Event):
-    """Jobs look at this often, and wait there while a key is answered: they share Python's lock."""
+    """Jobs look at this often. Long ones wait there after a key, as they share Python's lock."""
 
-    def __init__(self, clear: threading.Event) -> None:
-        super().__init__()
-        self._clear = clear
+    pressed = 0.0  # when the last key was
 
     def is_set(self) -> bool:
-        if not self._clear.is_set() and threading.current_thread() is not threading.main_thread():
-            self._clear.wait(_NOTICEABLE)
-            self._clear.set()
+        wait = self.pressed + _NOTICEABLE - time.monotonic()
+        in_job = threading.current_thread() is not threading.main_thread()
+        if wait > 0 and in_job and time.thread_time() > _BRIEF:
+            time.sleep(wait)
         return super().is_set()
 
 
@@ -43,9 +42,7 @@ class Jobs:
 
     def __init__(self, owner: Widget, failed: Callable[[Exception], None]) -> None:
         self._owner, self._failed = owner, failed
-        self._clear = threading.Event()
-        self._clear.set()
-        self._stop = _Stop(self._clear)
+        self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
         self._started: dict[str, float] = {}
 
@@ -72,9 +69,8 @@ class Jobs:
         return [name for name, since in self._started.items() if now - since > _NOTICEABLE]
 
     def give_way(self) -> None:
-        """Holds the work up until the screen has been drawn again."""
-        self._clear.clear()
-        self._owner.call_after_refresh(self._clear.set)
+        """Holds long work up for as long as it takes to answer a key."""
+        self._stop.pressed = time.monotonic()
 
     def forget(self, name: str) -> None:
         """Its answer is no longer wanted."""
@@ -82,7 +78,7 @@ class Jobs:
 
     def stop(self) -> None:
         self._stop.set()
-        self._stop = _Stop(self._clear)
+        self._stop = _Stop()
         self._newest.clear()
 
     def _launch(self, name: str) -> None:
