@@ -1,12 +1,30 @@
 """Sets the process up, before the slow imports that depend on it."""
 
+import atexit
 import gc
 import os
 import signal
 import sys
+import threading
 
 
 def start() -> int:
+    status = 1
+    atexit.register(lambda: _leave(status))  # the first to be registered runs last
+    try:
+        status = _run()
+    except SystemExit as request:
+        status = int(request.code or 0)
+    return status
+
+
+def _leave(status: int) -> None:
+    """Python's shutdown aborts the process if a job that the user quit on is inside C++ code."""
+    if any(thread.daemon for thread in threading.enumerate()):
+        os._exit(status)
+
+
+def _run() -> int:
     gc.set_threshold(50_000)  # imports and graphs are many lasting objects; rescanning them is slow
     sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a pool that we never use
