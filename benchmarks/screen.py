@@ -102,7 +102,7 @@ def main(arguments: list[str]) -> None:
             residual_chain(int(path.stem)).save(path)
         model = arguments[0] if arguments else medium
         turns = [
-            (first_frame("-c", EMPTY_APP), first_frame("-m", "onetui", model)) for _ in range(8)
+            (first_frame("-c", EMPTY_APP), first_frame("-m", "onetui", model)) for _ in range(20)
         ]
         empty, ours = map(min, zip(*turns, strict=True))
         print(f"first frame: {ours:.3f} s; an empty app {empty:.3f} s; ratio {ours / empty:.2f}")
