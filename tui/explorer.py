@@ -228,7 +228,8 @@ class Explorer(WorkingScreen[None]):
 
         if (traces := self.bench.traces().whole) is not self._outputs_of:
             self._outputs_of, self.title_bar.outputs, self.note.cannot_run = traces, None, ""
-            self.jobs.start("running the model", inspection.outputs(self.bench), show)
+            job = inspection.outputs(self.bench)
+            self.jobs.start("running the model", job, show, urgent=False)
 
     def _show_progress(self) -> None:
         slow, history = self.jobs.slow, self.bench.history

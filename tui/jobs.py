@@ -22,6 +22,7 @@ class _Request(NamedTuple):
     job: Job[Any]
     done: Callable[[Any], object]
     afterwards: list[Callable[[], object]]
+    urgent: bool
 
 
 class _Stop(threading.Event):
@@ -29,11 +30,15 @@ class _Stop(threading.Event):
 
     pressed = 0.0  # when the last key was
 
-    def is_set(self) -> bool:
+    def let_key_pass(self, after: float = 0) -> None:
+        """Waits, if this thread has worked for `after` seconds."""
         wait = self.pressed + _NOTICEABLE - time.monotonic()
-        in_job = threading.current_thread() is not threading.main_thread()
-        if wait > 0 and in_job and time.thread_time() > _BRIEF:
+        if wait > 0 and time.thread_time() >= after:
             time.sleep(wait)
+
+    def is_set(self) -> bool:
+        if threading.current_thread() is not threading.main_thread():
+            self.let_key_pass(after=_BRIEF)
         return super().is_set()
 
 
@@ -46,9 +51,14 @@ class Jobs:
         self._newest: dict[str, _Request] = {}
         self._started: dict[str, float] = {}
 
-    def start(self, name: str, job: Job[T], done: Callable[[T], object]) -> None:
-        """`name` is what the user reads while waiting; `done` is called on the screen's thread."""
-        self._newest[name] = _Request(job, done, [])
+    def start(
+        self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
+    ) -> None:
+        """`name` is what the user reads while waiting; `done` is called on the screen's thread.
+
+        A job that is not `urgent` begins only once the last key has been answered.
+        """
+        self._newest[name] = _Request(job, done, [], urgent)
         if name not in self._started:
             self._launch(name)
 
@@ -86,6 +96,8 @@ class Jobs:
         self._started[name] = time.monotonic()
 
         def work() -> None:
+            if not request.urgent:
+                stop.let_key_pass()
             try:
                 outcome = request.job(stop)
             except Exception as error:  # a failure is a message on the screen, never an exit
