@@ -131,7 +131,7 @@ class Subject:
 
     def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
         """A classifier's top classes. Scores that are all alike, or hold a NaN, have no order."""
-        if array.size != len(self.classes):
+        if not self.classes or array.size != len(self.classes):
             return []
         scores = as_numbers(array, output.type).reshape(-1)
         if np.isnan(scores).any() or (scores == scores[0]).all():

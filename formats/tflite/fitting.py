@@ -26,6 +26,7 @@ from onetui.ir.builder import expansion
 from onetui.ir.declaration import Expansion
 from onetui.ir.inference import refined
 from onetui.ir.numbering import Numbering
+from onetui.ir.verifier import node_problem
 
 
 def can_hold(format: str, node: Node) -> bool:
@@ -88,6 +89,8 @@ class _Fitter:
             if decomposition(node) is None:
                 raise Error(f"{title(node)}: {reason}")
             try:
+                if why := node_problem(node):
+                    raise Error(why)
                 steps, results = _spliced(node, outputs)
                 changed.update({id: self.numbering.value(v) for id, v in results.items()})
             except (Error, ValueError) as error:

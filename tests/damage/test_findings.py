@@ -10,6 +10,7 @@ import onetui
 from onetui.formats.inputs import read_arrays
 from onetui.runtime.analysis.statistics import summarize
 from support import model_of
+from support.commanding import onetui as command
 from support.documents import document, written
 
 
@@ -40,6 +41,7 @@ def test_a_node_that_makes_no_sense_is_marked_and_does_not_run(line, saying):
     ("type", "line", "suffix", "saying"),
     [
         ("f32[1]", "call %x", ".recipe", "the attribute subgraph is missing"),
+        ("f32[3]", "onnx.Size %x", ".tflite", "declared as f32"),
         ("f32[1]", "neg %x intermediates=[1]", ".tflite", "no place for intermediates"),
         ("f32[4294967296]", "neg %x", ".recipe", "does not fit the format's 32 bits"),
         ("i8[4]{scale=[1,1] zero=[1,1,1] block=2}", "neg %x", ".tflite", "3 zero points"),
@@ -141,3 +143,14 @@ def test_a_sparse_level_of_an_unknown_format_is_not_taken_for_dense(tmp_path):
     sparsity = {"traversal_order": [0], "dim_metadata": [{"format": 2, "dense_size": 4}]}
     with pytest.raises(onetui.Error, match="unknown format 2"):
         onetui.load(written(tmp_path / "a.tflite", document(weights={"sparsity": sparsity})))
+
+
+def test_an_empty_output_has_no_classes(tmp_path):
+    graph("%x: f32[0]", "%y = neg %x").save(path := tmp_path / "empty.ir")
+    assert command("run", path, "--json").json["classes"] == []
+
+
+def test_a_scale_that_overflows_the_size():
+    model = graph("%x: f32[1,1,4,4]", "%y = onnx.Resize %x, _, f32[4](3e38) : f32[*]")
+    with pytest.raises(onetui.Error, match="scales must be between"):
+        model.run()

@@ -75,7 +75,7 @@ def _targets(node: Node, x: Value, axes: list[int]) -> dict[int, tuple[int, floa
     if sizes is None:
         require(scales is not None and len(scales) == len(axes), f"it needs {len(axes)} scales")
         assert scales is not None
-        require(all(0 < scale < math.inf for scale in scales), "the scales must be positive")
+        require(all(0 < s < 2**36 for s in scales), "the scales must be between 0 and 2³⁶")
         return {
             axis: (int(np.float32(size_along(x, axis)) * np.float32(scale)), float(scale))
             for axis, scale in zip(axes, scales, strict=True)
