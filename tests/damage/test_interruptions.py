@@ -39,7 +39,10 @@ def test_a_file_that_outgrows_the_disk(writing):
         resource.setrlimit(resource.RLIMIT_FSIZE, old)
 
 
-def test_ctrl_c_while_saving(writing, monkeypatch):
+def test_ctrl_c_while_saving(writing, monkeypatch, request):
+    # A shell starts a background job with this signal ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
     assert onetui(*writing).status == 130
 
