@@ -149,7 +149,7 @@ cdef class Elementwise(Kernel):
         cdef size_t copy, size
         cdef int k
         for k in range(MAX_OPERANDS):
-            operands[k] = call.data[k] if k < self.given else self.operands[k]
+            operands[k] = <const char*>call.data[k] if k < self.given else self.operands[k]
             size = self.repeated_bytes[k]
             if size:
                 for copy in range(self.repeats):

@@ -25,19 +25,22 @@ typedef struct {
 // Operands that the loop does not use have strides of 0.
 static inline int walk_rows(const Walk *walk, const char *const operands[MAX_OPERANDS], char *result,
                             RowLoop loop, const void *parameters) {
-  size_t index[MAX_AXES];
-  for (size_t axis = 0; axis < walk->rank; axis++) index[axis] = 0;
-  Row row = walk->row;
-  for (int k = 0; k < MAX_OPERANDS; k++) row.operands[k] = operands[k];
-  for (row.result = result;; row.result += walk->row_bytes) {
-    if (loop(&row, parameters)) return 1;
-    size_t axis = 0;
-    while (++index[axis] == walk->sizes[axis]) {
+  Row row = {walk->row.count, .result = result};
+  const char *starts[MAX_OPERANDS];
+  for (int k = 0; k < MAX_OPERANDS; k++) row.moves[k] = walk->row.moves[k], starts[k] = operands[k];
+  for (size_t plane = 1;; plane++) {
+    for (size_t i = 0; i < walk->sizes[0]; i++, row.result += walk->row_bytes) {
       for (int k = 0; k < MAX_OPERANDS; k++)
-        row.operands[k] -= walk->strides[axis][k] * (ptrdiff_t)(index[axis] - 1);
-      index[axis] = 0;
-      if (++axis == walk->rank) return 0;
+        row.operands[k] = starts[k] + walk->strides[0][k] * (ptrdiff_t)i;
+      if (loop(&row, parameters)) return 1;
     }
-    for (int k = 0; k < MAX_OPERANDS; k++) row.operands[k] += walk->strides[axis][k];
+    // The lowest digit of `plane` that is not zero has just gone up; those below it start again.
+    for (size_t axis = 1, digits = plane;; digits /= walk->sizes[axis++]) {
+      if (axis == walk->rank) return 0;
+      const int again = digits % walk->sizes[axis] == 0;
+      for (int k = 0; k < MAX_OPERANDS; k++)
+        starts[k] += walk->strides[axis][k] * (again ? 1 - (ptrdiff_t)walk->sizes[axis] : 1);
+      if (!again) break;
+    }
   }
 }

@@ -35,7 +35,6 @@ DISPATCH(LoopList, common_loops)
 
 // The first `count` elements of `size` bytes, packed. It never reads a byte more.
 INLINE vi32 load_first(const char *p, size_t count, size_t size) {
-  vi32 v = {0};
   if (__builtin_expect(count >= LANES, 1)) {
     if (size == 4) return load_i32(p);
     // Wider loads than stores would stall, so narrow elements go straight to a register.
@@ -54,6 +53,7 @@ INLINE vi32 load_first(const char *p, size_t count, size_t size) {
   vi32 wanted = (vi32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count;
   if (size == 4) return (vi32)_mm256_maskload_epi32((const int *)p, (__m256i)wanted);
 #endif
+  vi32 v = {0};
   memcpy(&v, p, count * size);
   return v;
 #endif

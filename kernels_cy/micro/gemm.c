@@ -7,7 +7,7 @@
   (REGISTERS == 32 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
 #define ROW_BLOCK 24 // a multiple of every tile's rows
 // Bytes prefetched in each step of a sum: about what memory delivers in that time.
-#define PACE(operands) (operands == INT8_QUADS ? 16 : 8)
+#define PACE(operands) ((operands == INT8_QUADS ? 16 : 8) * (LANES == 16 ? 4 : 1))
 #define CACHED_BYTES (160 << 10)
 
 typedef struct { const char *start, *end; } Span;

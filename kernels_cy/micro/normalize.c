@@ -51,8 +51,29 @@ INLINE void normalize(const float *x, size_t rows, size_t length, float beta, in
   }
 }
 
+// Rows of whole vectors need no pass of their own to shift them, or to add them up.
+static void softmax_of_vectors(const float *x, size_t rows, size_t length, float beta, float *y) {
+  float peaks[BATCH / LANES];
+  for (size_t batch; rows; rows -= batch, x += batch * length, y += batch * length) {
+    batch = MIN(rows, MAX(BATCH / length, 1));
+    for (size_t i = 0; i < batch; i++) peaks[i] = largest_f32(x + i * length, length, 0);
+    for (size_t i = 0; i < batch; i++) {
+      const float peak = peaks[i];
+      vf32 total = {0};
+      for (size_t at = i * length; at < (i + 1) * length; at += LANES) {
+        const vf32 share = exp_nonpositive_f32((load_f32(x + at) - peak) * beta);
+        store_32(y + at, (vi32)share, LANES);
+        total += share;
+      }
+      peaks[i] = 1 / FOLD_LANES(total, PLUS);
+    }
+    for (size_t i = 0; i < batch; i++) shift_and_scale(y + i * length, length, 0, peaks[i], y + i * length);
+  }
+}
+
 static void softmax(const float *x, size_t rows, size_t length, float beta, float *y) {
   if (length == 2) normalize(x, rows, 2, beta, 0, y); // foreground and background
+  else if (length % LANES == 0 && length <= BATCH) softmax_of_vectors(x, rows, length, beta, y);
   else normalize(x, rows, length, beta, 0, y);
 }
 

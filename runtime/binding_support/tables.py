@@ -17,6 +17,7 @@ from onetui.runtime.binding_support.elementwise import applied, check_codes, loo
 from onetui.runtime.quantized import round_half_away
 
 RELU_BOUNDS = {**CLAMPS, "relu_0_to_1": (0.0, 1.0)}
+_SIGN = np.array(0x80, np.uint8)
 
 # From codes less their zero point, to results less theirs. They are clamped afterwards.
 _Rule: TypeAlias = Callable[[Node, Array], Array]
@@ -35,8 +36,10 @@ def bind(node: Node, rule: _Rule | None = None) -> Native:
     with np.errstate(all="ignore"):
         steps = rule(node, codes.astype(np.int64) - input.zero_point)
     table = np.clip(np.nan_to_num(steps) + result.zero_point, *result.dtype.limits)
-    loop = f"lookup_{input.dtype.bits}_{result.dtype.bits}"
-    return looped(node, loop, table=table.astype(result.dtype.numpy))
+    table = table.astype(result.dtype.numpy)
+    if table.nbytes == 256 and ((table ^ codes).astype(np.uint8) == _SIGN).all():  # u8 and i8
+        return looped(node, "bitwise_xor_u8", constants=[_SIGN])
+    return looped(node, f"lookup_{input.dtype.bits}_{result.dtype.bits}", table=table)
 
 
 def _scales(node: Node) -> tuple[np.float32, np.float32]:
