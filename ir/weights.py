@@ -20,17 +20,19 @@ class Constant:
 
     @functools.cached_property
     def array(self) -> Array:
-        data = np.asarray(self._data() if callable(self._data) else self._data)
+        source = self._data
+        data = np.asarray(source() if callable(source) else source)
         if not data.flags.c_contiguous:  # such as one number that stands for every element
             require_memory(data.nbytes, "a constant")
         array = np.asarray(data, order="C").view()
         array.flags.writeable = False
+        self._data = array  # what it was decoded from can go
         return array
 
     @property
     def own_bytes(self) -> int:
         """What it keeps in memory beyond the bytes of a file."""
-        data = self.__dict__.get("array", self._data)
+        data = self._data
         while isinstance(data, np.ndarray) and data.base is not None:
             data = data.base
         return data.nbytes if isinstance(data, np.ndarray) else 0

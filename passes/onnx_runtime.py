@@ -9,6 +9,7 @@ import numpy as np
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 
 _OLDEST_OPSET = 7
+_MOST_STORED = 64 << 10  # bytes
 
 
 def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
@@ -45,7 +46,10 @@ def _alone(node: Node) -> bytes:
     def named(value: Value) -> Value:
         if value.id in results:
             return Value(value.id, value.type.with_shape(None), f"result{value.id}")
-        return Value(value.id, value.type, f"operand{value.id}", value.constant)
+        # A file would hold weights several times over; what is fed is read where it lies.
+        feedable = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiu"
+        fed = value.constant and feedable and value.type.nbytes > _MOST_STORED
+        return Value(value.id, value.type, f"operand{value.id}", None if fed else value.constant)
 
     node = node.mapped(named)
     inputs = {value.id: value for value in node.operands if not value.constant}

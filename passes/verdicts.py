@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from onetui.ir import Array, Error, Module, Node, TensorType, Value
 from onetui.passes.engine import Rewritten
@@ -26,12 +26,18 @@ class Checker:
     def __init__(self, module: Module, arrays: Sequence[Array], cache: TensorCache) -> None:
         self.stop: threading.Event | None = None
         self._working, self._arrays, self._cache = WorkingModule(module), arrays, cache
-        self._start_again()
+        self._traces: ModuleTrace | None = None
+        self._introduced: dict[int, int] = {}  # the cache's keys for values newer than the traces
 
     def _start_again(self) -> None:
-        self._traces: ModuleTrace | None = None
-        self._introduced: dict[int, Array] = {}  # values that are newer than the traces
-        self._introduced_bytes = 0
+        self._traces = None
+        self._forget(list(self._introduced))
+
+    def _forget(self, ids: Iterable[int]) -> None:
+        with self._cache.lock:
+            for id in ids:
+                if id in self._introduced:
+                    self._cache.drop(self._introduced.pop(id))
 
     def check(self, rewritten: Rewritten) -> Verdict:
         patch = rewritten.change.patch
@@ -41,17 +47,10 @@ class Checker:
             verdict = Verdict(Outcome.UNCHECKED, str(error))
         self._working.apply(patch)
         self._arrays = rewritten.change.fed(self._arrays)
-        stale = (
-            verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE
-        )
-        # A new trace has the introduced values too, and can drop them.
-        if stale or self._introduced_bytes > self._cache.budget // 4:
+        if verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE:
             self._start_again()
         graph = self._working.graphs[patch.graph]
-        for _, node in patch.removed:
-            for value in node.outputs:
-                if value.id in self._introduced and not graph.producer(value):
-                    self._introduced_bytes -= self._introduced.pop(value.id).nbytes
+        self._forget(v.id for _, n in patch.removed for v in n.outputs if not graph.producer(v))
         return verdict
 
     def _verdict(self, rewritten: Rewritten) -> Verdict:
@@ -81,9 +80,10 @@ class Checker:
         before = [local.get(old.id) for old, _ in change.replaced]
         run(change.built)
         old_ids = {old.id for old, _ in change.replaced}
-        for id in {v.id for node in change.built for v in node.outputs} - old_ids:
-            self._introduced[id] = local[id]
-            self._introduced_bytes += local[id].nbytes
+        with self._cache.lock:
+            for id in {v.id for node in change.built for v in node.outputs} - old_ids:
+                self._introduced[id] = key = self._cache.unique_key()
+                self._cache.put(key, [local[id]])
         if reference:
             before = list(reference(change.root, operands(change.root)))
         least = LEAST_SIGMOID if reference and change.root.op == "onnx.Sigmoid" else 0
@@ -98,8 +98,11 @@ class Checker:
     def _reaching(self, graph: int, value: Value) -> Array:
         if value.constant:
             return value.array
-        if value.id in self._introduced:
-            return self._introduced[value.id]
+        with self._cache.lock:
+            if value.id in self._introduced and (
+                kept := self._cache.get(self._introduced[value.id])
+            ):
+                return kept[0]
         if self._traces is not None:
             traced = self._traces.module.graphs.get(graph)
             if traced is None or value.id not in traced.values:

@@ -105,7 +105,8 @@ def invoke(
 
             given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
             frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
-            return [frame[value.id] for value in binding.outputs[: len(node.outputs)]]
+            # A view would keep the expansion's whole arena for as long as the result is cached.
+            return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
 
 
 def call_function(

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -173,7 +175,8 @@ class Importer:
         return [scope.find(name) for name in function.output]
 
     def _initializer(self, tensor: TensorProto) -> Value:
-        data = Constant(lambda: self.read(tensor))
+        # Any part of a parsed file keeps all of it in memory; a copy can go once it is decoded.
+        data = Constant(functools.partial(self.read, copy.copy(tensor)))
         return Value(provisional_id(), tensors.stored_type(tensor), text(tensor.name), data)
 
     def _sparse(self, sparse: SparseTensorProto) -> Value:

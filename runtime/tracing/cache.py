@@ -54,4 +54,7 @@ class TensorCache:
         self._results[key] = results
         self.size += sum(array.nbytes for array in results)
         while self.size + self.weights > self.budget and len(self._results) > 1:
-            self.size -= sum(array.nbytes for array in self._results.popitem(last=False)[1])
+            self.drop(next(iter(self._results)))
+
+    def drop(self, key: int) -> None:
+        self.size -= sum(array.nbytes for array in self._results.pop(key, ()))

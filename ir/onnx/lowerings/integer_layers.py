@@ -25,8 +25,8 @@ def _signed(b: Builder, x: Value, zero: Value | None) -> tuple[Value, Value | No
     """Signed bytes and an i32 zero point, or None for 0, that differ as `x` and `zero` do."""
     require(x.dtype in BYTES, f"the operands must be i8 or u8, not {x.dtype}")
     shift = 128 if x.dtype is DType.U8 else 0
-    if x.constant:
-        x = constant((x.array ^ x.dtype.numpy.type(shift)).view(np.int8), Quantization(1.0))
+    if x.constant and shift:
+        x = constant((x.array ^ np.uint8(shift)).view(np.int8), Quantization(1.0))
     else:
         x = as_bytes(b, retyped(b, x, Quantization(1.0, shift)), DType.I8)
     if zero and not zero.constant:
@@ -46,6 +46,8 @@ def integer_product(
     """Σ (x − x_zero)·(y − y_zero) as i32. The zero points may arrive at run time."""
 
     def total(matrices: Value, axis: int) -> Value:
+        if matrices.constant:  # folding the cast would keep four times the weights in the history
+            return constant(matrices.array.sum(axis, np.int32, keepdims=True))
         return b.sum(b.cast(matrices, dtype=DType.I32), [matrices.rank + axis], keep_dims=True)
 
     def multiply(x: Value, y: Value) -> Value:
