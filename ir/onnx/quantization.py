@@ -15,7 +15,7 @@ from onetui.ir.builder import Builder
 from onetui.ir.dtypes import BYTES, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
-from onetui.ir.graph import Value, provisional_id
+from onetui.ir.graph import Value, constant, provisional_id
 from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.idioms import shape_of
 from onetui.ir.types import Quantization, TensorType
@@ -108,13 +108,16 @@ class Scaling:
             # Core `quantize` rounds ties away from zero, but whole steps have none.
             real = b.mul(whole, quant.scales.reshape(()))
             return retyped(b, b.quantize(real, dtype=dtype, quant=quant), None)
-        if self.zero and dtype.kind == "u":  # the sum can apply the lower bound itself
-            shifted = b.add(whole, self._spread(b, self.zero, whole, DType.F32), act="relu")
-            return b.cast(b.minimum(shifted, float(dtype.limits[1])), dtype=dtype)
         return saturated(b, self.shifted(b, whole), dtype)
 
     def quantized(self, b: Builder, x: Value, dtype: DType) -> Value:
-        return self.stored(b, self.steps(b, x), dtype)
+        if dtype not in BYTES:
+            return self.stored(b, self.steps(b, x), dtype)
+        x, scale = b.cast(x, dtype=DType.F32), self._spread(b, self.scale, x, DType.F32)
+        zero = self._spread(b, self.zero, x, DType.F32) if self.zero else 0.0
+        if quant := self.typed(dtype):
+            scale, zero = constant(quant.scales.reshape(())), float(quant.zero_points[0])
+        return retyped(b, b.quantize_by(x, scale, zero, dtype=dtype, quant=quant), None)
 
 
 def saturated(b: Builder, whole: Value, dtype: DType) -> Value:

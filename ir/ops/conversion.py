@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from onetui.ir.builder import Builder
 from onetui.ir.declaration import as_declared, op
-from onetui.ir.dtypes import DType
+from onetui.ir.dtypes import BYTES, DType
 from onetui.ir.errors import require
-from onetui.ir.graph import Node
+from onetui.ir.graph import Node, Value
+from onetui.ir.ops.binary import broadcast
 from onetui.ir.ops.unary import same_shape
-from onetui.ir.types import Shape, TensorType
+from onetui.ir.types import Quantization, Shape, TensorType
 
 op(
     "cast",
@@ -47,6 +49,32 @@ op(
     "y = clamp(round(x / scale) + zero point), ties away from zero",
     result=as_declared,
 )(same_shape)
+
+
+def _rounded_then_quantized(b: Builder, node: Node) -> Value:
+    """`quantize` rounds ties away from zero, but whole steps have none."""
+    (input, scale, zero), result = node.operands, node.output
+    whole, quant = b.round(b.div(input, scale)), result.type.quant
+    plain = quant and quant.per_tensor and all(v.constant and not v.rank for v in (scale, zero))
+    if plain and (scale.array, zero.array) == (result.scale, result.zero_point):
+        return b.quantize(b.mul(whole, scale), dtype=result.dtype, quant=quant)
+    codes = b.quantize(b.add(whole, zero), dtype=result.dtype, quant=Quantization(1.0))
+    return b.cast(codes, dtype=result.dtype, quant=quant)
+
+
+def _as_bytes(node: Node) -> TensorType:
+    require(node.output.dtype in BYTES, f"it gives i8 or u8, not {node.output.dtype}")
+    return node.output.type
+
+
+op(
+    "quantize_by",
+    "input:floating scale:floating zero:floating",
+    "Stores real numbers as bytes as ONNX does: the scale and the zero point are operands.",
+    "y = clamp(round(x / scale) + zero), ties to even",
+    result=_as_bytes,
+    expand=_rounded_then_quantized,
+)(broadcast)
 
 
 def _real(node: Node) -> TensorType:

@@ -29,14 +29,13 @@ INLINE Bounds bounds_of(const Parameters *p) {
 }
 
 INLINE void store_block(char *target, const vi32 codes[4], Bounds bounds, int is_signed) {
-#if LANES == 8
-  __m256i first = _mm256_packs_epi32((__m256i)codes[0], (__m256i)codes[1]);
-  __m256i second = _mm256_packs_epi32((__m256i)codes[2], (__m256i)codes[3]);
-  __m256i low = _mm256_set1_epi8(bounds.low[0]), high = _mm256_set1_epi8(bounds.high[0]);
-  __m256i bytes =
-      is_signed ? _mm256_min_epi8(_mm256_max_epi8(_mm256_packs_epi16(first, second), low), high)
-                : _mm256_min_epu8(_mm256_max_epu8(_mm256_packus_epi16(first, second), low), high);
-  bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+#if LANES > 4
+  const native_int first = X86(packs_epi32)((native_int)codes[0], (native_int)codes[1]);
+  const native_int second = X86(packs_epi32)((native_int)codes[2], (native_int)codes[3]);
+  const native_int low = X86(set1_epi8)(bounds.low[0]), high = X86(set1_epi8)(bounds.high[0]);
+  const vi32 bytes = in_order(
+      is_signed ? X86(min_epi8)(X86(max_epi8)(X86(packs_epi16)(first, second), low), high)
+                : X86(min_epu8)(X86(max_epu8)(X86(packus_epi16)(first, second), low), high));
   memcpy(target, &bytes, BLOCK);
 #else
   UNROLL for (int k = 0; k < 4; k++)
@@ -146,6 +145,24 @@ INLINE void quantize(Row row, const Parameters *p, int is_signed) {
 #undef X
 }
 
+INLINE vf32 nearest_even(vf32 x) {
+#if LANES == 16
+  return _mm512_roundscale_ps(x, _MM_FROUND_TO_NEAREST_INT);
+#elif LANES == 8
+  return _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT);
+#else
+  for (int i = 0; i < LANES; i++) x[i] = __builtin_rintf(x[i]);
+  return x;
+#endif
+}
+
+// Here the zero points are floats.
+INLINE void quantize_by(Row row, const Parameters *p, int is_signed) {
+#define OPERAND(k) floats_at(&row, k, at, count)
+#define EVEN_CODE rounded_code(nearest_even(OPERAND(0) / OPERAND(1)) + OPERAND(2))
+  STORE_CODES(EVEN_CODE, 0, ALWAYS, EVEN_CODE)
+}
+
 INLINE void dequantize(Row row, const Parameters *p, int is_signed) {
   EACH_BLOCK(row, LANES, const size_t at = i; vi32 steps = A - (vi32)floats_at(&row, 2, i, count);
              vf32 real = __builtin_convertvector(steps, vf32) * floats_at(&row, 1, i, count);
@@ -156,7 +173,20 @@ static int lookup(const Row *given, const void *parameters) {
   const Row row = *given;
   const uint8_t *table = ((const Parameters *)parameters)->table;
   size_t i = 0;
-#if LANES > 4
+#if LANES == 16
+  // The table as 128 pairs of entries, of which two permutes reach all.
+  __m512i pairs[4];
+  memcpy(pairs, table, sizeof pairs);
+  for (; i + 32 <= row.count; i += 32) {
+    const __m512i index = _mm512_cvtepu8_epi16(_mm256_loadu_si256((const void *)(row.operands[0] + i)));
+    const __m512i pair = _mm512_srli_epi16(index, 1);
+    __m512i found = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(0x80)),
+                                            _mm512_permutex2var_epi16(pairs[0], pair, pairs[1]),
+                                            _mm512_permutex2var_epi16(pairs[2], pair, pairs[3]));
+    found = _mm512_mask_srli_epi16(found, _mm512_test_epi16_mask(index, _mm512_set1_epi16(1)), found, 8);
+    _mm256_storeu_si256((void *)(row.result + i), _mm512_cvtepi16_epi8(found));
+  }
+#elif LANES == 8
   // A shuffle looks up sixteen entries, and gives zero where the index has its top bit set.
   for (; i + 32 <= row.count; i += 32) {
     __m256i index = _mm256_loadu_si256((const void *)(row.operands[0] + i)), low = {0}, high = {0};
@@ -192,8 +222,9 @@ static int lookup(const Row *given, const void *parameters) {
   }
 #define ENTRY(name, type, ...) {#name "_" #type, name##_##type},
 #define BOTH(X, name, is_binary) X(name, qi8, 1, is_binary) X(name, qu8, 0, is_binary)
-#define OPS(X) \
-  BOTH(X, add, 1) BOTH(X, sub, 1) BOTH(X, mul, 1) BOTH(X, quantize, 0) BOTH(X, dequantize, 0)
+#define OPS(X)                                                         \
+  BOTH(X, add, 1) BOTH(X, sub, 1) BOTH(X, mul, 1) BOTH(X, quantize, 0) \
+  BOTH(X, quantize_by, 0) BOTH(X, dequantize, 0)
 OPS(LOOP)
 
 static const NamedLoop loops[] = {OPS(ENTRY){"lookup_8_8", lookup}, {0}};

@@ -86,6 +86,18 @@ typedef __m256i native_int;
 typedef __m128i native_int;
 #endif
 
+#if LANES > 4
+// Packing works within each 16 bytes. This puts four vectors that were packed into one in order.
+INLINE vi32 in_order(native_int packed) {
+#if LANES == 16
+  const vi32 from = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
+  return (vi32)_mm512_permutexvar_epi32((__m512i)from, packed);
+#else
+  return (vi32)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+#endif
+}
+#endif
+
 INLINE vf32 multiply_add(vf32 a, vf32 b, vf32 sum) {
 #if LANES > 4
   return X86(fmadd_ps)(a, b, sum);

@@ -761,6 +761,12 @@ def quantize(input: ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: 
 def quantize(input: Value | ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
     """Stores real numbers as integers, or moves integers to another scale and zero point.\n\ny = clamp(round(x / scale) + zero point), ties away from zero\n\ninput: floating or integral"""
 @overload
+def quantize_by(input: ArrayLike, scale: ArrayLike, zero: ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Stores real numbers as bytes as ONNX does: the scale and the zero point are operands.\n\ny = clamp(round(x / scale) + zero), ties to even\n\ninput: floating, scale: floating, zero: floating"""
+@overload
+def quantize_by(input: Value | ArrayLike, scale: Value | ArrayLike, zero: Value | ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Stores real numbers as bytes as ONNX does: the scale and the zero point are operands.\n\ny = clamp(round(x / scale) + zero), ties to even\n\ninput: floating, scale: floating, zero: floating"""
+@overload
 def random_standard_normal(shape: ArrayLike, *, seed: int = ..., seed2: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """Random numbers on a bell curve. Each run continues the sequence that the seeds start.\n\ny[i] ~ N(0, 1)\n\nshape: integral"""
 @overload

@@ -121,6 +121,12 @@ def quantize(node: Node) -> Binding:
     return _scaling(node, f"quantize_q{result.dtype}", result, result.dtype.limits)
 
 
+@kernel("quantize_by", on=[DType.F32])
+def quantize_by(node: Node) -> Binding:
+    dtype = node.output.dtype
+    return looped(node, f"quantize_by_q{dtype}", bounds=dtype.limits)
+
+
 def _has_one_scale(type: TensorType) -> bool:
     return type.quant is not None and type.quant.per_tensor and type.dtype in _STORED
 

@@ -11,6 +11,7 @@ from support.elementwise_cases import (
     check,
     evaluate,
     every_code,
+    litert_outputs,
     one_op,
     quantization,
     random_array,
@@ -141,3 +142,20 @@ def test_quantize_beside_every_tie(dtype):
 def test_a_missing_scale_is_named():
     with pytest.raises(Error, match="has no scale"):
         evaluate("dequantize", np.zeros(2, "i1"))
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [I8, U8], ids=str)
+@pytest.mark.parametrize("shape", [(), (3, 1), (151,)], ids=["one", "by row", "by column"])
+def test_quantizing_by_operands_sends_ties_to_even(dtype, shape):
+    rng = np.random.default_rng(0)
+    scale = rng.choice(np.array([0.25, 0.1, 3], "f4"), shape)
+    zero = rng.integers(*dtype.limits, shape).astype("f4")
+    x = (rng.integers(-600, 600, (3, 151)) / 2).astype("f4") * scale
+    x[0, :4] = np.inf, -np.inf, 1e30, -1e30
+    want = np.clip(np.rint(x / scale) + zero, *dtype.limits).astype(dtype.numpy)
+    types = [TensorType(F32, np.shape(array)) for array in (x, scale, zero)]
+    model = one_op("quantize_by", *types, dtype=dtype)
+    assert_same(run(model, x, scale, zero), want)
+    saved = litert_outputs(model, (x, scale, zero))[0]  # as its expansion
+    assert_same(saved[:, 4:], want[:, 4:])  # LiteRT's quantize overflows past 32 bits

@@ -23,7 +23,10 @@ def quantize_linear(b: Builder, node: Node) -> Value:
     dtype = scaling.zero.dtype if scaling.zero else stated or DType.U8
     require(stated in (None, 0, dtype), f"output_dtype is {stated}, but the zero point is {dtype}")
     usual = scaling.scale.dtype if scaling.scale.dtype in (DType.F16, DType.BF16) else DType.F32
-    steps = scaling.steps(b, node.input(0), node.attrs.get("precision") or usual)
+    precision = node.attrs.get("precision") or usual
+    if dtype.kind != "f" and precision is DType.F32:
+        return scaling.quantized(b, node.input(0), dtype)
+    steps = scaling.steps(b, node.input(0), precision)
     if dtype.kind != "f":
         return scaling.stored(b, steps, dtype)
     saturate = node.attrs.get("saturate", 1)
