@@ -56,7 +56,7 @@ def _rounded_then_quantized(b: Builder, node: Node) -> Value:
     (input, scale, zero), result = node.operands, node.output
     whole, quant = b.round(b.div(input, scale)), result.type.quant
     plain = quant and quant.per_tensor and all(v.constant and not v.rank for v in (scale, zero))
-    if plain and (scale.array, zero.array) == (result.scale, result.zero_point):
+    if plain and (scale.array.item(), zero.array.item()) == (result.scale, result.zero_point):
         return b.quantize(b.mul(whole, scale), dtype=result.dtype, quant=quant)
     codes = b.quantize(b.add(whole, zero), dtype=result.dtype, quant=Quantization(1.0))
     return b.cast(codes, dtype=result.dtype, quant=quant)
