@@ -15,7 +15,7 @@ from onetui.workbench import Job
 
 T = TypeVar("T")
 
-_BRIEF, _NOTICEABLE = 0.005, 0.1  # seconds
+_REST, _TURN, _BRIEF, _NOTICEABLE = 0.00005, 0.002, 0.005, 0.1  # seconds
 
 
 class _Request(NamedTuple):
@@ -26,20 +26,38 @@ class _Request(NamedTuple):
 
 
 class _Stop(threading.Event):
-    """Jobs look at this often. Long ones wait there after a key, as they share Python's lock."""
+    """Jobs look at this often, and there make way for the screen: they share Python's lock."""
 
     pressed = 0.0  # when the last key was
+    _rested = 0.0
 
     def let_key_pass(self, after: float = 0) -> None:
         """Waits, if this thread has worked for `after` seconds."""
-        wait = self.pressed + _NOTICEABLE - time.monotonic()
-        if wait > 0 and time.thread_time() >= after:
+        while time.thread_time() >= after:
+            if (wait := _Stop.pressed + _NOTICEABLE - time.monotonic()) <= 0:
+                break
             time.sleep(wait)
 
     def is_set(self) -> bool:
         if threading.current_thread() is not threading.main_thread():
+            # A thread that drops the lock for each small kernel takes it back before another
+            # wakes, and is never asked to hand it over. Keys would wait for as long as it runs.
+            if time.monotonic() - self._rested > _TURN:
+                time.sleep(_REST)
+                self._rested = time.monotonic()
             self.let_key_pass(after=_BRIEF)
-        return super().is_set()
+        return super().is_set() or getattr(threading.current_thread(), "outdated", False)
+
+
+class _Worker(threading.Thread):
+    """Jobs share traces, and so their stop events: being outdated is a matter for the thread."""
+
+    outdated = False
+
+
+def give_way() -> None:
+    """Holds long work up for as long as it takes to answer a key."""
+    _Stop.pressed = time.monotonic()
 
 
 class Jobs:
@@ -50,17 +68,21 @@ class Jobs:
         self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
         self._started: dict[str, float] = {}
+        self._background: dict[str, _Worker] = {}
 
     def start(
         self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
     ) -> None:
         """`name` is what the user reads while waiting; `done` is called on the screen's thread.
 
-        A job that is not `urgent` begins only once the last key has been answered.
+        A job that is not `urgent` begins only once the last key has been answered, and a newer
+        request stops it.
         """
         self._newest[name] = _Request(job, done, [], urgent)
         if name not in self._started:
             self._launch(name)
+        elif name in self._background:
+            self._background[name].outdated = True
 
     def then(self, name: str, act: Callable[[], object]) -> None:
         """Acts once the running job of that name has been answered; not if it fails or stops."""
@@ -77,10 +99,6 @@ class Jobs:
     def slow(self) -> list[str]:
         now = time.monotonic()
         return [name for name, since in self._started.items() if now - since > _NOTICEABLE]
-
-    def give_way(self) -> None:
-        """Holds long work up for as long as it takes to answer a key."""
-        self._stop.pressed = time.monotonic()
 
     def forget(self, name: str) -> None:
         """Its answer is no longer wanted."""
@@ -105,10 +123,14 @@ class Jobs:
             self._owner.call_later(self._finish, name, request, outcome)
 
         # A daemon, so that quitting never waits for a long kernel.
-        threading.Thread(target=work, daemon=True).start()
+        worker = _Worker(target=work, daemon=True)
+        if not request.urgent:
+            self._background[name] = worker
+        worker.start()
 
     def _finish(self, name: str, request: _Request, outcome: object) -> None:
         del self._started[name]
+        self._background.pop(name, None)
         if self._newest.get(name) is not request:
             if name in self._newest:
                 self._launch(name)

@@ -42,7 +42,7 @@ class Verdict:
 def worst(verdicts: list[Verdict]) -> Verdict:
     """The first with the worst outcome."""
     outcomes = [verdict.outcome for verdict in verdicts]
-    found = max(set(outcomes), key=list(Outcome).index, default=None)
+    found = next((outcome for outcome in reversed(Outcome) if outcome in outcomes), None)
     return verdicts[outcomes.index(found)] if found else Verdict(Outcome.IDENTICAL)
 
 

@@ -16,7 +16,7 @@ from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.weights import digest
 from onetui.runtime import arithmetic, feeds
-from onetui.runtime.context import Context, RunError
+from onetui.runtime.context import Context, RunError, check_stop
 from onetui.runtime.eager import NodeRunner
 from onetui.runtime.memory.places import initial_state
 from onetui.runtime.tracing.cache import TensorCache
@@ -71,6 +71,7 @@ class Trace:
 
     def run_to(self, position: int) -> None:
         while self.position < position:
+            check_stop(self.stop)  # outside the lock, as the screen's jobs pause there
             with self.cache.lock:
                 if self.position < position:
                     self._run(self.graph.nodes[self.position])
@@ -147,13 +148,11 @@ class Trace:
     def _compute(
         self, node: Node, arrays: list[Array | None], state: dict[Any, Any]
     ) -> list[Array]:
-        context = Context(state, self.stop)
-        context.check_stop()
         runner = self._runners.get(node) or NodeRunner(_overridden(node, self._overrides))
         if self.caller:
             self._runners[node] = runner
         with arithmetic.using(self.cache.arithmetic):
-            return runner(arrays, context)
+            return runner(arrays, Context(state, self.stop))
 
     def _value_key(self, value: Value) -> object:
         if value.id not in self._value_keys:
@@ -194,6 +193,7 @@ class Trace:
                 pending += node.operands
         reads = Counter(operand.id for node in missing for operand in node.operands)
         for node in (node for node in self._keys if node in missing):
+            check_stop(self.stop)
             results = self._compute(node, [live[v.id] if v else None for v in node.inputs], {})
             self.cache.put(self._keys[node], results)
             for output, result in zip(node.outputs, results, strict=True):

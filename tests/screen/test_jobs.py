@@ -1,0 +1,34 @@
+import threading
+import time
+
+from onetui.runtime.context import check_stop
+from support.driving import driving
+
+
+def until_set(began, released):
+    def job(stop):
+        began.set()
+        while not released.is_set():
+            check_stop(stop)
+            time.sleep(0.001)
+        return "finished"
+
+    return job
+
+
+async def test_a_newer_request_stops_a_background_job_and_no_other():
+    began, released, answers = threading.Event(), threading.Event(), []
+    async with driving() as driver:
+        jobs = driver.screen.jobs
+        jobs.start("other", until_set(threading.Event(), released), answers.append)
+        jobs.start("work", until_set(began, threading.Event()), answers.append, urgent=False)
+        while not began.is_set():
+            await driver.pilot.pause(0.01)
+        jobs.start("work", lambda stop: "newer", answers.append, urgent=False)
+        for _ in range(500):
+            if not answers:
+                await driver.pilot.pause(0.01)
+        released.set()
+        assert answers == ["newer"]
+        await driver.press()
+        assert answers == ["newer", "finished"]
