@@ -7,8 +7,6 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
-from flatbuffers import flexbuffers
-
 from onetui.ir import limits
 from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Node
@@ -21,6 +19,8 @@ def flex_options(node: Node) -> Mapping[str, Any]:
 
 @functools.lru_cache(64)
 def decoded_options(data: bytes) -> Mapping[str, Any]:
+    from flatbuffers import flexbuffers  # slow to import, and few models need it
+
     left = len(data)
 
     # Not flexbuffers.Loads: offsets may share a target, so a few bytes could unfold without end.

@@ -25,13 +25,14 @@ def _leave(status: int) -> None:
 
 
 def _run() -> int:
-    gc.set_threshold(50_000)  # imports and graphs are many lasting objects; rescanning them is slow
+    gc.set_threshold(100_000)  # imports and graphs are many lasting objects, slow to scan again
     sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a pool that we never use
     try:
         from onetui.cli import main
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    gc.freeze()
     return main()
 
 

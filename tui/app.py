@@ -8,12 +8,14 @@ from rich.text import Text
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.screen import Screen
 from textual.worker import Worker
 
 from onetui.samples import SAMPLES, Sample
 from onetui.subject import Subject
 from onetui.tui.dialogs import Choice
 from onetui.tui.explorer import Explorer
+from onetui.tui.jobs import give_way
 from onetui.tui.style import THEMES, styles_of
 from onetui.tui.typeahead import Typeahead
 from onetui.workbench import Workbench
@@ -37,20 +39,24 @@ class OneTui(App[None], inherit_bindings=False):
         self.set_reactive(App.theme, f"onetui-{theme}")
         self.stylesheet.set_variables(self.get_css_variables())
 
+    def get_default_screen(self) -> Screen[None]:
+        """A blank screen under the explorer would have the style sheets parsed once more."""
+        return Explorer(self._bench) if self._bench else super().get_default_screen()
+
     def on_mount(self) -> None:
-        self.start()
+        self.call_later(self.start)  # while the app mounts, a frame is drawn only to be dropped
         _: Worker[None] = self.run_worker(self.typeahead.run)
 
     async def on_event(self, event: events.Event) -> None:
         typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if typed and getattr(event, "key", "") != "ctrl+c":
+            give_way()
             self.typeahead.add(event)
         else:
             await super().on_event(event)
 
     def start(self) -> None:
         if self._bench:
-            self.push_screen(Explorer(self._bench))
             return
         styles = styles_of(self)
         choices = [

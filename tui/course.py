@@ -86,11 +86,14 @@ class Course(OneTui):
         self.lesson, self.number = lesson, 0
         self._pressed: list[str] = []  # since the step began; a click counts as ""
 
+    def get_default_screen(self) -> Screen[None]:
+        return Screen()  # explorers come and go above it
+
     def start(self) -> None:
         self.screen_change_signal.subscribe(self, self._add_panel)
         self.set_interval(0.1, self._notice)
         if self._bench:
-            super().start()
+            self.push_screen(Explorer(self._bench))
         else:
             self._offer_lessons()
 
@@ -121,7 +124,7 @@ class Course(OneTui):
         self._bench = Workbench(Subject.open(lesson.settings))
         self.lesson = lesson
         self._go_to(0)
-        super().start()
+        self.push_screen(Explorer(self._bench))
 
     def _add_panel(self, screen: Screen[object]) -> None:
         if self.lesson and screen in self.screen_stack[1:] and not screen.query(LessonPanel):

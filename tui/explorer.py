@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from rich.text import Text
 from textual import events
@@ -18,7 +18,7 @@ from onetui.ir import Node
 from onetui.ir.text.literals import printable
 from onetui.model import History
 from onetui.sessions.bookmarks import return_to
-from onetui.tui.actions import actions
+from onetui.tui.actions import Action, actions
 from onetui.tui.actions.comparing import keep_compared, open_comparison
 from onetui.tui.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.ir_pane import IrPane
@@ -39,7 +39,7 @@ class Explorer(WorkingScreen[None]):
     AUTO_FOCUS = "IrPane"
 
     def __init__(self, bench: Workbench) -> None:
-        super().__init__(actions().values())
+        super().__init__()
         self.bench, self.debugger = bench, Debugger(bench)
         self.reloader = Reloader(self)
         self.query_text = ""
@@ -49,6 +49,9 @@ class Explorer(WorkingScreen[None]):
         self._front: Widget = self.ir
         self._waiting: list[Callable[[], None]] = []
         self._outputs_of: object = None
+
+    def offered(self) -> Iterable[Action]:
+        return actions().values()
 
     def compose(self) -> ComposeResult:
         yield self.title_bar

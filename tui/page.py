@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
 from rich.text import Text
@@ -75,9 +75,12 @@ class Page(WorkingScreen[T]):
     TERMS: ClassVar[Sections] = {}  # what its help explains besides keys
 
     def __init__(self) -> None:
-        super().__init__(self.KEYS)
+        super().__init__()
         self.key_bar = KeyBar()
         self.message = Text()  # in place of the hints, until the next key
+
+    def offered(self) -> Iterable[Action]:
+        return self.KEYS
 
     def on_mount(self) -> None:
         self.set_interval(0.1, self._show_progress)

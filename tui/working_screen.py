@@ -21,10 +21,12 @@ def key_of(event: events.Key) -> str:
 class WorkingScreen(Closable[T], inherit_bindings=False):
     ALLOW_SELECT = False
 
-    def __init__(self, offered: Iterable[Action]) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.jobs = Jobs(self, self.report)
-        self._offered = list(offered)
+
+    def offered(self) -> Iterable[Action]:
+        raise NotImplementedError
 
     def say(self, message: str, *, bad: bool = False) -> None:
         raise NotImplementedError
@@ -40,15 +42,14 @@ class WorkingScreen(Closable[T], inherit_bindings=False):
             self.report(error)
 
     def press(self, key: str) -> bool:
-        found = next((each for each in self._offered if key in each.keys), None)
+        found = next((each for each in self.offered() if key in each.keys), None)
         if found:
-            self.jobs.give_way()
             self.attempt(lambda: found.run(self))
         return found is not None
 
     def offer_actions(self) -> None:
         room = max(min(44, self.size.width - 12), 0)
-        choices = [(f"{each.title:{room}} {each.key_names}", each) for each in self._offered]
+        choices = [(f"{each.title:{room}} {each.key_names}", each) for each in self.offered()]
         choose(self, "Action", choices, lambda chosen: chosen.run(self))
 
     def on_key(self, event: events.Key) -> None:

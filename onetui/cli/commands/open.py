@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
 from dataclasses import replace
 
@@ -45,6 +46,7 @@ def command(
         from onetui.tui.app import OneTui
 
         app = OneTui(bench, theme)
+        gc.freeze()  # or each full collection would scan the modules and the model, as a key waits
         app.run()
         sys.exit(app.return_code)
     elif bench:
