@@ -9,7 +9,8 @@ cdef extern from "output.h" nogil:
     ctypedef enum Rounding:
         CLAMPED_FLOAT, RAW_INT32, FIXED_POINT, DOUBLE_SCALE, FLOAT_SCALE
     ctypedef struct Codes:
-        int32_t low, high, zero_point
+        pass
+    Codes codes_between(int32_t low, int32_t high, int32_t zero_point)
     ctypedef struct Output:
         Rounding rounding
         const void* bias
@@ -33,6 +34,7 @@ cdef extern from "stage.h" nogil:
     size_t packed_size(const Packing*)
     ctypedef struct StageKernels:
         Stage floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32
+        void (*stack)(char*, const char**, size_t, int) noexcept nogil
         void (*repeat)(char*, size_t, size_t) noexcept nogil
         void (*pack)(const Packing*, char*, const char*) noexcept nogil
     const StageKernels* stage_kernels(int isa)
@@ -80,6 +82,7 @@ cdef class Layer(Kernel):
 
     cdef const char* per_channel(self, values, dtype) except NULL
     cdef prepare_output(self, bias, rounding, scales, zero_point, low, high)
+    cdef read_quads(self, bias, weight_sums)
     cdef size_t reserve(self, size_t size) noexcept
     cdef expect_weights(self, size_t groups)
     cdef void receive_weights(self, const Call* call, size_t groups) noexcept nogil

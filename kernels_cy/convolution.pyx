@@ -1,4 +1,4 @@
-"""Convolution and depthwise convolution over channels-last images, in float32 and in integers."""
+"""Convolution over channels-last images, in float32 and in integers."""
 
 import numpy as np
 
@@ -9,21 +9,6 @@ from libc.string cimport memcpy, memset
 
 from onetui.kernels_cy.kernel cimport Call, Kernel
 from onetui.kernels_cy.threads cimport Part, split as split_work
-
-
-cdef extern from "depthwise.h" nogil:
-    ctypedef struct Depthwise:
-        Operands operands
-        size_t width, channels, tap_rows, tap_columns, stride, dilation
-        size_t before, source_width, first_inside, end_inside
-        const char* weights
-        Output output
-    ctypedef struct DepthwiseKernels:
-        void (*row)(const Depthwise*, const char**, char*) noexcept nogil
-    const DepthwiseKernels* depthwise_kernels(int isa)
-
-cdef enum:
-    NARROW = 10  # in narrower rows, pixels at the edges would cost more than a padded copy
 
 
 cdef Axis to_axis(window):
@@ -101,7 +86,7 @@ cdef class Layer(Kernel):
         output.bias = self.per_channel(bias, np.float32 if floats else np.int32)
         output.low, output.high = low - zero_point, high - zero_point
         if output.rounding > RAW_INT32:
-            output.codes = Codes(int(low - zero_point), int(high - zero_point), zero_point)
+            output.codes = codes_between(int(low - zero_point), int(high - zero_point), zero_point)
         if output.rounding == FIXED_POINT:
             multiplier, exponent = split(scales)
             if exponent.max() > 30:
@@ -124,6 +109,13 @@ cdef class Layer(Kernel):
             self.batch * self.rows.size * self.columns.size * self.channels * self.source_size,
             self.batch * self.rows.steps * self.columns.steps * self.filters * self.target_size,
         )
+
+    cdef read_quads(self, bias, weight_sums):
+        """The input stays in bytes, so its zero comes off in the bias, which is returned."""
+        cdef int offset = gemm_kernels(self.isa).quad_offset
+        self.flip ^= offset
+        self.padding_byte = self.zero - offset
+        return bias - self.padding_byte * weight_sums
 
     cdef size_t reserve(self, size_t size) noexcept:
         """Adds to the scratch, and says where the addition starts."""
@@ -189,10 +181,7 @@ cdef class Convolution(Layer):
             self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.shorts, np.int16
         elif micro.has_quads and fit_quads(weights, micro.quad_pair_limit):
             self.gemm.operands, self.stage, dtype = INT8_QUADS, stages.to_uint8, np.int8
-            # The input stays in bytes, so its zero comes off in the bias.
-            self.flip ^= micro.quad_offset
-            self.padding_byte = self.zero - micro.quad_offset
-            bias = bias - self.padding_byte * weights.sum((1, 2, 3), dtype=np.int64)
+            bias = self.read_quads(bias, weights.sum((1, 2, 3), dtype=np.int64))
         else:
             self.gemm.operands, self.stage, dtype = INT16_PAIRS, stages.to_int16, np.int16
         self.staged_size = np.dtype(dtype).itemsize
@@ -289,118 +278,4 @@ cdef class Convolution(Layer):
             )
             gemm.first_channel += gemm.columns
             gemm.weights += self.group_weights
-        return 0
-
-
-cdef class DepthwiseConvolution(Layer):
-    """Reads floats where they lie if it can. Otherwise it keeps a ring of the staged rows under
-    the filter, so the copy stays in cache."""
-
-    cdef Depthwise layer
-    cdef size_t multiplier, line
-    cdef bint in_place
-
-    def prepare(self, weights, bias, low, high, rounding="fixed_point", scales=1.0, zero_point=0):
-        """`weights` is [1, rows, columns, filters]; integers are centred on zero."""
-        cdef size_t lanes = gemm_kernels(self.isa).lanes
-        self.prepare_output(bias, rounding, scales, zero_point, low, high)
-        cdef bint exact = self.source_size == 1 and self.output.rounding == FIXED_POINT
-        exact = exact and 255 * np.abs(weights).sum((0, 1, 2), np.int64).max() < 2**24
-        if exact:
-            weights = weights.astype(np.float32)
-        elif self.source_size != 4:
-            weights = weights.astype(np.int32) & 0xffff
-        taps = padded_to(weights.reshape(self.rows.taps * self.columns.taps, self.filters), lanes)
-        self.layer.weights = self.keep(taps.reshape(len(taps), -1, lanes).transpose(1, 0, 2))
-        self.prepare_rows(exact)
-
-    def prepare_without_weights(self, depth, low, high):
-        """For floats only. Each call brings the input, the weights and a bias."""
-        cdef size_t lanes = gemm_kernels(self.isa).lanes
-        self.prepare_output(0, None, 1.0, 0, low, high)
-        self.prepare_rows(False)
-        taps = self.rows.taps * self.columns.taps
-        self.packing = Packing(4, taps, self.filters, False, lanes, lanes)
-        self.expect_weights(1)
-
-    cdef prepare_rows(self, bint exact_in_floats):
-        cdef const StageKernels* stages = stage_kernels(self.isa)
-        cdef Axis columns = self.columns
-        if self.source_size == 4:
-            self.layer.operands, self.stage = FLOATS, stages.floats
-        elif exact_in_floats:
-            self.layer.operands, self.stage = WHOLE_FLOATS, stages.to_float
-        elif self.source_size == 2:
-            self.layer.operands, self.stage = INT16_PAIRS, stages.shorts_to_int32
-        else:
-            self.layer.operands, self.stage = INT16_PAIRS, stages.to_int32
-        self.staged_size, self.multiplier = 4, self.filters // self.channels
-        self.layer.output = self.output
-        self.layer.width, self.layer.channels = self.columns.steps, self.filters
-        self.layer.tap_rows, self.layer.tap_columns = self.rows.taps, self.columns.taps
-        self.layer.stride, self.layer.dilation = columns.stride, columns.dilation
-        self.in_place = (
-            self.source_size == 4 and self.multiplier == 1 and columns.steps >= NARROW
-            and self.channels % gemm_kernels(self.isa).lanes == 0
-        )
-        self.layer.source_width, self.layer.end_inside = columns.padded, columns.steps
-        if self.in_place:
-            self.layer.before, self.layer.source_width = columns.before, columns.size
-            self.layer.first_inside = (columns.before + columns.stride - 1) // columns.stride
-            room = max(columns.before + columns.size - columns.span + columns.stride, 0)
-            self.layer.end_inside = max(room // columns.stride, <ptrdiff_t>self.layer.first_inside)
-            self.layer.end_inside = min(self.layer.end_inside, self.layer.width)
-        self.line = (4 * self.filters * self.columns.padded + 2 * SLACK - 1) // SLACK * SLACK
-        self.scratch_size = self.rows.span * self.line + self.rows.taps * sizeof(char*)
-
-    cdef void repeat_channels(self, char* row) noexcept nogil:
-        """Spreads a staged row, in place, so that each filter finds its channel under it."""
-        stage_kernels(self.isa).repeat(row, self.columns.padded * self.channels, self.multiplier)
-
-    cdef void part(self, const Call* call, size_t first, size_t end, char* ring) noexcept nogil:
-        """A piece is a row of the result."""
-        cdef Axis rows = self.rows
-        cdef const char** taps = <const char**>(ring + rows.span * self.line)
-        cdef size_t source_line = self.columns.size * self.channels * self.source_size
-        cdef size_t image_size = rows.size * source_line
-        cdef size_t index, row_size = self.columns.steps * self.filters * self.target_size
-        cdef char* target = call.data[3 if self.packed_at else 1]
-        cdef const char* source = call.data[0] + first // rows.steps * image_size
-        cdef char* slot
-        cdef ptrdiff_t top, row, tap, staged = 0, step = first % rows.steps
-        cdef Depthwise layer = self.layer
-        if self.packed_at:
-            layer.weights = call.scratch + self.packed_at
-            layer.output.bias = call.scratch + self.bias_at
-        if self.in_place and rows.padded != rows.size:
-            memset(ring, 0, source_line)
-        for index in range(first, end):
-            if step == rows.steps:
-                step, staged, source = 0, 0, source + image_size
-            top = step * rows.stride
-            if self.in_place:
-                for tap in range(rows.taps):
-                    row = top + tap * rows.dilation - rows.before
-                    taps[tap] = source + row * source_line if 0 <= row < rows.size else ring
-            else:
-                for row in range(max(staged, top), top + rows.span):
-                    slot = ring + row % rows.span * self.line
-                    self.stage_row(slot, source, row)
-                    if self.multiplier > 1:
-                        self.repeat_channels(slot)
-                for tap in range(rows.taps):
-                    taps[tap] = ring + (top + tap * rows.dilation) % rows.span * self.line
-            step, staged = step + 1, top + rows.span
-            depthwise_kernels(self.isa).row(&layer, taps, target + index * row_size)
-
-    cdef int run(self, const Call* call) noexcept nogil:
-        cdef size_t pieces = self.batch * self.rows.steps
-        cdef size_t vectors = self.columns.steps * self.filters // gemm_kernels(self.isa).lanes
-        cdef size_t work = pieces * vectors * (2 * self.rows.taps * self.columns.taps + 8)
-        if self.packed_at:
-            self.receive_weights(call, 1)
-        split_work(
-            <Part>DepthwiseConvolution.part, <void*>self, call, pieces, work,
-            call.scratch, self.scratch_size,
-        )
         return 0

@@ -45,6 +45,7 @@ endforeach
 modules = [
   'chain',
   'convolution',
+  'depthwise',
   'matmul',
   'recurrent',
   'rescale',

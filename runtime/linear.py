@@ -15,7 +15,8 @@ from onetui.ir import Array, DType, InvalidNode, TensorType, Value, require
 from onetui.ir.geometry import CLAMPS, Window
 from onetui.ir.limits import check_type, require_table
 from onetui.kernels_cy.chain import Chain, Pick
-from onetui.kernels_cy.convolution import Convolution, DepthwiseConvolution, Layer
+from onetui.kernels_cy.convolution import Convolution, Layer
+from onetui.kernels_cy.depthwise import DepthwiseConvolution
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.matmul import PlainProduct
 from onetui.kernels_cy.rescale import (

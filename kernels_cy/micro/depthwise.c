@@ -6,6 +6,11 @@
 // What is known at compile time of a square, undilated filter; zeros for any other.
 typedef struct { int side, stride; } Known;
 
+// Each row of quads stands for four.
+INLINE int rows_of(Operands operands, int side) {
+  return operands == INT8_QUADS ? (side + 3) / 4 : side;
+}
+
 INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Known known,
                    const char *const *rows, char *target, size_t first) {
   const size_t size = element_size(rounding), channels = d->channels, pixel = 4 * channels;
@@ -26,7 +31,7 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
     }
     if (known.side) {
       // Neighbouring windows overlap, so each column is loaded once for all of them.
-      _Pragma("GCC unroll 3") for (int i = 0; i < known.side; i++) {
+      _Pragma("GCC unroll 3") for (int i = 0; i < rows_of(operands, known.side); i++) {
         const char *source = rows[i] + at;
         vi32 w[5];
         UNROLL for (int j = 0; j < known.side; j++, weights += 4 * LANES) w[j] = load_i32(weights);
@@ -57,7 +62,8 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
 INLINE void one_pixel(const Depthwise *d, Operands operands, Rounding rounding, int side,
                       const char *const *rows, char *target, size_t x) {
   const size_t size = element_size(rounding), channels = d->channels, pixel = 4 * channels;
-  const size_t tap_rows = side ? side : d->tap_rows, tap_columns = side ? side : d->tap_columns;
+  const size_t tap_rows = side ? rows_of(operands, side) : d->tap_rows;
+  const size_t tap_columns = side ? side : d->tap_columns;
   const size_t left = x * d->stride - d->before, dilation = d->dilation; // it may wrap around
   const char *weights = d->weights;
   for (size_t channel = 0; channel < channels; channel += LANES) {
@@ -91,13 +97,15 @@ INLINE void whole_row(const Depthwise *d, Operands operands, Rounding rounding, 
   static __attribute__((noinline)) void name(const Depthwise *restrict d,                      \
                                              const char *const *restrict rows,                 \
                                              char *restrict target) {                          \
-    whole_row(d, operands, rounding, (Known){side, stride}, rows, target);                     \
+    if (operands != INT8_QUADS || HAS_DOT_QUADS)                                               \
+      whole_row(d, operands, rounding, (Known){side, stride}, rows, target);                   \
   }
 #define COMMON_ROWS(name, operands, rounding)                                                  \
   ROW(name##_3_1, operands, rounding, 3, 1) ROW(name##_3_2, operands, rounding, 3, 2)          \
   ROW(name##_5_1, operands, rounding, 5, 1) ROW(name##_any, operands, rounding, 0, 0)          \
   static void name(const Depthwise *d, const char *const *rows, char *target) {                \
-    const size_t side = d->tap_rows == d->tap_columns && d->dilation == 1 ? d->tap_rows : 0;   \
+    const int square = d->tap_rows == rows_of(operands, d->tap_columns);                       \
+    const size_t side = square && d->dilation == 1 ? d->tap_columns : 0;                       \
     if (side == 3 && d->stride == 1) name##_3_1(d, rows, target);                              \
     else if (side == 3 && d->stride == 2) name##_3_2(d, rows, target);                         \
     else if (side == 5 && d->stride == 1) name##_5_1(d, rows, target);                         \
@@ -105,12 +113,14 @@ INLINE void whole_row(const Depthwise *d, Operands operands, Rounding rounding, 
   }
 COMMON_ROWS(floats, FLOATS, CLAMPED_FLOAT)
 COMMON_ROWS(whole_floats, WHOLE_FLOATS, FIXED_POINT)
+COMMON_ROWS(quads, INT8_QUADS, FIXED_POINT)
 ROW(raw, INT16_PAIRS, RAW_INT32, 0, 0)
 ROW(fixed_point, INT16_PAIRS, FIXED_POINT, 0, 0)
 ROW(double_scale, INT16_PAIRS, DOUBLE_SCALE, 0, 0)
 ROW(float_scale, INT16_PAIRS, FLOAT_SCALE, 0, 0)
 
 static void row(const Depthwise *d, const char *const *rows, char *target) {
+  if (d->operands == INT8_QUADS) return quads(d, rows, target);
   switch (d->output.rounding) {
     case CLAMPED_FLOAT: return floats(d, rows, target);
     case FIXED_POINT: return (d->operands == WHOLE_FLOATS ? whole_floats : fixed_point)(d, rows, target);

@@ -3,7 +3,9 @@
 #include "output.h"
 
 typedef struct {
-  Operands operands; // floats, or INT16_PAIRS with a zero in the upper half of each weight
+  // INT16_PAIRS have a zero in the upper half of each weight. INT8_QUADS hold four rows of the
+  // image, and count as one of `tap_rows`.
+  Operands operands;
   size_t width, channels;
   size_t tap_rows, tap_columns, stride, dilation;
   size_t before, source_width; // columns of padding that the rows lack, and columns that they have

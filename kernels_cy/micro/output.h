@@ -6,7 +6,16 @@
 typedef enum { FLOATS, WHOLE_FLOATS, INT16_PAIRS, INT8_QUADS } Operands;
 
 // The bounds of a byte result, relative to its zero point.
-typedef struct { int32_t low, high, zero_point; } Codes;
+typedef struct {
+  int32_t low, high, zero_point;
+  uint32_t low_pair, range_quad, least_quad; // repeated over a lane, so that one load spreads them
+} Codes;
+
+static inline Codes codes_between(int32_t low, int32_t high, int32_t zero_point) {
+  if (low > high) low = high;
+  return (Codes){low, high, zero_point, (uint16_t)low * 0x10001u,
+                 (uint8_t)(high - low) * 0x1010101u, (uint8_t)(low + zero_point) * 0x1010101u};
+}
 
 typedef enum {
   CLAMPED_FLOAT,
@@ -56,13 +65,17 @@ INLINE size_t element_size(Rounding rounding) { return rounding <= RAW_INT32 ? 4
 
 // (x · q + 2^30) >> 32, in 64 bits.
 INLINE vi32 high_multiply(vi32 x, vi32 q) {
-#if LANES == 8
-  typedef uint64_t halves __attribute__((vector_size(32)));
-  const __m256i x_odd = _mm256_shuffle_epi32((__m256i)x, 0xf5);
-  const __m256i q_odd = _mm256_shuffle_epi32((__m256i)q, 0xf5);
-  const halves even = (halves)_mm256_mul_epi32((__m256i)x, (__m256i)q) + (1 << 30);
-  const halves odd = (halves)_mm256_mul_epi32(x_odd, q_odd) + (1 << 30);
+#if LANES > 4
+  typedef uint64_t halves __attribute__((vector_size(4 * LANES)));
+  const native_int x_odd = X86(shuffle_epi32)((native_int)x, 0xf5);
+  const native_int q_odd = X86(shuffle_epi32)((native_int)q, 0xf5);
+  const halves even = (halves)X86(mul_epi32)((native_int)x, (native_int)q) + (1 << 30);
+  const halves odd = (halves)X86(mul_epi32)(x_odd, q_odd) + (1 << 30);
+#if LANES == 16
+  return (vi32)_mm512_mask_shuffle_epi32((__m512i)odd, 0x5555, (__m512i)even, 0xf5);
+#else
   return (vi32)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xaa);
+#endif
 #else
   return rounding_high_multiply(x, q) >> 1;
 #endif
@@ -72,22 +85,31 @@ INLINE void store_code(char *target, vi32 steps, size_t count, const Codes *c) {
   store_8(target, clamp_i32(steps, splat_i32(c->low), splat_i32(c->high)) + c->zero_point, count);
 }
 
-// Two whole vectors, which share the work.
-INLINE void store_codes(char *first, vi32 a, char *second, vi32 b, const Codes *c) {
-#if LANES == 8
-  __m256i both = _mm256_packs_epi32((__m256i)a, (__m256i)b);
-  both = _mm256_max_epi16(both, _mm256_set1_epi16(c->low));
-  both = _mm256_min_epi16(both, _mm256_set1_epi16(c->high));
-  both = _mm256_shuffle_epi8(both, _mm256_set1_epi64x(0x0e0c0a0806040200));
-  __m128i bytes = _mm_unpacklo_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
-  bytes = _mm_add_epi8(bytes, _mm_set1_epi8(c->zero_point));
-  memcpy(first, &bytes, 8);
-  memcpy(second, (char *)&bytes + 8, 8);
+#if LANES > 4
+// The codes of four vectors, side by side. Counted from the least code, they saturate as they pack.
+INLINE vi32 packed_codes(const vi32 steps[4], const Codes *c) {
+  const native_int low = (native_int)splat_at(&c->low_pair);
+  native_int halves[2];
+  UNROLL for (int i = 0; i < 2; i++) {
+    halves[i] = X86(packs_epi32)((native_int)steps[2 * i], (native_int)steps[2 * i + 1]);
+    halves[i] = X86(subs_epi16)(halves[i], low);
+  }
+  native_int bytes = X86(packus_epi16)(halves[0], halves[1]);
+  bytes = X86(min_epu8)(bytes, (native_int)splat_at(&c->range_quad));
+  return in_order(X86(add_epi8)(bytes, (native_int)splat_at(&c->least_quad)));
+}
+
+// One of those four. Only AVX-512 can store fewer than all of its codes.
+INLINE void store_quarter(char *target, vi32 codes, int index, size_t count) {
+#if LANES == 16
+  const __m128i quarter = ((union { vi32 all; __m128i part[4]; }){codes}).part[index];
+  if (count >= LANES) memcpy(target, &quarter, LANES);
+  else _mm_mask_storeu_epi8(target, (1u << count) - 1, quarter);
 #else
-  store_code(first, a, LANES, c);
-  store_code(second, b, LANES, c);
+  memcpy(target, (char *)&codes + index * LANES, LANES);
 #endif
 }
+#endif
 
 INLINE vi32 requantize(const Output *o, Rounding rounding, vi32 sum, size_t channel) {
   if (rounding == FIXED_POINT) {
@@ -122,6 +144,12 @@ INLINE vi32 requantize_rectified(const Output *o, vi32 sum, size_t channel) {
 INLINE void finish(const Output *o, Operands operands, Rounding rounding, const Sum *sums, int rows,
                    int vectors, size_t channel, size_t tail, char *target, size_t stride) {
 #define PLACE(r, v) (target + (r) * stride + (v) * LANES * element_size(rounding))
+#define STORE_FOURS(count)                                                      \
+  UNROLL for (int first = 0; first < rows * vectors; first += 4) {              \
+    const vi32 codes = packed_codes(results + first, &o->codes);                \
+    UNROLL for (int i = first; i < first + 4; i++)                              \
+      store_quarter(PLACE(i / vectors, i % vectors), codes, i - first, count);  \
+  }
   vi32 results[MOST_SUMS];
   EACH_SUM {
     const Sum sum = sums[r * vectors + v];
@@ -142,14 +170,17 @@ INLINE void finish(const Output *o, Operands operands, Rounding rounding, const 
       store_32(PLACE(r, v), results[r * vectors + v], LANES);
   } else if (rounding <= RAW_INT32) {
     EACH_SUM store_32(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES);
-  } else if (rows % 2 == 0 && __builtin_expect(tail >= LANES, 1)) {
-    EACH_SUM if (r % 2 == 0)
-      store_codes(PLACE(r, v), results[r * vectors + v], PLACE(r + 1, v),
-                  results[(r + 1) * vectors + v], &o->codes);
+#if LANES > 4
+  } else if (rows * vectors % 4 == 0 && __builtin_expect(tail >= LANES, 1)) {
+    STORE_FOURS(LANES)
+  } else if (rows * vectors % 4 == 0 && LANES == 16) {
+    STORE_FOURS(i % vectors == vectors - 1 ? tail : LANES)
+#endif
   } else {
     EACH_SUM store_code(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES,
                         &o->codes);
   }
+#undef STORE_FOURS
 #undef PLACE
 }
 #endif

@@ -30,6 +30,35 @@ static void shorts_to_int32(char *restrict target, const char *restrict source, 
   }
 }
 
+// Four vectors of lanes, from a vector of bytes in each row.
+INLINE void stack_block(char *restrict lanes, const char *const rows[4], size_t at, int flip) {
+#if LANES == 16
+  // Unpacking works within each 16 bytes. The order that undoes it is its own inverse.
+  __m512i r[4];
+  UNROLL for (int i = 0; i < 4; i++) r[i] = (__m512i)in_order((__m512i)load_i32(rows[i] + at));
+  const __m512i first[2] = {_mm512_unpacklo_epi8(r[0], r[1]), _mm512_unpackhi_epi8(r[0], r[1])};
+  const __m512i second[2] = {_mm512_unpacklo_epi8(r[2], r[3]), _mm512_unpackhi_epi8(r[2], r[3])};
+  UNROLL for (int i = 0; i < 4; i++) {
+    const __m512i quads = i % 2 ? _mm512_unpackhi_epi16(first[i / 2], second[i / 2])
+                                : _mm512_unpacklo_epi16(first[i / 2], second[i / 2]);
+    store_32(lanes + 4 * (at + i * LANES), (vi32)quads ^ flip * 0x1010101, LANES);
+  }
+#else
+  for (size_t k = at; k < at + 4 * LANES; k++)
+    UNROLL for (int i = 0; i < 4; i++) lanes[4 * k + i] = rows[i][k] ^ flip;
+#endif
+}
+
+static void stack(char *restrict lanes, const char *const sources[4], size_t count, int flip) {
+  const char *const rows[4] = {sources[0], sources[1], sources[2], sources[3]};
+  if (count < 4 * LANES) {
+    for (size_t k = 0; k < 4 * count; k++) lanes[k] = rows[k % 4][k / 4] ^ flip;
+    return;
+  }
+  for (size_t at = 0; at < count; at += 4 * LANES)
+    stack_block(lanes, rows, MIN(at, count - 4 * LANES), flip);
+}
+
 static void repeat(char *lanes, size_t count, size_t times) {
   while (count--) {
     const vi32 copies = splat_at(lanes + 4 * count);
@@ -89,4 +118,4 @@ static void pack(const Packing *p, char *target, const char *source) {
 }
 
 const StageKernels FOR_THIS_ISA(stage_kernels) = {
-    floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32, repeat, pack};
+    floats, to_uint8, to_int16, to_int32, to_float, shorts, shorts_to_int32, stack, repeat, pack};

@@ -23,6 +23,8 @@ typedef struct {
   Stage to_float;  // centred on zero
   Stage shorts;    // int16, as they are
   Stage shorts_to_int32;
+  // Makes a lane of the bytes at each place in four rows.
+  void (*stack)(char *lanes, const char *const rows[4], size_t count, int flip);
   // Repeats each of `count` 32-bit lanes, in place.
   void (*repeat)(char *lanes, size_t count, size_t times);
   // Lays a matrix of 4-byte or 2-byte elements out as the weights of gemm.h.

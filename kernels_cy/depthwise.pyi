@@ -1,0 +1,3 @@
+from onetui.kernels_cy.convolution import Layer
+
+class DepthwiseConvolution(Layer): ...
