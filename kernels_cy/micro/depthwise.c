@@ -6,28 +6,36 @@
 // What is known at compile time of a square, undilated filter; zeros for any other.
 typedef struct { int side, stride; } Known;
 
+// GCC would rather load a vector again for each of its uses.
+INLINE vi32 in_register(vi32 x) {
+#if LANES > 4 && !defined(EMULATE_AVX512)
+  __asm__("" : "+v"(x));
+#endif
+  return x;
+}
+
 // Each row of quads stands for four.
 INLINE int rows_of(Operands operands, int side) {
   return operands == INT8_QUADS ? (side + 3) / 4 : side;
 }
 
 INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Known known,
-                   const char *const *rows, char *target, size_t first) {
+                   const char *const *rows, char *target, size_t first, int count) {
   const size_t size = element_size(rounding), channels = d->channels, pixel = 4 * channels;
   const size_t stride = known.side ? known.stride : d->stride;
   const char *weights = d->weights;
   size_t at = (first * stride - d->before) * pixel;
   target += first * channels * size;
   for (size_t channel = 0; channel < channels; channel += LANES, at += 4 * LANES) {
-    Sum sums[PIXELS];
-    UNROLL for (int p = 0; p < PIXELS; p++) sums[p] = bias_at(&d->output, operands, channel);
+    Sum sums[MOST_SUMS];
+    UNROLL for (int p = 0; p < count; p++) sums[p] = bias_at(&d->output, operands, channel);
     // These loads and stores hop between pixels, so what the next ones need is asked for in order.
     if (operands == FLOATS) {
-      const size_t done = PIXELS * 4 * channel, next = PIXELS * pixel + AHEAD;
-      prefetch(target + next + done, PIXELS * 4 * LANES);
+      const size_t done = count * 4 * channel, next = count * pixel + AHEAD;
+      prefetch(target + next + done, count * 4 * LANES);
       UNROLL for (int i = known.side - known.stride; i < known.side; i++)
         prefetch(rows[i] + at - 4 * channel + known.stride * (next + done),
-                 known.stride * PIXELS * 4 * LANES);
+                 known.stride * count * 4 * LANES);
     }
     if (known.side) {
       // Neighbouring windows overlap, so each column is loaded once for all of them.
@@ -35,9 +43,9 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
         const char *source = rows[i] + at;
         vi32 w[5];
         UNROLL for (int j = 0; j < known.side; j++, weights += 4 * LANES) w[j] = load_i32(weights);
-        UNROLL for (int column = 0; column < (PIXELS - 1) * known.stride + known.side; column++) {
-          const vi32 x = load_i32(source + column * pixel);
-          UNROLL for (int p = 0; p < PIXELS; p++) {
+        _Pragma("GCC unroll 20") for (int column = 0; column < (count - 1) * known.stride + known.side; column++) {
+          const vi32 x = in_register(load_i32(source + column * pixel));
+          UNROLL for (int p = 0; p < count; p++) {
             const int j = column - p * known.stride;
             if (j >= 0 && j < known.side) sums[p] = accumulate(operands, x, w[j], sums[p]);
           }
@@ -48,12 +56,12 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
         const char *source = rows[i] + at;
         for (size_t j = d->tap_columns; j--; source += d->dilation * pixel, weights += 4 * LANES) {
           const vi32 w = load_i32(weights);
-          UNROLL for (int p = 0; p < PIXELS; p++)
+          UNROLL for (int p = 0; p < count; p++)
             sums[p] = accumulate(operands, load_i32(source + p * stride * pixel), w, sums[p]);
         }
       }
     }
-    finish(&d->output, operands, rounding, sums, PIXELS, 1, channel, channels - channel,
+    finish(&d->output, operands, rounding, sums, count, 1, channel, channels - channel,
            target + channel * size, channels * size);
   }
 }
@@ -83,9 +91,12 @@ INLINE void whole_row(const Depthwise *d, Operands operands, Rounding rounding, 
                       const char *const *rows, char *target) {
   const size_t first = d->first_inside, end = d->end_inside;
   for (size_t x = 0; x < d->width;) {
-    if (x >= first && x + 1 < end && end - first >= PIXELS) {
+    if (REGISTERS == 32 && known.side && x >= first && x + 2 * PIXELS <= end) {
+      pixels(d, operands, rounding, known, rows, target, x, 2 * PIXELS);
+      x += 2 * PIXELS;
+    } else if (x >= first && x + 1 < end && end - first >= PIXELS) {
       x = MIN(x, end - PIXELS); // the last group moves back, and computes a pixel or two again
-      pixels(d, operands, rounding, known, rows, target, x);
+      pixels(d, operands, rounding, known, rows, target, x, PIXELS);
       x += PIXELS;
     } else {
       one_pixel(d, operands, rounding, known.side, rows, target, x++);
