@@ -114,38 +114,58 @@ cdef class Program:
         self.steps = <Step*>address(self.tables[0], self.tables[0].nbytes)
         self.arguments = <size_t*>address(self.tables[1], self.tables[1].nbytes)
 
-    def run(self, Arena arena not None, list seconds=None):
-        """The index of the kernel that failed, or −1. Each one's time is added to `seconds`."""
+    cdef char** locate(self, Arena arena) except NULL:
+        """The address of each argument. The caller frees them."""
         if arena.size < self.extent:
             raise ValueError("the arena is too small for this program")
+        cdef char** data = <char**>malloc((self.argument_count + 1) * sizeof(char*))
+        if data == NULL:
+            raise MemoryError
+        cdef size_t i, base = <size_t>arena.data
+        for i in range(self.argument_count):
+            data[i] = <char*>(self.arguments[2 * i] * base + self.arguments[2 * i + 1])
+        return data
+
+    cdef Py_ssize_t once(self, char* arena, char** data, int64_t* clock) noexcept nogil:
+        cdef Call call
+        cdef size_t i
+        call.scratch = arena + self.scratch
+        for i in range(self.count):
+            if clock:
+                clock[i] = nanoseconds()
+            call.data = data + self.steps[i].first_argument
+            call.upcoming = arena + self.steps[i].upcoming
+            call.upcoming_size = self.steps[i].upcoming_size
+            if (<Kernel>self.steps[i].kernel).run(&call):
+                return i
+        if clock:
+            clock[self.count] = nanoseconds()
+        return -1
+
+    def run(self, Arena arena not None, list seconds=None):
+        """The index of the kernel that failed, or −1. Each one's time is added to `seconds`."""
         cdef int64_t* clock = NULL
         if seconds is not None:
             readings = np.zeros(self.count + 1, np.int64)
             clock = <int64_t*>address(readings, readings.nbytes)
-        cdef char** data = <char**>malloc((self.argument_count + 1) * sizeof(char*))
-        if data == NULL:
-            raise MemoryError
-        cdef Call call
-        cdef size_t i
-        cdef Py_ssize_t failed = -1
-        call.scratch = arena.data + self.scratch
+        cdef char** data = self.locate(arena)
+        cdef Py_ssize_t failed
         with nogil:
-            for i in range(self.argument_count):
-                data[i] = <char*>(
-                    self.arguments[2 * i] * <size_t>arena.data + self.arguments[2 * i + 1]
-                )
-            for i in range(self.count):
-                if clock:
-                    clock[i] = nanoseconds()
-                call.data = data + self.steps[i].first_argument
-                call.upcoming = arena.data + self.steps[i].upcoming
-                call.upcoming_size = self.steps[i].upcoming_size
-                if (<Kernel>self.steps[i].kernel).run(&call):
-                    failed = i
-                    break
-            if clock:
-                clock[self.count] = nanoseconds()
+            failed = self.once(arena.data, data, clock)
         free(data)
         if clock:
             seconds.extend((np.diff(readings) * 1e-9).tolist())
         return failed
+
+    def repeat(self, Arena arena not None, flag, double seconds):
+        """Runs until the byte `flag` is zero or the time is up: `run`'s result, and how often."""
+        cdef const char* going = address(flag, 1)
+        cdef char** data = self.locate(arena)
+        cdef int64_t end = nanoseconds() + <int64_t>(seconds * 1e9)
+        cdef Py_ssize_t failed = -1, turns = 0
+        with nogil:
+            while failed < 0 and going[0] and (turns == 0 or nanoseconds() < end):
+                failed = self.once(arena.data, data, NULL)
+                turns += 1
+        free(data)
+        return failed, turns

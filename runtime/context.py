@@ -57,12 +57,12 @@ class Context:
         """Runs a subgraph for a control-flow op."""
         from onetui.runtime.plan import execute  # plans hold control-flow ops in turn
 
-        self.count_call()
+        self.count_calls(1)
         frame = execute(graph, arrays, self)
         return [frame[value.id] for value in graph.outputs]
 
-    def count_call(self) -> None:
+    def count_calls(self, count: int) -> None:
         self.check_stop()
-        self.called += 1
+        self.called += count
         if self.called > limits.CALLS:
             raise Error(f"a loop does not end; the limit is {limits.CALLS:,} runs of subgraphs")

@@ -3,65 +3,142 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, Graph, require
-from onetui.runtime.context import Context
+from onetui.ir import Array, Graph, Node, require
+from onetui.kernels_cy.kernel import Kernel
+from onetui.kernels_cy.program import Pool, Program
+from onetui.kernels_cy.strided import StridedCopy
+from onetui.runtime.context import Context, RunError
+from onetui.runtime.memory.places import Block
 from onetui.runtime.plan import plan_for
 
+_Call: TypeAlias = tuple[Node | None, Kernel, list[Array]]
+_BETWEEN_CHECKS = 0.002  # seconds of native turns, after which it sees whether to stop
 
-def repeat(cond: Graph, body: Graph, arrays: Sequence[Array], context: Context) -> list[Array]:
-    may_be_steady = cond.is_pure and body.is_pure  # state may hold on to a view
-    while True:
-        (going,) = context.call(cond, arrays)
+
+class Loop:
+    """For operands of one set of shapes."""
+
+    def __init__(self, cond: Graph, body: Graph) -> None:
+        self._cond, self._body = cond, body
+        self._may_be_steady = cond.is_pure and body.is_pure  # state may hold on to a view
+        self._idle: list[_Steady] = []  # a thread takes one for itself
+
+    def __call__(self, context: Context, *operands: Array) -> list[Array]:
+        arrays = list(operands)
+        try:
+            steady = self._idle.pop()
+        except IndexError:
+            # The body is planned only once it is sure to run: it may not fit these shapes.
+            if not self._goes_on(arrays, context):
+                return arrays
+            if (found := self._steady(arrays)) is None:
+                while self._goes_on(arrays := context.call(self._body, arrays), context):
+                    pass
+                return arrays
+            steady = found
+        results = steady.run(arrays, context)
+        self._idle.append(steady)
+        return results
+
+    def _goes_on(self, arrays: Sequence[Array], context: Context) -> bool:
+        (going,) = context.call(self._cond, arrays)
         require(going.size == 1, "cond must give one element")
-        if not going.item():
-            return list(arrays)
-        if may_be_steady and (results := _steadily(cond, body, arrays, context)) is not None:
-            return results
-        may_be_steady, arrays = False, context.call(body, arrays)
+        return bool(going.item())
+
+    def _steady(self, arrays: Sequence[Array]) -> _Steady | None:
+        if self._may_be_steady:
+            test, turn = _Resident(self._cond, arrays), _Resident(self._body, arrays)
+            if test.is_fixed and turn.is_fixed and turn.can_feed_itself:
+                return _Steady(test, turn)
+        self._may_be_steady = False
+        return None
 
 
 class _Resident:
     """A graph with one frame for all of its runs."""
 
-    def __init__(self, graph: Graph, arrays: Sequence[Array], context: Context) -> None:
-        plan = plan_for(graph, arrays)
-        self._steps, self._frame = plan.steps, plan.frame(arrays, context)
+    def __init__(self, graph: Graph, arrays: Sequence[Array]) -> None:
+        self.plan = plan = plan_for(graph, arrays)
+        self._frame = plan.frame(arrays, Context())
         ends = [plan.places.current(value) for value in (*graph.inputs, *graph.outputs)]
         self.is_fixed = all(v.id in plan.places.slots or v.constant for v in ends)
         views = [self._frame[value.id] for value in ends] if self.is_fixed else []
         self.inputs, self.outputs = views[: len(graph.inputs)], views[len(graph.inputs) :]
+        read = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
+        self.read = [index for index, value in enumerate(graph.inputs) if value.id in read]
 
-    def run(self) -> None:
-        self._frame.context.count_call()
-        for step in self._steps:
+    @property
+    def changing(self) -> list[int]:
+        pairs = enumerate(zip(self.inputs, self.outputs, strict=True))
+        return [index for index, (old, new) in pairs if not np.may_share_memory(old, new)]
+
+    @property
+    def can_feed_itself(self) -> bool:
+        """Not if its shapes change, or it swaps its values around."""
+        forms = [[(a.shape, a.dtype) for a in side] for side in (self.inputs, self.outputs)]
+        return forms[0] == forms[1] and not any(
+            np.may_share_memory(self.outputs[i], old) for i in self.changing for old in self.inputs
+        )
+
+    def run(self, context: Context) -> None:
+        context.count_calls(1)
+        self._frame.context = context
+        for step in self.plan.steps:
             step(self._frame)
 
+    def calls(self) -> list[_Call]:
+        """Its kernels, each with the very bytes that it works on."""
 
-def _steadily(
-    cond: Graph, body: Graph, arrays: Sequence[Array], context: Context
-) -> list[Array] | None:
-    """The results of a loop that runs at least once, or None if its shapes may change."""
-    test, turn = _Resident(cond, arrays, context), _Resident(body, arrays, context)
-    forms = [[(a.shape, a.dtype) for a in side] for side in (turn.inputs, turn.outputs)]
-    if not (test.is_fixed and turn.is_fixed and forms[0] == forms[1]):
-        return None
-    changing = [
-        index
-        for index, (old, new) in enumerate(zip(turn.inputs, turn.outputs, strict=True))
-        if not np.may_share_memory(old, new)
-    ]
-    if any(np.may_share_memory(turn.outputs[i], old) for i in changing for old in turn.inputs):
-        return None  # it swaps its values around
-    read = {v.id for node in cond.nodes for v in node.operands} | {cond.outputs[0].id}
-    copies = [(turn.inputs[i], turn.outputs[i]) for i in changing]
-    copies += [(test.inputs[i], turn.inputs[i]) for i in changing if cond.inputs[i].id in read]
-    while True:
-        turn.run()
-        for target, source in copies:
+        def located(argument: Block | Array) -> Array:
+            if isinstance(argument, Block):
+                return np.ndarray(argument.size, np.uint8, self._frame.arena, argument.offset)
+            return argument
+
+        return [(node, kernel, [*map(located, at)]) for node, kernel, at in self.plan.calls]
+
+
+class _Steady:
+    """If every op has a kernel, many turns are one native call."""
+
+    def __init__(self, test: _Resident, turn: _Resident) -> None:
+        self._test, self._turn, changing = test, turn, turn.changing
+        self._copies = [(turn.inputs[i], turn.outputs[i]) for i in changing]
+        self._copies += [(test.inputs[i], turn.inputs[i]) for i in changing if i in test.read]
+        self._program = None
+        if test.plan.is_native and turn.plan.is_native and test.outputs[0].dtype == bool:
+            copies = [_copying(target, source) for target, source in self._copies]
+            self._calls = [*turn.calls(), *copies, *test.calls()]
+            self._program = Program([call[1:] for call in self._calls], 0)
+            room = max((kernel.scratch_size for _, kernel, _ in self._calls), default=0)
+            self._scratch = Pool(room).take()
+
+    def run(self, arrays: Sequence[Array], context: Context) -> list[Array]:
+        test, turn, going = self._test, self._turn, self._test.outputs[0]
+        for target, source in zip(turn.inputs, arrays, strict=True):
             target[...] = source
-        test.run()
-        if not test.outputs[0].item():
-            return turn.inputs
+        for index in test.read:
+            test.inputs[index][...] = arrays[index]
+        test.run(context)
+        while going.item():
+            if self._program:
+                failed, turns = self._program.repeat(self._scratch, going, _BETWEEN_CHECKS)
+                if failed >= 0:
+                    node, kernel, _ = self._calls[failed]
+                    assert node is not None  # a copy cannot fail
+                    raise RunError(node, kernel.failure)
+                context.count_calls(2 * turns)
+            else:
+                turn.run(context)
+                for target, source in self._copies:
+                    target[...] = source
+                test.run(context)
+        return [array.copy() for array in turn.inputs]
+
+
+def _copying(target: Array, source: Array) -> _Call:
+    away, to = (np.empty(target.nbytes, np.uint8) for _ in range(2))
+    return None, StridedCopy([away, to], [(to, away)]), [np.asarray(source, order="C"), target]

@@ -39,14 +39,14 @@ class Task(NamedTuple):
 
 
 Step: TypeAlias = Callable[[Frame], None]
-_KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
+KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
 
 
 class Plan:
     def __init__(self, graph: Graph, shapes: Sequence[tuple[int, ...]]) -> None:
         self.places = places = Places()
         self.tasks: list[Task] = []
-        self._pending: list[Step | list[_KernelCall]] = []
+        self._pending: list[Step | list[KernelCall]] = []
         self._input_ids = [value.id for value in graph.inputs]
         for value, shape in zip(graph.inputs, shapes, strict=True):
             places.place(value.with_type(value.type.with_shape(shape)), 0)
@@ -62,7 +62,9 @@ class Plan:
         places.keep(graph.values.values())
         self._size = lay_out(places.blocks)
         rows = [row for row in self._pending if isinstance(row, list)]
-        scratch = max((kernel.scratch_size for row in rows for _, kernel, _ in row), default=0)
+        self.calls = [call for row in rows for call in row]
+        self.is_native = len(rows) == len(self._pending)
+        scratch = max((kernel.scratch_size for _, kernel, _ in self.calls), default=0)
         require_memory(self._size + scratch, "keeping every tensor of a run")
         self._pool = Pool(self._size + scratch)
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
@@ -175,7 +177,7 @@ class Plan:
             self._pending.append([])
         self._pending[-1].append((origin, native.kernel, arguments))  # type: ignore[union-attr]
 
-    def _program(self, row: list[_KernelCall]) -> Step:
+    def _program(self, row: list[KernelCall]) -> Step:
         calls = [
             (kernel, [a.offset if isinstance(a, Block) else a for a in arguments])
             for _, kernel, arguments in row

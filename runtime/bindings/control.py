@@ -5,7 +5,7 @@ from __future__ import annotations
 from onetui.ir import Array, Node
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
-from onetui.runtime.loops import repeat
+from onetui.runtime.loops import Loop
 
 
 @kernel("if")
@@ -18,10 +18,7 @@ def branch(node: Node) -> Binding:
 
 @kernel("while")
 def loop(node: Node) -> Binding:
-    def run(context: Context, *inputs: Array) -> list[Array]:
-        return repeat(node["cond"], node["body"], inputs, context)
-
-    return Function(run, contextual=True)
+    return Function(Loop(node["cond"], node["body"]), contextual=True)
 
 
 @kernel("call_once")

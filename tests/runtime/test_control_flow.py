@@ -1,6 +1,7 @@
 import gc
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,6 +53,34 @@ def test_nested_loops_keep_a_shape_that_does_not_change():
     model = model_from(lambda b, i, x: loop(b, i, x, inner), COUNTER, PAIR)
     assert model.module.main.outputs[0].dims == (2,)
     assert model.run({"x0": 2, "x1": [1, 2]}).outputs[0].tolist() == [64, 128]
+
+
+def test_a_steady_loop_starts_afresh_and_leaves_earlier_runs_alone():
+    model = model_from(lambda b, i, x: loop(b, i, x, lambda b, x: b.add(x, 1.0)), COUNTER, PAIR)
+    counts = [0, 3, 0, 200_000, 1]
+    runs = [model.run({"x0": count, "x1": [index, 0]}) for index, count in enumerate(counts)]
+    assert [run.outputs[0].tolist() for run in runs] == [[i + n, n] for i, n in enumerate(counts)]
+
+
+def test_threads_may_share_a_steady_loop():
+    model = model_from(lambda b, i, x: loop(b, i, x, lambda b, x: b.add(x, 1.0)), COUNTER, PAIR)
+    counts = range(20_000, 20_016)
+    with ThreadPoolExecutor(4) as pool:
+        assert [got[0] for got in pool.map(lambda n: model(n, [0, 0]), counts)] == list(counts)
+
+
+def test_a_steady_loop_names_the_op_that_fails_and_runs_again():
+    cond = graph_of(lambda b, i, x: b.less(i, 3), COUNTER, PAIR)
+    body = graph_of(
+        lambda b, i, x: (b.add(i, 1), b.add(x, b.gather([1.0, 2.0], b.sub(2, i)))), COUNTER, PAIR
+    )
+    model = model_from(
+        lambda b, i, x: b.results("while", i, x, cond=cond, body=body)[1], COUNTER, PAIR
+    )
+    for _ in range(2):
+        assert model(1, [0, 1]).tolist() == [3, 4]
+        with pytest.raises(onetui.Error, match=r"^gather %\d+: an index is outside"):
+            model(0, [0, 1])
 
 
 def test_an_endless_loop_over_constants_can_be_stopped():
