@@ -17,6 +17,24 @@ ctypedef fused Summand:
     uint32_t
     uint64_t
 
+ctypedef fused Index:
+    int32_t
+    int64_t
+
+
+cdef inline bint widen(
+    const Index* _type, const char* indices, size_t* positions, size_t count, size_t end
+) noexcept nogil:
+    """The usual case of `Indexed.locate`, in a loop with no branch."""
+    cdef Index index
+    cdef size_t i
+    cdef bint inside = True
+    for i in range(count):
+        memcpy(&index, indices + i * sizeof(Index), sizeof(Index))
+        positions[i] = <size_t>index
+        inside &= <size_t>index < end
+    return inside
+
 
 cdef class Indexed(Kernel):
     """Turns `count` tuples of coordinates into positions among the cells of the axes `dims`."""
@@ -53,6 +71,10 @@ cdef class Indexed(Kernel):
     cdef bint locate(self, const char* indices, size_t* positions) noexcept nogil:
         cdef size_t i, axis, position
         cdef int64_t index
+        if self.rank == 1 and self.is_signed and self.index_size >= 4:
+            if self.index_size == 4:
+                return widen(<const int32_t*>NULL, indices, positions, self.count, self.cells)
+            return widen(<const int64_t*>NULL, indices, positions, self.count, self.cells)
         for i in range(self.count):
             position = 0
             for axis in range(self.rank):

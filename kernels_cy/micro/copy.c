@@ -108,6 +108,27 @@ PLANE(transpose_4) {
         }
 }
 
+#if LANES == 16
+// The same, a cache line at a time. Four rounds of zipping row i with row i + 8 transpose a tile.
+PLANE(transpose_lines) {
+  const Plane p = *plane;
+  for (ptrdiff_t top = 0; top < p.rows; top += TILE)
+    for (ptrdiff_t left = 0; left < p.columns; left += TILE) {
+      const ptrdiff_t row = MIN(top, p.rows - TILE), column = MIN(left, p.columns - TILE);
+      vi32 lines[2][TILE];
+      UNROLL FOR(i, TILE) lines[0][i] = load_i32(SOURCE(row, column + i));
+      UNROLL FOR(round, 4) UNROLL FOR(i, TILE / 2) {
+        const vi32 a = lines[round % 2][i], b = lines[round % 2][i + TILE / 2];
+        vi32 *zipped = &lines[!(round % 2)][2 * i];
+#define ZIP(n) n, n + 16, n + 1, n + 17, n + 2, n + 18, n + 3, n + 19
+        zipped[0] = __builtin_shufflevector(a, b, ZIP(0), ZIP(4));
+        zipped[1] = __builtin_shufflevector(a, b, ZIP(8), ZIP(12));
+      }
+      UNROLL FOR(i, TILE) store_32(TARGET(row + i, column), lines[0][i], LANES);
+    }
+}
+#endif
+
 static CopyPlane choose_transpose(const Plane *p) {
   static const CopyPlane interleave[2][3] = {{interleave_1_2, interleave_1_3, interleave_1_4},
                                              {interleave_4_2, interleave_4_3, interleave_4_4}};
@@ -118,6 +139,9 @@ static CopyPlane choose_transpose(const Plane *p) {
     return interleave[wide][p->columns - 2];
   if (p->rows >= 2 && p->rows <= 4 && p->source_column == p->rows * p->unit)
     return separate[wide][p->rows - 2];
+#if LANES == 16
+  if (wide && MIN(p->rows, p->columns) >= TILE) return transpose_lines;
+#endif
   return !wide ? elements_1 : MIN(p->rows, p->columns) >= 4 ? transpose_4 : elements_4;
 }
 
