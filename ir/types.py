@@ -169,12 +169,14 @@ class TensorType:
 
     def admits(self, shape: Shape | None) -> bool:
         """Whether some tensor could have both this type's shape and `shape`."""
-        if self.shape is None or shape is None:
+        if self.shape is None or shape is None or shape == self.shape:
             return True
-        return len(shape) == len(self.shape) and all(
-            a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)
-            for a, b in zip(self.shape, shape, strict=True)
-        )
+        if len(shape) != len(self.shape):
+            return False
+        for a, b in zip(self.shape, shape, strict=True):  # every run asks, and all() is slower
+            if not (a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)):
+                return False
+        return True
 
     def real(self, stored: Array) -> Array:
         """`stored` as real numbers if this type is quantized, else as it is."""

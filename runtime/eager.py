@@ -15,6 +15,7 @@ from onetui.runtime.context import Context, RunError
 
 _REMEMBERED_BINDINGS = 16
 _REMEMBERED_COPIES = 256  # a loop slices anew in each turn, and such bindings hold no weights
+_SEQUENCES = (list, tuple)
 # What a failure to bind or run may raise.
 FAILURES = (Error, ValueError, LookupError, ArithmeticError, MemoryError)
 
@@ -51,7 +52,7 @@ class NodeRunner:
     def _binding(self, arrays: Sequence[Array | None]) -> tuple[Node, Binding]:
         while True:
             key = tuple(
-                None if array is None else digest(array) if index in self._needed else array.shape
+                None if array is None else _content(array) if index in self._needed else array.shape
                 for index, array in enumerate(arrays)
             )
             if found := self._bound.get(key):
@@ -80,6 +81,12 @@ class NodeRunner:
             return value
         data = Constant(array.copy()) if index in self._needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
+
+
+def _content(array: Array) -> object:
+    """Equal for equal arrays. Most are a few sizes or axes, which are not worth hashing."""
+    small = array.nbytes <= 64 and not array.dtype.hasobject
+    return (array.shape, array.tobytes()) if small else digest(array)
 
 
 def _copies(binding: Binding) -> bool:
@@ -114,7 +121,7 @@ def call_function(
 ) -> list[Array]:
     with np.errstate(all="ignore"):
         found = function.call(context, *arrays) if function.contextual else function.call(*arrays)
-    listed = found if isinstance(found, list | tuple) else [found]
+    listed = found if isinstance(found, _SEQUENCES) else [found]
     results = [np.asarray(result) for result in listed[: len(node.outputs)]]
     for value, result in zip(node.outputs, results, strict=True):
         if result.dtype != value.dtype.numpy or not value.type.admits(result.shape):

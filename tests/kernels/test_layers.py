@@ -90,6 +90,17 @@ def test_layers_match_litert(make, types):
         assert_matches_litert(make(rng, types))
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("types", [FLOAT, INT8, UINT8, INT4])
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+def test_the_usual_depthwise_filters_at_every_width(types, side, stride):
+    rng = np.random.default_rng(0)
+    for width, channels in [(3, 5), (5, 8), (9, 16), (13, 24), (23, 32), (30, 7), (41, 80)]:
+        shapes = (1, 6, width, channels), (1, side, side, channels)
+        attrs = {"stride": [stride, stride], "padding": "same", "depth_multiplier": 1}
+        assert_matches_litert(layer(rng, "depthwise_conv_2d", types, *shapes, 3, **attrs))
+
+
 def test_dense_layers_may_write_int16():
     for rng in seeds(CASES):
         assert_matches_litert(dense(rng, UINT8, dtype=DType.I16))
