@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_LONG_ROW = 1024
+_SHORT_ROW, _MANY_ROWS, _LONG_ROW = 8, 32, 1024
 
 
 class Axis(NamedTuple):
@@ -20,6 +21,13 @@ def repeats(axes: Sequence[Axis]) -> int:
         return 1
     most = min(_LONG_ROW // max(row.size, 1), outer.size // 8)
     return next((count for count in range(most, 0, -1) if outer.size % count == 0), 1)
+
+
+def has_short_rows(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> bool:
+    """Whether a walk would spend its time between rows rather than in them."""
+    row, *outer = axes = merged_axes(shapes, result)
+    many = math.prod(axis.size for axis in outer) >= _MANY_ROWS
+    return many and 0 < row.size * repeats(axes) < _SHORT_ROW
 
 
 def merged_axes(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> list[Axis]:

@@ -40,6 +40,7 @@ cdef class Chain(Kernel):
             if not len(arrays) == len(kernel.sizes) <= MOST_ARRAYS:
                 raise ValueError("a step has the wrong number of arrays")
             self.kept.append(kernel)
+            self.failure = self.failure or kernel.failure
             link = self.links + <size_t>number
             link.kernel, link.count = <void*><Kernel?>kernel, len(arrays)
             self.scratch_size = max(self.scratch_size, kernel.scratch_size)

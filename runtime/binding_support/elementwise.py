@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,8 +11,12 @@ import numpy as np
 from onetui.ir import Array, Builder, DType, Graph, Node, Value, require
 from onetui.ir.builder import expansion
 from onetui.ir.dtypes import FLOATS
+from onetui.kernels_cy.broadcast import has_short_rows
+from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.fixed_point import split
+from onetui.kernels_cy.kernel import Kernel
+from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.binding import Native
 
 COMPLEX = (DType.C64, DType.C128)
@@ -28,7 +33,20 @@ def looped(
     values = [*node.operands, node.output]
     shapes = shapes or [value.dims for value in values]
     *operands, result = ((s, v.dtype.numpy.itemsize) for s, v in zip(shapes, values, strict=True))
-    return Native(Elementwise(loop, operands, result, **parameters), tuple(range(len(operands))))
+    reads = tuple(range(len(operands)))
+    if "constants" in parameters or not has_short_rows(shapes[:-1], shapes[-1]):
+        return Native(Elementwise(loop, operands, result, **parameters), reads)
+    # Stretching the small operands first costs less than a call for every few elements.
+    whole = result[0]
+    names = {i: f"{i}" for i in reads if math.prod(shapes[i]) != math.prod(whole)}
+    copies = [(_stretching(values[i], shapes[i], whole), i, name) for i, name in names.items()]
+    flat = Elementwise(loop, [(whole, size) for _, size in operands], result, **parameters)
+    return Native(Chain(*copies, (flat, *(names.get(i, i) for i in reads), len(reads))), reads)
+
+
+def _stretching(value: Value, shape: tuple[int, ...], whole: tuple[int, ...]) -> Kernel:
+    source, target = (np.empty(each, value.dtype.numpy) for each in (shape, whole))
+    return StridedCopy([source, target], [(target, source)])
 
 
 def applied(loop: str, array: Array, dtype: Any, **parameters: Any) -> Array:

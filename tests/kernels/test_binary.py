@@ -182,6 +182,21 @@ def test_many_short_rows():
         np.testing.assert_array_equal(evaluate("select_v2", a > 0, a, b), np.where(a > 0, a, b))
 
 
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize(
+    "shapes", [[(20, 9, 2), (20, 1, 2)], [(50, 3), (50, 1)], [(7, 1, 5), (9, 1)]], ids=str
+)
+def test_rows_of_a_few_elements(shapes):
+    rng = np.random.default_rng(0)
+    a, b = (random_array(rng, F32, shape) for shape in shapes)
+    np.testing.assert_array_equal(evaluate("sub", b, a), b - a)
+    np.testing.assert_array_equal(evaluate("select_v2", b > 0, a, b), np.where(b > 0, a, b))
+    types = [TensorType(I8, shape, quantization(rng, I8, 4)) for shape in shapes]
+    check(one_op("mul", *types, quant=types[0].quant), *(random_array(rng, I8, s) for s in shapes))
+    with pytest.raises(Error, match="division by zero"):
+        evaluate("div", np.ones(shapes[0], "i4"), np.zeros(shapes[1], "i4"))
+
+
 def test_strings():
     a, b = np.array([[b"a"], [b"bc"]], object), np.array([b"a", b"b", b"bc"], object)
     assert evaluate("equal", a, b).tolist() == [[True, False, False], [False, False, True]]
