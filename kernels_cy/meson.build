@@ -6,6 +6,7 @@ c_args += '-fno-trapping-math'  # or GCC does not vectorize loops that compare o
 
 # Every file in micro/ is compiled once per instruction set; processor.h chooses at run time.
 micro_sources = files(
+  'micro/blockwise.c',
   'micro/cell.c',
   'micro/copy.c',
   'micro/depthwise.c',
@@ -43,6 +44,7 @@ foreach isa, flags : instruction_sets
 endforeach
 
 modules = [
+  'blockwise',
   'chain',
   'convolution',
   'depthwise',

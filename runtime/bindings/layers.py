@@ -10,14 +10,17 @@ import numpy as np
 from onetui.ir import Array, DType, Node, Value, require
 from onetui.ir.geometry import Window
 from onetui.ir.ops.layers import convolution_windows
+from onetui.kernels_cy.blockwise import BlockwiseProduct
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate
+from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.linear import BYTES, Filters, Habits, Sweep, linear, with_rounded_input
 from onetui.runtime.quantized import activation_range
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
+_LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits
 _CURVES = ("tanh", "sign_bit")  # of these layers, LiteRT applies them to hybrid dense ones alone
 
 
@@ -92,6 +95,8 @@ def dense(node: Node) -> Binding:
     sweep = sweep_of(node)
     if node["weights_format"] == "default" and _float_weights_arrive_late(node):
         return _with_late_weights(node, sweep)
+    if packed := _in_four_bits(node, sweep):
+        return Native(packed)
     filters, habits = filters_of(node)
     layer = linear(sweep, filters, input, result, node["act"], habits)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
@@ -99,6 +104,26 @@ def dense(node: Node) -> Binding:
     elif input.dtype is DType.F32 and weights.dtype.kind != "f" and node["act"] in _CURVES:
         layer = Chain((layer, 0, 1), (Activate(node["act"], result.type.size), 1, 1))
     return _with_workspace(node, layer) if len(node.outputs) > 1 else Native(layer)
+
+
+def _in_four_bits(node: Node, sweep: Sweep) -> Kernel | None:
+    """For blockwise weights as converters write them. Any others are expanded to floats."""
+    input, weights, quant = node.input(0), node.input(1), node.input(1).type.quant
+    if (input.dtype, weights.dtype, len(node.outputs)) != (DType.F32, DType.I4, 1):
+        return None
+    if not (quant and quant.block and quant.axis == 1) or quant.per_tensor:
+        return None
+    plain = node["weights_format"] == "default" and not quant.zero_points.any()
+    if not plain or quant.block % 8 or sweep.channels % quant.block or quant.block > _LONGEST_BLOCK:
+        return None
+    scales = quant.laid_out(quant.scales, weights.dims)[1]
+    bias = Filters.bias_of(node.optional(2), len(scales), input.dtype)
+    bounds = activation_range(node["act"], node.output)
+    product = BlockwiseProduct(sweep.batch, weights.array.astype(np.int8), scales, bias, *bounds)
+    return Chain(
+        (QuantizeRows(sweep.batch, sweep.channels, True), 0, "codes", "scales"),
+        (product, "codes", "scales", 1),
+    )
 
 
 def _float_weights_arrive_late(node: Node) -> bool:

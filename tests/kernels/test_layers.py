@@ -179,14 +179,29 @@ def test_float64_agrees_with_float32(make):
 
 @pytest.mark.usefixtures("isa")
 def test_blockwise_weights_match_litert():
-    for rng in seeds(4):
-        b, (rows, units, blocks) = Builder(), rng.integers([1, 4, 1], [6, 20, 4]).tolist()
+    for rng in seeds(8):
+        b, (rows, units, blocks) = Builder(), rng.integers([1, 4, 1], [11, 80, 4]).tolist()
         scales = rng.uniform(0.01, 0.1, units * blocks).astype("f2")
         codes = rng.integers(-8, 8, (units, 32 * blocks)).astype(DType.I4.numpy)
         weights = constant(codes, Quantization(scales, axis=1, block=32))
         x = b.input(TensorType(DType.F32, (rows, 32 * blocks)))
         model = built(b, b.fully_connected(x, weights, weights_of(rng, DType.F32, units)))
         assert_matches_litert(model, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize(("block", "zero"), [(8, 0), (24, 0), (12, 0), (16, 3)])
+def test_blocks_of_any_size_and_zero_point(block, zero):
+    rng, b = np.random.default_rng(0), Builder()
+    x = rng.integers(0, 256, (5, 48)).astype("f4")
+    x[:, 0] = 255  # so that quantizing a row loses nothing
+    scales = 2.0 ** rng.integers(-3, 2, (37, 48 // block))
+    codes = rng.integers(-8, 8, (37, 48))
+    quant = Quantization(scales, np.full(scales.size, zero), axis=1, block=block)
+    weights = constant(codes.astype(DType.I4.numpy), quant)
+    y = b.fully_connected(b.input(TensorType(DType.F32, x.shape)), weights, act="relu")
+    expected = np.maximum(x @ ((codes - zero) * scales.repeat(block, 1)).T, 0)
+    np.testing.assert_array_equal(built(b, y)(x), expected)
 
 
 @pytest.mark.parametrize(("padding", "taps"), [(1, 2), (1, 4), (2, 3)])

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from onetui.ir import Builder, DType, Error, TensorType
+from onetui.ir import Builder, DType, Error, Quantization, TensorType, constant
 from onetui.kernels_cy.threads import helped, set_own_limit, set_usual_limit
 from onetui.model import Model
 from onetui.runtime.binding import bind
@@ -62,6 +62,14 @@ def test_layers_keep_their_bits(name, types):
 @pytest.mark.parametrize("types", [UINT8, HYBRID])
 def test_other_types_keep_their_bits(types):
     assert_same_bits(large("many pixels", types))
+
+
+def test_blockwise_layers_keep_their_bits():
+    b, rng = Builder(), np.random.default_rng(0)
+    quant = Quantization(rng.uniform(0.01, 0.1, 1301 * 32), axis=1, block=32)
+    weights = constant(rng.integers(-8, 8, (1301, 1024)).astype(DType.I4.numpy), quant)
+    x = b.input(TensorType(DType.F32, (9, 1024)))
+    assert_same_bits(built(b, b.fully_connected(x, weights)))
 
 
 @pytest.mark.usefixtures("isa")
