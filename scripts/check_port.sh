@@ -18,6 +18,7 @@ shift
 work=$PWD/build/$port
 python=$PWD/.venv/bin/python
 option=
+chosen=
 
 # Unpacks Debian's arm64 Python beside the build, and leaves the system's packages alone.
 fetch_arm64() {
@@ -71,6 +72,7 @@ avx512) option=-Demulate_avx512=true ;;
 clang) export CC=clang ;;
 neon)
     option=--cross-file=$work/cross.ini python=$work/root/usr/bin/emulated-python
+    chosen='not forked_child' # QEMU 7.2 aborts when a process with threads forks
     [ -x "$python" ] || fetch_arm64
     ;;
 *) echo "there is no port $port" >&2 && exit 2 ;;
@@ -93,5 +95,5 @@ from onetui.kernels_cy import kernel
 assert kernel.__file__.startswith(os.environ["PYTHONPATH"]), kernel.__file__
 print("instruction sets:", *kernel.instruction_sets())
 END
-[ $# -gt 0 ] || set -- -m pytest -q tests/kernels
+[ $# -gt 0 ] || set -- -m pytest -q tests/kernels -k "$chosen"
 exec "$python" "$@"

@@ -23,12 +23,15 @@
 WIDENING(cvtepi8_epi32, int8_t, int32_t)
 WIDENING(cvtepu8_epi32, uint8_t, int32_t)
 WIDENING(cvtepi16_epi32, int16_t, int32_t)
+WIDENING(cvtepu8_epi16, uint8_t, int16_t)
+#undef _mm512_cvtepu8_epi16
 #undef _mm512_cvtepi8_epi32
 #undef _mm512_cvtepu8_epi32
 #undef _mm512_cvtepi16_epi32
 #define _mm512_cvtepi8_epi32(x) emulated_cvtepi8_epi32((VECTOR_OF(int8_t, 16))(x))
 #define _mm512_cvtepu8_epi32(x) emulated_cvtepu8_epi32((VECTOR_OF(uint8_t, 16))(x))
 #define _mm512_cvtepi16_epi32(x) emulated_cvtepi16_epi32((VECTOR_OF(int16_t, 32))(x))
+#define _mm512_cvtepu8_epi16(x) emulated_cvtepu8_epi16((VECTOR_OF(uint8_t, 32))(x))
 
 // Conversions of floats are the 256-bit instruction twice, which keeps their corner cases.
 typedef union { __m512 floats; __m512i ints; __m256 float_half[2]; __m256i int_half[2]; } Halves;
@@ -74,6 +77,21 @@ EMULATED uint16_t emulated_testn_epi32_mask(__m512i a, __m512i b) {
   return mask;
 }
 
+EMULATED __m512i emulated_shuffle_epi32(__m512i x, int order) {
+  VECTOR_OF(int32_t, 64) from = (VECTOR_OF(int32_t, 64))x, to;
+  for (int i = 0; i < 16; i++) to[i] = from[i / 4 * 4 + (order >> i % 4 * 2 & 3)];
+  return (__m512i)to;
+}
+
+EMULATED void emulated_store_bytes(void *p, uint16_t mask, __m128i x) {
+  for (int i = 0; i < 16; i++)
+    if (mask >> i & 1) ((char *)p)[i] = ((char *)&x)[i];
+}
+
+#undef _mm512_shuffle_epi32
+#undef _mm512_mask_shuffle_epi32
+#undef _mm512_mask_srli_epi16
+#undef _mm_mask_storeu_epi8
 #undef _mm512_cvtps_epi32
 #undef _mm512_cvtph_ps
 #undef _mm512_cvtps_ph
@@ -81,6 +99,12 @@ EMULATED uint16_t emulated_testn_epi32_mask(__m512i a, __m512i b) {
 #undef _mm512_mask_storeu_epi32
 #undef _mm512_mask_cvtepi32_storeu_epi8
 #undef _mm512_testn_epi32_mask
+#define _mm512_shuffle_epi32 emulated_shuffle_epi32
+#define _mm512_mask_shuffle_epi32(other, mask, x, order) \
+  _mm512_mask_blend_epi32(mask, other, emulated_shuffle_epi32(x, order))
+#define _mm512_mask_srli_epi16(other, mask, x, bits) \
+  _mm512_mask_blend_epi16(mask, other, _mm512_srli_epi16(x, bits))
+#define _mm_mask_storeu_epi8 emulated_store_bytes
 #define _mm512_cvtps_epi32 emulated_cvtps_epi32
 #define _mm512_cvtph_ps emulated_cvtph_ps
 #define _mm512_cvtps_ph emulated_cvtps_ph

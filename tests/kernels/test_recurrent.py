@@ -1,5 +1,3 @@
-import platform
-
 import numpy as np
 import pytest
 
@@ -8,13 +6,11 @@ from onetui.ir import Builder, DType, Quantization, TensorType, Value, constant
 from onetui.ir.graph import provisional_id
 from support import assert_matches_litert, assert_same, built, seeds
 from support.layer_cases import activations, weights_of
+from support.marks import on_x86
 
 F32, I8, I16 = DType.F32, DType.I8, DType.I16
 CASES = 12
 ACTS = ["tanh", "tanh", "none", "relu", "relu6", "relu_n1_to_1"]
-on_x86 = pytest.mark.skipif(
-    platform.machine() != "x86_64", reason="LiteRT's rounding here depends on the processor"
-)
 
 
 def variable(shape, dtype=F32, quant=None):
@@ -156,6 +152,7 @@ def integer_bias(rng):
     return lambda size: constant(rng.integers(-3000, 3000, size, "i4"), Quantization(1e-4))
 
 
+@on_x86
 @pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("op", ["lstm", "unidirectional_sequence_lstm"])
 def test_integer_lstm_matches_litert(op):

@@ -3,11 +3,19 @@ import pytest
 
 from onetui.ir import DType
 from support import seeds
+from support.marks import on_x86
 from support.single_op import QUANTIZED, check, elements, ours, quantization
 
 
-@pytest.mark.parametrize("op", ["resize_bilinear", "resize_nearest_neighbor"])
-@pytest.mark.parametrize("dtype", [DType.F32, *QUANTIZED], ids=str)
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [
+        pytest.param(op, dtype, marks=[on_x86] * ((op, dtype) == ("resize_bilinear", DType.U8)))
+        for op in ("resize_bilinear", "resize_nearest_neighbor")
+        for dtype in (DType.F32, *QUANTIZED)
+    ],
+    ids=str,
+)
 @pytest.mark.usefixtures("isa")
 def test_resize_matches_litert(op, dtype):
     for rng in seeds(20):

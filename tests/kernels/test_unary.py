@@ -14,6 +14,7 @@ from support.elementwise_cases import (
     random_array,
     run,
 )
+from support.marks import on_x86
 
 F32, I8, U8, I16 = DType.F32, DType.I8, DType.U8, DType.I16
 ACTIVATIONS = "relu relu6 leaky_relu logistic tanh gelu"
@@ -41,7 +42,7 @@ def test_floats():
     [
         (I8, "relu_n1_to_1 relu_0_to_1 hard_swish elu abs neg sqrt rsqrt exp log"),
         (U8, "relu_n1_to_1 relu_0_to_1 hard_swish"),
-        (I16, "abs neg sqrt rsqrt exp log"),
+        pytest.param(I16, "abs neg sqrt rsqrt exp log", marks=on_x86),
     ],
 )
 def test_every_code(dtype, ops):
