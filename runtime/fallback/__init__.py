@@ -67,7 +67,8 @@ def reference_note(graph: Graph, value: Value) -> str:
 def _sources_in(graph: Graph) -> dict[int, Node]:
     """By the id of each such tensor, one node that the evaluator runs on the way to it."""
     sources: dict[int, Node] = {}
-    if not any(node.is_onnx for inner in graph.walk() for node in inner.nodes):
+    one_of_each = {node.op: node for inner in graph.walk() for node in inner.nodes}
+    if not any(node.is_onnx for node in one_of_each.values()):
         return sources  # far quicker, and the screen asks after every rewrite
     for node in graph.nodes:
         earlier = (sources[value.id] for value in node.operands if value.id in sources)
