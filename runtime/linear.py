@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from onetui.ir import Array, DType, InvalidNode, TensorType, Value, require
+from onetui.ir.dtypes import BYTES
 from onetui.ir.geometry import CLAMPS, Window
 from onetui.ir.limits import check_type, require_table
 from onetui.kernels_cy.chain import Chain, Pick
@@ -29,7 +30,6 @@ from onetui.kernels_cy.rescale import (
 from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.quantized import activation_range
 
-BYTES = (DType.I8, DType.U8)
 POINT = Window(1, 1, 1, 1, 0, 0)
 
 

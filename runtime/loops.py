@@ -10,7 +10,7 @@ import numpy as np
 from onetui.ir import Array, Graph, Node, require
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
-from onetui.kernels_cy.strided import StridedCopy
+from onetui.runtime.binding_support.moves import copier
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.memory.places import Block
 from onetui.runtime.plan import plan_for
@@ -110,7 +110,10 @@ class _Steady:
         self._copies += [(test.inputs[i], turn.inputs[i]) for i in changing if i in test.read]
         self._program = None
         if test.plan.is_native and turn.plan.is_native and test.outputs[0].dtype == bool:
-            copies = [_copying(target, source) for target, source in self._copies]
+            copies: list[_Call] = [
+                (None, copier(to.dtype, to.shape, to.shape), [source, to])
+                for to, source in self._copies
+            ]
             self._calls = [*turn.calls(), *copies, *test.calls()]
             self._program = Program([call[1:] for call in self._calls], 0)
             room = max((kernel.scratch_size for _, kernel, _ in self._calls), default=0)
@@ -137,8 +140,3 @@ class _Steady:
                     target[...] = source
                 test.run(context)
         return [array.copy() for array in turn.inputs]
-
-
-def _copying(target: Array, source: Array) -> _Call:
-    away, to = (np.empty(target.nbytes, np.uint8) for _ in range(2))
-    return None, StridedCopy([away, to], [(to, away)]), [np.asarray(source, order="C"), target]

@@ -39,14 +39,14 @@ class Task(NamedTuple):
 
 
 Step: TypeAlias = Callable[[Frame], None]
-KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
+_KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
 
 
 class Plan:
     def __init__(self, graph: Graph, shapes: Sequence[tuple[int, ...]]) -> None:
         self.places = places = Places()
         self.tasks: list[Task] = []
-        self._pending: list[Step | list[KernelCall]] = []
+        self._pending: list[Step | list[_KernelCall]] = []
         self._input_ids = [value.id for value in graph.inputs]
         for value, shape in zip(graph.inputs, shapes, strict=True):
             places.place(value.with_type(value.type.with_shape(shape)), 0)
@@ -177,7 +177,7 @@ class Plan:
             self._pending.append([])
         self._pending[-1].append((origin, native.kernel, arguments))  # type: ignore[union-attr]
 
-    def _program(self, row: list[KernelCall]) -> Step:
+    def _program(self, row: list[_KernelCall]) -> Step:
         calls = [
             (kernel, [a.offset if isinstance(a, Block) else a for a in arguments])
             for _, kernel, arguments in row

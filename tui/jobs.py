@@ -52,7 +52,9 @@ class _Stop(threading.Event):
 class _Worker(threading.Thread):
     """Jobs share traces, and so their stop events: being outdated is a matter for the thread."""
 
-    outdated = False
+    def __init__(self, work: Callable[[], None], urgent: bool) -> None:
+        super().__init__(target=work, daemon=True)  # so that quitting never waits for a long kernel
+        self.since, self.urgent, self.outdated = time.monotonic(), urgent, False
 
 
 def give_way() -> None:
@@ -67,8 +69,7 @@ class Jobs:
         self._owner, self._failed = owner, failed
         self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
-        self._started: dict[str, float] = {}
-        self._background: dict[str, _Worker] = {}
+        self._workers: dict[str, _Worker] = {}
 
     def start(
         self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
@@ -79,10 +80,10 @@ class Jobs:
         request stops it.
         """
         self._newest[name] = _Request(job, done, [], urgent)
-        if name not in self._started:
+        if (worker := self._workers.get(name)) is None:
             self._launch(name)
-        elif name in self._background:
-            self._background[name].outdated = True
+        elif not worker.urgent:
+            worker.outdated = True
 
     def then(self, name: str, act: Callable[[], object]) -> None:
         """Acts once the running job of that name has been answered; not if it fails or stops."""
@@ -93,12 +94,12 @@ class Jobs:
 
     @property
     def idle(self) -> bool:
-        return not self._started
+        return not self._workers
 
     @property
     def slow(self) -> list[str]:
         now = time.monotonic()
-        return [name for name, since in self._started.items() if now - since > _NOTICEABLE]
+        return [name for name, each in self._workers.items() if now - each.since > _NOTICEABLE]
 
     def forget(self, name: str) -> None:
         """Its answer is no longer wanted."""
@@ -111,7 +112,6 @@ class Jobs:
 
     def _launch(self, name: str) -> None:
         request, stop = self._newest[name], self._stop
-        self._started[name] = time.monotonic()
 
         def work() -> None:
             if not request.urgent:
@@ -122,15 +122,11 @@ class Jobs:
                 outcome = error
             self._owner.call_later(self._finish, name, request, outcome)
 
-        # A daemon, so that quitting never waits for a long kernel.
-        worker = _Worker(target=work, daemon=True)
-        if not request.urgent:
-            self._background[name] = worker
+        self._workers[name] = worker = _Worker(work, request.urgent)
         worker.start()
 
     def _finish(self, name: str, request: _Request, outcome: object) -> None:
-        del self._started[name]
-        self._background.pop(name, None)
+        del self._workers[name]
         if self._newest.get(name) is not request:
             if name in self._newest:
                 self._launch(name)

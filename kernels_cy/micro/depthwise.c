@@ -43,7 +43,8 @@ INLINE void pixels(const Depthwise *d, Operands operands, Rounding rounding, Kno
         const char *source = rows[i] + at;
         vi32 w[5];
         UNROLL for (int j = 0; j < known.side; j++, weights += 4 * LANES) w[j] = load_i32(weights);
-        _Pragma("GCC unroll 20") for (int column = 0; column < (count - 1) * known.stride + known.side; column++) {
+        const int columns = (count - 1) * known.stride + known.side;
+        _Pragma("GCC unroll 20") for (int column = 0; column < columns; column++) {
           const vi32 x = in_register(load_i32(source + column * pixel));
           UNROLL for (int p = 0; p < count; p++) {
             const int j = column - p * known.stride;

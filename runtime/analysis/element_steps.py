@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.ir import Node
+from onetui.ir.dtypes import BYTES
 from onetui.kernels_cy.fixed_point import split
-from onetui.runtime.linear import BYTES, SUMS, OutputStage
+from onetui.runtime.linear import SUMS, OutputStage
 from onetui.runtime.quantized import activation_range, round_half_away
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")

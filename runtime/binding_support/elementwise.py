@@ -15,9 +15,8 @@ from onetui.kernels_cy.broadcast import has_short_rows
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.fixed_point import split
-from onetui.kernels_cy.kernel import Kernel
-from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.binding import Native
+from onetui.runtime.binding_support.moves import copier
 
 COMPLEX = (DType.C64, DType.C128)
 INTEGERS = tuple(dtype for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8)
@@ -33,20 +32,14 @@ def looped(
     values = [*node.operands, node.output]
     shapes = shapes or [value.dims for value in values]
     *operands, result = ((s, v.dtype.numpy.itemsize) for s, v in zip(shapes, values, strict=True))
-    reads = tuple(range(len(operands)))
-    if "constants" in parameters or not has_short_rows(shapes[:-1], shapes[-1]):
+    reads, whole = tuple(range(len(operands))), shapes[-1]
+    small = {i: f"{i}" for i in reads if math.prod(shapes[i]) != math.prod(whole)}
+    if not small or "constants" in parameters or not has_short_rows(shapes[:-1], whole):
         return Native(Elementwise(loop, operands, result, **parameters), reads)
     # Stretching the small operands first costs less than a call for every few elements.
-    whole = result[0]
-    names = {i: f"{i}" for i in reads if math.prod(shapes[i]) != math.prod(whole)}
-    copies = [(_stretching(values[i], shapes[i], whole), i, name) for i, name in names.items()]
+    copies = [(copier(values[i].dtype.numpy, shapes[i], whole), i, small[i]) for i in small]
     flat = Elementwise(loop, [(whole, size) for _, size in operands], result, **parameters)
-    return Native(Chain(*copies, (flat, *(names.get(i, i) for i in reads), len(reads))), reads)
-
-
-def _stretching(value: Value, shape: tuple[int, ...], whole: tuple[int, ...]) -> Kernel:
-    source, target = (np.empty(each, value.dtype.numpy) for each in (shape, whole))
-    return StridedCopy([source, target], [(target, source)])
+    return Native(Chain(*copies, (flat, *(small.get(i, i) for i in reads), len(reads))), reads)
 
 
 def applied(loop: str, array: Array, dtype: Any, **parameters: Any) -> Array:

@@ -34,6 +34,12 @@ def moved(node: Node, moves: Callable[..., Moves], reads: Sequence[int] = (0,)) 
     return Native(StridedCopy(examples, moves(*examples)), tuple(reads))
 
 
+def copier(dtype: np.dtype[Any], shape: tuple[int, ...], whole: tuple[int, ...]) -> StridedCopy:
+    """Copies an array of one shape into one of a shape that it broadcasts to."""
+    source, target = np.empty(shape, dtype), np.empty(whole, dtype)
+    return StridedCopy([source, target], [(target, source)])
+
+
 def along(array: Array, axis: int, part: slice | int) -> Array:
     return array[(*(slice(None),) * axis, part, ...)]
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from onetui.ir import Array, DType, Node, Value, require
+from onetui.ir.dtypes import BYTES
 from onetui.ir.geometry import Window
 from onetui.ir.ops.layers import convolution_windows
 from onetui.kernels_cy.blockwise import BlockwiseProduct
@@ -16,7 +17,7 @@ from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate
 from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.linear import BYTES, Filters, Habits, Sweep, linear, with_rounded_input
+from onetui.runtime.linear import Filters, Habits, Sweep, linear, with_rounded_input
 from onetui.runtime.quantized import activation_range
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)

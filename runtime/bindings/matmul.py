@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from onetui.ir import Array, DType, Node, TensorType, Value, require
+from onetui.ir.dtypes import BYTES
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.matmul import MatrixProduct, PlainProduct
@@ -14,7 +15,6 @@ from onetui.kernels_cy.rescale import DequantizeSums, QuantizeRows, Requantize
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.bindings.layers import nothing
 from onetui.runtime.linear import (
-    BYTES,
     POINT,
     SUMS,
     Filters,
