@@ -2,8 +2,9 @@
 
 ./dev python benchmarks/growth.py [--no-huge] [MODEL [NAME=1x128 ...]]
 
-Each measurement is CPU time in a process of its own. The huge files need 5 GB of disk. Given a
-model, it measures the peak memory of O1 with verdicts on that instead.
+Each measurement is CPU time in a process of its own. The whole takes about four minutes, and the
+huge files need 5 GB of disk. Given a model, it measures the peak memory of O1 with verdicts on that
+instead.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -64,10 +66,15 @@ def stages(path: Path) -> dict[str, float]:
 def over_ops(folder: Path) -> None:
     for count in (30, 2000, 20000):
         residual_chain(count).save(folder / f"{count}.tflite")
-    small, large = (alone(stages, folder / f"{count}.tflite") for count in (2000, 20000))
+    samples: dict[int, list[dict[str, float]]] = {2000: [], 20000: []}
+    # A shared machine's speed drifts by more than the goal's margin, so the sizes take turns.
+    # The mean is fair to both: only a short run fits in a quiet spell and has a lucky best.
+    for count in (2000, 2000, 20000, 2000) * 5:
+        samples[count].append(alone(stages, folder / f"{count}.tflite"))
     print(f"{'':24}{'2,000 ops':>12}{'20,000 ops':>12}{'ratio':>8}")
-    for name in small:
-        print(f"{name:24}{small[name]:12.3f}{large[name]:12.3f}{large[name] / small[name]:8.1f}")
+    for name in samples[2000][0]:
+        small, large = (fmean(run[name] for run in runs) for runs in samples.values())
+        print(f"{name:24}{small:12.3f}{large:12.3f}{large / small:8.1f}")
 
 
 def dense_chain(path: Path, width: int) -> None:
