@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
-from onetui.passes.history import History
+from onetui.passes.engine.history import History
 from onetui.runtime.analysis.difference import Outcome, Verdict, judge, worst
 from onetui.runtime.analysis.statistics import Summary, summarize
 from onetui.runtime.problems import problem

@@ -14,8 +14,8 @@ from onetui.formats import read_module, write_module
 from onetui.ir import Error, Module
 from onetui.ir.shapes import pinned
 from onetui.ir.text import to_text
-from onetui.passes import history
 from onetui.passes.catalogue import Passes, resolve
+from onetui.passes.engine import history
 from onetui.runtime import feeds
 from onetui.runtime.fallback import refuse_reference
 from onetui.runtime.problems import problems

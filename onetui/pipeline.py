@@ -11,9 +11,9 @@ from typing import NamedTuple
 from onetui.ir import Array, Error, Module
 from onetui.model import History
 from onetui.passes import catalogue
+from onetui.passes.engine.rule import Pass
 from onetui.passes.plugins import installed_passes, load_plugin
 from onetui.passes.presets import PRESETS
-from onetui.passes.rule import Pass
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.settings import Settings
 

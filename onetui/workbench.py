@@ -19,9 +19,9 @@ from onetui.ir.text import brief
 from onetui.listing.cursor import Cursor
 from onetui.listing.rows import Listing
 from onetui.model import History
-from onetui.passes.diff import Diff
-from onetui.passes.history import Replay, Stage, Step
-from onetui.passes.working import Key, WorkingGraph
+from onetui.passes.engine.diff import Diff
+from onetui.passes.engine.history import Replay, Stage, Step
+from onetui.passes.engine.working import Key, WorkingGraph
 from onetui.pipeline import Branch, Pipeline
 from onetui.runtime.tracing.trace import CallPath, ModuleTrace
 from onetui.settings import Settings

@@ -9,9 +9,9 @@ from typing import TypeAlias
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.errors import did_you_mean
+from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.plugins import installed_passes
 from onetui.passes.presets import LEFT_OUT, OPPOSITES, PRESETS
-from onetui.passes.rule import Pass, Rule
 
 Passes: TypeAlias = str | Rule | Pass | Iterable[str | Rule | Pass]
 

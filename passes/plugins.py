@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onetui.formats.files import naming_errors
 from onetui.ir import Error
-from onetui.passes.rule import Pass, Rule
+from onetui.passes.engine.rule import Pass, Rule
 
 ENTRY_POINT = "onetui.rules"
 

@@ -12,7 +12,7 @@ from textual.containers import Vertical
 from textual.widgets import Input, OptionList, Static
 
 from onetui.ir.text.literals import printable
-from onetui.passes.rule import Pass
+from onetui.passes.engine.rule import Pass
 from onetui.tui.dialogs import Dialog
 from onetui.tui.lines import spread
 from onetui.tui.style import styles_of

@@ -15,7 +15,7 @@ from onetui.debugging.stepping import Place
 from onetui.formats.files import naming_errors, typed_path
 from onetui.formats.inputs import Feed, read_feed
 from onetui.ir import Array, DType, Error, Node, Value
-from onetui.passes.working import Key
+from onetui.passes.engine.working import Key
 from onetui.runtime import feeds
 from onetui.runtime.tracing.calls import is_loop
 from onetui.runtime.tracing.trace import CallPath

@@ -18,7 +18,7 @@ from onetui.formats.tflite.fitting import decomposition, obstacle, title
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Array, Error, Module, Node
 from onetui.model import History
-from onetui.passes.provenance import origin
+from onetui.passes.engine.provenance import origin
 from onetui.pipeline import Pipeline
 from onetui.runtime.analysis.difference import Outcome, Verdict, judge, worst
 from onetui.runtime.comparison.measuring import Trial, compare

@@ -8,7 +8,7 @@ from onetui.formats.tflite.fitting import can_hold
 from onetui.ir import Module
 from onetui.model import History
 from onetui.passes import catalogue
-from onetui.passes.profile_data import PROFILE_PASS
+from onetui.passes.engine.profile_data import PROFILE_PASS
 
 
 def flat_format(path: Path) -> str | None:

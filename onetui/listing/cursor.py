@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from onetui.ir import Value
 from onetui.listing.rows import Listing, Row
-from onetui.passes.working import Key, WorkingGraph
+from onetui.passes.engine.working import Key, WorkingGraph
 
 
 class Cursor:

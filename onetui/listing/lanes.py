@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from onetui.ir import Module, Value
 from onetui.listing.rows import Row
-from onetui.passes.working import Key, WorkingGraph
+from onetui.passes.engine.working import Key, WorkingGraph
 
 
 class Cell(NamedTuple):

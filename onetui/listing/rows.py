@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from onetui.ir import Node, Value
-from onetui.passes.diff import Diff
-from onetui.passes.working import Key, WorkingGraph
+from onetui.passes.engine.diff import Diff
+from onetui.passes.engine.working import Key, WorkingGraph
 
 _LEAST_CONTEXT = 2  # unchanged ops shown around a change
 _FIRST: Key = (-1,)

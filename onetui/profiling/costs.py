@@ -15,7 +15,7 @@ from onetui import wording
 from onetui.formats.files import write_text
 from onetui.ir import Array, TensorType
 from onetui.ir.text.literals import printable
-from onetui.passes.history import History
+from onetui.passes.engine.history import History
 from onetui.runtime import feeds
 from onetui.runtime.profiling.profile import Cost, OpCost, Profile, profile
 

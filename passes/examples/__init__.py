@@ -6,8 +6,8 @@ from pathlib import Path
 
 from onetui.ir import Module
 from onetui.ir.text import parse
-from onetui.passes.history import History
-from onetui.passes.rule import Pass, Rule
+from onetui.passes.engine.history import History
+from onetui.passes.engine.rule import Pass, Rule
 
 
 def example_text(rule: Rule) -> str | None:

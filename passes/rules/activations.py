@@ -10,7 +10,7 @@ from onetui.ir import DType, Node, Value
 from onetui.ir.geometry import CLAMPS
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import (
+from onetui.passes.rules.helpers.idioms import (
     Scaled,
     ScaledProduct,
     activated,
@@ -19,7 +19,7 @@ from onetui.passes.idioms import (
     require_f32,
     require_no_widening,
 )
-from onetui.passes.layer import Layer
+from onetui.passes.rules.helpers.layer import Layer
 
 # Others have the attribute too, but LiteRT refuses or ignores it there.
 _CLAMPING = (

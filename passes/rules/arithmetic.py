@@ -8,7 +8,7 @@ from onetui.ir import Value
 from onetui.ir.ops.reductions import reduced_axes
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import activated, combined, one_number, require_f32
+from onetui.passes.rules.helpers.idioms import activated, combined, one_number, require_f32
 
 _PRODUCT = Op("mul", Any("x"), Const("factor"))
 

@@ -10,8 +10,8 @@ from onetui.ir import Value, constant
 from onetui.ir.geometry import normal_axis
 from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import activated, along_axis, require_f32
-from onetui.passes.layer import Layer
+from onetui.passes.rules.helpers.idioms import activated, along_axis, require_f32
+from onetui.passes.rules.helpers.layer import Layer
 
 
 @rule(Op("hard_swish", Any("x")), numerics=Numerics.ROUNDING)

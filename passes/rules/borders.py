@@ -14,8 +14,8 @@ from onetui.ir.ops.pooling import Pooling
 from onetui.ir.ops.slicing import slice_ranges
 from onetui.passes import Any, Const, Match, Number, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import one_number
-from onetui.passes.layer import Layer
+from onetui.passes.rules.helpers.idioms import one_number
+from onetui.passes.rules.helpers.layer import Layer
 
 _PAD = Op("pad", Any("x"), Const("amounts"), name="pad", shared=True)
 

@@ -10,7 +10,7 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.text.literals import attribute
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.working import WorkingGraph
+from onetui.passes.engine.working import WorkingGraph
 
 
 def same_tensor(a: Value | None, b: Value | None) -> bool:

@@ -9,7 +9,7 @@ from onetui.ir import Array, DType, Error, Graph, Node, Value
 from onetui.ir.custom_options import flex_options
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import require_f32
+from onetui.passes.rules.helpers.idioms import require_f32
 from onetui.runtime.binding import bind
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner

@@ -8,7 +8,7 @@ from onetui.ir import InvalidNode, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer, refined
 from onetui.passes import Match, Op, rule
-from onetui.passes.rule import Pass
+from onetui.passes.engine.rule import Pass
 
 
 @rule(Op(fused=True), quantized=True, reshapes=True)

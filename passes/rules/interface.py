@@ -11,11 +11,11 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.lookup import find_value
 from onetui.passes import Match, Numerics, Op, Rule, rule
 from onetui.passes.catalogue import define_pass, define_pass_with_argument
-from onetui.passes.ends import NewEnds
-from onetui.passes.idioms import require_one_scale
-from onetui.passes.layouts import CHANNELS_FIRST, CHANNELS_LAST, inside, shape_of
-from onetui.passes.match import BadArgument
-from onetui.passes.rule import Visits
+from onetui.passes.engine.interface import NewEnds
+from onetui.passes.engine.match import BadArgument
+from onetui.passes.engine.rule import Visits
+from onetui.passes.rules.helpers.idioms import require_one_scale
+from onetui.passes.rules.helpers.layouts import CHANNELS_FIRST, CHANNELS_LAST, inside, shape_of
 
 _interface_rule = rule(
     Op(fused=True), numerics=Numerics.INTERFACE, quantized=True, visits=Visits.ONCE

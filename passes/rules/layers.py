@@ -9,8 +9,8 @@ import numpy as np
 from onetui.ir import Array, Value, constant
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import along_axis, combined, require_f32
-from onetui.passes.layer import Layer, Weighted
+from onetui.passes.rules.helpers.idioms import along_axis, combined, require_f32
+from onetui.passes.rules.helpers.layer import Layer, Weighted
 
 
 @rule(Op("mul", Weighted("layer"), Const("scale"), fused=True), numerics=Numerics.ROUNDING)

@@ -10,7 +10,13 @@ from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import activated, along_axis, one_number, require_f32, require_no_widening
+from onetui.passes.rules.helpers.idioms import (
+    activated,
+    along_axis,
+    one_number,
+    require_f32,
+    require_no_widening,
+)
 from onetui.passes.rules.layers import fold_scale_into_layer, fold_shift_into_layer
 
 _X = Any("x")

@@ -8,9 +8,9 @@ from onetui.ir import Graph, Node, Value
 from onetui.ir.builder import expansion
 from onetui.passes import Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.onnx_runtime import in_onnx_runtime
-from onetui.passes.pattern import Attempt
+from onetui.passes.engine.pattern import Attempt
 from onetui.passes.rules.folding import evaluated
+from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
 
 # Shapes, axes, pads and scales have no more elements than this.
 _SETTING_SIZE = 64

@@ -8,8 +8,8 @@ from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import strided_ranges
 from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import require_one_scale
-from onetui.passes.layouts import ELEMENTWISE, MOST_AXES, moves_nothing, shape_of
+from onetui.passes.rules.helpers.idioms import require_one_scale
+from onetui.passes.rules.helpers.layouts import ELEMENTWISE, MOST_AXES, moves_nothing, shape_of
 
 
 @rule(Op("reshape", Op("reshape", Any("x"), shared=True)), quantized=True)

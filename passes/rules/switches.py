@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onetui.passes.catalogue import define_pass
-from onetui.passes.profile_data import PROFILE_PASS
+from onetui.passes.engine.profile_data import PROFILE_PASS
 
 define_pass(
     "disable_validation", "Changes nothing: an invalid op is always marked and left, not refused."

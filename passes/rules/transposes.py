@@ -11,8 +11,10 @@ from onetui.ir import Node, Value, constant
 from onetui.ir.ops.layout import permutation
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import require_one_scale
-from onetui.passes.layouts import (
+from onetui.passes.engine.pattern import Attempt
+from onetui.passes.engine.rule import Visits
+from onetui.passes.rules.helpers.idioms import require_one_scale
+from onetui.passes.rules.helpers.layouts import (
     CHANNELS_FIRST,
     ELEMENTWISE,
     MOST_AXES,
@@ -24,8 +26,7 @@ from onetui.passes.layouts import (
     is_sorted,
     order_of,
 )
-from onetui.passes.pattern import Attempt
-from onetui.passes.relaying import (
+from onetui.passes.rules.helpers.sinking import (
     MOST_LINKS,
     Forecast,
     inner_results,
@@ -33,7 +34,6 @@ from onetui.passes.relaying import (
     leads_to_layer,
     transposed,
 )
-from onetui.passes.rule import Visits
 
 _INNER = Op("transpose", Any("x"), Const(), name="inner", shared=True)
 

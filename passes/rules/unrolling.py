@@ -9,7 +9,7 @@ from onetui.ir.geometry import CLAMPS
 from onetui.ir.ops.cells import Direction, directions
 from onetui.passes import Any, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import require_f32
+from onetui.passes.rules.helpers.idioms import require_f32
 
 
 def _step(

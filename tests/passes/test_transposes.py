@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import Builder, DType, Dynamic, Error, TensorType
-from onetui.passes.layouts import ELEMENTWISE, RELAYABLE
+from onetui.passes.rules.helpers.layouts import ELEMENTWISE, RELAYABLE
 from support import assert_matches_litert, built, model_of
 from support.rewriting import assert_declines, assert_keeps_values, assert_rewrites
 

@@ -16,9 +16,9 @@ from onetui.ir import Error, Node
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.model import History
-from onetui.passes.provenance import origin
-from onetui.passes.remarks import Examiner, Remark
-from onetui.passes.rule import Pass
+from onetui.passes.engine.provenance import origin
+from onetui.passes.engine.remarks import Examiner, Remark
+from onetui.passes.engine.rule import Pass
 from onetui.pipeline import Branch
 from onetui.runtime.analysis.difference import Outcome
 from onetui.tui.actions import action

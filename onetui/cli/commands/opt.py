@@ -23,8 +23,8 @@ from onetui.exporting.fitting import fitted_to
 from onetui.inspection import compared_outputs
 from onetui.ir.text import brief
 from onetui.model import History
-from onetui.passes.history import Step
-from onetui.passes.remarks import Examiner, Remark
+from onetui.passes.engine.history import Step
+from onetui.passes.engine.remarks import Examiner, Remark
 from onetui.pipeline import Pipeline
 from onetui.runtime.analysis.difference import Outcome, Verdict
 from onetui.runtime.tracing.trace import ModuleTrace

@@ -14,9 +14,9 @@ from onetui.inspection import compared_outputs
 from onetui.ir import Module, Node, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
-from onetui.passes.history import History, Replay, Stage
-from onetui.passes.remarks import Examiner
-from onetui.passes.working import Interface, Key
+from onetui.passes.engine.history import History, Replay, Stage
+from onetui.passes.engine.remarks import Examiner
+from onetui.passes.engine.working import Interface, Key
 from onetui.runtime.analysis.difference import Outcome, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from onetui.ir import Module, Node
 from onetui.ir.numbering import Numbering
-from onetui.passes import guards
-from onetui.passes.engine import attempts, propose
-from onetui.passes.match import Declined
-from onetui.passes.pattern import Attempt
-from onetui.passes.rule import Pass, Rule
-from onetui.passes.working import WorkingGraph, WorkingModule
+from onetui.passes.engine import guards
+from onetui.passes.engine.driver import attempts, propose
+from onetui.passes.engine.match import Declined
+from onetui.passes.engine.pattern import Attempt
+from onetui.passes.engine.rule import Pass, Rule
+from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.runtime.context import check_stop
 
 _REACH = 3  # how many ops downstream the root of a pattern that contains an op is looked for

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from onetui.ir import Node, Value
 from onetui.ir.verifier import node_problem
-from onetui.passes.match import Declined
-from onetui.passes.pattern import Attempt
-from onetui.passes.rule import Rule
+from onetui.passes.engine.match import Declined
+from onetui.passes.engine.pattern import Attempt
+from onetui.passes.engine.rule import Rule
 
 
 def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:

@@ -10,7 +10,9 @@ import numpy as np
 from onetui.ir import Error, Node, Value, constant
 from onetui.ir.graph import provisional_id
 from onetui.ir.types import Dim
-from onetui.passes.layouts import (
+from onetui.passes.engine.match import Declined, Match
+from onetui.passes.engine.working import Key, WorkingGraph
+from onetui.passes.rules.helpers.layouts import (
     ELEMENTWISE,
     RELAYABLE,
     Order,
@@ -25,8 +27,6 @@ from onetui.passes.layouts import (
     relaid,
     shape_of,
 )
-from onetui.passes.match import Declined, Match
-from onetui.passes.working import Key, WorkingGraph
 
 # A transpose that moves no element ends as a reshape, which is cheaper but still an op.
 _TRANSPOSE, _RESHAPE = 3, 2

@@ -10,7 +10,7 @@ import numpy as np
 from onetui.ir import Builder, Error, Node, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
-from onetui.passes.working import WorkingGraph
+from onetui.passes.engine.working import WorkingGraph
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from onetui.ir import Value
 from onetui.ir.numbering import Numbering
-from onetui.passes.match import Match
-from onetui.passes.patching import Change, Refeed, in_order
-from onetui.passes.working import Patch, Placed
+from onetui.passes.engine.match import Match
+from onetui.passes.engine.patching import Change, Refeed, in_order
+from onetui.passes.engine.working import Patch, Placed
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import threading
 from collections.abc import Iterable, Sequence
 
 from onetui.ir import Array, Error, Module, Node, TensorType, Value
-from onetui.passes.engine import Rewritten
-from onetui.passes.rule import Numerics
-from onetui.passes.working import WorkingModule
+from onetui.passes.engine.driver import Rewritten
+from onetui.passes.engine.rule import Numerics
+from onetui.passes.engine.working import WorkingModule
 from onetui.runtime.analysis.difference import LEAST_SIGMOID, Outcome, Verdict, judge, worst
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner

@@ -6,8 +6,8 @@ import numpy as np
 
 from onetui.ir import Array, DType, Value, constant
 from onetui.ir.geometry import CLAMPS
-from onetui.passes.match import Match
-from onetui.passes.pattern import Either, Number, Op, Pattern
+from onetui.passes.engine.match import Match
+from onetui.passes.engine.pattern import Either, Number, Op, Pattern
 
 
 def Scaled(x: Pattern, factor: float) -> Pattern:

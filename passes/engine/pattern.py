@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from onetui.ir import Node, Value
-from onetui.passes.working import WorkingGraph
+from onetui.passes.engine.working import WorkingGraph
 
 COMMUTATIVE = frozenset(
     {"add", "mul", "maximum", "minimum", "squared_difference", "equal", "not_equal"}

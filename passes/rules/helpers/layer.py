@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.ir import Array, Node, Value, constant
-from onetui.passes.idioms import activated, along_axis, combined
-from onetui.passes.match import Match
-from onetui.passes.pattern import Op
+from onetui.passes.engine.match import Match
+from onetui.passes.engine.pattern import Op
+from onetui.passes.rules.helpers.idioms import activated, along_axis, combined
 
 
 class _Layout(NamedTuple):

@@ -12,12 +12,12 @@ from typing import Self
 
 from onetui.ir import Array, Module
 from onetui.passes.catalogue import check_arguments
-from onetui.passes.diff import Diff
-from onetui.passes.engine import Engine, Failure, Rewritten
-from onetui.passes.profile_data import PROFILE_PASS, with_profile_data, without_op_table
-from onetui.passes.rule import Pass, Rule
-from onetui.passes.verdicts import Checker
-from onetui.passes.working import Patch, WorkingModule
+from onetui.passes.engine.diff import Diff
+from onetui.passes.engine.driver import Engine, Failure, Rewritten
+from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data, without_op_table
+from onetui.passes.engine.rule import Pass, Rule
+from onetui.passes.engine.verdicts import Checker
+from onetui.passes.engine.working import Patch, WorkingModule
 from onetui.runtime.analysis.difference import Verdict
 from onetui.runtime.tracing.cache import TensorCache
 

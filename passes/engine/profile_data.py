@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onetui.ir import Graph, Module
-from onetui.passes.engine import Rewritten
-from onetui.passes.working import Key, WorkingGraph
+from onetui.passes.engine.driver import Rewritten
+from onetui.passes.engine.working import Key, WorkingGraph
 
 PROFILE_PASS = "generate_profile_data"
 _SOURCES, _OPS = "ONE_source_table", "ONE_op_table"

@@ -10,10 +10,10 @@ from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
 from onetui.ir import Array, Node, Value
-from onetui.passes.ends import NewEnds
-from onetui.passes.match import Match
-from onetui.passes.pattern import Op, Pattern
-from onetui.passes.working import WorkingGraph
+from onetui.passes.engine.interface import NewEnds
+from onetui.passes.engine.match import Match
+from onetui.passes.engine.pattern import Op, Pattern
+from onetui.passes.engine.working import WorkingGraph
 
 # Returns what stands for each of the root's results; nothing at all drops an unread root.
 Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | NewEnds]

@@ -10,8 +10,8 @@ from onetui.ir import Array, Error, Node, Value
 from onetui.ir.inference import refined
 from onetui.ir.numbering import Numbering
 from onetui.ir.verifier import has_own_data
-from onetui.passes.match import Declined, Match
-from onetui.passes.working import Key, Patch, Placed, WorkingGraph
+from onetui.passes.engine.match import Declined, Match
+from onetui.passes.engine.working import Key, Patch, Placed, WorkingGraph
 
 # Turns the array for the input at some position into what a changed interface takes there.
 Refeed: TypeAlias = Callable[[int, Array], Array]

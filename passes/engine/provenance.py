@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from onetui.ir import Node
-from onetui.passes.engine import Rewritten
-from onetui.passes.working import Key
+from onetui.passes.engine.driver import Rewritten
+from onetui.passes.engine.working import Key
 
 
 class Origin(NamedTuple):

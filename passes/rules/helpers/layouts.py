@@ -23,7 +23,7 @@ from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.layout import permutation
 from onetui.ir.ops.reductions import reduced_axes, single_axis
 from onetui.ir.types import Dim
-from onetui.passes.match import Declined
+from onetui.passes.engine.match import Declined
 
 T = TypeVar("T")
 Order: TypeAlias = tuple[int, ...]

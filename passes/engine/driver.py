@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 from onetui.ir import Error, Module, Node, NotKnown, Value
 from onetui.ir.numbering import Numbering
-from onetui.passes import guards
-from onetui.passes.ends import NewEnds, ends_change
-from onetui.passes.match import BadArgument, Declined, Match
-from onetui.passes.patching import Change, to_change
-from onetui.passes.pattern import Attempt
-from onetui.passes.rule import Pass, Rule, Visits
+from onetui.passes.engine import guards
+from onetui.passes.engine.interface import NewEnds, ends_change
+from onetui.passes.engine.match import BadArgument, Declined, Match
+from onetui.passes.engine.patching import Change, to_change
+from onetui.passes.engine.pattern import Attempt
+from onetui.passes.engine.rule import Pass, Rule, Visits
+from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
-from onetui.passes.working import WorkingGraph, WorkingModule
 from onetui.runtime.context import Stopped, check_stop
 
 # How often a rule may rewrite one value without shrinking the graph before it counts as a loop.

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from onetui.ir import Node
 from onetui.ir.text import brief
-from onetui.passes.working import Interface, Key, Patch
+from onetui.passes.engine.working import Interface, Key, Patch
 
 
 class Line(NamedTuple):

@@ -7,7 +7,7 @@ from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.idioms import activated, require_no_widening
+from onetui.passes.rules.helpers.idioms import activated, require_no_widening
 
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 

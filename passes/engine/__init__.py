@@ -1,0 +1,1 @@
+"""The rewrite engine: matching, guards, patches, history, verdicts and remarks."""

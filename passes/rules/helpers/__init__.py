@@ -1,0 +1,1 @@
+"""Patterns, guards and analyses that several families of rules share."""
