@@ -17,7 +17,7 @@ import onetui
 from onetui.ir import Array, Builder, DType, Module, Quantization, TensorType
 from onetui.ir.numbering import renumbered
 from onetui.runtime.binding import Native, bind
-from onetui.runtime.feeds import complete
+from onetui.runtime.inputs import complete_inputs
 
 IMAGE = (1, 56, 56, 24)
 
@@ -37,7 +37,7 @@ def compare(op: str, *types: TensorType, **attrs: Any) -> None:
         onetui.Model(module).save(path := Path(folder) / "op.tflite")
         peer = Interpreter(model_content=path.read_bytes(), num_threads=1)
     peer.allocate_tensors()
-    arrays = list(map(aligned, complete(module.main, {})))
+    arrays = list(map(aligned, complete_inputs(module.main, {})))
     for slot, array in zip(peer.get_input_details(), arrays, strict=True):
         peer.set_tensor(slot["index"], array)
     node, native = bind(module.main.nodes[0])

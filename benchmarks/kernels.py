@@ -22,7 +22,7 @@ from timing import fastest
 import onetui
 from onetui.ir import Array
 from onetui.kernels_cy.kernel import instruction_set
-from onetui.runtime.feeds import complete
+from onetui.runtime.inputs import complete_inputs
 
 
 def litert(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
@@ -54,7 +54,7 @@ def onnxruntime(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
 def ratio(path: Path, shapes: dict[str, tuple[int, ...]], seconds: float) -> float:
     given = {v.label: shapes.get(v.label) for v in onetui.load(path).module.main.inputs}
     model = onetui.load(path, {name: shape for name, shape in given.items() if shape})
-    inputs = dict(zip(given, complete(model.module.main, {}), strict=True))
+    inputs = dict(zip(given, complete_inputs(model.module.main, {}), strict=True))
     if path.suffix.lower() == ".onnx":
         model = onetui.load(path, {name: array.shape for name, array in inputs.items()})
         peer, forms = onnxruntime(path, inputs), [model.optimize("O1").model, model]

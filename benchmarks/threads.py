@@ -19,7 +19,7 @@ import numpy as np
 
 import onetui
 from onetui.ir import Builder, DType, Module, TensorType
-from onetui.runtime.feeds import complete
+from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.threads import cores
 
 
@@ -45,7 +45,7 @@ def stacks() -> Iterator[tuple[str, onetui.Model]]:
 
 def report(name: str, model: onetui.Model, threads: int, seconds: float) -> None:
     graph = model.module.main
-    inputs = {f"%{v.id}": a for v, a in zip(graph.inputs, complete(graph, {}), strict=True)}
+    inputs = {f"%{v.id}": a for v, a in zip(graph.inputs, complete_inputs(graph, {}), strict=True)}
     timers = [timeit.Timer(lambda n=n: model.run(inputs, threads=n)) for n in (1, threads)]
     repeats = max(int(0.02 / min(timers[0].repeat(3, 1))), 2)
     one: list[float] = []

@@ -11,7 +11,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from onetui.formats import pictures
+from onetui.formats import images
 from onetui.formats.files import naming_errors, read_text
 from onetui.formats.tflite import archive, metadata
 from onetui.ir import Array, Error, Module, Value
@@ -93,7 +93,7 @@ def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iter
     else:
         ids = [value.id for value in module.main.inputs]
         stated = metadata.normalization(module, ids.index(target.id)) if target.id in ids else None
-        array, how = pictures.fitted(path, target, pixels, stated)
+        array, how = images.fitted(path, target, pixels, stated)
         yield Feed(target, array, path.name, how)
 
 

@@ -37,9 +37,9 @@ def explore(
     model: Model, inputs: Mapping[str, ArrayLike] | None = None, passes: str = "O1"
 ) -> None:
     """Opens the screen on a model, and returns when the user quits."""
-    from onetui.subject import Subject
+    from onetui.session.loaded import Subject
     from onetui.tui.app import OneTui
-    from onetui.workbench import Workbench
+    from onetui.tui.explorer.state import Workbench
 
     bench = Workbench(Subject.in_memory(model, inputs or {}, passes))
     bench.pipeline.check()

@@ -16,8 +16,8 @@ from onetui.ir.shapes import pinned
 from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
 from onetui.passes.engine import history
-from onetui.runtime import feeds
 from onetui.runtime.fallback import refuse_reference
+from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.problems import problems
 from onetui.runtime.run import Run
 from onetui.runtime.threads import using_threads
@@ -80,7 +80,7 @@ class Model:
         Verdicts are computed on `inputs` when they are first asked for.
         """
         module = self.module
-        arrays = feeds.complete(module.main, inputs, module.input_aliases) if inputs else ()
+        arrays = complete_inputs(module.main, inputs, module.input_aliases) if inputs else ()
         return History(module, resolve(passes), arrays)
 
     def save(self, path: str | os.PathLike[str], *, weights: bool = True) -> None:

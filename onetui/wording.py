@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 
 from onetui.ir import Quantization
 from onetui.ir.text.literals import printable
-from onetui.runtime.analysis.statistics import Summary
+from onetui.tensors.statistics import Summary
 
 
 def shortened(text: str, width: int) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from onetui.ir import Builder, DType, Graph, Node, Quantization, Value
 from onetui.ir.builder import expansion
 from onetui.ir.dtypes import BYTES
-from onetui.runtime.quantized import activation_range
+from onetui.ir.quantization import activation_range
 
 _chosen = ContextVar("arithmetic", default="reference")
 

@@ -15,6 +15,7 @@ from onetui.ir import Array, DType, InvalidNode, TensorType, Value, require
 from onetui.ir.dtypes import BYTES
 from onetui.ir.geometry import CLAMPS, Window
 from onetui.ir.limits import check_type, require_table
+from onetui.ir.quantization import activation_range
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.convolution import Convolution, Layer
 from onetui.kernels_cy.depthwise import DepthwiseConvolution
@@ -28,7 +29,6 @@ from onetui.kernels_cy.rescale import (
     Requantize,
 )
 from onetui.runtime.arithmetic import follows_xnnpack
-from onetui.runtime.quantized import activation_range
 
 POINT = Window(1, 1, 1, 1, 0, 0)
 

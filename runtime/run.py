@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, Module
-from onetui.runtime import feeds
 from onetui.runtime.context import Context
+from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.memory.places import Frame
 from onetui.runtime.plan import execute
 
@@ -23,7 +23,7 @@ class Run:
             for key in inputs:  # a variable that is given a value starts from it
                 context.forget(module.find_input(key))
         self._module = module
-        self._frame: Frame = execute(graph, feeds.complete(graph, inputs, aliases), context)
+        self._frame: Frame = execute(graph, complete_inputs(graph, inputs, aliases), context)
         self._outputs: list[Array] | None = None
 
     @property

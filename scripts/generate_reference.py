@@ -15,10 +15,10 @@ from onetui.ops import functions, reference
 from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
-from onetui.tui.actions import actions
-from onetui.tui.comparison.screen import COMPARISON_KEYS
-from onetui.tui.cost_page import COST_KEYS
-from onetui.tui.viewer.keys import VIEWER_KEYS
+from onetui.tui.compare.page import COMPARISON_KEYS
+from onetui.tui.keys import actions
+from onetui.tui.profile.page import COST_KEYS
+from onetui.tui.tensors.keys import VIEWER_KEYS
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "Written by scripts/generate_reference.py; do not edit."

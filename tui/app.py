@@ -12,13 +12,13 @@ from textual.screen import Screen
 from textual.worker import Worker
 
 from onetui.samples import SAMPLES, Sample
-from onetui.subject import Subject
-from onetui.tui.dialogs import Choice
-from onetui.tui.explorer import Explorer
+from onetui.session.loaded import Subject
+from onetui.tui.explorer.screen import Explorer
+from onetui.tui.explorer.state import Workbench
 from onetui.tui.jobs import give_way
 from onetui.tui.style import THEMES, styles_of
 from onetui.tui.typeahead import Typeahead
-from onetui.workbench import Workbench
+from onetui.tui.widgets.dialogs import Choice
 
 
 class OneTui(App[None], inherit_bindings=False):

@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from onetui.ir import Error
 from onetui.runtime.context import Stopped
-from onetui.workbench import Job
+from onetui.tui.explorer.state import Job
 
 T = TypeVar("T")
 

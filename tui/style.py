@@ -10,7 +10,7 @@ from rich.style import Style
 from textual.app import App
 from textual.theme import Theme
 
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
 
 _COLOURS = {
     "dark": {

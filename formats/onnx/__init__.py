@@ -8,8 +8,8 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
 from onetui.formats.files import Chunks
+from onetui.formats.onnx.external_data import SideFiles, SideFileWriter
 from onetui.formats.onnx.model import to_model, to_module
-from onetui.formats.onnx.side_files import SideFiles, SideFileWriter
 from onetui.ir import Array, Error, Module
 from onetui.ir.limits import require_memory
 

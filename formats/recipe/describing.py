@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onetui.formats.recipe import custom, fillers, vocabulary
+from onetui.formats.recipe.extensions import private_tensors
 from onetui.formats.recipe.grammar import ENUMS, EXTENSIONS_VERSION
 from onetui.formats.recipe.printer import Word
-from onetui.formats.recipe.private import private_tensors
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite.schema import Table, schema
 from onetui.ir import DType, Error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from onetui.formats.pictures import Normalization
+from onetui.formats.images import Normalization
 from onetui.formats.tflite import codec
 from onetui.formats.tflite.schema import Schema
 from onetui.ir import Module

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from onetui.formats.tflite import buffers, carried, options, quantization, sparse
+from onetui.formats.tflite import buffers, options, passthrough, quantization, sparse
 from onetui.formats.tflite.schema import Schema, Table
 from onetui.ir import (
     Array,
@@ -53,7 +53,7 @@ class _Reader:
         self.first_ids = list(itertools.accumulate(counts, initial=0))
         self.graphs: dict[int, Graph | None] = {}  # None while it is being read
         self.depth = 0
-        self.carried: list[carried.Entry] = []
+        self.carried: list[passthrough.Entry] = []
         self.lost: set[str] = set()  # what the module has no place for
 
     def module(self, given: Mapping[str, Any]) -> Module:
@@ -68,7 +68,7 @@ class _Reader:
             "metadata_buffers": tuple(
                 bytes(self.buffer(index)) for index in document["metadata_buffer"] or ()
             ),
-            carried.PROPERTY: tuple(self.carried),
+            passthrough.PROPERTY: tuple(self.carried),
             **given,
             "unknown_fields": (*given.get("unknown_fields", ()), *sorted(self.lost)),
         }
@@ -144,7 +144,7 @@ class _Reader:
         self.lose("SubGraph", table, "deprecated_data_format")
         things: list[Graph | Node | Value] = [graph, *graph.nodes, *values]
         for thing, source in zip(things, (table, *operators, *tensors), strict=True):
-            self.carried += carried.entries(self.schema, thing, source)
+            self.carried += passthrough.entries(self.schema, thing, source)
         return graph
 
     def dtype(self, tensor: Table) -> DType:

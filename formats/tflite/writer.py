@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Iterable
 
 from onetui.formats.tflite import buffers, options, quantization, sparse
-from onetui.formats.tflite.carried import Carried
 from onetui.formats.tflite.fitting import fitted
+from onetui.formats.tflite.passthrough import Carried
 from onetui.formats.tflite.schema import Schema, Table
 from onetui.formats.tflite.versions import needed_version
 from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Value, constant

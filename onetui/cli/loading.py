@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from onetui.cli.output import progress
-from onetui.pipeline import Pipeline
+from onetui.session.loaded import Subject
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
-from onetui.subject import Subject
 
 
 def opened(settings: Settings) -> Subject:

@@ -77,7 +77,7 @@ def _settings(flags: dict[str, Any]) -> Settings:
     """MODEL may be a saved session, over which the flags that were typed prevail."""
     if flags["model"].suffix.lower() != ".onetui":
         return Settings(**flags)
-    from onetui.sessions import session_file
+    from onetui.session import session_file
 
     source = click.get_current_context().get_parameter_source
     typed = {k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE}

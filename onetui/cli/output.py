@@ -14,7 +14,7 @@ import click
 from onetui import wording
 from onetui.ir import Dynamic, TensorType, Value
 from onetui.ir.text.literals import printable
-from onetui.runtime.analysis.difference import Outcome, Verdict
+from onetui.runtime.checking.verdict import Outcome, Verdict
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from onetui import explaining
 from onetui.cli.output import say, say_table, value_json
 from onetui.formats.arrays import unique_labels, write_array, write_arrays
 from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.ir.text import literals
-from onetui.runtime.analysis.element import Layer
-from onetui.runtime.analysis.element_steps import spelled
-from onetui.runtime.analysis.regions import Tensor
+from onetui.runtime.breakdown import spelled
 from onetui.runtime.run import Run
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.viewer.viewed import computed_values
-from onetui.viewer.viewpoint import parse_index, parse_region
+from onetui.tensors import explaining
+from onetui.tensors.element import Layer
+from onetui.tensors.regions import Tensor
+from onetui.tensors.viewpoint import parse_index, parse_region
+from onetui.tui.tensors.viewed import computed_values
 
 
 class Answer(NamedTuple):

@@ -18,7 +18,7 @@ from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data, w
 from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.engine.verdicts import Checker
 from onetui.passes.engine.working import Patch, WorkingModule
-from onetui.runtime.analysis.difference import Verdict
+from onetui.runtime.checking.verdict import Verdict
 from onetui.runtime.tracing.cache import TensorCache
 
 

@@ -9,7 +9,7 @@ from onetui.ir import Array, Error, Module, Node, TensorType, Value
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.rule import Numerics
 from onetui.passes.engine.working import WorkingModule
-from onetui.runtime.analysis.difference import LEAST_SIGMOID, Outcome, Verdict, judge, worst
+from onetui.runtime.checking.verdict import LEAST_SIGMOID, Outcome, Verdict, judge, worst
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner
 from onetui.runtime.tracing.cache import TensorCache

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from onetui.ir import DType, Node
+from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding
 from onetui.runtime.binding_support.elementwise import check_codes, looped, rescale, through_reals
-from onetui.runtime.quantized import activation_range
 
 _Parameters: TypeAlias = dict[str, Any]
 _UNUSED = (0, 0)

@@ -11,10 +11,10 @@ import numpy as np
 
 from onetui.ir import Array, DType, Node
 from onetui.ir.geometry import CLAMPS
+from onetui.ir.quantization import round_half_away
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support import integer_functions as integer
 from onetui.runtime.binding_support.elementwise import applied, check_codes, looped, rescale
-from onetui.runtime.quantized import round_half_away
 
 RELU_BOUNDS = {**CLAMPS, "relu_0_to_1": (0.0, 1.0)}
 _SIGN = np.array(0x80, np.uint8)

@@ -11,6 +11,7 @@ from onetui.ir.builder import expansion
 from onetui.ir.dtypes import FLOATS
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.ops.binary import condition_dims
+from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding, Function, View, kernel
 from onetui.runtime.binding_support import quantized_binary
 from onetui.runtime.binding_support.elementwise import (
@@ -22,7 +23,6 @@ from onetui.runtime.binding_support.elementwise import (
     looped,
     through_reals,
 )
-from onetui.runtime.quantized import activation_range
 
 _ORDERS = ("less", "less_equal", "greater", "greater_equal")
 

@@ -11,6 +11,7 @@ from onetui.ir import Array, DType, Node, Value, require
 from onetui.ir.dtypes import BYTES
 from onetui.ir.geometry import Window
 from onetui.ir.ops.layers import convolution_windows
+from onetui.ir.quantization import activation_range
 from onetui.kernels_cy.blockwise import BlockwiseProduct
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
@@ -18,7 +19,6 @@ from onetui.kernels_cy.recurrent import Activate
 from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.linear import Filters, Habits, Sweep, linear, with_rounded_input
-from onetui.runtime.quantized import activation_range
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 _LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits

@@ -10,6 +10,7 @@ import numpy as np
 from onetui.ir import Array, DType, Node, require
 from onetui.ir.dtypes import BYTES, FLOATS
 from onetui.ir.ops.normalization import USUAL_QUANTIZATION
+from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.normalization import (
     ByteSoftmax,
     Int16Softmax,
@@ -19,7 +20,6 @@ from onetui.kernels_cy.normalization import (
 )
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.binding_support.reducing import QUANTIZABLE, filled, in_float
-from onetui.runtime.quantized import round_half_away
 
 
 def _rows(node: Node) -> tuple[int, int]:

@@ -8,10 +8,10 @@ from onetui.ir import DType, Node, require
 from onetui.ir.custom_options import flex_options
 from onetui.ir.geometry import CLAMPS, Window
 from onetui.ir.ops.pooling import Pooling, reduce_windows
+from onetui.ir.quantization import activation_range
 from onetui.kernels_cy.pooling import ArgMaxPool, MaxUnpool, Pool
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.binding_support.reducing import NUMBERS, QUANTIZABLE, AxisByAxis, in_float
-from onetui.runtime.quantized import activation_range
 
 _STATISTICS = {"average_pool_2d": "mean", "max_pool_2d": "max", "l2_pool_2d": "l2"}
 _FOLDS = {

@@ -9,10 +9,10 @@ import numpy as np
 from onetui.ir import Array, DType, Node
 from onetui.ir.dtypes import FLOATS
 from onetui.ir.limits import require_table
+from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.resize import Bilinear, Nearest, Resize
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.binding_support.reducing import QUANTIZABLE
-from onetui.runtime.quantized import round_half_away
 
 
 def _ratio(node: Node, old: int, new: int) -> tuple[int, int]:

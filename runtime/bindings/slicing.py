@@ -8,10 +8,10 @@ from onetui.ir import Array, Builder, DType, Node, Value, constant, require
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import CLAMPS, normal_axis
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
+from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.indexing import Overwrite
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.binding_support.moves import Moves, along, box, moved
-from onetui.runtime.quantized import round_half_away
 
 
 @kernel("slice", "strided_slice")

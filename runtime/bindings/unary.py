@@ -9,6 +9,7 @@ import numpy as np
 from onetui.ir import Builder, DType, Node, Value, require
 from onetui.ir.builder import expansion
 from onetui.ir.dtypes import FLOATS
+from onetui.ir.quantization import round_half_away
 from onetui.runtime.binding import Binder, Binding, Function, View, kernel
 from onetui.runtime.binding_support import tables
 from onetui.runtime.binding_support.elementwise import (
@@ -20,7 +21,6 @@ from onetui.runtime.binding_support.elementwise import (
     looped,
     through_reals,
 )
-from onetui.runtime.quantized import round_half_away
 
 
 def _or_table(binder: Binder) -> Binder:

@@ -15,9 +15,10 @@ from typing import Any, NamedTuple, TypeAlias
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.weights import digest
-from onetui.runtime import arithmetic, feeds
+from onetui.runtime import arithmetic
 from onetui.runtime.context import Context, RunError, check_stop
 from onetui.runtime.eager import NodeRunner
+from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.memory.places import initial_state
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.calls import calls
@@ -293,7 +294,7 @@ class ModuleTrace:
         for root in (self.module.main, *self.module.roots):
             if root.id == id:
                 given = self._arrays if root is self.module.main else ()
-                return Trace(root, feeds.fitted(root, given), self._cache, None, self.overrides)
+                return Trace(root, usable_inputs(root, given), self._cache, None, self.overrides)
         for caller, node in self.module.callers(id):
             with contextlib.suppress(Error):
                 if trace := self.of(caller.id, stop).inside(Level(id, _first_result(node))):

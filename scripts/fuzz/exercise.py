@@ -24,15 +24,15 @@ from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.text import brief
 from onetui.kernels_cy.kernel import instruction_sets
-from onetui.lesson import read_lesson
+from onetui.learn.lesson import read_lesson
 from onetui.passes.catalogue import resolve
-from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.samples import sample_file
-from onetui.sessions import session_file
+from onetui.session import session_file
+from onetui.session.loaded import Subject
 from onetui.settings import Settings
-from onetui.subject import Subject
+from onetui.tensors.statistics import summarize
 
 _Step: TypeAlias = Callable[[], object]
 

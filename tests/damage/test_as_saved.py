@@ -3,9 +3,9 @@
 import pytest
 
 from onetui import load
-from onetui.lesson import built_in, read_lesson
+from onetui.learn.lesson import built_in, read_lesson
 from onetui.samples import sample_file
-from onetui.sessions import session_file
+from onetui.session import session_file
 from onetui.settings import Settings
 from support.commanding import SHAPES, TRIANGLE, onetui
 

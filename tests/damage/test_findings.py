@@ -8,7 +8,7 @@ import pytest
 
 import onetui
 from onetui.formats.inputs import read_arrays
-from onetui.runtime.analysis.statistics import summarize
+from onetui.tensors.statistics import summarize
 from support import model_of
 from support.commanding import onetui as command
 from support.documents import document, written

@@ -5,11 +5,11 @@ import pytest
 from kernels.test_layers import TYPES, convolution, dense, depthwise
 
 from onetui.ir import DType, Error
-from onetui.runtime import feeds
-from onetui.runtime.analysis.element import Layer
-from onetui.runtime.analysis.regions import unravelled
+from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
+from onetui.tensors.element import Layer
+from onetui.tensors.regions import unravelled
 from support import layer_cases as cases
 from support import seeds
 from support.onnx_node import Fed, OneNode, floats, integers
@@ -18,7 +18,7 @@ from support.onnx_node import Fed, OneNode, floats, integers
 def elements(model, rng, inputs=(), overrides=None):
     """The corners of the result and some more, each explained, beside what a real run stores."""
     graph = model.module.main
-    arrays = feeds.fitted(graph, list(inputs))
+    arrays = usable_inputs(graph, list(inputs))
     result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[
         0
     ]
@@ -47,7 +47,7 @@ def test_the_steps_reproduce_the_kernel(make, types):
 def test_the_steps_follow_xnnpack_when_the_kernels_do():
     for rng in seeds(4):
         graph = convolution(rng, cases.INT8).module.main
-        trace = Trace(graph, feeds.fitted(graph, []), TensorCache(arithmetic="xnnpack"))
+        trace = Trace(graph, usable_inputs(graph, []), TensorCache(arithmetic="xnnpack"))
         layer, result = Layer(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
         for position in rng.integers(0, result.size, 30):
             steps = layer.element(index := unravelled(position, result.shape)).steps

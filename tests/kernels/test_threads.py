@@ -10,7 +10,7 @@ from onetui.ir import Builder, DType, Error, Quantization, TensorType, constant
 from onetui.kernels_cy.threads import helped, set_own_limit, set_usual_limit
 from onetui.model import Model
 from onetui.runtime.binding import bind
-from onetui.runtime.feeds import complete
+from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.threads import cores
 from support import built
 from support.commanding import SHAPES, assert_refused, onetui
@@ -36,7 +36,7 @@ def run_on(threads, model):
     """The bytes of its one op's result, written over nonsense."""
     graph = model.module.main
     result = np.full(graph.outputs[0].type.nbytes, 0x55, np.uint8)
-    kernel, arrays = bind(graph.nodes[0])[1].kernel, complete(graph, {})
+    kernel, arrays = bind(graph.nodes[0])[1].kernel, complete_inputs(graph, {})
     before, deadline, limit = helped(), time.monotonic() + 30, set_own_limit(threads)
     try:
         while time.monotonic() < deadline:  # on a busy machine the caller often does it all

@@ -157,7 +157,7 @@ class TestSideFiles:
         assert_refused("dump", path, saying="outside the model's folder")
 
     def test_a_large_model_is_saved_with_one(self, path, tmp_path, monkeypatch):
-        monkeypatch.setattr("onetui.formats.onnx.side_files.SIDE_FILE_FROM", 1024)
+        monkeypatch.setattr("onetui.formats.onnx.external_data.SIDE_FILE_FROM", 1024)
         onetui.load(path).save(copy := tmp_path / "copy.onnx")
         assert copy.stat().st_size < 1024
         stored = onnx.load(copy).graph.initializer[0]

@@ -8,7 +8,7 @@ import pytest
 
 import onetui
 from onetui.ir import Error
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
 from onetui.settings import Settings
 from support.commanding import onetui as command
 from support.driving import driving

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from onetui.exporting.fitting import fitted_to
 from onetui.ir import Error
 from onetui.passes import catalogue
-from onetui.pipeline import Pipeline
+from onetui.passes.targets.legalizing import fitted_to
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
 from support import model_of
 

@@ -1,5 +1,5 @@
 from onetui.passes import Any, Op, rule
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
 from support import model_of
 from support.rewriting import structure
 

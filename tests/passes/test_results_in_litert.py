@@ -8,8 +8,8 @@ from flatbuffers import flexbuffers
 import onetui
 from onetui.passes import catalogue
 from onetui.passes.examples import example, example_text
-from onetui.runtime import feeds
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
+from onetui.runtime.inputs import complete_inputs
 from support import assert_matches_litert, assert_same, litert_outputs, model_of
 from support.rewriting import assert_keeps_values
 
@@ -35,7 +35,7 @@ def test_a_cropped_transposed_convolution(begin, size, resolver):
     model = model_of(text.replace("[0,0,0,0], [1,6,6,2]", f"{begin}, {size}"))
     result = model.optimize("fuse_slice_with_tconv").model
     assert result.module.op_count == 1
-    arrays = feeds.complete(model.module.main, {})
+    arrays = complete_inputs(model.module.main, {})
     assert_same(*litert_outputs(result, arrays, resolver), *model.run().outputs)
 
 
@@ -108,7 +108,7 @@ def test_an_unrolled_lstm_equals_litert_on_a_first_run(operands, attributes, sha
     }}""")
     history = model.optimize("unroll_unidirseqlstm")
     assert len(history.steps) == 1
-    arrays = feeds.complete(model.module.main, {})
+    arrays = complete_inputs(model.module.main, {})
     assert_same(*history.model.run().outputs, *litert_outputs(model, arrays))
 
 
@@ -119,6 +119,6 @@ def test_a_crop_that_only_circle_holds_is_spelled_out_for_tflite(tmp_path):
     fused.save(tmp_path / "fused.circle")
     circle = onetui.load(tmp_path / "fused.circle")
     assert circle.module.op_count == 1
-    arrays = feeds.complete(model.module.main, {})
+    arrays = complete_inputs(model.module.main, {})
     for saved in (fused, circle.optimize("decompose_for_tflite").model):
         assert_same(*litert_outputs(saved, arrays), *model.run().outputs)

@@ -8,8 +8,8 @@ import pytest
 from onetui.ir import Error
 from onetui.passes import catalogue
 from onetui.passes.examples import example
-from onetui.runtime import feeds
-from onetui.runtime.analysis.difference import Outcome, judge
+from onetui.runtime.checking.verdict import Outcome, judge
+from onetui.runtime.inputs import random_input
 from support.mutating import Mutation
 
 TRIALS = int(os.environ.get("ONETUI_TRIALS", "16"))
@@ -21,7 +21,7 @@ def wide_inputs(model, rng):
     grown, inputs = rng.integers(2), {}
     for value in model.module.main.inputs:
         sizes = [d if isinstance(d, int) else d.default + grown for d in value.type.shape]
-        array = feeds.seeded(value.with_type(value.type.with_shape(sizes)), seed=value.id)
+        array = random_input(value.with_type(value.type.with_shape(sizes)), seed=value.id)
         inputs[value.label] = array * 7 if array.dtype == np.float32 else array
     return inputs
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import onetui
-from onetui.runtime import feeds
 from onetui.runtime.context import Context
 from onetui.runtime.eager import NodeRunner
+from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.plan import execute, plan_for
 from support.onnx_text import opened, proto_of
 
@@ -18,7 +18,7 @@ def written(tmp_path, text):
 
 def kernels_of_a_faithful_plan(model):
     graph = model.module.main
-    arrays = feeds.complete(graph, {})
+    arrays = complete_inputs(graph, {})
     frame, alone = execute(graph, arrays, Context()), {}
     alone.update(zip((value.id for value in graph.inputs), arrays, strict=True))
     for node in graph.nodes:

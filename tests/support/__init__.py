@@ -10,7 +10,7 @@ import onetui
 from onetui.ir import Builder, Module
 from onetui.ir.numbering import renumbered
 from onetui.ir.text import parse
-from onetui.runtime import feeds
+from onetui.runtime.inputs import complete_inputs
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -63,7 +63,7 @@ def assert_same(got, want):
 
 def assert_matches_litert(model, inputs=None, resolver="BUILTIN_REF"):
     graph = model.module.main
-    arrays = feeds.complete(graph, inputs or {})
+    arrays = complete_inputs(graph, inputs or {})
     ours = model.run({value.label: a for value, a in zip(graph.inputs, arrays, strict=True)})
     for got, want in zip(ours.outputs, litert_outputs(model, arrays, resolver), strict=True):
         assert_same(got, want)

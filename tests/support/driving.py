@@ -3,10 +3,10 @@
 import contextlib
 
 from onetui.samples import SAMPLES
-from onetui.subject import Subject
+from onetui.session.loaded import Subject
 from onetui.tui.app import OneTui
-from onetui.tui.bars import KeyBar
-from onetui.workbench import Workbench
+from onetui.tui.explorer.bars import KeyBar
+from onetui.tui.explorer.state import Workbench
 
 
 class Driver:

@@ -13,11 +13,11 @@ from textual import events
 
 from onetui.ir import Error
 from onetui.settings import Settings
-from onetui.tui.actions import actions
-from onetui.tui.dialogs import Question
-from onetui.tui.explorer import Explorer
-from onetui.tui.page import Page
-from onetui.tui.working_screen import WorkingScreen
+from onetui.tui.explorer.screen import Explorer
+from onetui.tui.keys import actions
+from onetui.tui.widgets.action_screen import WorkingScreen
+from onetui.tui.widgets.dialogs import Question
+from onetui.tui.widgets.page import Page
 from support.driving import driving
 
 _SIZES = ((80, 24), (160, 50), (120, 30), (40, 10), (20, 5))

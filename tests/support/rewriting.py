@@ -4,7 +4,7 @@ import numpy as np
 
 from onetui.ir.numbering import renumbered
 from onetui.ir.text import brief
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
 from support import assert_same, model_of
 
 

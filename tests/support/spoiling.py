@@ -3,10 +3,11 @@
 import functools
 from dataclasses import replace
 
+from spoil_shapes import quantized
+
 import onetui
 from onetui.ir import Quantization, TensorType
 from onetui.samples import sample_file
-from onetui.samples.spoil_shapes import quantized
 
 
 @functools.cache

@@ -11,15 +11,15 @@ from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import opened, optimized
 from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
-from onetui.comparison import phrases
-from onetui.comparison.comparer import comparison_of
-from onetui.comparison.counterpart import Counterpart
+from onetui.compare import phrases
+from onetui.compare.baseline import Counterpart
+from onetui.compare.result import Comparison, Pair
 from onetui.ir import Error
-from onetui.runtime.analysis.difference import Outcome
-from onetui.runtime.comparison.distance import Distance
-from onetui.runtime.comparison.result import Comparison, Pair
+from onetui.runtime.checking.distance import Distance
+from onetui.runtime.checking.verdict import Outcome
+from onetui.session.comparer import comparison_of
+from onetui.session.loaded import Subject
 from onetui.settings import Settings
-from onetui.subject import Subject
 
 _LISTED = 8  # lines of a list, without --all
 

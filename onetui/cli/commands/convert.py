@@ -7,9 +7,9 @@ import click
 from onetui.cli import options
 from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json, say_verdict, value_json, verdict_json
-from onetui.exporting.converting import Check, checks, converted
+from onetui.export.saving import Check, checks, converted
 from onetui.ir import Error
-from onetui.runtime.analysis.difference import Outcome, Verdict
+from onetui.runtime.checking.verdict import Outcome, Verdict
 from onetui.settings import Settings
 from onetui.wording import counted
 

@@ -8,13 +8,13 @@ from onetui import wording
 from onetui.cli import options
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, verdict_json
-from onetui.exporting.extracting import Extract, extract
-from onetui.exporting.reproducing import NO_DIVERGENCE, reproduce
+from onetui.export.extracting import Extract, extract
+from onetui.export.reproducing import NO_DIVERGENCE, reproduce
 from onetui.ir import Error
 from onetui.ir.lookup import find_value
-from onetui.runtime.analysis.difference import Outcome
+from onetui.runtime.checking.verdict import Outcome
+from onetui.session.loaded import Subject
 from onetui.settings import Settings
-from onetui.subject import Subject
 
 
 @click.command("extract")

@@ -8,7 +8,7 @@ import click
 
 from onetui.cli import options
 from onetui.cli.output import say, say_json, say_table
-from onetui.lesson import Lesson, built_in, read_lesson
+from onetui.learn.lesson import Lesson, built_in, read_lesson
 
 
 @click.command("learn")
@@ -26,7 +26,7 @@ def command(which: Path | None, plugins: tuple[Path, ...], theme: str, as_json: 
         raise click.UsageError(f"the lessons are 1 to {len(numbered)}")
     lesson = read_lesson(numbered.get(str(which), which), plugins) if which else None
     if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
-        from onetui.tui.course import Course
+        from onetui.tui.learn.app import Course
 
         app = Course(lesson, theme)
         app.run()

@@ -10,9 +10,9 @@ import click
 from onetui.cli.options import break_on, theme_option, with_settings
 from onetui.cli.output import progress, say_table
 from onetui.samples import SAMPLES
+from onetui.session.loaded import Subject
 from onetui.settings import Settings
-from onetui.subject import Subject
-from onetui.workbench import Workbench
+from onetui.tui.explorer.state import Workbench
 
 _SLOW_TO_READ = 20 << 20  # bytes; a spinner would only delay a smaller file
 

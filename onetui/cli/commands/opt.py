@@ -19,16 +19,16 @@ from onetui.cli.output import (
     say_verdict,
     verdict_json,
 )
-from onetui.exporting.fitting import fitted_to
-from onetui.inspection import compared_outputs
 from onetui.ir.text import brief
 from onetui.model import History
 from onetui.passes.engine.history import Step
 from onetui.passes.engine.remarks import Examiner, Remark
-from onetui.pipeline import Pipeline
-from onetui.runtime.analysis.difference import Outcome, Verdict
+from onetui.passes.targets.legalizing import fitted_to
+from onetui.runtime.checking.verdict import Outcome, Verdict
 from onetui.runtime.tracing.trace import ModuleTrace
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
+from onetui.tui.explorer.inspection import compared_outputs
 
 
 @click.command("opt")

@@ -9,7 +9,7 @@ from onetui.cli.output import say, say_diff, say_json, say_table
 from onetui.passes.engine.rule import Pass
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import PRESETS
-from onetui.pipeline import Pipeline
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
 
 

@@ -10,11 +10,11 @@ import click
 from onetui.cli import options
 from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json, say_table, value_json
-from onetui.pipeline import Pipeline
-from onetui.profiling import costs, tables
-from onetui.profiling.costs import Totals
-from onetui.runtime import feeds
-from onetui.runtime.profiling.profile import Profile, profile
+from onetui.profile import costs, tables
+from onetui.profile.costs import Totals
+from onetui.profile.timing import Profile, profile
+from onetui.runtime.inputs import usable_inputs
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
 
 
@@ -70,7 +70,7 @@ def command(
             module = history.module
             stages = list(costs.totals_by_pass(history, subject.arrays, seconds / 5))
     with progress("Timing"), subject.advising():
-        found = profile(module.main, feeds.fitted(module.main, subject.arrays), seconds)
+        found = profile(module.main, usable_inputs(module.main, subject.arrays), seconds)
     if csv:
         costs.write_csv(found, csv)
     if trace:

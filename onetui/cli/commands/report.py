@@ -10,9 +10,9 @@ from onetui.cli.output import progress, say, say_json
 from onetui.cli.report import page
 from onetui.cli.report.comparison import comparison_data
 from onetui.cli.report.timeline import timeline
-from onetui.comparison.comparer import comparison_of
 from onetui.formats.files import write_text
-from onetui.pipeline import Pipeline
+from onetui.session.comparer import comparison_of
+from onetui.session.pipeline import Pipeline
 from onetui.settings import Settings
 
 

@@ -11,15 +11,15 @@ from onetui.cli import options
 from onetui.cli import tensors as chosen
 from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
-from onetui.debugging.breakpoints import Breakpoint
-from onetui.debugging.stepping import Halt, Place, next_halt
+from onetui.debug.breakpoints import Breakpoint
+from onetui.debug.stepping import Halt, Place, next_halt
 from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
-from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.fallback import reference_note
+from onetui.session.loaded import Subject
 from onetui.settings import Settings
-from onetui.subject import Subject
+from onetui.tensors.statistics import summarize
 
 
 @click.command("run")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from onetui import wording
-from onetui.comparison import phrases
+from onetui.compare import phrases
+from onetui.compare.result import Comparison, Pair
 from onetui.ir.text.literals import printable
-from onetui.runtime.comparison.distance import Distance
-from onetui.runtime.comparison.result import Comparison, Pair
+from onetui.runtime.checking.distance import Distance
 
 _FLOOR = 140  # dB: about float32's last bit
 

@@ -12,10 +12,10 @@ from PIL import Image
 from onetui import wording
 from onetui.ir import Array, Error, Value
 from onetui.ir.text import literals
-from onetui.runtime.analysis.statistics import summarize
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.tui import charts
+from onetui.tensors.statistics import summarize
+from onetui.tui.widgets import charts
 
 _BARS, _PIXELS, _LISTED = 48, 40, 12
 

@@ -10,17 +10,17 @@ from typing import Any
 from onetui import wording
 from onetui.cli.output import verdict_json
 from onetui.cli.report.tensors import card
-from onetui.inspection import compared_outputs
 from onetui.ir import Module, Node, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import History, Replay, Stage
 from onetui.passes.engine.remarks import Examiner
 from onetui.passes.engine.working import Interface, Key
-from onetui.runtime.analysis.difference import Outcome, worst
+from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.subject import Subject
+from onetui.session.loaded import Subject
+from onetui.tui.explorer.inspection import compared_outputs
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""Finds where two models, or a model and a runtime, diverge."""

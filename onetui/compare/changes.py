@@ -1,0 +1,112 @@
+"""How the ops behind a pair of tensors differ: in kind, attributes, types and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from onetui.compare.codes import scaled_operands, step_of
+from onetui.compare.execution import Region, Side
+from onetui.compare.pairing import Link
+from onetui.ir import Array, Graph, Node, TensorType, Value
+from onetui.ir.text import literals
+from onetui.runtime.checking.distance import Distance
+from onetui.runtime.checking.verdict import rounding_share
+
+
+@dataclass(frozen=True)
+class Change:
+    """From A to B."""
+
+    kind: str  # "ops", "attribute", "type" or "weights"
+    text: str
+    fault: str = ""  # of weights that no way of storing explains: how they differ
+
+
+def changes(a: Side, b: Side, link: Link, ours: Region, theirs: Region) -> list[Change]:
+    found = []
+    if ours.ops != theirs.ops:
+        found.append(Change("ops", f"{ours.ops or 'none'} → {theirs.ops or 'none'}"))
+    old, new = (
+        side.type(value).with_shape(side.tensor(value).shape)
+        for side, value in ((a, link.a), (b, link.b))
+    )
+    if _spelled(old) != _spelled(new):
+        found.append(Change("type", f"{_spelled(old)} → {_spelled(new)}"))
+    if ours.ops == theirs.ops:
+        for before, after in zip(ours.nodes, theirs.nodes, strict=True):
+            found += (*_attributes(before, after), *_constants(a, b, before, after))
+    return found
+
+
+def _spelled(type: TensorType) -> str:
+    if not (type.quant and type.is_quantized):
+        return str(type)
+    if not type.quant.per_tensor:
+        return f"{type} with {type.quant.scales.size} scales"
+    return f"{type} scale {type.quant.scales[0]:.6g} zero {type.quant.zero_points.sum()}"
+
+
+def _attributes(old: Node, new: Node) -> Iterator[Change]:
+    def spelled(node: Node, name: str) -> str:
+        value = node.attrs.get(name, node.decl.defaults.get(name) if node.decl else None)
+        if isinstance(value, Graph):
+            return f"a graph of {len(value.nodes)} ops"
+        return "none" if value is None else literals.attribute(value, weights=False)
+
+    for name in {**old.attrs, **new.attrs}:
+        if spelled(old, name) != spelled(new, name):
+            yield Change("attribute", f"{name} {spelled(old, name)} → {spelled(new, name)}")
+
+
+def _constants(a: Side, b: Side, old: Node, new: Node) -> Iterator[Change]:
+    scales = {v.id for _, *given in scaled_operands(old) for v in given if v}
+    for index in range(max(len(old.inputs), len(new.inputs))):
+        ours, theirs = old.optional(index), new.optional(index)
+        if ours and theirs:
+            if a.is_fixed(ours) and b.is_fixed(theirs):
+                yield from _weights(a, b, ours, theirs, is_scale=ours.id in scales)
+        elif given := ours or theirs:
+            yield Change("weights", f"{given.label} is only in {(a if ours else b).name}")
+
+
+def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> Iterator[Change]:
+    old, new, label = a.real(ours), b.real(theirs), a.origin(ours).label
+    types = a.type(a.origin(ours)), b.type(b.origin(theirs))
+    if old.shape != new.shape:
+        yield Change("weights", f"{label} {list(old.shape)} → {list(new.shape)}")
+        return
+    distance = Distance.between(old, new)
+    if not distance.differing:
+        return
+    if old.size == 1 or (old.size <= 8 and old.dtype.kind in "iu"):
+        yield Change("weights", f"{label} {literals.elements(old)} → {literals.elements(new)}")
+        return
+    steps = np.maximum(_steps(types[0], old.shape), _steps(types[1], old.shape))
+    share = max(rounding_share(type.dtype) for type in types)
+    with np.errstate(all="ignore"):
+        # Rounding to the nearest code is off by half a step; cleverer ways, by up to one.
+        allowed = steps * 1.01 + share * distance.peak
+        beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
+    if not beyond:
+        stored = f"{types[0].dtype} → {types[1].dtype}, " * (types[0].dtype is not types[1].dtype)
+        yield Change("weights", f"{label}: {stored}rounded by up to {distance.largest:.2g}")
+        return
+    how = f"{distance.differing:,} of {old.size:,} differ, by up to {distance.largest:.3g}"
+    if distance.not_finite:
+        how = f"{distance.not_finite:,} of {old.size:,} are finite on one side only"
+    elif distance.factor is not None:
+        how = f"{distance.factor:.4g} times as large in {b.name}"
+    # A quantizer may adjust a bias on purpose, to make up for the weights' rounding.
+    adjusted = old.ndim == 1 and types[0].dtype is not types[1].dtype
+    decisive = old.dtype.kind == "f" and not (is_scale or adjusted)
+    operand = f"its {'bias' if old.ndim == 1 else 'weights'} {a.origin(ours)}"
+    yield Change("weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
+
+
+def _steps(type: TensorType, shape: tuple[int, ...]) -> Array | float:
+    if type.quant and type.is_quantized and type.shape == shape:
+        return np.asarray(np.abs(type.quant.spread(shape)[0]))
+    return step_of(type)

@@ -1,0 +1,172 @@
+"""One of the two things compared: a graph, and its tensors on one input."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from onetui.compare.codes import onnx_quantizations
+from onetui.ir import Array, Error, Graph, Node, Quantization, TensorType, Value
+from onetui.runtime.context import Context
+from onetui.runtime.eager import NodeRunner
+
+_MOVES = {
+    "reshape", "transpose", "squeeze", "expand_dims", "onnx.Reshape", "onnx.Transpose",
+    "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Flatten", "onnx.Identity", "onnx.Dropout",
+}  # fmt: skip
+
+
+def only_moves(node: Node) -> bool:
+    """Whether its result has exactly the elements of its first operand."""
+    return node.op in _MOVES
+
+
+@dataclass(frozen=True)
+class Region:
+    """The ops that make a paired tensor out of other paired tensors."""
+
+    nodes: tuple[Node, ...] = ()
+    reads: tuple[Value, ...] = ()
+
+    @property
+    def ops(self) -> str:
+        names = [node.op for node in self.nodes]
+        return ", ".join(names) if len(names) <= 5 else f"{len(names)} ops up to {names[-1]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A `recorded` side has tensors but no ops. Those it shares with A have A's ids."""
+
+    name: str
+    graph: Graph
+    tensor: Callable[[Value], Array]  # raises Error if there is none
+    recorded: bool = False
+
+    def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Side:
+        """The side of tensors that something else computed for this graph."""
+
+        def typed(value: Value) -> Value:
+            quant = self._quantizations.get(value.id, value.type.quant)
+            return value.with_type(TensorType(value.dtype, value.type.shape, quant))
+
+        by_id = {value.id: array for value, array in arrays.items()}
+        graph = Graph(tuple(map(typed, arrays)), (), ())
+        return Side(name, graph, lambda value: by_id[value.id], recorded=True)
+
+    def failure(self, value: Value) -> str:
+        try:
+            self.tensor(value)
+        except Error as error:
+            return str(error)
+        return "it is not a tensor" if value.dtype.kind == "V" else ""
+
+    @functools.cached_property
+    def derived(self) -> set[int]:
+        """The values that ops compute from constants alone: weights in all but name."""
+        found: set[int] = set()
+        for node in self.graph.nodes:
+            if node.is_pure and all(v.is_fixed or v.id in found for v in node.operands):
+                found.update(value.id for value in node.outputs)
+        return found
+
+    def is_fixed(self, value: Value) -> bool:
+        return value.is_fixed or value.id in self.derived
+
+    @functools.cached_property
+    def computed(self) -> list[Value]:
+        """What there is to compare, in running order."""
+        results = (value for node in self.graph.nodes for value in node.outputs)
+        outputs = {value.id: value for value in self.graph.outputs}
+        wanted = (v for v in (*self.graph.inputs, *results) if v.id not in self.derived)
+        return list(({v.id: v for v in wanted if v.dtype.kind != "V"} | outputs).values())
+
+    @functools.cached_property
+    def readers(self) -> Mapping[int, list[Node]]:
+        found = defaultdict(list)
+        for node in self.graph.nodes:
+            for id in {value.id for value in node.operands}:
+                found[id].append(node)
+        return found
+
+    @functools.cached_property
+    def _positions(self) -> Mapping[Node, int]:
+        return {node: index for index, node in enumerate(self.graph.nodes)}
+
+    @functools.cached_property
+    def _quantizations(self) -> Mapping[int, Quantization]:
+        def fixed(value: Value) -> Array | None:
+            return self.tensor(value) if self.is_fixed(value) and not self.failure(value) else None
+
+        return onnx_quantizations(self.graph, fixed)
+
+    def type(self, value: Value) -> TensorType:
+        """With the quantization that ONNX keeps in operands."""
+        quant = self._quantizations.get(value.id)
+        return TensorType(value.dtype, value.type.shape, quant) if quant else value.type
+
+    def origin(self, value: Value) -> Value:
+        """A weight as it is stored, before ops that dequantize or move it."""
+        while value.id in self.derived and not self.type(value).is_quantized:
+            if not (operands := self.graph.producers[value.id].operands):
+                break
+            value = operands[0]
+        return value
+
+    def real(self, value: Value, stored: Array | None = None) -> Array:
+        """Numbers that NumPy can compute with. A string's is its checksum."""
+        array = self.tensor(value) if stored is None else stored
+        if array.dtype.hasobject:
+            return np.asarray(np.vectorize(_checksum, otypes=[np.int64])(array))
+        try:
+            array = self.type(value).real(array)
+        except (ValueError, IndexError):
+            raise Error(f"{self.name}: the scales of {value.label} do not fit its shape") from None
+        return array if array.dtype.isbuiltin == 1 else array.astype(np.float32)
+
+    def region(self, value: Value, paired: Container[int]) -> Region:
+        nodes: set[Node] = set()
+        reads: dict[int, Value] = {}
+        pending = [value]
+        while pending:
+            if (node := self.graph.producers.get(pending.pop().id)) and node not in nodes:
+                nodes.add(node)
+                reads.update((v.id, v) for v in node.operands if v.id in paired)
+                pending += (v for v in node.operands if not (v.id in paired or self.is_fixed(v)))
+        return Region(tuple(sorted(nodes, key=self._positions.__getitem__)), tuple(reads.values()))
+
+    def forced(
+        self, theirs: Callable[[Value], Array | None], stop: threading.Event | None
+    ) -> Iterator[tuple[Value, Array]]:
+        """Each op's results when it reads `theirs` in place of its own operands, if it can run."""
+        context, own = Context(stop=stop), dict[int, Array]()
+
+        def operand(value: Value) -> Array:
+            if (array := theirs(value)) is not None:
+                return array
+            return own[value.id] if value.id in own else self.tensor(value)
+
+        for node in self.graph.nodes:
+            context.check_stop()
+            if node.outputs and node.output.id in self.derived:
+                continue
+            with contextlib.suppress(Error):
+                results = NodeRunner(node)(
+                    [operand(v) if v else None for v in node.inputs], context
+                )
+                own.update((v.id, array) for v, array in zip(node.outputs, results, strict=True))
+                yield from zip(node.outputs, results, strict=True)
+            for value in node.operands:
+                if self.readers[value.id][-1] is node:
+                    own.pop(value.id, None)
+
+
+def _checksum(text: object) -> int:
+    return zlib.crc32(text if isinstance(text, bytes) else str(text).encode())

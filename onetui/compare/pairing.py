@@ -1,0 +1,224 @@
+"""Decides which tensors are meant to be equal: by name, else by values, else by structure."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from onetui.compare.codes import QUANTIZE
+from onetui.compare.execution import Side, only_moves
+from onetui.compare.layout import Layout, layouts
+from onetui.compare.structure import Chains
+from onetui.ir import Array, Value
+
+_SAMPLED = 512  # elements that stand for a tensor
+_TELLING = 8  # fewer elements than this may agree by chance
+_ALIKE = 0.05  # the error's energy, as a share of the variance, below which values pair
+_RELATED = 0.5  # and below which they at least show the layout
+
+
+@dataclass(frozen=True)
+class Link:
+    a: Value
+    b: Value
+    by: str  # "name", "position", "values" or "structure"
+    layout: Layout = Layout()  # noqa: RUF009 - it is frozen
+
+
+def matched_ends(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, Value]]:
+    """Two models' inputs: by name, and the rest in order."""
+    named = {value.name: value for value in b if value.name}
+    found = [(value, named.pop(value.name)) for value in a if value.name in named]
+    left = ([v for v in side if all(v is not p[i] for p in found)] for i, side in enumerate((a, b)))
+    return [*found, *zip(*left, strict=False)]
+
+
+def pair(a: Side, b: Side) -> list[Link]:
+    """In A's running order. A tensor has at most one partner."""
+    pairing = _Pairing(a, b)
+    if b.recorded:
+        pairing.by_id()
+        pairing.by_values()
+    else:
+        pairing.inputs()
+        pairing.by_name()
+        pairing.outputs()
+        pairing.by_values()
+        pairing.by_structure()
+    return pairing.finished()
+
+
+class _Pairing:
+    def __init__(self, a: Side, b: Side) -> None:
+        self.a, self.b = a, b
+        self.links: dict[int, Link] = {}
+        self.taken: set[int] = set()  # B's ids
+        self.settled: set[int] = set()  # A's ids whose layout is certain
+
+    def _free(self) -> tuple[list[Value], list[Value]]:
+        return (
+            [v for v in self.a.computed if v.id not in self.links and not self.a.failure(v)],
+            [v for v in self.b.computed if v.id not in self.taken and not self.b.failure(v)],
+        )
+
+    def _layouts(self, a: Value, b: Value) -> list[Layout]:
+        if self.a.failure(a) or self.b.failure(b):
+            return []
+        return _layouts(self.a.tensor(a).shape, self.b.tensor(b).shape)
+
+    def _misfits(self, a: Value, b: Value) -> list[tuple[float, Layout]]:
+        ours, options = _sample(self.a, a), self._layouts(a, b)
+        samples = np.array([_sample(self.b, b, layout) for layout in options])
+        return list(zip(_misfit(ours, samples).tolist(), options, strict=True))
+
+    def _link(self, a: Value, b: Value, by: str, *, is_end: bool = False) -> None:
+        if a.id in self.links or b.id in self.taken or not (options := self._layouts(a, b)):
+            return
+        layout = options[0]
+        # Whoever calls the model sees an input or output in the order of its shape.
+        if len(options) == 1 or (is_end and self.a.tensor(a).shape == self.b.tensor(b).shape):
+            self.settled.add(a.id)
+        elif (best := min(self._misfits(a, b), key=lambda each: each[0]))[0] < _RELATED:
+            layout = best[1]
+            self.settled.add(a.id)
+        self.links[a.id] = Link(a, b, by, layout)
+        self.taken.add(b.id)
+
+    def by_id(self) -> None:
+        for value in self.a.computed:
+            if other := self.b.graph.values.get(value.id):
+                self._link(value, other, "name", is_end=True)
+
+    def inputs(self) -> None:
+        for a, b in matched_ends(self.a.graph.inputs, self.b.graph.inputs):
+            self._link(a, b, "name" if a.name == b.name != "" else "position", is_end=True)
+
+    def by_name(self) -> None:
+        ours, theirs = (_uniquely_named(side.computed) for side in (self.a, self.b))
+        ends = [{value.id for value in side.graph.outputs} for side in (self.a, self.b)]
+        for name, a in ours.items():
+            if (b := theirs.get(name)) and (a.id in ends[0]) == (b.id in ends[1]):
+                self._link(a, b, "name", is_end=a.id in ends[0])
+
+    def outputs(self) -> None:
+        """Converters rename and reorder them."""
+        options = [
+            (min(min(misfit for misfit, _ in self._misfits(a, b)), 1), i != j, a, b)
+            for i, a in enumerate(self.a.graph.outputs)
+            for j, b in enumerate(self.b.graph.outputs)
+            if a.id not in self.links and b.id not in self.taken and self._layouts(a, b)
+        ]
+        for _, moved, a, b in sorted(options, key=lambda option: option[:2]):
+            self._link(a, b, "values" if moved else "position", is_end=True)
+
+    def by_values(self) -> None:
+        """The closest first, so that a layer takes its own result and not a similar one."""
+        ours, theirs = self._free()
+        by_shape, by_size = defaultdict(list), defaultdict(list)
+        for value in ours:
+            by_shape[self.a.tensor(value).shape].append(value)
+        for value in theirs:
+            by_size[self.b.tensor(value).size].append(value)
+        options: list[tuple[float, Value, Value]] = []
+        for values in by_shape.values():
+            size = self.a.tensor(values[0]).size
+            views = [(b, way) for b in by_size[size] for way in self._layouts(values[0], b)]
+            if size < _TELLING or not views:
+                continue
+            samples = np.array([_sample(self.b, *view) for view in views])
+            for a in values:
+                misfits = _misfit(_sample(self.a, a), samples)
+                nearest = np.argsort(misfits, kind="stable")[:8]
+                options += ((misfits[i], a, views[i][0]) for i in nearest if misfits[i] < _ALIKE)
+        for _, a, b in sorted(options, key=lambda option: option[0]):
+            if a.id not in self.links and b.id not in self.taken:
+                self._link(
+                    _unmoved(self.a, a, self.links), _unmoved(self.b, b, self.taken), "values"
+                )
+
+    def by_structure(self) -> None:
+        """From a fault onwards values no longer agree, but the layers still line up."""
+        if not all(self._free()):
+            return
+        ours, theirs = Chains(self.a), Chains(self.b)
+        mine = {ours.of[id]: ours.of[id] for id in self.links}
+        yours = {theirs.of[link.b.id]: ours.of[id] for id, link in self.links.items()}
+        partner = {own: chain for chain, own in yours.items()}
+        for chain, a in ours.last.items():
+            if chain in mine or not (place := ours.place(chain, mine)):
+                continue
+            anchors = ((partner[at], layers) for at, layers in sorted(place) if at in partner)
+            near = {c: theirs.last[c] for anchor in anchors for c in theirs.after(*anchor, yours)}
+            alike = (c for c, b in near.items() if self._layouts(a, b))
+            if found := [c for c in alike if theirs.place(c, yours) == place]:
+                best = min(found, key=lambda c: min(m for m, _ in self._misfits(a, near[c])))
+                self._link(a, near[best], "structure")
+                mine[chain] = yours[best] = chain
+                partner[chain] = best
+
+    def finished(self) -> list[Link]:
+        """Where values did not show the layout, it is taken to be that of the layers before."""
+        links, habits = [], dict[int, Layout]()
+        for link in (self.links[v.id] for v in self.a.computed if v.id in self.links):
+            rank = self.b.tensor(link.b).ndim
+            if link.a.id in self.settled:
+                habits[rank] = link.layout
+            elif habits.get(rank) in self._layouts(link.a, link.b):
+                link = replace(link, layout=habits[rank])
+            a = _once_quantized(self.a, link.a, self.links)
+            links.append(replace(link, a=a, b=_once_quantized(self.b, link.b, self.taken)))
+        return links
+
+
+_layouts = functools.lru_cache(1024)(layouts)
+
+
+def _once_quantized(side: Side, value: Value, paired: Container[int]) -> Value:
+    """A result that is only ever quantized loses what it loses there: that is the layer's doing."""
+    readers = side.readers[value.id]
+    if len(readers) != 1 or readers[0].op not in QUANTIZE or value.dtype.kind != "f":
+        return value
+    is_end = any(value.id == end.id for end in side.graph.outputs)
+    result = readers[0].output
+    return value if is_end or result.id in paired or side.failure(result) else result
+
+
+def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:
+    """Without the names that a TFLite file gives to nameless tensors: t12 is only a number."""
+    counts = Counter(value.name for value in values)
+    named = (v for v in values if v.name and counts[v.name] == 1)
+    return {v.name: v for v in named if not (v.name[0] == "t" and v.name[1:].isdecimal())}
+
+
+def _unmoved(side: Side, value: Value, paired: Container[int]) -> Value:
+    """Of tensors with the same elements, the one that an op computed."""
+    while (node := side.graph.producers.get(value.id)) and only_moves(node):
+        if node.input(0).id in paired or side.is_fixed(node.input(0)):
+            break
+        value = node.input(0)
+    return value
+
+
+@functools.lru_cache(256)
+def _positions(size: int) -> Array:
+    return np.arange(size) if size <= _SAMPLED else np.random.default_rng(0).choice(size, _SAMPLED)
+
+
+def _sample(side: Side, value: Value, layout: Layout = Layout()) -> Array:  # noqa: B008
+    stored, quant = side.tensor(value), side.type(value).quant
+    if quant and not quant.per_tensor:
+        real = layout.sample(side.real(value), _positions(stored.size))
+    else:
+        real = side.real(value, layout.sample(stored, _positions(stored.size)))
+    return np.asarray(np.clip(np.nan_to_num(real.real.astype(np.float64)), -1e30, 1e30))
+
+
+def _misfit(ours: Array, theirs: Array) -> Array:
+    """For each row of `theirs`. One repeated number says nothing, so it fits nothing."""
+    if not ours.size or not (variance := ours.var()):
+        return np.full(len(theirs), np.inf)
+    return np.asarray(np.square(theirs - ours).mean(1) / variance)

@@ -1,0 +1,52 @@
+"""A comparison's figures as the screen and the command spell them."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from onetui import wording
+
+if TYPE_CHECKING:  # the first frame does not wait for these
+    from onetui.compare.result import Comparison, Pair
+    from onetui.runtime.checking.distance import Distance
+
+
+def decibels(distance: Distance | None) -> str:
+    if distance is None:
+        return "?"
+    if not distance.differing:
+        return "exact"
+    if distance.not_finite:
+        return "NaN"
+    return f"{distance.snr:.1f}" if math.isfinite(distance.snr) else "−∞"
+
+
+def figures(pair: Pair) -> dict[str, str]:
+    """By column heading."""
+    return {
+        "max error": f"{pair.total.largest:.3g}",
+        "steps": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
+        "cosine": f"{pair.total.cosine:.5f}",
+        "SNR dB": decibels(pair.total),
+        "inherited": decibels(pair.inherited),
+        "added": decibels(pair.added),
+    }
+
+
+def tally(found: Comparison) -> str:
+    ways = [pair.by for pair in found.pairs]
+    how = ", ".join(f"{ways.count(by)} by {by}" for by in dict.fromkeys(ways))
+    return f"{wording.counted(len(ways), 'pair')} ({how or 'none'}), {len(found.unpaired)} unpaired"
+
+
+def op_changes(found: Comparison) -> list[str]:
+    return [f"{op} {old} → {new}" for op, (old, new) in found.op_counts.items()]
+
+
+def changes(found: Comparison) -> list[str]:
+    return [f"{pair.a} {c.kind}: {c.text}" for pair in found.pairs for c in pair.changes]
+
+
+def unpaired(found: Comparison) -> list[str]:
+    return [f"{u.side} {u.value} {u.value.name}: {u.why}" for u in found.unpaired]

@@ -1,0 +1,227 @@
+"""What a comparison found."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from onetui.compare.changes import Change
+from onetui.compare.execution import Region, Side, only_moves
+from onetui.compare.layout import Layout
+from onetui.ir import Array, Value
+from onetui.runtime.checking.distance import Distance
+from onetui.runtime.checking.judging import BAD_RANGE
+from onetui.runtime.checking.verdict import Outcome, Verdict
+from onetui.runtime.fallback import uses_reference
+from onetui.runtime.inputs import SEEDED
+
+_NOISY = 80.0  # dB; float32 rounding lies well above
+_NAMED = 3  # of the noisiest layers
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """Two tensors that should be equal. The verdict is on the error that their ops add."""
+
+    a: Value
+    b: Value
+    by: str  # "name", "position", "values" or "structure"
+    layout: Layout
+    region: Region  # A's ops
+    other_region: Region
+    step: float  # of the coarser quantization; 0 if there is none
+    total: Distance
+    added: Distance | None
+    inherited: Distance | None
+    worst_input: str
+    verdict: Verdict
+    changes: tuple[Change, ...]
+    rescaled: bool = False  # the files themselves show that its scale was changed
+    other_weights: bool = False  # one op makes it on both sides, from different weights
+
+    @property
+    def is_fault(self) -> bool:
+        return self.verdict.outcome is Outcome.DIFFERENT
+
+    @property
+    def has_bad_range(self) -> bool:
+        """Whether the fault is a scale that clips these values, or rounds them away."""
+        return self.verdict.detail.startswith(BAD_RANGE)
+
+    @property
+    def steps(self) -> float | None:
+        """The largest error in quantization steps."""
+        return self.total.largest / self.step if self.step else None
+
+    @property
+    def ops(self) -> str:
+        """Of the side that spells it in fewer."""
+        regions = [region for region in (self.region, self.other_region) if region.nodes]
+        return min(regions, key=lambda region: len(region.nodes)).ops if regions else "input"
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    side: str  # "A" or "B"
+    value: Value
+    why: str
+    outcome: Outcome | None = None  # if it bears on the result
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    a: Side  # both on the first input
+    b: Side
+    inputs: tuple[str, ...]
+    pairs: tuple[Pair, ...]  # in A's running order
+    unpaired: tuple[Unpaired, ...]
+
+    @functools.cached_property
+    def by_id(self) -> Mapping[int, Pair]:
+        """By the id of A's value."""
+        return {pair.a.id: pair for pair in self.pairs}
+
+    @property
+    def faults(self) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.is_fault]
+
+    @functools.cached_property
+    def first(self) -> Pair | Unpaired | None:
+        """Where the two sides first diverge. Its `verdict` or `why` says how."""
+        order = {value.id: index for index, value in enumerate(self.a.computed)}
+        found: list[tuple[int, Pair | Unpaired]] = [(order[p.a.id], p) for p in self.faults]
+        for left in (u for u in self.unpaired if u.outcome is Outcome.DIFFERENT):
+            found.append((order[left.value.id] if left.side == "A" else len(order), left))
+        return min(found, key=lambda each: each[0])[1] if found else None
+
+    @property
+    def outputs(self) -> list[Pair]:
+        return [self.by_id[v.id] for v in self.a.graph.outputs if v.id in self.by_id]
+
+    @property
+    def noisiest(self) -> list[Pair]:
+        noisy = [(p.added.snr, i) for i, p in enumerate(self.pairs) if p.added]
+        return [self.pairs[index] for snr, index in sorted(noisy)[:_NAMED] if snr < _NOISY]
+
+    @property
+    def op_counts(self) -> dict[str, tuple[int, int]]:
+        """For each op of which the two models have different numbers."""
+        old, new = (
+            Counter(n.op for g in s.graph.walk() for n in g.nodes) for s in (self.a, self.b)
+        )
+        changed = (op for op in old | new if old[op] != new[op] and not self.b.recorded)
+        return {op: (old[op], new[op]) for op in changed}
+
+    def other_tensor(self, pair: Pair) -> Array:
+        """B's real values on the first input, in the shape and order of A's."""
+        return pair.layout.to_a(self.b.real(pair.b), self.a.tensor(pair.a).shape)
+
+    @property
+    def first_value(self) -> Value | None:
+        """The tensor of A where they first diverge."""
+        if isinstance(self.first, Pair):
+            return self.first.a
+        return self.first.value if self.first and self.first.side == "A" else None
+
+    @functools.cached_property
+    def verdict(self) -> Verdict:
+        """Its detail is the sentence that sums the comparison up."""
+        outcome = Outcome.IDENTICAL
+        if self.first:
+            outcome = Outcome.DIFFERENT
+        elif self._gap(str):
+            outcome = Outcome.UNCHECKED
+        elif any(pair.total.differing for pair in self.pairs):
+            outcome = Outcome.ROUNDING
+        return Verdict(outcome, self.sentence())
+
+    def sentence(self, spell: Callable[[str], str] = str) -> str:
+        """`spell` may shorten the names of tensors."""
+        return " ".join((self._finding(spell), *self._caveats()))
+
+    def _caveats(self) -> Iterator[str]:
+        for letter, side in (("A", self.a), ("B", self.b)):
+            nodes = [] if side.recorded else list(filter(uses_reference, side.graph.nodes))
+            if nodes:
+                more = f" and {len(nodes) - 1} more" * (len(nodes) > 1)
+                yield f"{letter} rests on ONNX's reference evaluator, which ran {nodes[0]}{more}."
+
+    def _finding(self, spell: Callable[[str], str]) -> str:
+        if isinstance(self.first, Pair):
+            return self._divergence(self.first, spell)
+        if left := self.first:
+            return f"The first tensor to diverge is {spell(left.value.label)}: {left.why}."
+        if gap := self._gap(spell):
+            return gap
+        if not any(pair.total.differing for pair in self.pairs):
+            return "Every paired tensor is identical."
+        text = "Nothing diverges: every difference is rounding"
+        if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
+            text += f", which leaves the outputs at {min(outputs):.1f} dB"
+        noisy = ((p.a, p.added.snr) for p in self.noisiest if p.added)
+        named = [f"{spell(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
+        return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
+
+    def _gap(self, spell: Callable[[str], str]) -> str:
+        """What keeps the comparison from vouching for the whole model."""
+        for left in (u for u in self.unpaired if u.outcome is Outcome.UNCHECKED):
+            return f"Nothing diverges before {spell(left.value.label)}, but {left.why}."
+        for pair in (p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED):
+            return f"{spell(pair.a.label)} could not be checked: {pair.verdict.detail}."
+        if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
+            return "No computed tensor could be paired."
+        return ""
+
+    def _divergence(self, pair: Pair, spell: Callable[[str], str]) -> str:
+        where = f"{pair.a}, {pair.ops}" if pair.a.name else pair.ops
+        if pair.b.name and pair.b.name != pair.a.name:
+            where += f"; {spell(pair.b.name)} in {self.b.name}"
+        text = f"The first tensor to diverge is {spell(pair.a.label)} ({where}): "
+        text += f"{pair.verdict.detail}."
+        if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
+            text += f" Its attributes changed: {', '.join(attributes)}."
+        if self.inputs == (SEEDED,) and pair.has_bad_range:
+            text += " The input is random, unlike calibration data: confirm this with --input."
+        return text
+
+
+def unpaired(a: Side, b: Side, pairs: Sequence[Pair]) -> Iterator[Unpaired]:
+    sides = (
+        ("A", a, b, [(p.a, p.region) for p in pairs]),
+        ("B", b, a, [(p.b, p.other_region) for p in pairs]),
+    )
+    for letter, side, other, regions in sides:
+        paired = {value.id for value, _ in regions}
+        within = {v.id: end for end, r in regions[::-1] for n in r.nodes for v in n.outputs}
+        outputs = {value.id for value in side.graph.outputs}
+        namesakes = {value.name: value for value in other.computed if value.name}
+        for value in (value for value in side.computed if value.id not in paired):
+            twin, node = namesakes.get(value.name), side.graph.producers.get(value.id)
+            why, outcome = f"{other.name} has nothing like it", None
+            if failure := side.failure(value):
+                why, outcome = f"{side.name} cannot run {failure}", Outcome.UNCHECKED
+            elif twin and other.failure(twin):
+                why = f"{other.name} cannot compute it"
+            elif twin and side.tensor(value).size != other.tensor(twin).size:
+                shapes = list(side.tensor(value).shape), list(other.tensor(twin).shape)
+                why = f"its shape is {shapes[0]} in {side.name} but {shapes[1]} in {other.name}"
+                # An optimizer may use a name again; then the layers after it still agree.
+                healed = value.id in within and not _faulty(pairs, within[value.id], letter)
+                outcome = None if healed else Outcome.DIFFERENT
+            elif other.recorded:
+                why = f"{other.name} does not give it"
+            elif value.id in outputs:
+                why = f"{other.name} has no such output"
+                runs = not any(map(other.failure, other.graph.outputs))
+                outcome = Outcome.DIFFERENT if runs else None
+            elif node and only_moves(node):
+                why = f"it only rearranges {node.input(0).label}"
+            elif value.id in within:
+                why = f"it is a step towards {within[value.id].label}"
+            yield Unpaired(letter, value, why, outcome)
+
+
+def _faulty(pairs: Sequence[Pair], value: Value, side: str) -> bool:
+    return any(p.is_fault and (p.a if side == "A" else p.b).id == value.id for p in pairs)

@@ -1,0 +1,110 @@
+"""Runs a model on LiteRT or ONNX Runtime. A child process keeps their crashes away from us."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from onetui.formats import write_module
+from onetui.ir import Array, DType, Error, Module, TensorType, Value
+from onetui.runtime.context import check_stop
+
+
+class Peer(NamedTuple):
+    package: str
+    requirement: str
+    suffix: str
+
+
+_LITERT = Peer("ai_edge_litert", "ai-edge-litert", ".tflite")
+PEERS = {
+    "litert": _LITERT,
+    "litert-reference": _LITERT,
+    "onnxruntime": Peer("onnxruntime", "onnxruntime", ".onnx"),
+}
+
+
+def check_peer(name: str, module: Module) -> None:
+    """That it is installed, and reads this kind of model."""
+    peer = PEERS[name]
+    is_onnx = any(node.is_onnx for node in module.main.nodes)
+    if is_onnx and peer.suffix != ".onnx":
+        raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
+    if not is_onnx and peer.suffix == ".onnx" and module.main.nodes:
+        raise Error(f"{name} runs only ONNX: use --against litert or litert-reference")
+    if importlib.util.find_spec(peer.package) is None:
+        raise Error(f"{name} is not installed; to get it, run: pip install {peer.requirement}")
+
+
+def run_on_peer(
+    name: str,
+    module: Module,
+    arrays: Sequence[Array],
+    wanted: Sequence[Value],
+    stop: threading.Event | None = None,
+) -> dict[Value, Array]:
+    """The inputs, and those of the wanted tensors that it hands over."""
+    # A run time keeps only outputs, so it gets a copy of the model in which all tensors are.
+    main = module.main
+    wanted = [value for value in wanted if value.id in main.producers]
+    exposed = replace(main, outputs=tuple(wanted))
+    facts = {k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")}
+    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+        model = Path(folder, f"model{PEERS[name].suffix}")
+        try:
+            write_module(Module((exposed,), properties=facts), model)
+        except Error as error:
+            raise Error(
+                str(error).replace(str(model), f"{name} cannot be given this model")
+            ) from None
+        results = run_file(name, model, arrays, stop)
+    pairs = zip((*main.inputs, *wanted), (*arrays, *results), strict=True)
+    return {
+        Value(
+            value.id, TensorType(DType.of(array), array.shape, value.type.quant), value.name
+        ): array
+        for value, array in pairs
+        if isinstance(array, np.ndarray) and array.dtype == value.dtype.numpy
+    }
+
+
+def run_file(
+    name: str, model: Path, arrays: Sequence[Array], stop: threading.Event | None = None
+) -> list[Array | None]:
+    """The outputs of a file as it is; None for one that is not handed over."""
+    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+        given, taken = Path(folder, "in"), Path(folder, "out")
+        given.write_bytes(pickle.dumps([np.asarray(array, order="C") for array in arrays]))
+        _run_child(name, [model, given, taken], stop)
+        return list(pickle.loads(taken.read_bytes()))
+
+
+def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -> None:
+    script = Path(__file__).with_name("runtime_process.py")
+    command = [sys.executable, "-P", str(script), name, *map(str, files)]
+    quiet, said = subprocess.DEVNULL, None
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
+        try:
+            while said is None:
+                check_stop(stop)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    said = child.communicate(timeout=0.1)[1]
+        finally:
+            child.kill()
+    if child.returncode < 0:
+        raise Error(f"{name} crashed on this model: {signal.strsignal(-child.returncode)}")
+    if child.returncode:
+        last = said.decode(errors="replace").strip().rpartition("\n")[2]
+        raise Error(f"{name} cannot run this model: {last[:400]}")

@@ -1,1 +1,0 @@
-"""Holds a model against another model, a run time or dumped tensors."""

@@ -1,0 +1,1 @@
+"""Breakpoints, and stepping through a run."""

@@ -1,1 +1,0 @@
-"""Stepping through a run, and where it stops."""

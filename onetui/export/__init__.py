@@ -1,0 +1,1 @@
+"""Writes a model, or a piece of it, to a file."""

@@ -1,0 +1,168 @@
+"""Cuts the ops between chosen tensors out of a model, with the inputs that really reach them."""
+
+from __future__ import annotations
+
+import contextlib
+import shlex
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onetui import wording
+from onetui.formats import read_module, write_module
+from onetui.formats.arrays import write_arrays
+from onetui.ir import Array, Error, Graph, Module, Node, Value
+from onetui.ir.numbering import renumbered
+from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import ModuleTrace, Trace
+
+
+@dataclass(frozen=True)
+class Extract:
+    """What was written, and what came of running those files."""
+
+    ops: int
+    files: tuple[Path, ...]
+    command: tuple[str | Path, ...]  # that runs them
+    verdict: Verdict
+    finding: str
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(["onetui", *map(str, self.command)])
+
+    def __str__(self) -> str:
+        return f"Wrote {wording.counted(self.ops, 'op')}. {self.finding} Try: {self.command_line}"
+
+
+@dataclass(frozen=True)
+class Piece:
+    module: Module
+    arrays: Sequence[Array]  # one for each input
+
+    def save(self, path: Path) -> tuple[Module, tuple[Path, ...]]:
+        """The model as it reads back, and the file of inputs if it has any."""
+        write_module(self.module, path)
+        saved = read_module(path)
+        if not self.arrays:
+            return saved, ()
+        names = (value.label for value in saved.main.inputs)
+        write_arrays(
+            inputs := path.with_suffix(".inputs.npz"), zip(names, self.arrays, strict=True)
+        )
+        return saved, (inputs,)
+
+
+def _fixed(graph: Graph) -> set[int]:
+    """Weights, and what is computed from them alone. They go with the ops that read them."""
+    fixed = {v.id for v in graph.values.values() if v.constant or v.variable}
+    for node in graph.nodes:
+        if (node.is_pure or not node.operands) and all(v.id in fixed for v in node.operands):
+            fixed.update(value.id for value in node.outputs)
+    return fixed - {value.id for value in graph.inputs}
+
+
+def _behind(graph: Graph, ends: Sequence[Value], stops: Collection[int] = ()) -> list[Node]:
+    """The ops that the ends depend on, in order, looking no further back than the `stops`."""
+    needed, nodes = {value.id for value in ends}, []
+    for node in reversed(graph.nodes):
+        if any(value.id in needed and value.id not in stops for value in node.outputs):
+            nodes.append(node)
+            needed.update(value.id for value in node.operands)
+    return nodes[::-1]
+
+
+def ancestors(graph: Graph, ends: Sequence[Value]) -> list[Value]:
+    """The tensors that a piece could start from, nearest first."""
+    fixed = _fixed(graph)
+    read = (value for node in reversed(_behind(graph, ends)) for value in node.operands)
+    return list({value.id: value for value in read if value.id not in fixed}.values())
+
+
+def operands(module: Module, graph: int, node: Node) -> list[Value]:
+    """Where a piece of this one op starts."""
+    fixed = _fixed(module.graphs[graph])
+    return [value for value in node.operands if value.id not in fixed]
+
+
+def _sources(graph: Graph, read: Collection[int]) -> list[Value]:
+    """Of these values, the inputs, and what is taken from the model's state."""
+    fixed = _fixed(graph)
+    first = (node for node in graph.nodes if all(value.id in fixed for value in node.operands))
+    state = (value for node in first for value in node.outputs if value.id not in fixed)
+    return [value for value in (*graph.inputs, *state) if value.id in read]
+
+
+def cut(
+    module: Module,
+    graph: Graph,
+    tensor: Callable[[Value], Array],
+    starts: Sequence[Value],
+    ends: Sequence[Value],
+) -> Piece:
+    """The starts are its first inputs. Whatever else joins on the way becomes an input too."""
+    fixed, inputs = _fixed(graph), {value.id: value for value in starts}
+    reached, between = set(inputs), list[Node]()
+    for node in _behind(graph, ends, inputs):
+        if any(value.id in reached for value in node.operands):
+            reached.update(value.id for value in node.outputs)
+            between.append(node)
+    for value in (value for node in between for value in node.operands):
+        if value.id not in reached and value.id not in fixed:
+            inputs[value.id] = value
+    for value in (value for value in ends if value.id not in reached | fixed):
+        names = ", ".join(start.label for start in starts)
+        raise Error(f"{value.label} is not computed from {names or 'any other tensor'}")
+    arrays, nodes = [tensor(value) for value in inputs.values()], _behind(graph, ends, inputs)
+    if not nodes:
+        raise Error("there is no op between these tensors")
+
+    # The ends of a file need shapes, and names that tell them apart.
+    own: dict[int, Value] = {}
+    for value in (*inputs.values(), *ends):
+        type, taken = value.type, {v.name for v in own.values() if v.id != value.id}
+        with contextlib.suppress(Error):  # the op that fails may be the very point
+            shape = tensor(value).shape
+            if value.id in inputs or type.shape is None or not type.admits(shape):
+                type = type.with_shape(shape)
+        unique = value.name and value.name not in taken
+        name = value.name if unique else f"{value.name or 'tensor'}_{value.id}"
+        own[value.id] = Value(value.id, type, name, variable=value.variable)
+    piece = Graph(tuple(inputs.values()), tuple(nodes), tuple(ends), graph.name, graph.id)
+    piece = piece.mapped(lambda value: own.get(value.id, value))
+    # An op with several results may compute one of the inputs again.
+    spare = {v.id: replace(v, id=-v.id - 1, name="") for v in piece.inputs}
+    apart = (
+        n.with_values(n.inputs, tuple(spare.get(v.id, v) for v in n.outputs)) for n in piece.nodes
+    )
+    facts = {key: fact for key, fact in module.properties.items() if key.startswith("onnx.")}
+    return Piece(
+        renumbered(Module((replace(piece, nodes=tuple(apart)),), properties=facts)), arrays
+    )
+
+
+def extract(
+    module: Module, trace: Trace, starts: Sequence[Value], ends: Sequence[Value], path: Path
+) -> Extract:
+    """Writes a piece and its inputs, then runs them to see that they give what the model gave."""
+    graph = trace.graph
+    read = {
+        value.id for node in _behind(graph, ends, {v.id for v in starts}) for value in node.operands
+    }
+    for value in (value for value in starts if value.id not in read):
+        raise Error(f"{value.label} does not lead to {', '.join(v.label for v in ends)}")
+    starts = starts or _sources(graph, read)
+    piece = cut(module, graph, lambda value: trace.tensor(value, after=0), starts, ends)
+    saved, inputs = piece.save(path)
+    try:
+        cache = TensorCache(trace.cache.budget, trace.cache.arithmetic)
+        results = zip(
+            ends, ModuleTrace(saved, piece.arrays, cache).outputs(trace.stop), strict=True
+        )
+        verdict = worst([judge(trace.tensor(v), array, v.type) for v, array in results])
+    except Error as error:
+        verdict = Verdict(Outcome.UNCHECKED, str(error))
+    command = ("run", path, *(word for file in inputs for word in ("--input", file)))
+    finding = f"Against the whole model, its results are {verdict}."
+    return Extract(piece.module.op_count, (path, *inputs), command, verdict, finding)

@@ -1,0 +1,123 @@
+"""The smallest piece of a model that still shows a divergence."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from onetui.compare.baseline import input_sets
+from onetui.compare.result import Comparison, Pair
+from onetui.export.extracting import Extract, cut
+from onetui.formats import write_module
+from onetui.formats.arrays import write_arrays
+from onetui.ir import Error, Value
+from onetui.runtime.checking.verdict import Outcome
+from onetui.session.comparer import comparison_of
+from onetui.session.loaded import Subject
+from onetui.settings import Settings
+
+NO_DIVERGENCE = "Nothing diverges, so nothing was written."
+_ONE_BY_ONE = 8  # layers; from there on a piece doubles
+
+
+def reproduce(
+    subject: Subject,
+    path: Path,
+    stop: threading.Event | None = None,
+    found: Comparison | None = None,
+) -> Extract | None:
+    """Starts with the layer that diverges, and takes in earlier ones until the files show it."""
+    if not (diverging := _diverging(subject, stop, found)):
+        return None
+    found, why = diverging, ""
+    ends = _ends(found)
+    for starts in _widening(found, *ends):
+        with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+            try:
+                settings, *_ = _write(subject, found, starts, ends, Path(folder, path.name))
+                shown = comparison_of(settings, stop)
+            except Error as error:
+                why = why or f" ({str(error).replace(f'{folder}/', '')})"
+                continue
+        if (first := shown.first_value) and first.id == shown.a.graph.outputs[0].id:
+            settings, files, ops = _write(subject, found, starts, ends, path)
+            finding = f"They still diverge at {ends[0].label}."
+            return Extract(ops, files, ("compare", *settings.arguments()), shown.verdict, finding)
+    raise Error(f"{ends[0].label} diverges, but no piece that ends there shows it{why}")
+
+
+def _diverging(
+    subject: Subject, stop: threading.Event | None, found: Comparison | None
+) -> Comparison | None:
+    """On one input: of a folder, the first that shows a divergence."""
+    sets = input_sets(subject.settings.inputs)
+    for inputs in sets:
+        if len(sets) > 1:
+            found = comparison_of(subject.fed(replace(subject.settings, inputs=inputs)), stop)
+        found = found or comparison_of(subject, stop)
+        if found.first:
+            return found
+        if found.verdict.outcome is Outcome.UNCHECKED:
+            raise Error(found.verdict.detail)
+    return None
+
+
+def _ends(found: Comparison) -> tuple[Value, Value]:
+    if isinstance(found.first, Pair):
+        ends = [found.first.a, found.first.b]
+    else:
+        name = found.first and found.first.value.name
+        ends = [v for side in (found.a, found.b) for v in side.computed if v.name == name]
+    if len(ends) != 2 or ends[0].id not in found.a.graph.producers:
+        raise Error(f"there are no ops to cut out. {found.verdict.detail}")
+    return ends[0], ends[1]
+
+
+def _widening(found: Comparison, a: Value, b: Value) -> Iterator[list[Pair]]:
+    """Ever earlier tensors that both sides have, for a piece to start from."""
+    theirs = {pair.b.id: pair for pair in found.pairs}
+
+    def read_by(a: Value, b: Value) -> list[Pair]:
+        pairs = [found.by_id[value.id] for value in found.a.region(a, found.by_id).reads]
+        if not found.b.recorded:
+            pairs += (theirs[value.id] for value in found.b.region(b, theirs).reads)
+        return pairs
+
+    starts, depth = list(dict.fromkeys(read_by(a, b))), 1
+    while True:
+        earlier = (each for pair in starts for each in read_by(pair.a, pair.b) or [pair])
+        wider = list(dict.fromkeys(earlier))
+        last = set(wider) == set(starts) or depth > len(found.pairs)
+        if last or depth <= _ONE_BY_ONE or depth.bit_count() == 1:
+            yield starts
+        if last:
+            return
+        starts, depth = wider, depth + 1
+
+
+def _write(
+    subject: Subject,
+    found: Comparison,
+    starts: Sequence[Pair],
+    ends: tuple[Value, Value],
+    path: Path,
+) -> tuple[Settings, tuple[Path, ...], int]:
+    """The settings that compare the files, the files, and the number of ops."""
+    a, b, other, asked = found.a, found.b, subject.counterpart, subject.settings
+    assert other
+    piece = cut(subject.model.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
+    saved, inputs = piece.save(path)
+    settings = Settings(path, tuple(map(str, inputs)), arithmetic=asked.arithmetic)
+    if other.model:
+        second = path.with_suffix(f".other{(asked.other or asked.model).suffix}")
+        theirs = cut(other.model.module, b.graph, b.tensor, [p.b for p in starts], ends[1:])
+        write_module(theirs.module, second)
+        return replace(settings, other=second), (path, second, *inputs), piece.module.op_count
+    if other.dump:
+        dump = path.with_suffix(".dump.npz")
+        write_arrays(dump, [(saved.main.outputs[0].label, b.tensor(ends[1]))])
+        return replace(settings, against=str(dump)), (path, dump, *inputs), piece.module.op_count
+    return replace(settings, against=other.name), (path, *inputs), piece.module.op_count

@@ -1,1 +1,0 @@
-"""Writes a model, or a piece of it, to a file of its own."""

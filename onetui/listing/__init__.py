@@ -1,1 +1,0 @@
-"""The IR as rows, the cursor on them, and the lanes beside them."""

@@ -1,0 +1,1 @@
+"""The time, MACs and memory of each op."""

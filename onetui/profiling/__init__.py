@@ -1,1 +1,0 @@
-"""Profiles as people read them."""

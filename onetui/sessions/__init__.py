@@ -1,1 +1,0 @@
-"""Saving the state of the screen, and opening a model into it again."""

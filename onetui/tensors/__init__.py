@@ -1,0 +1,1 @@
+"""Statistics and regions of a tensor, and how an op computes it."""

@@ -1,0 +1,233 @@
+"""How one element of a convolution or a dense layer is computed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from onetui.ir import Array, DType, Error, Node, TensorType, Value
+from onetui.ir.builder import expansion
+from onetui.ir.dtypes import NARROW_FLOATS
+from onetui.ir.geometry import Window
+from onetui.kernels_cy.rescale import QuantizeRows
+from onetui.runtime import arithmetic
+from onetui.runtime.bindings.layers import filters_of, sweep_of
+from onetui.runtime.breakdown import Step, float_steps, integer_steps
+from onetui.runtime.fallback import lacks_lowering
+from onetui.runtime.linear import output_stage, zero_point
+from onetui.runtime.tracing.cache import TensorCache
+from onetui.runtime.tracing.trace import Trace
+from onetui.tensors.regions import Index, unravelled
+
+_LAYERS = ("conv_2d", "depthwise_conv_2d", "fully_connected")
+# What may stand between the layer in an ONNX op's lowering and the op's result.
+_RELABELLING = ("transpose", "reshape", "squeeze", "expand_dims", "cast", "quantize")
+_ONLY_LAYERS = "only an element of a 2-D convolution or a dense layer can be worked out"
+
+
+@dataclass(frozen=True, eq=False)
+class Element:
+    """The arrays have the shape of one filter: [rows, columns, depth]."""
+
+    op: str  # the core op that computes it
+    index: Index  # in that op's result
+    window: str  # the part of the input that it reads
+    first_channel: int
+    inputs: Array
+    padding: Array  # true where the window hangs over the input's edge
+    input_zero: int
+    weights: Array  # less their zero point
+    weight_zero: int
+    products: Array
+    steps: tuple[Step, ...]
+    stored: int | float  # what the tensor holds
+    agrees: bool  # with the last step: exactly for integers, and within rounding for floats
+    real: float | None = None  # what a quantized `stored` stands for
+    unrounded: float | None = None  # the accumulator as a real number
+    notes: tuple[str, ...] = ()
+
+
+class Layer:
+    """The layer that computes a value, with the tensors that reach it.
+
+    Making one may be slow, and raises Error if there is none. Explaining an element is quick.
+    """
+
+    def __init__(self, trace: Trace, value: Value) -> None:
+        node = trace.graph.producers.get(value.id)
+        if node is None or value.id != node.output.id:
+            raise Error(f"no layer computes {value}: {_ONLY_LAYERS}")
+        self._result = trace.tensor(value)
+        self._arithmetic = trace.cache.arithmetic
+        self._after: list[Node] = []
+        self._notes: list[str] = []
+        if node.op not in _LAYERS:
+            trace, node = self._lowered(trace, node)
+        self._input, self._own_result = trace.tensor(node.input(0)), trace.tensor(node.output)
+        if not self._own_result.size:
+            raise Error("it has no elements")
+        self._node = _concrete(node, trace.tensor, _widened)
+        self._sweep = sweep_of(self._node)
+        self._filters, self._habits = filters_of(self._node)
+
+    def _lowered(self, trace: Trace, node: Node) -> tuple[Trace, Node]:
+        refusal = Error(f"{node.op} computes {node.output}: {_ONLY_LAYERS}")
+        if not (node.decl and node.decl.expand) or node.graphs or lacks_lowering(node):
+            raise refusal
+        graph = expansion(_concrete(node, trace.tensor))
+        layer = graph.producers.get(graph.outputs[0].id)
+        while layer and layer.op in _RELABELLING:
+            self._after.append(layer)
+            layer = graph.producers.get(layer.input(0).id)
+        if layer is None or layer.op not in _LAYERS:
+            raise refusal
+        layout = ", channels last" * (layer.op != "fully_connected")
+        if layer.input(0).dtype is not node.input(0).dtype:
+            layout += f", on the input as {layer.input(0).dtype}"
+        self._notes.append(f"{node.op} runs as {layer.op}{layout}.")
+        cache = TensorCache(arithmetic=self._arithmetic)
+        return Trace(graph, [trace.tensor(value) for value in graph.inputs], cache), layer
+
+    def element(self, index: Index) -> Element:
+        stored, node, sweep = self._result[index].item(), self._node, self._sweep
+        for move in self._after:
+            index = _source(move, index)
+        image, row, column, channel = unravelled(
+            int(np.ravel_multi_index(index, self._own_result.shape)),
+            (sweep.batch, sweep.rows.steps, sweep.columns.steps, len(self._filters)),
+        )
+        weights, notes = self._filters.weights[channel], self._notes.copy()
+        depth = weights.shape[-1]
+        first = channel // (len(self._filters) * depth // sweep.channels) * depth
+        rows, columns = _taps(sweep.rows, row), _taps(sweep.columns, column)
+        pixels, input_scale = self._image(image, notes)
+        inside = np.outer(_within(rows, len(pixels)), _within(columns, pixels.shape[1]))
+        padding = np.broadcast_to(~inside[..., None], weights.shape)
+        zero = zero_point(node.input(0))
+        met = pixels[..., first : first + depth].take(rows, 0, mode="clip")
+        wide = np.float64 if weights.dtype.kind == "f" else np.int64
+        inputs = np.where(padding, zero, met.take(columns, 1, mode="clip").astype(wide))
+        with np.errstate(all="ignore"), arithmetic.using(self._arithmetic):
+            products = (inputs - zero) * weights.astype(wide)
+            steps = [*self._steps(products, channel, input_scale)]
+        computed, real, unrounded = steps[-1].value, None, None
+        if node.output.type.is_quantized:
+            real = (self._own_result[index].item() - node.output.zero_point) * node.output.scale
+            unrounded = steps[1].value * node.input(0).scale * float(self._filters.scales[channel])
+        if isinstance(computed, int) and self._result.dtype != self._own_result.dtype:
+            dtype = DType.of(self._result)
+            shift = dtype.limits[0] - node.output.dtype.limits[0]
+            steps.append(Step(f"as {dtype}", f"{computed} + {shift}", computed := computed + shift))
+        window = f"{_span(rows)}, {_span(columns)}, " * (node.op != "fully_connected")
+        return Element(
+            node.op,
+            index,
+            f"[{image}, {window}{_span(np.arange(first, first + depth))}]",
+            first,
+            inputs,
+            padding,
+            zero,
+            weights,
+            _weight_zero(node.input(1), channel),
+            products,
+            tuple(steps),
+            stored,
+            self._agree(computed, stored, products * input_scale, channel),
+            real,
+            unrounded,
+            tuple(notes),
+        )
+
+    def _image(self, number: int, notes: list[str]) -> tuple[Array, float]:
+        """One image as the products see it, and its scale if that is chosen at run time."""
+        sweep, weights = self._sweep, self._node.input(1)
+        pixels = self._input.reshape(sweep.batch, sweep.rows.size, sweep.columns.size, -1)[number]
+        blocks = bool(weights.type.quant and weights.type.quant.block)
+        blocks &= self._node.op == "fully_connected"
+        if pixels.dtype.kind in "iu" or (self._filters.weights.dtype.kind == "f" and not blocks):
+            return pixels, 1.0
+        codes, scale = np.empty(pixels.shape, np.int16), np.empty(1, np.float32)
+        quantize = QuantizeRows(1, pixels.size, self._habits.asymmetric or blocks)
+        quantize(np.ascontiguousarray(pixels, np.float32), codes, scale)
+        notes.append(f"The float input is first rounded to 8 bits, in steps of {scale[0]:.5g}.")
+        return (codes * scale, 1.0) if blocks else (codes, float(scale[0]))
+
+    def _steps(self, products: Array, channel: int, input_scale: float) -> Iterator[Step]:
+        node, filters = self._node, self._filters
+        total, bias = products.sum().item(), filters.bias[channel].item()
+        scale = float(filters.scales[channel])
+        yield Step("sum", f"{products.size:,} product{'s' * (products.size > 1)}", total)
+        if node.input(0).dtype.kind != "f":
+            scales, rounding = filters.scales[channel, None], self._habits.rounding
+            stage = output_stage(node.input(0), scales, node.output, node["act"], rounding)
+            yield from integer_steps(node, total, bias, scale, stage)
+            return
+        if hybrid := isinstance(total, int):
+            working = f"{total} × {input_scale:.5g} × {scale:.5g}"
+            total *= input_scale * scale
+            yield Step("to float", working, total, "input's and weights' scale")
+        yield from float_steps(node, total, bias, hybrid and node.op == "fully_connected")
+
+    def _agree(self, computed: float, stored: float, products: Array, channel: int) -> bool:
+        if isinstance(computed, int) or not (math.isfinite(computed) and math.isfinite(stored)):
+            return computed == stored or (math.isnan(computed) and math.isnan(stored))
+        # The kernel adds in another order. Each addition may lose half a unit in the last place.
+        filters, dtype = self._filters, DType.of(self._result)
+        scale = filters.scales[channel] if filters.weights.dtype.kind != "f" else 1
+        size = np.abs(products).sum() * scale + abs(filters.bias[channel])
+        allowed = (products.size + 4) * np.finfo(self._node.output.dtype.numpy).eps / 2 * size
+        if dtype in NARROW_FLOATS:
+            allowed += float(np.spacing(np.abs(np.array(stored, dtype.numpy))))
+        return bool(abs(computed - stored) <= allowed)
+
+
+def _widened(value: Value) -> Value:
+    """Layers compute narrow floats in float32."""
+    if value.dtype not in NARROW_FLOATS:
+        return value
+    wide = Value(value.id, TensorType(DType.F32, value.type.shape))
+    return wide.holding(value.array.astype(np.float32)) if value.constant else wide
+
+
+def _concrete(
+    node: Node, tensor: Callable[[Value], Array], then: Callable[[Value], Value] = lambda v: v
+) -> Node:
+    """With the shapes of this run, and every operand but the first as a constant."""
+
+    def shaped(value: Value) -> Value:
+        return then(value.with_type(value.type.with_shape(tensor(value).shape)))
+
+    rest = (value and then(value.holding(tensor(value))) for value in node.inputs[1:])
+    return node.with_values((shaped(node.input(0)), *rest), tuple(map(shaped, node.outputs)))
+
+
+def _source(move: Node, index: Index) -> Index:
+    """Where an element of a relabelling op's result comes from."""
+    if move.op == "transpose":
+        return tuple(index[axis] for axis in np.argsort(move.input(1).ints))
+    return unravelled(int(np.ravel_multi_index(index, move.output.dims)), move.input(0).dims)
+
+
+def _taps(window: Window, step: int) -> Array:
+    return step * window.stride - window.before + np.arange(window.taps) * window.dilation
+
+
+def _within(positions: Array, size: int) -> Array:
+    return (positions >= 0) & (positions < size)
+
+
+def _span(positions: Array) -> str:
+    if len(positions) == 1:
+        return str(positions[0])
+    stride = positions[1] - positions[0]
+    return f"{positions[0]}..{positions[-1]}" + f" by {stride}" * int(stride > 1)
+
+
+def _weight_zero(weights: Value, channel: int) -> int:
+    quant = weights.type.quant
+    if quant is None or quant.block or not quant.zero_points.size:
+        return 0
+    return int(quant.zero_points[channel % quant.zero_points.size])

@@ -1,1 +1,0 @@
-"""The tensor viewer's state, and the numbers behind its pictures."""

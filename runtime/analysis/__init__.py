@@ -1,1 +1,0 @@
-"""Looks into tensors: parts, summaries, differences, and how one element came about."""

@@ -1,0 +1,1 @@
+"""The one checker: how far apart two tensors are, and whether that is acceptable."""

@@ -1,0 +1,101 @@
+"""Turns what a caller gives into one array for each of a graph's inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onetui.ir import Array, DType, Error, Graph, TensorType, Value
+from onetui.ir.limits import require_memory
+from onetui.ir.lookup import find_value
+from onetui.ir.types import Dynamic
+
+SEEDED = "seeded"  # the source of an input that nothing was given for
+_CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
+_SIDE = 224  # the commonest size of picture, and a multiple of every usual stride
+
+
+def _seeded_dims(type: TensorType) -> tuple[int, ...]:
+    """A picture of one pixel would be pooled away to nothing."""
+    shape, dims = type.shape or (), list(type.default_dims)
+    for channels, sides in ((1, (2, 3)), (3, (1, 2))) if len(shape) == 4 else ():
+        if shape[channels] == 3 and all(
+            isinstance(shape[a], Dynamic) and dims[a] == 1 for a in sides
+        ):
+            dims[sides[0]] = dims[sides[1]] = _SIDE
+    return tuple(dims)
+
+
+def random_input(value: Value, seed: int = 0) -> Array:
+    """Values of both signs where they are data, and small ones where they may be indices."""
+    type = value.type.with_shape(_seeded_dims(value.type))
+    require_memory(type.nbytes, f"the input {value.label}, {type},")
+    rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
+    for start in range(0, flat.size, _CHUNK):
+        part = flat[start : start + _CHUNK]
+        part[:] = _drawn(value, rng, part.size)
+    return flat.reshape(type.dims)
+
+
+def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
+    dtype = value.dtype
+    if dtype.kind in "iu" and (dtype.bits <= 16 or value.type.is_quantized):
+        wide = np.uint64 if dtype is DType.U64 else np.int64
+        return rng.integers(*dtype.limits, count, wide, endpoint=True)
+    if dtype.kind in "iuV":
+        # Token ids, masks and segment ids all admit 0 and 1; a size or a count should not be 0.
+        least = int(len(value.type.default_dims) < 2)
+        return rng.integers(least, least + 2, count)
+    if dtype is DType.STRING:
+        return np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, count)]
+    if dtype is DType.BOOL:
+        return rng.random(count) < 0.5
+    real = rng.uniform(-1, 1, count)
+    return real + 1j * rng.uniform(-1, 1, count) if dtype.kind == "c" else real
+
+
+def checked_input(value: Value, given: ArrayLike, role: str = "input") -> Array:
+    """The array for an input. It is converted only where that loses nothing but float precision."""
+    array, dtype = np.asarray(given), value.dtype.numpy
+    if array.shape != value.type.shape and not value.type.admits(array.shape):
+        raise Error(f"the {role} {value.label} is {value.type}, but was given {list(array.shape)}")
+    if array.dtype == dtype:
+        return array
+    found = DType.of(array)
+    with np.errstate(all="ignore"):
+        if (found.kind == "O") == (value.dtype.kind == "O") and found.kind != "c":
+            converted = array.astype(dtype)
+            if value.dtype.kind in "fcO" or np.array_equal(converted, array):
+                return converted
+    raise Error(f"the {role} {value.label} is {value.dtype}, which cannot hold the given {found}")
+
+
+def complete_inputs(
+    graph: Graph, given: Mapping[str, ArrayLike], aliases: Mapping[str, Value] | None = None
+) -> list[Array]:
+    """In the graph's order. Inputs that are not given are seeded."""
+    by_id = {find_value(graph.inputs, key, "input", aliases).id: a for key, a in given.items()}
+    return [
+        checked_input(value, by_id[value.id])
+        if value.id in by_id
+        else random_input(value, seed=index)
+        for index, value in enumerate(graph.inputs)
+    ]
+
+
+def usable_inputs(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
+    """Arrays meant for an earlier form of a graph. An input that they no longer fit is seeded."""
+
+    def fits(index: int, value: Value) -> bool:
+        given = arrays[index] if index < len(arrays) else None
+        return (
+            given is not None
+            and given.dtype == value.dtype.numpy
+            and value.type.admits(given.shape)
+        )
+
+    return [
+        arrays[i] if fits(i, v) else random_input(v, seed=i) for i, v in enumerate(graph.inputs)
+    ]

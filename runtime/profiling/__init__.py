@@ -1,1 +1,0 @@
-"""What each op costs in time, arithmetic and memory."""

@@ -1,0 +1,224 @@
+"""Lays the comparison out and answers its keys. It closes with the tensor to go to, if any."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+
+from onetui import wording
+from onetui.compare.result import Comparison
+from onetui.ir import Value
+from onetui.ir.text.literals import printable
+from onetui.tui.compare import rows
+from onetui.tui.compare.plot import Plot
+from onetui.tui.explorer.state import Workbench
+from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
+from onetui.tui.widgets.help import Sections
+from onetui.tui.widgets.lines import spread
+from onetui.tui.widgets.page import Keys, Page, Part
+
+_HINTS = (
+    ("Enter", "show in the IR"), ("D", "first fault"), ("Tab", "list"), ("Esc", "back"),
+    ("n N", "next fault"), ("↑ ↓", "move"), ("q", "quit"),
+)  # fmt: skip
+_GROUP = "Comparison"
+
+COMPARISON_KEYS = _key = Keys()
+
+
+class ComparisonScreen(Page[Value | None]):
+    KEYS = COMPARISON_KEYS
+    TERMS: ClassVar[Sections] = {
+        "Columns": [
+            ("max error", "largest, in real values"),
+            ("steps", "the same in steps"),
+            ("SNR dB", "+20 is a tenth the error"),
+            ("inherited", "SNR from its inputs alone"),
+            ("added", "SNR on the same inputs"),
+            ("= ≈", "op adds nothing, rounding"),
+            ("≠ ?", "a fault, unchecked"),
+        ]
+    }
+
+    def __init__(self, bench: Workbench, start: Value | None = None) -> None:
+        super().__init__()
+        self.bench, self._chosen = bench, start
+        self.key_bar.hints = _HINTS
+        self._found: Comparison | None = None
+        self._lists: dict[str, list[rows.Row]] = {}
+        self._list, self._index, self._top = "Pairs", 0, 0
+        self._failure = Text()
+        self._waiting: list[str] = []  # keys pressed before there was a result
+        self._clicks: dict[int, Callable[[int], None]] = {}  # by line of the body
+
+    def compose(self) -> ComposeResult:
+        yield from (Part("heading", self._title), Part("body", self._body), self.key_bar)
+
+    def on_mount(self) -> None:
+        if found := self.bench.comparer.result:
+            self._arrived(found)
+        else:
+            self.jobs.start("comparing", self.bench.comparer, self._arrived)
+
+    def _arrived(self, found: Comparison) -> None:
+        self._found, self._lists = found, rows.lists(found)
+        if self._chosen and self._chosen.id in found.by_id:
+            self._go_to(self._chosen)
+        elif found.first_value:
+            self._go_to(found.first_value)
+        while self._waiting and self.is_active:
+            self.press(self._waiting.pop(0))
+        self.redraw()
+
+    # Keys and the mouse
+
+    @property
+    def _rows(self) -> list[rows.Row]:
+        return self._lists.get(self._list, [])
+
+    @property
+    def _row(self) -> rows.Row:
+        return self._rows[self._index] if self._rows else rows.Row("")
+
+    def press(self, key: str) -> bool:
+        if self._found is None and key not in ("escape", "d", "q", "?"):
+            self._waiting.append(key)
+            return True
+        return super().press(key)
+
+    def report(self, error: Exception) -> None:
+        super().report(error)
+        self._failure = self.message
+
+    def step(self, rows: int) -> None:
+        self._move(self._index + rows)
+
+    def next_list(self, direction: int) -> None:
+        names = list(self._lists)
+        self._show(names[(names.index(self._list) + direction) % len(names)])
+
+    def first_fault(self) -> None:
+        if self._found and self._found.first_value:
+            self._go_to(self._found.first_value)
+        else:
+            self.say("No tensor of A diverges.")
+
+    def show_in_ir(self) -> None:
+        if self._row.value:
+            self.dismiss(self._row.value)
+        else:
+            self.say("The IR shows A, and this is not a tensor of A.")
+
+    def _move(self, index: int) -> None:
+        self._index = max(0, min(index, len(self._rows) - 1))
+        self._chosen = self._row.value or self._chosen
+
+    def _click_row(self, index: int, x: int) -> None:
+        self._move(index)
+
+    def _show(self, name: str) -> None:
+        """On the tensor that the cursor was last put on, if that list has it."""
+        self._list, value = name, self._chosen
+        self._index = next((i for i, r in enumerate(self._rows) if value and r.value is value), 0)
+
+    def _go_to(self, value: Value) -> None:
+        for name, listed in self._lists.items():
+            for index, row in enumerate(listed):
+                if row.value and row.value.id == value.id:
+                    self._list = name
+                    self._move(index)
+                    return
+
+    def next_fault(self, direction: int) -> None:
+        count = len(self._rows)
+        order = ((self._index + direction * distance) % count for distance in range(1, count + 1))
+        if (found := next((index for index in order if self._rows[index].bad), None)) is None:
+            self.say("This list has no fault.")
+        else:
+            self._move(found)
+
+    def on_click(self, event: events.Click) -> None:
+        if clicked := self._clicks.get(event.screen_y - 1):
+            clicked(event.screen_x - 1)
+            self.press("enter" if event.chain == 2 else "")
+            self.redraw()
+
+    # Drawing
+
+    def _title(self, width: int, height: int) -> list[Text]:
+        styles, subject, found = styles_of(self.app), self.bench.subject, self._found
+        names = subject.settings.model.name, subject.counterpart.name if subject.counterpart else ""
+        if found and not found.b.recorded:
+            names = found.a.name, found.b.name
+        a, b = ((wording.shortened(name, width // 3 - 3), styles.title) for name in names)
+        fed = f"{len(found.inputs)} files" if found and len(found.inputs) > 1 else ""
+        fed = wording.shortened(fed or (found.inputs[0] if found else "…"), width // 6)
+        left = Text.assemble(("A ", styles.dim), a, ("  B ", styles.dim), b)
+        if subject.settings.arithmetic != "reference":
+            left.append(f"  {subject.settings.arithmetic} arithmetic", styles.attribute)
+        return [spread(left, Text.assemble(("input: ", styles.dim), fed), width)]
+
+    def _body(self, width: int, height: int) -> list[Text]:
+        styles, found, self._clicks = styles_of(self.app), self._found, {}
+        if found is None:
+            text = self._failure or Text("Comparing…", styles.warning)
+            return [Text(), *text.wrap(self.app.console, width)]
+        gap, outcome = [Text()] * (height > 30), found.verdict.outcome
+        sentence = printable(found.sentence(lambda name: wording.shortened(name, width // 3)))
+        verdict = Text(f"{VERDICT_SIGNS[outcome]} {sentence}", styles.verdict(outcome))
+        lines = [*gap, *list(verdict.wrap(self.app.console, width))[: max(height // 5, 1)], *gap]
+        if height >= 18 and any(pair.total.differing for pair in found.pairs):
+            plot, first = Plot(found.pairs, width), len(lines)
+
+            def on_plot(x: int) -> None:
+                if pair := plot.pair_at(x):
+                    self._go_to(pair.a)
+
+            lines += plot.lines(width, height // 3 | 1, self._row.pair, styles)
+            self._clicks |= dict.fromkeys(range(first, len(lines)), on_plot)
+        lines += gap
+        lines.append(self._tabs(len(lines), width, styles))
+        about = rows.detail(self._row, found, width, styles)
+        if len(about) == 1:
+            about = [*about[0].wrap(self.app.console, width), Text()][:2]
+        lines += self._listed(len(lines), width, height - len(lines) - 2 - len(gap), styles)
+        return [*lines, *[Text("─" * width, styles.dim)] * len(gap), *about]
+
+    def _tabs(self, y: int, width: int, styles: Styles) -> Text:
+        line, ends = Text(), {}
+        for name, listed in self._lists.items():
+            label = f"{name} {len(listed)}"
+            here = name == self._list
+            line.append(f"[{label}]" if here else f" {label} ", styles.key if here else styles.dim)
+            ends[name] = len(line.append(" "))
+        self._clicks[y] = lambda x: self._show(next((n for n in ends if x < ends[n]), self._list))
+        return line.append("─" * (width - len(line)), styles.dim)
+
+    def _listed(self, y: int, width: int, height: int, styles: Styles) -> list[Text]:
+        room = max(height - 1, 1)
+        margin = min(2, (room - 1) // 2)
+        self._top = min(max(self._top, self._index + margin + 1 - room), self._index - margin)
+        self._top = max(0, min(self._top, len(self._rows) - room))
+        lines = [rows.heading(self._row, width, styles) if self._rows else Text("  none")]
+        for index, row in enumerate(self._rows[self._top : self._top + room], self._top):
+            self._clicks[y + len(lines)] = functools.partial(self._click_row, index)
+            lines.append(spread(rows.line(row, width, styles), Text(), width))
+            if index == self._index:
+                lines[-1].stylize(styles.cursor)
+        return lines + [Text()] * (height - len(lines))
+
+
+_key(_GROUP, "enter", "Show the tensor in the IR")(ComparisonScreen.show_in_ir)
+_key(_GROUP, "D", "First fault")(ComparisonScreen.first_fault)
+_key(_GROUP, "n", "Next fault")(lambda page: page.next_fault(+1))
+_key(_GROUP, "N", "Previous fault")(lambda page: page.next_fault(-1))
+_key(_GROUP, "tab", "Pairs, unpaired, changes")(lambda page: page.next_list(+1))
+_key(_GROUP, "shift+tab", "Previous list")(lambda page: page.next_list(-1))
+_key(_GROUP, "escape d", "Back to the IR")(lambda page: page.dismiss(None))
+_key.add_moves(_GROUP, ComparisonScreen.step)
+_key.add_common(_GROUP)

@@ -1,1 +1,0 @@
-"""The comparison view: error against depth, and lists of pairs, unpaired tensors and changes."""

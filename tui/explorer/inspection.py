@@ -1,0 +1,133 @@
+"""The slow questions that the screen asks of a workbench, each as a job."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from onetui.ir import Array, Error, Node, Value
+from onetui.passes.engine.history import History
+from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
+from onetui.runtime.problems import problem
+from onetui.runtime.tracing.trace import ModuleTrace
+from onetui.session.loaded import Guess
+from onetui.tensors.statistics import Summary, summarize
+from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.tensors.viewed import Viewed
+
+if TYPE_CHECKING:
+    from onetui.compare.result import Pair
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """A tensor, or why there is none."""
+
+    value: Value
+    array: Array | None = None
+    summary: Summary | None = None
+    guesses: Sequence[Guess] = ()
+    error: str = ""
+    caveat: str = ""  # such as that onetui did not compute it
+    pair: Pair | None = None  # how it compares with the counterpart's
+
+
+def tensor_at_cursor(bench: Workbench) -> Job[Inspected]:
+    viewed, subject = Viewed.at_cursor(bench), bench.subject
+    value, traces, after = viewed.value, viewed.traces, viewed.after
+    producer = bench.graph.producer(value)
+    pair = bench.pairs.get(value.id)
+    caveat = problem(producer) if producer else ""
+    if value.id in bench.overwrites:
+        caveat = f"overwritten: {bench.overwrites[value.id]}"
+    elif value.variable:
+        caveat = f"variable, after {f'op {after}' if after else 'the run'}"
+
+    def job(stop: threading.Event) -> Inspected:
+        try:
+            array = viewed.tensor(stop).array
+            summary = summarize(array, value.type)
+        except (Error, ValueError) as error:
+            return Inspected(value, error=str(error))
+        is_output = any(value.id == output.id for output in traces.module.main.outputs)
+        guesses = subject.guesses(value, array) if is_output else ()
+        note = caveat or viewed.caveat
+        return Inspected(value, array, summary, guesses, caveat=note, pair=pair)
+
+    return job
+
+
+@dataclass(frozen=True)
+class OpNote:
+    """What is worth saying beside an op."""
+
+    problem: str = ""
+    summary: Summary | None = None  # of its result, once stepping has reached it
+
+
+def op_notes(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, OpNote]]:
+    traces, graph, last = bench.traces(), bench.graph_id, bench.last_run or ()
+    keys = bench.graph.key_of
+    has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
+    faults = {id: pair.verdict.detail for id, pair in bench.pairs.items() if pair.is_fault}
+
+    def op_note(node: Node, stop: threading.Event) -> OpNote:
+        for value in (value for value in node.outputs if value.id in faults):
+            return OpNote(f"diverges: {faults[value.id]}")
+        if not has_run[node]:
+            return OpNote(problem(node))
+        try:
+            array = traces.of(graph, stop).tensor(node.output)
+            return OpNote(problem(node), summarize(array, node.output.type, histogram=False))
+        except (Error, ValueError) as error:
+            return OpNote(problem(node) or f"cannot run: {error}")
+
+    return lambda stop: {node: op_note(node, stop) for node in has_run}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    verdict: Verdict  # against those of the model as loaded
+    guesses: Sequence[Guess] = ()
+
+    @property
+    def failure(self) -> str:
+        return self.verdict.detail if self.verdict.outcome is Outcome.UNCHECKED else ""
+
+
+def outputs(bench: Workbench) -> Job[Outputs]:
+    loaded, shown, subject = bench.traces(0).whole, bench.traces().whole, bench.subject
+
+    def job(stop: threading.Event) -> Outputs:
+        # A pass may remove an overwritten tensor, and is not to blame for what that changes.
+        verdict = compared_outputs(loaded.unaltered, shown.unaltered, stop)
+        if verdict.outcome is Outcome.UNCHECKED or not subject.classes:
+            return Outputs(verdict)
+        return Outputs(
+            verdict, subject.guesses(shown.module.main.outputs[0], shown.outputs(stop)[0])
+        )
+
+    return job
+
+
+def compared_outputs(old: ModuleTrace, new: ModuleTrace, stop: threading.Event) -> Verdict:
+    try:
+        before, after = old.outputs(stop), new.outputs(stop)
+    except Error as error:
+        return Verdict(Outcome.UNCHECKED, str(error))
+    if len(before) != len(after):
+        return Verdict(Outcome.DIFFERENT, f"{len(before)} outputs became {len(after)}")
+    pairs = zip(before, after, new.module.main.outputs, strict=True)
+    return worst([judge(a, b, value.type) for a, b, value in pairs])
+
+
+def verdicts(history: History) -> Job[None]:
+    """Fills `history.verdicts.known`."""
+
+    def job(stop: threading.Event) -> None:
+        if history.steps:
+            history.verdicts.at(len(history.steps) - 1, stop)
+
+    return job

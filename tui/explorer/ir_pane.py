@@ -1,0 +1,193 @@
+"""The IR with its diff."""
+
+from __future__ import annotations
+
+import functools
+
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from onetui import wording
+from onetui.ir import Node, Value
+from onetui.ir.text import brief
+from onetui.tui.explorer.inspection import OpNote
+from onetui.tui.explorer.lanes import Cell, has_branches, lanes
+from onetui.tui.explorer.rows import Row
+from onetui.tui.explorer.state import Workbench
+from onetui.tui.style import Styles, styles_of
+from onetui.tui.widgets.lines import spread, to_strip
+
+_ROOM_FOR_LANES = 50
+_TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 26
+_SELECTED = Style(underline=True, bold=True)
+
+
+class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
+    class Clicked(Message):
+        def __init__(self, index: int, column: int, again: bool) -> None:
+            super().__init__()
+            self.index, self.column, self.again = index, column, again
+
+    class Scrolled(Message):
+        pass
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench = bench
+        self.op_notes: dict[Node, OpNote] = {}
+        self.shows_lanes = has_branches(bench.subject.model.module)
+        self._lanes: list[list[Cell]] = []
+
+    @property
+    def visible_rows(self) -> list[Row]:
+        listing, top = self.bench.cursor.listing, int(self.scroll_y)
+        return [listing[i] for i in range(top, min(top + self.size.height, len(listing)))]
+
+    @property
+    def visible_nodes(self) -> list[Node]:
+        return [row.node for row in self.visible_rows if row.node]
+
+    def redraw(self, show_changes: bool = False) -> None:
+        """Keeps the cursor in view, and with `show_changes` as much of the diff as fits with it."""
+        cursor = self.bench.cursor
+        self.virtual_size = Size(0, len(cursor.listing))
+        height, top = self.size.height, int(self.scroll_y)
+        if show_changes and (changes := cursor.listing.changes):
+            top = changes[0] - 3
+        margin = min(2, height // 4)
+        top = max(min(top, cursor.index - margin), cursor.index + margin + 1 - height)
+        self.set_scroll(0, top := max(0, min(top, len(cursor.listing) - height)))
+        self.scroll_target_y = self.vertical_scrollbar.position = top
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self.bench.height = self.size.height
+        self.redraw()
+        self.post_message(self.Scrolled())
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self.post_message(self.Scrolled())
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            column = event.style.meta.get("column", 0)
+            self.post_message(self.Clicked(offset.y + int(self.scroll_y), column, event.chain > 1))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        bench, count = self.bench, 3 if self.size.width < 100 else 5
+        shown = self.visible_rows if self.shows_lanes and self.size.width >= _ROOM_FOR_LANES else []
+        self._lanes = lanes(bench.graph, shown, count, bench.cursor.value)
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + int(self.scroll_y), self.scrollable_content_region.width
+        if index >= len(self.bench.cursor.listing):
+            return to_strip(Text(), self, width)
+        return to_strip(self._line(index, width), self, width)
+
+    def _line(self, index: int, width: int) -> Text:
+        bench, styles = self.bench, styles_of(self.app)
+        row, here = bench.cursor.listing[index], index == bench.cursor.index
+        live = row.node is not None and row.mark != "-"
+        stops = live and row.node and any(point.marks(row.node) for point in bench.breakpoints)
+        line = Text.assemble(
+            ("●" if stops else " ", styles.bad),
+            ("▶" if live and row.key == bench.last_run else " ", styles.warning),
+        )
+        if (y := index - int(self.scroll_y)) < len(self._lanes):
+            followed = bench.cursor.value and bench.cursor.value.id
+            for sign, value in self._lanes[y]:
+                line.append(sign, styles.key if value == followed else styles.dim)
+        column, width = bench.cursor.column if here else None, width - line.cell_len - 1
+        if bench.paired and bench.span and row.node:
+            half = (width - 3) // 2
+            old = row.was or (row.node if row.mark != "+" else None)
+            left = row._replace(node=old, was=None, mark=" " if row.mark == " " else "-")
+            line += self._side(left if old else None, None if live else column, half, styles)
+            line.append(" │ ", styles.dim)
+            line += self._side(row if live else None, column, width - 3 - half, styles)
+        else:
+            line += self._side(row, column, width, styles)
+        line.append(" ")
+        if here:
+            line.stylize(styles.cursor)
+        return line
+
+    def _side(self, row: Row | None, column: int | None, width: int, styles: Styles) -> Text:
+        if row is None:
+            return Text(" " * width)
+        sign = {"+": styles.good, "-": styles.bad}.get(row.mark, styles.warning)
+        left, right = Text.assemble((f"{row.mark} ", sign + Style(bold=True))), Text()
+        if row.node:
+            left += _op_text(row.node, row.was if row.mark == "~" else None, column, styles)
+            right = self._types_and_note(row, row.node, width - left.cell_len, styles)
+        elif row.value:
+            room = width - 16 - _TYPE_WIDTH
+            left.append(f"{row.kind} ", styles.title)
+            left.append(f"{row.value} ", styles.value)
+            left.append(wording.shortened(row.value.name, room), styles.dim)
+            right = Text(wording.shortened(str(row.value.type), 30).ljust(_TYPE_WIDTH), styles.dim)
+        else:
+            left.append(f"⋯ {wording.counted(len(row.hidden), 'unchanged op')}", styles.dim)
+        if row.mark != "-" and (tag := self._overwritten(row)):
+            right = Text.assemble((tag, styles.warning + Style(reverse=True)), " ", right)
+        line = spread(left, right, width)
+        if row.mark in "+-":
+            line.stylize(styles.added if row.mark == "+" else styles.removed)
+        return line
+
+    def _overwritten(self, row: Row) -> str:
+        """Says so on the row that gives the value, or for a weight on those that read it."""
+        read = row.node.operands if row.node else ()
+        own = (value for value in row.values if value.constant or value not in read)
+        found = [str(value) for value in own if value.id in self.bench.overwrites]
+        return f" {' '.join(found)} overwritten " if found else ""
+
+    def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
+        """The right end of an op's line, given the `room` that the op leaves."""
+        op_note = self.op_notes.get(node) if row.mark != "-" else None
+        if op_note and op_note.problem:
+            problem = Text(f"! {wording.shortened(op_note.problem, 200)}", styles.bad)
+            problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
+            return problem
+        types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
+        text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
+        room -= text.cell_len + 4
+        has_run = self.bench.last_run is not None and row.key <= self.bench.last_run
+        summary = op_note.summary if op_note and has_run else None
+        note = Text()
+        if summary and (summary.nans or summary.infinities):
+            note = Text("NaN" if summary.nans else "infinite", styles.bad + Style(bold=True))
+        elif summary and summary.size:
+            ends = (summary.low, summary.high)[: summary.size]
+            note = Text(" … ".join(f"{end:.3g}" for end in ends), styles.good)
+            note = note if note.cell_len <= room + 1 or row.key == self.bench.last_run else Text()
+        elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
+            note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
+        return Text.assemble(note, "  " if note else "", text)
+
+
+@functools.lru_cache(256)
+def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:
+    """With the value under the cursor underlined, and operands that changed marked."""
+    roles = {"value": styles.value, "op": styles.title, "attribute": styles.attribute}
+    roles |= {"constant": styles.constant, "literal": styles.constant, "punctuation": styles.dim}
+    old: tuple[Value, ...] = (*was.outputs, *was.operands) if was else ()
+    text, position = Text(), 0
+    for piece, role, value in brief.pieces(node):
+        style = roles[role]
+        if value:
+            style += Style(meta={"column": position})
+            if position == column:
+                style += _SELECTED
+            if old and value not in old:
+                style += styles.added + Style(bold=True, italic=True)
+            position += 1
+        text.append(piece, style)
+    return text

@@ -1,0 +1,64 @@
+"""The passes that did something, each with its worst verdict."""
+
+from __future__ import annotations
+
+from rich.text import Text
+from textual import events
+from textual.message import Message
+
+from onetui import wording
+from onetui.runtime.checking.verdict import worst
+from onetui.tui.explorer.state import Workbench
+from onetui.tui.style import VERDICT_SIGNS, styles_of
+from onetui.tui.widgets.lines import Lines, spread
+
+
+class PassesPane(Lines, can_focus=True):
+    class Clicked(Message):
+        def __init__(self, number: int) -> None:
+            super().__init__()
+            self.number = number
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench = bench
+        self._top = 0
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and offset.y + self._top <= len(self.bench.stages):
+            self.post_message(self.Clicked(offset.y + self._top))
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        bench, styles = self.bench, styles_of(self.app)
+        count, history = bench.subject.model.module.op_count, bench.history
+        digits = len(str(max([count, *(stage.ops for stage in bench.stages)])))
+        rows = [(Text("  "), "loaded", "", count)]
+        for stage in bench.stages:
+            known = history.verdicts.known[stage.start : stage.end] if history else []
+            sign = Text("  ")
+            if len(known) == stage.end - stage.start:
+                outcome = worst(known).outcome
+                sign = Text(f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome))
+            name = stage.pass_.label
+            change = f"{stage.ops - count:+}".replace("-", "−") if stage.ops != count else ""
+            rows.append((sign, name, change, count := stage.ops))
+        lines = []
+        for number, (sign, name, change, ops) in enumerate(rows):
+            here = number == bench.stage_number
+            right = Text.assemble((change, styles.dim), f" {ops:{digits}} ")
+            label = wording.shortened(name, width - right.cell_len - 4)
+            left = Text.assemble("▸" if here else " ", sign, (label, styles.title if here else ""))
+            lines.append(spread(left, right, width))
+            if here:
+                lines[-1].stylize(styles.cursor)
+        if history is None:
+            return [*lines, Text("   …", styles.dim)]
+        fired = {stage.pass_ for stage in bench.stages}
+        if idle := sum(pass_ not in fired for pass_ in history.passes):
+            lines.append(Text(f"   {idle} did nothing", styles.dim))
+        for failure in history.failures:
+            text = Text(f" ! {wording.shortened(str(failure), 300)}", styles.bad)
+            lines += text.wrap(self.app.console, width)
+        self._top = max(0, min(bench.stage_number - height // 2, len(lines) - height))
+        return lines[self._top :]

@@ -1,0 +1,248 @@
+"""The main screen. It lays the panes out and keeps them in step with the workbench."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.widget import Widget
+
+from onetui import wording
+from onetui.ir import Node
+from onetui.ir.text.literals import printable
+from onetui.model import History
+from onetui.tui.compare.actions import keep_compared, open_comparison
+from onetui.tui.debug.debugger import Debugger
+from onetui.tui.explorer import inspection
+from onetui.tui.explorer.bars import KeyBar, NoteBar, TitleBar
+from onetui.tui.explorer.inspection import Inspected
+from onetui.tui.explorer.ir_pane import IrPane
+from onetui.tui.explorer.passes_pane import PassesPane
+from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.tensor_pane import TensorPane, TensorStrip
+from onetui.tui.keys import Action, actions
+from onetui.tui.session.bookmarks import return_to
+from onetui.tui.session.reloading import Reloader
+from onetui.tui.style import styles_of
+from onetui.tui.widgets.action_screen import WorkingScreen
+
+# The widths from which the tensor, and then the passes, have room beside the IR.
+_ROOM_FOR_TENSOR, _ROOM_FOR_PASSES, _SIDE_BY_SIDE_NEEDS = 110, 140, 50
+_OPTIMIZING, _CHECKING, _COMPUTING = "running passes", "checking rewrites", "computing"
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+class Explorer(WorkingScreen[None]):
+    AUTO_FOCUS = "IrPane"
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench, self.debugger = bench, Debugger(bench)
+        self.reloader = Reloader(self)
+        self.query_text = ""
+        self.title_bar, self.note, self.key_bar = TitleBar(bench), NoteBar(bench), KeyBar()
+        self.passes, self.ir, self.tensor = PassesPane(bench), IrPane(bench), TensorPane()
+        self.strip = TensorStrip()
+        self._front: Widget = self.ir
+        self._waiting: list[Callable[[], None]] = []
+        self._outputs_of: object = None
+
+    def offered(self) -> Iterable[Action]:
+        return actions().values()
+
+    def compose(self) -> ComposeResult:
+        yield self.title_bar
+        yield Horizontal(self.passes, self.ir, self.tensor)
+        yield from (self.strip, self.note, self.key_bar)
+
+    def on_mount(self) -> None:
+        self.passes.border_title = "Passes"
+        self.lay_out()
+        self.set_interval(0.1, self._show_progress)
+        self.call_after_refresh(self.changed)
+        self.call_after_refresh(self.optimize)
+        if self.bench.settings.watch:
+            self.reloader.watch()
+        if self.bench.subject.counterpart:
+            open_comparison(self)
+
+    # Layout
+
+    def on_resize(self) -> None:
+        self.lay_out()
+
+    def lay_out(self) -> None:
+        """Panes without room fold away; one that is asked for then takes the IR's place."""
+        width = self.app.size.width
+        spare = width - _SIDE_BY_SIDE_NEEDS * self.bench.paired
+        beside: dict[Widget, bool] = {
+            self.tensor: spare >= _ROOM_FOR_TENSOR,
+            self.passes: spare >= _ROOM_FOR_PASSES,
+        }
+        for pane, fits in beside.items():
+            pane.display = fits or pane is self._front
+            pane.set_class(not fits, "alone")
+        self.ir.display = beside.get(self._front, True)
+        self.strip.display = not self.tensor.display
+        self.ir.set_class(self.strip.display and not self.passes.display, "alone")
+        self._front.focus()
+
+    def show_pane(self, pane: Widget) -> None:
+        self._front = pane
+        self.lay_out()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if event.widget is not self._front and event.widget.has_focus and event.widget.display:
+            self.show_pane(event.widget)
+
+    def on_ir_pane_clicked(self, event: IrPane.Clicked) -> None:
+        self.bench.cursor.move(event.index, event.column)
+        self.changed()
+        if event.again:
+            self.press("enter")
+
+    def on_ir_pane_scrolled(self) -> None:
+        self._note_visible_ops()
+
+    def on_passes_pane_clicked(self, event: PassesPane.Clicked) -> None:
+        self.show_stage(event.number)
+
+    # What actions call
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        styles = styles_of(self.app)
+        self.note.message = Text(printable(message), styles.bad if bad else styles.warning)
+        self.note.redraw()
+
+    def changed(self, *, show_changes: bool = False) -> None:
+        """Redraws from the workbench, and starts whatever must be computed for that."""
+        graph = self.bench.graph
+        called = graph.id != self.bench.subject.model.module.main.id
+        place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
+        self.ir.border_title = Text(place)
+        self.note.message = None
+        self.ir.redraw(show_changes)
+        self._inspect_cursor()
+        self._note_visible_ops()
+        self._compare_outputs()
+        keep_compared(self)
+        for widget in (self.title_bar, self.passes, self.note, self.key_bar):
+            widget.redraw()
+
+    def show_stage(self, number: int) -> None:
+        self.bench.show_stage(number)
+        self.changed(show_changes=True)
+
+    def turn_plane(self, direction: int) -> None:
+        self.tensor.plane += direction
+        self.tensor.redraw()
+
+    def optimize(self) -> None:
+        if not self.jobs.is_running(_OPTIMIZING):
+            self.jobs.start(_OPTIMIZING, self.bench.optimizing(), self._optimized)
+
+    def once_optimized(self, then: Callable[[], None]) -> None:
+        """Keys pressed while the passes run take effect when they have."""
+        if self.bench.history:
+            self._check_rewrites(self.bench.history)
+            then()
+        else:
+            self._waiting.append(then)
+            self.optimize()
+
+    def history_changed(self) -> None:
+        self.jobs.forget(_CHECKING)
+        self.changed(show_changes=True)
+        if history := self.bench.history:
+            self._check_rewrites(history)
+            if history.failures:
+                self.say(str(history.failures[0]), bad=True)
+
+    def model_changed(self, message: str) -> None:
+        """The model or its input is another, and the work on the old one has been stopped."""
+        self.ir.op_notes = {}
+        self._show_tensor(None)
+        self.history_changed()
+        if self.bench.history is None:
+            self.optimize()
+        if message and not self.note.message:
+            self.say(message)
+
+    def stop_work(self) -> None:
+        self.jobs.stop()
+        self._waiting.clear()
+        self._outputs_of = None
+        self.say("Stopped. The work starts again when something needs it.")
+
+    # Background work
+
+    def _optimized(self, history: History) -> None:
+        self.bench.adopt(history)
+        settings = self.bench.subject.settings
+        return_to(self.bench, settings.step, settings.bookmark)
+        message = self.note.message
+        self.history_changed()
+        self.note.message = self.note.message or message
+        while self._waiting:
+            self._waiting.pop(0)()
+
+    def _check_rewrites(self, history: History) -> None:
+        if len(history.verdicts.known) < len(history.steps) and not self.jobs.is_running(_CHECKING):
+            self.jobs.start(_CHECKING, inspection.verdicts(history), self._show_verdicts)
+
+    def _show_verdicts(self, _: None = None) -> None:
+        self.passes.redraw()
+        self.note.redraw()
+
+    def _inspect_cursor(self) -> None:
+        if self.bench.cursor.value:
+            job = inspection.tensor_at_cursor(self.bench)
+            self.jobs.start(_COMPUTING, job, self._show_tensor)
+        else:
+            self.jobs.forget(_COMPUTING)
+            self._show_tensor(None)
+
+    def _show_tensor(self, found: Inspected | None) -> None:
+        name = found and f"{found.value}  {wording.shortened(found.value.name, 26)}"
+        self.tensor.border_title = Text(name or "Tensor")
+        for widget in (self.tensor, self.strip):
+            widget.found = found
+            widget.redraw()
+
+    def _note_visible_ops(self) -> None:
+        def show(op_notes: dict[Node, inspection.OpNote]) -> None:
+            if op_notes != self.ir.op_notes:
+                self.ir.op_notes = op_notes
+                self.ir.refresh()
+
+        self.jobs.start(
+            "checking ops", inspection.op_notes(self.bench, self.ir.visible_nodes), show
+        )
+
+    def _compare_outputs(self) -> None:
+        def show(outputs: inspection.Outputs) -> None:
+            self.title_bar.outputs = outputs
+            self.note.cannot_run = outputs.failure
+            self.title_bar.redraw()
+            self.note.redraw()
+
+        if (traces := self.bench.traces().whole) is not self._outputs_of:
+            self._outputs_of, self.title_bar.outputs, self.note.cannot_run = traces, None, ""
+            job = inspection.outputs(self.bench)
+            self.jobs.start("running the model", job, show, urgent=False)
+
+    def _show_progress(self) -> None:
+        slow, history = self.jobs.slow, self.bench.history
+        busy = f"{_SPINNER[int(time.monotonic() * 10) % 10]} {slow[0]}" if slow else ""
+        if _CHECKING in slow and history:
+            self._show_verdicts()
+            busy += f" {len(history.verdicts.known)}/{len(history.steps)}" * (slow[0] == _CHECKING)
+        if _COMPUTING in slow and (value := self.bench.cursor.value):
+            self._show_tensor(Inspected(value))  # never another tensor's numbers under the cursor
+        if busy != self.key_bar.busy:
+            self.key_bar.busy = busy
+            self.key_bar.redraw()

@@ -1,0 +1,88 @@
+"""What is shown, and how."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from onetui.ir.text.literals import printable
+from onetui.tui.keys import action
+from onetui.tui.widgets.dialogs import Reader
+from onetui.tui.widgets.help import help_lines
+
+if TYPE_CHECKING:
+    from onetui.tui.explorer.screen import Explorer
+
+
+def _cycle(screen: Explorer, direction: int) -> None:
+    panes = (screen.ir, screen.tensor, screen.passes)
+    index = next((index for index, pane in enumerate(panes) if pane.has_focus), 0)
+    screen.show_pane(panes[(index + direction) % len(panes)])
+
+
+@action("View", "tab", "Next pane")
+def next_pane(screen: Explorer) -> None:
+    _cycle(screen, +1)
+
+
+@action("View", "shift+tab", "Previous pane")
+def previous_pane(screen: Explorer) -> None:
+    _cycle(screen, -1)
+
+
+@action("View", ">", "Next heat map channel")
+def next_plane(screen: Explorer) -> None:
+    screen.turn_plane(+1)
+
+
+@action("View", "<", "Previous channel")
+def previous_plane(screen: Explorer) -> None:
+    screen.turn_plane(-1)
+
+
+@action("View", "z", "Fold unchanged ops")
+def toggle_folds(screen: Explorer) -> None:
+    screen.bench.folded = not screen.bench.folded
+    screen.bench.relist()
+    screen.changed()
+
+
+@action("View", "|", "Side-by-side diff")
+def toggle_side_by_side(screen: Explorer) -> None:
+    screen.bench.paired = not screen.bench.paired
+    screen.bench.relist()
+    screen.lay_out()
+    screen.changed(show_changes=True)
+
+
+@action("View", "L", "Lanes for branches")
+def toggle_lanes(screen: Explorer) -> None:
+    screen.ir.shows_lanes = not screen.ir.shows_lanes
+    screen.changed()
+
+
+@action("View", "y", "Copy the tensor's name")
+def copy_name(screen: Explorer) -> None:
+    if value := screen.bench.cursor.value:
+        screen.app.copy_to_clipboard(printable(value.label))
+        screen.say(f"Copied {value.label}")
+
+
+@action("View", "", "Light or dark theme")
+def toggle_theme(screen: Explorer) -> None:
+    screen.app.theme = "onetui-light" if screen.app.current_theme.dark else "onetui-dark"
+    screen.changed()
+
+
+@action("View", "ctrl+p", "Every action by name")
+def palette(screen: Explorer) -> None:
+    screen.offer_actions()
+
+
+@action("View", "?", "Help")
+def help_(screen: Explorer) -> None:
+    screen.app.push_screen(Reader("Keys", help_lines))
+
+
+@action("View", "q", "Quit")
+def quit_(screen: Explorer) -> None:
+    screen.app.exit()

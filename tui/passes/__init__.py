@@ -1,0 +1,1 @@
+"""Stepping through passes, and choosing them."""

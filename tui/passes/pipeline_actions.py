@@ -1,0 +1,235 @@
+"""Asking why, and changing what the passes do."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from onetui import wording
+from onetui.formats import write_module
+from onetui.ir import Error, Node
+from onetui.ir.text import brief
+from onetui.ir.text.literals import printable
+from onetui.model import History
+from onetui.passes.engine.provenance import origin
+from onetui.passes.engine.remarks import Examiner, Remark
+from onetui.passes.engine.rule import Pass
+from onetui.passes.targets.legalizing import fitting_passes
+from onetui.runtime.checking.verdict import Outcome
+from onetui.session.pipeline import Branch
+from onetui.tui.keys import action
+from onetui.tui.style import Styles, styles_of
+from onetui.tui.widgets.dialogs import Reader, ask_where, choose
+
+if TYPE_CHECKING:
+    from onetui.tui.explorer.screen import Explorer
+
+
+def _branch(screen: Explorer, branch: Branch) -> None:
+    bench = screen.bench
+
+    def done(history: History) -> None:
+        bench.take_branch(branch, history)
+        screen.history_changed()
+        if len(history.steps) == branch.step:
+            screen.say("These passes change nothing here. u goes back.")
+
+    screen.jobs.start("running passes", bench.branching(branch), done)
+
+
+@action("Passes", "p", "Choose passes from here on")
+def edit_pipeline(screen: Explorer) -> None:
+    from onetui.tui.passes.pipeline_editor import PipelineEditor
+
+    def edit() -> None:
+        bench = screen.bench
+        known, module, step = list(bench.pipeline.known.values()), bench.module, bench.span.stop
+        heading = f"Passes to run after step {step}" if step else "Passes to run"
+        editor = PipelineEditor(heading, known, bench.history.passes if bench.history else ())
+
+        def count(stop: threading.Event) -> dict[Pass, int]:
+            examiner = Examiner(module, stop)
+            return {pass_: examiner.count(pass_) for pass_ in known}
+
+        def chosen(passes: list[Pass] | None) -> None:
+            if passes is not None:
+                _branch(screen, Branch(step, bench.pipeline.spelling(passes)))
+
+        screen.jobs.start("counting matches", count, editor.show_counts)
+        screen.app.push_screen(editor, chosen)
+
+    screen.once_optimized(edit)
+
+
+@action("Passes", "u", "Undo the last change of passes")
+def undo_branch(screen: Explorer) -> None:
+    if screen.bench.undo_branch():
+        screen.history_changed()
+    else:
+        screen.say("There is nothing to undo. p chooses passes, and a applies one rewrite.")
+
+
+def _op_at_cursor(screen: Explorer) -> Node:
+    row = screen.bench.cursor.row
+    if row.node is None or row.mark == "-":
+        raise Error("Move the cursor to an op that is in the model at this step.")
+    return row.node
+
+
+def _with_remarks(screen: Explorer, then: Callable[[Node, list[Remark]], None]) -> None:
+    def ask_rules() -> None:
+        bench, node = screen.bench, _op_at_cursor(screen)
+        module, graph, step = bench.module, bench.graph_id, bench.span.stop
+        index = bench.graph.index(bench.cursor.row.key)
+        # The pipeline's own passes first, so that a rule goes under the name that it runs as.
+        passes = [*(bench.history.passes if bench.history else ()), *bench.pipeline.known.values()]
+
+        def job(stop: threading.Event) -> list[Remark]:
+            same_node = module.graphs[graph].nodes[index]
+            return Examiner(module, stop).about(graph, same_node, list(dict.fromkeys(passes)))
+
+        def done(remarks: list[Remark]) -> None:
+            if bench.span.stop == step:
+                then(node, remarks)
+
+        screen.jobs.start("trying rules", job, done)
+
+    screen.once_optimized(ask_rules)
+
+
+def _named(remark: Remark, styles: Styles) -> Text:
+    name = Text(printable(remark.pass_.name), styles.title)
+    name.append(printable(f" › {remark.rule} at {remark.root}"), styles.dim)
+    return name if remark.rule.numerics.keeps_values else name + Text("  lossy", styles.warning)
+
+
+@action("Passes", "w", "Why not? Rules near this op")
+def why_not(screen: Explorer) -> None:
+    def show(node: Node, remarks: list[Remark]) -> None:
+        def draw(width: int, styles: Styles) -> list[Text]:
+            lines = [Text(brief.line(node)), Text()]
+            for remark in remarks:
+                lines.append(_named(remark, styles))
+                lines += (Text(f"  ✗ {printable(why)}", styles.warning) for why in remark.reasons)
+                if not remark.reasons:
+                    lines.append(Text("  ✓ applies now; close this and press a", styles.good))
+            return lines
+
+        screen.app.push_screen(Reader("Rules that nearly match, nearest first", draw))
+
+    _with_remarks(screen, show)
+
+
+@action("Passes", "a", "Apply one rewrite here")
+def apply_here(screen: Explorer) -> None:
+    def apply(remark: Remark) -> None:
+        _branch(screen, Branch(screen.bench.span.stop, remark.rule.name, remark.root.output.id))
+
+    def offer(node: Node, remarks: list[Remark]) -> None:
+        styles = styles_of(screen.app)
+        if choices := [(_named(r, styles), r) for r in remarks if r.root.outputs and not r.reasons]:
+            choose(screen, "Apply one rewrite", choices, apply)
+        else:
+            screen.say(f"No rule applies to {node}. w says why not.")
+
+    _with_remarks(screen, offer)
+
+
+@action("Passes", "!", "First rewrite that differs")
+def first_difference(screen: Explorer) -> None:
+    bench = screen.bench
+
+    def search() -> None:
+        history = bench.history
+
+        def job(stop: threading.Event) -> int | None:
+            assert history is not None
+            verdicts = (history.verdicts.at(index, stop) for index in range(len(history.steps)))
+            return next((i for i, v in enumerate(verdicts) if v.outcome is Outcome.DIFFERENT), None)
+
+        def found(index: int | None) -> None:
+            if index is None:
+                screen.say("No rewrite's verdict is 'different'.")
+            elif bench.history is history:
+                bench.show_step(index + 1)
+                if added := bench.steps[index].patch.added:
+                    bench.relist(added[-1][0])
+                screen.changed(show_changes=True)
+
+        screen.jobs.start("looking for a difference", job, found)
+
+    screen.once_optimized(search)
+
+
+@action("Passes", "o", "Where this op came from")
+def show_origin(screen: Explorer) -> None:
+    bench, node = screen.bench, _op_at_cursor(screen)
+    steps, sources = origin(node, [step.rewritten for step in bench.steps[: bench.span.stop]])
+    if not steps:
+        screen.say(f"{node} is as it was loaded.")
+        return
+    styles = styles_of(screen.app)
+
+    def go(index: int) -> None:
+        bench.show_step(index)
+        screen.changed(show_changes=True)
+
+    def source(op: Node) -> Text:
+        name = wording.shortened(op.name or (op.output.name if op.outputs else ""), 24)
+        return Text.assemble(("loaded   ", styles.dim), brief.line(op), ("  " + name, styles.dim))
+
+    def step(index: int) -> Text:
+        what = printable(f"{bench.steps[index].pass_name} › {bench.steps[index].rule}")
+        return Text.assemble((f"step {index + 1:<4}", styles.dim), what)
+
+    choices = [(source(op), 0) for op in sources] + [(step(index), index + 1) for index in steps]
+    choose(screen, f"Where {node} came from", choices, go)
+
+
+def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
+    """The steps that fit the model to the format become a branch, so that they can be read."""
+    branching = screen.bench.branching(branch)
+
+    def job(stop: threading.Event) -> History:
+        history = branching(stop)
+        write_module(history.module, path)
+        return history
+
+    def done(history: History) -> None:
+        screen.bench.take_branch(branch, history)
+        screen.history_changed()
+        screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
+
+    screen.jobs.start(f"saving {path.name}", job, done)
+
+
+@action("Passes", "ctrl+s", "Save the model at this step")
+def save_step(screen: Explorer) -> None:
+    bench = screen.bench
+    module, step, opened = bench.module, bench.span.stop, bench.subject.settings.model
+
+    def save(path: Path) -> None:
+        if passes := fitting_passes(module, path):
+            screen.once_optimized(
+                lambda: _save_fitted(screen, Branch(step, ",".join(passes)), path)
+            )
+            return
+        screen.jobs.start(
+            f"saving {path.name}",
+            lambda stop: write_module(module, path),
+            lambda _: screen.say(f"Saved {path}"),
+        )
+
+    suggestion = f"{opened.stem}.step{step}{opened.suffix}"
+    ask_where(screen, "Save as .tflite, .circle, .onnx, .recipe or .ir", suggestion, save)
+
+
+@action("Passes", "Y", "Copy the command for this view")
+def copy_command(screen: Explorer) -> None:
+    command = screen.bench.settings.command()
+    screen.app.copy_to_clipboard(command)
+    screen.say(f"Copied: {command}")

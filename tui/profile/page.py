@@ -1,0 +1,220 @@
+"""What the model on show costs in time, arithmetic and memory. It closes with an op to go to."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+
+from onetui import wording
+from onetui.ir import Error, Node
+from onetui.ir.text.literals import printable
+from onetui.profile import costs, tables
+from onetui.profile.costs import Totals
+from onetui.profile.tables import Table
+from onetui.profile.timing import Profile, profile
+from onetui.runtime.inputs import usable_inputs
+from onetui.tui.explorer.state import Workbench
+from onetui.tui.style import Styles, styles_of
+from onetui.tui.widgets import charts
+from onetui.tui.widgets.dialogs import ask_where
+from onetui.tui.widgets.help import Sections
+from onetui.tui.widgets.lines import spread
+from onetui.tui.widgets.page import Keys, Page, Part
+
+_TABS = ("ops", "op types", "passes", "arena plan")
+_GROUP = "Cost"
+
+COST_KEYS = Keys()
+
+
+class CostPage(Page[Node | None]):
+    KEYS = COST_KEYS
+    TERMS: ClassVar[Sections] = {
+        "Columns": [
+            ("ms", "shortest of many runs here"),
+            ("mul-adds", "multiply-adds"),
+            ("params", "numbers in its weights"),
+            ("result", "bytes that it writes"),
+            ("live", "activations alive as it runs"),
+            ("kernel", "none: folded, or a view"),
+        ]
+    }
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench = bench
+        self.found: Profile | None = None
+        self.tab, self.order, self.index = _TABS[0], costs.ORDERS[0], 0
+        self._stages: list[Totals] | None = None
+        self._tables: dict[tuple[str, str], tuple[Table, list[int]]] = {}
+        self._top = self._first_row = 0
+        self.key_bar.hints = (
+            ("Esc", "back"), ("Tab", "table"), ("s", "sort"), ("Enter", "show in the IR"),
+            ("w", "export"), ("↑ ↓", "move"),
+        )  # fmt: skip
+
+    def compose(self) -> ComposeResult:
+        yield from (Part("heading", self._heading), Part("body", self._body), self.key_bar)
+
+    def on_mount(self) -> None:
+        def show(found: Profile) -> None:
+            self.found = found
+            self.redraw()
+
+        graph = self.bench.module.main
+        arrays = usable_inputs(graph, self.bench.subject.arrays)
+        self.jobs.start("timing", lambda stop: profile(graph, arrays, stop=stop), show)
+
+    def on_click(self, event: events.Click) -> None:
+        if (row := event.screen_y - 1 - self._first_row) >= 0:
+            self.attempt(lambda: self.move(self._top + row - self.index))
+            self.press("enter" if event.chain > 1 else "")
+
+    def show(self, tab: str) -> None:
+        def arrived(stages: list[Totals]) -> None:
+            self._stages = stages
+            self.redraw()
+
+        history, arrays = self.bench.history, self.bench.subject.arrays
+        self.tab, self.index = tab, 0
+        if tab == "passes" and self._stages is None and not self.jobs.is_running("timing passes"):
+            if history is None:
+                raise Error("The passes are still running.")
+            totals = functools.partial(costs.totals_by_pass, history, arrays)
+            self.jobs.start("timing passes", lambda stop: list(totals(stop=stop)), arrived)
+
+    def move(self, rows: int) -> None:
+        count = len(self.table[0].rows) if self.table else 0
+        self.index = max(0, min(self.index + rows, count - 1))
+
+    @property
+    def table(self) -> tuple[Table, list[int]] | None:
+        """With the widths of its columns."""
+        found, key = self.found, (self.tab, self.order)
+        if found is None or (self.tab == "passes" and self._stages is None):
+            return None
+        if key not in self._tables:
+            table = {
+                "ops": lambda: tables.of_ops(found, self.order),
+                "op types": lambda: tables.of_types(found, self.order),
+                "passes": lambda: tables.of_passes(self._stages or ()),
+                "arena plan": lambda: tables.of_arena(found),
+            }[self.tab]()
+            columns = zip(table.headings, *table.rows, strict=True)
+            self._tables[key] = table, [max(map(len, column)) for column in columns]
+        return self._tables[key]
+
+    @property
+    def place(self) -> int | None:
+        """Of the op under the cursor, in the graph."""
+        places = self.table[0].places if self.table else ()
+        return places[self.index] if places else None
+
+    def _heading(self, width: int, _: int) -> list[Text]:
+        styles, bench = styles_of(self.app), self.bench
+        when = f" after rewrite {bench.span.stop}" if bench.span else " as loaded"
+        name = wording.shortened(bench.subject.settings.model.name, width // 3)
+        time = tables.totals(self.found)[0] if self.found else ""
+        return [spread(Text.assemble((name, styles.title), when), Text(time), width)]
+
+    def _body(self, width: int, height: int) -> list[Text]:
+        styles, found = styles_of(self.app), self.found
+        if found is None:
+            return [
+                Text(),
+                *(self.message or Text("Timing…", styles.dim)).wrap(self.app.console, width),
+            ]
+        _, arithmetic, memory = map(printable, tables.totals(found))
+        lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
+        lines += self._memory(found, width, max(height // 6, 2), styles)
+        tabs = Text()
+        for number, tab in enumerate(_TABS, 1):
+            tabs.append(
+                f"{number} {tab}",
+                styles.key + Style(reverse=True) if tab == self.tab else styles.dim,
+            )
+            tabs.append("  ")
+        order = Text(f"by {self.order}" if self.tab in _TABS[:2] else "", styles.dim)
+        lines.append(spread(tabs, order, width))
+        self._first_row = len(lines) + 1
+        return lines + self._rows(width, height - self._first_row, styles)
+
+    def _memory(self, found: Profile, width: int, height: int, styles: Styles) -> list[Text]:
+        """A column that stands for several ops shows the most that is live in any."""
+        live = np.array(found.activations.live)
+        starts = np.arange(width) * len(live) // width
+        bars = charts.bars(np.maximum.reduceat(live, starts) / max(live.max(), 1), height)
+        lines = [Text(bar, styles.value) for bar in bars]
+        axis = Text("─" * width, styles.dim)
+        if (place := self.place) is not None:
+            left, right = np.searchsorted(starts, [place, place + 1])
+            left = min(left, right - 1)
+            for line in lines:
+                line.stylize(styles.warning, left, right)
+            middle = (left + right - 1) // 2
+            axis = Text.assemble(axis[:middle], ("▲", styles.warning), axis[middle + 1 :])
+        return [*lines, axis]
+
+    def _rows(self, width: int, room: int, styles: Styles) -> list[Text]:
+        if self.table is None:
+            return []
+        table, widths = self.table
+        self._top = min(max(self._top, self.index + 1 - room), self.index)
+        lines = []
+        for cells in (table.headings, *table.rows[self._top : self._top + room]):
+            text = printable(wording.table_row(cells, widths, table.figures))
+            lines.append(spread(Text(text), Text(), width))
+        lines[0].stylize(styles.title)
+        for line in lines[1 + self.index - self._top :][:1]:
+            line.stylize(styles.cursor)
+        return lines
+
+
+for _number, _tab in enumerate(_TABS, 1):
+    COST_KEYS(_GROUP, str(_number), _tab.capitalize())(functools.partial(CostPage.show, tab=_tab))
+
+COST_KEYS.add_moves(_GROUP, CostPage.move)
+
+
+@COST_KEYS(_GROUP, "tab", "Next table")
+def next_table(page: CostPage) -> None:
+    page.show(_TABS[(_TABS.index(page.tab) + 1) % len(_TABS)])
+
+
+@COST_KEYS(_GROUP, "s", "Sort by the next column")
+def next_order(page: CostPage) -> None:
+    orders = costs.ORDERS if page.tab == "ops" else tuple(costs.COLUMNS)
+    at = orders.index(page.order) if page.order in orders else -1
+    page.order, page.index = orders[(at + 1) % len(orders)], 0
+
+
+@COST_KEYS(_GROUP, "enter", "Show the op in the IR")
+def show_op(page: CostPage) -> None:
+    if page.found and page.place is not None:
+        page.dismiss(page.found.ops[page.place].node)
+
+
+@COST_KEYS(_GROUP, "w", "Export CSV or a Chrome trace")
+def export(page: CostPage) -> None:
+    writers = {".csv": costs.write_csv, ".json": costs.write_trace}
+
+    def write(path: Path) -> None:
+        if not page.found or path.suffix.lower() not in writers:
+            raise Error("Name a .csv file for a table, or a .json file for a Chrome trace.")
+        writers[path.suffix.lower()](page.found, path)
+        page.say(f"Saved {path}")
+
+    suggestion = f"{page.bench.subject.settings.model.stem}.csv"
+    heading = "Export as .csv, or as .json for a Chrome trace"
+    ask_where(page, heading, suggestion, write)
+
+
+COST_KEYS(_GROUP, "escape $", "Back to the IR")(lambda page: page.dismiss(None))
+COST_KEYS.add_common(_GROUP)

@@ -1,0 +1,1 @@
+"""Editing, reloading and saving a session."""

@@ -1,0 +1,116 @@
+"""Edit and see: the screen's side of editing, watching and opening a model again."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from textual.app import SuspendNotSupported
+
+from onetui.formats.files import naming_errors, read_text
+from onetui.ir import Error
+from onetui.ir.shapes import pinned
+from onetui.model import Model
+from onetui.session.editing import Draft
+from onetui.session.watching import Watcher
+from onetui.tui.session import reopening
+from onetui.tui.widgets.dialogs import choose
+
+if TYPE_CHECKING:
+    from onetui.tui.explorer.screen import Explorer
+
+_POLL = 0.2  # seconds
+
+
+class Reloader:
+    def __init__(self, screen: Explorer) -> None:
+        self._screen, self._bench = screen, screen.bench
+        self._faulty: Draft | None = None
+        self._recipe: str | None = None  # the edited text that the model now comes from
+
+    def watch(self) -> None:
+        screen, bench = self._screen, self._bench
+        watcher = Watcher(bench.settings)
+
+        def poll() -> None:
+            # A dialog or a view would act on the old model, so the change waits for it to close.
+            if screen.is_active and (changed := watcher.changes()):
+                stale = bench.settings.model in changed or not bench.subject.edited
+                model, names = None if stale else bench.subject.model, [p.name for p in changed]
+                self._reopen(lambda: model, f"Reloaded {', '.join(names)}.")
+
+        screen.set_interval(_POLL, poll)
+
+    def reload(self) -> None:
+        self._reopen(lambda: None, f"Reloaded {self._bench.settings.model.name}.")
+
+    def edit(self) -> None:
+        choices = [("Start again from the model on the screen", self._new_draft)]
+        if faulty := self._faulty:
+            choices.insert(0, (f"Go on with your edit, at line {faulty.line}", lambda: faulty))
+        choose(self._screen, "Edit", choices, lambda draft: self._edit(draft()))
+
+    def _new_draft(self) -> Draft:
+        bench, path, recipe = self._bench, self._bench.settings.model, None
+        if path.suffix.lower() == ".recipe" and not bench.span:
+            with naming_errors(path):
+                recipe = self._recipe if bench.subject.edited else read_text(path)
+        draft = Draft(path.stem, bench.module, recipe)
+        if value := bench.cursor.value:
+            draft.go_to(str(value), value.name)
+        return draft
+
+    def _edit(self, draft: Draft) -> None:
+        screen, settings, failure = self._screen, self._bench.settings, None
+        with contextlib.ExitStack() as stack:
+            with contextlib.suppress(SuspendNotSupported):
+                stack.enter_context(screen.app.suspend())
+            try:
+                draft.edit()
+            except Error as error:  # raised through `suspend`, it would leave the screen off
+                failure = error
+        self._faulty = None if draft.text == draft.original else draft
+        if failure or not self._faulty:
+            screen.say(str(failure or "Nothing was changed."), bad=bool(failure))
+            return
+
+        def read() -> Model:
+            module = draft.model().module
+            if settings.signature:
+                module = module.entered(settings.signature)
+            return Model(pinned(module, settings.shapes) if settings.shapes else module)
+
+        def taken() -> None:
+            self._faulty, self._recipe = None, draft.text if draft.is_recipe else None
+
+        message = "Edited, and the passes ran again. The file is as it was: Ctrl+S saves."
+        # What was edited at a later step is the new starting point.
+        later = draft.module.main is not self._bench.subject.model.module.main and self._bench.span
+        self._reopen(read, message, " e goes back to your edit.", taken, from_start=bool(later))
+
+    def _reopen(
+        self,
+        read: Callable[[], Model | None],
+        message: str,
+        advice: str = "",
+        taken: Callable[[], None] = lambda: None,
+        from_start: bool = False,
+    ) -> None:
+        screen, bench = self._screen, self._bench
+        opening = reopening.reopening(bench, read, branches=not from_start)
+
+        def job(stop: threading.Event) -> reopening.Reopened:
+            try:
+                return opening(stop)
+            except Error as error:
+                raise Error(f"{error}. The last good model stays.{advice}") from error
+
+        def done(reopened: reopening.Reopened) -> None:
+            screen.jobs.stop()
+            reopening.take(bench, reopened, from_start=from_start)
+            taken()
+            screen.model_changed(message)
+
+        screen.jobs.start("reloading", job, done)

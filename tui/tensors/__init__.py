@@ -1,0 +1,1 @@
+"""The tensor viewer, and the page that explains an op."""

@@ -1,0 +1,73 @@
+"""A closer look at the tensor or the op under the cursor, or at what the model costs."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from typing import TYPE_CHECKING
+
+from onetui.ir import Error, Node
+from onetui.tui.keys import action
+from onetui.tui.widgets.dialogs import Reader
+
+if TYPE_CHECKING:
+    from onetui.tensors.explaining import OpExplanation
+    from onetui.tensors.regions import Tensor
+    from onetui.tui.explorer.screen import Explorer
+
+
+@action("View", "t", "View the tensor in full")
+def view_tensor(screen: Explorer) -> None:
+    from onetui.tui.tensors.page import Viewer  # the first frame does not need it
+    from onetui.tui.tensors.viewed import Viewed
+
+    viewed = Viewed.at_cursor(screen.bench)
+
+    def show(tensor: Tensor) -> None:
+        if screen.is_active:
+            screen.app.push_screen(Viewer(screen.bench, viewed, tensor))
+
+    if viewed.value.constant and viewed.as_stored:
+        show(viewed.tensor(threading.Event()))
+    else:
+        screen.jobs.start("computing the tensor", viewed.tensor, show)
+
+
+@action("View", "x", "Explain the op")
+def explain_op(screen: Explorer) -> None:
+    from onetui.tensors import explaining
+    from onetui.tui.tensors.op_page import op_lines
+    from onetui.tui.tensors.viewed import traces_at_cursor
+
+    node, traces, graph = (
+        screen.bench.cursor.row.node,
+        traces_at_cursor(screen.bench),
+        screen.bench.graph_id,
+    )
+    if node is None:
+        raise Error("There is no op here; move the cursor to one.")
+
+    def job(stop: threading.Event) -> OpExplanation:
+        return explaining.explain_op(node, lambda value: traces.of(graph, stop).tensor(value))
+
+    def show(about: OpExplanation) -> None:
+        if screen.is_active:
+            screen.app.push_screen(Reader(str(node), functools.partial(op_lines, about)))
+
+    screen.jobs.start("explaining", job, show)
+
+
+@action("View", "$", "Time and memory by op")
+def show_cost(screen: Explorer) -> None:
+    from onetui.tui.profile.page import CostPage
+
+    bench, main = screen.bench, screen.bench.module.main
+
+    def go_to(node: Node | None) -> None:
+        if node and bench.module.main is main:
+            if bench.graph_id != main.id:
+                bench.enter(main.id)
+            bench.relist(bench.graph.keys[main.nodes.index(node)])
+            screen.changed()
+
+    screen.app.push_screen(CostPage(bench), go_to)

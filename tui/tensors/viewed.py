@@ -1,0 +1,127 @@
+"""The tensor that the viewer opens, the tensors that it can be held against, and saving."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onetui.formats.arrays import unique_labels, write_arrays
+from onetui.ir import Array, Error, Graph, Node, Value
+from onetui.runtime.fallback import reference_note
+from onetui.runtime.tracing.trace import ModuleTrace, Trace
+from onetui.tensors.regions import Tensor
+from onetui.tui.explorer.state import Job, Workbench
+
+if TYPE_CHECKING:
+    from onetui.tensors.element import Layer
+
+
+@dataclass(frozen=True)
+class Viewed:
+    """A value of the graph on show. Its methods are jobs."""
+
+    value: Value
+    row: Node | None  # the op that the cursor found it in
+    traces: ModuleTrace
+    graph: int
+    after: int | None = None  # how many ops have run, which decides what a variable holds
+    as_stored: bool = True  # false for a constant that is a variable, or is overwritten
+
+    @staticmethod
+    def at_cursor(bench: Workbench) -> Viewed:
+        value, row = bench.cursor.value, bench.cursor.row
+        if value is None:
+            raise Error("There is no tensor here; move the cursor to one.")
+        after = bench.ops_run if bench.last_run and row.mark != "-" else None
+        as_stored = not value.variable and value.id not in bench.overwrites
+        return Viewed(value, row.node, traces_at_cursor(bench), bench.graph_id, after, as_stored)
+
+    @property
+    def caveat(self) -> str:
+        return reference_note(self.traces.module.graphs[self.graph], self.value)
+
+    def trace(self, stop: threading.Event) -> Trace:
+        return self.traces.of(self.graph, stop)
+
+    def tensor(self, stop: threading.Event) -> Tensor:
+        value, stored = self.value, self.value.constant and self.as_stored
+        array = value.array if stored else self.trace(stop).tensor(value, self.after)
+        return Tensor(array, value.type.with_shape(array.shape))
+
+    def layer(self, stop: threading.Event) -> Layer:
+        from onetui.tensors.element import Layer  # the first frame does not need it
+
+        return Layer(self.trace(stop), self.value)
+
+    def saving_all(self, path: Path) -> Job[tuple[int, int]]:
+        """Every tensor that the graph is given or computes: how many were saved, of how many."""
+
+        def job(stop: threading.Event) -> tuple[int, int]:
+            trace = self.trace(stop)
+            values = computed_values(trace.graph)
+
+            def arrays() -> Iterator[tuple[str, Array]]:
+                for name, value in values.items():
+                    with contextlib.suppress(Error):  # its op cannot run
+                        yield name, trace.tensor(value)
+
+            return write_arrays(path, arrays()), len(values)
+
+        return job
+
+
+def traces_at_cursor(bench: Workbench) -> ModuleTrace:
+    """A removed op's tensors are those of the model before the diff."""
+    return bench.traces(bench.span.start if bench.cursor.row.mark == "-" else None)
+
+
+def paired(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
+    if not bench.subject.counterpart:
+        raise Error(
+            "Nothing is compared: open two models, or r subtracts the one before a rewrite."
+        )
+    finding = bench.paired_tensor(viewed.value)
+
+    def job(stop: threading.Event) -> Tensor:
+        if (array := finding(stop)) is None:
+            raise Error(f"{viewed.value} has no pair on the other side.")
+        return Tensor.plain(array)
+
+    return job
+
+
+def computed_values(graph: Graph) -> dict[str, Value]:
+    results = (value for node in graph.nodes for value in node.outputs)
+    return unique_labels((*graph.inputs, *results))
+
+
+def before_rewrite(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
+    """The same tensor before the rewrites on show; of a new weight, the one that it replaces."""
+    if not bench.span:
+        raise Error("No rewrite is on show. Esc goes back, and then ] goes to the next pass.")
+    if bench.cursor.row.mark == "-":
+        raise Error("This op was removed, so this is the tensor before the rewrite.")
+    traces, value, row = bench.traces(bench.span.start), viewed.value, viewed.row
+    was = bench.cursor.row.was
+
+    def job(stop: threading.Event) -> Tensor:
+        graph = traces.of(viewed.graph, stop).graph
+        old = graph.values.get(value.id)
+        if old is None and row and value.constant:
+            # Folding an op into a layer leaves the layer's own result behind, but not its input.
+            twins = (n for n in graph.nodes if n.op == row.op and _first(n) == _first(row))
+            twin = was or next(twins, None)
+            old = twin.optional(row.inputs.index(value)) if twin else None
+        if old is None:
+            raise Error(f"{value} is new: the rewrite made it")
+        return Viewed(old, None, traces, viewed.graph).tensor(stop)
+
+    return job
+
+
+def _first(node: Node) -> list[int]:
+    return [value.id for value in node.operands[:1]]

@@ -1,0 +1,116 @@
+"""What the full-screen views share: keys that are declared once, and a bar of hints."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, TypeVar
+
+from rich.text import Text
+from textual.strip import Strip
+
+from onetui.ir.text.literals import printable
+from onetui.tui.explorer.bars import KeyBar
+from onetui.tui.keys import Action
+from onetui.tui.style import styles_of
+from onetui.tui.widgets.action_screen import WorkingScreen
+from onetui.tui.widgets.dialogs import Reader
+from onetui.tui.widgets.help import Sections, key_columns, key_sections
+from onetui.tui.widgets.lines import Lines
+
+T = TypeVar("T")
+_Handler = TypeVar("_Handler", bound=Callable[[Any], object])
+
+
+class Keys(list[Action]):
+    """A page's actions. Calling it declares one, as `action` does for the main screen."""
+
+    def __call__(self, group: str, keys: str, title: str) -> Callable[[_Handler], _Handler]:
+        def register(run: _Handler) -> _Handler:
+            self.append(Action(tuple(keys.split()), title, group, run))
+            return run
+
+        return register
+
+    def add_moves(self, group: str, move: Callable[..., object]) -> None:
+        """For a page that is a list: `move` takes the page and `rows`."""
+        for keys, title, rows in (
+            ("down j", "Down", +1),
+            ("up k", "Up", -1),
+            ("pagedown", "Down ten", +10),
+            ("pageup", "Up ten", -10),
+            ("g home", "To the start", -sys.maxsize),
+            ("G end", "To the end", +sys.maxsize),
+        ):
+            self(group, keys, title)(functools.partial(move, rows=rows))
+
+    def add_common(self, group: str) -> None:
+        self(group, "ctrl+p", "Every action by name")(Page.offer_actions)
+        self(group, "?", "Help")(Page.show_help)
+        self(group, "q", "Quit")(lambda page: page.app.exit())
+
+
+class Part(Lines):
+    """One line high, unless its id is `body`."""
+
+    def __init__(self, id: str, draw: Callable[[int, int], list[Text]]) -> None:
+        super().__init__()
+        self.id, self._draw = id, draw
+        self._rendered: dict[int, tuple[Text, Strip]] = {}
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        return self._draw(width, height) if width and height else []
+
+    def render_line(self, y: int) -> Strip:
+        """A picture's lines are slow to render, and stay the same while the cursor moves."""
+        text, known = self.lines[y] if y < len(self.lines) else Text(), self._rendered.get(y)
+        if not known or known[0] is not text or known[1].cell_length != self.size.width:
+            known = self._rendered[y] = text, super().render_line(y)
+        return known[1]
+
+
+class Page(WorkingScreen[T]):
+    KEYS: ClassVar[Keys]
+    TERMS: ClassVar[Sections] = {}  # what its help explains besides keys
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.key_bar = KeyBar()
+        self.message = Text()  # in place of the hints, until the next key
+
+    def offered(self) -> Iterable[Action]:
+        return self.KEYS
+
+    def on_mount(self) -> None:
+        self.set_interval(0.1, self._show_progress)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.press("down")
+
+    def on_mouse_scroll_up(self) -> None:
+        self.press("up")
+
+    def attempt(self, change: Callable[[], object]) -> None:
+        self.message = Text()
+        super().attempt(change)
+        self.redraw()
+
+    def say(self, message: str, *, bad: bool = False) -> None:
+        styles = styles_of(self.app)
+        self.message = Text(printable(message), styles.bad if bad else styles.warning)
+        self.redraw()
+
+    def redraw(self) -> None:
+        self.key_bar.message = self.message
+        for part in self.query(Lines):
+            part.redraw()
+
+    def show_help(self) -> None:
+        sections = key_sections(self.KEYS) | self.TERMS
+        self.app.push_screen(Reader("Keys", functools.partial(key_columns, sections)))
+
+    def _show_progress(self) -> None:
+        if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self.key_bar.busy:
+            self.key_bar.busy = busy
+            self.key_bar.redraw()
