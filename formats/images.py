@@ -44,7 +44,7 @@ def parse_range(text: str) -> Normalization:
     raise Error(f"--range takes LOW..HIGH, such as 0..1, or imagenet; not {text}")
 
 
-def picture_axes(type: TensorType) -> tuple[int, int, int | None] | None:
+def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
     """The axes of rows, columns and channels, if the type can hold one picture."""
     shape = type.shape or ()
     if len(shape) not in (2, 3, 4) or type.dtype.kind not in "fiu":
@@ -57,13 +57,13 @@ def picture_axes(type: TensorType) -> tuple[int, int, int | None] | None:
     return (0, 1, None) if len(shape) == 2 and shape[0] != 1 else None
 
 
-def fitted(
+def read_image(
     path: Path, value: Value, pixels: str | None, stated: Normalization | None
 ) -> tuple[Array, str]:
     """The input's array, and what was done to get it. `pixels` is the `--range` flag."""
     from PIL import Image, ImageOps
 
-    type, axes = value.type, picture_axes(value.type)
+    type, axes = value.type, image_axes(value.type)
     with path.open("rb") as file:
         try:
             picture = ImageOps.exif_transpose(Image.open(file))

@@ -19,7 +19,7 @@ from onetui.ir.limits import require_memory
 
 
 @dataclass(frozen=True)
-class Feed:
+class ModelInput:
     """What an input is given, in words too, since users must know what they are looking at."""
 
     value: Value
@@ -31,9 +31,11 @@ class Feed:
         return f"{self.source}, {self.how}" if self.how else self.source
 
 
-def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) -> list[Feed]:
+def read_inputs(
+    module: Module, specs: Sequence[str], pixels: str | None = None
+) -> list[ModelInput]:
     """Reads `[NAME=]FILE`s. One without a name goes to the first input that has nothing yet."""
-    inputs, feeds = module.main.inputs, dict[int, Feed]()
+    inputs, feeds = module.main.inputs, dict[int, ModelInput]()
     for name, path in sorted(map(split_input, specs), key=lambda spec: not spec[0]):
         with naming_errors(path):
             free = [value for value in inputs if value.id not in feeds]
@@ -44,12 +46,12 @@ def read_feeds(module: Module, specs: Sequence[str], pixels: str | None = None) 
     return list(feeds.values())
 
 
-def read_feed(module: Module, target: Value, path: Path, pixels: str | None = None) -> Feed:
+def read_input(module: Module, target: Value, path: Path, pixels: str | None = None) -> ModelInput:
     """An array for any one tensor. Of an `.npz` with several, the one under the tensor's name."""
     if path.suffix.lower() == ".npz" and len(arrays := read_arrays(path)) != 1:
         for key in (target.name, str(target)):
             if key in arrays:
-                return Feed(target, arrays[key], path.name)
+                return ModelInput(target, arrays[key], path.name)
         raise Error(f"it has no array named {target.label}")
     return next(_read(module, target, path, pixels))
 
@@ -64,37 +66,37 @@ def is_number(path: Path) -> bool:
     return bool(re.fullmatch(r"-?\d{1,18}(\.\d+)?", str(path)))
 
 
-def is_picture(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     arrays = (".npy", ".npz", ".pb", ".bin", ".raw")
     return path.suffix.lower() not in arrays and not is_number(path)
 
 
-def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[Feed]:
+def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[ModelInput]:
     suffix = path.suffix.lower()
     if is_number(path):
         number = float(path.name) if "." in path.name else int(path.name)
         dims = target.type.default_dims
         require_memory(8 * math.prod(dims), f"the input {target.label}")
-        yield Feed(target, np.full(dims, number), path.name, "in every element" * bool(dims))
+        yield ModelInput(target, np.full(dims, number), path.name, "in every element" * bool(dims))
     elif suffix in (".npy", ".npz"):
         arrays = read_arrays(path)
         for name, array in arrays.items():
             value = target if len(arrays) == 1 else module.find_input(name)
-            yield Feed(value, array, path.name)
+            yield ModelInput(value, array, path.name)
     elif suffix == ".pb":
         from onetui.formats.onnx import read_tensor
 
-        yield Feed(target, read_tensor(path), path.name)
+        yield ModelInput(target, read_tensor(path), path.name)
     elif suffix in (".bin", ".raw"):
         type = target.type.with_shape(target.type.default_dims)
         if (size := path.stat().st_size) != type.nbytes or type.dtype.kind == "O":
             raise Error(f"it has {size} bytes, but {target.label} is {type}: {type.nbytes} bytes")
-        yield Feed(target, np.fromfile(path, type.dtype.numpy).reshape(type.dims), path.name)
+        yield ModelInput(target, np.fromfile(path, type.dtype.numpy).reshape(type.dims), path.name)
     else:
         ids = [value.id for value in module.main.inputs]
         stated = metadata.normalization(module, ids.index(target.id)) if target.id in ids else None
-        array, how = images.fitted(path, target, pixels, stated)
-        yield Feed(target, array, path.name, how)
+        array, how = images.read_image(path, target, pixels, stated)
+        yield ModelInput(target, array, path.name, how)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:

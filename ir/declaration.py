@@ -64,7 +64,7 @@ class OpDecl:
     pure: bool = True  # False: it keeps state or is random, so it is never folded or dropped
     several: bool = False  # True: callers get its results as a tuple, however many there are
     # In place of the rules above: the results with their types, and their data where it is known.
-    foresee: Callable[[Node], Sequence[Value]] | None = None
+    infer_values: Callable[[Node], Sequence[Value]] | None = None
 
     @functools.cached_property
     def defaults(self) -> Mapping[str, Any]:

@@ -34,8 +34,8 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     decl = node.decl
     if decl is None:
         raise InvalidNode("this op is not known")
-    if decl.foresee:
-        return tuple(value.type for value in decl.foresee(node))
+    if decl.infer_values:
+        return tuple(value.type for value in decl.infer_values(node))
     check_signature(node, decl)
     try:
         static = all(value.type.is_static for value in node.operands)
@@ -53,16 +53,16 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     )
 
 
-def foreseen(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
+def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
     """`infer` for a walk through a graph, which follows arithmetic on shapes.
 
     `known` holds, by id, the results that are constants in all but name; this adds to it.
     """
     decl = node.decl
-    if decl is None or decl.foresee is None:
+    if decl is None or decl.infer_values is None:
         return _once(infer, node)
     informed = node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs))
-    results = _once(decl.foresee, informed)
+    results = _once(decl.infer_values, informed)
     known.update((v.id, r) for v, r in zip(node.outputs, results, strict=False) if r.constant)
     return tuple(result.type for result in results)
 

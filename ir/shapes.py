@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from onetui.ir import limits
 from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Graph, Node, Value
-from onetui.ir.inference import foreseen, refined
+from onetui.ir.inference import infer_in_graph, refined
 from onetui.ir.module import Module
 from onetui.ir.types import Dynamic
 
@@ -29,7 +29,7 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
     def update(node: Node) -> Node:
         node = node.mapped(current)
         with contextlib.suppress(InvalidNode):
-            for value, type in zip(node.outputs, foreseen(node, known), strict=False):
+            for value, type in zip(node.outputs, infer_in_graph(node, known), strict=False):
                 if (better := refined(value.type, type)).shape != value.type.shape:
                     changed[value.id] = value.with_type(better)
         return node.mapped(current)
@@ -41,7 +41,7 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
     return Graph(inputs, nodes, outputs, graph.name, graph.id)
 
 
-def pinned(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
+def with_fixed_shapes(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
     """With the named inputs of the main graph given these shapes.
 
     A named dimension gets its size wherever it occurs, unless the shapes disagree about it.

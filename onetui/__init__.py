@@ -37,10 +37,10 @@ def explore(
     model: Model, inputs: Mapping[str, ArrayLike] | None = None, passes: str = "O1"
 ) -> None:
     """Opens the screen on a model, and returns when the user quits."""
-    from onetui.session.loaded import Subject
+    from onetui.session.loaded import LoadedModel
     from onetui.tui.app import OneTui
-    from onetui.tui.explorer.state import Workbench
+    from onetui.tui.explorer.state import ExplorerState
 
-    bench = Workbench(Subject.in_memory(model, inputs or {}, passes))
-    bench.pipeline.check()
-    OneTui(bench).run()
+    state = ExplorerState(LoadedModel.in_memory(model, inputs or {}, passes))
+    state.pipeline.check()
+    OneTui(state).run()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from onetui.formats import read_module, write_module
 from onetui.ir import Error, Module
-from onetui.ir.shapes import pinned
+from onetui.ir.shapes import with_fixed_shapes
 from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
 from onetui.passes.engine import history
@@ -91,7 +91,7 @@ class Model:
         write_module(self.module, Path(path), weights=weights)
 
 
-class History(history.History):
+class History(history.RewriteHistory):
     """What `optimize` did: `steps`, one for each rewrite, and the `model` that came of them."""
 
     @functools.cached_property
@@ -108,4 +108,4 @@ def load(
     module = read_module(Path(path))
     if signature is not None:
         module = module.entered(signature)
-    return Model(pinned(module, shapes) if shapes else module)
+    return Model(with_fixed_shapes(module, shapes) if shapes else module)

@@ -20,7 +20,7 @@ from onetui.runtime.linear import SUMS, OutputStage
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
-class Step(NamedTuple):
+class CalculationStep(NamedTuple):
     name: str
     working: str
     value: int | float
@@ -44,48 +44,58 @@ def _in_int32(number: int) -> int:
     return (number + 2**31) % 2**32 - 2**31
 
 
-def float_steps(node: Node, total: float, bias: float, curved: bool = False) -> Iterator[Step]:
+def float_steps(
+    node: Node, total: float, bias: float, curved: bool = False
+) -> Iterator[CalculationStep]:
     """`curved` says that the layer applies tanh and sign_bit, which most ignore."""
-    yield Step("add bias", _plus(total, bias), total := total + bias)
+    yield CalculationStep("add bias", _plus(total, bias), total := total + bias)
     if curved and node["act"] == "tanh":
-        yield Step("activate", f"tanh({spelled(total)})", math.tanh(total))
+        yield CalculationStep("activate", f"tanh({spelled(total)})", math.tanh(total))
     elif curved and node["act"] == "sign_bit":
-        yield Step("activate", f"the sign bit of {spelled(total)}", float(np.signbit(total)))
+        yield CalculationStep(
+            "activate", f"the sign bit of {spelled(total)}", float(np.signbit(total))
+        )
     elif (bounds := activation_range(node["act"], node.output)) != (-math.inf, math.inf):
         yield _clamp(total, *bounds, node["act"])
 
 
 def integer_steps(
     node: Node, total: int, bias: int, weight_scale: float, stage: OutputStage
-) -> Iterator[Step]:
+) -> Iterator[CalculationStep]:
     input, result = node.input(0), node.output
-    yield Step("add bias", _plus(total, bias), total := total + bias, "the accumulator")
+    yield CalculationStep("add bias", _plus(total, bias), total := total + bias, "the accumulator")
     narrow = stage.rounding == "fixed_point" or (input.dtype in BYTES and result.dtype in BYTES)
     if (narrow or stage is SUMS) and total != _in_int32(total):
-        yield Step("overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", True)
+        yield CalculationStep(
+            "overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", True
+        )
     if stage is SUMS:
         return
     scale = float(np.ravel(stage.scales)[0])
     scales = f"{input.scale:.5g} × {weight_scale:.5g} / {result.scale:.5g}"
-    yield Step("scale", scales, scale, "input's × weights' / result's scale")
+    yield CalculationStep("scale", scales, scale, "input's × weights' / result's scale")
     *_, scaled = steps = list(_rescaled(total, scale, stage.rounding))
     yield from steps
     zero = stage.zero_point
-    yield Step("zero point", _plus(scaled.value, zero), scaled.value + zero, "the result's")
+    yield CalculationStep(
+        "zero point", _plus(scaled.value, zero), scaled.value + zero, "the result's"
+    )
     why = f"{node['act']} in {result.dtype}" if node["act"] != "none" else f"{result.dtype}'s range"
     yield _clamp(scaled.value + zero, int(stage.low), int(stage.high), why)
 
 
-def _rescaled(total: int, scale: float, rounding: str) -> Iterator[Step]:
+def _rescaled(total: int, scale: float, rounding: str) -> Iterator[CalculationStep]:
     if rounding == "float32":
         real = float(np.float32(total) * np.float32(scale))
-        yield Step("multiply", f"{total} × {spelled(scale)}", real, "in float32, as XNNPACK does")
-        yield Step("round", spelled(real), round(real), "ties to even")
+        yield CalculationStep(
+            "multiply", f"{total} × {spelled(scale)}", real, "in float32, as XNNPACK does"
+        )
+        yield CalculationStep("round", spelled(real), round(real), "ties to even")
         return
     if rounding == "float64":
         real = total * scale
-        yield Step("multiply", f"{total} × {spelled(scale)}", real, "in float64")
-        yield Step(
+        yield CalculationStep("multiply", f"{total} × {spelled(scale)}", real, "in float64")
+        yield CalculationStep(
             "round", spelled(real), int(round_half_away(np.float64(real))), "ties away from 0"
         )
         return
@@ -94,22 +104,26 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[Step]:
     if bits == 15:
         multiplier = min((multiplier + 0x8000) >> 16, 0x7FFF)
     fraction = f"{multiplier} / {_two_to(bits)} × {_two_to(exponent)}"
-    yield Step("as integers", fraction, multiplier * 2.0 ** (exponent - bits), "no floats needed")
+    yield CalculationStep(
+        "as integers", fraction, multiplier * 2.0 ** (exponent - bits), "no floats needed"
+    )
     if bits == 15:
         bits -= exponent
     elif exponent > 0:
-        yield Step("shift left", f"{total} × {_two_to(exponent)}", total := total << exponent)
+        yield CalculationStep(
+            "shift left", f"{total} × {_two_to(exponent)}", total := total << exponent
+        )
     working = f"round({total} × {multiplier} / {_two_to(bits)})"
     total = (total * multiplier + (1 << bits - 1)) >> bits
-    yield Step("multiply", working, total, "ties go up")
+    yield CalculationStep("multiply", working, total, "ties go up")
     if rounding == "fixed_point" and exponent < 0:
         shifted = (total + (1 << -exponent - 1) - (total < 0)) >> -exponent
         working = f"round({total} / {_two_to(-exponent)} = {total * 2.0**exponent:.2f})"
-        yield Step("shift right", working, shifted, "ties away from 0")
+        yield CalculationStep("shift right", working, shifted, "ties away from 0")
 
 
-def _clamp(value: float, low: float, high: float, why: str) -> Step:
+def _clamp(value: float, low: float, high: float, why: str) -> CalculationStep:
     kept = low if value < low else high if value > high else value
     working = f"{spelled(value)} into {spelled(low)}..{spelled(high)}"
     clipped = value < low or value > high
-    return Step("clamp", working, kept, f"clipped: {why}" if clipped else why, clipped)
+    return CalculationStep("clamp", working, kept, f"clipped: {why}" if clipped else why, clipped)

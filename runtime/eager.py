@@ -20,7 +20,7 @@ _SEQUENCES = (list, tuple)
 FAILURES = (Error, ValueError, LookupError, ArithmeticError, MemoryError)
 
 
-def blamed(node: Node, error: Exception) -> RunError:
+def as_run_error(node: Node, error: Exception) -> RunError:
     """One of the FAILURES as an error that names the node."""
     if isinstance(error, RunError):
         # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
@@ -47,7 +47,7 @@ class NodeRunner:
         try:
             return invoke(*self._binding(arrays), arrays, context)
         except FAILURES as error:
-            raise blamed(self.node, error)  # noqa: B904 - it may be that very error
+            raise as_run_error(self.node, error)  # noqa: B904 - it may be that very error
 
     def _binding(self, arrays: Sequence[Array | None]) -> tuple[Node, Binding]:
         while True:

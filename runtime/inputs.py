@@ -12,7 +12,7 @@ from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
 from onetui.ir.types import Dynamic
 
-SEEDED = "seeded"  # the source of an input that nothing was given for
+RANDOM = "seeded"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
 _SIDE = 224  # the commonest size of picture, and a multiple of every usual stride
 

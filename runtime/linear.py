@@ -1,6 +1,6 @@
 """Builds the kernel of a weighted sum, for each combination of types.
 
-Every layer with weights is first restated as a 2-D convolution: a Sweep and its Filters.
+Every layer with weights is first restated as a 2-D convolution: a ConvGeometry and its Filters.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ POINT = Window(1, 1, 1, 1, 0, 0)
 
 
 @dataclass(frozen=True)
-class Sweep:
+class ConvGeometry:
     """Where filters meet a channels-last image."""
 
     batch: int
@@ -44,8 +44,8 @@ class Sweep:
     depthwise: bool = False
 
     @staticmethod
-    def of_rows(rows: int, depth: int) -> Sweep:
-        return Sweep(rows, POINT, POINT, depth)
+    def of_rows(rows: int, depth: int) -> ConvGeometry:
+        return ConvGeometry(rows, POINT, POINT, depth)
 
     @property
     def image_size(self) -> int:
@@ -128,7 +128,7 @@ def along(weights: Value, axis: int) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True)
-class Habits:
+class Rounding:
     """The ways in which LiteRT's reference kernels differ from one op to the next."""
 
     rounding: str = "fixed_point"
@@ -171,21 +171,26 @@ def output_stage(
 
 
 def linear(
-    sweep: Sweep, filters: Filters, input: Value, result: Value, act: str, habits: Habits
+    geometry: ConvGeometry,
+    filters: Filters,
+    input: Value,
+    result: Value,
+    act: str,
+    rounding: Rounding,
 ) -> Kernel:
     """Only the dtypes and quantizations of `input` and `result` matter."""
     if input.dtype.kind != "f":
-        stage = output_stage(input, filters.scales, result, act, habits.rounding)
-        return integer_layer(sweep, filters, input, result.dtype, stage)
+        stage = output_stage(input, filters.scales, result, act, rounding.rounding)
+        return integer_layer(geometry, filters, input, result.dtype, stage)
     low, high = activation_range(act, result)
     if input.dtype is DType.F32:
-        return float_layer(sweep, filters, low, high, habits.asymmetric)
-    finish = AddBias(sweep.batch * sweep.steps, len(filters), filters.bias, low, high)
-    return Chain((_plain_sums(sweep, filters.weights), 0, 1), (finish, 1))
+        return float_layer(geometry, filters, low, high, rounding.asymmetric)
+    finish = AddBias(geometry.batch * geometry.steps, len(filters), filters.bias, low, high)
+    return Chain((_plain_sums(geometry, filters.weights), 0, 1), (finish, 1))
 
 
 def integer_layer(
-    sweep: Sweep,
+    geometry: ConvGeometry,
     filters: Filters,
     input: Value,
     result: DType,
@@ -195,13 +200,13 @@ def integer_layer(
     """With `wrapping`, even sums of int16 are kept in 32 bits."""
     dtype, zero = input.dtype.numpy, zero_point(input)
     if input.dtype in BYTES and (result in BYTES or stage is SUMS):
-        return fused(sweep, filters.weights, dtype, zero, filters.bias, stage)
+        return fused(geometry, filters.weights, dtype, zero, filters.bias, stage)
     sums: DTypeLike
     if input.dtype in BYTES or wrapping or _sums_fit_int32(filters.weights):
-        summing, sums = fused(sweep, filters.weights, dtype, zero), np.int32
+        summing, sums = fused(geometry, filters.weights, dtype, zero), np.int32
     else:
-        summing, sums = _plain_sums(sweep, filters.weights), np.int64
-    rows = sweep.batch * sweep.steps
+        summing, sums = _plain_sums(geometry, filters.weights), np.int64
+    rows = geometry.batch * geometry.steps
     rounding = Requantize(rows, len(filters), sums, result.numpy, filters.bias, *stage)
     return Chain((summing, 0, "sums"), (rounding, "sums", 1))
 
@@ -212,7 +217,7 @@ def _sums_fit_int32(weights: Array) -> bool:
 
 
 def float_layer(
-    sweep: Sweep,
+    geometry: ConvGeometry,
     filters: Filters,
     low: float = -np.inf,
     high: float = np.inf,
@@ -220,26 +225,26 @@ def float_layer(
 ) -> Kernel:
     """Reads and writes float32. For integer weights, each image is quantized as it arrives."""
     if filters.weights.dtype.kind == "f":
-        return fused(sweep, filters.weights, np.float32, 0, filters.bias, OutputStage(low, high))
-    shape = sweep.batch, sweep.steps, len(filters)
+        return fused(geometry, filters.weights, np.float32, 0, filters.bias, OutputStage(low, high))
+    shape = geometry.batch, geometry.steps, len(filters)
     return Chain(
-        (QuantizeRows(sweep.batch, sweep.image_size, asymmetric), 0, "codes", "scales"),
-        (fused(sweep, filters.weights, np.int16), "codes", 1),
+        (QuantizeRows(geometry.batch, geometry.image_size, asymmetric), 0, "codes", "scales"),
+        (fused(geometry, filters.weights, np.int16), "codes", 1),
         (DequantizeSums(*shape, filters.scales, filters.bias, low, high), "scales", 1),
     )
 
 
-def with_rounded_input(sweep: Sweep, layer: Kernel) -> Kernel:
+def with_rounded_input(geometry: ConvGeometry, layer: Kernel) -> Kernel:
     """A float layer whose input loses what asymmetric 8-bit codes would lose."""
     return Chain(
-        (QuantizeRows(sweep.batch, sweep.image_size, True), 0, "codes", "scales"),
-        (DequantizeRows(sweep.batch, sweep.image_size), "codes", "scales", "rounded"),
+        (QuantizeRows(geometry.batch, geometry.image_size, True), 0, "codes", "scales"),
+        (DequantizeRows(geometry.batch, geometry.image_size), "codes", "scales", "rounded"),
         (layer, "rounded", 1),
     )
 
 
 def fused(
-    sweep: Sweep,
+    geometry: ConvGeometry,
     weights: Array,
     dtype: DTypeLike,
     zero: int = 0,
@@ -247,8 +252,8 @@ def fused(
     stage: OutputStage = SUMS,
 ) -> Kernel:
     """One pass of the vector kernels, which sum in 32 bits."""
-    layer = sweep.layer(len(weights), dtype, zero)
-    layer.prepare(weights.swapaxes(0, 3) if sweep.depthwise else weights, bias, *stage)
+    layer = geometry.layer(len(weights), dtype, zero)
+    layer.prepare(weights.swapaxes(0, 3) if geometry.depthwise else weights, bias, *stage)
     return layer
 
 
@@ -268,22 +273,22 @@ def flat_table(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
     return np.where(np.minimum.reduce(spread) < 0, -1, flat)
 
 
-def _plain_sums(sweep: Sweep, weights: Array) -> Kernel:
+def _plain_sums(geometry: ConvGeometry, weights: Array) -> Kernel:
     """64-bit sums: gathers each window, then multiplies it by its group's filters."""
     depth = weights.shape[3]
-    groups = sweep.channels // depth
-    shape = sweep.batch, sweep.rows.size, sweep.columns.size, groups
-    rows, columns = taps_of(sweep.rows), taps_of(sweep.columns)
+    groups = geometry.channels // depth
+    shape = geometry.batch, geometry.rows.size, geometry.columns.size, groups
+    rows, columns = taps_of(geometry.rows), taps_of(geometry.columns)
     table = flat_table(  # [image, row, column, group, tap row, tap column]
         (
-            np.arange(sweep.batch).reshape(-1, 1, 1, 1, 1, 1),
+            np.arange(geometry.batch).reshape(-1, 1, 1, 1, 1, 1),
             rows[:, None, None, :, None],
             columns[:, None, None, :],
             np.arange(groups).reshape(-1, 1, 1),
         ),
         shape,
     )
-    windows = np.arange(sweep.batch * sweep.steps * groups)
+    windows = np.arange(geometry.batch * geometry.steps * groups)
     pairs = np.stack([windows, windows % groups], 1)
     product = PlainProduct(pairs, 1, weights[0].size, len(weights) // groups, True, weights.dtype)
     pick = Pick(table, int(np.prod(shape)), depth * weights.itemsize)

@@ -23,9 +23,9 @@ from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import follows_xnnpack
 from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
-from onetui.runtime.eager import FAILURES, NodeRunner, blamed, invoke
+from onetui.runtime.eager import FAILURES, NodeRunner, as_run_error, invoke
 from onetui.runtime.fallback import lacks_lowering
-from onetui.runtime.memory.deferral import Padded, Turned, in_stored_order
+from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 
 _REMEMBERED_PLANS = 8
@@ -38,7 +38,7 @@ class Task(NamedTuple):
     kernel: str
 
 
-Step: TypeAlias = Callable[[Frame], None]
+PlanStep: TypeAlias = Callable[[Frame], None]
 _KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
 
 
@@ -46,7 +46,7 @@ class Plan:
     def __init__(self, graph: Graph, shapes: Sequence[tuple[int, ...]]) -> None:
         self.places = places = Places()
         self.tasks: list[Task] = []
-        self._pending: list[Step | list[_KernelCall]] = []
+        self._pending: list[PlanStep | list[_KernelCall]] = []
         self._input_ids = [value.id for value in graph.inputs]
         for value, shape in zip(graph.inputs, shapes, strict=True):
             places.place(value.with_type(value.type.with_shape(shape)), 0)
@@ -54,7 +54,7 @@ class Plan:
             try:
                 self._add(node, node)
             except FAILURES as error:
-                raise blamed(node, error)  # noqa: B904 - it may be that very error
+                raise as_run_error(node, error)  # noqa: B904 - it may be that very error
         for value in graph.outputs:
             result = places.current(value)
             if result.id in places.deferred:
@@ -90,9 +90,9 @@ class Plan:
         if bound:
             self._add_bound(*bound, origin)
         else:
-            self._add_python(self._foreseen(node), origin, NodeRunner(node))
+            self._add_python(self._with_certain_shapes(node), origin, NodeRunner(node))
 
-    def _foreseen(self, node: Node) -> Node:
+    def _with_certain_shapes(self, node: Node) -> Node:
         """With only those shapes on its results that are certain before it is bound."""
         shapes: list[Shape | None] = [None] * len(node.outputs)
         timely = self.places.late.isdisjoint(value.id for value in node.operands)
@@ -104,7 +104,7 @@ class Plan:
 
     def _add_bound(self, node: Node, binding: Binding, origin: Node) -> None:
         places = self.places
-        if node.op == "transpose" and self._turn(node, origin):
+        if node.op == "transpose" and self._defer_transpose(node, origin):
             return
         if not isinstance(binding, Graph) and any(v.id in places.deferred for v in node.operands):
             binding = in_stored_order(node, places.deferred) or binding
@@ -134,22 +134,22 @@ class Plan:
         else:
             self._add_kernel(node, binding, origin)
 
-    def _turn(self, node: Node, origin: Node) -> bool:
+    def _defer_transpose(self, node: Node, origin: Node) -> bool:
         """Whether a transpose could be put off, or be made of the stored tensor."""
         places, input, result = self.places, node.input(0), node.output
         asked_for = origin.op in ("transpose", "onnx.Transpose")
-        turned = places.deferred.get(input.id)
-        if not isinstance(turned, Turned):
+        transposed = places.deferred.get(input.id)
+        if not isinstance(transposed, Transposed):
             self._make(input, origin)
             if asked_for or input.id not in places.slots:
                 return False
-            turned = Turned(input, tuple(range(input.rank)))
+            transposed = Transposed(input, tuple(range(input.rank)))
         if result.variable or not result.type.size:
             return False
-        if (turned := turned.then(permutation(node))).moves_nothing:
-            places.share(result, turned.stored)
+        if (transposed := transposed.then(permutation(node))).moves_nothing:
+            places.share(result, transposed.stored)
         else:
-            places.defer(result, turned)
+            places.defer(result, transposed)
             if asked_for:
                 self._make(result, origin)
         return True
@@ -157,7 +157,7 @@ class Plan:
     def _make(self, value: Value, reader: Node) -> None:
         """Makes the copy that a deferred value stands for."""
         deferred = None if value.id in self.places.slots else self.places.deferred.get(value.id)
-        if isinstance(deferred, Turned):
+        if isinstance(deferred, Transposed):
             self._add_kernel(*deferred.copy_into(value), reader)
         elif deferred:
             self._add_kernel(deferred.node, deferred.native, deferred.origin)
@@ -177,7 +177,7 @@ class Plan:
             self._pending.append([])
         self._pending[-1].append((origin, native.kernel, arguments))  # type: ignore[union-attr]
 
-    def _program(self, row: list[_KernelCall]) -> Step:
+    def _program(self, row: list[_KernelCall]) -> PlanStep:
         calls = [
             (kernel, [a.offset if isinstance(a, Block) else a for a in arguments])
             for _, kernel, arguments in row
@@ -208,7 +208,7 @@ class Plan:
                 for value, result in zip(node.outputs, results, strict=True):
                     frame[value.id] = result
             except FAILURES as error:
-                raise blamed(origin, error)  # noqa: B904 - it may be that very error
+                raise as_run_error(origin, error)  # noqa: B904 - it may be that very error
             if frame.seconds is not None:
                 frame.seconds.append(time.perf_counter() - start)
 

@@ -15,9 +15,9 @@ from onetui.ops import functions, reference
 from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
-from onetui.tui.compare.page import COMPARISON_KEYS
+from onetui.tui.compare.page import COMPARE_KEYS
 from onetui.tui.keys import actions
-from onetui.tui.profile.page import COST_KEYS
+from onetui.tui.profile.page import PROFILE_KEYS
 from onetui.tui.tensors.keys import VIEWER_KEYS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -117,7 +117,7 @@ def passes_page() -> Iterator[str]:
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
     yield "`?` shows these on the screen. Ctrl+P finds any action by name, those without a key too."
-    listed = (*actions().values(), *VIEWER_KEYS, *COMPARISON_KEYS, *COST_KEYS)
+    listed = (*actions().values(), *VIEWER_KEYS, *COMPARE_KEYS, *PROFILE_KEYS)
     for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"
         yield from _table("Keys | Action", ((_code(a.key_names.split()), a.title) for a in members))

@@ -37,7 +37,7 @@ def _member_type(schema: Schema, member: Table) -> TensorType:
     return TensorType(schema.dtypes[member["type"]], shape if shape or member["has_rank"] else None)
 
 
-class Carried:
+class Passthrough:
     """Gives the writer each thing's fields back."""
 
     def __init__(self, schema: Schema, module: Module) -> None:

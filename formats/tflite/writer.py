@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from onetui.formats.tflite import buffers, options, quantization, sparse
 from onetui.formats.tflite.fitting import fitted
-from onetui.formats.tflite.passthrough import Carried
+from onetui.formats.tflite.passthrough import Passthrough
 from onetui.formats.tflite.schema import Schema, Table
 from onetui.formats.tflite.versions import needed_version
 from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Value, constant
@@ -49,7 +49,7 @@ class _Writer:
         self.buffers: list[Table] = [{}]  # by convention the first is empty
         self.shared_buffers: dict[bytes, int] = {}
         self.codes: dict[tuple[str, int], int] = {}
-        self.carried = Carried(schema, module)
+        self.carried = Passthrough(schema, module)
 
     def document(self) -> Table:
         module = self.module

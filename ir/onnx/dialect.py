@@ -90,7 +90,7 @@ def declare(op: str) -> OpDecl | None:
         attrs,
         _meaning(op, schema, rule),
         expand=_expand,
-        foresee=_foresee,
+        infer_values=_infer_values,
         pure=not _RANDOM.fullmatch(op),
     )
 
@@ -197,7 +197,7 @@ def _without_weights(node: Node) -> Node:
     return node.with_values(tuple(value and hidden(value) for value in node.inputs))
 
 
-def _foresee(node: Node) -> Sequence[Value]:
+def _infer_values(node: Node) -> Sequence[Value]:
     """The expansion's results where there is one, completed by what ONNX itself infers."""
     _check(node)
     found: Sequence[Value] = ()

@@ -28,7 +28,7 @@ from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Graph, Node, Value, provisional_id
-from onetui.ir.inference import foreseen, refined
+from onetui.ir.inference import infer_in_graph, refined
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.attributes import attribute_value
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, FUNCTION, op_name
@@ -238,7 +238,7 @@ class Importer:
         """What the file declares of each result, completed by what can be inferred."""
         types: Sequence[TensorType] = ()
         with contextlib.suppress(InvalidNode):
-            types = foreseen(node, self.known)
+            types = infer_in_graph(node, self.known)
         if len(types) < len(node.outputs) or OPAQUE in types:
             protos = inferred_protos(node, self.containers)
             types = [tensors.type_of(proto) for proto in protos] or types

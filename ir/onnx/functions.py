@@ -13,7 +13,7 @@ from onnx.shape_inference import InferenceError
 from onetui.ir.builder import Builder
 from onetui.ir.errors import InvalidNode, require
 from onetui.ir.graph import Graph, Node, Value, provisional_id
-from onetui.ir.inference import foreseen, refined
+from onetui.ir.inference import infer_in_graph, refined
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.from_proto import Importer, opsets_of
 from onetui.ir.onnx.schemas import (
@@ -86,7 +86,7 @@ def inline(b: Builder, graph: Graph, operands: Sequence[Value]) -> list[Value]:
     for original in graph.nodes:
         node = original.mapped(copy)
         with contextlib.suppress(InvalidNode):  # it is marked, and fails only if it runs
-            types = foreseen(node, known)
+            types = infer_in_graph(node, known)
             for old, new, type in zip(original.outputs, node.outputs, types, strict=False):
                 copies[old.id] = new.with_type(refined(new.type, type))
         b.nodes.append(original.mapped(copy))

@@ -9,7 +9,7 @@ from onetui.ir.declaration import ElementRule, Expansion, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, NotKnown, require
 from onetui.ir.graph import Graph, Node, Value
-from onetui.ir.inference import foreseen
+from onetui.ir.inference import infer_in_graph
 from onetui.ir.types import Dynamic, Shape, TensorType
 
 _Shapes = list[Shape | None]
@@ -35,7 +35,9 @@ def _result_shapes(graph: Graph, inputs: _Shapes) -> _Shapes:
     for node in graph.nodes:
         shapes |= dict.fromkeys(value.id for value in node.outputs)
         with contextlib.suppress(InvalidNode, NotKnown):
-            types = foreseen(node.with_values(tuple(v and current(v) for v in node.inputs)), known)
+            types = infer_in_graph(
+                node.with_values(tuple(v and current(v) for v in node.inputs)), known
+            )
             shapes |= {v.id: type.shape for v, type in zip(node.outputs, types, strict=False)}
     return _shapes_of([current(value) for value in graph.outputs])
 

@@ -15,7 +15,7 @@ from onetui.runtime.breakdown import spelled
 from onetui.runtime.run import Run
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tensors import explaining
-from onetui.tensors.element import Layer
+from onetui.tensors.element import LayerBreakdown
 from onetui.tensors.regions import Tensor
 from onetui.tensors.viewpoint import parse_index, parse_region
 from onetui.tui.tensors.viewed import computed_values
@@ -74,7 +74,7 @@ def printed(module: Module, run: Run, text: str) -> Answer:
 def explained(traces: ModuleTrace, text: str) -> Answer:
     value, brackets = _chosen(traces.module, text)
     trace = traces.of(traces.module.main.id)
-    element = Layer(trace, value).element(parse_index(brackets, trace.tensor(value).shape))
+    element = LayerBreakdown(trace, value).element(parse_index(brackets, trace.tensor(value).shape))
     json = {
         "tensor": str(value),
         "name": value.name,

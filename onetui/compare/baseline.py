@@ -8,24 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
-from onetui.compare.codes import QUANTIZE, onnx_quantizations, stored_as
+from onetui.compare.codes import QUANTIZE, onnx_quantizations, quantize
 from onetui.compare.layout import layouts
-from onetui.compare.pairing import matched_ends
-from onetui.compare.runtimes import PEERS, check_peer
+from onetui.compare.pairing import matched_inputs
+from onetui.compare.runtimes import RUNTIMES, check_runtime
 from onetui.formats import images
 from onetui.formats.dumps import read_dump
 from onetui.formats.files import naming_errors
-from onetui.formats.inputs import Feed, is_picture, read_feeds, split_input
+from onetui.formats.inputs import ModelInput, is_image, read_inputs, split_input
 from onetui.ir import Array, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import did_you_mean
-from onetui.ir.shapes import pinned
+from onetui.ir.shapes import with_fixed_shapes
 from onetui.model import Model, load
-from onetui.runtime.inputs import SEEDED, checked_input, random_input
+from onetui.runtime.inputs import RANDOM, checked_input, random_input
 from onetui.settings import Settings
 
 
 @dataclass(frozen=True)
-class Counterpart:
+class Baseline:
     """A second model, dumped tensors, or with neither the run time of that name."""
 
     name: str
@@ -33,7 +33,7 @@ class Counterpart:
     dump: Mapping[Value, Array] = field(default_factory=dict)
 
     @staticmethod
-    def open(settings: Settings, module: Module) -> Counterpart:
+    def open(settings: Settings, module: Module) -> Baseline:
         if settings.other and settings.against:
             raise Error("give a second model or --against, not both")
         if path := settings.other:
@@ -42,34 +42,34 @@ class Counterpart:
                 other = Model(other.module.entered(settings.signature))
             names = {value.name for value in other.module.main.inputs}
             if shapes := {name: dims for name, dims in settings.shapes.items() if name in names}:
-                other = Model(pinned(other.module, shapes))
+                other = Model(with_fixed_shapes(other.module, shapes))
             counts = len(module.main.inputs), len(other.module.main.inputs)
             if counts[0] != counts[1]:
                 raise Error(
                     f"the models take different numbers of inputs: {counts[0]} and {counts[1]}"
                 )
-            return Counterpart(path.name, other)
+            return Baseline(path.name, other)
         assert settings.against
-        if settings.against in PEERS:
-            check_peer(settings.against, module)
-            return Counterpart(settings.against)
+        if settings.against in RUNTIMES:
+            check_runtime(settings.against, module)
+            return Baseline(settings.against)
         if not (path := Path(settings.against)).exists():
-            hint = did_you_mean(settings.against, PEERS) or f"; there is {', '.join(PEERS)}"
+            hint = did_you_mean(settings.against, RUNTIMES) or f"; there is {', '.join(RUNTIMES)}"
             raise Error(f"--against: there is no run time or file {settings.against}{hint}")
-        return Counterpart(path.absolute().name, dump=read_dump(path, module.main))
+        return Baseline(path.absolute().name, dump=read_dump(path, module.main))
 
-    def feeds(self, module: Module, settings: Settings) -> list[Feed]:
+    def feeds(self, module: Module, settings: Settings) -> list[ModelInput]:
         """For the first model. Inputs that are left out are to be seeded."""
         specs = input_sets(settings.inputs)[0]
-        found = {feed.value.id: feed for feed in read_feeds(module, specs, settings.pixels)}
+        found = {feed.value.id: feed for feed in read_inputs(module, specs, settings.pixels)}
         for value, array in self.dump.items():
             for own in (v for v in module.main.inputs if v.id == value.id and v.id not in found):
                 with naming_errors(self.name):
-                    found[own.id] = Feed(own, _converted(array, value, own), self.name)
+                    found[own.id] = ModelInput(own, _converted(array, value, own), self.name)
         if self.model:
             other, files = self.model.module, {p.name: p for _, p in map(split_input, specs)}
             for index, (own, theirs) in enumerate(
-                matched_ends(*(m.main.inputs for m in (module, other)))
+                matched_inputs(*(m.main.inputs for m in (module, other)))
             ):
                 telling = _telling(_as_stored(module, own), _as_stored(other, theirs))
                 given = found.get(own.id)
@@ -77,20 +77,20 @@ class Counterpart:
                     continue
                 if given is None:
                     array, how = random_input(telling, index), f"random values for {telling.type}"
-                elif is_picture(path := files[given.source]):
+                elif is_image(path := files[given.source]):
                     with naming_errors(path):
-                        array, how = images.fitted(path, telling, settings.pixels, None)
+                        array, how = images.read_image(path, telling, settings.pixels, None)
                 else:
                     continue
-                source = given.source if given else SEEDED
-                found[own.id] = Feed(own, _converted(array, telling, own), source, how)
+                source = given.source if given else RANDOM
+                found[own.id] = ModelInput(own, _converted(array, telling, own), source, how)
         return list(found.values())
 
-    def arrays(self, given: Sequence[Feed]) -> list[Array]:
+    def arrays(self, given: Sequence[ModelInput]) -> list[Array]:
         """The same real numbers, as the second model's inputs take them."""
         assert self.model
         inputs, by_id = self.model.module.main.inputs, {f.value.id: f.array for f in given}
-        ends = matched_ends([feed.value for feed in given], inputs)
+        ends = matched_inputs([feed.value for feed in given], inputs)
         with naming_errors(self.name):
             found = {theirs.id: _converted(by_id[own.id], own, theirs) for own, theirs in ends}
         return [found[value.id] for value in inputs]
@@ -122,7 +122,7 @@ def _converted(array: Array, source: Value, target: Value) -> Array:
     if (source.dtype, source.type.quant) != (target.dtype, target.type.quant):
         if array.dtype.hasobject or target.dtype.kind in "OV":
             return checked_input(target, array)
-        array = stored_as(target.type, source.type.real(array))
+        array = quantize(target.type, source.type.real(array))
     if target.type.admits(array.shape):
         return array
     turned = [np.moveaxis(array, *axes) for axes in ((1, -1), (-1, 1)) if array.ndim > 2]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onetui.compare.codes import scaled_operands, step_of
-from onetui.compare.execution import Region, Side
+from onetui.compare.codes import lsb_of, scaled_operands
+from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link
 from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.ir.text import literals
@@ -17,7 +17,7 @@ from onetui.runtime.checking.verdict import rounding_share
 
 
 @dataclass(frozen=True)
-class Change:
+class GraphDifference:
     """From A to B."""
 
     kind: str  # "ops", "attribute", "type" or "weights"
@@ -25,16 +25,18 @@ class Change:
     fault: str = ""  # of weights that no way of storing explains: how they differ
 
 
-def changes(a: Side, b: Side, link: Link, ours: Region, theirs: Region) -> list[Change]:
+def changes(
+    a: Execution, b: Execution, link: Link, ours: Region, theirs: Region
+) -> list[GraphDifference]:
     found = []
     if ours.ops != theirs.ops:
-        found.append(Change("ops", f"{ours.ops or 'none'} → {theirs.ops or 'none'}"))
+        found.append(GraphDifference("ops", f"{ours.ops or 'none'} → {theirs.ops or 'none'}"))
     old, new = (
         side.type(value).with_shape(side.tensor(value).shape)
         for side, value in ((a, link.a), (b, link.b))
     )
     if _spelled(old) != _spelled(new):
-        found.append(Change("type", f"{_spelled(old)} → {_spelled(new)}"))
+        found.append(GraphDifference("type", f"{_spelled(old)} → {_spelled(new)}"))
     if ours.ops == theirs.ops:
         for before, after in zip(ours.nodes, theirs.nodes, strict=True):
             found += (*_attributes(before, after), *_constants(a, b, before, after))
@@ -49,7 +51,7 @@ def _spelled(type: TensorType) -> str:
     return f"{type} scale {type.quant.scales[0]:.6g} zero {type.quant.zero_points.sum()}"
 
 
-def _attributes(old: Node, new: Node) -> Iterator[Change]:
+def _attributes(old: Node, new: Node) -> Iterator[GraphDifference]:
     def spelled(node: Node, name: str) -> str:
         value = node.attrs.get(name, node.decl.defaults.get(name) if node.decl else None)
         if isinstance(value, Graph):
@@ -58,10 +60,12 @@ def _attributes(old: Node, new: Node) -> Iterator[Change]:
 
     for name in {**old.attrs, **new.attrs}:
         if spelled(old, name) != spelled(new, name):
-            yield Change("attribute", f"{name} {spelled(old, name)} → {spelled(new, name)}")
+            yield GraphDifference(
+                "attribute", f"{name} {spelled(old, name)} → {spelled(new, name)}"
+            )
 
 
-def _constants(a: Side, b: Side, old: Node, new: Node) -> Iterator[Change]:
+def _constants(a: Execution, b: Execution, old: Node, new: Node) -> Iterator[GraphDifference]:
     scales = {v.id for _, *given in scaled_operands(old) for v in given if v}
     for index in range(max(len(old.inputs), len(new.inputs))):
         ours, theirs = old.optional(index), new.optional(index)
@@ -69,20 +73,24 @@ def _constants(a: Side, b: Side, old: Node, new: Node) -> Iterator[Change]:
             if a.is_fixed(ours) and b.is_fixed(theirs):
                 yield from _weights(a, b, ours, theirs, is_scale=ours.id in scales)
         elif given := ours or theirs:
-            yield Change("weights", f"{given.label} is only in {(a if ours else b).name}")
+            yield GraphDifference("weights", f"{given.label} is only in {(a if ours else b).name}")
 
 
-def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> Iterator[Change]:
+def _weights(
+    a: Execution, b: Execution, ours: Value, theirs: Value, is_scale: bool
+) -> Iterator[GraphDifference]:
     old, new, label = a.real(ours), b.real(theirs), a.origin(ours).label
     types = a.type(a.origin(ours)), b.type(b.origin(theirs))
     if old.shape != new.shape:
-        yield Change("weights", f"{label} {list(old.shape)} → {list(new.shape)}")
+        yield GraphDifference("weights", f"{label} {list(old.shape)} → {list(new.shape)}")
         return
     distance = Distance.between(old, new)
     if not distance.differing:
         return
     if old.size == 1 or (old.size <= 8 and old.dtype.kind in "iu"):
-        yield Change("weights", f"{label} {literals.elements(old)} → {literals.elements(new)}")
+        yield GraphDifference(
+            "weights", f"{label} {literals.elements(old)} → {literals.elements(new)}"
+        )
         return
     steps = np.maximum(_steps(types[0], old.shape), _steps(types[1], old.shape))
     share = max(rounding_share(type.dtype) for type in types)
@@ -92,7 +100,9 @@ def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> It
         beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
     if not beyond:
         stored = f"{types[0].dtype} → {types[1].dtype}, " * (types[0].dtype is not types[1].dtype)
-        yield Change("weights", f"{label}: {stored}rounded by up to {distance.largest:.2g}")
+        yield GraphDifference(
+            "weights", f"{label}: {stored}rounded by up to {distance.largest:.2g}"
+        )
         return
     how = f"{distance.differing:,} of {old.size:,} differ, by up to {distance.largest:.3g}"
     if distance.not_finite:
@@ -103,10 +113,12 @@ def _weights(a: Side, b: Side, ours: Value, theirs: Value, is_scale: bool) -> It
     adjusted = old.ndim == 1 and types[0].dtype is not types[1].dtype
     decisive = old.dtype.kind == "f" and not (is_scale or adjusted)
     operand = f"its {'bias' if old.ndim == 1 else 'weights'} {a.origin(ours)}"
-    yield Change("weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
+    yield GraphDifference(
+        "weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else ""
+    )
 
 
 def _steps(type: TensorType, shape: tuple[int, ...]) -> Array | float:
     if type.quant and type.is_quantized and type.shape == shape:
         return np.asarray(np.abs(type.quant.spread(shape)[0]))
-    return step_of(type)
+    return lsb_of(type)

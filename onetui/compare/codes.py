@@ -20,20 +20,20 @@ _KEEPS_CODES = {
 }  # fmt: skip
 
 
-def step_of(type: TensorType) -> float:
+def lsb_of(type: TensorType) -> float:
     """The largest gap between neighbouring values of a quantized type; 0 for any other."""
     return float(np.abs(type.quant.scales).max()) if type.quant and type.is_quantized else 0.0
 
 
-def held_by(type: TensorType) -> tuple[float, float]:
+def real_range(type: TensorType) -> tuple[float, float]:
     """The real numbers that round to one of a type's codes."""
     if not (type.quant and type.is_quantized and type.quant.per_tensor):
         return -math.inf, math.inf
     (least, most), zero = type.dtype.limits, int(type.quant.zero_points.sum())
-    return (least - zero - 0.5) * step_of(type), (most - zero + 0.5) * step_of(type)
+    return (least - zero - 0.5) * lsb_of(type), (most - zero + 0.5) * lsb_of(type)
 
 
-def stored_as(type: TensorType, real: Array) -> Array:
+def quantize(type: TensorType, real: Array) -> Array:
     """The nearest elements of a type."""
     with np.errstate(all="ignore"):
         if type.quant and type.is_quantized:
@@ -48,7 +48,7 @@ def input_scale_drift(node: Node) -> float:
     """1 unless a layer breaks the rule that its bias's scale is its input's times its weights'."""
     if node.op not in ("conv_2d", "depthwise_conv_2d", "fully_connected"):
         return 1.0
-    steps = [step_of(value.type) for value in node.operands]
+    steps = [lsb_of(value.type) for value in node.operands]
     return steps[0] * steps[1] / steps[2] if len(steps) == 3 and all(steps) else 1.0
 
 

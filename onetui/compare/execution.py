@@ -42,7 +42,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Execution:
     """A `recorded` side has tensors but no ops. Those it shares with A have A's ids."""
 
     name: str
@@ -50,7 +50,7 @@ class Side:
     tensor: Callable[[Value], Array]  # raises Error if there is none
     recorded: bool = False
 
-    def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Side:
+    def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
         """The side of tensors that something else computed for this graph."""
 
         def typed(value: Value) -> Value:
@@ -59,7 +59,7 @@ class Side:
 
         by_id = {value.id: array for value, array in arrays.items()}
         graph = Graph(tuple(map(typed, arrays)), (), ())
-        return Side(name, graph, lambda value: by_id[value.id], recorded=True)
+        return Execution(name, graph, lambda value: by_id[value.id], recorded=True)
 
     def failure(self, value: Value) -> str:
         try:
@@ -89,7 +89,7 @@ class Side:
         return list(({v.id: v for v in wanted if v.dtype.kind != "V"} | outputs).values())
 
     @functools.cached_property
-    def readers(self) -> Mapping[int, list[Node]]:
+    def consumers(self) -> Mapping[int, list[Node]]:
         found = defaultdict(list)
         for node in self.graph.nodes:
             for id in {value.id for value in node.operands}:
@@ -164,7 +164,7 @@ class Side:
                 own.update((v.id, array) for v, array in zip(node.outputs, results, strict=True))
                 yield from zip(node.outputs, results, strict=True)
             for value in node.operands:
-                if self.readers[value.id][-1] is node:
+                if self.consumers[value.id][-1] is node:
                     own.pop(value.id, None)
 
 

@@ -11,9 +11,9 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from onetui.compare.changes import Change, changes
-from onetui.compare.codes import held_by, input_scale_drift, step_of, stored_as
-from onetui.compare.execution import Region, Side
+from onetui.compare.changes import GraphDifference, changes
+from onetui.compare.codes import input_scale_drift, lsb_of, quantize, real_range
+from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link, pair
 from onetui.compare.result import Comparison, Pair, unpaired
 from onetui.ir import Array, TensorType, Value
@@ -23,12 +23,12 @@ from onetui.runtime.checking.verdict import Outcome, Verdict
 
 
 @dataclass(frozen=True)
-class Trial:
+class ExecutionPair:
     """Both sides on one input."""
 
     input: str
-    a: Side
-    b: Side
+    a: Execution
+    b: Execution
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class _Errors:
         )
 
 
-def compare(trials: Iterable[Trial], stop: threading.Event | None = None) -> Comparison:
+def compare(trials: Iterable[ExecutionPair], stop: threading.Event | None = None) -> Comparison:
     """Tensors are paired on the first trial, and figures cover them all."""
     rest = iter(trials)
     first = next(rest)
@@ -76,8 +76,8 @@ def compare(trials: Iterable[Trial], stop: threading.Event | None = None) -> Com
     return Comparison(first.a, first.b, tuple(inputs), tuple(pairs), tuple(left))
 
 
-def _doubtful(trial: Trial, pairs: Sequence[Pair]) -> set[int]:
-    """Faults that may lie in the pairing: a guess, or a name that an optimizer used again.
+def _doubtful(trial: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
+    """Faults that may lie in the pairing: a prediction, or a name that an optimizer used again.
 
     They do if the layers after them agree once the pair is let go.
     """
@@ -93,7 +93,9 @@ def _doubtful(trial: Trial, pairs: Sequence[Pair]) -> set[int]:
 
 
 class _Measure:
-    def __init__(self, trial: Trial, links: Sequence[Link], stop: threading.Event | None) -> None:
+    def __init__(
+        self, trial: ExecutionPair, links: Sequence[Link], stop: threading.Event | None
+    ) -> None:
         self.a, self.b, self.stop = trial.a, trial.b, stop
         bits = [sum(_bits(trial.a, link.a) for link in links)]
         bits.append(sum(_bits(trial.b, link.b) for link in links))
@@ -103,7 +105,7 @@ class _Measure:
         # Two calibrations agree on hardly any scale. Within one, another scale is not rounding.
         self.one_calibration = sum(same) > len(same) / 2
 
-    def errors(self, trial: Trial, links: Sequence[Link]) -> list[_Errors]:
+    def errors(self, trial: ExecutionPair, links: Sequence[Link]) -> list[_Errors]:
         reference, other = (trial.b, trial.a) if self.swapped else (trial.a, trial.b)
         by_id = {(link.b if self.swapped else link.a).id: link for link in links}
 
@@ -124,7 +126,7 @@ class _Measure:
             source, type = ends(link)[1], reference.type(value)
             if (other.type(source).dtype, other.type(source).quant) == (type.dtype, type.quant):
                 return arranged(link, other.tensor(source))
-            return stored_as(type, arranged(link, other.real(source)))
+            return quantize(type, arranged(link, other.real(source)))
 
         def measured(link: Link, stored: Array | None) -> _Errors:
             value, source = ends(link)
@@ -132,7 +134,7 @@ class _Measure:
             if not fits(link):
                 total = Distance(count=own.size, differing=own.size)
                 return _Errors(total, None, None, trial.input, 0)
-            actual, holds = arranged(link, other.real(source)), held_by(other.type(source))
+            actual, holds = arranged(link, other.real(source)), real_range(other.type(source))
             total = Distance.between(own, actual, holds)
             if value.id not in reference.graph.producers:
                 return _Errors(total, total, Distance(), trial.input, total.snr)
@@ -181,7 +183,7 @@ class _Measure:
     def _pair(self, regions: tuple[Link, Region, Region, bool], errors: _Errors) -> Pair:
         a, b, (link, ours, theirs, aligned) = self.a, self.b, regions
         old, new = Precision.of(a, link.a, ours), Precision.of(b, link.b, theirs)
-        found: list[Change] = []
+        found: list[GraphDifference] = []
         if b.recorded:
             new = replace(old, formats=old.formats | new.formats)
         else:
@@ -204,7 +206,7 @@ class _Measure:
             link.layout,
             ours,
             theirs,
-            max(step_of(old.result), step_of(new.result)),
+            max(lsb_of(old.result), lsb_of(new.result)),
             errors.total,
             errors.added,
             errors.inherited,
@@ -218,7 +220,7 @@ class _Measure:
     def _rescaled(self, x: TensorType, y: TensorType) -> str:
         if not (self.one_calibration and x.dtype is y.dtype and x.is_quantized and y.is_quantized):
             return ""
-        old, new = step_of(x), step_of(y)
+        old, new = lsb_of(x), lsb_of(y)
         if not abs(old - new) <= 1e-4 * old:
             return f"its scale is {old:.5g} in {self.a.name} but {new:.5g} in {self.b.name}"
         zeros = [int(type.quant.zero_points.sum()) for type in (x, y) if type.quant]
@@ -227,7 +229,7 @@ class _Measure:
         return ""
 
 
-def _bits(side: Side, value: Value) -> int:
+def _bits(side: Execution, value: Value) -> int:
     """The narrowest type among a tensor and its op's operands: an idea of how precise it is."""
     node = side.graph.producers.get(value.id)
     types = (side.type(side.origin(v)) for v in (value, *(node.operands if node else ())))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from onetui.compare.codes import QUANTIZE
-from onetui.compare.execution import Side, only_moves
+from onetui.compare.execution import Execution, only_moves
 from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
@@ -29,7 +29,7 @@ class Link:
     layout: Layout = Layout()  # noqa: RUF009 - it is frozen
 
 
-def matched_ends(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, Value]]:
+def matched_inputs(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, Value]]:
     """Two models' inputs: by name, and the rest in order."""
     named = {value.name: value for value in b if value.name}
     found = [(value, named.pop(value.name)) for value in a if value.name in named]
@@ -37,7 +37,7 @@ def matched_ends(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, Va
     return [*found, *zip(*left, strict=False)]
 
 
-def pair(a: Side, b: Side) -> list[Link]:
+def pair(a: Execution, b: Execution) -> list[Link]:
     """In A's running order. A tensor has at most one partner."""
     pairing = _Pairing(a, b)
     if b.recorded:
@@ -53,7 +53,7 @@ def pair(a: Side, b: Side) -> list[Link]:
 
 
 class _Pairing:
-    def __init__(self, a: Side, b: Side) -> None:
+    def __init__(self, a: Execution, b: Execution) -> None:
         self.a, self.b = a, b
         self.links: dict[int, Link] = {}
         self.taken: set[int] = set()  # B's ids
@@ -94,7 +94,7 @@ class _Pairing:
                 self._link(value, other, "name", is_end=True)
 
     def inputs(self) -> None:
-        for a, b in matched_ends(self.a.graph.inputs, self.b.graph.inputs):
+        for a, b in matched_inputs(self.a.graph.inputs, self.b.graph.inputs):
             self._link(a, b, "name" if a.name == b.name != "" else "position", is_end=True)
 
     def by_name(self) -> None:
@@ -177,9 +177,9 @@ class _Pairing:
 _layouts = functools.lru_cache(1024)(layouts)
 
 
-def _once_quantized(side: Side, value: Value, paired: Container[int]) -> Value:
+def _once_quantized(side: Execution, value: Value, paired: Container[int]) -> Value:
     """A result that is only ever quantized loses what it loses there: that is the layer's doing."""
-    readers = side.readers[value.id]
+    readers = side.consumers[value.id]
     if len(readers) != 1 or readers[0].op not in QUANTIZE or value.dtype.kind != "f":
         return value
     is_end = any(value.id == end.id for end in side.graph.outputs)
@@ -194,7 +194,7 @@ def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:
     return {v.name: v for v in named if not (v.name[0] == "t" and v.name[1:].isdecimal())}
 
 
-def _unmoved(side: Side, value: Value, paired: Container[int]) -> Value:
+def _unmoved(side: Execution, value: Value, paired: Container[int]) -> Value:
     """Of tensors with the same elements, the one that an op computed."""
     while (node := side.graph.producers.get(value.id)) and only_moves(node):
         if node.input(0).id in paired or side.is_fixed(node.input(0)):
@@ -208,7 +208,7 @@ def _positions(size: int) -> Array:
     return np.arange(size) if size <= _SAMPLED else np.random.default_rng(0).choice(size, _SAMPLED)
 
 
-def _sample(side: Side, value: Value, layout: Layout = Layout()) -> Array:  # noqa: B008
+def _sample(side: Execution, value: Value, layout: Layout = Layout()) -> Array:  # noqa: B008
     stored, quant = side.tensor(value), side.type(value).quant
     if quant and not quant.per_tensor:
         real = layout.sample(side.real(value), _positions(stored.size))

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from onetui.compare.changes import Change
-from onetui.compare.execution import Region, Side, only_moves
+from onetui.compare.changes import GraphDifference
+from onetui.compare.execution import Execution, Region, only_moves
 from onetui.compare.layout import Layout
 from onetui.ir import Array, Value
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.judging import BAD_RANGE
 from onetui.runtime.checking.verdict import Outcome, Verdict
 from onetui.runtime.fallback import uses_reference
-from onetui.runtime.inputs import SEEDED
+from onetui.runtime.inputs import RANDOM
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
@@ -37,7 +37,7 @@ class Pair:
     inherited: Distance | None
     worst_input: str
     verdict: Verdict
-    changes: tuple[Change, ...]
+    changes: tuple[GraphDifference, ...]
     rescaled: bool = False  # the files themselves show that its scale was changed
     other_weights: bool = False  # one op makes it on both sides, from different weights
 
@@ -72,8 +72,8 @@ class Unpaired:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    a: Side  # both on the first input
-    b: Side
+    a: Execution  # both on the first input
+    b: Execution
     inputs: tuple[str, ...]
     pairs: tuple[Pair, ...]  # in A's running order
     unpaired: tuple[Unpaired, ...]
@@ -182,12 +182,12 @@ class Comparison:
         text += f"{pair.verdict.detail}."
         if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
             text += f" Its attributes changed: {', '.join(attributes)}."
-        if self.inputs == (SEEDED,) and pair.has_bad_range:
+        if self.inputs == (RANDOM,) and pair.has_bad_range:
             text += " The input is random, unlike calibration data: confirm this with --input."
         return text
 
 
-def unpaired(a: Side, b: Side, pairs: Sequence[Pair]) -> Iterator[Unpaired]:
+def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpaired]:
     sides = (
         ("A", a, b, [(p.a, p.region) for p in pairs]),
         ("B", b, a, [(p.b, p.other_region) for p in pairs]),

@@ -22,23 +22,23 @@ from onetui.ir import Array, DType, Error, Module, TensorType, Value
 from onetui.runtime.context import check_stop
 
 
-class Peer(NamedTuple):
+class Runtime(NamedTuple):
     package: str
     requirement: str
     suffix: str
 
 
-_LITERT = Peer("ai_edge_litert", "ai-edge-litert", ".tflite")
-PEERS = {
+_LITERT = Runtime("ai_edge_litert", "ai-edge-litert", ".tflite")
+RUNTIMES = {
     "litert": _LITERT,
     "litert-reference": _LITERT,
-    "onnxruntime": Peer("onnxruntime", "onnxruntime", ".onnx"),
+    "onnxruntime": Runtime("onnxruntime", "onnxruntime", ".onnx"),
 }
 
 
-def check_peer(name: str, module: Module) -> None:
+def check_runtime(name: str, module: Module) -> None:
     """That it is installed, and reads this kind of model."""
-    peer = PEERS[name]
+    peer = RUNTIMES[name]
     is_onnx = any(node.is_onnx for node in module.main.nodes)
     if is_onnx and peer.suffix != ".onnx":
         raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
@@ -48,7 +48,7 @@ def check_peer(name: str, module: Module) -> None:
         raise Error(f"{name} is not installed; to get it, run: pip install {peer.requirement}")
 
 
-def run_on_peer(
+def run_on_runtime(
     name: str,
     module: Module,
     arrays: Sequence[Array],
@@ -62,7 +62,7 @@ def run_on_peer(
     exposed = replace(main, outputs=tuple(wanted))
     facts = {k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")}
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        model = Path(folder, f"model{PEERS[name].suffix}")
+        model = Path(folder, f"model{RUNTIMES[name].suffix}")
         try:
             write_module(Module((exposed,), properties=facts), model)
         except Error as error:

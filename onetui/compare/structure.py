@@ -1,4 +1,4 @@
-"""Finds a layer's counterpart by its place among tensors that are already paired."""
+"""Finds a layer's baseline by its place among tensors that are already paired."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
-from onetui.compare.execution import Side, only_moves
+from onetui.compare.execution import Execution, only_moves
 from onetui.ir import Node, Value
 
 # The ops that a converter keeps as ops of their own, in both dialects.
@@ -23,7 +23,7 @@ class Chains:
     One side may spell a chain as one op and the other as five. A chain is known by its first id.
     """
 
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Execution) -> None:
         self.side = side
         self.of: dict[int, int] = {}
         self.last: dict[int, Value] = {}  # a chain's last value that is not just moved
@@ -48,7 +48,7 @@ class Chains:
         side = self.side
         if only_moves(node) or _FUSED_AWAY.fullmatch(node.op):
             return only_moves(node)
-        if len(side.readers[read.id]) > 1 or side.failure(node.output):
+        if len(side.consumers[read.id]) > 1 or side.failure(node.output):
             return False
         return side.tensor(read).size == side.tensor(node.output).size
 

@@ -16,7 +16,7 @@ from onetui.formats.arrays import write_arrays
 from onetui.ir import Error, Value
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.comparer import comparison_of
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 
 NO_DIVERGENCE = "Nothing diverges, so nothing was written."
@@ -24,40 +24,40 @@ _ONE_BY_ONE = 8  # layers; from there on a piece doubles
 
 
 def reproduce(
-    subject: Subject,
+    loaded: LoadedModel,
     path: Path,
     stop: threading.Event | None = None,
     found: Comparison | None = None,
 ) -> Extract | None:
     """Starts with the layer that diverges, and takes in earlier ones until the files show it."""
-    if not (diverging := _diverging(subject, stop, found)):
+    if not (diverging := _diverging(loaded, stop, found)):
         return None
     found, why = diverging, ""
     ends = _ends(found)
     for starts in _widening(found, *ends):
         with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
             try:
-                settings, *_ = _write(subject, found, starts, ends, Path(folder, path.name))
+                settings, *_ = _write(loaded, found, starts, ends, Path(folder, path.name))
                 shown = comparison_of(settings, stop)
             except Error as error:
                 why = why or f" ({str(error).replace(f'{folder}/', '')})"
                 continue
         if (first := shown.first_value) and first.id == shown.a.graph.outputs[0].id:
-            settings, files, ops = _write(subject, found, starts, ends, path)
+            settings, files, ops = _write(loaded, found, starts, ends, path)
             finding = f"They still diverge at {ends[0].label}."
             return Extract(ops, files, ("compare", *settings.arguments()), shown.verdict, finding)
     raise Error(f"{ends[0].label} diverges, but no piece that ends there shows it{why}")
 
 
 def _diverging(
-    subject: Subject, stop: threading.Event | None, found: Comparison | None
+    loaded: LoadedModel, stop: threading.Event | None, found: Comparison | None
 ) -> Comparison | None:
     """On one input: of a folder, the first that shows a divergence."""
-    sets = input_sets(subject.settings.inputs)
+    sets = input_sets(loaded.settings.inputs)
     for inputs in sets:
         if len(sets) > 1:
-            found = comparison_of(subject.fed(replace(subject.settings, inputs=inputs)), stop)
-        found = found or comparison_of(subject, stop)
+            found = comparison_of(loaded.fed(replace(loaded.settings, inputs=inputs)), stop)
+        found = found or comparison_of(loaded, stop)
         if found.first:
             return found
         if found.verdict.outcome is Outcome.UNCHECKED:
@@ -99,16 +99,16 @@ def _widening(found: Comparison, a: Value, b: Value) -> Iterator[list[Pair]]:
 
 
 def _write(
-    subject: Subject,
+    loaded: LoadedModel,
     found: Comparison,
     starts: Sequence[Pair],
     ends: tuple[Value, Value],
     path: Path,
 ) -> tuple[Settings, tuple[Path, ...], int]:
     """The settings that compare the files, the files, and the number of ops."""
-    a, b, other, asked = found.a, found.b, subject.counterpart, subject.settings
+    a, b, other, asked = found.a, found.b, loaded.baseline, loaded.settings
     assert other
-    piece = cut(subject.model.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
+    piece = cut(loaded.model.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
     saved, inputs = piece.save(path)
     settings = Settings(path, tuple(map(str, inputs)), arithmetic=asked.arithmetic)
     if other.model:

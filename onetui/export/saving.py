@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.compare import runtimes
-from onetui.compare.execution import Side
-from onetui.compare.measuring import Trial, compare
+from onetui.compare.execution import Execution
+from onetui.compare.measuring import ExecutionPair, compare
 from onetui.formats import read_module, write_module
 from onetui.formats.tflite.fitting import decomposition, obstacle, title
 from onetui.formats.tflite.schema import schema
@@ -22,10 +22,10 @@ from onetui.model import History
 from onetui.passes.engine.provenance import origin
 from onetui.passes.targets.legalizing import fitted_to, flat_format, has_onnx_ops
 from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
-from onetui.runtime.inputs import SEEDED
+from onetui.runtime.inputs import RANDOM
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.session.pipeline import Pipeline
 
 
@@ -34,15 +34,15 @@ class Check(NamedTuple):
     verdict: Verdict
 
 
-def converted(subject: Subject, target: Path) -> History:
+def converted(loaded: LoadedModel, target: Path) -> History:
     """ONNX becomes core ops by O1. Any other model is left as it is, unless passes are named."""
-    settings, module = subject.settings, subject.model.module
+    settings, module = loaded.settings, loaded.model.module
     if not settings.passes and flat_format(target) and has_onnx_ops(module):
         settings = replace(settings, passes=("O1",))
     if settings.runs_passes:
-        history = Pipeline(settings).finished(module, subject.arrays)
+        history = Pipeline(settings).finished(module, loaded.arrays)
     else:
-        history = History(module, None, subject.arrays, settings.new_cache())
+        history = History(module, None, loaded.arrays, settings.new_cache())
     history = fitted_to(history, target)
     format, to_onnx = flat_format(target), target.suffix.lower() == ".onnx"
     for node in history.module.nodes():
@@ -60,27 +60,27 @@ def _refusal(history: History, node: Node, reason: str) -> Error:
     return Error(f"{title(source)} cannot be converted: {means}{reason}")
 
 
-def checks(subject: Subject, history: History, target: Path) -> list[Check]:
+def checks(loaded: LoadedModel, history: History, target: Path) -> list[Check]:
     """Runs a draft of the file. Raises Error if it cannot be written, or LiteRT refuses it."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         draft = Path(folder, target.name)
         try:
             write_module(history.module, draft)
-            arrays = history.fed(_accepted(subject, history.cache))
+            arrays = history.fed(_accepted(loaded, history.cache))
             return list(_Checker(history, draft, arrays).checks())
         except Error as error:
             raise Error(str(error).replace(str(draft), str(target))) from error
 
 
-def _accepted(subject: Subject, cache: TensorCache) -> Sequence[Array]:
+def _accepted(loaded: LoadedModel, cache: TensorCache) -> Sequence[Array]:
     """Seeded integers can lie outside a table of two rows, such as BERT's token types."""
-    graph = subject.model.module.main
-    side = Side("", graph, Trace(graph, subject.arrays, cache).tensor)
+    graph = loaded.model.module.main
+    side = Execution("", graph, Trace(graph, loaded.arrays, cache).tensor)
     if not any(map(side.failure, graph.outputs)):
-        return subject.arrays
+        return loaded.arrays
     return [
-        np.asarray(f.array % 2) if f.source == SEEDED and f.array.dtype.kind == "i" else f.array
-        for f in subject.feeds
+        np.asarray(f.array % 2) if f.source == RANDOM and f.array.dtype.kind == "i" else f.array
+        for f in loaded.feeds
     ]
 
 
@@ -111,16 +111,18 @@ class _Checker:
         if history.steps and flat_format(self.draft) == "tflite":
             yield Check("the new file on LiteRT", self._on_litert(new, written))
 
-    def _side(self, name: str, module: Module) -> Side:
-        return Side(name, module.main, Trace(module.main, self.arrays, self.history.cache).tensor)
+    def _side(self, name: str, module: Module) -> Execution:
+        return Execution(
+            name, module.main, Trace(module.main, self.arrays, self.history.cache).tensor
+        )
 
-    def _on_onnx_runtime(self, ours: Side, module: Module) -> Verdict:
+    def _on_onnx_runtime(self, ours: Execution, module: Module) -> Verdict:
         """onetui runs an ONNX op as its lowering, so only ONNX Runtime can vouch for that."""
         if not module.main.is_pure:
             return Verdict(Outcome.UNCHECKED, "the model draws random numbers")
         try:
-            runtimes.check_peer("onnxruntime", module)
-            given = runtimes.run_on_peer("onnxruntime", module, self.arrays, module.main.outputs)
+            runtimes.check_runtime("onnxruntime", module)
+            given = runtimes.run_on_runtime("onnxruntime", module, self.arrays, module.main.outputs)
         except Error as error:
             return Verdict(Outcome.UNCHECKED, str(error))
         by_id = {value.id: array for value, array in given.items()}
@@ -128,9 +130,9 @@ class _Checker:
             "onnxruntime", ours, module, [by_id.get(v.id) for v in ours.graph.outputs]
         )
 
-    def _on_litert(self, ours: Side, module: Module) -> Verdict:
+    def _on_litert(self, ours: Execution, module: Module) -> Verdict:
         try:
-            runtimes.check_peer("litert", module)
+            runtimes.check_runtime("litert", module)
         except Error as error:
             return Verdict(Outcome.UNCHECKED, str(error))
         if module.main is not module.roots[0]:
@@ -148,20 +150,22 @@ class _Checker:
         return self._beside("litert", ours, module, outputs)
 
     def _beside(
-        self, peer: str, ours: Side, module: Module, outputs: Sequence[Array | None]
+        self, peer: str, ours: Execution, module: Module, outputs: Sequence[Array | None]
     ) -> Verdict:
-        def every_tensor() -> Side:
-            arrays = runtimes.run_on_peer(peer, module, self.arrays, ours.computed)
+        def every_tensor() -> Execution:
+            arrays = runtimes.run_on_runtime(peer, module, self.arrays, ours.computed)
             return ours.beside_record(peer, arrays)
 
         return _verdict(ours, outputs, every_tensor)
 
 
-def _outputs(side: Side) -> list[Array]:
+def _outputs(side: Execution) -> list[Array]:
     return list(map(side.tensor, side.graph.outputs))
 
 
-def _verdict(old: Side, outputs: Sequence[Array | None], new: Callable[[], Side]) -> Verdict:
+def _verdict(
+    old: Execution, outputs: Sequence[Array | None], new: Callable[[], Execution]
+) -> Verdict:
     """Quantization turns a last bit into a whole step, so a difference is traced to its layer."""
     verdicts = [
         judge(old.tensor(value), array, value.type)
@@ -172,7 +176,7 @@ def _verdict(old: Side, outputs: Sequence[Array | None], new: Callable[[], Side]
     ]
     if (verdict := worst(verdicts)).outcome is not Outcome.DIFFERENT:
         return verdict
-    layers = compare([Trial("the input", old, new())])
+    layers = compare([ExecutionPair("the input", old, new())])
     if layers.verdict.outcome is Outcome.ROUNDING:
         return Verdict(
             Outcome.ROUNDING, f"{verdict.detail}, though no layer adds more than rounding"

@@ -13,7 +13,7 @@ from onetui.ir import Error
 from onetui.ir.errors import did_you_mean
 from onetui.samples import sample_file
 from onetui.settings import Settings
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 
 VERSION = 1
 _VERSION_KEY = "onetui-lesson"
@@ -27,13 +27,13 @@ class LessonStep:
     press: tuple[str, ...]  # names of keys, and words to type
     until: Mapping[str, str]  # all must hold; with none, the keys must have been pressed
 
-    def has_happened(self, bench: Workbench, screen_text: str) -> bool:
-        value, last = bench.cursor.value, bench.steps[bench.span.stop - 1] if bench.span else None
+    def has_happened(self, state: ExplorerState, screen_text: str) -> bool:
+        value, last = state.cursor.value, state.steps[state.span.stop - 1] if state.span else None
         holds: dict[str, Callable[[str], bool]] = {
             "cursor": lambda name: value is not None and name in (value.name, str(value)),
             "pass": lambda name: name == (last.pass_name if last else "loaded"),
             "rule": lambda name: (
-                last is not None and len(bench.span) == 1 and name == last.rule.name
+                last is not None and len(state.span) == 1 and name == last.rule.name
             ),
             "shows": lambda text: text in screen_text,
         }

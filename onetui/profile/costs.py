@@ -15,7 +15,7 @@ from onetui import wording
 from onetui.formats.files import write_text
 from onetui.ir import Array, TensorType
 from onetui.ir.text.literals import printable
-from onetui.passes.engine.history import History
+from onetui.passes.engine.history import RewriteHistory
 from onetui.profile.timing import Cost, OpCost, Profile, profile
 from onetui.runtime.inputs import usable_inputs
 
@@ -73,7 +73,7 @@ class Totals(NamedTuple):
 
 
 def totals_by_pass(
-    history: History,
+    history: RewriteHistory,
     arrays: Sequence[Array],
     seconds: float = 0.1,
     stop: threading.Event | None = None,

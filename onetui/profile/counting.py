@@ -9,7 +9,7 @@ from onetui.ir import DType, Error, Node, Value
 from onetui.ir.builder import expansion
 
 
-def multiply_adds(node: Node) -> int:
+def count_macs(node: Node) -> int:
     """Of convolutions, matrix products and recurrent layers, padding included.
 
     The node's shapes must be static. An op that stands for others has the sum of theirs.
@@ -38,7 +38,7 @@ def multiply_adds(node: Node) -> int:
             return math.prod(shape(0)[:-1]) * weights
     if node.decl and node.decl.expand and not node.graphs:
         try:
-            return sum(map(multiply_adds, expansion(node).nodes))
+            return sum(map(count_macs, expansion(node).nodes))
         except Error:
             return 0  # it has no lowering
     return 0

@@ -120,7 +120,7 @@ def _op_costs(
         results = tuple(value.type for value in concrete.outputs)
         cost = Cost(
             sum(spent for _, spent in kernels),
-            counting.multiply_adds(concrete) if kernels else 0,
+            counting.count_macs(concrete) if kernels else 0,
             sum(math.prod(value.dims) for value in fresh.values()),
             sum(value.type.nbytes for value in fresh.values()),
             sum(type.nbytes for type in results),

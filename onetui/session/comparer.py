@@ -1,4 +1,4 @@
-"""Compares a model with its counterpart: what the screen and the commands share."""
+"""Compares a model with its baseline: what the screen and the commands share."""
 
 from __future__ import annotations
 
@@ -7,71 +7,71 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from onetui.compare.baseline import input_sets
-from onetui.compare.execution import Side
-from onetui.compare.measuring import Trial, compare
+from onetui.compare.execution import Execution
+from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison
-from onetui.compare.runtimes import run_on_peer
+from onetui.compare.runtimes import run_on_runtime
 from onetui.ir import Array, Error, Graph
 from onetui.runtime import arithmetic
 from onetui.runtime.tracing.trace import Trace
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 
 NOTHING_TO_COMPARE = "there is nothing to compare with: give a second model, or --against"
 
 
 def comparison_of(
-    what: Settings | Subject,
+    what: Settings | LoadedModel,
     stop: threading.Event | None = None,
     starting: Callable[[int, int], object] = lambda number, count: None,
 ) -> Comparison:
     """Of the model as loaded. `starting` hears of each input's turn."""
-    subject = what if isinstance(what, Subject) else Subject.open(what)
-    settings = subject.settings
+    loaded = what if isinstance(what, LoadedModel) else LoadedModel.open(what)
+    settings = loaded.settings
 
-    def trials() -> Iterator[Trial]:
+    def trials() -> Iterator[ExecutionPair]:
         sets = input_sets(settings.inputs)
-        if len(sets) > 1 and subject.counterpart and subject.counterpart.dump:
+        if len(sets) > 1 and loaded.baseline and loaded.baseline.dump:
             raise Error("dumped tensors come from one input, not from a folder of them")
         for number, specs in enumerate(sets):
             starting(number + 1, len(sets))
-            yield _trial(subject.fed(replace(settings, inputs=specs)) if number else subject, stop)
+            yield _trial(loaded.fed(replace(settings, inputs=specs)) if number else loaded, stop)
 
     with arithmetic.using(settings.arithmetic):
         return compare(trials(), stop)
 
 
-def _trial(subject: Subject, stop: threading.Event | None) -> Trial:
-    settings, module, other = subject.settings, subject.model.module, subject.counterpart
+def _trial(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
+    settings, module, other = loaded.settings, loaded.model.module, loaded.baseline
     if other is None:
         raise Error(NOTHING_TO_COMPARE)
     cache = settings.new_cache()
 
-    def run(name: str, graph: Graph, arrays: Sequence[Array]) -> Side:
+    def run(name: str, graph: Graph, arrays: Sequence[Array]) -> Execution:
         trace = Trace(graph, arrays, cache)
         trace.stop = stop
         trace.run_to(len(graph.nodes))
         trace.stop = None  # the result outlives the job
         # Variables are compared as they were at first.
-        return Side(name, graph, lambda value: trace.tensor(value, after=0))
+        return Execution(name, graph, lambda value: trace.tensor(value, after=0))
 
     names = settings.model.name, other.name
     if names[0] == names[1]:
         names = str(settings.model), str(settings.other)
-    a = run(names[0] if other.model else "onetui", module.main, subject.arrays)
+    a = run(names[0] if other.model else "onetui", module.main, loaded.arrays)
     if other.model:
-        b = run(names[1], other.model.module.main, other.arrays(subject.feeds))
+        b = run(names[1], other.model.module.main, other.arrays(loaded.feeds))
     else:
-        arrays = other.dump or run_on_peer(other.name, module, subject.arrays, a.computed, stop)
+        arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
         b = a.beside_record(other.name, arrays)
-    return Trial(subject.sources, a, b)
+    return ExecutionPair(loaded.sources, a, b)
 
 
 class Comparer:
-    """Compares a subject once, for whichever thread asks first."""
+    """Compares a loaded once, for whichever thread asks first."""
 
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
+    def __init__(self, loaded: LoadedModel) -> None:
+        self.loaded = loaded
         self.result: Comparison | None = None
         self._failure: Error | None = None
         self._lock = threading.Lock()
@@ -85,7 +85,7 @@ class Comparer:
             if self._failure:
                 raise self._failure
             try:
-                self.result = self.result or comparison_of(self.subject, stop)
+                self.result = self.result or comparison_of(self.loaded, stop)
             except Error as error:
                 self._failure = error
                 raise

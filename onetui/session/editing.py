@@ -22,7 +22,7 @@ _ADVICE = """\
 """
 
 
-class Draft:
+class EditableText:
     """Of a module's IR, or with `recipe` of the text that the module came from."""
 
     def __init__(self, stem: str, module: Module, recipe: str | None = None) -> None:

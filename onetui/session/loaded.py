@@ -12,76 +12,76 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.formats.files import naming_errors
-from onetui.formats.images import picture_axes
-from onetui.formats.inputs import Feed, read_feeds, read_labels
+from onetui.formats.images import image_axes
+from onetui.formats.inputs import ModelInput, read_inputs, read_labels
 from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.model import Model, load
-from onetui.runtime.inputs import SEEDED, checked_input, random_input
+from onetui.runtime.inputs import RANDOM, checked_input, random_input
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.settings import Settings
 from onetui.tensors.statistics import as_numbers
 
 if TYPE_CHECKING:
-    from onetui.compare.baseline import Counterpart
+    from onetui.compare.baseline import Baseline
 
 IN_MEMORY = "an array"  # the source of an input that no file holds
 _LEAST_SIDE = 8  # of a picture that a classifier is assumed to look at
 
 
-class Guess(NamedTuple):
+class Prediction(NamedTuple):
     number: int
     label: str
     score: float
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedModel:
     settings: Settings
     model: Model
-    feeds: tuple[Feed, ...]  # one for each input, in order
+    feeds: tuple[ModelInput, ...]  # one for each input, in order
     classes: Sequence[str]  # a classifier's labels; empty for any other model
-    counterpart: Counterpart | None = None  # what it is compared with
+    baseline: Baseline | None = None  # what it is compared with
     edited: bool = False  # so that the model is no longer the file's
 
     @staticmethod
-    def open(settings: Settings, model: Model | None = None) -> Subject:
+    def open(settings: Settings, model: Model | None = None) -> LoadedModel:
         model = model or load(settings.model, settings.shapes, settings.signature)
-        counterpart = None
+        baseline = None
         if settings.compares:
-            from onetui.compare.baseline import Counterpart
+            from onetui.compare.baseline import Baseline
 
-            counterpart = Counterpart.open(settings, model.module)
+            baseline = Baseline.open(settings, model.module)
         classes = _classes(model.module, settings)
-        return Subject(settings, model, (), classes, counterpart).fed(settings)
+        return LoadedModel(settings, model, (), classes, baseline).fed(settings)
 
-    def fed(self, settings: Settings) -> Subject:
+    def fed(self, settings: Settings) -> LoadedModel:
         """With the inputs that these settings name."""
-        module, other = self.model.module, self.counterpart
+        module, other = self.model.module, self.baseline
         if other:
             read = other.feeds(module, settings)
         else:
-            read = read_feeds(module, settings.inputs, settings.pixels)
+            read = read_inputs(module, settings.inputs, settings.pixels)
         given = {feed.value.id: feed for feed in read}
         fed = (_feed(v, given.get(v.id), index) for index, v in enumerate(module.main.inputs))
-        subject = replace(self, settings=settings, feeds=tuple(fed))
+        loaded = replace(self, settings=settings, feeds=tuple(fed))
         if other and other.model:
-            other.arrays(subject.feeds)  # models that cannot share an input are refused at once
-        return subject
+            other.arrays(loaded.feeds)  # models that cannot share an input are refused at once
+        return loaded
 
     @staticmethod
-    def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> Subject:
+    def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> LoadedModel:
         module = model.module
-        subject = Subject.open(
+        loaded = LoadedModel.open(
             Settings(Path(f"{module.main.name or 'model'}.ir"), passes=(passes,)), model
         )
         given = {module.find_input(k).id: a for k, a in inputs.items()}
         fed = (
-            Feed(f.value, checked_input(f.value, given[f.value.id]).copy(), IN_MEMORY)
+            ModelInput(f.value, checked_input(f.value, given[f.value.id]).copy(), IN_MEMORY)
             if f.value.id in given
             else f
-            for f in subject.feeds
+            for f in loaded.feeds
         )
-        return replace(subject, feeds=tuple(fed))
+        return replace(loaded, feeds=tuple(fed))
 
     @property
     def arrays(self) -> list[Array]:
@@ -101,7 +101,7 @@ class Subject:
         return ModuleTrace(self.model.module, self.arrays, self.settings.new_cache())
 
     @property
-    def fed_with(self) -> str:
+    def inputs_description(self) -> str:
         """The sources, with what was done to each; files first."""
         words = [str(feed) for feed in self.feeds if feed.source != "seeded"]
         seeded = [feed for feed in self.feeds if feed.source == "seeded"]
@@ -128,7 +128,7 @@ class Subject:
                 raise
             raise Error(f"{error}. {self.advice}") from error
 
-    def guesses(self, output: Value, array: Array, count: int = 5) -> list[Guess]:
+    def predictions(self, output: Value, array: Array, count: int = 5) -> list[Prediction]:
         """A classifier's top classes. Scores that are all alike, or hold a NaN, have no order."""
         if not self.classes or array.size != len(self.classes):
             return []
@@ -136,7 +136,7 @@ class Subject:
         if np.isnan(scores).any() or (scores == scores[0]).all():
             return []
         best = np.argsort(-scores, kind="stable")[:count]
-        return [Guess(int(i), self.classes[i], float(scores[i])) for i in best]
+        return [Prediction(int(i), self.classes[i], float(scores[i])) for i in best]
 
 
 def _spelled(array: Array) -> str:
@@ -148,13 +148,13 @@ def _random_values(arrays: Sequence[Array]) -> str:
     return f"random values of shape {shapes} (the default; see --shape)"
 
 
-def _feed(value: Value, given: Feed | None, seed: int) -> Feed:
+def _feed(value: Value, given: ModelInput | None, seed: int) -> ModelInput:
     if given:
         with naming_errors(given.source):
             return replace(given, array=checked_input(value, given.array))
     array = random_input(value, seed)
     how = "random values" if value.type.is_static else _random_values([array])
-    return Feed(value, array, SEEDED, how)
+    return ModelInput(value, array, RANDOM, how)
 
 
 def _classes(module: Module, settings: Settings) -> list[str]:
@@ -169,13 +169,13 @@ def _classes(module: Module, settings: Settings) -> list[str]:
     return labels
 
 
-def _is_picture(input: Value) -> bool:
-    axes, shape = picture_axes(input.type), input.type.shape or ()
+def _is_image(input: Value) -> bool:
+    axes, shape = image_axes(input.type), input.type.shape or ()
     sides = [shape[axis] for axis in axes[:2] if axis is not None] if axes else [0]
     return all(not isinstance(side, int) or side >= _LEAST_SIDE for side in sides)
 
 
 def _classifies(graph: Graph) -> bool:
     # A matrix could be a grey picture, but is more often a batch of tokens or features.
-    sees_a_picture = any(_is_picture(v) and v.rank > 2 for v in graph.inputs[:1])
+    sees_a_picture = any(_is_image(v) and v.rank > 2 for v in graph.inputs[:1])
     return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])

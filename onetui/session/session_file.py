@@ -69,7 +69,7 @@ def _absolute(path: Path) -> Path:
 
 
 def _moved(settings: Settings, move: Callable[[Path], Path]) -> Settings:
-    from onetui.compare.runtimes import PEERS
+    from onetui.compare.runtimes import RUNTIMES
 
     def moved(item: Any) -> Any:
         if isinstance(item, tuple):
@@ -84,7 +84,7 @@ def _moved(settings: Settings, move: Callable[[Path], Path]) -> Settings:
 
     changes = {name: moved(item) for name, item in vars(settings).items()}
     changes["inputs"] = tuple(map(input, settings.inputs))
-    if settings.against and settings.against not in PEERS:
+    if settings.against and settings.against not in RUNTIMES:
         changes["against"] = move(Path(settings.against)).as_posix()
     return Settings(**changes)
 

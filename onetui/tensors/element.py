@@ -14,8 +14,8 @@ from onetui.ir.dtypes import NARROW_FLOATS
 from onetui.ir.geometry import Window
 from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime import arithmetic
-from onetui.runtime.bindings.layers import filters_of, sweep_of
-from onetui.runtime.breakdown import Step, float_steps, integer_steps
+from onetui.runtime.bindings.layers import filters_of, geometry_of
+from onetui.runtime.breakdown import CalculationStep, float_steps, integer_steps
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.linear import output_stage, zero_point
 from onetui.runtime.tracing.cache import TensorCache
@@ -42,7 +42,7 @@ class Element:
     weights: Array  # less their zero point
     weight_zero: int
     products: Array
-    steps: tuple[Step, ...]
+    steps: tuple[CalculationStep, ...]
     stored: int | float  # what the tensor holds
     agrees: bool  # with the last step: exactly for integers, and within rounding for floats
     real: float | None = None  # what a quantized `stored` stands for
@@ -50,7 +50,7 @@ class Element:
     notes: tuple[str, ...] = ()
 
 
-class Layer:
+class LayerBreakdown:
     """The layer that computes a value, with the tensors that reach it.
 
     Making one may be slow, and raises Error if there is none. Explaining an element is quick.
@@ -70,8 +70,8 @@ class Layer:
         if not self._own_result.size:
             raise Error("it has no elements")
         self._node = _concrete(node, trace.tensor, _widened)
-        self._sweep = sweep_of(self._node)
-        self._filters, self._habits = filters_of(self._node)
+        self._geometry = geometry_of(self._node)
+        self._filters, self._rounding = filters_of(self._node)
 
     def _lowered(self, trace: Trace, node: Node) -> tuple[Trace, Node]:
         refusal = Error(f"{node.op} computes {node.output}: {_ONLY_LAYERS}")
@@ -92,17 +92,17 @@ class Layer:
         return Trace(graph, [trace.tensor(value) for value in graph.inputs], cache), layer
 
     def element(self, index: Index) -> Element:
-        stored, node, sweep = self._result[index].item(), self._node, self._sweep
+        stored, node, geometry = self._result[index].item(), self._node, self._geometry
         for move in self._after:
             index = _source(move, index)
         image, row, column, channel = unravelled(
             int(np.ravel_multi_index(index, self._own_result.shape)),
-            (sweep.batch, sweep.rows.steps, sweep.columns.steps, len(self._filters)),
+            (geometry.batch, geometry.rows.steps, geometry.columns.steps, len(self._filters)),
         )
         weights, notes = self._filters.weights[channel], self._notes.copy()
         depth = weights.shape[-1]
-        first = channel // (len(self._filters) * depth // sweep.channels) * depth
-        rows, columns = _taps(sweep.rows, row), _taps(sweep.columns, column)
+        first = channel // (len(self._filters) * depth // geometry.channels) * depth
+        rows, columns = _taps(geometry.rows, row), _taps(geometry.columns, column)
         pixels, input_scale = self._image(image, notes)
         inside = np.outer(_within(rows, len(pixels)), _within(columns, pixels.shape[1]))
         padding = np.broadcast_to(~inside[..., None], weights.shape)
@@ -120,7 +120,11 @@ class Layer:
         if isinstance(computed, int) and self._result.dtype != self._own_result.dtype:
             dtype = DType.of(self._result)
             shift = dtype.limits[0] - node.output.dtype.limits[0]
-            steps.append(Step(f"as {dtype}", f"{computed} + {shift}", computed := computed + shift))
+            steps.append(
+                CalculationStep(
+                    f"as {dtype}", f"{computed} + {shift}", computed := computed + shift
+                )
+            )
         window = f"{_span(rows)}, {_span(columns)}, " * (node.op != "fully_connected")
         return Element(
             node.op,
@@ -143,32 +147,36 @@ class Layer:
 
     def _image(self, number: int, notes: list[str]) -> tuple[Array, float]:
         """One image as the products see it, and its scale if that is chosen at run time."""
-        sweep, weights = self._sweep, self._node.input(1)
-        pixels = self._input.reshape(sweep.batch, sweep.rows.size, sweep.columns.size, -1)[number]
+        geometry, weights = self._geometry, self._node.input(1)
+        pixels = self._input.reshape(geometry.batch, geometry.rows.size, geometry.columns.size, -1)[
+            number
+        ]
         blocks = bool(weights.type.quant and weights.type.quant.block)
         blocks &= self._node.op == "fully_connected"
         if pixels.dtype.kind in "iu" or (self._filters.weights.dtype.kind == "f" and not blocks):
             return pixels, 1.0
         codes, scale = np.empty(pixels.shape, np.int16), np.empty(1, np.float32)
-        quantize = QuantizeRows(1, pixels.size, self._habits.asymmetric or blocks)
+        quantize = QuantizeRows(1, pixels.size, self._rounding.asymmetric or blocks)
         quantize(np.ascontiguousarray(pixels, np.float32), codes, scale)
         notes.append(f"The float input is first rounded to 8 bits, in steps of {scale[0]:.5g}.")
         return (codes * scale, 1.0) if blocks else (codes, float(scale[0]))
 
-    def _steps(self, products: Array, channel: int, input_scale: float) -> Iterator[Step]:
+    def _steps(
+        self, products: Array, channel: int, input_scale: float
+    ) -> Iterator[CalculationStep]:
         node, filters = self._node, self._filters
         total, bias = products.sum().item(), filters.bias[channel].item()
         scale = float(filters.scales[channel])
-        yield Step("sum", f"{products.size:,} product{'s' * (products.size > 1)}", total)
+        yield CalculationStep("sum", f"{products.size:,} product{'s' * (products.size > 1)}", total)
         if node.input(0).dtype.kind != "f":
-            scales, rounding = filters.scales[channel, None], self._habits.rounding
+            scales, rounding = filters.scales[channel, None], self._rounding.rounding
             stage = output_stage(node.input(0), scales, node.output, node["act"], rounding)
             yield from integer_steps(node, total, bias, scale, stage)
             return
         if hybrid := isinstance(total, int):
             working = f"{total} × {input_scale:.5g} × {scale:.5g}"
             total *= input_scale * scale
-            yield Step("to float", working, total, "input's and weights' scale")
+            yield CalculationStep("to float", working, total, "input's and weights' scale")
         yield from float_steps(node, total, bias, hybrid and node.op == "fully_connected")
 
     def _agree(self, computed: float, stored: float, products: Array, channel: int) -> bool:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from onetui.ir import Error, Module, Node, NotKnown, Value
 from onetui.ir.numbering import Numbering
 from onetui.passes.engine import guards
-from onetui.passes.engine.interface import NewEnds, ends_change
+from onetui.passes.engine.interface import InterfaceChange, interface_change
 from onetui.passes.engine.match import BadArgument, Declined, Match
 from onetui.passes.engine.patching import Change, to_change
 from onetui.passes.engine.pattern import Attempt
@@ -59,8 +59,8 @@ def propose(rule: Rule, attempt: Attempt, numbering: Numbering) -> Change:
     except Exception:
         guards.check_valid(rule, match.nodes)
         raise
-    if isinstance(returned, NewEnds):
-        return ends_change(match, returned, numbering)
+    if isinstance(returned, InterfaceChange):
+        return interface_change(match, returned, numbering)
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
         guards.check_valid(rule, match.nodes)
@@ -84,7 +84,7 @@ def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> It
         here = next((key for key, node in change.patch.removed if node is change.root), ())
         return [node for node in rewired if graph.key_of[node] >= here]
     added = [node for _, node in change.patch.added]
-    readers = (reader for node in added for v in node.outputs for reader in graph.readers(v))
+    readers = (reader for node in added for v in node.outputs for reader in graph.consumers(v))
     near = dict.fromkeys((*added, *readers))
     if rule.visits is Visits.DOWNSTREAM:
         return near.keys() - set(added).difference(rewired)

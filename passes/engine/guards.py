@@ -24,7 +24,7 @@ def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
             for value in node.outputs:
                 if graph.is_output(value):
                     yield f"{value} is an output of the model"
-                elif other := next((n for n in graph.readers(value) if n not in nodes), None):
+                elif other := next((n for n in graph.consumers(value) if n not in nodes), None):
                     yield f"{value} has a second reader, {(*other.outputs, other)[0]}"
         if not rule.quantized:
             values = (*node.outputs, *node.operands)
@@ -33,7 +33,7 @@ def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
 
 
 def check_valid(rule: Rule, nodes: list[Node]) -> None:
-    """What an invalid node means is anybody's guess, so it is left as it is."""
+    """What an invalid node means is anybody's prediction, so it is left as it is."""
     for node in () if rule.reshapes else nodes:
         if problem := node_problem(node):
             raise Declined(f"{node} is invalid: {problem}")

@@ -87,7 +87,7 @@ class Verdicts:
         return self.known[index]
 
 
-class History:
+class RewriteHistory:
     """Runs passes to their fixed point. Verdicts use `arrays` as the main graph's inputs.
 
     A branch starts after the rewrites `kept` from another history. With `at`, a value's id, it

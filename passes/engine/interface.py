@@ -13,7 +13,7 @@ from onetui.passes.engine.working import Patch, Placed
 
 
 @dataclass(frozen=True)
-class NewEnds:
+class InterfaceChange:
     """What such a rule returns. The nodes that it built go before or after all others."""
 
     inputs: tuple[Value, ...]
@@ -22,7 +22,7 @@ class NewEnds:
     refeed: Refeed | None = None
 
 
-def ends_change(match: Match, ends: NewEnds, numbering: Numbering) -> Change:
+def interface_change(match: Match, ends: InterfaceChange, numbering: Numbering) -> Change:
     graph = match.graph
     numbering.forget()
     built = [numbering.node(node) for node in match.build.nodes]

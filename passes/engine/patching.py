@@ -36,7 +36,9 @@ class Change:
 
 def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> Change:
     graph, root = match.graph, match.root
-    if len(results) < len(root.outputs) and any(map(graph.is_read, root.outputs[len(results) :])):
+    if len(results) < len(root.outputs) and any(
+        map(graph.is_consumed, root.outputs[len(results) :])
+    ):
         raise Error(f"it returned {len(results)} values for the results of {root}")
     pairs = list(zip(root.outputs, results, strict=False))
     built = _needed(match.build.nodes, results)
@@ -100,19 +102,19 @@ def _substitutions(
         if new.id == old.id:
             raise Error(f"it returned {old} as its own replacement")
         type = refined(old.type, new.type)
-        heir = old if type.shape == old.type.shape else old.with_type(type)
+        successor = old if type.shape == old.type.shape else old.with_type(type)
         if new.constant and (new.id < 0 or graph.is_output(old)):
             outer[old.id] = Value(old.id, type, old.name, new.constant)
         elif new.id in built_ids and new.id not in inner:
-            inner[new.id] = heir
-            if heir is not old:
-                outer[old.id] = heir
+            inner[new.id] = successor
+            if successor is not old:
+                outer[old.id] = successor
         elif not graph.is_output(old):
             outer[old.id] = inner.get(new.id, new)
         elif graph.producer(new) and not graph.is_output(new) and new.id not in outer:
-            outer[new.id] = heir  # an output keeps its name, so the earlier value takes it
-            if heir is not old:
-                outer[old.id] = heir
+            outer[new.id] = successor  # an output keeps its name, so the earlier value takes it
+            if successor is not old:
+                outer[old.id] = successor
         else:
             raise Declined(f"{old} is an output of the model, so some op has to write it")
     return inner, outer
@@ -121,7 +123,7 @@ def _substitutions(
 def _touching(graph: WorkingGraph, id: int, pairs: list[tuple[Value, Value]]) -> list[Node]:
     value = next(value for pair in pairs for value in pair if value.id == id)
     producer = graph.producer(value)
-    return [*graph.readers(value), *([producer] if producer else [])]
+    return [*graph.consumers(value), *([producer] if producer else [])]
 
 
 def _check_order(graph: WorkingGraph, key: Key, built: list[Node], results: list[Value]) -> None:
@@ -158,7 +160,7 @@ def _orphans(
         if node is None or node in dead or not node.is_pure:
             continue
         if not any(
-            value.id in still_read or any(reader not in dead for reader in graph.readers(value))
+            value.id in still_read or any(reader not in dead for reader in graph.consumers(value))
             for value in rewired.get(node, node).outputs
         ):
             dead.add(node)

@@ -35,7 +35,7 @@ class Remark:
         return bool(self.reasons), self.rule.root_ops is None, len(self.reasons), -self.size
 
 
-class Examiner:
+class RuleTester:
     """Tries rules on a module without changing it."""
 
     def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
@@ -46,7 +46,7 @@ class Examiner:
         """Each rule that matches or nearly matches around a node, nearest first."""
         graph, roots = self.working.graphs[graph_id], {node: None}
         for _ in range(_REACH):
-            roots |= {r: None for n in roots for value in n.outputs for r in graph.readers(value)}
+            roots |= {r: None for n in roots for value in n.outputs for r in graph.consumers(value)}
         return _nearest(r for root in roots for r in self._at(graph, root, passes, node))
 
     def near_misses(self, passes: Sequence[Pass]) -> Iterator[list[Remark]]:

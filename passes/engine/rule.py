@@ -10,13 +10,13 @@ from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
 from onetui.ir import Array, Node, Value
-from onetui.passes.engine.interface import NewEnds
+from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Op, Pattern
 from onetui.passes.engine.working import WorkingGraph
 
 # Returns what stands for each of the root's results; nothing at all drops an unread root.
-Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | NewEnds]
+Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | InterfaceChange]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
 Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
 

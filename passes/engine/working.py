@@ -45,7 +45,7 @@ class WorkingGraph:
         self.keys: list[Key] = []
         self.key_of: dict[Node, Key] = {}
         self._producers: dict[int, Node] = {}
-        self._readers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
+        self._consumers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
         self._by_op: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self.callers: dict[Node, None] = {}
         for index, node in enumerate(graph.nodes):
@@ -55,14 +55,14 @@ class WorkingGraph:
     def producer(self, value: Value) -> Node | None:
         return self._producers.get(value.id)
 
-    def readers(self, value: Value) -> Collection[Node]:
-        return self._readers.get(value.id, ())
+    def consumers(self, value: Value) -> Collection[Node]:
+        return self._consumers.get(value.id, ())
 
     def is_output(self, value: Value) -> bool:
         return any(output.id == value.id for output in self.outputs)
 
-    def is_read(self, value: Value) -> bool:
-        return bool(self._readers.get(value.id)) or self.is_output(value)
+    def is_consumed(self, value: Value) -> bool:
+        return bool(self._consumers.get(value.id)) or self.is_output(value)
 
     def with_ops(self, ops: Iterable[str]) -> list[Node]:
         return [node for op in ops for node in self._by_op.get(op, ())]
@@ -95,7 +95,7 @@ class WorkingGraph:
         for value in node.outputs:
             self._producers[value.id] = node
         for value in node.operands:
-            self._readers[value.id][node] = None
+            self._consumers[value.id][node] = None
 
     def _remove(self, key: Key, node: Node) -> None:
         index = self.index(key)
@@ -104,7 +104,7 @@ class WorkingGraph:
         for value in node.outputs:
             self._producers.pop(value.id, None)
         for value in node.operands:
-            self._readers[value.id].pop(node, None)
+            self._consumers[value.id].pop(node, None)
 
 
 class WorkingModule:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onetui.ir import Module
 from onetui.ir.text import parse
-from onetui.passes.engine.history import History
+from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.rule import Pass, Rule
 
 
@@ -24,5 +24,5 @@ def example(rule: Rule) -> Module | None:
 def example_diff(rule: Rule) -> str:
     """What the rule does to its example; empty for a rule that has none."""
     module = example(rule)
-    steps = History(module, [Pass.of(rule)]).steps if module else []
+    steps = RewriteHistory(module, [Pass.of(rule)]).steps if module else []
     return next((step.diff for step in steps if step.rule is rule), "")

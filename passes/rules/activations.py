@@ -19,7 +19,7 @@ from onetui.passes.rules.helpers.idioms import (
     require_f32,
     require_no_widening,
 )
-from onetui.passes.rules.helpers.layer import Layer
+from onetui.passes.rules.helpers.layer import EditableLayer
 
 # Others have the attribute too, but LiteRT refuses or ignores it there.
 _CLAMPING = (
@@ -103,7 +103,7 @@ _GATE = Op("add", Op(_ERF, Op("fully_connected", _X, name="gate")), Number(1, "o
 )
 def recognize_gelu_between_dense_layers(m: Match) -> Value:
     """This is a GELU whose constants 1/√2 and 1/2 were folded into the dense layers around it."""
-    first, gate, last = (Layer.of(m, node) for node in (m.first, m.gate, m.root))
+    first, gate, last = (EditableLayer.of(m, node) for node in (m.first, m.gate, m.root))
     require_f32(m, m.x)
     require_no_widening(m, m.first.output, m.one)
     m.require(m.first.output.rank == m.gate.output.rank, "the two layers differ in shape")

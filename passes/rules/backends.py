@@ -11,7 +11,7 @@ from onetui.ir.geometry import normal_axis
 from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import activated, along_axis, require_f32
-from onetui.passes.rules.helpers.layer import Layer
+from onetui.passes.rules.helpers.layer import EditableLayer
 
 
 @rule(Op("hard_swish", Any("x")), numerics=Numerics.ROUNDING)
@@ -63,7 +63,7 @@ def scale_and_shift_as_depthwise(m: Match) -> Value:
 @rule(Op("fully_connected", Any("x"), fused=True), numerics=Numerics.ROUNDING)
 def dense_as_matmul(m: Match) -> Value:
     """These weights arrive at run time, so the layer is really a product of two tensors."""
-    b, x, layer = m.build, m.x, Layer.of(m, m.root)
+    b, x, layer = m.build, m.x, EditableLayer.of(m, m.root)
     source = m.graph.producer(layer.weights)
     stored = layer.weights.constant or (source and source.op in ("dequantize", "densify"))
     m.require(not stored, f"the weights {layer.weights} are stored in the model")

@@ -15,7 +15,7 @@ from onetui.ir.ops.slicing import slice_ranges
 from onetui.passes import Any, Const, Match, Number, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import one_number
-from onetui.passes.rules.helpers.layer import Layer
+from onetui.passes.rules.helpers.layer import EditableLayer
 
 _PAD = Op("pad", Any("x"), Const("amounts"), name="pad", shared=True)
 
@@ -62,7 +62,7 @@ def _filter_margins(
 )
 def fold_crop_into_transposed_convolution(m: Match) -> Value:
     """A transposed convolution need not compute the rows, columns and channels that are cut off."""
-    layer, x = Layer.of(m, m.layer), m.layer.input(2)
+    layer, x = EditableLayer.of(m, m.layer), m.layer.input(2)
     batch, rows, columns, channels = slice_ranges(m.root)
     m.require(len(batch) == m.size(x, 0), "it crops the batch")
     m.require(rows and columns and channels, "it keeps nothing")

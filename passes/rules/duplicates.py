@@ -36,7 +36,7 @@ def reuse_earlier_result(m: Match) -> Sequence[Value]:
     root, order = m.root, m.graph.key_of
     if state := next((value for value in root.operands if value.variable), None):
         m.decline(f"{state} is state that ops update in place")
-    computed = [m.graph.readers(value) for value in root.operands if not value.constant]
+    computed = [m.graph.consumers(value) for value in root.operands if not value.constant]
     for twin in min(computed, key=len, default=()):
         if order[twin] < order[root] and _same_computation(twin, root) and root.is_pure:
             m.nodes.append(twin)
@@ -74,7 +74,7 @@ def _first_equal(graph: WorkingGraph, value: Value) -> Value:
             for operand in node.operands:
                 _first_equal(graph, operand)
     index, key = _first_constants[graph], (value.type, value.constant.digest)
-    if key not in index or not graph.is_read(index[key]) or graph.producer(index[key]):
+    if key not in index or not graph.is_consumed(index[key]) or graph.producer(index[key]):
         index[key] = value
     return index[key]
 

@@ -30,7 +30,7 @@ def infer_shape(m: Match) -> Sequence[Value]:
 @rule(Op(fused=True), quantized=True)
 def drop_dead_node(m: Match) -> Sequence[Value]:
     """Nothing reads this result, so it need not be computed."""
-    m.require(not any(map(m.graph.is_read, m.root.outputs)), "its result is read")
+    m.require(not any(map(m.graph.is_consumed, m.root.outputs)), "its result is read")
     m.require(m.root.is_pure, "it does more than give a result")
     return ()
 

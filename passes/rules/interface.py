@@ -11,7 +11,7 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.lookup import find_value
 from onetui.passes import Match, Numerics, Op, Rule, rule
 from onetui.passes.catalogue import define_pass, define_pass_with_argument
-from onetui.passes.engine.interface import NewEnds
+from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import BadArgument
 from onetui.passes.engine.rule import Visits
 from onetui.passes.rules.helpers.idioms import require_one_scale
@@ -33,7 +33,7 @@ def _swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
 
 
 @_interface_rule
-def take_channels_last(m: Match) -> NewEnds:
+def take_channels_last(m: Match) -> InterfaceChange:
     """The caller now gives this image with its channels last, so it is transposed on arrival."""
     images = [x for x in _ends(m, m.graph.inputs, m.root.operands) if x.rank == 4]
     old = m.require(images, "it reads no input of the model that has four axes")[0]
@@ -46,11 +46,11 @@ def take_channels_last(m: Match) -> NewEnds:
         return np.ascontiguousarray(array.transpose(CHANNELS_LAST)) if index == position else array
 
     turned = m.build.transpose(new, list(CHANNELS_FIRST))
-    return NewEnds(_swapped(m.graph.inputs, new), m.graph.outputs, {old.id: turned}, refeed)
+    return InterfaceChange(_swapped(m.graph.inputs, new), m.graph.outputs, {old.id: turned}, refeed)
 
 
 @_interface_rule
-def give_channels_last(m: Match) -> NewEnds:
+def give_channels_last(m: Match) -> InterfaceChange:
     """The caller now gets this image with its channels last, so it is transposed on the way out."""
     images = [y for y in _ends(m, m.graph.outputs, m.root.outputs) if y.rank == 4]
     old = m.require(images, "it gives no output of the model that has four axes")[0]
@@ -58,18 +58,18 @@ def give_channels_last(m: Match) -> NewEnds:
     unnamed = Value(provisional_id(), old.type)
     new = old.with_type(m.build.transpose(unnamed, list(CHANNELS_LAST)).type)
     m.build.nodes[-1] = m.build.nodes[-1].with_values(m.build.nodes[-1].inputs, (new,))
-    return NewEnds(m.graph.inputs, _swapped(m.graph.outputs, new), {old.id: unnamed})
+    return InterfaceChange(m.graph.inputs, _swapped(m.graph.outputs, new), {old.id: unnamed})
 
 
 @_interface_rule
-def fix_batch_at_one(m: Match) -> NewEnds:
+def fix_batch_at_one(m: Match) -> InterfaceChange:
     """The model now takes one sample at a time, which settles the shapes that depend on it."""
     read = _ends(m, m.graph.inputs, m.root.operands)
     batched = [x for x in read if isinstance(shape_of(x)[0], Dynamic)]
     old = m.require(batched, "it reads no input of the model whose first axis is dynamic")[0]
     new = old.with_type(old.type.with_shape((1, *shape_of(old)[1:])))
     position = [value.id for value in m.graph.inputs].index(old.id)
-    return NewEnds(
+    return InterfaceChange(
         _swapped(m.graph.inputs, new),
         _swapped(m.graph.outputs, new),
         {old.id: new},
@@ -79,7 +79,7 @@ def fix_batch_at_one(m: Match) -> NewEnds:
 
 def _returning(argument: str) -> Rule:
     @_interface_rule
-    def return_named_tensors(m: Match) -> NewEnds:
+    def return_named_tensors(m: Match) -> InterfaceChange:
         """The model now gives these tensors, and whatever only served the old outputs can go."""
         m.require(m.graph.is_main and m.root is m.graph.nodes[0], "it acts at the first op")
         values = m.graph.snapshot().values.values()
@@ -91,7 +91,7 @@ def _returning(argument: str) -> Rule:
             raise BadArgument(f"change_outputs: {error}") from None
         same = [v.id for v in outputs] == [v.id for v in m.graph.outputs]
         m.require(not same, "these are the outputs already")
-        return NewEnds(m.graph.inputs, outputs)
+        return InterfaceChange(m.graph.inputs, outputs)
 
     return return_named_tensors
 

@@ -10,25 +10,25 @@ from onetui.ir import Array, Value, constant
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import along_axis, combined, require_f32
-from onetui.passes.rules.helpers.layer import Layer, Weighted
+from onetui.passes.rules.helpers.layer import EditableLayer, Weighted
 
 
 @rule(Op("mul", Weighted("layer"), Const("scale"), fused=True), numerics=Numerics.ROUNDING)
 def fold_scale_into_layer(m: Match) -> Value:
     """Scaling a layer's result is the same as scaling its weights and bias."""
-    layer = Layer.of(m, m.layer)
+    layer = EditableLayer.of(m, m.layer)
     return layer.scaled(layer.per_channel(m.scale)).built(m.root["act"])
 
 
 @rule(Op("add sub", Weighted("layer"), Const("shift"), fused=True), numerics=Numerics.ROUNDING)
 def fold_shift_into_layer(m: Match) -> Value:
     """A constant added to a layer's result can be added to its bias instead."""
-    layer = Layer.of(m, m.layer)
+    layer = EditableLayer.of(m, m.layer)
     shift = layer.per_channel(m.shift)
     return layer.shifted(-shift if m.root.op == "sub" else shift).built(m.root["act"])
 
 
-def _per_column(layer: Layer, value: Value, x: Value) -> Array:
+def _per_column(layer: EditableLayer, value: Value, x: Value) -> Array:
     """A constant that broadcasts over a dense layer's input, as one number for each column."""
     m, numbers = layer.m, along_axis(layer.m, value, x)
     depth = m.size(layer.weights, 1)
@@ -43,7 +43,7 @@ def _per_column(layer: Layer, value: Value, x: Value) -> Array:
 )
 def fold_input_scale_into_dense(m: Match) -> Value:
     """Scaling what a dense layer reads is the same as scaling the columns of its weights."""
-    layer = Layer.of(m, m.root)
+    layer = EditableLayer.of(m, m.root)
     weights = combined(m, np.multiply, layer.weights.array, _per_column(layer, m.scale, m.x))
     return m.rebuild(m.root, m.x, weights, layer.bias)
 
@@ -54,7 +54,7 @@ def fold_input_scale_into_dense(m: Match) -> Value:
 )
 def fold_input_shift_into_dense(m: Match) -> Value:
     """A dense layer is linear, so what it makes of an added constant can go into its bias."""
-    layer = Layer.of(m, m.root)
+    layer = EditableLayer.of(m, m.root)
     m.require(not layer.bias or layer.bias.constant, f"{layer.bias} is not a constant")
     shift = _per_column(layer, m.shift, m.x)
     bias = m.build.fully_connected(shift, layer.weights, layer.bias, keep_num_dims=True)
@@ -72,7 +72,7 @@ def fold_input_shift_into_dense(m: Match) -> Value:
 )
 def merge_parallel_dense_layers(m: Match) -> Value:
     """The sum of two dense layers on one input is one layer with the sum of their weights."""
-    first, second = Layer.of(m, m.first), Layer.of(m, m.second)
+    first, second = EditableLayer.of(m, m.first), EditableLayer.of(m, m.second)
     alike = m.first.output.rank == m.second.output.rank
     m.require(alike and first.weights.dims == second.weights.dims, "the layers differ in shape")
     merged = replace(first, weights=combined(m, np.add, first.weights.array, second.weights.array))
@@ -88,7 +88,7 @@ def _NormAndRelu(x: Any | Op) -> Op:
 @rule(_NormAndRelu(Weighted("layer")), numerics=Numerics.ROUNDING)
 def fold_norm_before_relu(m: Match) -> Value:
     """The scale and shift go into the layer before them, which leaves just the ReLU."""
-    layer = Layer.of(m, m.layer)
+    layer = EditableLayer.of(m, m.layer)
     require_f32(m, m.scale)
     scale, shift = layer.per_channel(m.scale), layer.per_channel(m.shift)
     return m.build.relu(layer.scaled(scale).shifted(shift).built())
@@ -97,7 +97,7 @@ def fold_norm_before_relu(m: Match) -> Value:
 @rule(Op("conv_2d", _NormAndRelu(Any("x")), fused=True), numerics=Numerics.ROUNDING)
 def move_scale_past_relu(m: Match) -> Value:
     """A positive scale passes through a ReLU, so the convolution after it can absorb it."""
-    layer = Layer.of(m, m.root)
+    layer = EditableLayer.of(m, m.root)
     scale, shift = along_axis(m, m.scale, m.x), along_axis(m, m.shift, m.x)
     m.require((scale > 0).all(), f"{m.scale} is not positive everywhere")
     m.require(m.size(layer.weights, 3) == scale.size, f"{m.root} convolves in groups")

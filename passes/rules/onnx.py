@@ -57,7 +57,7 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
 def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
     """This op only passes a tensor on, or gives what is known without running the model."""
     graph = _lowering(m)
-    read = [index for index, value in enumerate(m.root.outputs) if m.graph.is_read(value)]
+    read = [index for index, value in enumerate(m.root.outputs) if m.graph.is_consumed(value)]
     results = graph.outputs[: max(read, default=0) + 1]
     m.require(m.root.is_pure, "it does more than give a result")
     m.require(not any(value.id in graph.producers for value in results), "it computes something")

@@ -24,8 +24,8 @@ def drop_idle_reshape(m: Match) -> Value:
     x: Value = m.x
     shape = x.type.shape
     # With one dynamic dimension, the number of elements makes it the same on both sides.
-    pinned = shape is not None and sum(isinstance(dim, Dynamic) for dim in shape) <= 1
-    m.require(pinned and shape == m.root.output.type.shape, "it changes the shape")
+    is_certain = shape is not None and sum(isinstance(dim, Dynamic) for dim in shape) <= 1
+    m.require(is_certain and shape == m.root.output.type.shape, "it changes the shape")
     return x
 
 

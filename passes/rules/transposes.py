@@ -18,7 +18,7 @@ from onetui.passes.rules.helpers.layouts import (
     CHANNELS_FIRST,
     ELEMENTWISE,
     MOST_AXES,
-    RELAYABLE,
+    PERMUTABLE,
     composed,
     data_slots,
     inside,
@@ -28,7 +28,7 @@ from onetui.passes.rules.helpers.layouts import (
 )
 from onetui.passes.rules.helpers.sinking import (
     MOST_LINKS,
-    Forecast,
+    SinkingEstimate,
     inner_results,
     is_link,
     leads_to_layer,
@@ -58,7 +58,7 @@ class _ReadsTransposed(Op):
     _SOURCE = Op(name="source", shared=True)
 
     def __init__(self) -> None:
-        super().__init__(" ".join(RELAYABLE), fused=True)
+        super().__init__(" ".join(PERMUTABLE), fused=True)
 
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         for value in filter(None, map(node.optional, data_slots(node))):
@@ -74,7 +74,7 @@ def sink_transpose(m: Match) -> Sequence[Value]:
     order = m.require(order_of(m.source), f"{m.source} is no transpose")
     m.require(not is_sorted(order), f"{m.source} moves no axis")
     results, needed = inner_results(m, m.root, order)
-    pays = Forecast(m.graph, m.root, order).pays(accept_ties=m.source.op == "transpose")
+    pays = SinkingEstimate(m.graph, m.root, order).pays(accept_ties=m.source.op == "transpose")
     m.require(pays, f"moving {m.source} past it would save no transpose")
     return [transposed(m, result, needed) for result in results]
 
@@ -93,7 +93,7 @@ def lift_transpose(m: Match) -> Value:
 
 
 @rule(
-    Op(" ".join(RELAYABLE), fused=True),
+    Op(" ".join(PERMUTABLE), fused=True),
     numerics=Numerics.ROUNDING,
     quantized=True,
     visits=Visits.ONCE,

@@ -58,7 +58,7 @@ def unroll_lstm(m: Match) -> Value:
     def initial(state: Value) -> Value:
         if not state.variable:
             return b.reshape(state, [batch, -1])
-        m.require(len(m.graph.readers(state)) == 1, f"another op shares the state {state}")
+        m.require(len(m.graph.consumers(state)) == 1, f"another op shares the state {state}")
         m.require(not m.graph.is_output(state), f"the state {state} is an output of the model")
         data = state.array if state.constant else np.zeros(state.dims, np.float32)
         return constant(data.reshape(batch, -1))

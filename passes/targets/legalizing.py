@@ -6,7 +6,7 @@ from pathlib import Path
 
 from onetui.formats.tflite.fitting import can_hold
 from onetui.ir import Module
-from onetui.model import History
+from onetui.model import History as RewriteHistory
 from onetui.passes import catalogue
 from onetui.passes.engine.profile_data import PROFILE_PASS
 
@@ -31,12 +31,12 @@ def fitting_passes(module: Module, path: Path) -> list[str]:
     return names
 
 
-def fitted_to(history: History, path: Path) -> History:
+def fitted_to(history: RewriteHistory, path: Path) -> RewriteHistory:
     """With further steps for the ops that the format of `path` cannot hold."""
     if not (names := fitting_passes(history.module, path)):
         return history
     profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
     passes, kept = catalogue.resolve([*names, *profiling]), history.rewrites
-    longer = History(history.loaded, passes, history.arrays, history.cache, kept=kept)
+    longer = RewriteHistory(history.loaded, passes, history.arrays, history.cache, kept=kept)
     longer.passes, longer.failures = history.passes, history.failures + longer.failures
     return longer

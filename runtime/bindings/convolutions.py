@@ -16,7 +16,7 @@ from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.bindings.layers import LAYER_INPUTS, convolution_habits, nothing
-from onetui.runtime.linear import Filters, Habits, Sweep, flat_table, linear, taps_of
+from onetui.runtime.linear import ConvGeometry, Filters, Rounding, flat_table, linear, taps_of
 
 _FLOATS = (DType.F32, DType.F64)
 
@@ -27,19 +27,19 @@ def conv_3d(node: Node) -> Binding:
     if node.output.type.size == 0:
         return nothing(node.output)
     filters = Filters.of(node.input(1), node.optional(2), input.dtype, axis=4)
-    return Native(_convolution(node, input, volume_windows(node), filters, Habits()))
+    return Native(_convolution(node, input, volume_windows(node), filters, Rounding()))
 
 
 def _convolution(
-    node: Node, input: Value, windows: Sequence[Window], filters: Filters, habits: Habits
+    node: Node, input: Value, windows: Sequence[Window], filters: Filters, rounding: Rounding
 ) -> Kernel:
     """In a volume, the slices under the filter become channels of one image."""
     batch, *_, channels = input.dims
     require(input.type.size > 0, "the input is empty")
     *outer, rows, columns = windows
     if not outer:
-        sweep = Sweep(batch, rows, columns, channels)
-        return linear(sweep, filters, input, node.output, node["act"], habits)
+        geometry = ConvGeometry(batch, rows, columns, channels)
+        return linear(geometry, filters, input, node.output, node["act"], rounding)
     floats = filters.weights.dtype.kind == "f"
     require(floats, f"there is no kernel for weights of {node.input(1).dtype}")
     depth, pixels = outer[0], rows.size * columns.size
@@ -52,10 +52,10 @@ def _convolution(
         (batch, depth.size, pixels),
     )
     pick = Pick(table, batch * depth.size * pixels, channels * input.dtype.numpy.itemsize)
-    sweep = Sweep(batch * depth.steps, rows, columns, depth.taps * channels)
+    geometry = ConvGeometry(batch * depth.steps, rows, columns, depth.taps * channels)
     stacked = replace(filters, weights=np.moveaxis(filters.weights, 1, 3))
-    stacked = stacked.reshaped(rows.taps, columns.taps, sweep.channels)
-    layer = linear(sweep, stacked, input, node.output, node["act"], habits)
+    stacked = stacked.reshaped(rows.taps, columns.taps, geometry.channels)
+    layer = linear(geometry, stacked, input, node.output, node["act"], rounding)
     return Chain((pick, 0, "stacked"), (layer, "stacked", 1))
 
 
@@ -71,10 +71,10 @@ def transposed(node: Node) -> Binding:
         return nothing(result)
     flat = node.op == "transpose_conv"
     filters = Filters.of(node.input(1), bias, input.dtype, axis=0 if flat else 3)
-    habits = convolution_habits(node, input, bias, asymmetric=True) if flat else Habits()
+    rounding = convolution_habits(node, input, bias, asymmetric=True) if flat else Rounding()
     spreads = transposed_windows(node)
     windows = list(map(_phase_window, spreads, input.dims[1:-1]))
-    layer = _convolution(node, input, windows, _phase_filters(filters, spreads), habits)
+    layer = _convolution(node, input, windows, _phase_filters(filters, spreads), rounding)
 
     batch, strides = input.dims[0], [spread.stride for spread in spreads]
     images, *positions = np.ix_(np.arange(batch), *(np.arange(s.size) + s.before for s in spreads))

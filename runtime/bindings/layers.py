@@ -18,7 +18,7 @@ from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate
 from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.linear import Filters, Habits, Sweep, linear, with_rounded_input
+from onetui.runtime.linear import ConvGeometry, Filters, Rounding, linear, with_rounded_input
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 _LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits
@@ -31,12 +31,12 @@ def nothing(result: Value) -> Function:
     return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
 
 
-def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric: bool) -> Habits:
+def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric: bool) -> Rounding:
     wide = input.dtype is DType.I16
     if wide and node.op != "depthwise_conv_2d":
         wide = (bias.dtype if bias else node["quantized_bias_type"]) is not DType.I32
     rounding = "short_multiplier" if wide else "fixed_point"
-    return Habits(rounding, asymmetric)
+    return Rounding(rounding, asymmetric)
 
 
 @kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
@@ -44,14 +44,14 @@ def convolution(node: Node, margins: Sequence[Sequence[int]] = ()) -> Binding:
     """`margins` are rows and columns of zeros in the input's type that its array will lack."""
     if node.output.type.size == 0:
         return nothing(node.output)
-    sweep = sweep_of(node)
+    geometry = geometry_of(node)
     if margins:
-        rows, columns = map(_without, (sweep.rows, sweep.columns), margins)
-        sweep = replace(sweep, rows=rows, columns=columns)
+        rows, columns = map(_without, (geometry.rows, geometry.columns), margins)
+        geometry = replace(geometry, rows=rows, columns=columns)
     if _float_weights_arrive_late(node):
-        return _with_late_weights(node, sweep)
-    filters, habits = filters_of(node)
-    return Native(linear(sweep, filters, node.input(0), node.output, node["act"], habits))
+        return _with_late_weights(node, geometry)
+    filters, rounding = filters_of(node)
+    return Native(linear(geometry, filters, node.input(0), node.output, node["act"], rounding))
 
 
 def _without(window: Window, margins: Sequence[int]) -> Window:
@@ -59,27 +59,27 @@ def _without(window: Window, margins: Sequence[int]) -> Window:
     return replace(window, size=size, before=window.before + before, after=window.after + after)
 
 
-def sweep_of(node: Node) -> Sweep:
+def geometry_of(node: Node) -> ConvGeometry:
     """Of a convolution or a dense layer."""
     input = node.input(0)
     if node.op != "fully_connected":
         depthwise = node.op == "depthwise_conv_2d"
-        return Sweep(input.dims[0], *convolution_windows(node), input.dims[3], depthwise)
+        return ConvGeometry(input.dims[0], *convolution_windows(node), input.dims[3], depthwise)
     units, depth = node.input(1).dims
     require(depth > 0, "the weights are empty")
-    return Sweep.of_rows(node.output.type.size // units, depth)
+    return ConvGeometry.of_rows(node.output.type.size // units, depth)
 
 
-def filters_of(node: Node) -> tuple[Filters, Habits]:
+def filters_of(node: Node) -> tuple[Filters, Rounding]:
     """Of a convolution or a dense layer whose weights and bias are known."""
     input, weights, bias = node.input(0), node.input(1), node.optional(2)
     if node.op == "fully_connected":
         filters = Filters.of(_unshuffled(node), bias, input.dtype).reshaped(1, 1, -1)
         if node["weights_format"] == "shuffled4x16int8":
-            return filters, Habits("fixed_point")
+            return filters, Rounding("fixed_point")
         if weights.dtype is DType.I16:
-            return filters, Habits("short_multiplier")
-        return filters, Habits("float64", asymmetric=node["asymmetric_quantize_inputs"])
+            return filters, Rounding("short_multiplier")
+        return filters, Rounding("float64", asymmetric=node["asymmetric_quantize_inputs"])
     depthwise = node.op == "depthwise_conv_2d"
     filters = Filters.of(weights, bias, input.dtype, axis=3 if depthwise else 0)
     filters = filters.reshaped(*weights.dims[1:3], -1)
@@ -93,21 +93,21 @@ def dense(node: Node) -> Binding:
     input, weights, result = node.input(0), node.input(1), node.output
     if result.type.size == 0:
         return nothing(result)
-    sweep = sweep_of(node)
+    geometry = geometry_of(node)
     if node["weights_format"] == "default" and _float_weights_arrive_late(node):
-        return _with_late_weights(node, sweep)
-    if packed := _in_four_bits(node, sweep):
+        return _with_late_weights(node, geometry)
+    if packed := _in_four_bits(node, geometry):
         return Native(packed)
-    filters, habits = filters_of(node)
-    layer = linear(sweep, filters, input, result, node["act"], habits)
+    filters, rounding = filters_of(node)
+    layer = linear(geometry, filters, input, result, node["act"], rounding)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
-        layer = with_rounded_input(sweep, layer)
+        layer = with_rounded_input(geometry, layer)
     elif input.dtype is DType.F32 and weights.dtype.kind != "f" and node["act"] in _CURVES:
         layer = Chain((layer, 0, 1), (Activate(node["act"], result.type.size), 1, 1))
     return _with_workspace(node, layer) if len(node.outputs) > 1 else Native(layer)
 
 
-def _in_four_bits(node: Node, sweep: Sweep) -> Kernel | None:
+def _in_four_bits(node: Node, geometry: ConvGeometry) -> Kernel | None:
     """For blockwise weights as converters write them. Any others are expanded to floats."""
     input, weights, quant = node.input(0), node.input(1), node.input(1).type.quant
     if (input.dtype, weights.dtype, len(node.outputs)) != (DType.F32, DType.I4, 1):
@@ -115,14 +115,19 @@ def _in_four_bits(node: Node, sweep: Sweep) -> Kernel | None:
     if not (quant and quant.block and quant.axis == 1) or quant.per_tensor:
         return None
     plain = node["weights_format"] == "default" and not quant.zero_points.any()
-    if not plain or quant.block % 8 or sweep.channels % quant.block or quant.block > _LONGEST_BLOCK:
+    if (
+        not plain
+        or quant.block % 8
+        or geometry.channels % quant.block
+        or quant.block > _LONGEST_BLOCK
+    ):
         return None
     scales = quant.laid_out(quant.scales, weights.dims)[1]
     bias = Filters.bias_of(node.optional(2), len(scales), input.dtype)
     bounds = activation_range(node["act"], node.output)
-    product = BlockwiseProduct(sweep.batch, weights.array.astype(np.int8), scales, bias, *bounds)
+    product = BlockwiseProduct(geometry.batch, weights.array.astype(np.int8), scales, bias, *bounds)
     return Chain(
-        (QuantizeRows(sweep.batch, sweep.channels, True), 0, "codes", "scales"),
+        (QuantizeRows(geometry.batch, geometry.channels, True), 0, "codes", "scales"),
         (product, "codes", "scales", 1),
     )
 
@@ -132,9 +137,9 @@ def _float_weights_arrive_late(node: Node) -> bool:
     return floats and not all(value.constant for value in node.operands[1:])
 
 
-def _with_late_weights(node: Node, sweep: Sweep) -> Native:
+def _with_late_weights(node: Node, geometry: ConvGeometry) -> Native:
     filters = node.output.dims[-1]
-    layer = sweep.layer(filters, np.float32)
+    layer = geometry.layer(filters, np.float32)
     layer.prepare_without_weights(
         node.input(1).dims[-1], *activation_range(node["act"], node.output)
     )

@@ -17,10 +17,10 @@ from onetui.runtime.bindings.layers import nothing
 from onetui.runtime.linear import (
     POINT,
     SUMS,
+    ConvGeometry,
     Filters,
-    Habits,
     OutputStage,
-    Sweep,
+    Rounding,
     along,
     linear,
     output_stage,
@@ -63,9 +63,9 @@ def _rows_of(x: Value, transposed: bool, batch: tuple[int, ...]) -> Kernel:
     return Pick(table, x.type.size, x.dtype.numpy.itemsize)
 
 
-def _habits(node: Node) -> Habits:
+def _rounding(node: Node) -> Rounding:
     rounding = "short_multiplier" if node.input(0).dtype is DType.I16 else "fixed_point"
-    return Habits(rounding, node["asymmetric_quantize_inputs"])
+    return Rounding(rounding, node["asymmetric_quantize_inputs"])
 
 
 def _dense(node: Node) -> Kernel:
@@ -73,8 +73,8 @@ def _dense(node: Node) -> Kernel:
     x, y = node.input(0), node.input(1)
     filters = Filters.of(y, None, x.dtype, axis=y.rank - 1 - node["adj_y"]).reshaped(1, 1, -1)
     depth = filters.weights.shape[3]
-    sweep = Sweep.of_rows(x.type.size // depth, depth)
-    return linear(sweep, filters, x, node.output, "none", _habits(node))
+    geometry = ConvGeometry.of_rows(x.type.size // depth, depth)
+    return linear(geometry, filters, x, node.output, "none", _rounding(node))
 
 
 class _Products:
@@ -103,7 +103,7 @@ class _Products:
             f"there is no kernel for {x.dtype} with {y.dtype} into {result.dtype}",
         )
         scale = np.array([y.scale if y.type.is_quantized else 1], np.float32)
-        stage = output_stage(x, scale, result, "none", _habits(self.node).rounding)
+        stage = output_stage(x, scale, result, "none", _rounding(self.node).rounding)
         if x.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
             return self._packed(x.dtype, stage)
         if y.dtype is DType.I16:
@@ -142,7 +142,7 @@ class _Products:
         rest = tuple(range(1, len(product.sizes)))
         finish = DequantizeSums(rows, 1, self.columns, scales, 0, -np.inf, np.inf)
         return Chain(
-            (QuantizeRows(rows, self.depth, _habits(self.node).asymmetric), 0, "codes", "scales"),
+            (QuantizeRows(rows, self.depth, _rounding(self.node).asymmetric), 0, "codes", "scales"),
             (product, "codes", *rest),
             (finish, "scales", rest[-1]),
         )

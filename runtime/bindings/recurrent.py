@@ -17,9 +17,9 @@ from onetui.kernels_cy.recurrent import Activate, Recurrence
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
 from onetui.runtime.linear import (
+    ConvGeometry,
     Filters,
     OutputStage,
-    Sweep,
     float_layer,
     fused,
     integer_layer,
@@ -48,8 +48,8 @@ def _as_matrix(weights: Value) -> Value:
     return weights if weights.rank == 2 else weights.holding(np.diag(weights.array))
 
 
-def rows_of(count: int, filters: Filters) -> Sweep:
-    return Sweep.of_rows(count, filters.weights.shape[3])
+def rows_of(count: int, filters: Filters) -> ConvGeometry:
+    return ConvGeometry.of_rows(count, filters.weights.shape[3])
 
 
 def _with_candidate(peepholes: Sequence[Array]) -> Array:
@@ -170,8 +170,8 @@ class _Pass:
         clip = in_steps(self.node["proj_clip"], self.node.output)
         low, high = (-clip, clip) if clip else DType.I8.limits
         stage = OutputStage(low, high, "fixed_point", scales, hidden.zero_point)
-        sweep = rows_of(self.batch, filters)
-        return fused(sweep, filters.weights, np.int8, zero, filters.bias, stage)
+        geometry = rows_of(self.batch, filters)
+        return fused(geometry, filters.weights, np.int8, zero, filters.bias, stage)
 
 
 def in_steps(clip: float, value: Value) -> int:
@@ -205,7 +205,10 @@ def svdf(node: Node) -> Binding:
     require(state.dtype is wanted, f"the state must be {wanted}, not {state.dtype}")
     features = stacked([node.input(1)], (), input.dtype)
     # Each unit is a group of its own, over the memories of its filters.
-    time, sweep = Filters.of(node.input(2), None, wanted), Sweep.of_rows(batch, state.dims[1])
+    time, geometry = (
+        Filters.of(node.input(2), None, wanted),
+        ConvGeometry.of_rows(batch, state.dims[1]),
+    )
     weights = (time.real() if floats else time.weights).reshape(units, 1, 1, -1)
     bias = Filters.bias_of(node.optional(3), units, wanted)
     time = replace(time, weights=weights, bias=bias)
@@ -213,14 +216,14 @@ def svdf(node: Node) -> Binding:
         asymmetric = node["asymmetric_quantize_inputs"]
         first = float_layer(rows_of(batch, features), features, asymmetric=asymmetric)
         finish = Activate(node["act"], batch * units)
-        second: Kernel = Chain((float_layer(sweep, time), 0, 1), (finish, 1, 1))
+        second: Kernel = Chain((float_layer(geometry, time), 0, 1), (finish, 1, 1))
     else:  # As in LiteRT, the multipliers are float32 and the activation is left out.
         scales = np.float32(input.scale) * features.scales / np.float32(state.scale)
         stage = OutputStage(*wanted.limits, "fixed_point", scales)
         first = integer_layer(rows_of(batch, features), features, input, wanted, stage)
         scale = np.float32(state.scale) * np.float32(node.input(2).scale) / np.float32(result.scale)
         stage = OutputStage(*DType.I8.limits, "fixed_point", scale, result.zero_point)
-        second = integer_layer(sweep, time, state, DType.I8, stage, wrapping=True)
+        second = integer_layer(geometry, time, state, DType.I8, stage, wrapping=True)
 
     def run(context: Context, frame: Array, *rest: Array) -> Array:
         newest = applied(first, frame).view(wanted.numpy).reshape(-1, 1)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from onetui.compare.codes import held_by, step_of
-from onetui.compare.execution import Region, Side, only_moves
+from onetui.compare.codes import lsb_of, real_range
+from onetui.compare.execution import Execution, Region, only_moves
 from onetui.ir import DType, TensorType, Value
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.verdict import LEAST_SIGMOID, Outcome, Verdict, rounding_share
@@ -27,7 +27,7 @@ class Precision:
     fixed_scale: bool
 
     @staticmethod
-    def of(side: Side, value: Value, region: Region) -> Precision:
+    def of(side: Execution, value: Value, region: Region) -> Precision:
         used = [value, *(v for node in region.nodes for v in (*node.operands, *node.outputs))]
         types = [side.type(side.origin(v)) for v in used]
         roundings = 0
@@ -55,9 +55,9 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
     if added.not_finite:
         count = f"{added.not_finite:,} of {added.count:,} elements"
         return Verdict(Outcome.DIFFERENT, f"{count} are NaN or infinite on one side only")
-    step = max(step_of(expected.result), step_of(actual.result))
+    step = max(lsb_of(expected.result), lsb_of(actual.result))
     within_a_step = added.largest <= step * 1.01
-    alike = expected.codes == actual.codes and step_of(expected.result) == step_of(actual.result)
+    alike = expected.codes == actual.codes and lsb_of(expected.result) == lsb_of(actual.result)
     if alike and max(expected.roundings, actual.roundings) <= bool(step):
         if step:
             return _verdict(within_a_step, added, step, whose)
@@ -69,7 +69,7 @@ def judge_added(added: Distance, expected: Precision, actual: Precision, whose: 
         within_a_step and (alike or actual.fixed_scale)
     ):
         return Verdict(Outcome.ROUNDING, f"quantization noise at {added.snr:.1f} dB")
-    low, high = held_by(actual.result)
+    low, high = real_range(actual.result)
     if added.clipped_noise > added.noise / 2:
         held = f"{low + step / 2:.3g}..{high - step / 2:.3g}"
         return Verdict(

@@ -24,14 +24,14 @@ from onetui.ir.ops.padding import paddings
 from onetui.runtime.binding import Binding, Native, bind
 
 
-class Turned(NamedTuple):
+class Transposed(NamedTuple):
     """Stands for `transpose(stored, axes)`."""
 
     stored: Value
     axes: tuple[int, ...]
 
-    def then(self, axes: Sequence[int]) -> Turned:
-        return Turned(self.stored, tuple(self.axes[axis] for axis in axes))
+    def then(self, axes: Sequence[int]) -> Transposed:
+        return Transposed(self.stored, tuple(self.axes[axis] for axis in axes))
 
     @property
     def moves_nothing(self) -> bool:
@@ -90,7 +90,7 @@ class Padded(NamedTuple):
         return reader.with_values((stored, *reader.inputs[1:])), binding
 
 
-Deferred: TypeAlias = Turned | Padded
+Deferred: TypeAlias = Transposed | Padded
 
 
 def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | None:
@@ -108,7 +108,9 @@ def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | Non
     else:
         return None
     found = (deferred.get(value.id) for value in large)
-    orders = {turned.axes if isinstance(turned, Turned) else None for turned in found}
+    orders = {
+        transposed.axes if isinstance(transposed, Transposed) else None for transposed in found
+    }
     if len(orders) != 1 or (axes := orders.pop()) is None:
         return None
     back = np.argsort(axes).tolist()

@@ -30,7 +30,7 @@ from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.samples import sample_file
 from onetui.session import session_file
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 from onetui.tensors.statistics import summarize
 
@@ -81,7 +81,7 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     os.environ["ONETUI_ISA"] = rng.choice(instruction_sets())
     is_model = path.suffix in MODELS
     yield from _attempt(
-        lambda: opened.append(onetui.load(path) if is_model else Subject.open(_settings(path)))
+        lambda: opened.append(onetui.load(path) if is_model else LoadedModel.open(_settings(path)))
     )
     if not opened:
         return

@@ -210,10 +210,10 @@ def main() -> None:
     model.save(folder / "shapes.tflite")
     draw(np.random.default_rng(5), "triangle", 512).reduce(4).save(folder / "triangle.png")
     pictures, labels = examples(rng, 1000)
-    guesses = [
+    predictions = [
         model.run({"image": p.transpose(2, 0, 1)[None]}).outputs[0].argmax() for p in pictures
     ]
-    print(f"{np.mean(guesses == labels):.1%} right on {len(labels)} fresh pictures")
+    print(f"{np.mean(predictions == labels):.1%} right on {len(labels)} fresh pictures")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def test_a_picture_is_fitted_to_the_input(tmp_path, type, flags, extent):
 def test_labels_read_alike_with_a_bom_and_crlf(tmp_path):
     (labels := tmp_path / "labels.txt").write_bytes("\ufeffa\r\nb\r\nc\r\nd\r\n\r\n".encode())
     result = onetui("run", SHAPES, "--labels", labels, "--json").json
-    assert sorted(guess["label"] for guess in result["classes"]) == list("abcd")
+    assert sorted(prediction["label"] for prediction in result["classes"]) == list("abcd")
 
 
 def test_opt_prints_diffs_and_verdicts_and_saves(tmp_path):

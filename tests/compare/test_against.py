@@ -55,7 +55,7 @@ def test_xnnpack_s_arithmetic_explains_every_off_by_one(tmp_path):
 
 def test_a_missing_run_time_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(
-        runtimes.PEERS, "litert", runtimes.PEERS["litert"]._replace(package="absent")
+        runtimes.RUNTIMES, "litert", runtimes.RUNTIMES["litert"]._replace(package="absent")
     )
     assert_refused("compare", INT8, "--against", "litert", saying="pip install ai-edge-litert")
 

@@ -48,7 +48,7 @@ def test_labels(resaved):
     names = [f"naïve {index}" for index in range(count)]
     labels = resaved("labels.txt", "\n".join(names) + "\n")
     found = onetui("run", SHAPES, "--input", TRIANGLE, "--labels", labels, "--json").json
-    assert [guess["label"] for guess in found["classes"]] == [
-        names[guess["number"]] for guess in found["classes"]
+    assert [prediction["label"] for prediction in found["classes"]] == [
+        names[prediction["number"]] for prediction in found["classes"]
     ]
     assert found["classes"]

@@ -8,7 +8,7 @@ from onetui.ir import DType, Error
 from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
-from onetui.tensors.element import Layer
+from onetui.tensors.element import LayerBreakdown
 from onetui.tensors.regions import unravelled
 from support import layer_cases as cases
 from support import seeds
@@ -22,7 +22,9 @@ def elements(model, rng, inputs=(), overrides=None):
     result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[
         0
     ]
-    layer = Layer(Trace(graph, arrays, TensorCache(), overrides=overrides), graph.outputs[0])
+    layer = LayerBreakdown(
+        Trace(graph, arrays, TensorCache(), overrides=overrides), graph.outputs[0]
+    )
     for position in (0, result.size - 1, *rng.integers(0, result.size, 20)):
         index = unravelled(position, result.shape)
         yield layer.element(index), result[index]
@@ -48,7 +50,7 @@ def test_the_steps_follow_xnnpack_when_the_kernels_do():
     for rng in seeds(4):
         graph = convolution(rng, cases.INT8).module.main
         trace = Trace(graph, usable_inputs(graph, []), TensorCache(arithmetic="xnnpack"))
-        layer, result = Layer(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
+        layer, result = LayerBreakdown(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
         for position in rng.integers(0, result.size, 30):
             steps = layer.element(index := unravelled(position, result.shape)).steps
             assert (steps[-3].remark, steps[-1].value) == ("ties to even", result[index])

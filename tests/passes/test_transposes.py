@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import Builder, DType, Dynamic, Error, TensorType
-from onetui.passes.rules.helpers.layouts import ELEMENTWISE, RELAYABLE
+from onetui.passes.rules.helpers.layouts import ELEMENTWISE, PERMUTABLE
 from support import assert_matches_litert, built, model_of
 from support.rewriting import assert_declines, assert_keeps_values, assert_rewrites
 
@@ -129,7 +129,7 @@ def test_random_graphs_keep_their_values(passes):
     if passes == "convert_nchw_to_nhwc":  # it acts on four axes in one order only
         assert sunk
     else:
-        assert len(sunk - ELEMENTWISE) >= len(set(RELAYABLE) - ELEMENTWISE) // 2
+        assert len(sunk - ELEMENTWISE) >= len(set(PERMUTABLE) - ELEMENTWISE) // 2
 
 
 def test_a_channels_first_block_keeps_transposes_at_its_edges_only():

@@ -3,10 +3,10 @@
 import contextlib
 
 from onetui.samples import SAMPLES
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.tui.app import OneTui
 from onetui.tui.explorer.bars import KeyBar
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 
 
 class Driver:
@@ -15,8 +15,8 @@ class Driver:
         self.screen = pilot.app.screen
 
     @property
-    def bench(self):
-        return self.screen.bench
+    def state(self):
+        return self.screen.state
 
     async def press(self, *keys):
         """Presses keys, waits for the work that they start, and returns what is on the screen."""
@@ -48,7 +48,7 @@ class Driver:
 
 @contextlib.asynccontextmanager
 async def driving(settings=SAMPLES[0].settings, size=(80, 24)):
-    app = OneTui(settings and Workbench(Subject.open(settings)))
+    app = OneTui(settings and ExplorerState(LoadedModel.open(settings)))
     async with app.run_test(size=size) as pilot:
         await pilot.pause()
         driver = Driver(pilot)

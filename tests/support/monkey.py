@@ -15,7 +15,7 @@ from onetui.ir import Error
 from onetui.settings import Settings
 from onetui.tui.explorer.screen import Explorer
 from onetui.tui.keys import actions
-from onetui.tui.widgets.action_screen import WorkingScreen
+from onetui.tui.widgets.action_screen import ActionScreen
 from onetui.tui.widgets.dialogs import Question
 from onetui.tui.widgets.page import Page
 from support.driving import driving
@@ -42,11 +42,11 @@ async def monkey(settings, seed, rounds, patch, log=lambda *what: None):
     """Raises whatever a key raises, or whatever bug a job would show as a message."""
     rng, bugs = Random(seed), []
 
-    def noted(screen, error, report=WorkingScreen.report):
+    def noted(screen, error, report=ActionScreen.report):
         bugs.extend([] if isinstance(error, Error) else [error])
         report(screen, error)
 
-    patch.setattr(WorkingScreen, "report", noted)
+    patch.setattr(ActionScreen, "report", noted)
     patch.setenv("VISUAL", "true")
     async with driving(settings) as driver:
         app, pilot = driver.app, driver.pilot

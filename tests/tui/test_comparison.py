@@ -3,9 +3,9 @@ import threading
 import numpy as np
 
 from onetui.samples import SAMPLES, sample_file
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from support.driving import driving
 
 INT8 = next(sample for sample in SAMPLES if sample.other).settings
@@ -19,10 +19,10 @@ async def test_two_models_open_on_the_fault_and_enter_shows_it_in_the_ir():
         assert "it is a step towards edges/relu" in await driver.press("tab")
         assert "type: i8[1,8,8,16]" in await driver.press("tab")
         await driver.press("tab", "j", "enter")
-        assert driver.bench.cursor.value.name == "mix/relu"
+        assert driver.state.cursor.value.name == "mix/relu"
         await driver.press("g", "D")
         await driver.until("clips 25%")
-        assert driver.bench.cursor.value.name == "shrink/relu"
+        assert driver.state.cursor.value.name == "shrink/relu"
         await driver.until("op ≠ different")
 
 
@@ -37,9 +37,9 @@ async def test_d_asks_what_to_compare_with():
 
 
 def test_a_paired_tensor_comes_in_real_values_and_this_side_s_layout():
-    bench = Workbench(Subject.open(Settings(sample_file("shapes.onnx"), other=INT8.model)))
-    named = {value.name: value for value in bench.module.main.values.values()}
-    ours = bench.subject.model.run(bench.subject.inputs)["edges/relu"]
-    theirs = bench.paired_tensor(named["edges/relu"])(threading.Event())
+    state = ExplorerState(LoadedModel.open(Settings(sample_file("shapes.onnx"), other=INT8.model)))
+    named = {value.name: value for value in state.module.main.values.values()}
+    ours = state.loaded.model.run(state.loaded.inputs)["edges/relu"]
+    theirs = state.paired_tensor(named["edges/relu"])(threading.Event())
     np.testing.assert_allclose(theirs, ours, atol=0.03)
-    assert bench.paired_tensor(named["edges/conv"])(threading.Event()) is None
+    assert state.paired_tensor(named["edges/conv"])(threading.Event()) is None

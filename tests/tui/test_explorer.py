@@ -25,7 +25,7 @@ async def test_passes_and_rewrites_step_both_ways():
         text = await screen.press(".")
         assert "rewrite 1/" in text
         assert "= identical" in text
-        assert screen.bench.steps[0].rule.explanation in text
+        assert screen.state.steps[0].rule.explanation in text
         assert "- %" in text
         assert "pass 2/" in await screen.press("]", "]")
         assert await screen.press("[", "[") == loaded
@@ -35,19 +35,19 @@ async def test_passes_and_rewrites_step_both_ways():
 async def test_the_cursor_keeps_its_tensor_across_passes():
     async with driving() as screen:
         await screen.press("/", *"corners/relu", "enter")
-        value = screen.bench.cursor.value
+        value = screen.state.cursor.value
         assert value.name == "corners/relu"
-        await screen.press(*"]" * len(screen.bench.stages))
-        assert screen.bench.cursor.value.id == value.id
-        assert screen.bench.cursor.row.node.op == "conv_2d"
+        await screen.press(*"]" * len(screen.state.stages))
+        assert screen.state.cursor.value.id == value.id
+        assert screen.state.cursor.row.node.op == "conv_2d"
 
 
 async def test_ops_step_both_ways_and_stop_at_a_breakpoint():
     async with driving() as screen:
         await screen.press("s", "s", "S")
-        assert screen.bench.ops_run == 1
+        assert screen.state.ops_run == 1
         text = await screen.press("j", "j", "j", "b", "g", "c")
-        assert screen.bench.ops_run == 4
+        assert screen.state.ops_run == 4
         assert "●▶" in text
         assert "Ran to the end" in await screen.press("c")
 
@@ -56,7 +56,7 @@ async def test_the_tensor_pane_shows_results_and_weights():
     async with driving(size=WIDE) as screen:
         assert "▀" in screen.text()
         text = await screen.press("j", "j", "j", "right", "right")
-        weights = screen.bench.cursor.value
+        weights = screen.state.cursor.value
         assert weights.name == "edges/weights"
         assert f"min {weights.array.min():.4g}" in text
         assert "triangle  " in await screen.press("G")

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from onetui.learn.lesson import built_in, read_lesson
-from onetui.tui.learn.app import Course, keys_of
+from onetui.tui.learn.app import LessonApp, keys_of
 from support.commanding import assert_refused, onetui
 from support.driving import Driver
 
@@ -39,7 +39,7 @@ def own(tmp_path):
 
 @pytest.mark.parametrize("path", built_in(), ids=lambda path: path.stem)
 async def test_a_lesson_plays_to_its_end(path):
-    app = Course(lesson := read_lesson(path))
+    app = LessonApp(lesson := read_lesson(path))
     async with app.run_test(size=(80, 24)) as pilot:
         screen = Driver(pilot)
         for number, step in enumerate(lesson.steps):
@@ -52,7 +52,7 @@ async def test_a_lesson_plays_to_its_end(path):
 
 
 async def test_a_step_waits_for_what_happens_and_can_be_done_for_the_user(own):
-    app = Course(read_lesson(own))
+    app = LessonApp(read_lesson(own))
     async with app.run_test(size=(80, 24)) as pilot:
         screen = Driver(pilot)
         await screen.press("j", "k")
@@ -62,7 +62,7 @@ async def test_a_step_waits_for_what_happens_and_can_be_done_for_the_user(own):
         await reaches(app, 1)
         await screen.press("ctrl+n")
         await reaches(app, 2)
-        assert app.screen.bench.cursor.value.name == "image"
+        assert app.screen.state.cursor.value.name == "image"
         assert "Hunting a NaN" in await screen.press("ctrl+n", *"nan")
         assert "Hunting a NaN  1/" in await screen.press("enter")
 

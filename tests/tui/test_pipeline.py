@@ -31,13 +31,13 @@ async def test_one_rewrite_applies_at_the_cursor_and_the_command_reproduces_it()
     async with driving() as screen:
         await screen.press(".", "/", *"mix/bn/mul", "enter", "a")
         await screen.press(*"fold_scale", "enter")
-        bench = screen.bench
-        assert [step.rule.name for step in bench.steps][1:] == ["fold_scale_into_layer"]
+        state = screen.state
+        assert [step.rule.name for step in state.steps][1:] == ["fold_scale_into_layer"]
         await screen.press("Y")
         arguments = shlex.split(screen.app.clipboard)[1:]
-        assert onetui("dump", "-p", "O1", *arguments).out == bench.history.model.text()
+        assert onetui("dump", "-p", "O1", *arguments).out == state.history.model.text()
         await screen.press("u")
-        assert len(bench.steps) > 20
+        assert len(state.steps) > 20
 
 
 async def test_passes_are_found_counted_switched_and_reordered():
@@ -46,7 +46,7 @@ async def test_passes_are_found_counted_switched_and_reordered():
         assert "4 matches" in await screen.press("space")
         await screen.press(*["backspace"] * 8, *"redundant_transpose", "space")
         await screen.press(*["backspace"] * 19, *"pad_with_conv", "<", "enter")
-        names = [stage.pass_.name for stage in screen.bench.stages]
+        names = [stage.pass_.name for stage in screen.state.stages]
         assert sorted(names) == ["fuse_pad_with_conv", "remove_redundant_transpose"]
 
 
@@ -62,14 +62,14 @@ async def test_one_key_goes_to_the_wrong_rewrite():
     async with driving(wrong) as screen:
         text = await screen.press("!")
         assert "≠ different" in text
-        assert screen.bench.steps[screen.bench.span.start].rule.name == "clamp_before_shift"
+        assert screen.state.steps[screen.state.span.start].rule.name == "clamp_before_shift"
 
 
 async def test_any_step_saves_and_a_file_is_not_replaced_unasked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with driving() as screen:
         await screen.press(".", "ctrl+s", "enter")
-        assert load("shapes.step1.tflite").module.op_count == screen.bench.op_count
+        assert load("shapes.step1.tflite").module.op_count == screen.state.op_count
         assert "exists" in await screen.press("ctrl+s", "enter")
 
 
@@ -82,8 +82,8 @@ async def test_saving_shows_the_steps_that_fit_the_format(tmp_path, monkeypatch)
         replace(SAMPLES[0].settings, model=tmp_path / "norm.ir", inputs=(), labels=None)
     ) as screen:
         assert "Saved" in await screen.press("ctrl+s", *"a.tflite", "enter")
-        assert [step.pass_name for step in screen.bench.steps] == ["decompose_for_tflite"]
-        assert load("a.tflite").module.op_count == screen.bench.op_count > 1
+        assert [step.pass_name for step in screen.state.steps] == ["decompose_for_tflite"]
+        assert load("a.tflite").module.op_count == screen.state.op_count > 1
 
 
 async def test_passes_that_make_graphs_can_be_chosen_again_and_undone(tmp_path):

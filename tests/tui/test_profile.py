@@ -9,7 +9,7 @@ async def test_the_op_with_most_multiply_adds_is_found_and_shown_in_the_ir():
         text = await screen.press("s")
         assert "by macs" in text and "295k" in text.splitlines()[9]
         await screen.press("enter")
-        assert screen.bench.cursor.value.name == "corners/conv"
+        assert screen.state.cursor.value.name == "corners/conv"
 
 
 async def test_passes_show_how_they_moved_the_totals(tmp_path):

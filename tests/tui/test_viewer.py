@@ -93,8 +93,8 @@ async def test_every_view_draws_any_tensor(size):
 
     async with driving(INT8, size) as screen:
         for value in awkward():
-            viewed = Viewed(value, None, screen.bench.traces(), screen.bench.graph_id)
-            viewer = Viewer(screen.bench, viewed, viewed.tensor(threading.Event()))
+            viewed = Viewed(value, None, screen.state.traces(), screen.state.graph_id)
+            viewer = Viewer(screen.state, viewed, viewed.tensor(threading.Event()))
             await screen.app.push_screen(viewer)
             await screen.pilot.pause()
             for kind in VIEWS[:-1]:

@@ -10,7 +10,7 @@ from onetui import wording
 from onetui.formats import is_model
 from onetui.formats.files import typed_path
 from onetui.ir import Value
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.tui.keys import action
 from onetui.tui.widgets.dialogs import ask
 
@@ -21,16 +21,16 @@ if TYPE_CHECKING:
 
 @action("Running", "d", "Compare with another model")
 def show_comparison(screen: Explorer) -> None:
-    if screen.bench.subject.counterpart:
-        open_comparison(screen, screen.bench.cursor.value)
+    if screen.state.loaded.baseline:
+        open_comparison(screen, screen.state.cursor.value)
     else:
-        choose_counterpart(screen)
+        choose_baseline(screen)
 
 
 def open_comparison(screen: Explorer, start: Value | None = None) -> None:
-    from onetui.tui.compare.page import ComparisonScreen
+    from onetui.tui.compare.page import ComparePage
 
-    screen.app.push_screen(ComparisonScreen(screen.bench, start), functools.partial(_show, screen))
+    screen.app.push_screen(ComparePage(screen.state, start), functools.partial(_show, screen))
 
 
 @action("Running", "D", "Go to the first divergence")
@@ -40,28 +40,30 @@ def first_divergence(screen: Explorer) -> None:
         sentence = found.sentence(lambda name: wording.shortened(name, 24))
         screen.say(sentence.removeprefix("The first tensor to diverge is "), bad=bool(found.first))
 
-    if screen.bench.subject.counterpart:
-        screen.jobs.start("comparing", screen.bench.comparer, arrived)
+    if screen.state.loaded.baseline:
+        screen.jobs.start("comparing", screen.state.comparer, arrived)
     else:
-        choose_counterpart(screen)
+        choose_baseline(screen)
 
 
 @action("Running", "", "Choose what to compare with")
-def choose_counterpart(screen: Explorer) -> None:
-    def opened(subject: Subject) -> None:
-        # The counterpart has a say in the input, so everything is computed afresh.
-        subject = replace(subject, edited=screen.bench.subject.edited)
+def choose_baseline(screen: Explorer) -> None:
+    def opened(loaded: LoadedModel) -> None:
+        # The baseline has a say in the input, so everything is computed afresh.
+        loaded = replace(loaded, edited=screen.state.loaded.edited)
         screen.jobs.stop()
-        screen.bench.feed(subject)
+        screen.state.feed(loaded)
         screen.model_changed("")
         if screen.is_active:
             open_comparison(screen)
 
     def named(text: str) -> None:
-        path, bench = typed_path(text), screen.bench
+        path, state = typed_path(text), screen.state
         other, against = (path, None) if is_model(path) else (None, str(path))
-        settings = replace(bench.pipeline.settings, other=other, against=against)
-        screen.jobs.start("loading", lambda _: Subject.open(settings, bench.subject.model), opened)
+        settings = replace(state.pipeline.settings, other=other, against=against)
+        screen.jobs.start(
+            "loading", lambda _: LoadedModel.open(settings, state.loaded.model), opened
+        )
 
     example = "a model, litert, litert-reference, onnxruntime, or dumped tensors"
     ask(screen, "Compare with", named, example=example)
@@ -69,13 +71,13 @@ def choose_counterpart(screen: Explorer) -> None:
 
 def keep_compared(screen: Explorer) -> None:
     """The tensor pane shows each pair's error, which a new input outdates."""
-    bench, jobs = screen.bench, screen.jobs
-    if bench.subject.counterpart and not (bench.comparer.is_done or jobs.is_running("comparing")):
-        jobs.start("comparing", bench.comparer, lambda _: screen.changed())
+    state, jobs = screen.state, screen.jobs
+    if state.loaded.baseline and not (state.comparer.is_done or jobs.is_running("comparing")):
+        jobs.start("comparing", state.comparer, lambda _: screen.changed())
 
 
 def _show(screen: Explorer, value: Value | None) -> None:
     if value:
-        screen.bench.show_loaded(value)
+        screen.state.show_loaded(value)
         screen.show_pane(screen.ir)
     screen.changed()

@@ -16,7 +16,7 @@ from onetui.ir import Value
 from onetui.ir.text.literals import printable
 from onetui.tui.compare import rows
 from onetui.tui.compare.plot import Plot
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets.help import Sections
 from onetui.tui.widgets.lines import spread
@@ -28,11 +28,11 @@ _HINTS = (
 )  # fmt: skip
 _GROUP = "Comparison"
 
-COMPARISON_KEYS = _key = Keys()
+COMPARE_KEYS = _key = Keys()
 
 
-class ComparisonScreen(Page[Value | None]):
-    KEYS = COMPARISON_KEYS
+class ComparePage(Page[Value | None]):
+    KEYS = COMPARE_KEYS
     TERMS: ClassVar[Sections] = {
         "Columns": [
             ("max error", "largest, in real values"),
@@ -45,12 +45,12 @@ class ComparisonScreen(Page[Value | None]):
         ]
     }
 
-    def __init__(self, bench: Workbench, start: Value | None = None) -> None:
+    def __init__(self, state: ExplorerState, start: Value | None = None) -> None:
         super().__init__()
-        self.bench, self._chosen = bench, start
+        self.state, self._chosen = state, start
         self.key_bar.hints = _HINTS
         self._found: Comparison | None = None
-        self._lists: dict[str, list[rows.Row]] = {}
+        self._lists: dict[str, list[rows.Entry]] = {}
         self._list, self._index, self._top = "Pairs", 0, 0
         self._failure = Text()
         self._waiting: list[str] = []  # keys pressed before there was a result
@@ -60,10 +60,10 @@ class ComparisonScreen(Page[Value | None]):
         yield from (Part("heading", self._title), Part("body", self._body), self.key_bar)
 
     def on_mount(self) -> None:
-        if found := self.bench.comparer.result:
+        if found := self.state.comparer.result:
             self._arrived(found)
         else:
-            self.jobs.start("comparing", self.bench.comparer, self._arrived)
+            self.jobs.start("comparing", self.state.comparer, self._arrived)
 
     def _arrived(self, found: Comparison) -> None:
         self._found, self._lists = found, rows.lists(found)
@@ -78,12 +78,12 @@ class ComparisonScreen(Page[Value | None]):
     # Keys and the mouse
 
     @property
-    def _rows(self) -> list[rows.Row]:
+    def _rows(self) -> list[rows.Entry]:
         return self._lists.get(self._list, [])
 
     @property
-    def _row(self) -> rows.Row:
-        return self._rows[self._index] if self._rows else rows.Row("")
+    def _row(self) -> rows.Entry:
+        return self._rows[self._index] if self._rows else rows.Entry("")
 
     def press(self, key: str) -> bool:
         if self._found is None and key not in ("escape", "d", "q", "?"):
@@ -151,16 +151,16 @@ class ComparisonScreen(Page[Value | None]):
     # Drawing
 
     def _title(self, width: int, height: int) -> list[Text]:
-        styles, subject, found = styles_of(self.app), self.bench.subject, self._found
-        names = subject.settings.model.name, subject.counterpart.name if subject.counterpart else ""
+        styles, loaded, found = styles_of(self.app), self.state.loaded, self._found
+        names = loaded.settings.model.name, loaded.baseline.name if loaded.baseline else ""
         if found and not found.b.recorded:
             names = found.a.name, found.b.name
         a, b = ((wording.shortened(name, width // 3 - 3), styles.title) for name in names)
         fed = f"{len(found.inputs)} files" if found and len(found.inputs) > 1 else ""
         fed = wording.shortened(fed or (found.inputs[0] if found else "…"), width // 6)
         left = Text.assemble(("A ", styles.dim), a, ("  B ", styles.dim), b)
-        if subject.settings.arithmetic != "reference":
-            left.append(f"  {subject.settings.arithmetic} arithmetic", styles.attribute)
+        if loaded.settings.arithmetic != "reference":
+            left.append(f"  {loaded.settings.arithmetic} arithmetic", styles.attribute)
         return [spread(left, Text.assemble(("input: ", styles.dim), fed), width)]
 
     def _body(self, width: int, height: int) -> list[Text]:
@@ -213,12 +213,12 @@ class ComparisonScreen(Page[Value | None]):
         return lines + [Text()] * (height - len(lines))
 
 
-_key(_GROUP, "enter", "Show the tensor in the IR")(ComparisonScreen.show_in_ir)
-_key(_GROUP, "D", "First fault")(ComparisonScreen.first_fault)
+_key(_GROUP, "enter", "Show the tensor in the IR")(ComparePage.show_in_ir)
+_key(_GROUP, "D", "First fault")(ComparePage.first_fault)
 _key(_GROUP, "n", "Next fault")(lambda page: page.next_fault(+1))
 _key(_GROUP, "N", "Previous fault")(lambda page: page.next_fault(-1))
 _key(_GROUP, "tab", "Pairs, unpaired, changes")(lambda page: page.next_list(+1))
 _key(_GROUP, "shift+tab", "Previous list")(lambda page: page.next_list(-1))
 _key(_GROUP, "escape d", "Back to the IR")(lambda page: page.dismiss(None))
-_key.add_moves(_GROUP, ComparisonScreen.step)
+_key.add_moves(_GROUP, ComparePage.step)
 _key.add_common(_GROUP)

@@ -20,7 +20,7 @@ _WIDE = 110  # from which there is room for every column
 
 
 @dataclass(frozen=True)
-class Row:
+class Entry:
     label: str
     text: str = ""  # a row of the pairs has figures instead
     value: Value | None = None  # where Enter goes, in the first model
@@ -28,9 +28,9 @@ class Row:
     bad: bool = False
 
 
-def lists(found: Comparison) -> dict[str, list[Row]]:
+def lists(found: Comparison) -> dict[str, list[Entry]]:
     changes = [
-        Row(
+        Entry(
             f"{pair.a} {pair.a.name}",
             f"{c.kind}: {c.text}",
             pair.a,
@@ -40,9 +40,9 @@ def lists(found: Comparison) -> dict[str, list[Row]]:
         for pair in found.pairs
         for c in pair.changes
     ]
-    counts = [Row("op count", text) for text in phrases.op_changes(found)]
+    counts = [Entry("op count", text) for text in phrases.op_changes(found)]
     unpaired = [
-        Row(
+        Entry(
             f"{left.side} {left.value} {left.value.name}",
             left.why,
             left.value if left.side == "A" else None,
@@ -50,7 +50,7 @@ def lists(found: Comparison) -> dict[str, list[Row]]:
         )
         for left in found.unpaired
     ]
-    pairs = [Row(f"{p.a} {p.a.name}", "", p.a, p, p.is_fault) for p in found.pairs]
+    pairs = [Entry(f"{p.a} {p.a.name}", "", p.a, p, p.is_fault) for p in found.pairs]
     return {"Pairs": pairs, "Unpaired": unpaired, "Changes": changes + counts}
 
 
@@ -63,7 +63,7 @@ def _columns(cells: dict[str, str], width: int) -> str:
     )
 
 
-def heading(row: Row, width: int, styles: Styles) -> Text:
+def heading(row: Entry, width: int, styles: Styles) -> Text:
     if row.text or row.pair is None:
         return Text("  tensor", styles.dim)
     names = _columns({name: name for name in phrases.figures(row.pair)}, width)
@@ -71,7 +71,7 @@ def heading(row: Row, width: int, styles: Styles) -> Text:
     return spread(Text("  tensor", styles.dim), Text(ops + names, styles.dim), width)
 
 
-def line(row: Row, width: int, styles: Styles) -> Text:
+def line(row: Entry, width: int, styles: Styles) -> Text:
     style = styles.bad if row.bad else styles.text
     if row.text or row.pair is None:
         room = min(width // 4, 44)
@@ -91,7 +91,7 @@ def line(row: Row, width: int, styles: Styles) -> Text:
     return spread(Text.assemble(sign, (f"{pair.a} ", styles.value), (name, style)), right, width)
 
 
-def detail(row: Row, found: Comparison, width: int, styles: Styles) -> list[Text]:
+def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Text]:
     """About the row under the cursor."""
     if row.text or (pair := row.pair) is None:
         return [Text(printable(row.text))]

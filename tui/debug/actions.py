@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from onetui.formats.inputs import Feed
+from onetui.formats.inputs import ModelInput
 from onetui.ir import Error, Node, Value
 from onetui.ir.text import brief
 from onetui.tui.debug.debugger import ZEROS, Arrival
@@ -19,19 +19,19 @@ if TYPE_CHECKING:
 
 
 def _move(screen: Explorer, moving: Callable[[], Job[Arrival]], keep_cursor: bool = False) -> None:
-    bench = screen.bench
+    state = screen.state
     if screen.jobs.is_running("running"):  # each move starts from where the one before ends
         screen.jobs.then("running", lambda: _move(screen, moving, keep_cursor))
         return
-    start = bench.traces().whole, bench.graph_id
+    start = state.traces().whole, state.graph_id
 
     def arrived(arrival: Arrival) -> None:
-        if start == (bench.traces().whole, bench.graph_id):
-            key, value = bench.cursor.row.key, bench.cursor.value
+        if start == (state.traces().whole, state.graph_id):
+            key, value = state.cursor.row.key, state.cursor.value
             screen.debugger.arrive(arrival)
             if keep_cursor:
-                bench.relist(key)
-                bench.cursor.go_to(key, value)
+                state.relist(key)
+                state.cursor.go_to(key, value)
             screen.changed()
             if arrival.message:
                 screen.say(arrival.message)
@@ -41,8 +41,8 @@ def _move(screen: Explorer, moving: Callable[[], Job[Arrival]], keep_cursor: boo
 
 def _step(screen: Explorer, ops: int, moving: Callable[[], Job[Arrival]]) -> None:
     """Within a graph, a step needs nothing computed."""
-    bench = screen.bench
-    if not screen.jobs.is_running("running") and bench.run_until(bench.ops_run + ops):
+    state = screen.state
+    if not screen.jobs.is_running("running") and state.run_until(state.ops_run + ops):
         screen.changed()
     else:
         _move(screen, moving)
@@ -65,7 +65,7 @@ def continue_(screen: Explorer) -> None:
 
 @action("Running", "b", "Break at this op, or not")
 def toggle_breakpoint(screen: Explorer) -> None:
-    node = screen.bench.cursor.row.node
+    node = screen.state.cursor.row.node
     if not node or not node.outputs:
         raise Error("A breakpoint goes on an op; move the cursor to one. B takes a condition.")
     screen.debugger.toggle(f"%{node.output.id}")
@@ -106,10 +106,10 @@ def previous_iteration(screen: Explorer) -> None:
 
 @action("Running", "m", "Overwrite this tensor")
 def overwrite(screen: Explorer) -> None:
-    bench, value = screen.bench, screen.debugger.value_at_cursor()
+    state, value = screen.state, screen.debugger.value_at_cursor()
 
-    def take(feed: Feed) -> None:
-        bench.overwrite([*bench.overwrites.values(), feed])
+    def take(feed: ModelInput) -> None:
+        state.overwrite([*state.overwrites.values(), feed])
         screen.changed()
         screen.say(f"{value} is now {feed}, and what reads it follows. c continues; M restores it.")
 
@@ -121,16 +121,16 @@ def overwrite(screen: Explorer) -> None:
 
 @action("Running", "M", "Restore overwritten tensors")
 def restore(screen: Explorer) -> None:
-    bench = screen.bench
-    if not bench.overwrites:
+    state = screen.state
+    if not state.overwrites:
         raise Error("No tensor is overwritten. m overwrites the one under the cursor.")
 
     def drop(ids: list[int]) -> None:
-        bench.overwrite([feed for id, feed in bench.overwrites.items() if id not in ids])
+        state.overwrite([feed for id, feed in state.overwrites.items() if id not in ids])
         screen.changed()
 
-    each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in bench.overwrites.items()]
-    everything = [("All of them", list(bench.overwrites))] * (len(each) > 1)
+    each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in state.overwrites.items()]
+    everything = [("All of them", list(state.overwrites))] * (len(each) > 1)
     choose(screen, "Restore", everything + each, drop)
 
 
@@ -149,8 +149,8 @@ def to_producer(screen: Explorer) -> None:
 
 
 @action("Moving", "R", "To what reads this")
-def to_reader(screen: Explorer) -> None:
-    _jump(screen, "Readers", "output", screen.debugger.readers())
+def to_consumer(screen: Explorer) -> None:
+    _jump(screen, "Readers", "output", screen.debugger.consumers())
 
 
 @action("Moving", "backspace", "Back from P or R")

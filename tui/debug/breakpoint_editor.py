@@ -26,7 +26,7 @@ class BreakpointEditor(Dialog[str]):
 
     def __init__(self, debugger: Debugger) -> None:
         super().__init__("Break on")
-        self._debugger, self._points = debugger, debugger.bench.breakpoints
+        self._debugger, self._points = debugger, debugger.state.breakpoints
         self._problem, self._list = Static(), OptionList(compact=True)
         self._list.can_focus = False
 

@@ -13,13 +13,13 @@ from onetui.debug import stepping
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Place
 from onetui.formats.files import naming_errors, typed_path
-from onetui.formats.inputs import Feed, read_feed
+from onetui.formats.inputs import ModelInput, read_input
 from onetui.ir import Array, DType, Error, Node, Value
 from onetui.passes.engine.working import Key
 from onetui.runtime.inputs import checked_input
 from onetui.runtime.tracing.calls import is_loop
 from onetui.runtime.tracing.trace import CallPath
-from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.explorer.state import ExplorerState, Job
 
 T = TypeVar("T")
 
@@ -40,24 +40,24 @@ class _Spot(NamedTuple):
 
 
 class Debugger:
-    def __init__(self, bench: Workbench) -> None:
-        self.bench = bench
+    def __init__(self, state: ExplorerState) -> None:
+        self.state = state
         self._trail: list[_Spot] = []
 
     # Stepping
 
     def _from_here(self, move: Callable[[Place], T]) -> Job[T]:
-        traces, graph, count = self.bench.traces(), self.bench.graph_id, self.bench.ops_run
+        traces, graph, count = self.state.traces(), self.state.graph_id, self.state.ops_run
         return lambda stop: move(Place(traces.of(graph, stop), count))
 
     def arrive(self, arrival: Arrival) -> None:
-        bench, (trace, count) = self.bench, arrival.place
-        if trace.graph.id != bench.graph_id:
-            bench.enter(trace.graph.id)
-        bench.path = trace.path if trace.caller else ()
-        bench.run_until(count)
+        state, (trace, count) = self.state, arrival.place
+        if trace.graph.id != state.graph_id:
+            state.enter(trace.graph.id)
+        state.path = trace.path if trace.caller else ()
+        state.run_until(count)
         if arrival.value:
-            bench.cursor.go_to(bench.cursor.row.key, arrival.value)
+            state.cursor.go_to(state.cursor.row.key, arrival.value)
 
     def stepping_on(self) -> Job[Arrival]:
         def move(place: Place) -> Arrival:
@@ -72,8 +72,8 @@ class Debugger:
 
     def stepping_in(self) -> Job[Arrival]:
         """Into the op under the cursor, or else the next one that has graphs."""
-        graph = self.bench.graph
-        later = range(graph.index(self.bench.cursor.row.key), len(graph.nodes))
+        graph = self.state.graph
+        later = range(graph.index(self.state.cursor.row.key), len(graph.nodes))
         index = next((index for index in later if graph.nodes[index].graphs), None)
         if index is None:
             raise Error("There is no loop or branch from the cursor on.")
@@ -106,7 +106,7 @@ class Debugger:
 
     def continuing(self) -> Job[Arrival]:
         """To a breakpoint, an op that fails, or the end. From the end it starts again."""
-        breakpoints = list(self.bench.breakpoints)
+        breakpoints = list(self.state.breakpoints)
 
         def move(place: Place) -> Arrival:
             root = place.trace
@@ -123,27 +123,27 @@ class Debugger:
 
     def break_on(self, text: str) -> None:
         point = Breakpoint.parse(text)
-        point.check(self.bench.module)
-        if point not in self.bench.breakpoints:
-            self.bench.breakpoints.append(point)
+        point.check(self.state.module)
+        if point not in self.state.breakpoints:
+            self.state.breakpoints.append(point)
 
     def toggle(self, text: str) -> None:
-        if (point := Breakpoint.parse(text)) in self.bench.breakpoints:
-            self.bench.breakpoints.remove(point)
+        if (point := Breakpoint.parse(text)) in self.state.breakpoints:
+            self.state.breakpoints.remove(point)
         else:
-            self.bench.breakpoints.append(point)
+            self.state.breakpoints.append(point)
 
     # Jumps. Each end is a value with an op, or without one for the graph's input or output.
 
     def value_at_cursor(self) -> Value:
-        cursor = self.bench.cursor
+        cursor = self.state.cursor
         if cursor.value is None or cursor.row.mark == "-":
             raise Error("Move the cursor to a tensor that is in the model at this step.")
         return cursor.value
 
     def producers(self) -> list[tuple[Value, Node | None]]:
         """Of the tensor under the cursor; on an op's own result, of each of its operands."""
-        value, graph, row = self.value_at_cursor(), self.bench.graph, self.bench.cursor.row
+        value, graph, row = self.value_at_cursor(), self.state.graph, self.state.cursor.row
         values = row.node.operands if row.node and value in row.node.outputs else (value,)
         inputs = {v.id for v in graph.inputs if row.kind != "input"}
         ends = {v.id: (v, graph.producer(v)) for v in values if graph.producer(v) or v.id in inputs}
@@ -151,49 +151,49 @@ class Debugger:
             raise Error(f"No op in this graph comes before {value}.")
         return list(ends.values())
 
-    def readers(self) -> list[tuple[Value, Node | None]]:
-        value, graph = self.value_at_cursor(), self.bench.graph
-        if not graph.is_read(value):
+    def consumers(self) -> list[tuple[Value, Node | None]]:
+        value, graph = self.value_at_cursor(), self.state.graph
+        if not graph.is_consumed(value):
             raise Error(f"Nothing reads {value}.")
-        nodes = sorted(graph.readers(value), key=graph.key_of.__getitem__)
+        nodes = sorted(graph.consumers(value), key=graph.key_of.__getitem__)
         return [(value, node) for node in (*nodes, *[None] * graph.is_output(value))]
 
     def jump(self, value: Value, to: Node | None, kind: str) -> None:
         """To a value on an op's row, or without an op on its row of that `kind`: input, output."""
-        bench, cursor = self.bench, self.bench.cursor
-        self._trail.append(_Spot(bench.graph_id, bench.path, cursor.row.key, cursor.value))
+        state, cursor = self.state, self.state.cursor
+        self._trail.append(_Spot(state.graph_id, state.path, cursor.row.key, cursor.value))
         ends = (r for r in cursor.listing.interface if (r.kind, r.values[0].id) == (kind, value.id))
-        key = bench.graph.key_of[to] if to else next(ends).key
-        bench.relist(key)
-        bench.cursor.go_to(key, value if kind == "input" else None)  # so that R goes on from there
+        key = state.graph.key_of[to] if to else next(ends).key
+        state.relist(key)
+        state.cursor.go_to(key, value if kind == "input" else None)  # so that R goes on from there
 
     def jump_back(self) -> None:
-        bench = self.bench
-        self._trail = [spot for spot in self._trail if spot.graph in bench.module.graphs]
+        state = self.state
+        self._trail = [spot for spot in self._trail if spot.graph in state.module.graphs]
         if not self._trail:
             raise Error("There is no jump to go back from. P and R jump along the graph.")
         graph, path, key, value = self._trail.pop()
-        if graph != bench.graph_id:
-            bench.enter(graph, key, path)
-        bench.relist(key)
-        bench.cursor.go_to(key, value)
+        if graph != state.graph_id:
+            state.enter(graph, key, path)
+        state.relist(key)
+        state.cursor.go_to(key, value)
 
     # Overwrites
 
-    def overwriting(self, value: Value, source: str) -> Job[Feed]:
+    def overwriting(self, value: Value, source: str) -> Job[ModelInput]:
         """Reads what is to stand in for a tensor of the graph on show: `ZEROS`, or a file."""
-        traces, graph = self.bench.traces(), self.bench.graph_id
-        module, pixels = traces.module, self.bench.settings.pixels
+        traces, graph = self.state.traces(), self.state.graph_id
+        module, pixels = traces.module, self.state.settings.pixels
 
-        def job(stop: threading.Event) -> Feed:
+        def job(stop: threading.Event) -> ModelInput:
             try:  # the shapes that a file declares are often stale, or dynamic
                 type = value.type.with_shape(traces.of(graph, stop).tensor(value).shape)
             except Error:
                 type = value.type
             if source == ZEROS:
-                return Feed(value, _zeros(value.with_type(type)), ZEROS)
+                return ModelInput(value, _zeros(value.with_type(type)), ZEROS)
             with naming_errors(path := typed_path(source)):
-                feed = read_feed(module, value.with_type(type), path, pixels)
+                feed = read_input(module, value.with_type(type), path, pixels)
                 array = checked_input(feed.value, feed.array, "tensor")
                 return replace(feed, value=value, array=array)
 
@@ -209,11 +209,11 @@ def _zeros(value: Value) -> Array:
     return np.full(type.dims, zero).astype(type.dtype.numpy)
 
 
-def whereabouts(bench: Workbench) -> str:
+def whereabouts(state: ExplorerState) -> str:
     """Which run of a called graph is shown; nothing for a root."""
-    if bench.graph_id == bench.subject.model.module.main.id:
+    if state.graph_id == state.loaded.model.module.main.id:
         return ""
-    if (site := bench.call_site()) is None:
+    if (site := state.call_site()) is None:
         return ""
-    iteration = bench.path[-1].iteration if bench.path else 0
-    return f"in {site[1]} {stepping.run_name(site[1], bench.graph.snapshot(), iteration)}"
+    iteration = state.path[-1].iteration if state.path else 0
+    return f"in {site[1]} {stepping.run_name(site[1], state.graph.snapshot(), iteration)}"

@@ -11,7 +11,7 @@ from onetui.ir.text.literals import printable
 from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.tui.debug.debugger import whereabouts
 from onetui.tui.explorer.inspection import Outputs
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets.lines import Lines, flowed, spread
 
@@ -28,38 +28,38 @@ class TitleBar(Lines):
 
     outputs: Outputs | None = None
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
 
     def draw(self, width: int, height: int) -> list[Text]:
-        bench, styles = self.bench, styles_of(self.app)
-        roomy, subject = width >= 120, bench.subject
-        sources = subject.sources or "none"
+        state, styles = self.state, styles_of(self.app)
+        roomy, loaded = width >= 120, state.loaded
+        sources = loaded.sources or "none"
         fed = Text.assemble(
             ("input: ", styles.dim), wording.shortened(sources, 30 if roomy else 14)
         )
-        loaded = subject.model.module.op_count
+        count = loaded.model.module.op_count
         ops = Text(
-            f"{loaded} → {bench.op_count} ops" if bench.span else wording.counted(loaded, "op")
+            f"{count} → {state.op_count} ops" if state.span else wording.counted(count, "op")
         )
         name = Text(
-            wording.shortened(subject.settings.model.name, 36 if roomy else 22), styles.title
+            wording.shortened(loaded.settings.model.name, 36 if roomy else 22), styles.title
         )
-        name.append(" edited" * subject.edited, styles.warning)
-        place = Text(f"pass {bench.stage_number}/{len(bench.stages)}" if bench.stages else "")
-        if len(bench.span) == 1:
-            stage = bench.stages[bench.stage_number - 1]
-            place.append(f"  rewrite {bench.span.stop - stage.start}/{stage.end - stage.start}")
+        name.append(" edited" * loaded.edited, styles.warning)
+        place = Text(f"pass {state.stage_number}/{len(state.stages)}" if state.stages else "")
+        if len(state.span) == 1:
+            stage = state.stages[state.stage_number - 1]
+            place.append(f"  rewrite {state.span.stop - stage.start}/{stage.end - stage.start}")
         verdict = Text()
-        if self.outputs and bench.span:
+        if self.outputs and state.span:
             outcome = self.outputs.verdict.outcome
             verdict = Text(_OUTPUTS[outcome], styles.verdict(outcome))
-        if self.outputs and self.outputs.guesses and (roomy or not bench.span):
-            label = wording.shortened(self.outputs.guesses[0].label, 24 if roomy else 14)
+        if self.outputs and self.outputs.predictions and (roomy or not state.span):
+            label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
             fed += Text.assemble((" → ", styles.dim), (label, styles.good))
-        inside = Text(printable(whereabouts(bench)), styles.warning)
-        altered = Text(f"{len(bench.overwrites)} overwritten" * bool(bench.overwrites), styles.bad)
+        inside = Text(printable(whereabouts(state)), styles.warning)
+        altered = Text(f"{len(state.overwrites)} overwritten" * bool(state.overwrites), styles.bad)
         parts = [name, place, ops, verdict, inside, altered]
         for spare in (name, ops, None):  # what a narrow screen can best do without
             left = Text("   " if roomy else "  ").join(part for part in parts if part)
@@ -76,9 +76,9 @@ class NoteBar(Lines):
     cannot_run = ""  # why the model as loaded gives no outputs
     _rows = 2
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
 
     def redraw(self) -> None:
         """A long message borrows rows, since what to do about it comes last."""
@@ -94,10 +94,10 @@ class NoteBar(Lines):
         styles = styles_of(self.app)
         if self.message:
             return list(self.message.wrap(self.app.console, width))
-        first, second = self._steps(styles) if self.bench.span else self._loaded(styles)
+        first, second = self._steps(styles) if self.state.span else self._loaded(styles)
         wrapped = list(first.wrap(self.app.console, width))
         if (
-            self.bench.span
+            self.state.span
             and len(wrapped) == 2
             and height == 2
             and wrapped[1].cell_len < width // 2
@@ -106,33 +106,33 @@ class NoteBar(Lines):
         return [first, second]
 
     def _loaded(self, styles: Styles) -> tuple[Text, Text]:
-        bench = self.bench
+        state = self.state
         if self.cannot_run:
-            advice = printable(bench.subject.advice) or "c runs it up to the op that fails."
+            advice = printable(state.loaded.advice) or "c runs it up to the op that fails."
             return Text(f"It does not run: {printable(self.cannot_run)}", styles.bad), Text(advice)
-        fed = printable(bench.subject.fed_with)
+        fed = printable(state.loaded.inputs_description)
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
-        if other := bench.subject.counterpart:
+        if other := state.loaded.baseline:
             hint = Text.assemble(
                 ("d", styles.key), f" compares it with {wording.shortened(other.name, 26)}; ",
                 ("D", styles.key), " goes to the first divergence",
             )  # fmt: skip
-        elif bench.stages:
-            count = wording.counted(len(bench.stages), "pass")
+        elif state.stages:
+            count = wording.counted(len(state.stages), "pass")
             hint += Text.assemble("; ", ("]", styles.key), f" steps through {count}")
-        elif bench.history:
+        elif state.history:
             hint.append("; no pass changes it")
-        module = bench.subject.model.module
+        module = state.loaded.model.module
         if others := [s.key for s in module.signatures if s.graph != module.main.id]:
             fed += f". Other entry points, by --signature: {printable(', '.join(others))}"
         return hint + Text("."), Text(f"Fed {fed}", styles.dim)
 
     def _steps(self, styles: Styles) -> tuple[Text, Text]:
-        bench = self.bench
-        span, pass_ = bench.span, bench.stages[bench.stage_number - 1].pass_
-        rules = {bench.steps[index].rule for index in span}
+        state = self.state
+        span, pass_ = state.span, state.stages[state.stage_number - 1].pass_
+        rules = {state.steps[index].rule for index in span}
         rule = rules.pop() if len(rules) == 1 else None
-        known = bench.history.verdicts.known[span.start : span.stop] if bench.history else []
+        known = state.history.verdicts.known[span.start : span.stop] if state.history else []
         line = Text()
         if len(known) < len(span):
             line.append("checking…", styles.dim)

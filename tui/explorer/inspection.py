@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
-from onetui.passes.engine.history import History
+from onetui.passes.engine.history import RewriteHistory
 from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.loaded import Guess
+from onetui.session.loaded import Prediction
 from onetui.tensors.statistics import Summary, summarize
-from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.explorer.state import ExplorerState, Job
 from onetui.tui.tensors.viewed import Viewed
 
 if TYPE_CHECKING:
@@ -28,20 +28,20 @@ class Inspected:
     value: Value
     array: Array | None = None
     summary: Summary | None = None
-    guesses: Sequence[Guess] = ()
+    predictions: Sequence[Prediction] = ()
     error: str = ""
     caveat: str = ""  # such as that onetui did not compute it
-    pair: Pair | None = None  # how it compares with the counterpart's
+    pair: Pair | None = None  # how it compares with the baseline's
 
 
-def tensor_at_cursor(bench: Workbench) -> Job[Inspected]:
-    viewed, subject = Viewed.at_cursor(bench), bench.subject
+def tensor_at_cursor(state: ExplorerState) -> Job[Inspected]:
+    viewed, loaded = Viewed.at_cursor(state), state.loaded
     value, traces, after = viewed.value, viewed.traces, viewed.after
-    producer = bench.graph.producer(value)
-    pair = bench.pairs.get(value.id)
+    producer = state.graph.producer(value)
+    pair = state.pairs.get(value.id)
     caveat = problem(producer) if producer else ""
-    if value.id in bench.overwrites:
-        caveat = f"overwritten: {bench.overwrites[value.id]}"
+    if value.id in state.overwrites:
+        caveat = f"overwritten: {state.overwrites[value.id]}"
     elif value.variable:
         caveat = f"variable, after {f'op {after}' if after else 'the run'}"
 
@@ -52,9 +52,9 @@ def tensor_at_cursor(bench: Workbench) -> Job[Inspected]:
         except (Error, ValueError) as error:
             return Inspected(value, error=str(error))
         is_output = any(value.id == output.id for output in traces.module.main.outputs)
-        guesses = subject.guesses(value, array) if is_output else ()
+        predictions = loaded.predictions(value, array) if is_output else ()
         note = caveat or viewed.caveat
-        return Inspected(value, array, summary, guesses, caveat=note, pair=pair)
+        return Inspected(value, array, summary, predictions, caveat=note, pair=pair)
 
     return job
 
@@ -67,11 +67,11 @@ class OpNote:
     summary: Summary | None = None  # of its result, once stepping has reached it
 
 
-def op_notes(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, OpNote]]:
-    traces, graph, last = bench.traces(), bench.graph_id, bench.last_run or ()
-    keys = bench.graph.key_of
+def op_notes(state: ExplorerState, nodes: Iterable[Node]) -> Job[dict[Node, OpNote]]:
+    traces, graph, last = state.traces(), state.graph_id, state.last_run or ()
+    keys = state.graph.key_of
     has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
-    faults = {id: pair.verdict.detail for id, pair in bench.pairs.items() if pair.is_fault}
+    faults = {id: pair.verdict.detail for id, pair in state.pairs.items() if pair.is_fault}
 
     def op_note(node: Node, stop: threading.Event) -> OpNote:
         for value in (value for value in node.outputs if value.id in faults):
@@ -90,23 +90,23 @@ def op_notes(bench: Workbench, nodes: Iterable[Node]) -> Job[dict[Node, OpNote]]
 @dataclass(frozen=True)
 class Outputs:
     verdict: Verdict  # against those of the model as loaded
-    guesses: Sequence[Guess] = ()
+    predictions: Sequence[Prediction] = ()
 
     @property
     def failure(self) -> str:
         return self.verdict.detail if self.verdict.outcome is Outcome.UNCHECKED else ""
 
 
-def outputs(bench: Workbench) -> Job[Outputs]:
-    loaded, shown, subject = bench.traces(0).whole, bench.traces().whole, bench.subject
+def outputs(state: ExplorerState) -> Job[Outputs]:
+    original, shown, loaded = state.traces(0).whole, state.traces().whole, state.loaded
 
     def job(stop: threading.Event) -> Outputs:
         # A pass may remove an overwritten tensor, and is not to blame for what that changes.
-        verdict = compared_outputs(loaded.unaltered, shown.unaltered, stop)
-        if verdict.outcome is Outcome.UNCHECKED or not subject.classes:
+        verdict = compared_outputs(original.unaltered, shown.unaltered, stop)
+        if verdict.outcome is Outcome.UNCHECKED or not loaded.classes:
             return Outputs(verdict)
         return Outputs(
-            verdict, subject.guesses(shown.module.main.outputs[0], shown.outputs(stop)[0])
+            verdict, loaded.predictions(shown.module.main.outputs[0], shown.outputs(stop)[0])
         )
 
     return job
@@ -123,7 +123,7 @@ def compared_outputs(old: ModuleTrace, new: ModuleTrace, stop: threading.Event) 
     return worst([judge(a, b, value.type) for a, b, value in pairs])
 
 
-def verdicts(history: History) -> Job[None]:
+def verdicts(history: RewriteHistory) -> Job[None]:
     """Fills `history.verdicts.known`."""
 
     def job(stop: threading.Event) -> None:

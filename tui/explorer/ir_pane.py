@@ -18,7 +18,7 @@ from onetui.ir.text import brief
 from onetui.tui.explorer.inspection import OpNote
 from onetui.tui.explorer.lanes import Cell, has_branches, lanes
 from onetui.tui.explorer.rows import Row
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.lines import spread, to_strip
 
@@ -36,16 +36,16 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     class Scrolled(Message):
         pass
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
         self.op_notes: dict[Node, OpNote] = {}
-        self.shows_lanes = has_branches(bench.subject.model.module)
+        self.shows_lanes = has_branches(state.loaded.model.module)
         self._lanes: list[list[Cell]] = []
 
     @property
     def visible_rows(self) -> list[Row]:
-        listing, top = self.bench.cursor.listing, int(self.scroll_y)
+        listing, top = self.state.cursor.listing, int(self.scroll_y)
         return [listing[i] for i in range(top, min(top + self.size.height, len(listing)))]
 
     @property
@@ -54,7 +54,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def redraw(self, show_changes: bool = False) -> None:
         """Keeps the cursor in view, and with `show_changes` as much of the diff as fits with it."""
-        cursor = self.bench.cursor
+        cursor = self.state.cursor
         self.virtual_size = Size(0, len(cursor.listing))
         height, top = self.size.height, int(self.scroll_y)
         if show_changes and (changes := cursor.listing.changes):
@@ -66,7 +66,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def on_resize(self) -> None:
-        self.bench.height = self.size.height
+        self.state.height = self.size.height
         self.redraw()
         self.post_message(self.Scrolled())
 
@@ -80,32 +80,32 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             self.post_message(self.Clicked(offset.y + int(self.scroll_y), column, event.chain > 1))
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        bench, count = self.bench, 3 if self.size.width < 100 else 5
+        state, count = self.state, 3 if self.size.width < 100 else 5
         shown = self.visible_rows if self.shows_lanes and self.size.width >= _ROOM_FOR_LANES else []
-        self._lanes = lanes(bench.graph, shown, count, bench.cursor.value)
+        self._lanes = lanes(state.graph, shown, count, state.cursor.value)
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         index, width = y + int(self.scroll_y), self.scrollable_content_region.width
-        if index >= len(self.bench.cursor.listing):
+        if index >= len(self.state.cursor.listing):
             return to_strip(Text(), self, width)
         return to_strip(self._line(index, width), self, width)
 
     def _line(self, index: int, width: int) -> Text:
-        bench, styles = self.bench, styles_of(self.app)
-        row, here = bench.cursor.listing[index], index == bench.cursor.index
+        state, styles = self.state, styles_of(self.app)
+        row, here = state.cursor.listing[index], index == state.cursor.index
         live = row.node is not None and row.mark != "-"
-        stops = live and row.node and any(point.marks(row.node) for point in bench.breakpoints)
+        stops = live and row.node and any(point.marks(row.node) for point in state.breakpoints)
         line = Text.assemble(
             ("●" if stops else " ", styles.bad),
-            ("▶" if live and row.key == bench.last_run else " ", styles.warning),
+            ("▶" if live and row.key == state.last_run else " ", styles.warning),
         )
         if (y := index - int(self.scroll_y)) < len(self._lanes):
-            followed = bench.cursor.value and bench.cursor.value.id
+            followed = state.cursor.value and state.cursor.value.id
             for sign, value in self._lanes[y]:
                 line.append(sign, styles.key if value == followed else styles.dim)
-        column, width = bench.cursor.column if here else None, width - line.cell_len - 1
-        if bench.paired and bench.span and row.node:
+        column, width = state.cursor.column if here else None, width - line.cell_len - 1
+        if state.paired and state.span and row.node:
             half = (width - 3) // 2
             old = row.was or (row.node if row.mark != "+" else None)
             left = row._replace(node=old, was=None, mark=" " if row.mark == " " else "-")
@@ -146,7 +146,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         """Says so on the row that gives the value, or for a weight on those that read it."""
         read = row.node.operands if row.node else ()
         own = (value for value in row.values if value.constant or value not in read)
-        found = [str(value) for value in own if value.id in self.bench.overwrites]
+        found = [str(value) for value in own if value.id in self.state.overwrites]
         return f" {' '.join(found)} overwritten " if found else ""
 
     def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
@@ -159,7 +159,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
         text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
         room -= text.cell_len + 4
-        has_run = self.bench.last_run is not None and row.key <= self.bench.last_run
+        has_run = self.state.last_run is not None and row.key <= self.state.last_run
         summary = op_note.summary if op_note and has_run else None
         note = Text()
         if summary and (summary.nans or summary.infinities):
@@ -167,7 +167,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         elif summary and summary.size:
             ends = (summary.low, summary.high)[: summary.size]
             note = Text(" … ".join(f"{end:.3g}" for end in ends), styles.good)
-            note = note if note.cell_len <= room + 1 or row.key == self.bench.last_run else Text()
+            note = note if note.cell_len <= room + 1 or row.key == self.state.last_run else Text()
         elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
             note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
         return Text.assemble(note, "  " if note else "", text)

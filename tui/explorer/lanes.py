@@ -98,7 +98,7 @@ def _paths(graph: WorkingGraph, rows: Sequence[Row]) -> list[_Path]:
         if all(v.constant for v in producer.operands) if producer else id not in inputs:
             continue
         start = row_of(graph.key_of[producer]) if producer else ends.get(("input", id), -1)
-        reads = {row_of(graph.key_of[reader]) for reader in graph.readers(value)}
+        reads = {row_of(graph.key_of[reader]) for reader in graph.consumers(value)}
         reads |= {ends.get(("output", id), len(rows))} if graph.is_output(value) else set()
         if later := sorted(y for y in reads if y > start):
             between = (row for row in rows[start + 1 : later[-1]] if row.mark != "-")

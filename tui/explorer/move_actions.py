@@ -17,10 +17,10 @@ if TYPE_CHECKING:
 
 def _move(screen: Explorer, rows: int) -> None:
     if screen.passes.has_focus:
-        number = screen.bench.stage_number + rows
-        screen.show_stage(max(0, min(number, len(screen.bench.stages))))
+        number = screen.state.stage_number + rows
+        screen.show_stage(max(0, min(number, len(screen.state.stages))))
     else:
-        screen.bench.cursor.move(screen.bench.cursor.index + rows)
+        screen.state.cursor.move(screen.state.cursor.index + rows)
         screen.changed()
 
 
@@ -55,7 +55,7 @@ def bottom(screen: Explorer) -> None:
 
 
 def _move_across(screen: Explorer, columns: int) -> None:
-    cursor = screen.bench.cursor
+    cursor = screen.state.cursor
     if screen.tensor.has_focus:
         screen.turn_plane(columns)
     else:
@@ -76,7 +76,7 @@ def left(screen: Explorer) -> None:
 def _find(screen: Explorer, direction: int) -> None:
     if not screen.query_text:
         search(screen)
-    elif screen.bench.search(screen.query_text, direction):
+    elif screen.state.search(screen.query_text, direction):
         screen.changed()
     else:
         screen.say(f"No op in this graph matches {screen.query_text}")
@@ -103,7 +103,7 @@ def previous_match(screen: Explorer) -> None:
 
 def _choose_graph(screen: Explorer, choices: list[tuple[str, Graph]]) -> None:
     def enter(graph: Graph) -> None:
-        screen.bench.enter(graph.id)
+        screen.state.enter(graph.id)
         screen.changed()
 
     labelled = [
@@ -114,12 +114,12 @@ def _choose_graph(screen: Explorer, choices: list[tuple[str, Graph]]) -> None:
 
 @action("Moving", "enter", "Open fold, graph or tensor")
 def drill_in(screen: Explorer) -> None:
-    cursor = screen.bench.cursor
+    cursor = screen.state.cursor
     node = cursor.row.node
     if screen.passes.has_focus:
         screen.show_pane(screen.ir)
     elif cursor.row.kind == "fold":
-        screen.bench.unfold()
+        screen.state.unfold()
         screen.changed()
     elif node and node.graphs and not cursor.column:
         _choose_graph(screen, [(k, v) for k, v in node.attrs.items() if isinstance(v, Graph)])
@@ -134,10 +134,10 @@ def go_back(screen: Explorer) -> None:
     elif not screen.ir.has_focus:
         screen.show_pane(screen.ir)
     else:
-        screen.bench.leave()
+        screen.state.leave()
         screen.changed()
 
 
 @action("Moving", "", "Go to any graph")
 def go_to_graph(screen: Explorer) -> None:
-    _choose_graph(screen, [(graph.name, graph) for graph in screen.bench.module.graphs.values()])
+    _choose_graph(screen, [(graph.name, graph) for graph in screen.state.module.graphs.values()])

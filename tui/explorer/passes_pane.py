@@ -8,7 +8,7 @@ from textual.message import Message
 
 from onetui import wording
 from onetui.runtime.checking.verdict import worst
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, styles_of
 from onetui.tui.widgets.lines import Lines, spread
 
@@ -19,22 +19,22 @@ class PassesPane(Lines, can_focus=True):
             super().__init__()
             self.number = number
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
         self._top = 0
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and offset.y + self._top <= len(self.bench.stages):
+        if offset and offset.y + self._top <= len(self.state.stages):
             self.post_message(self.Clicked(offset.y + self._top))
 
     def draw(self, width: int, height: int) -> list[Text]:
-        bench, styles = self.bench, styles_of(self.app)
-        count, history = bench.subject.model.module.op_count, bench.history
-        digits = len(str(max([count, *(stage.ops for stage in bench.stages)])))
+        state, styles = self.state, styles_of(self.app)
+        count, history = state.loaded.model.module.op_count, state.history
+        digits = len(str(max([count, *(stage.ops for stage in state.stages)])))
         rows = [(Text("  "), "loaded", "", count)]
-        for stage in bench.stages:
+        for stage in state.stages:
             known = history.verdicts.known[stage.start : stage.end] if history else []
             sign = Text("  ")
             if len(known) == stage.end - stage.start:
@@ -45,7 +45,7 @@ class PassesPane(Lines, can_focus=True):
             rows.append((sign, name, change, count := stage.ops))
         lines = []
         for number, (sign, name, change, ops) in enumerate(rows):
-            here = number == bench.stage_number
+            here = number == state.stage_number
             right = Text.assemble((change, styles.dim), f" {ops:{digits}} ")
             label = wording.shortened(name, width - right.cell_len - 4)
             left = Text.assemble("▸" if here else " ", sign, (label, styles.title if here else ""))
@@ -54,11 +54,11 @@ class PassesPane(Lines, can_focus=True):
                 lines[-1].stylize(styles.cursor)
         if history is None:
             return [*lines, Text("   …", styles.dim)]
-        fired = {stage.pass_ for stage in bench.stages}
+        fired = {stage.pass_ for stage in state.stages}
         if idle := sum(pass_ not in fired for pass_ in history.passes):
             lines.append(Text(f"   {idle} did nothing", styles.dim))
         for failure in history.failures:
             text = Text(f" ! {wording.shortened(str(failure), 300)}", styles.bad)
             lines += text.wrap(self.app.console, width)
-        self._top = max(0, min(bench.stage_number - height // 2, len(lines) - height))
+        self._top = max(0, min(state.stage_number - height // 2, len(lines) - height))
         return lines[self._top :]

@@ -22,13 +22,13 @@ from onetui.tui.explorer.bars import KeyBar, NoteBar, TitleBar
 from onetui.tui.explorer.inspection import Inspected
 from onetui.tui.explorer.ir_pane import IrPane
 from onetui.tui.explorer.passes_pane import PassesPane
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.explorer.tensor_pane import TensorPane, TensorStrip
 from onetui.tui.keys import Action, actions
 from onetui.tui.session.bookmarks import return_to
 from onetui.tui.session.reloading import Reloader
 from onetui.tui.style import styles_of
-from onetui.tui.widgets.action_screen import WorkingScreen
+from onetui.tui.widgets.action_screen import ActionScreen
 
 # The widths from which the tensor, and then the passes, have room beside the IR.
 _ROOM_FOR_TENSOR, _ROOM_FOR_PASSES, _SIDE_BY_SIDE_NEEDS = 110, 140, 50
@@ -36,16 +36,16 @@ _OPTIMIZING, _CHECKING, _COMPUTING = "running passes", "checking rewrites", "com
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 
-class Explorer(WorkingScreen[None]):
+class Explorer(ActionScreen[None]):
     AUTO_FOCUS = "IrPane"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench, self.debugger = bench, Debugger(bench)
+        self.state, self.debugger = state, Debugger(state)
         self.reloader = Reloader(self)
         self.query_text = ""
-        self.title_bar, self.note, self.key_bar = TitleBar(bench), NoteBar(bench), KeyBar()
-        self.passes, self.ir, self.tensor = PassesPane(bench), IrPane(bench), TensorPane()
+        self.title_bar, self.note, self.key_bar = TitleBar(state), NoteBar(state), KeyBar()
+        self.passes, self.ir, self.tensor = PassesPane(state), IrPane(state), TensorPane()
         self.strip = TensorStrip()
         self._front: Widget = self.ir
         self._waiting: list[Callable[[], None]] = []
@@ -65,9 +65,9 @@ class Explorer(WorkingScreen[None]):
         self.set_interval(0.1, self._show_progress)
         self.call_after_refresh(self.changed)
         self.call_after_refresh(self.optimize)
-        if self.bench.settings.watch:
+        if self.state.settings.watch:
             self.reloader.watch()
-        if self.bench.subject.counterpart:
+        if self.state.loaded.baseline:
             open_comparison(self)
 
     # Layout
@@ -78,7 +78,7 @@ class Explorer(WorkingScreen[None]):
     def lay_out(self) -> None:
         """Panes without room fold away; one that is asked for then takes the IR's place."""
         width = self.app.size.width
-        spare = width - _SIDE_BY_SIDE_NEEDS * self.bench.paired
+        spare = width - _SIDE_BY_SIDE_NEEDS * self.state.paired
         beside: dict[Widget, bool] = {
             self.tensor: spare >= _ROOM_FOR_TENSOR,
             self.passes: spare >= _ROOM_FOR_PASSES,
@@ -100,7 +100,7 @@ class Explorer(WorkingScreen[None]):
             self.show_pane(event.widget)
 
     def on_ir_pane_clicked(self, event: IrPane.Clicked) -> None:
-        self.bench.cursor.move(event.index, event.column)
+        self.state.cursor.move(event.index, event.column)
         self.changed()
         if event.again:
             self.press("enter")
@@ -120,8 +120,8 @@ class Explorer(WorkingScreen[None]):
 
     def changed(self, *, show_changes: bool = False) -> None:
         """Redraws from the workbench, and starts whatever must be computed for that."""
-        graph = self.bench.graph
-        called = graph.id != self.bench.subject.model.module.main.id
+        graph = self.state.graph
+        called = graph.id != self.state.loaded.model.module.main.id
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
         self.ir.border_title = Text(place)
         self.note.message = None
@@ -134,7 +134,7 @@ class Explorer(WorkingScreen[None]):
             widget.redraw()
 
     def show_stage(self, number: int) -> None:
-        self.bench.show_stage(number)
+        self.state.show_stage(number)
         self.changed(show_changes=True)
 
     def turn_plane(self, direction: int) -> None:
@@ -143,12 +143,12 @@ class Explorer(WorkingScreen[None]):
 
     def optimize(self) -> None:
         if not self.jobs.is_running(_OPTIMIZING):
-            self.jobs.start(_OPTIMIZING, self.bench.optimizing(), self._optimized)
+            self.jobs.start(_OPTIMIZING, self.state.optimizing(), self._optimized)
 
     def once_optimized(self, then: Callable[[], None]) -> None:
         """Keys pressed while the passes run take effect when they have."""
-        if self.bench.history:
-            self._check_rewrites(self.bench.history)
+        if self.state.history:
+            self._check_rewrites(self.state.history)
             then()
         else:
             self._waiting.append(then)
@@ -157,7 +157,7 @@ class Explorer(WorkingScreen[None]):
     def history_changed(self) -> None:
         self.jobs.forget(_CHECKING)
         self.changed(show_changes=True)
-        if history := self.bench.history:
+        if history := self.state.history:
             self._check_rewrites(history)
             if history.failures:
                 self.say(str(history.failures[0]), bad=True)
@@ -167,7 +167,7 @@ class Explorer(WorkingScreen[None]):
         self.ir.op_notes = {}
         self._show_tensor(None)
         self.history_changed()
-        if self.bench.history is None:
+        if self.state.history is None:
             self.optimize()
         if message and not self.note.message:
             self.say(message)
@@ -181,9 +181,9 @@ class Explorer(WorkingScreen[None]):
     # Background work
 
     def _optimized(self, history: History) -> None:
-        self.bench.adopt(history)
-        settings = self.bench.subject.settings
-        return_to(self.bench, settings.step, settings.bookmark)
+        self.state.adopt(history)
+        settings = self.state.loaded.settings
+        return_to(self.state, settings.step, settings.bookmark)
         message = self.note.message
         self.history_changed()
         self.note.message = self.note.message or message
@@ -199,8 +199,8 @@ class Explorer(WorkingScreen[None]):
         self.note.redraw()
 
     def _inspect_cursor(self) -> None:
-        if self.bench.cursor.value:
-            job = inspection.tensor_at_cursor(self.bench)
+        if self.state.cursor.value:
+            job = inspection.tensor_at_cursor(self.state)
             self.jobs.start(_COMPUTING, job, self._show_tensor)
         else:
             self.jobs.forget(_COMPUTING)
@@ -220,7 +220,7 @@ class Explorer(WorkingScreen[None]):
                 self.ir.refresh()
 
         self.jobs.start(
-            "checking ops", inspection.op_notes(self.bench, self.ir.visible_nodes), show
+            "checking ops", inspection.op_notes(self.state, self.ir.visible_nodes), show
         )
 
     def _compare_outputs(self) -> None:
@@ -230,18 +230,18 @@ class Explorer(WorkingScreen[None]):
             self.title_bar.redraw()
             self.note.redraw()
 
-        if (traces := self.bench.traces().whole) is not self._outputs_of:
+        if (traces := self.state.traces().whole) is not self._outputs_of:
             self._outputs_of, self.title_bar.outputs, self.note.cannot_run = traces, None, ""
-            job = inspection.outputs(self.bench)
+            job = inspection.outputs(self.state)
             self.jobs.start("running the model", job, show, urgent=False)
 
     def _show_progress(self) -> None:
-        slow, history = self.jobs.slow, self.bench.history
+        slow, history = self.jobs.slow, self.state.history
         busy = f"{_SPINNER[int(time.monotonic() * 10) % 10]} {slow[0]}" if slow else ""
         if _CHECKING in slow and history:
             self._show_verdicts()
             busy += f" {len(history.verdicts.known)}/{len(history.steps)}" * (slow[0] == _CHECKING)
-        if _COMPUTING in slow and (value := self.bench.cursor.value):
+        if _COMPUTING in slow and (value := self.state.cursor.value):
             self._show_tensor(Inspected(value))  # never another tensor's numbers under the cursor
         if busy != self.key_bar.busy:
             self.key_bar.busy = busy

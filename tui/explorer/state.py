@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from onetui.debug.breakpoints import Breakpoint
-from onetui.formats.inputs import Feed
+from onetui.formats.inputs import ModelInput
 from onetui.ir import Array, Graph, Module, Node, Value
 from onetui.ir.text import brief
 from onetui.model import History
@@ -21,7 +21,7 @@ from onetui.passes.engine.diff import Diff
 from onetui.passes.engine.history import Replay, Stage, Step
 from onetui.passes.engine.working import Key, WorkingGraph
 from onetui.runtime.tracing.trace import CallPath, ModuleTrace
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.session.pipeline import Branch, Pipeline
 from onetui.settings import Settings
 from onetui.tui.explorer.cursor import Cursor
@@ -37,24 +37,24 @@ Job: TypeAlias = Callable[[threading.Event], T]  # the event asks it to stop
 _REMEMBERED_TRACES = 4
 
 
-class Workbench:
-    def __init__(self, subject: Subject) -> None:
-        self.subject = subject
-        self.pipeline = Pipeline(subject.settings)
+class ExplorerState:
+    def __init__(self, loaded: LoadedModel) -> None:
+        self.loaded = loaded
+        self.pipeline = Pipeline(loaded.settings)
         self._undo: list[tuple[Settings, History, range]] = []
-        self.cache = subject.settings.new_cache()
+        self.cache = loaded.settings.new_cache()
         self._comparer: Comparer | None = None
         self.history: History | None = None  # until the passes have run
         self.span = range(0)  # the steps in the diff; the IR is as the last one leaves it
-        self.graph_id = subject.model.module.main.id
+        self.graph_id = loaded.model.module.main.id
         self.last_run: Key | None = None  # the op that stepping has reached
         self.path: CallPath = ()  # which run of a called graph is shown; by default its first
-        self.breakpoints = list(map(Breakpoint.parse, subject.settings.breakpoints))
-        self.overwrites: dict[int, Feed] = {}  # by value id, which rewrites keep
+        self.breakpoints = list(map(Breakpoint.parse, loaded.settings.breakpoints))
+        self.overwrites: dict[int, ModelInput] = {}  # by value id, which rewrites keep
         self.folded, self.paired = True, False
         self.height = 0  # how many rows of the listing are in view
         self._unfolded: set[Key] = set()
-        self._replay = Replay(subject.model.module)
+        self._replay = Replay(loaded.model.module)
         self._traces: dict[int, ModuleTrace] = {}
         self._diff = Diff()
         self.cursor = Cursor(Listing(self.graph, self._diff))
@@ -78,9 +78,9 @@ class Workbench:
         if traces is None:
             if position:
                 self._replay.seek(position)
-            module = self.module if position else self.subject.model.module
+            module = self.module if position else self.loaded.model.module
             self._replay.seek(self.span.stop)
-            arrays = self.subject.arrays
+            arrays = self.loaded.arrays
             fed = self.history.fed(arrays, position) if self.history else arrays
             overrides = {id: feed.array for id, feed in self.overwrites.items()}
             traces = ModuleTrace(module, fed, self.cache, overrides)
@@ -89,25 +89,25 @@ class Workbench:
             del self._traces[next(iter(self._traces))]
         return traces.along(self.path)
 
-    def feed(self, subject: Subject) -> None:
-        """Takes the same model with other inputs, or another counterpart."""
-        new = subject.settings
+    def feed(self, loaded: LoadedModel) -> None:
+        """Takes the same model with other inputs, or another baseline."""
+        new = loaded.settings
 
         def fed(settings: Settings) -> Settings:
             return replace(settings, inputs=new.inputs, other=new.other, against=new.against)
 
-        self.subject, self._traces = subject, {}
+        self.loaded, self._traces = loaded, {}
         self.pipeline.settings = fed(self.pipeline.settings)
-        self.history = self.history and self.history.on_input(subject.arrays)
-        self._undo = [(fed(s), h.on_input(subject.arrays), span) for s, h, span in self._undo]
+        self.history = self.history and self.history.on_input(loaded.arrays)
+        self._undo = [(fed(s), h.on_input(loaded.arrays), span) for s, h, span in self._undo]
 
-    def reopen(self, subject: Subject, pipeline: Pipeline, history: History) -> None:
+    def reopen(self, loaded: LoadedModel, pipeline: Pipeline, history: History) -> None:
         """Takes another model, or another form of this one, and shows it as loaded."""
-        module = subject.model.module
+        module = loaded.model.module
         now = {(v.id, v.name, v.type) for g in module.graphs.values() for v in g.values.values()}
         kept = self.overwrites.values()
         self.overwrite(f for f in kept if (f.value.id, f.value.name, f.value.type) in now)
-        self.subject, self.pipeline, self.cache, self._undo = subject, pipeline, history.cache, []
+        self.loaded, self.pipeline, self.cache, self._undo = loaded, pipeline, history.cache, []
         self.history, self.span, self._replay = history, range(0), Replay(module, history.rewrites)
         self.enter(module.main.id)
 
@@ -120,14 +120,14 @@ class Workbench:
         return replace(self.pipeline.settings, step=step, breakpoints=points, bookmark=None)
 
     def optimizing(self) -> Job[History]:
-        module, arrays = self.subject.model.module, self.subject.arrays
+        module, arrays = self.loaded.model.module, self.loaded.arrays
         return lambda stop: _staged(self.pipeline.run(module, arrays, self.cache, stop))
 
     def adopt(self, history: History, shared: int = 0) -> None:
         """Takes a history whose first `shared` steps are those of the present one."""
         self.show(range(shared, shared) if shared else range(0))
         if self.history:  # the graphs that its rewrites made have ids that the new ones reuse
-            self._replay = Replay(self.subject.model.module, history.rewrites)
+            self._replay = Replay(self.loaded.model.module, history.rewrites)
             self._replay.seek(shared)
             self.relist()
         self.history, self._replay.rewrites = history, history.rewrites
@@ -210,18 +210,18 @@ class Workbench:
 
     @property
     def comparer(self) -> Comparer:
-        """A job that compares the model as loaded with its counterpart, and keeps the result."""
+        """A job that compares the model as loaded with its baseline, and keeps the result."""
         from onetui.session.comparer import Comparer
 
-        if self._comparer is None or self._comparer.subject is not self.subject:
-            self._comparer = Comparer(self.subject)
+        if self._comparer is None or self._comparer.loaded is not self.loaded:
+            self._comparer = Comparer(self.loaded)
         return self._comparer
 
     @property
     def pairs(self) -> Mapping[int, Pair]:
         """By value id, once they are known and while the model is shown as loaded."""
         as_loaded = not (self.span or self.overwrites)
-        found = self.subject.counterpart and as_loaded and self.comparer.result
+        found = self.loaded.baseline and as_loaded and self.comparer.result
         return found.by_id if found else {}
 
     def show_loaded(self, value: Value) -> None:
@@ -235,8 +235,8 @@ class Workbench:
         )
 
     def paired_tensor(self, value: Value) -> Job[Array | None]:
-        """The counterpart's real values in this tensor's layout, if it has the tensor."""
-        comparer = self.comparer if self.subject.counterpart else None
+        """The baseline's real values in this tensor's layout, if it has the tensor."""
+        comparer = self.comparer if self.loaded.baseline else None
 
         def job(stop: threading.Event) -> Array | None:
             found = comparer(stop) if comparer else None
@@ -319,7 +319,7 @@ class Workbench:
             self.relist(self.last_run or ())
         return found
 
-    def overwrite(self, overwrites: Iterable[Feed]) -> None:
+    def overwrite(self, overwrites: Iterable[ModelInput]) -> None:
         """These arrays, and no others, stand in for their values from now on."""
         self.overwrites = {feed.value.id: feed for feed in overwrites}
         self._traces = {}

@@ -78,7 +78,7 @@ class TensorPane(Lines, can_focus=True):
             lines += flowed(_oddities(found, summary, styles), width)
         if found.pair:
             lines += (Text(), *flowed(_error(found, styles), width))
-        if found.guesses:
+        if found.predictions:
             lines += (Text(), *self._guesses(found, width, styles))
         if array.size <= _LISTED or array.dtype.hasobject:
             return [*lines, Text(), *flowed(_elements(found, array), width)]
@@ -89,11 +89,17 @@ class TensorPane(Lines, can_focus=True):
         return [*lines, Text(), *self._heat_map(found, array, width, height - len(lines) - 1)]
 
     def _guesses(self, found: Inspected, width: int, styles: Styles) -> list[Text]:
-        lines, best = [], found.guesses[0].score
-        for guess in found.guesses:
-            bar = "█" * round(8 * guess.score / best) if 0 < guess.score <= best < math.inf else ""
-            score = Text.assemble((f"{bar:8}", styles.good), f"{guess.score:8.3f}")
-            lines.append(spread(Text(wording.shortened(guess.label, width - 17)), score, width))
+        lines, best = [], found.predictions[0].score
+        for prediction in found.predictions:
+            bar = (
+                "█" * round(8 * prediction.score / best)
+                if 0 < prediction.score <= best < math.inf
+                else ""
+            )
+            score = Text.assemble((f"{bar:8}", styles.good), f"{prediction.score:8.3f}")
+            lines.append(
+                spread(Text(wording.shortened(prediction.label, width - 17)), score, width)
+            )
         return lines
 
     def _heat_map(self, found: Inspected, array: Array, width: int, height: int) -> list[Text]:
@@ -131,9 +137,11 @@ class TensorStrip(Lines):
         first = spread(Text.assemble((f"{found.value} ", styles.value), name), facts, width)
         if found.array is None or found.summary is None:
             return [first, Text(literals.printable(found.error), styles.bad)]
-        if found.guesses:
-            guesses = (f"{wording.shortened(g.label, 20)} {g.score:.3f}" for g in found.guesses)
-            return [first, flowed(map(Text, guesses), width)[0]]
+        if found.predictions:
+            predictions = (
+                f"{wording.shortened(g.label, 20)} {g.score:.3f}" for g in found.predictions
+            )
+            return [first, flowed(map(Text, predictions), width)[0]]
         if found.array.size <= 4 or found.array.dtype.hasobject:
             return [first, Text("  ").join(_elements(found, found.array))]
         summary = found.summary

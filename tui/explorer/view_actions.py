@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from onetui.ir.text.literals import printable
 from onetui.tui.keys import action
-from onetui.tui.widgets.dialogs import Reader
+from onetui.tui.widgets.dialogs import TextDialog
 from onetui.tui.widgets.help import help_lines
 
 if TYPE_CHECKING:
@@ -41,15 +41,15 @@ def previous_plane(screen: Explorer) -> None:
 
 @action("View", "z", "Fold unchanged ops")
 def toggle_folds(screen: Explorer) -> None:
-    screen.bench.folded = not screen.bench.folded
-    screen.bench.relist()
+    screen.state.folded = not screen.state.folded
+    screen.state.relist()
     screen.changed()
 
 
-@action("View", "|", "Side-by-side diff")
+@action("View", "|", "Execution-by-side diff")
 def toggle_side_by_side(screen: Explorer) -> None:
-    screen.bench.paired = not screen.bench.paired
-    screen.bench.relist()
+    screen.state.paired = not screen.state.paired
+    screen.state.relist()
     screen.lay_out()
     screen.changed(show_changes=True)
 
@@ -62,7 +62,7 @@ def toggle_lanes(screen: Explorer) -> None:
 
 @action("View", "y", "Copy the tensor's name")
 def copy_name(screen: Explorer) -> None:
-    if value := screen.bench.cursor.value:
+    if value := screen.state.cursor.value:
         screen.app.copy_to_clipboard(printable(value.label))
         screen.say(f"Copied {value.label}")
 
@@ -80,7 +80,7 @@ def palette(screen: Explorer) -> None:
 
 @action("View", "?", "Help")
 def help_(screen: Explorer) -> None:
-    screen.app.push_screen(Reader("Keys", help_lines))
+    screen.app.push_screen(TextDialog("Keys", help_lines))
 
 
 @action("View", "q", "Quit")

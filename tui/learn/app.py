@@ -14,12 +14,12 @@ from textual.widget import Widget
 
 from onetui.ir.text.literals import printable
 from onetui.learn.lesson import Lesson, LessonStep, built_in, read_lesson
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.tui.app import OneTui
 from onetui.tui.explorer.screen import Explorer
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import styles_of
-from onetui.tui.widgets.action_screen import WorkingScreen, key_of
+from onetui.tui.widgets.action_screen import ActionScreen, key_of
 from onetui.tui.widgets.dialogs import Choice
 from onetui.tui.widgets.lines import Lines
 
@@ -41,9 +41,9 @@ def keys_of(step: LessonStep) -> list[str]:
 class LessonPanel(Lines):
     """Every screen gets one. They are all as high as the lesson's longest step, so none jumps."""
 
-    def __init__(self, course: Course) -> None:
+    def __init__(self, course: LessonApp) -> None:
         super().__init__()
-        self._course = course
+        self._lesson_app = course
 
     def _wrapped(self, step: LessonStep, width: int) -> list[Text]:
         styles, text = styles_of(self.app), Text()
@@ -52,14 +52,18 @@ class LessonPanel(Lines):
         return list(text.wrap(self.app.console, max(width, 20)))
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        steps = self._course.lesson.steps if self._course.lesson else ()
+        steps = self._lesson_app.lesson.steps if self._lesson_app.lesson else ()
         return max((len(self._wrapped(step, width)) for step in steps), default=0)
 
     def on_mount(self) -> None:
         self.show_step()
 
     def show_step(self) -> None:
-        lesson, number, styles = self._course.lesson, self._course.number, styles_of(self.app)
+        lesson, number, styles = (
+            self._lesson_app.lesson,
+            self._lesson_app.number,
+            styles_of(self.app),
+        )
         if lesson is None:
             return
         keys, last = lesson.steps[number].press, number + 1 == len(lesson.steps)
@@ -71,18 +75,20 @@ class LessonPanel(Lines):
         self.redraw()
 
     def draw(self, width: int, height: int) -> list[Text]:
-        lesson = self._course.lesson
-        return self._wrapped(lesson.steps[self._course.number], width) if lesson else []
+        lesson = self._lesson_app.lesson
+        return self._wrapped(lesson.steps[self._lesson_app.number], width) if lesson else []
 
 
-class Course(OneTui):
+class LessonApp(OneTui):
     """Without a lesson, it offers those that come with onetui."""
 
     CSS_PATH = "../app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "go_on", priority=True)]
 
     def __init__(self, lesson: Lesson | None = None, theme: str = "dark") -> None:
-        super().__init__(Workbench(Subject.open(lesson.settings)) if lesson else None, theme)
+        super().__init__(
+            ExplorerState(LoadedModel.open(lesson.settings)) if lesson else None, theme
+        )
         self.lesson, self.number = lesson, 0
         self._pressed: list[str] = []  # since the step began; a click counts as ""
 
@@ -92,8 +98,8 @@ class Course(OneTui):
     def start(self) -> None:
         self.screen_change_signal.subscribe(self, self._add_panel)
         self.set_interval(0.1, self._notice)
-        if self._bench:
-            self.push_screen(Explorer(self._bench))
+        if self._state:
+            self.push_screen(Explorer(self._state))
         else:
             self._offer_lessons()
 
@@ -121,10 +127,10 @@ class Course(OneTui):
         if lesson is None:
             self.exit()
             return
-        self._bench = Workbench(Subject.open(lesson.settings))
+        self._state = ExplorerState(LoadedModel.open(lesson.settings))
         self.lesson = lesson
         self._go_to(0)
-        self.push_screen(Explorer(self._bench))
+        self.push_screen(Explorer(self._state))
 
     def _add_panel(self, screen: Screen[object]) -> None:
         if self.lesson and screen in self.screen_stack[1:] and not screen.query(LessonPanel):
@@ -150,7 +156,7 @@ class Course(OneTui):
             return
         step = self.lesson.steps[self.number]
         if step.until:
-            done = step.has_happened(explorer.bench, _text_on(self.screen))
+            done = step.has_happened(explorer.state, _text_on(self.screen))
         else:
             pressed = iter(self._pressed)
             done = bool(step.press) and all(key in pressed for key in keys_of(step))
@@ -173,7 +179,7 @@ class Course(OneTui):
 
     def _type(self, keys: list[str]) -> None:
         """At a pace that can be followed, and that lets a view open for the next key."""
-        if keys and isinstance(self.screen, WorkingScreen) and not self.screen.jobs.idle:
+        if keys and isinstance(self.screen, ActionScreen) and not self.screen.jobs.idle:
             self.set_timer(0.05, lambda: self._type(keys))
         elif keys:
             self.post_message(events.Key(keys[0], keys[0] if len(keys[0]) == 1 else None))

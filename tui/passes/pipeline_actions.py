@@ -16,29 +16,29 @@ from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.model import History
 from onetui.passes.engine.provenance import origin
-from onetui.passes.engine.remarks import Examiner, Remark
+from onetui.passes.engine.remarks import Remark, RuleTester
 from onetui.passes.engine.rule import Pass
 from onetui.passes.targets.legalizing import fitting_passes
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.pipeline import Branch
 from onetui.tui.keys import action
 from onetui.tui.style import Styles, styles_of
-from onetui.tui.widgets.dialogs import Reader, ask_where, choose
+from onetui.tui.widgets.dialogs import TextDialog, ask_where, choose
 
 if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
 
 
 def _branch(screen: Explorer, branch: Branch) -> None:
-    bench = screen.bench
+    state = screen.state
 
     def done(history: History) -> None:
-        bench.take_branch(branch, history)
+        state.take_branch(branch, history)
         screen.history_changed()
         if len(history.steps) == branch.step:
             screen.say("These passes change nothing here. u goes back.")
 
-    screen.jobs.start("running passes", bench.branching(branch), done)
+    screen.jobs.start("running passes", state.branching(branch), done)
 
 
 @action("Passes", "p", "Choose passes from here on")
@@ -46,18 +46,18 @@ def edit_pipeline(screen: Explorer) -> None:
     from onetui.tui.passes.pipeline_editor import PipelineEditor
 
     def edit() -> None:
-        bench = screen.bench
-        known, module, step = list(bench.pipeline.known.values()), bench.module, bench.span.stop
+        state = screen.state
+        known, module, step = list(state.pipeline.known.values()), state.module, state.span.stop
         heading = f"Passes to run after step {step}" if step else "Passes to run"
-        editor = PipelineEditor(heading, known, bench.history.passes if bench.history else ())
+        editor = PipelineEditor(heading, known, state.history.passes if state.history else ())
 
         def count(stop: threading.Event) -> dict[Pass, int]:
-            examiner = Examiner(module, stop)
-            return {pass_: examiner.count(pass_) for pass_ in known}
+            tester = RuleTester(module, stop)
+            return {pass_: tester.count(pass_) for pass_ in known}
 
         def chosen(passes: list[Pass] | None) -> None:
             if passes is not None:
-                _branch(screen, Branch(step, bench.pipeline.spelling(passes)))
+                _branch(screen, Branch(step, state.pipeline.spelling(passes)))
 
         screen.jobs.start("counting matches", count, editor.show_counts)
         screen.app.push_screen(editor, chosen)
@@ -67,14 +67,14 @@ def edit_pipeline(screen: Explorer) -> None:
 
 @action("Passes", "u", "Undo the last change of passes")
 def undo_branch(screen: Explorer) -> None:
-    if screen.bench.undo_branch():
+    if screen.state.undo_branch():
         screen.history_changed()
     else:
         screen.say("There is nothing to undo. p chooses passes, and a applies one rewrite.")
 
 
 def _op_at_cursor(screen: Explorer) -> Node:
-    row = screen.bench.cursor.row
+    row = screen.state.cursor.row
     if row.node is None or row.mark == "-":
         raise Error("Move the cursor to an op that is in the model at this step.")
     return row.node
@@ -82,18 +82,18 @@ def _op_at_cursor(screen: Explorer) -> Node:
 
 def _with_remarks(screen: Explorer, then: Callable[[Node, list[Remark]], None]) -> None:
     def ask_rules() -> None:
-        bench, node = screen.bench, _op_at_cursor(screen)
-        module, graph, step = bench.module, bench.graph_id, bench.span.stop
-        index = bench.graph.index(bench.cursor.row.key)
+        state, node = screen.state, _op_at_cursor(screen)
+        module, graph, step = state.module, state.graph_id, state.span.stop
+        index = state.graph.index(state.cursor.row.key)
         # The pipeline's own passes first, so that a rule goes under the name that it runs as.
-        passes = [*(bench.history.passes if bench.history else ()), *bench.pipeline.known.values()]
+        passes = [*(state.history.passes if state.history else ()), *state.pipeline.known.values()]
 
         def job(stop: threading.Event) -> list[Remark]:
             same_node = module.graphs[graph].nodes[index]
-            return Examiner(module, stop).about(graph, same_node, list(dict.fromkeys(passes)))
+            return RuleTester(module, stop).about(graph, same_node, list(dict.fromkeys(passes)))
 
         def done(remarks: list[Remark]) -> None:
-            if bench.span.stop == step:
+            if state.span.stop == step:
                 then(node, remarks)
 
         screen.jobs.start("trying rules", job, done)
@@ -119,7 +119,7 @@ def why_not(screen: Explorer) -> None:
                     lines.append(Text("  ✓ applies now; close this and press a", styles.good))
             return lines
 
-        screen.app.push_screen(Reader("Rules that nearly match, nearest first", draw))
+        screen.app.push_screen(TextDialog("Rules that nearly match, nearest first", draw))
 
     _with_remarks(screen, show)
 
@@ -127,7 +127,7 @@ def why_not(screen: Explorer) -> None:
 @action("Passes", "a", "Apply one rewrite here")
 def apply_here(screen: Explorer) -> None:
     def apply(remark: Remark) -> None:
-        _branch(screen, Branch(screen.bench.span.stop, remark.rule.name, remark.root.output.id))
+        _branch(screen, Branch(screen.state.span.stop, remark.rule.name, remark.root.output.id))
 
     def offer(node: Node, remarks: list[Remark]) -> None:
         styles = styles_of(screen.app)
@@ -141,10 +141,10 @@ def apply_here(screen: Explorer) -> None:
 
 @action("Passes", "!", "First rewrite that differs")
 def first_difference(screen: Explorer) -> None:
-    bench = screen.bench
+    state = screen.state
 
     def search() -> None:
-        history = bench.history
+        history = state.history
 
         def job(stop: threading.Event) -> int | None:
             assert history is not None
@@ -154,10 +154,10 @@ def first_difference(screen: Explorer) -> None:
         def found(index: int | None) -> None:
             if index is None:
                 screen.say("No rewrite's verdict is 'different'.")
-            elif bench.history is history:
-                bench.show_step(index + 1)
-                if added := bench.steps[index].patch.added:
-                    bench.relist(added[-1][0])
+            elif state.history is history:
+                state.show_step(index + 1)
+                if added := state.steps[index].patch.added:
+                    state.relist(added[-1][0])
                 screen.changed(show_changes=True)
 
         screen.jobs.start("looking for a difference", job, found)
@@ -167,15 +167,15 @@ def first_difference(screen: Explorer) -> None:
 
 @action("Passes", "o", "Where this op came from")
 def show_origin(screen: Explorer) -> None:
-    bench, node = screen.bench, _op_at_cursor(screen)
-    steps, sources = origin(node, [step.rewritten for step in bench.steps[: bench.span.stop]])
+    state, node = screen.state, _op_at_cursor(screen)
+    steps, sources = origin(node, [step.rewritten for step in state.steps[: state.span.stop]])
     if not steps:
         screen.say(f"{node} is as it was loaded.")
         return
     styles = styles_of(screen.app)
 
     def go(index: int) -> None:
-        bench.show_step(index)
+        state.show_step(index)
         screen.changed(show_changes=True)
 
     def source(op: Node) -> Text:
@@ -183,7 +183,7 @@ def show_origin(screen: Explorer) -> None:
         return Text.assemble(("loaded   ", styles.dim), brief.line(op), ("  " + name, styles.dim))
 
     def step(index: int) -> Text:
-        what = printable(f"{bench.steps[index].pass_name} › {bench.steps[index].rule}")
+        what = printable(f"{state.steps[index].pass_name} › {state.steps[index].rule}")
         return Text.assemble((f"step {index + 1:<4}", styles.dim), what)
 
     choices = [(source(op), 0) for op in sources] + [(step(index), index + 1) for index in steps]
@@ -192,7 +192,7 @@ def show_origin(screen: Explorer) -> None:
 
 def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
     """The steps that fit the model to the format become a branch, so that they can be read."""
-    branching = screen.bench.branching(branch)
+    branching = screen.state.branching(branch)
 
     def job(stop: threading.Event) -> History:
         history = branching(stop)
@@ -200,7 +200,7 @@ def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
         return history
 
     def done(history: History) -> None:
-        screen.bench.take_branch(branch, history)
+        screen.state.take_branch(branch, history)
         screen.history_changed()
         screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
 
@@ -209,8 +209,8 @@ def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
 
 @action("Passes", "ctrl+s", "Save the model at this step")
 def save_step(screen: Explorer) -> None:
-    bench = screen.bench
-    module, step, opened = bench.module, bench.span.stop, bench.subject.settings.model
+    state = screen.state
+    module, step, opened = state.module, state.span.stop, state.loaded.settings.model
 
     def save(path: Path) -> None:
         if passes := fitting_passes(module, path):
@@ -230,6 +230,6 @@ def save_step(screen: Explorer) -> None:
 
 @action("Passes", "Y", "Copy the command for this view")
 def copy_command(screen: Explorer) -> None:
-    command = screen.bench.settings.command()
+    command = screen.state.settings.command()
     screen.app.copy_to_clipboard(command)
     screen.say(f"Copied: {command}")

@@ -20,7 +20,7 @@ from onetui.profile.costs import Totals
 from onetui.profile.tables import Table
 from onetui.profile.timing import Profile, profile
 from onetui.runtime.inputs import usable_inputs
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets import charts
 from onetui.tui.widgets.dialogs import ask_where
@@ -31,11 +31,11 @@ from onetui.tui.widgets.page import Keys, Page, Part
 _TABS = ("ops", "op types", "passes", "arena plan")
 _GROUP = "Cost"
 
-COST_KEYS = Keys()
+PROFILE_KEYS = Keys()
 
 
-class CostPage(Page[Node | None]):
-    KEYS = COST_KEYS
+class ProfilePage(Page[Node | None]):
+    KEYS = PROFILE_KEYS
     TERMS: ClassVar[Sections] = {
         "Columns": [
             ("ms", "shortest of many runs here"),
@@ -47,9 +47,9 @@ class CostPage(Page[Node | None]):
         ]
     }
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, state: ExplorerState) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
         self.found: Profile | None = None
         self.tab, self.order, self.index = _TABS[0], costs.ORDERS[0], 0
         self._stages: list[Totals] | None = None
@@ -68,8 +68,8 @@ class CostPage(Page[Node | None]):
             self.found = found
             self.redraw()
 
-        graph = self.bench.module.main
-        arrays = usable_inputs(graph, self.bench.subject.arrays)
+        graph = self.state.module.main
+        arrays = usable_inputs(graph, self.state.loaded.arrays)
         self.jobs.start("timing", lambda stop: profile(graph, arrays, stop=stop), show)
 
     def on_click(self, event: events.Click) -> None:
@@ -82,7 +82,7 @@ class CostPage(Page[Node | None]):
             self._stages = stages
             self.redraw()
 
-        history, arrays = self.bench.history, self.bench.subject.arrays
+        history, arrays = self.state.history, self.state.loaded.arrays
         self.tab, self.index = tab, 0
         if tab == "passes" and self._stages is None and not self.jobs.is_running("timing passes"):
             if history is None:
@@ -118,9 +118,9 @@ class CostPage(Page[Node | None]):
         return places[self.index] if places else None
 
     def _heading(self, width: int, _: int) -> list[Text]:
-        styles, bench = styles_of(self.app), self.bench
-        when = f" after rewrite {bench.span.stop}" if bench.span else " as loaded"
-        name = wording.shortened(bench.subject.settings.model.name, width // 3)
+        styles, state = styles_of(self.app), self.state
+        when = f" after rewrite {state.span.stop}" if state.span else " as loaded"
+        name = wording.shortened(state.loaded.settings.model.name, width // 3)
         time = tables.totals(self.found)[0] if self.found else ""
         return [spread(Text.assemble((name, styles.title), when), Text(time), width)]
 
@@ -178,31 +178,33 @@ class CostPage(Page[Node | None]):
 
 
 for _number, _tab in enumerate(_TABS, 1):
-    COST_KEYS(_GROUP, str(_number), _tab.capitalize())(functools.partial(CostPage.show, tab=_tab))
+    PROFILE_KEYS(_GROUP, str(_number), _tab.capitalize())(
+        functools.partial(ProfilePage.show, tab=_tab)
+    )
 
-COST_KEYS.add_moves(_GROUP, CostPage.move)
+PROFILE_KEYS.add_moves(_GROUP, ProfilePage.move)
 
 
-@COST_KEYS(_GROUP, "tab", "Next table")
-def next_table(page: CostPage) -> None:
+@PROFILE_KEYS(_GROUP, "tab", "Next table")
+def next_table(page: ProfilePage) -> None:
     page.show(_TABS[(_TABS.index(page.tab) + 1) % len(_TABS)])
 
 
-@COST_KEYS(_GROUP, "s", "Sort by the next column")
-def next_order(page: CostPage) -> None:
+@PROFILE_KEYS(_GROUP, "s", "Sort by the next column")
+def next_order(page: ProfilePage) -> None:
     orders = costs.ORDERS if page.tab == "ops" else tuple(costs.COLUMNS)
     at = orders.index(page.order) if page.order in orders else -1
     page.order, page.index = orders[(at + 1) % len(orders)], 0
 
 
-@COST_KEYS(_GROUP, "enter", "Show the op in the IR")
-def show_op(page: CostPage) -> None:
+@PROFILE_KEYS(_GROUP, "enter", "Show the op in the IR")
+def show_op(page: ProfilePage) -> None:
     if page.found and page.place is not None:
         page.dismiss(page.found.ops[page.place].node)
 
 
-@COST_KEYS(_GROUP, "w", "Export CSV or a Chrome trace")
-def export(page: CostPage) -> None:
+@PROFILE_KEYS(_GROUP, "w", "Export CSV or a Chrome trace")
+def export(page: ProfilePage) -> None:
     writers = {".csv": costs.write_csv, ".json": costs.write_trace}
 
     def write(path: Path) -> None:
@@ -211,10 +213,10 @@ def export(page: CostPage) -> None:
         writers[path.suffix.lower()](page.found, path)
         page.say(f"Saved {path}")
 
-    suggestion = f"{page.bench.subject.settings.model.stem}.csv"
+    suggestion = f"{page.state.loaded.settings.model.stem}.csv"
     heading = "Export as .csv, or as .json for a Chrome trace"
     ask_where(page, heading, suggestion, write)
 
 
-COST_KEYS(_GROUP, "escape $", "Back to the IR")(lambda page: page.dismiss(None))
-COST_KEYS.add_common(_GROUP)
+PROFILE_KEYS(_GROUP, "escape $", "Back to the IR")(lambda page: page.dismiss(None))
+PROFILE_KEYS.add_common(_GROUP)

@@ -5,24 +5,24 @@ from __future__ import annotations
 from onetui.runtime.tracing.trace import Level
 from onetui.settings import Bookmark
 from onetui.tui.explorer.rows import Row
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 
 
-def bookmark(bench: Workbench) -> Bookmark:
-    values, value = bench.cursor.row.values, bench.cursor.value
-    whole_pass = len(bench.span) > 1
+def bookmark(state: ExplorerState) -> Bookmark:
+    values, value = state.cursor.row.values, state.cursor.value
+    whole_pass = len(state.span) > 1
     return Bookmark(
-        whole_pass=bench.stages[bench.stage_number - 1].pass_.name if whole_pass else None,
-        graph=bench.graph_id,
+        whole_pass=state.stages[state.stage_number - 1].pass_.name if whole_pass else None,
+        graph=state.graph_id,
         callers=tuple(
-            (level.graph, level.iteration, *_listed(level.caller)) for level in bench.path
+            (level.graph, level.iteration, *_listed(level.caller)) for level in state.path
         ),
         tensor=str(values[0]) if values else None,
         name=values[0].name if values else "",
-        row=bench.cursor.row.kind,
-        column=bench.cursor.column if value else 0,
-        ops_before=bench.graph.index(bench.cursor.row.key),
-        ops_run=bench.ops_run,
+        row=state.cursor.row.kind,
+        column=state.cursor.column if value else 0,
+        ops_before=state.graph.index(state.cursor.row.key),
+        ops_run=state.ops_run,
     )
 
 
@@ -30,27 +30,27 @@ def _listed(item: int | None) -> list[int]:
     return [] if item is None else [item]
 
 
-def return_to(bench: Workbench, step: int | None, mark: Bookmark | None) -> None:
+def return_to(state: ExplorerState, step: int | None, mark: Bookmark | None) -> None:
     """As near as the model now allows."""
-    step = min(step or 0, len(bench.steps))
-    named = [n for n, s in enumerate(bench.stages, 1) if mark and s.pass_.name == mark.whole_pass]
+    step = min(step or 0, len(state.steps))
+    named = [n for n, s in enumerate(state.stages, 1) if mark and s.pass_.name == mark.whole_pass]
     if named:
-        bench.show_stage(min(named, key=lambda number: abs(bench.stages[number - 1].end - step)))
+        state.show_stage(min(named, key=lambda number: abs(state.stages[number - 1].end - step)))
     elif step:
-        bench.show_step(step)
-    if mark is None or mark.graph not in bench.module.graphs:
+        state.show_step(step)
+    if mark is None or mark.graph not in state.module.graphs:
         return
     levels = tuple(Level(c[0], c[2] if c[2:] else None, c[1]) for c in mark.callers if c[1:])
-    known = all(level.graph in bench.module.graphs for level in levels)
+    known = all(level.graph in state.module.graphs for level in levels)
     distinct = len({level.graph for level in levels}) == len(levels)
-    bench.enter(mark.graph, path=levels if known and distinct else ())
-    bench.run_until(min(mark.ops_run, len(bench.graph.nodes)))
-    _find_tensor(bench, mark)
+    state.enter(mark.graph, path=levels if known and distinct else ())
+    state.run_until(min(mark.ops_run, len(state.graph.nodes)))
+    _find_tensor(state, mark)
 
 
-def _find_tensor(bench: Workbench, mark: Bookmark) -> None:
+def _find_tensor(state: ExplorerState, mark: Bookmark) -> None:
     """By name first, since a converter may number the tensors anew."""
-    graph, listing = bench.graph, bench.cursor.listing
+    graph, listing = state.graph, state.cursor.listing
     rows = [listing[index] for index in listing.changes]  # among them, the removed ops
     rows += (Row("op", key, node=node) for key, node in zip(graph.keys, graph.nodes, strict=True))
     rows += (row for row in listing.interface if row.kind == mark.row)
@@ -62,7 +62,7 @@ def _find_tensor(bench: Workbench, mark: Bookmark) -> None:
 
     best = max((row for row in rows if row.values), key=likeness, default=None)
     if best and any(likeness(best)[:2]):
-        bench.relist(best.key)
-        bench.cursor.move(bench.cursor.index, mark.column)
+        state.relist(best.key)
+        state.cursor.move(state.cursor.index, mark.column)
     elif graph.keys:
-        bench.relist(graph.keys[min(mark.ops_before, len(graph.keys) - 1)])
+        state.relist(graph.keys[min(mark.ops_before, len(graph.keys) - 1)])

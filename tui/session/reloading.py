@@ -11,9 +11,9 @@ from textual.app import SuspendNotSupported
 
 from onetui.formats.files import naming_errors, read_text
 from onetui.ir import Error
-from onetui.ir.shapes import pinned
+from onetui.ir.shapes import with_fixed_shapes
 from onetui.model import Model
-from onetui.session.editing import Draft
+from onetui.session.editing import EditableText
 from onetui.session.watching import Watcher
 from onetui.tui.session import reopening
 from onetui.tui.widgets.dialogs import choose
@@ -26,25 +26,25 @@ _POLL = 0.2  # seconds
 
 class Reloader:
     def __init__(self, screen: Explorer) -> None:
-        self._screen, self._bench = screen, screen.bench
-        self._faulty: Draft | None = None
+        self._screen, self._state = screen, screen.state
+        self._faulty: EditableText | None = None
         self._recipe: str | None = None  # the edited text that the model now comes from
 
     def watch(self) -> None:
-        screen, bench = self._screen, self._bench
-        watcher = Watcher(bench.settings)
+        screen, state = self._screen, self._state
+        watcher = Watcher(state.settings)
 
         def poll() -> None:
             # A dialog or a view would act on the old model, so the change waits for it to close.
             if screen.is_active and (changed := watcher.changes()):
-                stale = bench.settings.model in changed or not bench.subject.edited
-                model, names = None if stale else bench.subject.model, [p.name for p in changed]
+                stale = state.settings.model in changed or not state.loaded.edited
+                model, names = None if stale else state.loaded.model, [p.name for p in changed]
                 self._reopen(lambda: model, f"Reloaded {', '.join(names)}.")
 
         screen.set_interval(_POLL, poll)
 
     def reload(self) -> None:
-        self._reopen(lambda: None, f"Reloaded {self._bench.settings.model.name}.")
+        self._reopen(lambda: None, f"Reloaded {self._state.settings.model.name}.")
 
     def edit(self) -> None:
         choices = [("Start again from the model on the screen", self._new_draft)]
@@ -52,18 +52,18 @@ class Reloader:
             choices.insert(0, (f"Go on with your edit, at line {faulty.line}", lambda: faulty))
         choose(self._screen, "Edit", choices, lambda draft: self._edit(draft()))
 
-    def _new_draft(self) -> Draft:
-        bench, path, recipe = self._bench, self._bench.settings.model, None
-        if path.suffix.lower() == ".recipe" and not bench.span:
+    def _new_draft(self) -> EditableText:
+        state, path, recipe = self._state, self._state.settings.model, None
+        if path.suffix.lower() == ".recipe" and not state.span:
             with naming_errors(path):
-                recipe = self._recipe if bench.subject.edited else read_text(path)
-        draft = Draft(path.stem, bench.module, recipe)
-        if value := bench.cursor.value:
+                recipe = self._recipe if state.loaded.edited else read_text(path)
+        draft = EditableText(path.stem, state.module, recipe)
+        if value := state.cursor.value:
             draft.go_to(str(value), value.name)
         return draft
 
-    def _edit(self, draft: Draft) -> None:
-        screen, settings, failure = self._screen, self._bench.settings, None
+    def _edit(self, draft: EditableText) -> None:
+        screen, settings, failure = self._screen, self._state.settings, None
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(SuspendNotSupported):
                 stack.enter_context(screen.app.suspend())
@@ -80,14 +80,14 @@ class Reloader:
             module = draft.model().module
             if settings.signature:
                 module = module.entered(settings.signature)
-            return Model(pinned(module, settings.shapes) if settings.shapes else module)
+            return Model(with_fixed_shapes(module, settings.shapes) if settings.shapes else module)
 
         def taken() -> None:
             self._faulty, self._recipe = None, draft.text if draft.is_recipe else None
 
         message = "Edited, and the passes ran again. The file is as it was: Ctrl+S saves."
         # What was edited at a later step is the new starting point.
-        later = draft.module.main is not self._bench.subject.model.module.main and self._bench.span
+        later = draft.module.main is not self._state.loaded.model.module.main and self._state.span
         self._reopen(read, message, " e goes back to your edit.", taken, from_start=bool(later))
 
     def _reopen(
@@ -98,8 +98,8 @@ class Reloader:
         taken: Callable[[], None] = lambda: None,
         from_start: bool = False,
     ) -> None:
-        screen, bench = self._screen, self._bench
-        opening = reopening.reopening(bench, read, branches=not from_start)
+        screen, state = self._screen, self._state
+        opening = reopening.reopening(state, read, branches=not from_start)
 
         def job(stop: threading.Event) -> reopening.Reopened:
             try:
@@ -109,7 +109,7 @@ class Reloader:
 
         def done(reopened: reopening.Reopened) -> None:
             screen.jobs.stop()
-            reopening.take(bench, reopened, from_start=from_start)
+            reopening.take(state, reopened, from_start=from_start)
             taken()
             screen.model_changed(message)
 

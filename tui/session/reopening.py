@@ -10,42 +10,40 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from onetui.formats.files import typed_path
-from onetui.formats.inputs import Feed, read_feeds, split_input
+from onetui.formats.inputs import ModelInput, read_inputs, split_input
 from onetui.ir import Error, Value
 from onetui.model import History, Model
-from onetui.runtime.inputs import SEEDED
-from onetui.session.loaded import IN_MEMORY, Subject
+from onetui.runtime.inputs import RANDOM
+from onetui.session.loaded import IN_MEMORY, LoadedModel
 from onetui.session.pipeline import Pipeline
-from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.explorer.state import ExplorerState, Job
 from onetui.tui.session.bookmarks import bookmark, return_to
 
 
 class Reopened(NamedTuple):
-    subject: Subject
+    loaded: LoadedModel
     pipeline: Pipeline
     history: History
 
 
 def reopening(
-    bench: Workbench, read: Callable[[], Model | None], *, branches: bool = True
+    state: ExplorerState, read: Callable[[], Model | None], *, branches: bool = True
 ) -> Job[Reopened]:
-    """`read` gives the model, or None for the file's. The bench stays as it is if this fails."""
-    old, settings = bench.subject, replace(bench.settings, step=None)
+    """`read` gives the model, or None for the file's. The state stays as it is if this fails."""
+    old, settings = state.loaded, replace(state.settings, step=None)
     given = {feed.value.id: feed for feed in old.feeds if feed.source == IN_MEMORY}
 
     def job(stop: threading.Event) -> Reopened:
         model = read()
-        subject = Subject.open(settings, model)
+        loaded = LoadedModel.open(settings, model)
         edited = model is not None and (old.edited or model is not old.model)
-        subject = replace(
-            subject, edited=edited, feeds=tuple(_kept(f, given) for f in subject.feeds)
-        )
+        loaded = replace(loaded, edited=edited, feeds=tuple(_kept(f, given) for f in loaded.feeds))
         pipeline = Pipeline(settings)
 
         def run() -> Reopened:
-            history = pipeline.run(subject.model.module, subject.arrays, stop=stop)
+            history = pipeline.run(loaded.model.module, loaded.arrays, stop=stop)
             _ = history.stages  # a replay, which is better done off the screen's thread
-            return Reopened(subject, pipeline, history)
+            return Reopened(loaded, pipeline, history)
 
         if branches and settings.branches:
             with contextlib.suppress(Error):  # they count steps, which may be others now
@@ -56,38 +54,38 @@ def reopening(
     return job
 
 
-def _kept(feed: Feed, given: dict[int, Feed]) -> Feed:
+def _kept(feed: ModelInput, given: dict[int, ModelInput]) -> ModelInput:
     old = given.get(feed.value.id)
     return replace(old, value=feed.value) if old and old.value.type == feed.value.type else feed
 
 
-def take(bench: Workbench, reopened: Reopened, *, from_start: bool = False) -> None:
-    step, mark = bench.span.stop, bookmark(bench)
-    bench.reopen(*reopened)
-    return_to(bench, *((0, replace(mark, whole_pass=None)) if from_start else (step, mark)))
+def take(state: ExplorerState, reopened: Reopened, *, from_start: bool = False) -> None:
+    step, mark = state.span.stop, bookmark(state)
+    state.reopen(*reopened)
+    return_to(state, *((0, replace(mark, whole_pass=None)) if from_start else (step, mark)))
 
 
-def feeding(bench: Workbench, input: Value, source: str) -> Job[Subject]:
-    """The subject with a file, or `SEEDED` values, for one input of the loaded model."""
-    subject, settings = bench.subject, bench.pipeline.settings
-    module, inputs = subject.model.module, subject.model.module.main.inputs
+def feeding(state: ExplorerState, input: Value, source: str) -> Job[LoadedModel]:
+    """The loaded with a file, or `RANDOM` values, for one input of the loaded model."""
+    loaded, settings = state.loaded, state.pipeline.settings
+    module, inputs = loaded.model.module, loaded.model.module.main.inputs
 
-    def job(stop: threading.Event) -> Subject:
+    def job(stop: threading.Event) -> LoadedModel:
         # The other inputs keep their files, by name, since a file without one takes the first.
         files = {path.name: path for _, path in map(split_input, settings.inputs)}
-        specs = {f.value.id: files[f.source] for f in subject.feeds if f.source in files}
+        specs = {f.value.id: files[f.source] for f in loaded.feeds if f.source in files}
         specs.pop(input.id, None)
-        if source != SEEDED:
+        if source != RANDOM:
             specs[input.id] = path = typed_path(source)
             if not path.is_dir():  # an .npz may bring several
-                filled = read_feeds(module, [f"%{input.id}={path}"], settings.pixels)
+                filled = read_inputs(module, [f"%{input.id}={path}"], settings.pixels)
                 specs = {id: p for id, p in specs.items() if id not in {f.value.id for f in filled}}
                 specs[input.id] = path
         names = {v.id: f"{_key(v)}=" * (len(inputs) > 1) for v in inputs}
         order = sorted(specs, key=lambda id: id == input.id)  # the new file has the last word
-        fed = subject.fed(replace(settings, inputs=tuple(f"{names[i]}{specs[i]}" for i in order)))
+        fed = loaded.fed(replace(settings, inputs=tuple(f"{names[i]}{specs[i]}" for i in order)))
         given = {
-            f.value.id: f for f in subject.feeds if f.source == IN_MEMORY and f.value is not input
+            f.value.id: f for f in loaded.feeds if f.source == IN_MEMORY and f.value is not input
         }
         return replace(fed, feeds=tuple(_kept(feed, given) for feed in fed.feeds))
 

@@ -10,21 +10,21 @@ from onetui.formats import write_module
 from onetui.ir import Error
 from onetui.session import session_file
 from onetui.session.loaded import IN_MEMORY
-from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.explorer.state import ExplorerState, Job
 from onetui.tui.session.bookmarks import bookmark
 
 
-def saving(bench: Workbench, path: Path) -> Job[list[Path]]:
+def saving(state: ExplorerState, path: Path) -> Job[list[Path]]:
     """Writes a session, and beside it the model if no file holds that."""
-    subject, settings = bench.subject, replace(bench.settings, bookmark=bookmark(bench))
+    loaded, settings = state.loaded, replace(state.settings, bookmark=bookmark(state))
 
     def job(stop: threading.Event) -> list[Path]:
-        if any(feed.source == IN_MEMORY for feed in subject.feeds):
+        if any(feed.source == IN_MEMORY for feed in loaded.feeds):
             raise Error("A session needs its inputs in files, and these were given as arrays.")
-        if not session_file.is_session(path) or (settings.model.exists() and not subject.edited):
+        if not session_file.is_session(path) or (settings.model.exists() and not loaded.edited):
             session_file.save(settings, path)
             return [path]
-        write_module(subject.model.module, model := path.with_name(f"{path.name}.ir"))
+        write_module(loaded.model.module, model := path.with_name(f"{path.name}.ir"))
         session_file.save(replace(settings, model=model), path)
         return [path, model]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from onetui.ir import Error, Node
 from onetui.tui.keys import action
-from onetui.tui.widgets.dialogs import Reader
+from onetui.tui.widgets.dialogs import TextDialog
 
 if TYPE_CHECKING:
     from onetui.tensors.explaining import OpExplanation
@@ -16,16 +16,16 @@ if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
 
 
-@action("View", "t", "View the tensor in full")
+@action("View", "t", "TensorView the tensor in full")
 def view_tensor(screen: Explorer) -> None:
     from onetui.tui.tensors.page import Viewer  # the first frame does not need it
     from onetui.tui.tensors.viewed import Viewed
 
-    viewed = Viewed.at_cursor(screen.bench)
+    viewed = Viewed.at_cursor(screen.state)
 
     def show(tensor: Tensor) -> None:
         if screen.is_active:
-            screen.app.push_screen(Viewer(screen.bench, viewed, tensor))
+            screen.app.push_screen(Viewer(screen.state, viewed, tensor))
 
     if viewed.value.constant and viewed.as_stored:
         show(viewed.tensor(threading.Event()))
@@ -40,9 +40,9 @@ def explain_op(screen: Explorer) -> None:
     from onetui.tui.tensors.viewed import traces_at_cursor
 
     node, traces, graph = (
-        screen.bench.cursor.row.node,
-        traces_at_cursor(screen.bench),
-        screen.bench.graph_id,
+        screen.state.cursor.row.node,
+        traces_at_cursor(screen.state),
+        screen.state.graph_id,
     )
     if node is None:
         raise Error("There is no op here; move the cursor to one.")
@@ -52,22 +52,22 @@ def explain_op(screen: Explorer) -> None:
 
     def show(about: OpExplanation) -> None:
         if screen.is_active:
-            screen.app.push_screen(Reader(str(node), functools.partial(op_lines, about)))
+            screen.app.push_screen(TextDialog(str(node), functools.partial(op_lines, about)))
 
     screen.jobs.start("explaining", job, show)
 
 
 @action("View", "$", "Time and memory by op")
-def show_cost(screen: Explorer) -> None:
-    from onetui.tui.profile.page import CostPage
+def show_profile(screen: Explorer) -> None:
+    from onetui.tui.profile.page import ProfilePage
 
-    bench, main = screen.bench, screen.bench.module.main
+    state, main = screen.state, screen.state.module.main
 
     def go_to(node: Node | None) -> None:
-        if node and bench.module.main is main:
-            if bench.graph_id != main.id:
-                bench.enter(main.id)
-            bench.relist(bench.graph.keys[main.nodes.index(node)])
+        if node and state.module.main is main:
+            if state.graph_id != main.id:
+                state.enter(main.id)
+            state.relist(state.graph.keys[main.nodes.index(node)])
             screen.changed()
 
-    screen.app.push_screen(CostPage(bench), go_to)
+    screen.app.push_screen(ProfilePage(state), go_to)

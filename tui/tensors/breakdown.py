@@ -14,7 +14,7 @@ from onetui.runtime.breakdown import spelled
 from onetui.tensors import explaining
 from onetui.tensors.element import Element
 from onetui.tui.style import Styles
-from onetui.tui.tensors.scene import Scene, View
+from onetui.tui.tensors.scene import Scene, TensorView
 
 _SIGN = 5  # cells between two matrices
 
@@ -55,7 +55,7 @@ def _cells(texts: Array, width: int, factor: _Factor, styles: Styles) -> Text:
     )
 
 
-class Working(View):
+class BreakdownView(TensorView):
     name, about = "working", "How the element was computed"
     hints = ((", .", "more products"), ("↑↓←→", "element"))
     _first, _shown = 0, 1  # of the products, or of the window's channels

@@ -14,7 +14,7 @@ from onetui.tensors import scans
 from onetui.tensors.scans import ChannelRange
 from onetui.tensors.statistics import binned
 from onetui.tui.style import Styles
-from onetui.tui.tensors.scene import Scene, View
+from onetui.tui.tensors.scene import Scene, TensorView
 from onetui.tui.widgets import charts
 
 _NOTHING_FINITE = "no element is finite"
@@ -58,7 +58,7 @@ def _labelled(labels: list[tuple[int, str]], width: int) -> str:
     return line
 
 
-class Histogram(View):
+class Histogram(TensorView):
     name, about = "histogram", "A histogram of the tensor"
     hints = (("← →", "bar"), ("o", "range"))
     _bar, _bars, _thickness = 0, 1, 1
@@ -144,7 +144,7 @@ class Histogram(View):
         self.move(scene, 0, x // self._thickness - self._bar)
 
 
-class Ranges(View):
+class Ranges(TensorView):
     name, about = "ranges", "The range of each channel"
     hints = (("c", "channel axis"),)
     _first = 0

@@ -13,7 +13,7 @@ from onetui import wording
 from onetui.ir import Array
 from onetui.ir.text import literals
 from onetui.tui.style import Styles
-from onetui.tui.tensors.scene import Scene, View, slice_heading
+from onetui.tui.tensors.scene import Scene, TensorView, slice_heading
 
 _LONGEST_STRING = 24
 _SELECTED = Style(reverse=True, bold=True)
@@ -55,7 +55,7 @@ def _scrolled(first: int, cursor: int, visible: int, count: int) -> range:
     return range(first, min(first + visible, count))
 
 
-class Grid(View):
+class Grid(TensorView):
     name, about = "numbers", "A grid of numbers"
     hints = (("Enter", "working"),)
 

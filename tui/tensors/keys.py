@@ -19,11 +19,11 @@ from onetui.tensors import scans
 from onetui.tensors.regions import Index, Tensor
 from onetui.tensors.viewpoint import parse_index, spelled
 from onetui.tui.explorer.state import Job
-from onetui.tui.tensors.breakdown import Working
+from onetui.tui.tensors.breakdown import BreakdownView
 from onetui.tui.tensors.distributions import Histogram, Ranges
 from onetui.tui.tensors.grid import Grid
-from onetui.tui.tensors.maps import HeatMap, Picture, Sheet
-from onetui.tui.tensors.scene import Other, View
+from onetui.tui.tensors.maps import HeatMap, ImageView, Sheet
+from onetui.tui.tensors.scene import Other, TensorView
 from onetui.tui.tensors.viewed import before_rewrite, paired
 from onetui.tui.widgets.dialogs import ask, ask_where, choose
 from onetui.tui.widgets.page import Keys
@@ -31,15 +31,27 @@ from onetui.tui.widgets.page import Keys
 if TYPE_CHECKING:
     from onetui.tui.tensors.page import Viewer
 
-VIEWS: tuple[type[View], ...] = (Grid, HeatMap, Sheet, Picture, Histogram, Ranges, Working)
+VIEWS: tuple[type[TensorView], ...] = (
+    Grid,
+    HeatMap,
+    Sheet,
+    ImageView,
+    Histogram,
+    Ranges,
+    BreakdownView,
+)
 VIEWER_KEYS = _key = Keys()
 
 _VIEWS, _MOVING, _VALUES = "Tensor viewer: views", "Tensor viewer: moving", "Tensor viewer: values"
-_CLOSER: dict[type[View], type[View]] = {Sheet: HeatMap, Ranges: HeatMap, Grid: Working}
+_CLOSER: dict[type[TensorView], type[TensorView]] = {
+    Sheet: HeatMap,
+    Ranges: HeatMap,
+    Grid: BreakdownView,
+}
 _FAR = sys.maxsize
 
 
-def _show(kind: type[View], viewer: Viewer) -> None:
+def _show(kind: type[TensorView], viewer: Viewer) -> None:
     viewer.show(kind)
 
 
@@ -57,7 +69,7 @@ _key(_VIEWS, "shift+tab", "Previous view")(lambda viewer: _cycle(viewer, -1))
 
 @_key(_VIEWS, "enter", "Look closer")
 def look_closer(viewer: Viewer) -> None:
-    if not isinstance(viewer.view, Working):
+    if not isinstance(viewer.view, BreakdownView):
         viewer.came_from.append(viewer.view)
         viewer.view = viewer.views[_CLOSER.get(type(viewer.view), Grid)]
 
@@ -94,7 +106,7 @@ def _next_slice(viewer: Viewer, direction: int) -> None:
 
 
 def _more_products(viewer: Viewer, direction: int) -> None:
-    if isinstance(viewer.view, Working):
+    if isinstance(viewer.view, BreakdownView):
         viewer.view.turn(direction)
 
 
@@ -201,12 +213,12 @@ def _subtract(viewer: Viewer, name: str, finding: Callable[[], Job[Tensor]]) -> 
 
 @_key(_VALUES, "d", "Subtract its pair")
 def subtract_pair(viewer: Viewer) -> None:
-    _subtract(viewer, "pair", lambda: paired(viewer.bench, viewer.scene.viewed))
+    _subtract(viewer, "pair", lambda: paired(viewer.state, viewer.scene.viewed))
 
 
 @_key(_VALUES, "r", "Subtract it before the rewrite")
 def subtract_earlier(viewer: Viewer) -> None:
-    _subtract(viewer, "before", lambda: before_rewrite(viewer.bench, viewer.scene.viewed))
+    _subtract(viewer, "before", lambda: before_rewrite(viewer.state, viewer.scene.viewed))
 
 
 @_key(_VALUES, "w", "Save the tensor")
@@ -244,5 +256,5 @@ def save_all(viewer: Viewer) -> None:
 
         viewer.jobs.start("saving all", viewer.scene.viewed.saving_all(path), saved)
 
-    name = f"{viewer.bench.subject.settings.model.stem}.npz"
+    name = f"{viewer.state.loaded.settings.model.stem}.npz"
     ask_where(viewer, "Save the graph's inputs and results, as stored, as .npz", name, write)

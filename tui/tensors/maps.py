@@ -13,7 +13,7 @@ from onetui.ir import Array, Error
 from onetui.tensors import scans
 from onetui.tensors.viewpoint import Viewpoint
 from onetui.tui.style import Styles
-from onetui.tui.tensors.scene import Scene, View, slice_heading
+from onetui.tui.tensors.scene import Scene, TensorView, slice_heading
 from onetui.tui.widgets import charts
 from onetui.tui.widgets.lines import spread
 
@@ -33,7 +33,7 @@ def _legend(bounds: tuple[float, float], scope: str, styles: Styles) -> Text:
     return Text.assemble(f"{low} ", bar, f" {high}  ", (f"{scope} ", styles.dim), ("o", styles.key))
 
 
-class _Map(View):
+class _Map(TensorView):
     """A slice that fills the screen, with the cursor marked on it."""
 
     hints = (("o", "range"), ("Enter", "numbers"))
@@ -45,7 +45,7 @@ class _Map(View):
 
     def draw(self, scene: Scene, width: int, height: int, styles: Styles) -> list[Text]:
         point = scene.point
-        self._size = down, across = charts.fitted(point.size, width, max(height - 2, 1), 16)
+        self._size = down, across = charts.cell_size(point.size, width, max(height - 2, 1), 16)
         self.page = max(min(down, point.size[0]) // 4, 1)
         picture, legend = self.paint(scene, styles)
         y, x = (
@@ -110,7 +110,7 @@ def _trim_ragged_end(lines: list[Text], point: Viewpoint) -> None:
             lines[y] = line[: -(-filled * len(line) // columns)]
 
 
-class Picture(_Map):
+class ImageView(_Map):
     name, about = "picture", "Three channels as colours"
 
     def paint(self, scene: Scene, styles: Styles) -> tuple[list[Text], Text]:
@@ -136,7 +136,7 @@ class Picture(_Map):
         return scene.later("drawing", key, job, point.count)
 
 
-class Sheet(View):
+class Sheet(TensorView):
     name, about = "channels", "Every channel, side by side"
     hints = (("o", "range"), ("Enter", "heat map"))
     _tile, _across, _channels = (1, 1), 1, range(0)
@@ -176,7 +176,7 @@ class Sheet(View):
     def _lay_out(self, point: Viewpoint, width: int, height: int) -> None:
         """The largest tiles with which every channel fits; failing that, pages of small ones."""
         for limit in range(max(width, _SMALLEST_TILE), _SMALLEST_TILE - 1, -1):
-            down, across = charts.fitted(point.size, limit, min(height - 1, limit), 16)
+            down, across = charts.cell_size(point.size, limit, min(height - 1, limit), 16)
             across = max(across, len(str(point.channels - 1)) + 1)
             self._across, self.page = max((width + 1) // (across + 1), 1), height // (down + 1)
             if self._across * self.page >= point.channels:

@@ -16,10 +16,10 @@ from onetui.ir import Error
 from onetui.ir.text import literals
 from onetui.tensors.regions import Index, Tensor, at
 from onetui.tensors.viewpoint import spelled
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import styles_of
 from onetui.tui.tensors.keys import VIEWER_KEYS, VIEWS
-from onetui.tui.tensors.scene import Pending, Scene, View
+from onetui.tui.tensors.scene import Pending, Scene, TensorView
 from onetui.tui.tensors.viewed import Viewed
 from onetui.tui.widgets.lines import flowed, spread
 from onetui.tui.widgets.page import Page, Part
@@ -33,14 +33,14 @@ _HINTS = (
 class Viewer(Page[None]):
     KEYS = VIEWER_KEYS
 
-    def __init__(self, bench: Workbench, viewed: Viewed, tensor: Tensor) -> None:
+    def __init__(self, state: ExplorerState, viewed: Viewed, tensor: Tensor) -> None:
         super().__init__()
-        self.bench = bench
+        self.state = state
         self.scene = Scene(viewed, tensor, self.jobs, self.redraw)
-        self.views: dict[type[View], View] = {kind: kind() for kind in VIEWS}
-        self.view: View = self.views[VIEWS[0]]
-        self.came_from: list[View] = []  # by Enter, for Esc to go back to
-        self._tabs: list[tuple[int, type[View]]] = []  # where each ends
+        self.views: dict[type[TensorView], TensorView] = {kind: kind() for kind in VIEWS}
+        self.view: TensorView = self.views[VIEWS[0]]
+        self.came_from: list[TensorView] = []  # by Enter, for Esc to go back to
+        self._tabs: list[tuple[int, type[TensorView]]] = []  # where each ends
         self._canvas = Part("body", self._draw_view)
 
     def compose(self) -> ComposeResult:
@@ -69,7 +69,7 @@ class Viewer(Page[None]):
         except Pending:
             self.say("The difference is still being computed.")
 
-    def show(self, kind: type[View]) -> None:
+    def show(self, kind: type[TensorView]) -> None:
         self.view, self.came_from = self.views[kind], []
 
     def move(self, down: int, across: int) -> None:

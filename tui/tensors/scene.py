@@ -115,7 +115,7 @@ def _caught(job: Job[T], stop: threading.Event) -> T | _Failure:
         return _Failure(str(error) or "there is not enough memory")
 
 
-class View:
+class TensorView:
     """One way to draw a scene. By default the arrows move through the slice."""
 
     name: ClassVar[str]

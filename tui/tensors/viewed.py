@@ -14,10 +14,10 @@ from onetui.ir import Array, Error, Graph, Node, Value
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.tensors.regions import Tensor
-from onetui.tui.explorer.state import Job, Workbench
+from onetui.tui.explorer.state import ExplorerState, Job
 
 if TYPE_CHECKING:
-    from onetui.tensors.element import Layer
+    from onetui.tensors.element import LayerBreakdown
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class Viewed:
     as_stored: bool = True  # false for a constant that is a variable, or is overwritten
 
     @staticmethod
-    def at_cursor(bench: Workbench) -> Viewed:
-        value, row = bench.cursor.value, bench.cursor.row
+    def at_cursor(state: ExplorerState) -> Viewed:
+        value, row = state.cursor.value, state.cursor.row
         if value is None:
             raise Error("There is no tensor here; move the cursor to one.")
-        after = bench.ops_run if bench.last_run and row.mark != "-" else None
-        as_stored = not value.variable and value.id not in bench.overwrites
-        return Viewed(value, row.node, traces_at_cursor(bench), bench.graph_id, after, as_stored)
+        after = state.ops_run if state.last_run and row.mark != "-" else None
+        as_stored = not value.variable and value.id not in state.overwrites
+        return Viewed(value, row.node, traces_at_cursor(state), state.graph_id, after, as_stored)
 
     @property
     def caveat(self) -> str:
@@ -52,10 +52,10 @@ class Viewed:
         array = value.array if stored else self.trace(stop).tensor(value, self.after)
         return Tensor(array, value.type.with_shape(array.shape))
 
-    def layer(self, stop: threading.Event) -> Layer:
-        from onetui.tensors.element import Layer  # the first frame does not need it
+    def layer(self, stop: threading.Event) -> LayerBreakdown:
+        from onetui.tensors.element import LayerBreakdown  # the first frame does not need it
 
-        return Layer(self.trace(stop), self.value)
+        return LayerBreakdown(self.trace(stop), self.value)
 
     def saving_all(self, path: Path) -> Job[tuple[int, int]]:
         """Every tensor that the graph is given or computes: how many were saved, of how many."""
@@ -74,17 +74,17 @@ class Viewed:
         return job
 
 
-def traces_at_cursor(bench: Workbench) -> ModuleTrace:
+def traces_at_cursor(state: ExplorerState) -> ModuleTrace:
     """A removed op's tensors are those of the model before the diff."""
-    return bench.traces(bench.span.start if bench.cursor.row.mark == "-" else None)
+    return state.traces(state.span.start if state.cursor.row.mark == "-" else None)
 
 
-def paired(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
-    if not bench.subject.counterpart:
+def paired(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
+    if not state.loaded.baseline:
         raise Error(
             "Nothing is compared: open two models, or r subtracts the one before a rewrite."
         )
-    finding = bench.paired_tensor(viewed.value)
+    finding = state.paired_tensor(viewed.value)
 
     def job(stop: threading.Event) -> Tensor:
         if (array := finding(stop)) is None:
@@ -99,14 +99,14 @@ def computed_values(graph: Graph) -> dict[str, Value]:
     return unique_labels((*graph.inputs, *results))
 
 
-def before_rewrite(bench: Workbench, viewed: Viewed) -> Job[Tensor]:
+def before_rewrite(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
     """The same tensor before the rewrites on show; of a new weight, the one that it replaces."""
-    if not bench.span:
+    if not state.span:
         raise Error("No rewrite is on show. Esc goes back, and then ] goes to the next pass.")
-    if bench.cursor.row.mark == "-":
+    if state.cursor.row.mark == "-":
         raise Error("This op was removed, so this is the tensor before the rewrite.")
-    traces, value, row = bench.traces(bench.span.start), viewed.value, viewed.row
-    was = bench.cursor.row.was
+    traces, value, row = state.traces(state.span.start), viewed.value, viewed.row
+    was = state.cursor.row.was
 
     def job(stop: threading.Event) -> Tensor:
         graph = traces.of(viewed.graph, stop).graph

@@ -18,7 +18,7 @@ def key_of(event: events.Key) -> str:
     return (event.character or "") if event.is_printable else event.key
 
 
-class WorkingScreen(Closable[T], inherit_bindings=False):
+class ActionScreen(Closable[T], inherit_bindings=False):
     ALLOW_SELECT = False
 
     def __init__(self) -> None:

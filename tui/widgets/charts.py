@@ -82,7 +82,9 @@ def resampled(plane: Array, rows: int, columns: int) -> Array:
     return plane
 
 
-def fitted(size: tuple[int, int], width: int, height: int, most_zoom: int = 8) -> tuple[int, int]:
+def cell_size(
+    size: tuple[int, int], width: int, height: int, most_zoom: int = 8
+) -> tuple[int, int]:
     """The lines and columns that a plane takes. A cell is two pixels high."""
     rows, columns = size
     zoom = min(width / columns, 2 * height / rows)
@@ -96,7 +98,7 @@ def fitted(size: tuple[int, int], width: int, height: int, most_zoom: int = 8) -
 
 def heat_map(plane: Array, width: int, height: int, coloured: bool) -> list[Text]:
     """At most `width` by `height` cells, scaled to the plane's own range."""
-    down, across = fitted((plane.shape[0], plane.shape[1]), width, height)
+    down, across = cell_size((plane.shape[0], plane.shape[1]), width, height)
     pixels = resampled(plane, down * (1 + coloured), across)
     return painted(pixels, finite_range(pixels), coloured)
 

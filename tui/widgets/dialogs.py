@@ -21,7 +21,7 @@ from onetui.ir.text.literals import printable
 from onetui.tui.style import Styles, styles_of
 
 if TYPE_CHECKING:
-    from onetui.tui.widgets.action_screen import WorkingScreen
+    from onetui.tui.widgets.action_screen import ActionScreen
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ class Question(Dialog[str]):
 
 
 def ask(
-    owner: WorkingScreen[Any],
+    owner: ActionScreen[Any],
     heading: str,
     then: Callable[[str], object],
     answer: str = "",
@@ -78,7 +78,7 @@ def ask(
 
 
 def ask_where(
-    owner: WorkingScreen[Any], heading: str, suggestion: str, then: Callable[[Path], object]
+    owner: ActionScreen[Any], heading: str, suggestion: str, then: Callable[[Path], object]
 ) -> None:
     """Asks for a file to write, and asks again before one is replaced."""
 
@@ -137,7 +137,7 @@ class Choice(Dialog[T], Generic[T]):
 
 
 def choose(
-    owner: WorkingScreen[Any],
+    owner: ActionScreen[Any],
     heading: str,
     choices: Sequence[tuple[str | Text, T]],
     then: Callable[[T], object],
@@ -154,7 +154,7 @@ def choose(
         owner.app.push_screen(Choice(heading, choices), chosen)
 
 
-class Reader(Dialog[None]):
+class TextDialog(Dialog[None]):
     """`draw` gives the lines for a width."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -14,8 +14,8 @@ from onetui.ir.text.literals import printable
 from onetui.tui.explorer.bars import KeyBar
 from onetui.tui.keys import Action
 from onetui.tui.style import styles_of
-from onetui.tui.widgets.action_screen import WorkingScreen
-from onetui.tui.widgets.dialogs import Reader
+from onetui.tui.widgets.action_screen import ActionScreen
+from onetui.tui.widgets.dialogs import TextDialog
 from onetui.tui.widgets.help import Sections, key_columns, key_sections
 from onetui.tui.widgets.lines import Lines
 
@@ -70,7 +70,7 @@ class Part(Lines):
         return known[1]
 
 
-class Page(WorkingScreen[T]):
+class Page(ActionScreen[T]):
     KEYS: ClassVar[Keys]
     TERMS: ClassVar[Sections] = {}  # what its help explains besides keys
 
@@ -108,7 +108,7 @@ class Page(WorkingScreen[T]):
 
     def show_help(self) -> None:
         sections = key_sections(self.KEYS) | self.TERMS
-        self.app.push_screen(Reader("Keys", functools.partial(key_columns, sections)))
+        self.app.push_screen(TextDialog("Keys", functools.partial(key_columns, sections)))
 
     def _show_progress(self) -> None:
         if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self.key_bar.busy:

@@ -12,13 +12,13 @@ from onetui.cli import options
 from onetui.cli.loading import opened, optimized
 from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
 from onetui.compare import phrases
-from onetui.compare.baseline import Counterpart
+from onetui.compare.baseline import Baseline
 from onetui.compare.result import Comparison, Pair
 from onetui.ir import Error
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.comparer import comparison_of
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 
 _LISTED = 8  # lines of a list, without --all
@@ -34,31 +34,35 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
     Both get the same input; a folder as --input gives figures over all its files. With neither
     OTHER nor --against, the model is compared with what --passes make of it.
     """
-    subject = _subject(settings)
+    loaded = _subject(settings)
     with progress("Comparing") as update:
-        found = comparison_of(subject, None, lambda n, of: update(f"Comparing input {n} of {of}"))
+        found = comparison_of(loaded, None, lambda n, of: update(f"Comparing input {n} of {of}"))
     if as_json:
         say_json(_document(found))
     else:
-        _describe(found, subject, everything)
+        _describe(found, loaded, everything)
     if found.verdict.outcome is Outcome.UNCHECKED:
-        raise Error(f"{found.verdict.detail} {subject.advice}".rstrip())
+        raise Error(f"{found.verdict.detail} {loaded.advice}".rstrip())
     return int(found.verdict.outcome is Outcome.DIFFERENT)
 
 
-def _subject(settings: Settings) -> Subject:
+def _subject(settings: Settings) -> LoadedModel:
     if settings.compares:
         return optimized(settings)
     if not settings.runs_passes:
         raise Error("there is nothing to compare with: give a second model, --against or --passes")
     result = optimized(replace(settings, inputs=())).model
-    subject = opened(replace(settings, inputs=()))
-    return replace(subject, counterpart=Counterpart("the optimized model", result)).fed(settings)
+    loaded = opened(replace(settings, inputs=()))
+    return replace(loaded, baseline=Baseline("the optimized model", result)).fed(settings)
 
 
-def _describe(found: Comparison, subject: Subject, everything: bool) -> None:
+def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
     say(f"A: {found.a.name}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
-    say(f"Fed {subject.fed_with}" if len(found.inputs) == 1 else f"Fed {len(found.inputs)} inputs")
+    say(
+        f"Fed {loaded.inputs_description}"
+        if len(found.inputs) == 1
+        else f"Fed {len(found.inputs)} inputs"
+    )
     _list("Ops", phrases.op_changes(found), everything)
     _list("Changes", phrases.changes(found), everything)
     _list("Unpaired", phrases.unpaired(found), everything)

@@ -35,12 +35,12 @@ def command(
     """
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
-    subject = opened(settings)
+    loaded = opened(settings)
     with progress("Converting"):
-        history = converted(subject, output)
+        history = converted(loaded, output)
     if verify and weights:
         with progress("Checking the result"):
-            found = checks(subject, history, output)
+            found = checks(loaded, history, output)
     else:
         flag = "--no-verify" if weights else "--no-weights"
         found = [Check("against the original", Verdict(Outcome.UNCHECKED, flag))]

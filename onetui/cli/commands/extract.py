@@ -13,7 +13,7 @@ from onetui.export.reproducing import NO_DIVERGENCE, reproduce
 from onetui.ir import Error
 from onetui.ir.lookup import find_value
 from onetui.runtime.checking.verdict import Outcome
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 
 
@@ -45,12 +45,12 @@ def command(
         raise Error("give either --from and --to, or else a second model or --against")
     if output.resolve() in (path.resolve() for path in (settings.model, settings.other) if path):
         raise Error(f"{output}: the piece would replace the model")
-    subject = optimized(settings)
+    loaded = optimized(settings)
     with progress("Extracting"):
         if settings.compares:
-            done = reproduce(subject, output)
+            done = reproduce(loaded, output)
         else:
-            done = _between(subject, starts, ends, output)
+            done = _between(loaded, starts, ends, output)
     if as_json:
         say_json(
             {
@@ -70,9 +70,9 @@ def command(
 
 
 def _between(
-    subject: Subject, starts: tuple[str, ...], ends: tuple[str, ...], path: Path
+    loaded: LoadedModel, starts: tuple[str, ...], ends: tuple[str, ...], path: Path
 ) -> Extract:
-    module = subject.model.module
+    module = loaded.model.module
     graphs = list(module.main.walk())
     values = [value for graph in graphs for value in graph.values.values() if not value.constant]
     aliases = module.aliases
@@ -83,4 +83,4 @@ def _between(
     graph = next((g for g in graphs if all(v.id in g.values for v in first + last)), None)
     if graph is None:
         raise Error("these tensors are in different graphs")
-    return extract(module, subject.traces().of(graph.id), first, last or graph.outputs, path)
+    return extract(module, loaded.traces().of(graph.id), first, last or graph.outputs, path)

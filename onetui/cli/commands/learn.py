@@ -26,9 +26,9 @@ def command(which: Path | None, plugins: tuple[Path, ...], theme: str, as_json: 
         raise click.UsageError(f"the lessons are 1 to {len(numbered)}")
     lesson = read_lesson(numbered.get(str(which), which), plugins) if which else None
     if sys.stdin.isatty() and sys.stdout.isatty() and not as_json:
-        from onetui.tui.learn.app import Course
+        from onetui.tui.learn.app import LessonApp
 
-        app = Course(lesson, theme)
+        app = LessonApp(lesson, theme)
         app.run()
         sys.exit(app.return_code)
     lessons = [lesson] if lesson else list(map(read_lesson, numbered.values()))

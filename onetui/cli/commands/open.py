@@ -10,17 +10,17 @@ import click
 from onetui.cli.options import break_on, theme_option, with_settings
 from onetui.cli.output import progress, say_table
 from onetui.samples import SAMPLES
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
-from onetui.tui.explorer.state import Workbench
+from onetui.tui.explorer.state import ExplorerState
 
 _SLOW_TO_READ = 20 << 20  # bytes; a spinner would only delay a smaller file
 
 
-def _opened(settings: Settings) -> Subject:
+def _opened(settings: Settings) -> LoadedModel:
     slow = settings.model.is_file() and settings.model.stat().st_size > _SLOW_TO_READ
     with progress("Loading") if slow else contextlib.nullcontext():
-        return Subject.open(settings)
+        return LoadedModel.open(settings)
 
 
 @click.command("open")
@@ -39,17 +39,17 @@ def command(
     if settings:
         breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))
         settings = replace(settings, breakpoints=breakpoints, watch=watch or settings.watch)
-    bench = Workbench(_opened(settings)) if settings else None
-    if bench and (bench.settings.passes != ("O1",) or bench.settings.branches):
-        bench.pipeline.check()  # importing the catalogue would delay the usual first frame
+    state = ExplorerState(_opened(settings)) if settings else None
+    if state and (state.settings.passes != ("O1",) or state.settings.branches):
+        state.pipeline.check()  # importing the catalogue would delay the usual first frame
     if sys.stdin.isatty() and sys.stdout.isatty():
         from onetui.tui.app import OneTui
 
-        app = OneTui(bench, theme)
+        app = OneTui(state, theme)
         gc.freeze()  # or each full collection would scan the modules and the model, as a key waits
         app.run()
         sys.exit(app.return_code)
-    elif bench:
-        click.echo(bench.subject.model.text(), nl=False)
+    elif state:
+        click.echo(state.loaded.model.text(), nl=False)
     else:
         say_table([("sample", ""), *((str(s.settings.model), s.about) for s in SAMPLES)])

@@ -22,7 +22,7 @@ from onetui.cli.output import (
 from onetui.ir.text import brief
 from onetui.model import History
 from onetui.passes.engine.history import Step
-from onetui.passes.engine.remarks import Examiner, Remark
+from onetui.passes.engine.remarks import Remark, RuleTester
 from onetui.passes.targets.legalizing import fitted_to
 from onetui.runtime.checking.verdict import Outcome, Verdict
 from onetui.runtime.tracing.trace import ModuleTrace
@@ -54,17 +54,17 @@ def command(
 
     Exits with 1, and saves nothing, if a rule that promised to keep values did not.
     """
-    subject = opened(settings)
+    loaded = opened(settings)
     with progress("Running passes"):
-        history = Pipeline(settings).finished(subject.model.module, subject.arrays)
+        history = Pipeline(settings).finished(loaded.model.module, loaded.arrays)
         history = fitted_to(history, output) if output else history
     verdicts = [Verdict(Outcome.UNCHECKED, "--no-verify")] * len(history.steps)
     overall = Verdict(Outcome.UNCHECKED, "--no-verify")
     if verify:
         with progress("Checking rewrites"):
             verdicts = [step.verdict for step in history.steps]
-            old = ModuleTrace(history.loaded, subject.arrays, history.cache)
-            new = ModuleTrace(history.module, history.fed(subject.arrays), history.cache)
+            old = ModuleTrace(history.loaded, loaded.arrays, history.cache)
+            new = ModuleTrace(history.module, history.fed(loaded.arrays), history.cache)
             overall = compared_outputs(old, new, threading.Event())
     checked = list(zip(history.steps, verdicts, strict=True))
     broken = [
@@ -76,7 +76,7 @@ def command(
     if saved:
         with progress("Saving"):
             history.model.save(saved)
-    misses = list(Examiner(history.module).near_misses(history.passes)) if remarks else []
+    misses = list(RuleTester(history.module).near_misses(history.passes)) if remarks else []
     if as_json:
         listed = [_remark_json(remark) for of_op in misses for remark in of_op]
         extras = {"remarks": listed, "saved": saved and str(saved)}

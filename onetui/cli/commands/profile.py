@@ -62,15 +62,15 @@ def command(
     Times are the shortest of many runs of onetui's kernels on this machine. With --passes, the
     figures are those of the result, and a table shows how each pass moved the totals.
     """
-    subject = opened(settings)
-    module, stages = subject.model.module, []
+    loaded = opened(settings)
+    module, stages = loaded.model.module, []
     if settings.runs_passes:
         with progress("Running passes"):
-            history = Pipeline(settings).finished(module, subject.arrays)
+            history = Pipeline(settings).finished(module, loaded.arrays)
             module = history.module
-            stages = list(costs.totals_by_pass(history, subject.arrays, seconds / 5))
-    with progress("Timing"), subject.advising():
-        found = profile(module.main, usable_inputs(module.main, subject.arrays), seconds)
+            stages = list(costs.totals_by_pass(history, loaded.arrays, seconds / 5))
+    with progress("Timing"), loaded.advising():
+        found = profile(module.main, usable_inputs(module.main, loaded.arrays), seconds)
     if csv:
         costs.write_csv(found, csv)
     if trace:

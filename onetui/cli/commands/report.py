@@ -28,14 +28,14 @@ def command(settings: Settings, output: Path | None, as_json: bool) -> None:
     output = output or Path(f"{settings.model.stem}.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html", param_hint="--output")
-    subject = opened(settings)
+    loaded = opened(settings)
     with progress("Running passes"):
-        history = Pipeline(settings).finished(subject.model.module, subject.arrays)
+        history = Pipeline(settings).finished(loaded.model.module, loaded.arrays)
     with progress("Checking rewrites and drawing tensors"):
-        data = timeline(subject, history)
+        data = timeline(loaded, history)
     if settings.compares:
         with progress("Comparing"):
-            data["comparison"] = comparison_data(comparison_of(subject))
+            data["comparison"] = comparison_data(comparison_of(loaded))
     write_text(output, page(data))
     if as_json:
         say_json({"saved": str(output), "rewrites": len(history.steps)})

@@ -17,7 +17,7 @@ from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
 from onetui.runtime.fallback import reference_note
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 from onetui.tensors.statistics import summarize
 
@@ -50,43 +50,43 @@ def command(
     At a breakpoint it describes that op's operands and results instead, and exits with 1.
     """
     points = list(map(Breakpoint.parse, breakpoints))
-    subject = optimized(settings)
-    if halt := _first_halt(subject, points):
+    loaded = optimized(settings)
+    if halt := _first_halt(loaded, points):
         _report(halt, as_json)
         click.get_current_context().exit(1)
-    module = subject.model.module
+    module = loaded.model.module
     graph = module.main
     shown = list(map(module.find_tensor, show))
-    with progress("Running"), subject.advising():
-        run = subject.model.run(subject.inputs)
+    with progress("Running"), loaded.advising():
+        run = loaded.model.run(loaded.inputs)
     tensors = [(value, run[f"%{value.id}"]) for value in shown]
     outputs = list(zip(graph.outputs, run.outputs, strict=True))
     answers = {
         "printed": [chosen.printed(module, run, text) for text in printing],
-        "explained": [chosen.explained(subject.traces(), text) for text in explain],
+        "explained": [chosen.explained(loaded.traces(), text) for text in explain],
     }
     saved = chosen.save(graph, run, save, shown) if save else []
     if as_json:
-        inputs = [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in subject.feeds]
+        inputs = [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in loaded.feeds]
         say_json(
             {
                 "inputs": inputs,
                 "tensors": [_result_json(graph, *pair) for pair in tensors],
                 "outputs": [_result_json(graph, *pair) for pair in outputs],
-                "classes": [g._asdict() for pair in outputs for g in subject.guesses(*pair)],
+                "classes": [g._asdict() for pair in outputs for g in loaded.predictions(*pair)],
             }
             | {key: [answer.json for answer in some] for key, some in answers.items() if some}
             | ({"saved": saved} if save else {})
             | ({"stopped": None} if points else {})
         )
         return
-    for feed in subject.feeds:
+    for feed in loaded.feeds:
         _heading("input ", feed.value, feed.array)
         say(f"  {feed}")
     for pair in tensors:
         _describe("tensor", graph, *pair, None)
     for pair in outputs:
-        _describe("output", graph, *pair, subject)
+        _describe("output", graph, *pair, loaded)
     for answer in (*answers["printed"], *answers["explained"]):
         answer.say()
     if save:
@@ -95,14 +95,14 @@ def command(
         say("No breakpoint was hit.", fg="green")
 
 
-def _first_halt(subject: Subject, points: list[Breakpoint]) -> Halt | None:
-    module = subject.model.module
+def _first_halt(loaded: LoadedModel, points: list[Breakpoint]) -> Halt | None:
+    module = loaded.model.module
     for point in points:
         point.check(module)
     if not points:
         return None
     with progress("Running to a breakpoint"):
-        halt = next_halt(Place(subject.traces().of(module.main.id), 0), points)
+        halt = next_halt(Place(loaded.traces().of(module.main.id), 0), points)
     if halt and not halt.breakpoint:
         raise Error(f"{halt.place}: {halt.finding}")
     return halt
@@ -141,7 +141,9 @@ def _heading(role: str, value: Value, array: Array) -> None:
     say(f"{role} {value} {name}  {value.type.with_shape(array.shape)}", bold=True)
 
 
-def _describe(role: str, graph: Graph, value: Value, array: Array, subject: Subject | None) -> None:
+def _describe(
+    role: str, graph: Graph, value: Value, array: Array, loaded: LoadedModel | None
+) -> None:
     _heading(role, value, array)
     if note := reference_note(graph, value):
         say(f"  ! {note}")
@@ -150,10 +152,10 @@ def _describe(role: str, graph: Graph, value: Value, array: Array, subject: Subj
         say(f"  {wording.quantization(type.quant)}")
     facts = [*wording.extent(summary), *wording.oddities(summary, type.is_quantized)]
     say("  " + "  ".join(f"{fact[0]} {fact[1]}" for fact in facts))
-    guesses = subject.guesses(value, array) if subject else []
-    for guess in guesses:
-        say(f"  {guess.score:8.4f}  {guess.label}")
-    if array.size <= SHORT and not guesses:
+    predictions = loaded.predictions(value, array) if loaded else []
+    for prediction in predictions:
+        say(f"  {prediction.score:8.4f}  {prediction.label}")
+    if array.size <= SHORT and not predictions:
         say(f"  {'stored ' * type.is_quantized}{elements(array)}")
 
 

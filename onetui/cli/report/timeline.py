@@ -13,13 +13,13 @@ from onetui.cli.report.tensors import card
 from onetui.ir import Module, Node, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
-from onetui.passes.engine.history import History, Replay, Stage
-from onetui.passes.engine.remarks import Examiner
+from onetui.passes.engine.history import Replay, RewriteHistory, Stage
+from onetui.passes.engine.remarks import RuleTester
 from onetui.passes.engine.working import Interface, Key
 from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.loaded import Subject
+from onetui.session.loaded import LoadedModel
 from onetui.tui.explorer.inspection import compared_outputs
 
 
@@ -43,10 +43,10 @@ class _Row:
         return self.born <= step and (self.gone is None or step < self.gone)
 
 
-def timeline(subject: Subject, history: History) -> dict[str, Any]:
+def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
     rows = _rows(history)
-    loaded = ModuleTrace(history.loaded, history.arrays, history.cache)
-    _add_cards(rows, loaded, 0, everything=True)
+    original = ModuleTrace(history.loaded, history.arrays, history.cache)
+    _add_cards(rows, original, 0, everything=True)
     stages = [{"name": "loaded", "start": 0, "end": 0, "ops": history.loaded.op_count}]
     replay = Replay(history.loaded, history.rewrites)
     for stage in history.stages:
@@ -58,13 +58,13 @@ def timeline(subject: Subject, history: History) -> dict[str, Any]:
         # Rewrites that kept values leave the other ops' tensors as they were.
         kept = verdict.outcome in (Outcome.IDENTICAL, Outcome.ROUNDING)
         _add_cards(rows, traces, stage.end, everything=not kept)
-        outputs = compared_outputs(loaded, traces, threading.Event())
+        outputs = compared_outputs(original, traces, threading.Event())
         stages.append(_stage_json(stage) | {"outputs": verdict_json(outputs)})
     _add_remarks(rows, history)
     titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
     return {
-        "model": printable(subject.settings.model.name),
-        "fed": [printable(str(feed)) for feed in subject.feeds],
+        "model": printable(loaded.settings.model.name),
+        "fed": [printable(str(feed)) for feed in loaded.feeds],
         "graphs": titles,
         "stages": stages,
         "steps": [
@@ -87,7 +87,7 @@ def _stage_json(stage: Stage) -> dict[str, Any]:
     return {"name": name, "about": about, "start": stage.start, "end": stage.end, "ops": stage.ops}
 
 
-def _rows(history: History) -> list[_Row]:
+def _rows(history: RewriteHistory) -> list[_Row]:
     rows: list[_Row] = []
     live: dict[tuple[int, tuple[int, Key]], _Row] = {}
     replay = Replay(history.loaded, history.rewrites)
@@ -135,9 +135,9 @@ def _add_cards(rows: Sequence[_Row], traces: ModuleTrace, step: int, everything:
             row.cards[step] = card(traces, row.graph, value)
 
 
-def _add_remarks(rows: Sequence[_Row], history: History) -> None:
+def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:
     final = {row.value.id: row for row in rows if row.value and not row.gone and row.key[0] == 1}
-    for of_op in Examiner(history.module).near_misses(history.passes):
+    for of_op in RuleTester(history.module).near_misses(history.passes):
         for remark in of_op:
             if remark.root.outputs:
                 text = f"{remark.rule}: {'; '.join(remark.reasons)}"

@@ -36,7 +36,7 @@ def Weighted(name: str) -> Op:
 
 
 @dataclass(frozen=True)
-class Layer:
+class EditableLayer:
     """A layer with changes pending. Nothing is added to the graph until it is `built`."""
 
     m: Match
@@ -45,13 +45,13 @@ class Layer:
     bias: Value | None
 
     @staticmethod
-    def of(m: Match, node: Node) -> Layer:
+    def of(m: Match, node: Node) -> EditableLayer:
         weights, position = node.input(1), _LAYOUTS[node.op].bias
         floats = weights.dtype.kind == "f" and weights.dtype is node.output.dtype
         m.require(floats, f"the weights of {node} are {weights.dtype}")
         plain = node.attrs.get("weights_format", "default") == "default"
         m.require(plain, f"the weights of {node} are shuffled")
-        return Layer(m, node, weights, node.optional(position) if position else None)
+        return EditableLayer(m, node, weights, node.optional(position) if position else None)
 
     @property
     def _layout(self) -> _Layout:
@@ -63,7 +63,7 @@ class Layer:
         channels_first = self.node.op == "instance_norm" and result.rank == 3
         return along_axis(self.m, value, result, 1 if channels_first else -1)
 
-    def scaled(self, factors: Array) -> Layer:
+    def scaled(self, factors: Array) -> EditableLayer:
         weights, axis = self.weights.array, self._layout.channel_axis
         if axis is None:
             weights, axis = weights.reshape(-1), 0
@@ -71,7 +71,7 @@ class Layer:
         bias = self.bias and combined(self.m, np.multiply, self.bias.array.reshape(-1), factors)
         return replace(self, weights=combined(self.m, np.multiply, weights, spread), bias=bias)
 
-    def shifted(self, offsets: Array) -> Layer:
+    def shifted(self, offsets: Array) -> EditableLayer:
         self.m.require(self._layout.bias, f"{self.node} takes no bias")
         if self.bias is None:
             return replace(self, bias=constant(offsets))

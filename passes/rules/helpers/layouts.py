@@ -86,7 +86,7 @@ def order_of(node: Node | None) -> Order | None:
 
 
 @dataclass(frozen=True)
-class Relaid:
+class Permuted:
     """An op as it is for the inner tensors."""
 
     order: Order  # of its results
@@ -98,9 +98,9 @@ class Relaid:
         return constant(np.asarray(new, old.dtype.numpy if old else np.int32))
 
 
-_Relayer: TypeAlias = Callable[[Node, Order], Relaid]
-_RELAYERS: dict[str, _Relayer] = {}
-RELAYABLE: Collection[str] = _RELAYERS.keys()
+_Permuter: TypeAlias = Callable[[Node, Order], Permuted]
+_PERMUTERS: dict[str, _Permuter] = {}
+PERMUTABLE: Collection[str] = _PERMUTERS.keys()
 
 
 def data_slots(node: Node) -> Sequence[int]:
@@ -110,7 +110,7 @@ def data_slots(node: Node) -> Sequence[int]:
     return [1] if node.op == "split" else [0]
 
 
-def relaid(node: Node, order: Order) -> Relaid:
+def permuted(node: Node, order: Order) -> Permuted:
     """Raises Declined or NotKnown, with the reason, if the op depends on this order."""
     data = [node.input(slot) for slot in data_slots(node)]
     if max(value.rank for value in data) != len(order):
@@ -121,13 +121,13 @@ def relaid(node: Node, order: Order) -> Relaid:
             raise Declined(f"{value} has a scale for each channel")
         if value.dtype not in _MOVABLE or value.rank > MOST_AXES:
             raise Declined(f"LiteRT cannot transpose {value}, which is {value.type}")
-    return _RELAYERS[node.op](node, order)
+    return _PERMUTERS[node.op](node, order)
 
 
-def _for(*ops: str) -> Callable[[_Relayer], _Relayer]:
-    def register(relayer: _Relayer) -> _Relayer:
-        _RELAYERS.update(dict.fromkeys(ops, relayer))
-        return relayer
+def _for(*ops: str) -> Callable[[_Permuter], _Permuter]:
+    def register(permuter: _Permuter) -> _Permuter:
+        _PERMUTERS.update(dict.fromkeys(ops, permuter))
+        return permuter
 
     return register
 
@@ -145,36 +145,36 @@ def _with_new(order: Order, axis: int) -> Order:
 
 
 @_for(*ELEMENTWISE, "add_n")
-def _elementwise(node: Node, order: Order) -> Relaid:
-    return Relaid(order)
+def _elementwise(node: Node, order: Order) -> Permuted:
+    return Permuted(order)
 
 
 @_for("softmax", "log_softmax", "l2_normalization")
-def _along_last_axis(node: Node, order: Order) -> Relaid:
+def _along_last_axis(node: Node, order: Order) -> Permuted:
     if order[-1] != len(order) - 1:
         raise Declined(f"{node} works along the last axis, which the transpose moves")
-    return Relaid(order)
+    return Permuted(order)
 
 
 @_for("resize_bilinear", "resize_nearest_neighbor")
-def _resize(node: Node, order: Order) -> Relaid:
+def _resize(node: Node, order: Order) -> Permuted:
     if {order[1], order[2]} != {1, 2}:
         raise Declined(f"{node} works on axes 1 and 2, which the transpose moves")
-    return Relaid(order, {1: node.input(1).ints[:: order[2] - order[1]]})
+    return Permuted(order, {1: node.input(1).ints[:: order[2] - order[1]]})
 
 
 @_for("pad", "padv2", "mirror_pad", "tile")
-def _grown(node: Node, order: Order) -> Relaid:
-    return Relaid(order, {1: inside(node.input(1).array.tolist(), order)})
+def _grown(node: Node, order: Order) -> Permuted:
+    return Permuted(order, {1: inside(node.input(1).array.tolist(), order)})
 
 
 @_for("slice")
-def _slice(node: Node, order: Order) -> Relaid:
-    return Relaid(order, {slot: inside(node.input(slot).ints, order) for slot in (1, 2)})
+def _slice(node: Node, order: Order) -> Permuted:
+    return Permuted(order, {slot: inside(node.input(slot).ints, order) for slot in (1, 2)})
 
 
 @_for("strided_slice")
-def _strided_slice(node: Node, order: Order) -> Relaid:
+def _strided_slice(node: Node, order: Order) -> Permuted:
     given, rank = len(node.input(1).ints), len(order)
     if node["ellipsis_mask"] or node["new_axis_mask"]:
         raise Declined(f"{node} has an ellipsis or a new axis")
@@ -185,7 +185,7 @@ def _strided_slice(node: Node, order: Order) -> Relaid:
     masks = {name: marks(name, True) for name in ("begin_mask", "end_mask")}
     masks["shrink_axis_mask"] = dropped = marks("shrink_axis_mask", False)
     fillers = {1: 0, 2: 0, 3: 1}
-    return Relaid(
+    return Permuted(
         _without(order, [axis for axis in range(rank) if dropped[axis]]),
         {i: inside(node.input(i).ints + [fill] * rank, order) for i, fill in fillers.items()},
         {name: sum(1 << a for a in itertools.compress(order, on)) for name, on in masks.items()},
@@ -193,61 +193,61 @@ def _strided_slice(node: Node, order: Order) -> Relaid:
 
 
 @_for("concatenation", "unpack")
-def _along_attribute(node: Node, order: Order) -> Relaid:
+def _along_attribute(node: Node, order: Order) -> Permuted:
     axis = normal_axis(node["axis"], len(order))
-    return Relaid(_without(order, [axis] * (node.op == "unpack")), attrs={"axis": order[axis]})
+    return Permuted(_without(order, [axis] * (node.op == "unpack")), attrs={"axis": order[axis]})
 
 
 @_for("split", "split_v", "cumsum", "reverse_v2")
-def _along_operand(node: Node, order: Order) -> Relaid:
+def _along_operand(node: Node, order: Order) -> Permuted:
     slot = {"split": 0, "split_v": 2}.get(node.op, 1)
     axes = node.input(slot).array
     if axes.size != 1:
         raise Declined(f"{node} works along several axes")
-    return Relaid(order, {slot: np.take(order, axes)})
+    return Permuted(order, {slot: np.take(order, axes)})
 
 
 @_for("gather")
-def _gather(node: Node, order: Order) -> Relaid:
+def _gather(node: Node, order: Order) -> Permuted:
     (axis, batch), rank = gather_axes(node), node.input(1).rank
     if batch or rank > 1:
         raise Declined(f"the indices of {node} have several axes")
-    return Relaid(_without(order, [axis] * (1 - rank)), attrs={"axis": order[axis]})
+    return Permuted(_without(order, [axis] * (1 - rank)), attrs={"axis": order[axis]})
 
 
 @_for("mean", "sum", "reduce_max", "reduce_min", "reduce_any", "reduce_all", "reduce_prod")
-def _reduction(node: Node, order: Order) -> Relaid:
+def _reduction(node: Node, order: Order) -> Permuted:
     if node.op == "reduce_prod" and node.output.type.is_quantized:
         raise Declined(f"{node} rounds after each factor, so their order matters")
     axes = reduced_axes(node)
     left = order if node["keep_dims"] else _without(order, axes)
-    return Relaid(left, {1: sorted(order[axis] for axis in axes)})
+    return Permuted(left, {1: sorted(order[axis] for axis in axes)})
 
 
 @_for("arg_max", "arg_min")
-def _position(node: Node, order: Order) -> Relaid:
+def _position(node: Node, order: Order) -> Permuted:
     axis = single_axis(node)
-    return Relaid(_without(order, [axis]), {1: order[axis]})
+    return Permuted(_without(order, [axis]), {1: order[axis]})
 
 
 @_for("squeeze")
-def _squeeze(node: Node, order: Order) -> Relaid:
+def _squeeze(node: Node, order: Order) -> Permuted:
     axes = [normal_axis(axis, len(order)) for axis in node["squeeze_dims"]]
     axes = axes or [axis for axis, size in enumerate(node.input(0).dims) if size == 1]
-    return Relaid(_without(order, axes), attrs={"squeeze_dims": tuple(order[a] for a in axes)})
+    return Permuted(_without(order, axes), attrs={"squeeze_dims": tuple(order[a] for a in axes)})
 
 
 @_for("expand_dims", "pack")
-def _new_axis(node: Node, order: Order) -> Relaid:
+def _new_axis(node: Node, order: Order) -> Permuted:
     axis = normal_axis(node["axis"] if node.op == "pack" else node.input(1).item, len(order) + 1)
     longer = _with_new(order, axis)
     if node.op == "pack":
-        return Relaid(longer, attrs={"axis": longer[axis]})
-    return Relaid(longer, {1: longer[axis]})
+        return Permuted(longer, attrs={"axis": longer[axis]})
+    return Permuted(longer, {1: longer[axis]})
 
 
 @_for("reshape")
-def _reshape(node: Node, order: Order) -> Relaid:
+def _reshape(node: Node, order: Order) -> Permuted:
     """Possible when each new axis is made of old ones that are neighbours in the inner tensor."""
     old, new = node.input(0).dims, node.output.dims
     if 0 in old or math.prod(old) != math.prod(new):
@@ -271,4 +271,4 @@ def _reshape(node: Node, order: Order) -> Relaid:
         return runs[max(start for start in runs if start <= before[axis])]
 
     axes = tuple(sorted(range(len(new)), key=place))
-    return Relaid(inverse(axes), {1: [new[axis] for axis in axes]}, {"new_shape": ()})
+    return Permuted(inverse(axes), {1: [new[axis] for axis in axes]}, {"new_shape": ()})

@@ -14,9 +14,9 @@ from onetui.passes.engine.match import Declined, Match
 from onetui.passes.engine.working import Key, WorkingGraph
 from onetui.passes.rules.helpers.layouts import (
     ELEMENTWISE,
-    RELAYABLE,
+    PERMUTABLE,
     Order,
-    Relaid,
+    Permuted,
     composed,
     data_slots,
     inside,
@@ -24,7 +24,7 @@ from onetui.passes.rules.helpers.layouts import (
     is_sorted,
     moves_nothing,
     order_of,
-    relaid,
+    permuted,
     shape_of,
 )
 
@@ -38,13 +38,13 @@ _KEEP_THE_ORDER = ELEMENTWISE | {"pad", "padv2", "mirror_pad"}
 
 def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], Order]:
     """Builds the op on the inner tensors. Returns its results and the order that they need."""
-    plan = relaid(node, order)
+    plan = permuted(node, order)
     inputs: dict[int, Value | None] = dict(enumerate(node.inputs))
     for slot in data_slots(node):
         inputs[slot] = _inner(m, node, node.input(slot), order)
     inputs |= {slot: plan.setting(node, slot) for slot in plan.settings}
     results = tuple(_inner_result(value, plan.order) for value in node.outputs)
-    if _is_idle(node, order, plan):
+    if _is_no_op(node, order, plan):
         return [inputs[0] or results[0]], plan.order
     assert node.decl
     attrs = node.decl.without_defaults({**node.attrs, **plan.attrs})
@@ -62,7 +62,7 @@ def transposed(m: Match, value: Value, order: Order) -> Value:
     return value if is_sorted(order) else m.build.transpose(value, list(order))
 
 
-def _is_idle(node: Node, order: Order, plan: Relaid) -> bool:
+def _is_no_op(node: Node, order: Order, plan: Permuted) -> bool:
     if node.op != "reshape" or node.input(0).type.quant != node.output.type.quant:
         return False
     return inside(node.input(0).dims, order) == tuple(plan.settings[1])
@@ -80,7 +80,7 @@ def _at_hand(graph: WorkingGraph, value: Value, order: Order, before: Key) -> Va
     if all(size == 1 for size in shape_of(value)):
         return value
     back = inverse(order)
-    twins = (n for n in graph.readers(value) if graph.key_of[n] < before and order_of(n) == back)
+    twins = (n for n in graph.consumers(value) if graph.key_of[n] < before and order_of(n) == back)
     return next((twin.output for twin in twins), None)
 
 
@@ -117,7 +117,7 @@ def leads_to_layer(graph: WorkingGraph, value: Value, links: int = MOST_LINKS) -
     return any(
         reader.op in _LAYERS
         or (links and is_link(reader) and leads_to_layer(graph, reader.output, links - 1))
-        for reader in graph.readers(value)
+        for reader in graph.consumers(value)
     )
 
 
@@ -125,7 +125,7 @@ def _price(shape: Sequence[Dim], order: Order) -> int:
     return 0 if is_sorted(order) else _RESHAPE if moves_nothing(shape, order) else _TRANSPOSE
 
 
-class Forecast:
+class SinkingEstimate:
     """What transposes would cost if one sank through an op, and through those after it in turn.
 
     Sinking through one of two readers adds a transpose, so a single step says too little.
@@ -149,7 +149,7 @@ class Forecast:
                 break
             _, order, node = heapq.heappop(self._queue)
             try:
-                plan = relaid(node, order)
+                plan = permuted(node, order)
             except (Declined, Error, LookupError, ValueError):
                 continue  # it stays as it is, and so does the transpose that it reads
             self._sink(node, order, plan)
@@ -161,11 +161,11 @@ class Forecast:
         left = (value for value, _, _, needs in map(self._needed.__getitem__, self._made) if needs)
         return not self._turned_back and not any(leads_to_layer(self._graph, v) for v in left)
 
-    def _sink(self, node: Node, order: Order, plan: Relaid) -> None:
+    def _sink(self, node: Node, order: Order, plan: Permuted) -> None:
         operands = {node.input(slot).id: node.input(slot) for slot in data_slots(node)}
         for value in operands.values():
             self._read_inner(node, value, order)
-        self._cost -= _RESHAPE * _is_idle(node, order, plan)
+        self._cost -= _RESHAPE * _is_no_op(node, order, plan)
         for value in node.outputs:
             if not is_sorted(plan.order):
                 self._add_transposed(value, plan.order)
@@ -173,7 +173,7 @@ class Forecast:
     def _read_inner(self, node: Node, value: Value, order: Order) -> None:
         graph = self._graph
         if value.id not in self._needed and order_of(graph.producer(value)) == order:
-            self._track(value, order, set(graph.readers(value)))
+            self._track(value, order, set(graph.consumers(value)))
         if value.id in self._needed and self._needed[value.id][1] == order:
             _, _, price, needs = self._needed[value.id]
             if needs == {node}:
@@ -198,7 +198,7 @@ class Forecast:
 
     def _add_transposed(self, value: Value, order: Order) -> None:
         needs: set[Node | None] = set()
-        for reader in self._graph.readers(value):
+        for reader in self._graph.consumers(value):
             if reader.op == "transpose" and (later := order_of(reader)):
                 shape = shape_of(reader.output)
                 self._cost += _price(shape, composed(order, later)) - _price(shape, later)
@@ -211,7 +211,7 @@ class Forecast:
         """Queues the readers of a transposed tensor, and returns its price if it is needed."""
         for reader in filter(None, needs - self._queued):
             key, data = self._graph.key_of[reader], map(reader.optional, data_slots(reader))
-            reads = reader.op in RELAYABLE and any(v and v.id == value.id for v in data)
+            reads = reader.op in PERMUTABLE and any(v and v.id == value.id for v in data)
             if reads and key > self._start:
                 self._queued.add(reader)
                 heapq.heappush(self._queue, (key, order, reader))
