@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
 from onetui.formats.files import Chunks, naming_errors, write_atomically
 from onetui.ir import Error, Module, limits
+from onetui.ir.shapes import with_fixed_shapes
 
 # Imported on first use, since some formats need slow libraries.
 _FORMATS = {
@@ -44,6 +46,21 @@ def read_module(path: Path) -> Module:
             raise Error("the file is empty")
         limits.check_module(module := _format(path).read(path))
         return module
+
+
+def load_module(
+    path: Path, shapes: Mapping[str, Sequence[int]] | None = None, signature: str | None = None
+) -> Module:
+    return configured(read_module(path), shapes, signature)
+
+
+def configured(
+    module: Module, shapes: Mapping[str, Sequence[int]] | None, signature: str | None
+) -> Module:
+    """Returns the module with that entry point, and with those shapes fixed on its inputs."""
+    if signature is not None:
+        module = module.entered(signature)
+    return with_fixed_shapes(module, shapes) if shapes else module
 
 
 def write_module(module: Module, path: Path, *, weights: bool = True) -> None:

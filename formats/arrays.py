@@ -1,14 +1,21 @@
-"""Tensors out, as NumPy's files."""
+"""NumPy's files of arrays."""
 
 from __future__ import annotations
 
+import contextlib
+import math
+import threading
+import weakref
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tokenize import TokenError
+from typing import IO
 
 import numpy as np
 
 from onetui.formats.files import naming_errors, replacing
+from onetui.formats.tflite import archive
 from onetui.ir import Array, DType, Error, Value
 
 
@@ -48,3 +55,54 @@ def _portable(array: Array) -> Array:
     if array.dtype.isbuiltin == 2:  # from ml_dtypes
         return array.astype({"f": np.float32, "i": np.int8, "u": np.uint8}[DType.of(array).kind])
     return array
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """The arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
+    with path.open("rb") as file, _refusing_damage():
+        loaded = np.load(file)
+        return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+
+
+@contextlib.contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (*archive.DAMAGE, SyntaxError, TypeError, OverflowError, TokenError) as error:
+        raise Error("this is not a whole NumPy file of plain arrays") from error
+
+
+class StoredArray:
+    """An array in a NumPy file that is read one row at a time."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+        weakref.finalize(self, file.close)
+        is_first_version = np.lib.format.read_magic(file) == (1, 0)
+        header = (
+            np.lib.format.read_array_header_1_0
+            if is_first_version
+            else np.lib.format.read_array_header_2_0
+        )
+        self.shape, self._by_columns, self._dtype = header(file)
+        self._start = file.tell()
+
+    def row(self, index: int) -> Array:
+        with self._lock, _refusing_damage():
+            if self._by_columns:  # a row is spread over the whole file
+                self._file.seek(0)
+                return np.array(np.load(self._file)[index], order="C")
+            size = math.prod(self.shape[1:]) * self._dtype.itemsize
+            self._file.seek(self._start + index * size)
+            return np.frombuffer(self._file.read(size), self._dtype).reshape(self.shape[1:])
+
+
+def open_arrays(path: Path) -> dict[str, StoredArray]:
+    """Reads only the headers of the arrays that `read_arrays` would give."""
+    path.stat()  # a missing file is not a damaged one
+    with _refusing_damage():
+        if not zipfile.is_zipfile(path):
+            return {path.stem: StoredArray(path.open("rb"))}
+        with zipfile.ZipFile(path) as members:  # the file stays open for as long as a member is
+            names = members.namelist()
+            return {name.removesuffix(".npy"): StoredArray(members.open(name)) for name in names}

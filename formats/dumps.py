@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from onetui.formats.arrays import read_arrays
 from onetui.formats.files import naming_errors
-from onetui.formats.inputs import read_arrays
 from onetui.ir import Array, DType, Error, Graph, TensorType, Value
 from onetui.ir.graph import provisional_id
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 from onetui.ir import Error
+from onetui.ir.errors import FileError
 from onetui.ir.limits import require_memory
 
 Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
@@ -57,17 +58,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
         return
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
     # A worker thread that the program's end cuts short never reaches `finally`.
-    atexit.register(discard := functools.partial(draft.unlink, missing_ok=True))
+    atexit.register(discard := functools.partial(temporary.unlink, missing_ok=True))
     try:
-        with draft.open("wb") as file:
+        with temporary.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())  # some file systems tell of a full disk only now
         if path.exists():
-            draft.chmod(path.stat().st_mode)
-        draft.replace(path)
+            temporary.chmod(path.stat().st_mode)
+        temporary.replace(path)
     finally:
         atexit.unregister(discard)
         discard()
@@ -79,8 +80,8 @@ def naming_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise Error(f"{path}: {error.strerror or error}") from error
+        raise FileError(path, error.strerror or error) from error
     except UnicodeDecodeError as error:
-        raise Error(f"{path}: this is not UTF-8 text") from error
+        raise FileError(path, "this is not UTF-8 text") from error
     except Error as error:
-        raise Error(f"{path}: {error}") from error
+        raise FileError(path, error) from error

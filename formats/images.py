@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from onetui.ir import Array, Error, TensorType, Value
+from onetui.ir.quantization import quantize
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
@@ -32,16 +35,25 @@ class Normalization(NamedTuple):
 _IMAGENET = Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 
 
-def parse_range(text: str) -> Normalization:
-    if text == "imagenet":
-        return _IMAGENET
-    try:
-        low, high = map(float, text.replace("..", ",").split(","))
-        if math.isfinite(high - low):
-            return Normalization.onto(low, high)
-    except (ValueError, ZeroDivisionError):
-        pass
-    raise Error(f"--range takes LOW..HIGH, such as 0..1, or imagenet; not {text}")
+@dataclass(frozen=True)
+class PixelRange:
+    """What the user asked an image's pixels to be scaled to."""
+
+    text: str
+    normalization: Normalization
+
+    def __str__(self) -> str:
+        return self.text
+
+    @staticmethod
+    def parse(text: str) -> PixelRange:
+        if text == "imagenet":
+            return PixelRange(text, _IMAGENET)
+        with contextlib.suppress(ValueError, ZeroDivisionError):
+            low, high = map(float, text.replace("..", ",").split(","))
+            if math.isfinite(high - low):
+                return PixelRange(text, Normalization.onto(low, high))
+        raise Error(f"--range takes LOW..HIGH, such as 0..1, or imagenet; not {text}")
 
 
 def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
@@ -58,7 +70,7 @@ def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
 
 
 def read_image(
-    path: Path, value: Value, pixels: str | None, stated: Normalization | None
+    path: Path, value: Value, pixels: PixelRange | None, stated: Normalization | None
 ) -> tuple[Array, str]:
     """The input's array, and what was done to get it. `pixels` is the `--range` flag."""
     from PIL import Image, ImageOps
@@ -89,11 +101,11 @@ def read_image(
 
 
 def _stored(
-    picture: Array, value: Value, pixels: str | None, stated: Normalization | None
+    picture: Array, value: Value, pixels: PixelRange | None, stated: Normalization | None
 ) -> tuple[Array, str]:
     dtype = value.dtype
     if pixels:
-        scaling, origin = parse_range(pixels), "from --range"
+        scaling, origin = pixels.normalization, "from --range"
     elif stated and (dtype.kind == "f" or value.type.is_quantized):
         scaling, origin = stated, "from the model's metadata"
     else:
@@ -108,8 +120,4 @@ def _stored(
     if {len(scaling.mean), len(scaling.deviation)} - {1, picture.shape[-1]}:
         raise Error(f"the range {origin} does not fit {picture.shape[-1]} channels")
     real = (picture - np.array(scaling.mean)) / np.array(scaling.deviation)
-    if value.type.is_quantized:
-        real = real / value.scale + value.zero_point
-    if dtype.kind != "f":
-        real = np.clip(np.rint(real), *dtype.limits)
-    return real.astype(dtype.numpy), f"range {scaling} ({origin})"
+    return quantize(value.type, real), f"range {scaling} ({origin})"

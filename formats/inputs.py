@@ -2,20 +2,77 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 
 import numpy as np
 
 from onetui.formats import images
-from onetui.formats.files import naming_errors, read_text
-from onetui.formats.tflite import archive, metadata
+from onetui.formats.arrays import read_arrays
+from onetui.formats.files import naming_errors
+from onetui.formats.images import PixelRange
+from onetui.formats.tflite import metadata
 from onetui.ir import Array, Error, Module, Value
 from onetui.ir.limits import require_memory
+
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_WHOLE_NUMBER = re.compile(r"[-+]?\d{1,18}")
+_ARRAY_SUFFIXES = (".npy", ".npz", ".pb", ".bin", ".raw")
+
+
+@dataclass(frozen=True, eq=False)
+class ArraySource:
+    """An array that is no whole file: a row of one, or what a program passed in."""
+
+    label: str
+    read: Callable[[], Array]
+
+
+@dataclass(frozen=True)
+class InputSpec:
+    """One `--input`. Without a name, it goes to the first input that has nothing yet."""
+
+    source: Path | float | ArraySource
+    name: str = ""
+
+    def __str__(self) -> str:
+        text = self.source.as_posix() if isinstance(self.source, Path) else self.label
+        return f"{self.name}={text}" if self.name else text
+
+    @staticmethod
+    def parse(text: str) -> InputSpec:
+        """Reads `[NAME=]FILE`. A number may stand for the file: a sample rate, or a mask of ones."""
+        name, equals, rest = text.partition("=")
+        if not equals or os.path.lexists(text):
+            name, rest = "", text
+        return InputSpec.of_text(Path(rest), name)
+
+    @staticmethod
+    def of_text(path: Path, name: str = "") -> InputSpec:
+        if _WHOLE_NUMBER.fullmatch(str(path)):
+            return InputSpec(int(str(path)), name)
+        return InputSpec(float(str(path)) if _NUMBER.fullmatch(str(path)) else path, name)
+
+    @property
+    def label(self) -> str:
+        if isinstance(self.source, ArraySource):
+            return self.source.label
+        return self.source.name if isinstance(self.source, Path) else str(self.source)
+
+    @property
+    def image(self) -> Path | None:
+        """Its file, if that is to be read as an image."""
+        if isinstance(self.source, Path) and self.source.suffix.lower() not in _ARRAY_SUFFIXES:
+            return self.source
+        return None
+
+    def naming_errors(self) -> contextlib.AbstractContextManager[None]:
+        return naming_errors(self.source if isinstance(self.source, Path) else self.label)
 
 
 @dataclass(frozen=True)
@@ -24,108 +81,76 @@ class ModelInput:
 
     value: Value
     array: Array
-    source: str  # a file's name, or "seeded"
+    source: str  # such as a file's name
     how: str = ""
+    spec: InputSpec | None = None  # what asked for it
+    is_random: bool = False
 
     def __str__(self) -> str:
         return f"{self.source}, {self.how}" if self.how else self.source
 
 
 def read_inputs(
-    module: Module, specs: Sequence[str], pixels: str | None = None
+    module: Module, specs: Sequence[InputSpec], pixels: PixelRange | None = None
 ) -> list[ModelInput]:
-    """Reads `[NAME=]FILE`s. One without a name goes to the first input that has nothing yet."""
-    inputs, feeds = module.main.inputs, dict[int, ModelInput]()
-    for name, path in sorted(map(split_input, specs), key=lambda spec: not spec[0]):
-        with naming_errors(path):
-            free = [value for value in inputs if value.id not in feeds]
-            target = module.find_input(name) if name else next(iter(free), None)
+    """Reads one sample. Inputs that it does not name are left out."""
+    found: dict[int, ModelInput] = {}
+    for spec in sorted(specs, key=lambda spec: not spec.name):
+        with spec.naming_errors():
+            free = (value for value in module.main.inputs if value.id not in found)
+            target = module.find_input(spec.name) if spec.name else next(free, None)
             if target is None:
                 raise Error("the model has no input left for it")
-            feeds.update((feed.value.id, feed) for feed in _read(module, target, path, pixels))
-    return list(feeds.values())
+            for value, array, how in _read(module, target, spec, pixels):
+                found[value.id] = ModelInput(value, array, spec.label, how, spec)
+    return list(found.values())
 
 
-def read_input(module: Module, target: Value, path: Path, pixels: str | None = None) -> ModelInput:
-    """An array for any one tensor. Of an `.npz` with several, the one under the tensor's name."""
-    if path.suffix.lower() == ".npz" and len(arrays := read_arrays(path)) != 1:
+def read_input(
+    module: Module, target: Value, spec: InputSpec, pixels: PixelRange | None = None
+) -> ModelInput:
+    """Reads an array for any one tensor. In an `.npz` with several, it has the tensor's name."""
+    path = spec.source
+    if (
+        isinstance(path, Path)
+        and path.suffix.lower() == ".npz"
+        and len(arrays := read_arrays(path)) > 1
+    ):
         for key in (target.name, str(target)):
             if key in arrays:
                 return ModelInput(target, arrays[key], path.name)
         raise Error(f"it has no array named {target.label}")
-    return next(_read(module, target, path, pixels))
+    _, array, how = next(_read(module, target, spec, pixels))
+    return ModelInput(target, array, spec.label, how, spec)
 
 
-def split_input(spec: str) -> tuple[str, Path]:
-    name, equals, file = spec.partition("=")
-    return (name, Path(file)) if equals and not Path(spec).exists() else ("", Path(spec))
-
-
-def is_number(path: Path) -> bool:
-    """A number may stand where a file's name would: a sample rate, say, or a mask of ones."""
-    return bool(re.fullmatch(r"-?\d{1,18}(\.\d+)?", str(path)))
-
-
-def is_image(path: Path) -> bool:
-    arrays = (".npy", ".npz", ".pb", ".bin", ".raw")
-    return path.suffix.lower() not in arrays and not is_number(path)
-
-
-def _read(module: Module, target: Value, path: Path, pixels: str | None) -> Iterator[ModelInput]:
-    suffix = path.suffix.lower()
-    if is_number(path):
-        number = float(path.name) if "." in path.name else int(path.name)
+def _read(
+    module: Module, target: Value, spec: InputSpec, pixels: PixelRange | None
+) -> Iterator[tuple[Value, Array, str]]:
+    """Yields each input that a source fills, with its array and what was done to get that."""
+    source = spec.source
+    if isinstance(source, ArraySource):
+        yield target, source.read(), ""
+    elif not isinstance(source, Path):
         dims = target.type.default_dims
         require_memory(8 * math.prod(dims), f"the input {target.label}")
-        yield ModelInput(target, np.full(dims, number), path.name, "in every element" * bool(dims))
-    elif suffix in (".npy", ".npz"):
-        arrays = read_arrays(path)
-        for name, array in arrays.items():
-            value = target if len(arrays) == 1 else module.find_input(name)
-            yield ModelInput(value, array, path.name)
-    elif suffix == ".pb":
-        from onetui.formats.onnx import read_tensor
-
-        yield ModelInput(target, read_tensor(path), path.name)
-    elif suffix in (".bin", ".raw"):
-        type = target.type.with_shape(target.type.default_dims)
-        if (size := path.stat().st_size) != type.nbytes or type.dtype.kind == "O":
-            raise Error(f"it has {size} bytes, but {target.label} is {type}: {type.nbytes} bytes")
-        yield ModelInput(target, np.fromfile(path, type.dtype.numpy).reshape(type.dims), path.name)
-    else:
+        yield target, np.full(dims, source), "in every element" if dims else ""
+    elif spec.image:
         ids = [value.id for value in module.main.inputs]
         stated = metadata.normalization(module, ids.index(target.id)) if target.id in ids else None
-        array, how = images.read_image(path, target, pixels, stated)
-        yield ModelInput(target, array, path.name, how)
+        yield target, *images.read_image(source, target, pixels, stated)
+    elif source.suffix.lower() in (".npy", ".npz"):
+        arrays = read_arrays(source)
+        if not arrays:
+            raise Error("it holds no arrays")
+        for name, array in arrays.items():
+            yield target if len(arrays) == 1 else module.find_input(name), array, ""
+    elif source.suffix.lower() == ".pb":
+        from onetui.formats.onnx import read_tensor
 
-
-def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
-    with path.open("rb") as file:
-        try:
-            loaded = np.load(file)
-            return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-        except (*archive.DAMAGE, SyntaxError, TypeError, OverflowError, TokenError) as error:
-            raise Error("this is not a whole NumPy file of plain arrays") from error
-
-
-def read_labels(module: Module, path: Path | None, classes: int) -> list[str]:
-    """A name for each class, from a file or from within the model; none if it has none."""
-    if path is None:
-        packed = (
-            archive.files(module.properties["archive"]) if "archive" in module.properties else {}
-        )
-        listed = (data for key, data in module.metadata if key == "labels")
-        texts = (data.decode("utf-8-sig", errors="replace") for data in (*packed.values(), *listed))
-        return next((lines for lines in map(_lines, texts) if len(lines) == classes), [])
-    with naming_errors(path):
-        lines = _lines(read_text(path))
-        if len(lines) == classes + 1 and "background" in lines[0].lower():
-            return lines[1:]
-        if len(lines) != classes:
-            raise Error(f"it has {len(lines)} labels, but the model has {classes} classes")
-        return lines
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.rstrip().splitlines()]
+        yield target, read_tensor(source), ""
+    else:
+        type = target.type.with_shape(target.type.default_dims)
+        if (size := source.stat().st_size) != type.nbytes or type.dtype.kind == "O":
+            raise Error(f"it has {size} bytes, but {target.label} is {type}: {type.nbytes} bytes")
+        yield target, np.fromfile(source, type.dtype.numpy).reshape(type.dims), ""

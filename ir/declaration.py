@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 import importlib
 import pkgutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from onetui.ir.dtypes import FAMILIES, DType
+from onetui.ir.traits import NO_TRAITS, Traits
 from onetui.ir.types import Shape, TensorType
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ class OpDecl:
     attrs: Mapping[str, Any]
     meaning: str
     formula: str = ""
-    # An op without these two rules gets its types from its expansion.
+    # Core ops have these two rules; ONNX ops have `infer_values` instead.
     elements: ElementRule | None = None
     shapes: ShapeRule | None = None
     expand: Expansion | None = None
@@ -65,6 +66,7 @@ class OpDecl:
     several: bool = False  # True: callers get its results as a tuple, however many there are
     # In place of the rules above: the results with their types, and their data where it is known.
     infer_values: Callable[[Node], Sequence[Value]] | None = None
+    traits: Traits = NO_TRAITS
 
     @functools.cached_property
     def defaults(self) -> Mapping[str, Any]:
@@ -119,6 +121,7 @@ def op(
     expand: Expansion | None = None,
     pure: bool = True,
     several: bool = False,
+    traits: Traits = NO_TRAITS,
 ) -> Callable[[_Rule], _Rule]:
     """Declares a core op, with the decorated function as its shape rule.
 
@@ -128,7 +131,17 @@ def op(
     def register(shapes: _Rule) -> _Rule:
         slots = tuple(map(Operand.parse, operands.split()))
         _declared[name] = OpDecl(
-            name, slots, attrs or {}, meaning, formula, result, shapes, expand, pure, several
+            name,
+            slots,
+            attrs or {},
+            meaning,
+            formula,
+            result,
+            shapes,
+            expand,
+            pure,
+            several,
+            traits=traits,
         )
         return shapes
 
@@ -147,11 +160,44 @@ def core_ops() -> Mapping[str, OpDecl]:
     return _declared
 
 
-@functools.cache
+# By the prefix of its ops' names, the module that declares a dialect's ops on demand.
+_DIALECTS = {"onnx.": "onetui.ir.onnx.dialect"}
+
+
 def find_op(name: str) -> OpDecl | None:
     """An op's declaration. An op without one is opaque: it prints and saves, but cannot run."""
-    if name.startswith("onnx."):
-        from onetui.ir.onnx.dialect import declare  # onnx is slow to import
+    return _declared.get(name) or _find_on_demand(name)
 
-        return declare(name)
+
+@functools.cache
+def _find_on_demand(name: str) -> OpDecl | None:
+    for prefix, module in _DIALECTS.items():
+        if name.startswith(prefix):
+            found: OpDecl | None = importlib.import_module(module).declare(name)
+            return found
     return core_ops().get(name)
+
+
+class OpsWith(Set[str]):
+    """The names of the core ops whose traits pass a test, including ops that are declared later."""
+
+    def __init__(self, test: Callable[[Traits], object], also: Set[str] = frozenset()) -> None:
+        self._test, self._also = test, also
+
+    def __contains__(self, name: object) -> bool:
+        decl = core_ops().get(str(name))
+        return decl is not None and (name in self._also or bool(self._test(decl.traits)))
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name in core_ops() if name in self)
+
+    @classmethod
+    def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
+        """What the set operators return."""
+        return frozenset(names)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __bool__(self) -> bool:
+        return True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +13,22 @@ if TYPE_CHECKING:
 
 class Error(Exception):
     """Base of every error that comes from a file, an input or an argument rather than a bug."""
+
+
+class FileError(Error):
+    """An error in a file. Callers can give the `cause` under another name than the file's."""
+
+    def __init__(self, file: object, cause: Exception | str) -> None:
+        super().__init__(f"{file}: {cause}")
+        self.cause = cause
+
+
+class LineError(Error):
+    """An error in a line of text, counted from 1."""
+
+    def __init__(self, line: int, reason: object) -> None:
+        super().__init__(f"line {line}: {reason}")
+        self.line = line
 
 
 class InvalidNode(Error):
@@ -28,6 +45,23 @@ class NotKnown(Error):
     def __init__(self, message: str, value: Value | None = None) -> None:
         super().__init__(message)
         self.value = value
+
+
+# What NumPy and Python raise on sizes, axes and indices from a damaged model. A KeyError, a
+# TypeError or anything else is a bug in onetui, and is never reported as the user's mistake.
+BAD_DATA = (ValueError, IndexError, ArithmeticError)
+TRACEBACK_VARIABLE = "ONETUI_TRACEBACK"
+
+
+def wants_traceback() -> bool:
+    return bool(os.environ.get(TRACEBACK_VARIABLE))
+
+
+def describe_bug(error: BaseException) -> str:
+    return (
+        f"internal error ({type(error).__name__}: {error}). This is a bug in onetui; "
+        f"please report it with the traceback that {TRACEBACK_VARIABLE}=1 prints"
+    )
 
 
 def require(condition: object, reason: str) -> None:

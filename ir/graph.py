@@ -14,6 +14,7 @@ from onetui.ir.declaration import OpDecl, find_op
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.limits import require_memory
+from onetui.ir.traits import NO_TRAITS, Traits
 from onetui.ir.types import Quantization, TensorType
 from onetui.ir.weights import Constant
 
@@ -147,6 +148,17 @@ class Node:
         return find_op(self.op)
 
     @property
+    def title(self) -> str:
+        """The op with the name that the user knows it by."""
+        name = self.name or (self.outputs[0].name if self.outputs else "")
+        return f"{self} ({name})" if name else str(self)
+
+    @property
+    def traits(self) -> Traits:
+        decl = find_op(self.op)
+        return decl.traits if decl else NO_TRAITS
+
+    @property
     def is_onnx(self) -> bool:
         return self.op.startswith("onnx.")
 
@@ -222,6 +234,19 @@ class Graph:
     @functools.cached_property
     def producers(self) -> Mapping[int, Node]:
         return {value.id: node for node in self.nodes for value in node.outputs}
+
+    @functools.cached_property
+    def consumers(self) -> Mapping[int, list[Node]]:
+        """For every value's id, the nodes that read it, in order."""
+        found: dict[int, list[Node]] = {id: [] for id in self.values}
+        for node in self.nodes:
+            for id in {value.id for value in node.operands}:
+                found[id].append(node)
+        return found
+
+    @functools.cached_property
+    def positions(self) -> Mapping[Node, int]:
+        return {node: index for index, node in enumerate(self.nodes)}
 
     @functools.cached_property
     def callees(self) -> tuple[Graph, ...]:

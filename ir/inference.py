@@ -12,7 +12,7 @@ import numpy as np
 
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
-from onetui.ir.errors import InvalidNode, NotKnown, did_you_mean, require
+from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value
 from onetui.ir.types import Dim, Dynamic, Shape, TensorType
 
@@ -43,10 +43,9 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
         for type in types:
             limits.check_type(type, "its result")
     except NotKnown:
-        if strict or (decl.elements is None and not node.outputs):
+        if strict:
             raise
-        elements = _elements(node, decl) if decl.elements else [v.type for v in node.outputs]
-        types = [type.with_shape(None) for type in elements]
+        types = [type.with_shape(None) for type in _elements(node, decl)]
     return tuple(
         TensorType(type.dtype, type.shape, declared.type.quant) if declared else type
         for type, declared in zip_longest(types, node.outputs[: len(types)])
@@ -125,15 +124,12 @@ def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:
 
 
 def _static_types(node: Node, decl: OpDecl) -> list[TensorType]:
+    assert decl.shapes is not None
     try:
-        if decl.shapes is None:
-            from onetui.ir.builder import expansion  # the builder infers, so it imports this file
-
-            return [value.type for value in expansion(node).outputs]
         found = decl.shapes(node)
         shapes = found if isinstance(found, list) else [found]
         types = [t.with_shape(s) for t, s in zip(_elements(node, decl), shapes, strict=True)]
-    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+    except BAD_DATA as error:
         # Rules state the checks that users meet; any other nonsense in a file ends up here.
         operands = ", ".join(str(value.type) for value in node.operands)
         raise InvalidNode(f"does not fit the operands {operands} ({error})") from error

@@ -1,16 +1,73 @@
-"""Quantization arithmetic that bindings share."""
+"""The maths of quantization: real = scale × (stored − zero point)."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from onetui.ir import Array, Value, require
+from onetui.ir.builder import Builder
+from onetui.ir.dtypes import Array, DType
+from onetui.ir.errors import require
 from onetui.ir.geometry import CLAMPS
+from onetui.ir.graph import Value
+from onetui.ir.types import TensorType
 
 
 def round_half_away(real: Array | np.floating) -> Array:
     wide = np.asarray(real, np.float64)
     return np.asarray(np.copysign(np.floor(np.abs(wide) + 0.5), wide))
+
+
+def quantize(type: TensorType, real: Array) -> Array:
+    """The elements of a type that are nearest to real numbers. Ties go away from zero."""
+    with np.errstate(all="ignore"):
+        if type.quant and type.is_quantized:
+            scales, zeros = type.quant.spread(real.shape)
+            real = round_half_away(real / scales) + zeros
+        if type.dtype.kind in "iu" and real.dtype.kind == "f":
+            real = np.clip(np.rint(np.nan_to_num(real)), *type.dtype.limits)
+        return np.asarray(real, order="C").astype(type.dtype.numpy, copy=False)
+
+
+@np.errstate(all="ignore")
+def dequantize(type: TensorType, stored: Array) -> Array:
+    """The float32 numbers that quantized elements stand for. Other elements stay as they are."""
+    if not (type.quant and type.is_quantized):
+        return stored
+    scales, zeros = type.quant.spread(stored.shape)
+    return np.asarray((stored.astype(np.int64) - zeros).astype(np.float32) * scales)
+
+
+def lsb_of(type: TensorType) -> float:
+    """The largest gap between neighbouring values of a quantized type; 0 for any other type."""
+    return float(np.abs(type.quant.scales).max()) if type.quant and type.is_quantized else 0.0
+
+
+def real_range(type: TensorType) -> tuple[float, float]:
+    """The real numbers that a type holds without clipping."""
+    if not (type.quant and type.is_quantized and type.quant.per_tensor):
+        return -math.inf, math.inf
+    (least, most), zero = type.dtype.limits, int(type.quant.zero_points.sum())
+    return (least - zero - 0.5) * lsb_of(type), (most - zero + 0.5) * lsb_of(type)
+
+
+def same_elements(a: TensorType, b: TensorType) -> bool:
+    """Whether stored elements mean the same in two types."""
+    return a.dtype is b.dtype and (a.quant == b.quant or not (a.is_quantized or b.is_quantized))
+
+
+def converted(b: Builder, value: Value, type: TensorType) -> Value:
+    """Builds the ops that give a value the dtype and quantization of a type."""
+    if same_elements(value.type, type):
+        return value
+    if type.is_quantized:
+        if not value.type.is_quantized and value.dtype is not DType.F32:
+            value = b.cast(value, dtype=DType.F32)
+        return b.quantize(value, dtype=type.dtype, quant=type.quant)
+    if value.type.is_quantized:
+        value = b.dequantize(value)
+    return value if value.dtype is type.dtype else b.cast(value, dtype=type.dtype)
 
 
 def activation_range(act: str, result: Value) -> tuple[float, float]:

@@ -103,12 +103,6 @@ class Quantization:
             raise InvalidNode(f"{values.size} scales or zero points do not fit {along}")
         return axis, values.reshape(sizes)
 
-    @np.errstate(all="ignore")
-    def real(self, stored: Array) -> Array:
-        """What stored values stand for, as float32. For showing and comparing tensors."""
-        scales, zeros = self.spread(stored.shape)
-        return np.asarray((stored.astype(np.int64) - zeros).astype(np.float32) * scales)
-
 
 def _vector(values: ArrayLike, dtype: type) -> Array:
     vector: Array = np.array(values, dtype).reshape(-1)
@@ -177,7 +171,3 @@ class TensorType:
             if not (a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)):
                 return False
         return True
-
-    def real(self, stored: Array) -> Array:
-        """`stored` as real numbers if this type is quantized, else as it is."""
-        return self.quant.real(stored) if self.quant and self.is_quantized else stored

@@ -3,44 +3,58 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping
+import sys
+import types
 from typing import TYPE_CHECKING
 
-__all__ = ["Error", "History", "Model", "Run", "explore", "load"]
+__all__ = [
+    "Comparison",
+    "DataSet",
+    "Error",
+    "History",
+    "Model",
+    "Profile",
+    "Run",
+    "compare",
+    "explore",
+    "load",
+]
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
+    from onetui.api import compare, explore
+    from onetui.compare.result import Comparison
+    from onetui.formats.datasets import DataSet
     from onetui.ir import Error
     from onetui.model import History, Model, load
+    from onetui.profile.timing import Profile
     from onetui.runtime.run import Run
 else:
-    # On first use, so that the command can set the process up before NumPy loads.
+    # They are imported on first use, so that the command can set the process up before NumPy loads.
     _HOMES = {
+        "Comparison": "compare.result",
+        "DataSet": "formats.datasets",
         "Error": "ir",
         "History": "model",
         "Model": "model",
-        "load": "model",
+        "Profile": "profile.timing",
         "Run": "runtime.run",
+        "compare": "api",
+        "explore": "api",
+        "load": "model",
     }
 
-    def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module 'onetui' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"onetui.{_HOMES[name]}"), name)
+    class _Package(types.ModuleType):
+        def __getattr__(self, name):
+            if name not in _HOMES:
+                raise AttributeError(f"module 'onetui' has no attribute {name!r}")
+            return getattr(importlib.import_module(f"onetui.{_HOMES[name]}"), name)
 
-    def __dir__():
-        return __all__
+        def __setattr__(self, name, value):
+            """Importing a feature's package must not hide the function that has its name."""
+            if not (name in _HOMES and isinstance(value, types.ModuleType)):
+                super().__setattr__(name, value)
 
+        def __dir__(self):
+            return __all__
 
-def explore(
-    model: Model, inputs: Mapping[str, ArrayLike] | None = None, passes: str = "O1"
-) -> None:
-    """Opens the screen on a model, and returns when the user quits."""
-    from onetui.session.loaded import LoadedModel
-    from onetui.tui.app import OneTui
-    from onetui.tui.explorer.state import ExplorerState
-
-    state = ExplorerState(LoadedModel.in_memory(model, inputs or {}, passes))
-    state.pipeline.check()
-    OneTui(state).run()
+    sys.modules[__name__].__class__ = _Package

@@ -4,23 +4,32 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from numpy.typing import ArrayLike
 
-from onetui.formats import read_module, write_module
-from onetui.ir import Error, Module
-from onetui.ir.shapes import with_fixed_shapes
+from onetui.formats import load_module, write_module
+from onetui.formats.datasets import Data, DataSet
+from onetui.formats.files import naming_errors
+from onetui.ir import Array, Error, Module
 from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
-from onetui.passes.engine import history
+from onetui.passes.engine.context import PassContext
+from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.legalizing import legal_module
+from onetui.passes.targets import target_of
+from onetui.runtime.arithmetic import find_arithmetic
 from onetui.runtime.fallback import refuse_reference
-from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.problems import problems
 from onetui.runtime.run import Run
 from onetui.runtime.threads import using_threads
+from onetui.session.loaded import LoadedModel
+from onetui.settings import Settings
+
+if TYPE_CHECKING:
+    from onetui.profile.timing import Profile
 
 
 class Model:
@@ -41,12 +50,13 @@ class Model:
 
     def run(
         self,
-        inputs: Mapping[str, ArrayLike] | None = None,
+        inputs: Data = None,
         *,
         signature: str | None = None,
         after: Run | None = None,
         fallback: bool = True,
         threads: int | None = None,
+        arithmetic: str = "reference",
     ) -> Run:
         """Runs and keeps every tensor. Inputs that are not given are seeded.
 
@@ -57,10 +67,21 @@ class Model:
         module = self.module if signature is None else self._entered(signature)
         if not fallback:
             refuse_reference(module)
+        if inputs is not None and not _is_arrays(inputs):
+            loaded = _with_data(module, inputs)
+            if (count := len(loaded.samples)) > 1:
+                raise Error(f"the data set has {count} samples; run each of model.samples(data)")
+            inputs = loaded.named_arrays
+        arrays = cast(Mapping[str, ArrayLike], inputs or {})
         if threads is None:
-            return Run(module, inputs or {}, after)
+            return Run(module, arrays, after, find_arithmetic(arithmetic))
         with using_threads(threads):
-            return Run(module, inputs or {}, after)
+            return Run(module, arrays, after, find_arithmetic(arithmetic))
+
+    def samples(self, data: Data) -> Iterator[dict[str, Array]]:
+        """Reads a data set one sample at a time, each as `run` takes it."""
+        for each in _with_data(self.module, data).each_sample():
+            yield {given.value.label: given.array for given in each.inputs}
 
     def __call__(self, *arrays: ArrayLike, **named: ArrayLike) -> Any:
         """The model as a function of all its inputs. Several outputs come as a tuple."""
@@ -73,30 +94,58 @@ class Model:
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def optimize(
-        self, passes: Passes = "O1", inputs: Mapping[str, ArrayLike] | None = None
+        self, passes: Passes = "O1", inputs: Data = None, *, arithmetic: str = "reference"
     ) -> History:
         """Repeats a preset, a pass, a rule or a list of them until none fires.
 
-        Verdicts are computed on `inputs` when they are first asked for.
+        Verdicts are computed on `inputs` when they are first asked for. Over several samples, each
+        step gets its worst verdict.
         """
-        module = self.module
-        arrays = complete_inputs(module.main, inputs, module.input_aliases) if inputs else ()
-        return History(module, resolve(passes), arrays)
+        context = PassContext(find_arithmetic(arithmetic))
+        if not inputs:
+            return History(self.module, resolve(passes), context=context)
+        loaded = _with_data(self.module, inputs)
+        history = History(self.module, resolve(passes), loaded.arrays, context=context)
+        if len(loaded.samples) > 1:
+            history.judge_on_all(lambda: (each.arrays for each in loaded.each_sample()))
+        return history
+
+    def profile(
+        self, inputs: Data = None, *, seconds: float = 0.5, arithmetic: str = "reference"
+    ) -> Profile:
+        """Times each op by running the first sample again and again for about so many seconds."""
+        from onetui.profile.timing import profile  # most programs do not need it
+
+        arrays = _with_data(self.module, inputs).arrays
+        return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
 
     def save(self, path: str | os.PathLike[str], *, weights: bool = True) -> None:
         """The suffix picks the format. A failure leaves an existing file whole.
 
         Without `weights`, a recipe gets Gaussian fillers in their place.
         """
-        write_module(self.module, Path(path), weights=weights)
+        file = Path(path)
+        with naming_errors(file):
+            module = legal_module(self.module, target_of(file))
+        write_module(module, file, weights=weights)
 
 
-class History(history.RewriteHistory):
+class History(RewriteHistory):
     """What `optimize` did: `steps`, one for each rewrite, and the `model` that came of them."""
 
     @functools.cached_property
     def model(self) -> Model:
         return Model(self.module)
+
+
+def _is_arrays(inputs: Data) -> bool:
+    return isinstance(inputs, Mapping) and not any(
+        isinstance(each, os.PathLike) for each in inputs.values()
+    )
+
+
+def _with_data(module: Module, data: Data) -> LoadedModel:
+    return LoadedModel(Settings(Path()), module, classes=()).with_data(DataSet.of(data))
 
 
 def load(
@@ -105,7 +154,4 @@ def load(
     signature: str | None = None,
 ) -> Model:
     """Opens a model. `signature` picks the entry point, and `shapes` pins its inputs' shapes."""
-    module = read_module(Path(path))
-    if signature is not None:
-        module = module.entered(signature)
-    return Model(with_fixed_shapes(module, shapes) if shapes else module)
+    return Model(load_module(Path(path), shapes, signature))

@@ -2,12 +2,43 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from onetui.debug.breakpoints import Breakpoint
+from onetui.formats import is_model
+from onetui.formats.datasets import DataSet
+from onetui.ir import Error
+from onetui.passes.engine.context import PassContext
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.tracing.cache import TensorCache
+
+RUNTIME_NAMES = ("litert", "litert-reference", "onnxruntime")
+
+
+def parse_against(text: str) -> str | Path:
+    return text if text in RUNTIME_NAMES else Path(text)
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Keeps the first `step` rewrites, then runs `passes`: to the end, or once `at` a value."""
+
+    step: int
+    passes: str
+    at: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.step}:{self.passes}{'' if self.at is None else f'@{self.at}'}"
+
+    @staticmethod
+    def parse(text: str) -> Branch:
+        if not (parts := re.fullmatch(r"(\d+):([^@]*)(?:@%?(\d+))?", text)):
+            raise Error(f"--branch takes STEP:PASSES or STEP:PASS@VALUE, not {text}")
+        return Branch(int(parts[1]), parts[2], int(parts[3]) if parts[3] else None)
 
 
 @dataclass(frozen=True)
@@ -27,21 +58,22 @@ class Bookmark:
 
 @dataclass(frozen=True)
 class Settings:
+    """Flags and session files are parsed into this once; nothing later reads their text."""
+
     model: Path
-    inputs: tuple[str, ...] = ()  # each [NAME=]FILE
+    data: DataSet = field(default_factory=DataSet)
     shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     passes: tuple[str, ...] = ("O1",)
     signature: str | None = None
     labels: Path | None = None
-    pixels: str | None = None  # the range that pictures are scaled to
     plugins: tuple[Path, ...] = ()
-    branches: tuple[str, ...] = ()  # see pipeline.Branch
+    branches: tuple[Branch, ...] = ()
     step: int | None = None  # how many rewrites to take
     memory: int | None = None  # bytes for kept tensors and the history's weights
-    breakpoints: tuple[str, ...] = ()  # see debugging/breakpoints.py
+    breakpoints: tuple[Breakpoint, ...] = ()
     other: Path | None = None  # a second model to compare with
-    against: str | None = None  # or else a run time's name, or dumped tensors
-    arithmetic: str = "reference"  # whose rounding the quantized kernels follow
+    against: str | Path | None = None  # or else a runtime's name, or dumped tensors
+    arithmetic: Arithmetic = REFERENCE  # whose rounding the quantized kernels follow
     threads: int = 1
     watch: bool = False  # reload when the model or a plug-in changes
     bookmark: Bookmark | None = None
@@ -54,6 +86,16 @@ class Settings:
     def runs_passes(self) -> bool:
         return bool(self.passes or self.plugins or self.branches)
 
+    @property
+    def context(self) -> PassContext:
+        return PassContext(self.arithmetic)
+
+    def compared_with(self, text: str) -> Settings:
+        """`text` names a model, a runtime, or dumped tensors."""
+        if is_model(Path(text)):
+            return replace(self, other=Path(text), against=None)
+        return replace(self, other=None, against=parse_against(text))
+
     def new_cache(self) -> TensorCache:
         return TensorCache(self.memory, self.arithmetic)
 
@@ -64,20 +106,21 @@ class Settings:
     def arguments(self) -> list[str]:
         shapes = [f"{name}={'x'.join(map(str, dims))}" for name, dims in self.shapes.items()]
         flags: dict[str, Sequence[object]] = {
-            "--input": self.inputs,
+            "--input": self.data.specs,
             "--shape": shapes,
             "--passes": [None if self.passes == ("O1",) else ",".join(self.passes)],
             "--signature": [self.signature],
             "--labels": [self.labels],
-            "--range": [self.pixels],
+            "--range": [self.data.pixels],
             "--plugin": self.plugins,
             "--branch": self.branches,
             "--step": [self.step],
             "--break-on": self.breakpoints,
             "--against": [self.against],
-            "--arithmetic": [None if self.arithmetic == "reference" else self.arithmetic],
+            "--arithmetic": [None if self.arithmetic is REFERENCE else self.arithmetic],
             "--threads": [self.threads if self.threads > 1 else None],
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
         models = map(str, filter(None, (self.model, self.other)))
-        return [*models, *(str(word) for pair in pairs for word in pair), *["--watch"] * self.watch]
+        words = [*models, *(str(word) for pair in pairs for word in pair)]
+        return [*words, "--watch"] if self.watch else words

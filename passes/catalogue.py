@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
+from dataclasses import replace
 from typing import TypeAlias
 
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.errors import did_you_mean
-from onetui.passes.engine.rule import Pass, Rule
+from onetui.passes.engine.rule import Pass, Phase, Rule
 from onetui.passes.plugins import installed_passes
 from onetui.passes.presets import LEFT_OUT, OPPOSITES, PRESETS
 
@@ -19,14 +20,25 @@ _defined: dict[str, Pass] = {}
 _with_argument: dict[str, Callable[[str], Rule]] = {}
 
 
-def define_pass(name: str, summary: str, *rules: Rule, only: str = "") -> None:
-    """`only` lists ops, separated by spaces, of which a match must contain one."""
-    _defined[name] = Pass(name, summary, rules, frozenset(only.split()))
+def define_pass(
+    name: str,
+    summary: str,
+    *rules: Rule,
+    only: str | Set[str] = "",
+    phase: Phase = Phase.OPTIMIZE,
+    also_in: tuple[Phase, ...] = (),
+) -> None:
+    """A match must contain one of the ops in `only`: a set, or names with spaces between."""
+    ops = frozenset(only.split()) if isinstance(only, str) else only
+    _defined[name] = Pass(name, summary, rules, ops, phase, also_in)
 
 
-def define_pass_with_argument(name: str, summary: str, rule: Callable[[str], Rule]) -> None:
-    """A pass that is asked for as `name=argument`."""
-    _defined[name], _with_argument[name] = Pass(name, summary, ()), rule
+def define_pass_with_argument(
+    name: str, summary: str, rule: Callable[[str], Rule], phase: Phase = Phase.OPTIMIZE
+) -> None:
+    """Defines a pass that is asked for as `name=argument`."""
+    define_pass(name, summary, phase=phase)
+    _with_argument[name] = rule
 
 
 def check_arguments(passes: Iterable[Pass]) -> None:
@@ -71,7 +83,7 @@ def _named(name: str, own: Mapping[str, Pass]) -> Pass:
         return found
     stem, _, argument = name.partition("=")
     if argument and stem in _with_argument:
-        return Pass(name, passes()[stem].summary, (_with_argument[stem](argument),))
+        return replace(passes()[stem], name=name, rules=(_with_argument[stem](argument),))
     if name in LEFT_OUT:
         raise Error(f"ONE's {name} is left out: {LEFT_OUT[name]}")
     others = {p.name: p for p in (*map(Pass.of, rules().values()), *installed_passes())}

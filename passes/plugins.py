@@ -18,7 +18,7 @@ ENTRY_POINT = "onetui.rules"
 def _passes_in(loaded: object) -> list[Pass]:
     found = vars(loaded).values() if isinstance(loaded, types.ModuleType) else [loaded]
     rules = (rule for rule in found if isinstance(rule, Rule))
-    return [Pass.of(r) for r in rules if not r.rewrite.__module__.startswith("onetui.passes.")]
+    return [Pass.of(r) for r in rules if not r.is_built_in]
 
 
 def load_plugin(path: Path) -> list[Pass]:

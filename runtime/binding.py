@@ -17,7 +17,7 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
 from onetui.ir.limits import require_memory
 from onetui.kernels_cy.kernel import Kernel
-from onetui.runtime.arithmetic import xnnpack_binder
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.fallback import lacks_lowering, reference_call
 
 
@@ -48,25 +48,31 @@ class View:
 
 # A Graph is an expansion, as `ir.builder.expansion` makes them.
 Binding: TypeAlias = Native | Function | View | Graph
-Binder: TypeAlias = Callable[[Node], Binding]
+Binder: TypeAlias = Callable[..., Binding]  # given a node, and the arithmetic if it `rounds`
 _Binder = TypeVar("_Binder", bound=Binder)
 
 _binders: dict[str, dict[DType, Binder]] = {}
 _deciding_operand: dict[str, int] = {}
+_rounding_ops: set[str] = set()
 
 
-def kernel(*ops: str, on: Iterable[DType] = DType, by: int = 0) -> Callable[[_Binder], _Binder]:
+def kernel(
+    *ops: str, on: Iterable[DType] = DType, by: int = 0, rounds: bool = False
+) -> Callable[[_Binder], _Binder]:
     """Registers a binder for `ops` where operand `by` has one of the dtypes `on`.
 
     The binder gets a verified node with static operand and result shapes. It may read any
     operand's `.array`: if that is not a constant, the node is bound again at run time when it is.
-    It raises InvalidNode or ValueError for what it cannot do.
+    It raises InvalidNode or ValueError for what it cannot do. With `rounds`, the binder gets the
+    arithmetic as a second argument.
     """
 
     def register(binder: _Binder) -> _Binder:
         for op in ops:
             _binders.setdefault(op, {}).update(dict.fromkeys(on, binder))
             _deciding_operand[op] = by
+            if rounds:
+                _rounding_ops.add(op)
         return binder
 
     return register
@@ -83,10 +89,14 @@ def _dtype(node: Node) -> DType:
     return (deciding or node.output).dtype if deciding or node.outputs else DType.F32
 
 
-def _binder(node: Node) -> Binder | None:
+def _binder(node: Node, arithmetic: Arithmetic = REFERENCE) -> Binder | None:
+    if expand := arithmetic.expansion(node):
+        return lambda node: expansion(node, expand)
     table, dtype = binders().get(node.op, {}), _dtype(node)
     if dtype in NARROW_FLOATS and dtype not in table and DType.F32 in table:
         return lambda node: expansion(node, _in_float32)
+    if dtype in table and node.op in _rounding_ops:
+        return lambda node: table[dtype](node, arithmetic)
     return table.get(dtype)
 
 
@@ -119,7 +129,9 @@ def missing_kernel(node: Node) -> str | None:
 
 
 @np.errstate(all="ignore")  # a damaged scale gives NaN, which the kernel refuses or shows
-def bind(node: Node, binder: Binder | None = None) -> tuple[Node, Binding]:
+def bind(
+    node: Node, arithmetic: Arithmetic = REFERENCE, binder: Binder | None = None
+) -> tuple[Node, Binding]:
     """The node with its results' real types, and how to run it. Operand shapes must be static."""
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
@@ -127,7 +139,7 @@ def bind(node: Node, binder: Binder | None = None) -> tuple[Node, Binding]:
         _require_room(node)
         unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
         return _typed(node, unshaped), Function(reference_call(node))
-    binder = binder or xnnpack_binder(node) or _binder(node) or expansion
+    binder = binder or _binder(node, arithmetic) or expansion
     if node.decl and node.decl.shapes is None and binder is expansion:
         graph = expansion(node)
         return _typed(node, graph.outputs), graph

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
-from onetui.ir import Array, Error, Graph, Node, Value, limits
+from onetui.ir import Array, Error, Node, Value, limits
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
+
+T = TypeVar("T")
+# Slow work that any thread may run. The event asks it to stop.
+Job: TypeAlias = Callable[[threading.Event], T]
 
 
 class RunError(Error):
@@ -32,6 +37,7 @@ class Context:
     # Variables by key. Entries are replaced, never changed in place: earlier runs share them.
     state: dict[Any, Any] = field(default_factory=dict)
     stop: threading.Event | None = None
+    arithmetic: Arithmetic = REFERENCE
     called: int = 0
 
     def check_stop(self) -> None:
@@ -52,14 +58,6 @@ class Context:
 
     def forget(self, variable: Value) -> None:
         self.state.pop(("tensor", variable.id), None)
-
-    def call(self, graph: Graph, arrays: Sequence[Array]) -> list[Array]:
-        """Runs a subgraph for a control-flow op."""
-        from onetui.runtime.plan import execute  # plans hold control-flow ops in turn
-
-        self.count_calls(1)
-        frame = execute(graph, arrays, self)
-        return [frame[value.id] for value in graph.outputs]
 
     def count_calls(self, count: int) -> None:
         self.check_stop()

@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike
 from onetui.ir import Array, DType, Error, Graph, TensorType, Value
 from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
+from onetui.ir.quantization import quantize
 from onetui.ir.types import Dynamic
 
-RANDOM = "seeded"  # the source of an input that nothing was given for
+RANDOM = "random"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
 _SIDE = 224  # the commonest size of picture, and a multiple of every usual stride
 
 
-def _seeded_dims(type: TensorType) -> tuple[int, ...]:
+def _random_dims(type: TensorType) -> tuple[int, ...]:
     """A picture of one pixel would be pooled away to nothing."""
     shape, dims = type.shape or (), list(type.default_dims)
     for channels, sides in ((1, (2, 3)), (3, (1, 2))) if len(shape) == 4 else ():
@@ -30,13 +31,20 @@ def _seeded_dims(type: TensorType) -> tuple[int, ...]:
 
 def random_input(value: Value, seed: int = 0) -> Array:
     """Values of both signs where they are data, and small ones where they may be indices."""
-    type = value.type.with_shape(_seeded_dims(value.type))
+    type = value.type.with_shape(_random_dims(value.type))
     require_memory(type.nbytes, f"the input {value.label}, {type},")
     rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
     for start in range(0, flat.size, _CHUNK):
         part = flat[start : start + _CHUNK]
         part[:] = _drawn(value, rng, part.size)
     return flat.reshape(type.dims)
+
+
+def zero_input(type: TensorType) -> Array:
+    """Returns real zeros: a quantized tensor holds its zero points."""
+    if type.dtype is DType.STRING:
+        return np.full(type.dims, b"", object)
+    return quantize(type, np.zeros(type.dims, np.float32))
 
 
 def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
@@ -60,7 +68,10 @@ def checked_input(value: Value, given: ArrayLike, role: str = "input") -> Array:
     """The array for an input. It is converted only where that loses nothing but float precision."""
     array, dtype = np.asarray(given), value.dtype.numpy
     if array.shape != value.type.shape and not value.type.admits(array.shape):
-        raise Error(f"the {role} {value.label} is {value.type}, but was given {list(array.shape)}")
+        if not (array.ndim and value.type.admits((1, *array.shape))):
+            shape = list(array.shape)
+            raise Error(f"the {role} {value.label} is {value.type}, but was given {shape}")
+        array = array[None]  # one sample without its batch axis
     if array.dtype == dtype:
         return array
     found = DType.of(array)

@@ -6,16 +6,15 @@ Every layer with weights is first restated as a 2-D convolution: a ConvGeometry 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from onetui.ir import Array, DType, InvalidNode, TensorType, Value, require
 from onetui.ir.dtypes import BYTES
-from onetui.ir.geometry import CLAMPS, Window
+from onetui.ir.geometry import Window
 from onetui.ir.limits import check_type, require_table
-from onetui.ir.quantization import activation_range
+from onetui.ir.quantization import activation_range, dequantize
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.convolution import Convolution, Layer
 from onetui.kernels_cy.depthwise import DepthwiseConvolution
@@ -28,7 +27,7 @@ from onetui.kernels_cy.rescale import (
     QuantizeRows,
     Requantize,
 )
-from onetui.runtime.arithmetic import follows_xnnpack
+from onetui.runtime.arithmetic.rounding import SUMS, OutputStage, Rounding, output_stage
 
 POINT = Window(1, 1, 1, 1, 0, 0)
 
@@ -81,7 +80,7 @@ class Filters:
         expanded = weights.dtype not in (*BYTES, DType.I4, DType.I2) or (quant and quant.block)
         if weights.dtype.kind == "f" or (floats and expanded):
             require(floats, f"there is no kernel for {input} with {weights.dtype}")
-            array = weights.type.real(array).astype(input.numpy, copy=False)
+            array = dequantize(weights.type, array).astype(input.numpy, copy=False)
         elif weights.dtype.bits > (16 if input is DType.I16 else 8):
             raise InvalidNode(f"there is no kernel for {input} with {weights.dtype}")
         else:
@@ -127,47 +126,10 @@ def along(weights: Value, axis: int) -> tuple[Array, Array]:
     return zeros, quant.scales
 
 
-@dataclass(frozen=True)
-class Rounding:
-    """The ways in which LiteRT's reference kernels differ from one op to the next."""
-
-    rounding: str = "fixed_point"
-    asymmetric: bool = False  # how float inputs are quantized for integer weights
-
-
-class OutputStage(NamedTuple):
-    """How sums become a result, in the order that kernels take it."""
-
-    low: float
-    high: float
-    rounding: str = "int32"
-    scales: ArrayLike = 1.0
-    zero_point: int = 0
-
-
-SUMS = OutputStage(-np.inf, np.inf)
-
-
 def zero_point(value: Value) -> int:
     zero = value.zero_point if value.type.is_quantized else 0
     require(zero == 0 or value.dtype.bits <= 8, f"the zero point of {value} must be 0")
     return zero
-
-
-def output_stage(
-    input: Value, weight_scales: Array, result: Value, act: str, rounding: str
-) -> OutputStage:
-    """For a layer that reads integers."""
-    if result.dtype is DType.I32 and input.dtype in BYTES and not result.type.is_quantized:
-        require(act not in CLAMPS, "exact sums cannot have an activation")
-        return SUMS
-    low, high = activation_range(act, result)
-    scales = input.scale * weight_scales.astype(np.float64) / result.scale
-    require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
-    if follows_xnnpack() and input.dtype in BYTES and result.dtype in BYTES:
-        product = np.float32(input.scale) * weight_scales.astype(np.float32)
-        rounding, scales = "float32", product / np.float32(result.scale)
-    return OutputStage(low, high, rounding, scales, result.zero_point)
 
 
 def linear(
@@ -180,7 +142,7 @@ def linear(
 ) -> Kernel:
     """Only the dtypes and quantizations of `input` and `result` matter."""
     if input.dtype.kind != "f":
-        stage = output_stage(input, filters.scales, result, act, rounding.rounding)
+        stage = output_stage(input, filters.scales, result, act, rounding.mode)
         return integer_layer(geometry, filters, input, result.dtype, stage)
     low, high = activation_range(act, result)
     if input.dtype is DType.F32:
@@ -207,8 +169,8 @@ def integer_layer(
     else:
         summing, sums = _plain_sums(geometry, filters.weights), np.int64
     rows = geometry.batch * geometry.steps
-    rounding = Requantize(rows, len(filters), sums, result.numpy, filters.bias, *stage)
-    return Chain((summing, 0, "sums"), (rounding, "sums", 1))
+    finish = Requantize(rows, len(filters), sums, result.numpy, filters.bias, *stage)
+    return Chain((summing, 0, "sums"), (finish, "sums", 1))
 
 
 def _sums_fit_int32(weights: Array) -> bool:

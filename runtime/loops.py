@@ -10,10 +10,11 @@ import numpy as np
 from onetui.ir import Array, Graph, Node, require
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
+from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding_support.moves import copier
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.memory.places import Block
-from onetui.runtime.plan import plan_for
+from onetui.runtime.plan import call_graph, plan_for
 
 _Call: TypeAlias = tuple[Node | None, Kernel, list[Array]]
 _BETWEEN_CHECKS = 0.002  # seconds of native turns, after which it sees whether to stop
@@ -22,8 +23,8 @@ _BETWEEN_CHECKS = 0.002  # seconds of native turns, after which it sees whether 
 class Loop:
     """For operands of one set of shapes."""
 
-    def __init__(self, cond: Graph, body: Graph) -> None:
-        self._cond, self._body = cond, body
+    def __init__(self, cond: Graph, body: Graph, arithmetic: Arithmetic) -> None:
+        self._cond, self._body, self._arithmetic = cond, body, arithmetic
         self._may_be_steady = cond.is_pure and body.is_pure  # state may hold on to a view
         self._idle: list[_Steady] = []  # a thread takes one for itself
 
@@ -36,7 +37,7 @@ class Loop:
             if not self._goes_on(arrays, context):
                 return arrays
             if (found := self._steady(arrays)) is None:
-                while self._goes_on(arrays := context.call(self._body, arrays), context):
+                while self._goes_on(arrays := call_graph(context, self._body, arrays), context):
                     pass
                 return arrays
             steady = found
@@ -45,13 +46,14 @@ class Loop:
         return results
 
     def _goes_on(self, arrays: Sequence[Array], context: Context) -> bool:
-        (going,) = context.call(self._cond, arrays)
+        (going,) = call_graph(context, self._cond, arrays)
         require(going.size == 1, "cond must give one element")
         return bool(going.item())
 
     def _steady(self, arrays: Sequence[Array]) -> _Steady | None:
         if self._may_be_steady:
-            test, turn = _Resident(self._cond, arrays), _Resident(self._body, arrays)
+            test = _Resident(self._cond, arrays, self._arithmetic)
+            turn = _Resident(self._body, arrays, self._arithmetic)
             if test.is_fixed and turn.is_fixed and turn.can_feed_itself:
                 return _Steady(test, turn)
         self._may_be_steady = False
@@ -61,8 +63,8 @@ class Loop:
 class _Resident:
     """A graph with one frame for all of its runs."""
 
-    def __init__(self, graph: Graph, arrays: Sequence[Array]) -> None:
-        self.plan = plan = plan_for(graph, arrays)
+    def __init__(self, graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic) -> None:
+        self.plan = plan = plan_for(graph, arrays, arithmetic)
         self._frame = plan.frame(arrays, Context())
         ends = [plan.places.current(value) for value in (*graph.inputs, *graph.outputs)]
         self.is_fixed = all(v.id in plan.places.slots or v.constant for v in ends)

@@ -14,17 +14,19 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
+
 from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
 from onetui.ir.inference import infer
 from onetui.ir.limits import require_memory
 from onetui.ir.ops.layout import permutation
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
-from onetui.runtime.arithmetic import follows_xnnpack
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.binding import Binding, Native, View, bind
 from onetui.runtime.context import Context, RunError
-from onetui.runtime.eager import FAILURES, NodeRunner, as_run_error, invoke
 from onetui.runtime.fallback import lacks_lowering
+from onetui.runtime.invoking import FAILURES, LateBinder, as_run_error, call_kernel
 from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 
@@ -43,7 +45,10 @@ _KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
 
 
 class Plan:
-    def __init__(self, graph: Graph, shapes: Sequence[tuple[int, ...]]) -> None:
+    def __init__(
+        self, graph: Graph, shapes: Sequence[tuple[int, ...]], arithmetic: Arithmetic
+    ) -> None:
+        self._arithmetic = arithmetic
         self.places = places = Places()
         self.tasks: list[Task] = []
         self._pending: list[PlanStep | list[_KernelCall]] = []
@@ -86,7 +91,9 @@ class Plan:
         if places.late.isdisjoint(value.id for value in node.operands):
             with contextlib.suppress(NotKnown):
                 first = places.deferred.get(node.operands[0].id) if node.operands else None
-                bound = (isinstance(first, Padded) and first.absorbed_by(node)) or bind(node)
+                if isinstance(first, Padded):
+                    bound = first.absorbed_by(node, self._arithmetic)
+                bound = bound or bind(node, self._arithmetic)
         if bound:
             self._add_bound(*bound, origin)
         else:
@@ -122,7 +129,7 @@ class Plan:
                 places.same_as[value.id] = places.current(result).id
         elif is_foldable(node):
             arrays = [value.array if value else None for value in node.inputs]
-            results = invoke(node, binding, arrays, Context())
+            results = invoke(node, binding, arrays, Context(arithmetic=self._arithmetic))
             for value, array in zip(node.outputs, results, strict=True):
                 places.known[value.id] = value.holding(array)
         elif isinstance(binding, View) and node.input(0).id in places.slots:
@@ -224,20 +231,74 @@ def is_foldable(node: Node) -> bool:
 _plans: weakref.WeakKeyDictionary[Graph, dict[object, Plan]] = weakref.WeakKeyDictionary()
 
 
-def plan_for(graph: Graph, arrays: Sequence[Array]) -> Plan:
+def plan_for(graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic = REFERENCE) -> Plan:
     plans = _plans.get(graph) or _plans.setdefault(graph, {})
     shapes = tuple([array.shape for array in arrays])
-    if (plan := plans.get(key := (shapes, follows_xnnpack()))) is None:
+    if (plan := plans.get(key := (shapes, arithmetic))) is None:
         if len(plans) >= _REMEMBERED_PLANS:
             plans.clear()
-        plan = plans[key] = Plan(graph, shapes)
+        plan = plans[key] = Plan(graph, shapes, arithmetic)
     return plan
 
 
 def execute(graph: Graph, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
     """Runs a graph on arrays of its inputs' dtypes."""
-    plan = plan_for(graph, arrays)
+    plan = plan_for(graph, arrays, context.arithmetic)
     frame = plan.frame(arrays, context, timed)
     for step in plan.steps:
         step(frame)
     return frame
+
+
+def call_graph(context: Context, graph: Graph, arrays: Sequence[Array]) -> list[Array]:
+    """Runs a subgraph for a control-flow op."""
+    context.count_calls(1)
+    frame = execute(graph, arrays, context)
+    return [frame[value.id] for value in graph.outputs]
+
+
+def invoke(
+    node: Node, binding: Binding, arrays: Sequence[Array | None], context: Context
+) -> list[Array]:
+    """Runs a bound node into fresh arrays. An expansion runs as a plan of its own."""
+    if not isinstance(binding, Graph):
+        return call_kernel(node, binding, arrays, context)
+    given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
+    frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
+    # A view would keep the expansion's whole arena for as long as the result is cached.
+    return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
+
+
+class NodeRunner:
+    """Runs one node at once, on whatever arrays arrive."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self._bind = node, LateBinder(node)
+        self._has_variables = any(value.variable for value in node.operands)
+
+    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
+        if self._has_variables:
+            arrays = [
+                context.current(value, array) if value and array is not None else array
+                for value, array in zip(self.node.inputs, arrays, strict=True)
+            ]
+        try:
+            return invoke(*self._bind(arrays, context.arithmetic), arrays, context)
+        except FAILURES as error:
+            raise as_run_error(self.node, error)  # noqa: B904 - it may be that very error
+
+
+def run_nodes(
+    nodes: Sequence[Node], given: Callable[[Value], Array], context: Context
+) -> dict[int, Array]:
+    """Runs nodes one by one and returns their results by id. `given` supplies other operands."""
+    results: dict[int, Array] = {}
+    for node in nodes:
+        context.check_stop()
+        operands = [
+            None if v is None else results[v.id] if v.id in results else given(v)
+            for v in node.inputs
+        ]
+        arrays = NodeRunner(node)(operands, context)
+        results.update(zip((value.id for value in node.outputs), arrays, strict=True))
+    return results

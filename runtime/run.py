@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, Module
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.context import Context
 from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.memory.places import Frame
@@ -16,8 +17,14 @@ from onetui.runtime.plan import execute
 class Run:
     """Every tensor of one run. Quantized tensors are their stored integers."""
 
-    def __init__(self, module: Module, inputs: Mapping[str, ArrayLike], after: Run | None) -> None:
-        graph, aliases, context = module.main, module.input_aliases, Context()
+    def __init__(
+        self,
+        module: Module,
+        inputs: Mapping[str, ArrayLike],
+        after: Run | None,
+        arithmetic: Arithmetic = REFERENCE,
+    ) -> None:
+        graph, aliases, context = module.main, module.input_aliases, Context(arithmetic=arithmetic)
         if after is not None:
             context.state.update(after._frame.context.state)
             for key in inputs:  # a variable that is given a value starts from it

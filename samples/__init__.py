@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from onetui.formats.datasets import DataSet
 from onetui.settings import Settings
 
 
@@ -13,7 +14,7 @@ def sample_file(name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampleModel:
     model: str
     about: str
     input: str = ""
@@ -22,33 +23,33 @@ class Sample:
 
     @property
     def settings(self) -> Settings:
-        inputs = (str(sample_file(self.input)),) if self.input else ()
+        data = DataSet.of(sample_file(self.input) if self.input else None)
         plugins = (sample_file(self.plugin),) if self.plugin else ()
         other = sample_file(self.other) if self.other else None
-        return Settings(sample_file(self.model), inputs, plugins=plugins, other=other)
+        return Settings(sample_file(self.model), data, plugins=plugins, other=other)
 
 
 SAMPLES = (
-    Sample(
+    SampleModel(
         "shapes.tflite",
         "Start here: a shape classifier as a naive converter leaves it.",
         "triangle.png",
     ),
-    Sample(
+    SampleModel(
         "shapes.tflite",
         "The same with wrong_rule.py plugged in. Press ! to catch the rule.",
         "triangle.png",
         "wrong_rule.py",
     ),
-    Sample(
+    SampleModel(
         "shapes_int8.tflite",
         "In int8 with one bad scale, compared with the float model.",
         "triangle.png",
         other="shapes.tflite",
     ),
-    Sample("nan.tflite", "The classifier with a division that makes a NaN.", "triangle.png"),
-    Sample("residual_block.recipe", "A model written by hand, as a recipe."),
-    Sample(
+    SampleModel("nan.tflite", "The classifier with a division that makes a NaN.", "triangle.png"),
+    SampleModel("residual_block.recipe", "A model written by hand, as a recipe."),
+    SampleModel(
         "shapes.onnx",
         "The classifier as an ONNX export: watch each op turn into device ops.",
         "triangle.png",

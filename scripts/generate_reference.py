@@ -16,7 +16,7 @@ from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
 from onetui.tui.compare.page import COMPARE_KEYS
-from onetui.tui.keys import actions
+from onetui.tui.keys import main_keys
 from onetui.tui.profile.page import PROFILE_KEYS
 from onetui.tui.tensors.keys import VIEWER_KEYS
 
@@ -103,7 +103,7 @@ def passes_page() -> Iterator[str]:
             f"`{name}`",
             p.summary,
             " ".join(k for k, v in PRESETS.items() if name in v),
-            ("" if p.numerics.keeps_values else "lossy: ") + p.numerics,
+            f"lossy: {p.guarantee}" if p.is_lossy else p.guarantee,
             ", ".join(f"[{rule}](#{rule})" for rule in p.rules),
         )
         for name, p in sorted(passes().items())
@@ -117,7 +117,7 @@ def passes_page() -> Iterator[str]:
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
     yield "`?` shows these on the screen. Ctrl+P finds any action by name, those without a key too."
-    listed = (*actions().values(), *VIEWER_KEYS, *COMPARE_KEYS, *PROFILE_KEYS)
+    listed = (*main_keys(), *VIEWER_KEYS, *COMPARE_KEYS, *PROFILE_KEYS)
     for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"
         yield from _table("Keys | Action", ((_code(a.key_names.split()), a.title) for a in members))

@@ -1,6 +1,7 @@
-"""Imports run one way."""
+"""Imports run one way, also inside functions and between the packages inside onetui/."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 
@@ -8,42 +9,84 @@ import pytest
 
 from support import ROOT
 
-MAY_IMPORT = {
-    "kernels_cy": set(),
-    "ir": set(),
-    "formats": {"ir"},
-    "runtime": {"ir", "kernels_cy"},
-    "passes": {"ir", "formats", "runtime"},
-    "workbench": {"ir", "formats", "runtime", "passes"},
-    "tui": {"ir", "formats", "runtime", "passes", "workbench", "textual"},
-    "cli": {"ir", "formats", "runtime", "passes", "workbench", "tui"},
-}
+# Each may import those before it.
+ORDER = [
+    "kernels_cy",
+    "ir",
+    "formats",
+    "runtime",
+    "passes",
+    "tensors.regions",
+    "tensors.statistics",
+    "wording",
+    "tensors",
+    "debug",
+    "profile",
+    "settings",
+    "samples",
+    "compare",
+    "session",
+    "export",
+    "learn",
+    "model",
+    "ops",
+    "tui",
+    "api",
+    "cli",
+    "__init__",
+    "__main__",
+]
+NEVER = {"ir": {"kernels_cy"}, "formats": {"kernels_cy"}, "runtime": {"formats"}}
+FOLDERS = ("kernels_cy", "ir", "formats", "runtime", "passes", "samples", "tui", "onetui")
 
 
-def layer_of(module):
-    top, second, *_ = [*module.split("."), ""]
-    if top == "onetui":
-        return second if second in MAY_IMPORT else "workbench"
-    return top if top == "textual" else None
+def module_name(path):
+    parts = [part for part in path.relative_to(ROOT).with_suffix("").parts if part != "__init__"]
+    return ".".join(parts if parts[0] == "onetui" else ["onetui", *parts])
 
 
-def files_of(layer):
-    if layer == "workbench":
-        own = (path for path in (ROOT / "onetui").rglob("*.py") if "cli" not in path.parts)
-        entry_points = (ROOT / "onetui/__main__.py", ROOT / "onetui/__init__.py")
-        return [path for path in own if path not in entry_points]
-    return list((ROOT / ("onetui/cli" if layer == "cli" else layer)).rglob("*.py"))
+FILES = {module_name(path): path for folder in FOLDERS for path in (ROOT / folder).rglob("*.py")}
 
 
-@pytest.mark.parametrize("layer", MAY_IMPORT)
-def test_a_layer_imports_only_from_below(layer):
-    assert files_of(layer)
-    for path in files_of(layer):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                used = {layer_of(prefix + alias.name) for alias in node.names}
-                assert used <= {*MAY_IMPORT[layer], layer, None}, f"{path}:{node.lineno}"
+def imports(module, for_types):
+    """The names that a module imports, at any depth. Those for type checking only if asked for."""
+    pending = [ast.parse(FILES[module].read_text(encoding="utf-8"))]
+    for node in pending:
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING" and not for_types:
+            continue
+        pending += ast.iter_child_nodes(node)
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            for alias in node.names:
+                name = f"{node.module}.{alias.name}"
+                yield name if name in FILES else node.module
+
+
+def package_of(module):
+    inner = module.removeprefix("onetui").removeprefix(".") or "__init__"
+    return inner if inner in ORDER else inner.partition(".")[0]
+
+
+@pytest.mark.parametrize("package", ORDER)
+def test_a_package_imports_only_from_below(package):
+    allowed = set(ORDER[: ORDER.index(package) + 1]) - NEVER.get(package, set())
+    modules = [module for module in FILES if package_of(module) == package]
+    assert modules
+    for module in modules:
+        for name in imports(module, for_types=True):
+            top = name.partition(".")[0]
+            assert top != "onetui" or package_of(name) in allowed, f"{module} imports {name}"
+            assert top != "textual" or package == "tui", f"{module} imports {name}"
+
+
+def test_every_package_has_its_place():
+    assert {package_of(module) for module in FILES} == set(ORDER)
+
+
+def test_no_import_inside_a_function_hides_a_cycle():
+    graph = {name: set(imports(name, for_types=False)) & FILES.keys() - {name} for name in FILES}
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == FILES.keys()
 
 
 def test_a_tflite_model_needs_no_slow_import():

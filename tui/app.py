@@ -11,10 +11,10 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.worker import Worker
 
-from onetui.samples import SAMPLES, Sample
+from onetui.samples import SAMPLES, SampleModel
 from onetui.session.loaded import LoadedModel
+from onetui.session.session import Session
 from onetui.tui.explorer.screen import Explorer
-from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.jobs import give_way
 from onetui.tui.style import THEMES, styles_of
 from onetui.tui.typeahead import Typeahead
@@ -29,9 +29,9 @@ class OneTui(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False  # ours lists the same actions as the help, with their keys
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True)]
 
-    def __init__(self, state: ExplorerState | None = None, theme: str = "dark") -> None:
+    def __init__(self, session: Session | None = None, theme: str = "dark") -> None:
         super().__init__()
-        self._state = state
+        self._session = session
         self.typeahead = Typeahead(self, super().on_event)
         for each in THEMES:
             self.register_theme(each)
@@ -41,7 +41,7 @@ class OneTui(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> Screen[None]:
         """A blank screen under the explorer would have the style sheets parsed once more."""
-        return Explorer(self._state) if self._state else super().get_default_screen()
+        return Explorer(self._session) if self._session else super().get_default_screen()
 
     def on_mount(self) -> None:
         self.call_later(self.start)  # while the app mounts, a frame is drawn only to be dropped
@@ -56,7 +56,7 @@ class OneTui(App[None], inherit_bindings=False):
             await super().on_event(event)
 
     def start(self) -> None:
-        if self._state:
+        if self._session:
             return
         styles = styles_of(self)
         choices = [
@@ -65,8 +65,8 @@ class OneTui(App[None], inherit_bindings=False):
         ]
         self.push_screen(Choice("Open a sample, or run: onetui MODEL", choices), self._open)
 
-    def _open(self, sample: Sample | None) -> None:
+    def _open(self, sample: SampleModel | None) -> None:
         if sample is None:
             self.exit()
         else:
-            self.push_screen(Explorer(ExplorerState(LoadedModel.open(sample.settings))))
+            self.push_screen(Explorer(Session(LoadedModel.open(sample.settings))))

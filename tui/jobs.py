@@ -10,8 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 from textual.widget import Widget
 
 from onetui.ir import Error
-from onetui.runtime.context import Stopped
-from onetui.tui.explorer.state import Job
+from onetui.runtime.context import Job, Stopped
 
 T = TypeVar("T")
 

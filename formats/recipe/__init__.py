@@ -17,6 +17,7 @@ from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.writer import to_document
 from onetui.ir import Error, Module, limits
+from onetui.ir.errors import LineError
 
 
 def read(path: Path) -> Module:
@@ -27,7 +28,7 @@ def read(path: Path) -> Module:
     try:
         return to_module(SCHEMA, cooked(recipe, runs), memoryview(b""), facts)
     except Mistake as mistake:
-        raise Error(f"line {mistake.line_in(text)}: {mistake}") from mistake
+        raise LineError(mistake.line_in(text), mistake) from mistake
     except (LookupError, ValueError) as error:
         raise Error(f"the recipe contradicts itself ({error})") from error
 

@@ -15,6 +15,7 @@ from onetui.formats.recipe.mistakes import nearest
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import options
 from onetui.ir import Error
+from onetui.ir.errors import LineError
 from onetui.ir.text.literals import printable
 
 Message: TypeAlias = Any  # its class is made at run time
@@ -86,13 +87,14 @@ def parse(text: str) -> tuple[Message, Runs]:
         text_format.Parse(_ARG_LINES.sub(set_aside, text), recipe)
     except (text_format.ParseError, ValueError) as error:
         if recipe.extensions <= EXTENSIONS_VERSION:
-            raise Error(_explained(str(error), text.count("\n") + 1)) from error
+            raise _explained(str(error), text.count("\n") + 1) from error
     if recipe.extensions > EXTENSIONS_VERSION:
         raise Error(f"its extensions are version {recipe.extensions}, which needs a newer onetui")
     return recipe, runs
 
 
-def _explained(message: str, last_line: int) -> str:
+def _explained(message: str, last_line: int) -> LineError:
+    """protobuf gives the place and the field of an error only in its message."""
     place = re.match(r"(\d+)(?::\d+)? : (?:'.*': )?", message)
     line, reason = (place[1], message[place.end() :]) if place else (last_line, message)
     if found := re.search(r'type "recipe\.(\w+)" has no field named "(.*)"', reason):
@@ -102,7 +104,7 @@ def _explained(message: str, last_line: int) -> str:
         r'type "recipe\.(\w+)\.Value" has no value \w+ (?:number )?(.*)\.', reason
     ):
         reason = f"{found[1]} has no value {found[2]}{nearest(found[2], ENUMS[found[1]])}"
-    return f"line {line}: {printable(reason.replace('recipe.', '').rstrip('.')[:200])}"
+    return LineError(int(line), printable(reason.replace("recipe.", "").rstrip(".")[:200]))
 
 
 def _spelled(text: str) -> _Fields:

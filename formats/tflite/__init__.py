@@ -6,13 +6,12 @@ from pathlib import Path
 
 from onetui.formats.files import Chunks, read_bytes
 from onetui.formats.tflite import archive, codec, layout
-from onetui.formats.tflite.fitting import can_hold
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.schema import Schema, schema
 from onetui.formats.tflite.writer import to_document
 from onetui.ir import Error, Module
 
-__all__ = ["can_hold", "encode", "read"]
+__all__ = ["encode", "read"]
 
 
 def read(path: Path) -> Module:

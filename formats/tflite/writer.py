@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterable
 
 from onetui.formats.tflite import buffers, options, quantization, sparse
-from onetui.formats.tflite.fitting import fitted
+from onetui.formats.tflite.operators import as_operators
 from onetui.formats.tflite.passthrough import Passthrough
 from onetui.formats.tflite.schema import Schema, Table
 from onetui.formats.tflite.versions import needed_version
@@ -32,7 +32,7 @@ def to_document(schema: Schema, module: Module) -> Table:
         more = f" and {len(unknown) - _LISTED} more" if len(unknown) > _LISTED else ""
         names = ", ".join(map(str, unknown[:_LISTED]))
         raise Error(f"saving would lose what onetui cannot read: {names}{more}")
-    return _Writer(schema, fitted(schema, module)).document()
+    return _Writer(schema, as_operators(schema, module)).document()
 
 
 def _check_int32(owner: object, *numbers: int) -> None:

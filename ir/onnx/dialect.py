@@ -13,13 +13,15 @@ from onnx import defs
 from onetui.ir.builder import Builder, expansion
 from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
 from onetui.ir.dtypes import NARROW_FLOATS, DType
-from onetui.ir.errors import Error, InvalidNode, NotKnown, require
+from onetui.ir.errors import BAD_DATA, Error, InvalidNode, NotKnown, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.inference import refined
 from onetui.ir.onnx import attributes, functions
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
 from onetui.ir.onnx.to_proto import schema_types
+from onetui.ir.onnx.traits import traits_of
+from onetui.ir.traversal import needed_nodes
 
 _RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
@@ -92,6 +94,7 @@ def declare(op: str) -> OpDecl | None:
         expand=_expand,
         infer_values=_infer_values,
         pure=not _RANDOM.fullmatch(op),
+        traits=traits_of(op),
     )
 
 
@@ -162,12 +165,12 @@ def _expand(b: Builder, node: Node) -> Sequence[Value]:
             results = functions.expand(inner, node)
         else:
             raise NoLowering(f"{node.op} has no lowering to core ops")
-    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+    except BAD_DATA as error:
         # Lowerings state the checks that users meet; any other nonsense in a file ends up here.
         operands = ", ".join(str(value.type) for value in node.operands)
         raise InvalidNode(f"does not fit the operands {operands} ({error})") from error
     results = results[: len(node.outputs) or None]
-    b.nodes += inner.needed_by(results)
+    b.nodes += needed_nodes(inner.nodes, results)
     return results
 
 

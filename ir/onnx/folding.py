@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,15 +26,6 @@ class FoldingBuilder(Builder):
             self.nodes.pop()
             return (found,)
         return outputs
-
-    def needed_by(self, results: Sequence[Value]) -> list[Node]:
-        """The nodes that `results` depend on, in order."""
-        live, kept = {value.id for value in results}, []
-        for node in reversed(self.nodes):
-            if any(value.id in live for value in node.outputs):
-                live.update(value.id for value in node.operands)
-                kept.append(node)
-        return kept[::-1]
 
 
 def _no_op(node: Node) -> Value | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from onetui.ir.declaration import always, like, op
@@ -10,6 +11,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION
 from onetui.ir.graph import Node, Value
+from onetui.ir.traits import ELEMENTWISE, Traits
 from onetui.ir.types import Shape, TensorType
 
 
@@ -45,6 +47,12 @@ def _arithmetic_elements(node: Node) -> TensorType:
     return first
 
 
+def _traits_of(name: str) -> Traits:
+    selects = name in ("maximum", "minimum")
+    commutative = selects or name in ("add", "mul", "squared_difference", "equal", "not_equal")
+    return Traits(elementwise=True, commutative=commutative, shares_scale=selects)
+
+
 _NUMBERS = "a:number b:number"
 _REALS = "a:floating|integral b:floating|integral"
 _BOOLS = "a:bool b:bool"
@@ -59,7 +67,16 @@ for _name, _attrs, _meaning, _formula in (
     ("mul", _FUSED, "Multiplies two tensors, element by element.", "y = act(a·b)"),
     ("div", _FUSED, "Divides; a quotient of integers is rounded toward zero.", "y = act(a / b)"),
 ):
-    op(_name, _NUMBERS, _meaning, _formula, attrs=_attrs, result=_arithmetic_elements)(broadcast)
+    _traits = replace(_traits_of(_name), fuses_activation=True)
+    op(
+        _name,
+        _NUMBERS,
+        _meaning,
+        _formula,
+        attrs=_attrs,
+        result=_arithmetic_elements,
+        traits=_traits,
+    )(broadcast)
 
 for _name, _operands, _meaning, _formula in (
     ("pow", _REALS, "Raises each element to a power.", "y = a^b"),
@@ -89,7 +106,7 @@ for _name, _operands, _meaning, _formula in (
         "y = a >> clamp(b, 0, bits − 1)",
     ),
 ):
-    op(_name, _operands, _meaning, _formula)(broadcast)
+    op(_name, _operands, _meaning, _formula, traits=_traits_of(_name))(broadcast)
 
 for _name, _operands, _relation, _sign in (
     ("equal", "a b", "equals", "="),
@@ -100,7 +117,9 @@ for _name, _operands, _relation, _sign in (
     ("greater_equal", "a b", "is at least", "≥"),
 ):
     _meaning, _formula = f"True where a {_relation} b.", f"y = (a {_sign} b)"
-    op(_name, _operands, _meaning, _formula, result=always(DType.BOOL))(broadcast)
+    op(_name, _operands, _meaning, _formula, result=always(DType.BOOL), traits=_traits_of(_name))(
+        broadcast
+    )
 
 op(
     "custom.AddV2",
@@ -109,6 +128,7 @@ op(
     "y = a + b",
     attrs={"options": b""},
     expand=lambda b, node: b.add(*node.operands),
+    traits=ELEMENTWISE,
 )(broadcast)
 
 
@@ -117,6 +137,7 @@ op(
     "input:floating|integral alpha:floating|integral",
     "Scales negative elements by learned slopes.",
     "y = x if x ≥ 0, else alpha·x",
+    traits=ELEMENTWISE,
 )
 def prelu(node: Node) -> Shape:
     input, alpha = node.operands
@@ -165,6 +186,7 @@ def select(node: Node) -> Shape:
     "Picks from a or b, broadcasting all three operands.",
     "y = a if condition, else b",
     result=like(1),
+    traits=ELEMENTWISE,
 )
 def select_v2(node: Node) -> Shape:
     _same_dtype(node.operands[1:])

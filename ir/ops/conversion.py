@@ -9,6 +9,7 @@ from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value
 from onetui.ir.ops.binary import broadcast
 from onetui.ir.ops.unary import same_shape
+from onetui.ir.traits import ELEMENTWISE
 from onetui.ir.types import Quantization, Shape, TensorType
 
 op(
@@ -19,6 +20,7 @@ op(
     # The tensors' types decide, as in LiteRT; the attributes are only carried along.
     attrs={"in_data_type": DType.F32, "out_data_type": DType.F32},
     result=as_declared,
+    traits=ELEMENTWISE,
 )(same_shape)
 
 
@@ -48,6 +50,7 @@ op(
     "Stores real numbers as integers, or moves integers to another scale and zero point.",
     "y = clamp(round(x / scale) + zero point), ties away from zero",
     result=as_declared,
+    traits=ELEMENTWISE,
 )(same_shape)
 
 
@@ -74,6 +77,7 @@ op(
     "y = clamp(round(x / scale) + zero), ties to even",
     result=_as_bytes,
     expand=_rounded_then_quantized,
+    traits=ELEMENTWISE,
 )(broadcast)
 
 
@@ -88,4 +92,5 @@ op(
     "Turns stored integers, or narrow floats, into the real numbers that they stand for.",
     "y = scale·(x − zero point)",
     result=_real,
+    traits=ELEMENTWISE,
 )(same_shape)

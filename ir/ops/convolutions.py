@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,8 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
 from onetui.ir.graph import Node, Value
-from onetui.ir.ops.layers import check_bias
+from onetui.ir.ops.layers import check_bias, filter_macs
+from onetui.ir.traits import Traits, Weights
 from onetui.ir.types import Shape
 
 if TYPE_CHECKING:
@@ -39,6 +41,11 @@ def transposed_windows(node: Node) -> list[Window]:
     return _windows(node, tuple(node.input(0).ints[1:-1]), taps)
 
 
+def _transposed_macs(node: Node) -> int:
+    """Each pixel of the input meets every weight."""
+    return math.prod((*node.input(2).dims[:-1], *node.input(1).dims))
+
+
 def _transposed_shape(node: Node, rank: int, filter_axis: int) -> Shape:
     weights = dims_of_rank(node.input(1), rank, "weights")
     batch, *_, channels = dims_of_rank(node.input(2), rank, "input")
@@ -65,6 +72,12 @@ def _transposed_shape(node: Node, rank: int, filter_axis: int) -> Shape:
         "quantized_bias_type": DType.F32,
     },
     result=like(2),
+    traits=Traits(
+        layer=True,
+        weights=Weights(input=2, bias=3),
+        macs=_transposed_macs,
+        windows=transposed_windows,
+    ),
 )
 def transpose_conv(node: Node) -> Shape:
     return _transposed_shape(node, 4, filter_axis=0)
@@ -76,6 +89,13 @@ def transpose_conv(node: Node) -> Shape:
     "Slides filters [depth, height, width, in, out] through a channels-last volume.",
     "y[n,p,o] = act(bias[o] + Σ x[n, p·stride + t, c]·weights[t,c,o]), p and t in three axes",
     attrs=_VOLUME,
+    traits=Traits(
+        layer=True,
+        weights=Weights(channel_axis=4),
+        fuses_activation=True,
+        macs=filter_macs,
+        windows=volume_windows,
+    ),
 )
 def conv_3d(node: Node) -> Shape:
     windows = volume_windows(node)
@@ -93,6 +113,12 @@ def conv_3d(node: Node) -> Shape:
     "y[n, p·stride + t, o] = act(bias[o] + Σ x[n,p,c]·weights[t,o,c]), p and t in three axes",
     attrs=_VOLUME,
     result=like(2),
+    traits=Traits(
+        layer=True,
+        weights=Weights(input=2, bias=3, channel_axis=3),
+        macs=_transposed_macs,
+        windows=transposed_windows,
+    ),
 )
 def conv_3d_transpose(node: Node) -> Shape:
     return _transposed_shape(node, 5, filter_axis=3)
@@ -120,6 +146,7 @@ def _as_transpose_conv(b: Builder, node: Node) -> Value:
     "y[n, h·stride + i, w·stride + j, o] = bias[o] + Σ x[n,h,w,c]·weights[o,i,j,c]",
     attrs={"options": bytes},
     expand=_as_transpose_conv,
+    traits=Traits(layer=True),
 )
 def mediapipe_transpose_conv(node: Node) -> Shape:
     padding, strides = _mediapipe_options(node)

@@ -8,6 +8,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node
 from onetui.ir.ops.padding import require_filler
+from onetui.ir.traits import SELECTS_DATA
 from onetui.ir.types import Dynamic, Shape, TensorType
 
 
@@ -27,6 +28,7 @@ def gather_axes(node: Node) -> tuple[int, int]:
     "Picks positions along one axis. The first batch_dims axes have their own indices each.",
     "y[a, i, b] = x[a, indices[i], b]",
     attrs={"axis": 0, "batch_dims": 0},
+    traits=SELECTS_DATA,
 )
 def gather(node: Node) -> Shape:
     axis, batch = gather_axes(node)
@@ -45,6 +47,7 @@ def _addressed(dims: tuple[int, ...], indices: tuple[int, ...]) -> tuple[int, ..
     "input indices:integral",
     "Picks elements or slices by their coordinates, which lie along the indices' last axis.",
     "y[i] = x[indices[i, 0], indices[i, 1], …]",
+    traits=SELECTS_DATA,
 )
 def gather_nd(node: Node) -> Shape:
     return _addressed(node.input(0).dims, node.input(1).dims)

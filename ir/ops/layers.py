@@ -9,6 +9,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
 from onetui.ir.graph import Node, Value
+from onetui.ir.traits import Traits, Weights
 from onetui.ir.types import Shape, TensorType
 
 _OPERANDS = "input:number weights:number bias?:number"
@@ -32,6 +33,18 @@ def check_bias(bias: Value | None, channels: int) -> None:
         require(size == channels, f"the bias has {size} elements for {channels} channels")
 
 
+def filter_macs(node: Node) -> int:
+    """Each element of the result takes one whole filter, padding included."""
+    slots = node.traits.weights
+    assert slots is not None
+    taps = (
+        size
+        for axis, size in enumerate(node.input(slots.weights).dims)
+        if axis != slots.channel_axis
+    )
+    return math.prod((*node.output.dims, *taps))
+
+
 def accumulated(node: Node) -> TensorType:
     """A quantized layer may write a wider integer than it reads.
 
@@ -50,6 +63,13 @@ def accumulated(node: Node) -> TensorType:
     "y[n,h,w,o] = act(bias[o] + Σ x[n, h·stride + i, w·stride + j, c]·weights[o,i,j,c])",
     attrs={**_CONVOLUTION, "quantized_bias_type": DType.F32},
     result=accumulated,
+    traits=Traits(
+        layer=True,
+        weights=Weights(),
+        fuses_activation=True,
+        macs=filter_macs,
+        windows=convolution_windows,
+    ),
 )
 def conv_2d(node: Node) -> Shape:
     rows, columns = convolution_windows(node)
@@ -71,6 +91,13 @@ def conv_2d(node: Node) -> Shape:
     # The shapes decide the multiplier, as in LiteRT; the attribute is only carried along.
     attrs={**_CONVOLUTION, "depth_multiplier": 1},
     result=accumulated,
+    traits=Traits(
+        layer=True,
+        weights=Weights(channel_axis=3),
+        fuses_activation=True,
+        macs=filter_macs,
+        windows=convolution_windows,
+    ),
 )
 def depthwise_conv_2d(node: Node) -> Shape:
     rows, columns = convolution_windows(node)
@@ -102,6 +129,7 @@ def _workspace(node: Node) -> tuple[Value, ...]:
         "quantized_bias_type": DType.F32,
     },
     result=lambda node: [accumulated(node), *(value.type for value in _workspace(node))],
+    traits=Traits(layer=True, weights=Weights(), fuses_activation=True, macs=filter_macs),
 )
 def fully_connected(node: Node) -> list[Shape]:
     input = node.input(0)

@@ -8,6 +8,7 @@ from onetui.ir.declaration import op
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node
+from onetui.ir.traits import MOVES_DATA, SELECTS_DATA
 from onetui.ir.types import Shape, TensorType
 
 
@@ -17,6 +18,7 @@ from onetui.ir.types import Shape, TensorType
     "Gives the same elements, in the same order, another shape. One size may be −1.",
     "y.flat[i] = x.flat[i]",
     attrs={"new_shape": ()},
+    traits=MOVES_DATA,
 )
 def reshape(node: Node) -> Shape:
     shape = node.optional(1)
@@ -42,6 +44,7 @@ def reshape(node: Node) -> Shape:
     "Drops the listed axes of size 1, or all of them if none is listed.",
     "y.flat[i] = x.flat[i]",
     attrs={"squeeze_dims": ()},
+    traits=MOVES_DATA,
 )
 def squeeze(node: Node) -> Shape:
     dims = node.input(0).dims
@@ -52,7 +55,13 @@ def squeeze(node: Node) -> Shape:
     return tuple(size for axis, size in enumerate(dims) if axis not in dropped)
 
 
-@op("expand_dims", "input axis:integral", "Inserts an axis of size 1.", "y.flat[i] = x.flat[i]")
+@op(
+    "expand_dims",
+    "input axis:integral",
+    "Inserts an axis of size 1.",
+    "y.flat[i] = x.flat[i]",
+    traits=MOVES_DATA,
+)
 def expand_dims(node: Node) -> Shape:
     dims = node.input(0).dims
     axis = normal_axis(node.input(1).item, len(dims) + 1)
@@ -81,6 +90,7 @@ def _transposed_elements(node: Node) -> TensorType:
     "Reorders the axes: axis i of the result is axis permutation[i] of the input.",
     "y.shape[i] = x.shape[permutation[i]]",
     result=_transposed_elements,
+    traits=MOVES_DATA,
 )
 def transpose(node: Node) -> Shape:
     dims = node.input(0).dims
@@ -94,7 +104,13 @@ def reversed_axes(node: Node) -> set[int]:
     return axes
 
 
-@op("reverse_v2", "input axes:integral", "Reverses the listed axes.", "y[i] = x[n − 1 − i]")
+@op(
+    "reverse_v2",
+    "input axes:integral",
+    "Reverses the listed axes.",
+    "y[i] = x[n − 1 − i]",
+    traits=SELECTS_DATA,
+)
 def reverse_v2(node: Node) -> Shape:
     if node.input(1).constant:
         reversed_axes(node)
@@ -122,6 +138,7 @@ def reverse_sequence(node: Node) -> Shape:
     "Spreads each pixel's channels over a square of pixels.",
     "y[n, h·B + i, w·B + j, c] = x[n, h, w, (i·B + j)·C + c]",
     attrs={"block_size": 2},
+    traits=SELECTS_DATA,
 )
 def depth_to_space(node: Node) -> Shape:
     batch, height, width, depth = dims_of_rank(node.input(0), 4, "input")
@@ -136,6 +153,7 @@ def depth_to_space(node: Node) -> Shape:
     "Stacks each square of pixels into the channels of one pixel.",
     "y[n, h, w, (i·B + j)·C + c] = x[n, h·B + i, w·B + j, c]",
     attrs={"block_size": 2},
+    traits=SELECTS_DATA,
 )
 def space_to_depth(node: Node) -> Shape:
     batch, height, width, depth = dims_of_rank(node.input(0), 4, "input")
@@ -162,6 +180,7 @@ def blocks_and_margins(node: Node) -> tuple[list[int], list[tuple[int, int]]]:
     "input block_shape:integral paddings:integral",
     "Pads an image, then deals the pixels of each block out to separate images.",
     "y[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]",
+    traits=SELECTS_DATA,
 )
 def space_to_batch_nd(node: Node) -> Shape:
     blocks, margins = blocks_and_margins(node)
@@ -178,6 +197,7 @@ def space_to_batch_nd(node: Node) -> Shape:
     "input block_shape:integral crops:integral",
     "Interleaves separate images into the blocks of one, then crops it.",
     "uncropped[n, h·B + i, w·B + j] = x[(i·B + j)·N + n, h, w]",
+    traits=SELECTS_DATA,
 )
 def batch_to_space_nd(node: Node) -> Shape:
     blocks, margins = blocks_and_margins(node)

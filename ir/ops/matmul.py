@@ -10,6 +10,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value
 from onetui.ir.ops.layers import accumulated
+from onetui.ir.traits import Traits
 from onetui.ir.types import Shape
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ def _product_shape(node: Node, adj_x: bool, adj_y: bool) -> Shape:
     return *broadcast(x.dims[:-2], y.dims[:-2]), rows, columns
 
 
+def _product_macs(node: Node) -> int:
+    return node.output.type.size * node.input(0).dims[-2 if node["adj_x"] else -1]
+
+
 @op(
     "batch_matmul",
     "x:number y:number",
@@ -32,6 +37,7 @@ def _product_shape(node: Node, adj_x: bool, adj_y: bool) -> Shape:
     "z[…,i,j] = Σ x[…,i,k]·y[…,k,j]",
     attrs={"adj_x": False, "adj_y": False, "asymmetric_quantize_inputs": False},
     result=accumulated,
+    traits=Traits(layer=True, macs=_product_macs),
 )
 def batch_matmul(node: Node) -> Shape:
     return _product_shape(node, node["adj_x"], node["adj_y"])

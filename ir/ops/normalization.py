@@ -8,6 +8,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, broadcast
 from onetui.ir.graph import Node, Value
+from onetui.ir.traits import Traits, Weights
 from onetui.ir.types import Quantization, Shape, TensorType
 
 # LiteRT fixes how these ops' results are quantized: (scale, zero point) by dtype.
@@ -37,6 +38,7 @@ def _probabilities(node: Node) -> TensorType:
     "y[i] = exp(beta·x[i]) / Σ exp(beta·x[j])",
     attrs={"beta": 1.0},
     result=_probabilities,
+    traits=Traits(layer=True, fixed_range=(0, 1)),
 )
 @op(
     "log_softmax",
@@ -44,6 +46,7 @@ def _probabilities(node: Node) -> TensorType:
     "Turns scores along the last axis into the logarithms of probabilities.",
     "y[i] = x[i] − log Σ exp(x[j])",
     result=_usual,
+    traits=Traits(layer=True, fixed_range=(-16, 0)),
 )
 @op(
     "l2_normalization",
@@ -52,6 +55,7 @@ def _probabilities(node: Node) -> TensorType:
     "y[i] = x[i] / max(√Σ x[j]², 10⁻⁶)",
     attrs={"act": ACTIVATION},
     result=_usual,
+    traits=Traits(fixed_range=(-1, 1)),
 )
 @op(
     "local_response_normalization",
@@ -101,6 +105,7 @@ def _expand_instance_norm(b: Builder, node: Node) -> Value:
     "y = act(gamma·(x − mean) / √(variance + epsilon) + beta)",
     attrs={"epsilon": 1e-5, "act": ACTIVATION},
     expand=_expand_instance_norm,
+    traits=Traits(weights=Weights(channel_axis=None), fuses_activation=True),
 )
 def instance_norm(node: Node) -> Shape:
     input = node.input(0)
@@ -123,6 +128,7 @@ def _expand_rms_norm(b: Builder, node: Node) -> Value:
     "y = gamma·x / √(mean of x² + epsilon)",
     attrs={"epsilon": 1e-6},
     expand=_expand_rms_norm,
+    traits=Traits(weights=Weights(bias=None, channel_axis=None)),
 )
 def rms_norm(node: Node) -> Shape:
     dims = along_last_axis(node)

@@ -6,6 +6,7 @@ from onetui.ir.declaration import OneOf, op
 from onetui.ir.errors import require
 from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value
+from onetui.ir.traits import SELECTS_DATA
 from onetui.ir.types import Shape
 
 
@@ -28,12 +29,14 @@ def paddings(node: Node) -> list[tuple[int, int]]:
     "input paddings:integral value?",
     "Adds a border of zeros: paddings[axis] is its width before and after.",
     "y[i + before] = x[i], and 0 elsewhere",
+    traits=SELECTS_DATA,
 )
 @op(
     "padv2",
     "input paddings:integral value?",
     "Adds a border of one value: paddings[axis] is its width before and after.",
     "y[i + before] = x[i], and value elsewhere",
+    traits=SELECTS_DATA,
 )
 def pad(node: Node) -> Shape:
     require_filler(node.optional(2), node.input(0))
@@ -47,6 +50,7 @@ def pad(node: Node) -> Shape:
     "Adds a border that mirrors the inside. Symmetric repeats the edge; reflect does not.",
     "a b c → c b | a b c | b a (reflect), b a | a b c | c b (symmetric)",
     attrs={"mode": OneOf("reflect", "symmetric")},
+    traits=SELECTS_DATA,
 )
 def mirror_pad(node: Node) -> Shape:
     for size, margins in zip(node.input(0).dims, paddings(node), strict=True):
@@ -73,6 +77,7 @@ def dilate(node: Node) -> Shape:
     "input multiples:integral",
     "Repeats the whole tensor along each axis.",
     "y[i] = x[i mod x.shape]",
+    traits=SELECTS_DATA,
 )
 def tile(node: Node) -> Shape:
     dims, multiples = node.input(0).dims, node.input(1).ints
@@ -86,6 +91,7 @@ def tile(node: Node) -> Shape:
     "input shape:integral",
     "Repeats axes of size 1, and adds leading axes, to reach a shape.",
     "y[i, j] = x[0, j]",
+    traits=SELECTS_DATA,
 )
 @op(
     "custom.BroadcastTo",

@@ -15,6 +15,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, PADDING, Window, dims_of_rank
 from onetui.ir.graph import Node, Value
 from onetui.ir.limits import require_table
+from onetui.ir.traits import Traits
 from onetui.ir.types import Shape, TensorType
 
 _WINDOW = "x[n, h·stride + i, w·stride + j, c]"
@@ -67,6 +68,10 @@ def _mediapipe_pooling(node: Node) -> Pooling:
     return Pooling((height, width), (stride_h, stride_w), word, ACTIVATION[act])
 
 
+def _windows(node: Node) -> tuple[Window, Window]:
+    return Pooling.of(node).windows(node.input(0).dims)
+
+
 def _pooled(node: Node) -> Shape:
     image = dims_of_rank(node.input(0), 4, "input")
     rows, columns = Pooling.of(node).windows(image)
@@ -84,6 +89,9 @@ for _name, _what, _formula in (
         f"Takes the {_what} of each window of a channels-last image. Padding does not count.",
         f"y[n,h,w,c] = act({_formula})",
         attrs={"filter": (1, 1), "stride": (1, 1), "padding": PADDING, "act": ACTIVATION},
+        traits=Traits(
+            layer=True, fuses_activation=True, windows=_windows, shares_scale=_name != "l2_pool_2d"
+        ),
     )(_pooled)
 
 
@@ -134,6 +142,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     result=_with_indices,
     expand=_expand_pool_with_argmax,
     several=True,
+    traits=Traits(layer=True, windows=_windows),
 )
 @op(
     "custom.MaxPoolingWithArgmax2D",
@@ -143,6 +152,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     attrs={"options": b""},
     result=_with_indices,
     several=True,
+    traits=Traits(layer=True, windows=_windows),
 )
 def max_pool_with_argmax(node: Node) -> list[Shape]:
     return [_pooled(node)] * 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from onetui.ir.geometry import ACTIVATION, dims_of_rank
 from onetui.ir.graph import Node, Value
 from onetui.ir.ops.cells import GATES, directions
 from onetui.ir.ops.layers import check_bias
+from onetui.ir.traits import Traits
 from onetui.ir.types import Quantization, Shape, TensorType
 
 if TYPE_CHECKING:
@@ -74,6 +76,15 @@ def _shapes(node: Node) -> list[Shape]:
     return [(*outer, width) for width in (widths if _separate(node) else [sum(widths)])]
 
 
+def _macs(node: Node) -> int:
+    """Every weight matrix is used once for each time step of each sequence."""
+    matrices = (v for v in node.operands[1:] if v.rank == 2 and v.is_fixed)
+    return math.prod(node.input(0).dims[:-1]) * sum(value.type.size for value in matrices)
+
+
+RECURRENT = Traits(layer=True, macs=_macs)
+
+
 def _declare(name: str, operands: Iterable[str], meaning: str, **attrs: Any) -> None:
     slots = " ".join(f"{operand}:number" for operand in ("input", *operands))
     formula, common = (_LSTM_FORMULA, _LSTM) if "lstm" in name else (_RNN_FORMULA, _COMMON)
@@ -86,6 +97,7 @@ def _declare(name: str, operands: Iterable[str], meaning: str, **attrs: Any) -> 
         result=_elements,
         pure=False,
         several=name.startswith("bidirectional"),
+        traits=RECURRENT,
     )(_shapes)
 
 
@@ -153,6 +165,7 @@ _declare(
     "y[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f a unit",
     attrs={**_COMMON, "rank": 1},
     pure=False,
+    traits=RECURRENT,
 )
 def svdf(node: Node) -> Shape:
     batch, depth = dims_of_rank(node.input(0), 2, "input")
@@ -202,6 +215,7 @@ def _unrolled_gru(b: Builder, node: Node) -> Value:
     # As in ONE, `act` and `time_major` are only carried along.
     attrs={"act": ACTIVATION, "return_sequences": False, "time_major": False},
     expand=_unrolled_gru,
+    traits=RECURRENT,
 )
 def gru(node: Node) -> Shape:
     steps, batch, depth = dims_of_rank(node.input(0), 3, "input")

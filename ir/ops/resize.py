@@ -6,6 +6,7 @@ from onetui.ir.declaration import op
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node
+from onetui.ir.traits import SELECTS_DATA
 from onetui.ir.types import Shape
 
 _FLAGS = {"align_corners": False, "half_pixel_centers": False}
@@ -17,6 +18,7 @@ _FLAGS = {"align_corners": False, "half_pixel_centers": False}
     "Scales a channels-last image to [height, width] by copying the nearest pixel.",
     "y[n,h,w,c] = x[n, ⌊h·scale⌋, ⌊w·scale⌋, c]",
     attrs=_FLAGS,
+    traits=SELECTS_DATA,
 )
 def resized(node: Node) -> Shape:
     batch, *image, channels = dims_of_rank(node.input(0), 4, "input")
@@ -33,6 +35,7 @@ def resized(node: Node) -> Shape:
     "Scales a channels-last image to [height, width] by blending the four nearest pixels.",
     "y[n,h,w,c] = x at (h·scale, w·scale), interpolated linearly along both axes",
     attrs=_FLAGS,
+    traits=SELECTS_DATA,
 )
 def resize_bilinear(node: Node) -> Shape:
     both = node["align_corners"] and node["half_pixel_centers"]

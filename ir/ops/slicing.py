@@ -8,6 +8,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, normal_axis
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.traits import SELECTS_DATA
 from onetui.ir.types import Shape, TensorType
 
 _MOST_PARTS = 1 << 16
@@ -30,6 +31,7 @@ def slice_ranges(node: Node) -> list[range]:
     "input begin:integral size:integral",
     "Cuts out a box. A size of −1 reaches the end of its axis.",
     "y = x[begin : begin + size]",
+    traits=SELECTS_DATA,
 )
 def slice_(node: Node) -> Shape:
     size = node.input(2)
@@ -90,6 +92,7 @@ def strided_ranges(node: Node) -> tuple[list[range], tuple[int, ...]]:
         "shrink_axis_mask": 0,
         "offset": False,
     },
+    traits=SELECTS_DATA,
 )
 def strided_slice(node: Node) -> Shape:
     return strided_ranges(node)[1]
@@ -112,6 +115,7 @@ def _parts_of(operand: int, count: str) -> ElementRule:
     attrs={"num_splits": int},
     result=_parts_of(1, "num_splits"),
     several=True,
+    traits=SELECTS_DATA,
 )
 def split(node: Node) -> list[Shape]:
     dims, count = node.input(1).dims, _count(node, "num_splits")
@@ -128,6 +132,7 @@ def split(node: Node) -> list[Shape]:
     attrs={"num_splits": int},
     result=_parts_of(0, "num_splits"),
     several=True,
+    traits=SELECTS_DATA,
 )
 def split_v(node: Node) -> list[Shape]:
     dims, sizes = node.input(0).dims, node.input(1).ints
@@ -168,6 +173,7 @@ def tensorflow_split_v(node: Node) -> list[Shape]:
     attrs={"num": int, "axis": 0},
     result=_parts_of(0, "num"),
     several=True,
+    traits=SELECTS_DATA,
 )
 def unpack(node: Node) -> list[Shape]:
     dims = node.input(0).dims
@@ -190,6 +196,7 @@ def _joined_elements(node: Node) -> TensorType:
     "y = act([x₀, x₁, …])",
     attrs={"axis": 0, "act": ACTIVATION},
     result=_joined_elements,
+    traits=SELECTS_DATA,
 )
 def concatenation(node: Node) -> Shape:
     shapes = [value.dims or (1,) for value in node.operands]  # scalars join into a vector
@@ -211,6 +218,7 @@ def concatenation(node: Node) -> Shape:
     "y[k] = xₖ",
     attrs={"values_count": int, "axis": 0},
     result=_joined_elements,
+    traits=SELECTS_DATA,
 )
 def pack(node: Node) -> Shape:
     dims, count = node.input(0).dims, len(node.inputs)

@@ -8,6 +8,7 @@ from onetui.ir.declaration import always, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node
+from onetui.ir.traits import ELEMENTWISE, Traits
 from onetui.ir.types import Shape, TensorType
 
 
@@ -17,6 +18,7 @@ def same_shape(node: Node) -> Shape:
 
 _REAL = "input:floating|integral"  # the integers may be quantized
 _FLOAT = "input:floating"
+_FIXED_RANGES = {"logistic": (0, 1), "tanh": (-1, 1)}
 
 for _name, _operand, _meaning, _formula in (
     ("relu", _REAL, "Replaces negative elements with zero.", "y = max(x, 0)"),
@@ -54,7 +56,8 @@ for _name, _operand, _meaning, _formula in (
     ("logical_not", "input:bool", "Swaps true and false.", "y = not x"),
     ("bitwise_not", "input:integral", "Flips every bit.", "y = ~x"),
 ):
-    op(_name, _operand, _meaning, _formula)(same_shape)
+    _traits = Traits(elementwise=True, fixed_range=_FIXED_RANGES.get(_name))
+    op(_name, _operand, _meaning, _formula, traits=_traits)(same_shape)
 
 op(
     "leaky_relu",
@@ -62,6 +65,7 @@ op(
     "Scales negative elements by a fixed slope.",
     "y = x if x > 0, else alpha·x",
     attrs={"alpha": 0.0},
+    traits=ELEMENTWISE,
 )(same_shape)
 
 op(
@@ -70,11 +74,17 @@ op(
     "Weighs each element by the share of a normal distribution below it.",
     "y = x·(1 + erf(x / √2)) / 2, or approximately x·(1 + tanh(√(2/π)·(x + 0.044715·x³))) / 2",
     attrs={"approximate": False},
+    traits=ELEMENTWISE,
 )(same_shape)
 
-op("is_nan", _FLOAT, "True where an element is NaN.", "y = (x ≠ x)", result=always(DType.BOOL))(
-    same_shape
-)
+op(
+    "is_nan",
+    _FLOAT,
+    "True where an element is NaN.",
+    "y = (x ≠ x)",
+    result=always(DType.BOOL),
+    traits=ELEMENTWISE,
+)(same_shape)
 
 for _name in ("custom.Erf", "custom.FlexErf"):
     op(
@@ -84,6 +94,7 @@ for _name in ("custom.Erf", "custom.FlexErf"):
         "y = erf(x)",
         attrs={"options": b""},
         expand=lambda b, node: b.erf(node.input(0)),
+        traits=ELEMENTWISE,
     )(same_shape)
 
 
@@ -96,7 +107,9 @@ for _name, _meaning, _formula in (
     ("imag", "The imaginary part of complex numbers.", "y = Im(x)"),
     ("complex_abs", "The magnitude of complex numbers.", "y = √(Re(x)² + Im(x)²)"),
 ):
-    op(_name, "input:complex", _meaning, _formula, result=_component)(same_shape)
+    op(_name, "input:complex", _meaning, _formula, result=_component, traits=ELEMENTWISE)(
+        same_shape
+    )
 
 
 @op(
@@ -105,6 +118,7 @@ for _name, _meaning, _formula in (
     "Rounds floats to the levels that quantizing the range min to max would leave.",
     "y = low + step·round((clamp(x, low, high) − low) / step), with the range nudged to hold 0",
     attrs={"min": 0.0, "max": 0.0, "num_bits": 0, "narrow_range": False},
+    traits=ELEMENTWISE,
 )
 def fake_quant(node: Node) -> Shape:
     return same_shape(node)

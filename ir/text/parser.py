@@ -14,7 +14,7 @@ import numpy as np
 from onetui.ir import limits
 from onetui.ir.declaration import core_ops
 from onetui.ir.dtypes import Array
-from onetui.ir.errors import Error, InvalidNode, did_you_mean
+from onetui.ir.errors import Error, InvalidNode, LineError, did_you_mean
 from onetui.ir.graph import Graph, Node, Value, constant
 from onetui.ir.inference import infer
 from onetui.ir.module import Module, Signature
@@ -36,7 +36,7 @@ def parse(text: str, weights: Module | None = None) -> Module:
     try:
         return parser.module()
     except (Error, ValueError, TypeError, OverflowError) as error:
-        raise Error(f"line {parser.peek().line}: {error}") from error
+        raise LineError(parser.peek().line, error) from error
 
 
 class _Parser(Scanner):

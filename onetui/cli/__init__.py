@@ -18,11 +18,12 @@ import click
 from click.shell_completion import CompletionItem
 
 from onetui.ir import Error
-from onetui.ir.errors import did_you_mean
+from onetui.ir.errors import describe_bug, did_you_mean, wants_traceback
 from onetui.ir.text.literals import printable
 
 _COMMANDS = sorted(m.name for m in pkgutil.iter_modules([str(Path(__file__).parent / "commands")]))
 _OWN_OPTIONS = ("-h", "--help", "--version")
+_BUG = 70  # the exit status for an internal error, as in sysexits.h
 _SIGNALLED = 128  # plus a signal's number is the exit status that shells expect
 
 
@@ -87,6 +88,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(error.strerror or str(error))
     except (click.Abort, KeyboardInterrupt):
         return _SIGNALLED + signal.SIGINT
+    except Exception as error:
+        if wants_traceback():
+            raise
+        _fail(describe_bug(error))
+        return _BUG
 
 
 @contextlib.contextmanager

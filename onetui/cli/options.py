@@ -11,11 +11,17 @@ from typing import Any
 
 import click
 
+from onetui.debug.breakpoints import Breakpoint
+from onetui.formats.datasets import DataSet
+from onetui.formats.images import PixelRange
+from onetui.formats.inputs import InputSpec
+from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
 from onetui.runtime.threads import using_threads
-from onetui.settings import Settings
+from onetui.settings import Branch, Settings, parse_against
 
 FILE = click.Path(path_type=Path)
 
+force = click.option("--force", is_flag=True, help="Save even if a check fails.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 theme_option = click.option(
     "--theme",
@@ -25,12 +31,26 @@ theme_option = click.option(
     show_envvar=True,
     help="The screen's colours.",
 )
+
+
+def _parsed_by(parse: Callable[[str], object]) -> Callable[..., object]:
+    """Returns the callback that turns a flag's text, or each of its texts, into a setting."""
+
+    def callback(ctx: click.Context, param: click.Parameter, given: Any) -> object:
+        if given is None:
+            return None
+        return tuple(map(parse, given)) if param.multiple else parse(given)
+
+    return callback
+
+
 plugins = click.option(
     "--plugin", "plugins", multiple=True, type=FILE, help="A Python file of rules to run too."
 )
 break_on = click.option(
     "--break-on",
     "breakpoints",
+    callback=_parsed_by(Breakpoint.parse),
     multiple=True,
     metavar="CONDITION",
     help="Stop at an op: nan, nan-only, %12, op:conv_2d, name:block1/*, saturated:5%, "
@@ -53,14 +73,9 @@ _COMPARING = {
     "other": click.argument("other", type=FILE, required=False),
     "against": click.option(
         "--against",
+        callback=_parsed_by(parse_against),
         metavar="WHAT",
         help="Compare with litert, litert-reference, onnxruntime, or an .npz or folder of tensors.",
-    ),
-    "arithmetic": click.option(
-        "--arithmetic",
-        type=click.Choice(["reference", "xnnpack"]),
-        default="reference",
-        help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
     ),
 }
 
@@ -76,7 +91,8 @@ def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int
 def _settings(flags: dict[str, Any]) -> Settings:
     """MODEL may be a saved session, over which the flags that were typed prevail."""
     if flags["model"].suffix.lower() != ".onetui":
-        return Settings(**flags)
+        data = DataSet(flags.pop("inputs"), flags.pop("pixels"))
+        return Settings(data=data, **flags)
     from onetui.session import session_file
 
     source = click.get_current_context().get_parameter_source
@@ -88,7 +104,8 @@ def _settings(flags: dict[str, Any]) -> Settings:
         saved = replace(saved, passes=(), branches=())
     if "passes" in typed:
         saved = replace(saved, branches=(), step=None)
-    return replace(saved, **typed)
+    data = DataSet(typed.pop("inputs", saved.data.specs), typed.pop("pixels", saved.data.pixels))
+    return replace(saved, data=data, **typed)
 
 
 def with_settings(
@@ -105,10 +122,12 @@ def with_settings(
             "-i",
             "--input",
             "inputs",
+            callback=_parsed_by(InputSpec.parse),
             multiple=True,
             type=click.Path(),
             metavar="[NAME=]FILE",
-            help="A picture, .npy, .npz, .pb, raw .bin, or a number. Other inputs are seeded.",
+            help="An image, .npy, .npz, .pb, raw .bin or a number; or many samples, as a folder, a "
+            "list in a .txt, or an array with a leading axis. Other inputs are random (fixed seed).",
         ),
         "shapes": click.option(
             "--shape",
@@ -130,6 +149,7 @@ def with_settings(
         "branches": click.option(
             "--branch",
             "branches",
+            callback=_parsed_by(Branch.parse),
             multiple=True,
             metavar="STEP:PASSES",
             help="Keep the first STEP rewrites, then run PASSES; RULE@12 rewrites %12 only.",
@@ -148,9 +168,17 @@ def with_settings(
         "pixels": click.option(
             "--range",
             "pixels",
+            callback=_parsed_by(PixelRange.parse),
             metavar="LOW..HIGH",
             help="What a picture's pixels are scaled to, or 'imagenet'.  [default: the model's "
             "metadata, else -1..1, or a quantized input's whole range]",
+        ),
+        "arithmetic": click.option(
+            "--arithmetic",
+            callback=_parsed_by(find_arithmetic),
+            type=click.Choice(list(ARITHMETICS)),
+            default="reference",
+            help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
         ),
         "threads": click.option(
             "--threads",

@@ -21,7 +21,8 @@ _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 
 
 def say(line: str = "", **style: Any) -> None:
-    click.secho(printable(line), **style)
+    # `sys.stdout` is looked up now: while a spinner shows, it is what prints above the spinner.
+    click.secho(printable(line), file=sys.stdout, **style)
 
 
 def say_verdict(prefix: str, verdict: Verdict) -> None:
@@ -71,17 +72,28 @@ def value_json(value: Value, type: TensorType | None = None) -> dict[str, Any]:
     return described
 
 
-def verdict_json(verdict: Verdict) -> dict[str, str]:
-    return {"outcome": str(verdict.outcome), "detail": verdict.detail}
+def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    return {
+        "outcome": str(verdict.outcome),
+        "detail": verdict.detail,
+        "reason": str(verdict.reason),
+        "max_error": verdict.max_error,
+        "sqnr_db": verdict.sqnr_db,
+    }
 
 
 @contextlib.contextmanager
-def progress(doing: str) -> Iterator[Callable[[str], None]]:
+def progress(doing: str = "Working") -> Iterator[Callable[[str], None]]:
     """A spinner on a terminal's standard error. It gives a function that changes the words."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
 
-    with Console(stderr=True).status(doing) as status:
-        yield status.update
+    spinner = Spinner("dots", Text(doing))
+    console = Console(stderr=True)
+    with Live(spinner, console=console, transient=True, redirect_stdout=sys.stdout.isatty()):
+        yield lambda words: spinner.update(text=Text(printable(words)))

@@ -11,7 +11,7 @@ from onetui.cli.output import say, say_table, value_json
 from onetui.formats.arrays import unique_labels, write_array, write_arrays
 from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.ir.text import literals
-from onetui.runtime.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import spelled
 from onetui.runtime.run import Run
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tensors import explaining

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onetui.compare.codes import lsb_of, scaled_operands
 from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link
 from onetui.ir import Array, Graph, Node, TensorType, Value
+from onetui.ir.onnx.scale_operands import scaled_operands
+from onetui.ir.quantization import lsb_of
 from onetui.ir.text import literals
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.verdict import rounding_share
+from onetui.runtime.checking.tolerance import rounding_share
 
 
 @dataclass(frozen=True)

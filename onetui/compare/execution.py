@@ -5,27 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-import zlib
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
-import numpy as np
-
-from onetui.compare.codes import onnx_quantizations
 from onetui.ir import Array, Error, Graph, Node, Quantization, TensorType, Value
+from onetui.ir.onnx.scale_operands import onnx_quantizations
+from onetui.ir.traversal import backward_slice, derived_constants
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
+from onetui.runtime.checking.judging import real_values
+from onetui.runtime.checking.tolerance import Precision
 from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
-
-_MOVES = {
-    "reshape", "transpose", "squeeze", "expand_dims", "onnx.Reshape", "onnx.Transpose",
-    "onnx.Squeeze", "onnx.Unsqueeze", "onnx.Flatten", "onnx.Identity", "onnx.Dropout",
-}  # fmt: skip
-
-
-def only_moves(node: Node) -> bool:
-    """Whether its result has exactly the elements of its first operand."""
-    return node.op in _MOVES
+from onetui.runtime.plan import NodeRunner, run_nodes
+from onetui.runtime.tracing.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -49,6 +40,13 @@ class Execution:
     graph: Graph
     tensor: Callable[[Value], Array]  # raises Error if there is none
     recorded: bool = False
+    arithmetic: Arithmetic = REFERENCE
+
+    @staticmethod
+    def of(name: str, trace: Trace) -> Execution:
+        """Variables are compared as they were before the run."""
+        tensor = functools.partial(trace.tensor, after=0)
+        return Execution(name, trace.graph, tensor, arithmetic=trace.cache.arithmetic)
 
     def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
         """The side of tensors that something else computed for this graph."""
@@ -71,11 +69,7 @@ class Execution:
     @functools.cached_property
     def derived(self) -> set[int]:
         """The values that ops compute from constants alone: weights in all but name."""
-        found: set[int] = set()
-        for node in self.graph.nodes:
-            if node.is_pure and all(v.is_fixed or v.id in found for v in node.operands):
-                found.update(value.id for value in node.outputs)
-        return found
+        return derived_constants(self.graph)
 
     def is_fixed(self, value: Value) -> bool:
         return value.is_fixed or value.id in self.derived
@@ -87,18 +81,6 @@ class Execution:
         outputs = {value.id: value for value in self.graph.outputs}
         wanted = (v for v in (*self.graph.inputs, *results) if v.id not in self.derived)
         return list(({v.id: v for v in wanted if v.dtype.kind != "V"} | outputs).values())
-
-    @functools.cached_property
-    def consumers(self) -> Mapping[int, list[Node]]:
-        found = defaultdict(list)
-        for node in self.graph.nodes:
-            for id in {value.id for value in node.operands}:
-                found[id].append(node)
-        return found
-
-    @functools.cached_property
-    def _positions(self) -> Mapping[Node, int]:
-        return {node: index for index, node in enumerate(self.graph.nodes)}
 
     @functools.cached_property
     def _quantizations(self) -> Mapping[int, Quantization]:
@@ -123,30 +105,45 @@ class Execution:
     def real(self, value: Value, stored: Array | None = None) -> Array:
         """Numbers that NumPy can compute with. A string's is its checksum."""
         array = self.tensor(value) if stored is None else stored
-        if array.dtype.hasobject:
-            return np.asarray(np.vectorize(_checksum, otypes=[np.int64])(array))
         try:
-            array = self.type(value).real(array)
+            return real_values(self.type(value), array)
         except (ValueError, IndexError):
             raise Error(f"{self.name}: the scales of {value.label} do not fit its shape") from None
-        return array if array.dtype.isbuiltin == 1 else array.astype(np.float32)
+
+    def precision(self, value: Value, region: Region) -> Precision:
+        return Precision.of(self.type(value), region.nodes, lambda v: self.type(self.origin(v)))
+
+    def rerun(
+        self,
+        value: Value,
+        region: Region,
+        theirs: Callable[[Value], Array | None],
+        change: Callable[[Array], Array],
+    ) -> Array:
+        """Computes a value again from `theirs`, with `change` applied to what its region reads."""
+
+        def given(operand: Value) -> Array:
+            array = theirs(operand)
+            return self.tensor(operand) if array is None else change(array)
+
+        results = run_nodes(region.nodes, given, Context(arithmetic=self.arithmetic))
+        return self.real(value, results[value.id])
 
     def region(self, value: Value, paired: Container[int]) -> Region:
-        nodes: set[Node] = set()
-        reads: dict[int, Value] = {}
-        pending = [value]
-        while pending:
-            if (node := self.graph.producers.get(pending.pop().id)) and node not in nodes:
-                nodes.add(node)
-                reads.update((v.id, v) for v in node.operands if v.id in paired)
-                pending += (v for v in node.operands if not (v.id in paired or self.is_fixed(v)))
-        return Region(tuple(sorted(nodes, key=self._positions.__getitem__)), tuple(reads.values()))
+        def producer(id: int) -> Node | None:
+            return None if id in self.derived and id != value.id else self.graph.producers.get(id)
+
+        nodes = sorted(
+            backward_slice(producer, [value], paired), key=self.graph.positions.__getitem__
+        )
+        reads = {v.id: v for node in reversed(nodes) for v in node.operands if v.id in paired}
+        return Region(tuple(nodes), tuple(reads.values()))
 
     def forced(
         self, theirs: Callable[[Value], Array | None], stop: threading.Event | None
     ) -> Iterator[tuple[Value, Array]]:
         """Each op's results when it reads `theirs` in place of its own operands, if it can run."""
-        context, own = Context(stop=stop), dict[int, Array]()
+        context, own = Context(stop=stop, arithmetic=self.arithmetic), dict[int, Array]()
 
         def operand(value: Value) -> Array:
             if (array := theirs(value)) is not None:
@@ -164,9 +161,5 @@ class Execution:
                 own.update((v.id, array) for v, array in zip(node.outputs, results, strict=True))
                 yield from zip(node.outputs, results, strict=True)
             for value in node.operands:
-                if self.consumers[value.id][-1] is node:
+                if self.graph.consumers[value.id][-1] is node:
                     own.pop(value.id, None)
-
-
-def _checksum(text: object) -> int:
-    return zlib.crc32(text if isinstance(text, bytes) else str(text).encode())

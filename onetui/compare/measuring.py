@@ -6,20 +6,22 @@ differs is that op's own doing.
 
 from __future__ import annotations
 
+import functools
 import itertools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from onetui.compare.changes import GraphDifference, changes
-from onetui.compare.codes import input_scale_drift, lsb_of, quantize, real_range
+from onetui.compare.changes import changes
 from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link, pair
 from onetui.compare.result import Comparison, Pair, unpaired
-from onetui.ir import Array, TensorType, Value
+from onetui.ir import Array, Node, TensorType, Value
+from onetui.ir.quantization import lsb_of, quantize, real_range
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.judging import Precision, judge_added
-from onetui.runtime.checking.verdict import Outcome, Verdict
+from onetui.runtime.checking.judging import judge, measure
+from onetui.runtime.checking.tolerance import Tolerance
+from onetui.runtime.checking.verdict import Reason, Verdict
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class ExecutionPair:
     input: str
     a: Execution
     b: Execution
+    is_random: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,63 +53,64 @@ class _Errors:
         )
 
 
-def compare(trials: Iterable[ExecutionPair], stop: threading.Event | None = None) -> Comparison:
-    """Tensors are paired on the first trial, and figures cover them all."""
-    rest = iter(trials)
+def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) -> Comparison:
+    """Tensors are paired on the first run, and figures cover them all."""
+    rest = iter(runs)
     first = next(rest)
     links = pair(first.a, first.b)
-    measure = _Measure(first, links, stop)
-    errors = measure.errors(first, links)
-    pairs = measure.judged(links, errors)
+    meter = _Meter(first, links, stop)
+    errors = meter.errors(first, links)
+    pairs = meter.judged(links, errors)
     if doubtful := _doubtful(first, pairs):
         kept = [link for link in links if link.a.id not in doubtful]
-        without = measure.judged(kept, measure.errors(first, kept))
+        without = meter.judged(kept, meter.errors(first, kept))
         faulty = {v.id for p in without if p.is_fault for n in p.region.nodes for v in n.outputs}
         if mistaken := doubtful - faulty:
             links = [link for link in links if link.a.id not in mistaken]
-            errors = measure.errors(first, links)
-            pairs = measure.judged(links, errors)
+            errors = meter.errors(first, links)
+            pairs = meter.judged(links, errors)
     inputs = [first.input]
-    for trial in rest:
-        inputs.append(trial.input)
-        errors = [x + y for x, y in zip(errors, measure.errors(trial, links), strict=True)]
+    for run in rest:
+        inputs.append(run.input)
+        errors = [x + y for x, y in zip(errors, meter.errors(run, links), strict=True)]
     if len(inputs) > 1:
-        pairs = measure.judged(links, errors)
+        pairs = meter.judged(links, errors)
     left = unpaired(first.a, first.b, pairs)
-    return Comparison(first.a, first.b, tuple(inputs), tuple(pairs), tuple(left))
+    return Comparison(first.a, first.b, tuple(inputs), tuple(pairs), tuple(left), first.is_random)
 
 
-def _doubtful(trial: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
+def _doubtful(run: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
     """Faults that may lie in the pairing: a prediction, or a name that an optimizer used again.
 
     They do if the layers after them agree once the pair is let go.
     """
     read_by_faults = {v.id for p in pairs if p.is_fault for v in p.region.reads}
-    sure = {value.id for value in (*trial.a.graph.inputs, *trial.a.graph.outputs)}
-    sure.update(trial.b.graph.values if trial.b.recorded else ())
+    sure = {value.id for value in (*run.a.graph.inputs, *run.a.graph.outputs)}
+    sure.update(run.b.graph.values if run.b.recorded else ())
     return {
         p.a.id
         for p in pairs
         if p.is_fault and p.a.id not in sure and not p.rescaled
-        if p.a.id in read_by_faults or not (p.by == "name" or p.other_weights or p.has_bad_range)
+        if p.a.id in read_by_faults
+        or not (p.paired_by == "name" or p.other_weights or p.has_bad_range)
     }
 
 
-class _Measure:
+class _Meter:
     def __init__(
-        self, trial: ExecutionPair, links: Sequence[Link], stop: threading.Event | None
+        self, run: ExecutionPair, links: Sequence[Link], stop: threading.Event | None
     ) -> None:
-        self.a, self.b, self.stop = trial.a, trial.b, stop
-        bits = [sum(_bits(trial.a, link.a) for link in links)]
-        bits.append(sum(_bits(trial.b, link.b) for link in links))
-        self.swapped = not trial.b.recorded and bits[1] > bits[0]  # B is the reference
+        self.a, self.b, self.stop = run.a, run.b, stop
+        bits = [sum(_bits(run.a, link.a) for link in links)]
+        bits.append(sum(_bits(run.b, link.b) for link in links))
+        self.swapped = not run.b.recorded and bits[1] > bits[0]  # B is the reference
         scaled = [(self.a.type(k.a), self.b.type(k.b)) for k in links]
         same = [x.quant == y.quant for x, y in scaled if x.is_quantized and x.dtype is y.dtype]
         # Two calibrations agree on hardly any scale. Within one, another scale is not rounding.
         self.one_calibration = sum(same) > len(same) / 2
 
-    def errors(self, trial: ExecutionPair, links: Sequence[Link]) -> list[_Errors]:
-        reference, other = (trial.b, trial.a) if self.swapped else (trial.a, trial.b)
+    def errors(self, run: ExecutionPair, links: Sequence[Link]) -> list[_Errors]:
+        reference, other = (run.b, run.a) if self.swapped else (run.a, run.b)
         by_id = {(link.b if self.swapped else link.a).id: link for link in links}
 
         def ends(link: Link) -> tuple[Value, Value]:
@@ -118,7 +122,7 @@ class _Measure:
 
         def fits(link: Link) -> bool:
             """Some shapes depend on the input."""
-            return trial.a.tensor(link.a).size == trial.b.tensor(link.b).size
+            return run.a.tensor(link.a).size == run.b.tensor(link.b).size
 
         def theirs(value: Value) -> Array | None:
             if not ((link := by_id.get(value.id)) and fits(link)):
@@ -128,22 +132,30 @@ class _Measure:
                 return arranged(link, other.tensor(source))
             return quantize(type, arranged(link, other.real(source)))
 
+        regions = {link: (old, new) for link, old, new, _ in self._regions(links)}
+
         def measured(link: Link, stored: Array | None) -> _Errors:
             value, source = ends(link)
             own = reference.real(value)
             if not fits(link):
                 total = Distance(count=own.size, differing=own.size)
-                return _Errors(total, None, None, trial.input, 0)
-            actual, holds = arranged(link, other.real(source)), real_range(other.type(source))
-            total = Distance.between(own, actual, holds)
+                return _Errors(total, None, None, run.input, 0)
+            actual, tolerance = (
+                arranged(link, other.real(source)),
+                self._tolerance(link, *regions[link]),
+            )
             if value.id not in reference.graph.producers:
-                return _Errors(total, total, Distance(), trial.input, total.snr)
+                total = measure(own, actual, tolerance)
+                return _Errors(total, total, Distance(), run.input, total.snr)
+            total = Distance.between(own, actual, real_range(other.type(source)))
             if stored is None or stored.shape != own.shape:
-                return _Errors(total, None, None, trial.input, total.snr)
+                return _Errors(total, None, None, run.input, total.snr)
             forced = reference.real(value, stored)
             inherited = Distance.between(own, forced)
-            added = Distance.between(forced, actual, holds) if inherited.differing else total
-            return _Errors(total, added, inherited, trial.input, added.snr)
+            region = regions[link][1 if self.swapped else 0]
+            rerun = functools.partial(reference.rerun, value, region, theirs)
+            added = measure(forced, actual, tolerance, rerun)
+            return _Errors(total, added, inherited, run.input, added.snr)
 
         results = reference.forced(theirs, self.stop)
         found = {v.id: measured(by_id[v.id], array) for v, array in results if v.id in by_id}
@@ -154,7 +166,9 @@ class _Measure:
         pairs = {pair.a.id: pair for pair in itertools.starmap(self._pair, measured)}
         for reader in list(pairs.values()):
             if (stale := self._stale_bias(reader)) and (read := pairs[reader.region.reads[0].id]):
-                verdict = read.verdict if read.is_fault else Verdict(Outcome.DIFFERENT, stale)
+                verdict = read.verdict
+                if not read.is_fault:
+                    verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, stale, read.added)
                 pairs[read.a.id] = replace(read, verdict=verdict, rescaled=True)
         return list(pairs.values())
 
@@ -165,7 +179,7 @@ class _Measure:
             return ""
         if not all(len(region.nodes) == len(region.reads) == 1 for region in regions):
             return ""
-        old, new = (input_scale_drift(region.nodes[0]) for region in regions)
+        old, new = (_input_scale_drift(region.nodes[0]) for region in regions)
         if abs(old - new) < 0.01:
             return ""
         side, drift = (self.a, old) if abs(old - 1) > abs(new - 1) else (self.b, new)
@@ -180,40 +194,41 @@ class _Measure:
             same = [k.b.id for k in read] == [value.id for value in new.reads]
             yield link, old, new, same and not any(k.layout.axes for k in (link, *read))
 
+    def _tolerance(self, link: Link, ours: Region, theirs: Region) -> Tolerance:
+        old, new = self.a.precision(link.a, ours), self.b.precision(link.b, theirs)
+        if self.b.recorded:
+            new = replace(old, formats=old.formats | new.formats)
+        return Tolerance(new, old) if self.swapped else Tolerance(old, new)
+
     def _pair(self, regions: tuple[Link, Region, Region, bool], errors: _Errors) -> Pair:
         a, b, (link, ours, theirs, aligned) = self.a, self.b, regions
-        old, new = Precision.of(a, link.a, ours), Precision.of(b, link.b, theirs)
-        found: list[GraphDifference] = []
-        if b.recorded:
-            new = replace(old, formats=old.formats | new.formats)
-        else:
-            found = changes(a, b, link, ours, theirs)
+        tolerance = self._tolerance(link, ours, theirs)
+        found = [] if b.recorded else changes(a, b, link, ours, theirs)
         if errors.added is None:
-            verdict = Verdict(Outcome.UNCHECKED, "its ops do not run on the other side's tensors")
-        elif self.swapped:
-            verdict = judge_added(errors.added, new, old, a.name)
+            verdict = Verdict(Reason.CANNOT_RUN, "its ops do not run on the other side's tensors")
         else:
-            verdict = judge_added(errors.added, old, new, b.name)
+            verdict = judge(errors.added, tolerance, a.name if self.swapped else b.name)
         # A fault in the file is one even if this input does not bring it out.
         weights = [c.fault for c in found if c.fault and aligned and len(ours.nodes) == 1]
-        rescaled = self._rescaled(old.result, new.result) if ours.ops == theirs.ops else ""
-        if weights or rescaled:
-            verdict = Verdict(Outcome.DIFFERENT, rescaled or weights[0])
+        if ours.ops == theirs.ops and (rescaled := self._rescaled(a.type(link.a), b.type(link.b))):
+            verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, rescaled, errors.added)
+        elif weights:
+            verdict = Verdict(Reason.WEIGHTS, weights[0], errors.added)
         return Pair(
-            link.a,
-            link.b,
-            link.by,
-            link.layout,
-            ours,
-            theirs,
-            max(lsb_of(old.result), lsb_of(new.result)),
-            errors.total,
-            errors.added,
-            errors.inherited,
-            errors.worst_input,
-            verdict,
-            tuple(found),
-            rescaled=bool(rescaled),
+            a=link.a,
+            b=link.b,
+            paired_by=link.by,
+            layout=link.layout,
+            region=ours,
+            other_region=theirs,
+            lsb=tolerance.lsb,
+            total=errors.total,
+            added=errors.added,
+            inherited=errors.inherited,
+            worst_input=errors.worst_input,
+            verdict=verdict,
+            changes=tuple(found),
+            rescaled=verdict.reason is Reason.QUANTIZATION_PARAMETERS,
             other_weights=bool(weights),
         )
 
@@ -234,3 +249,13 @@ def _bits(side: Execution, value: Value) -> int:
     node = side.graph.producers.get(value.id)
     types = (side.type(side.origin(v)) for v in (value, *(node.operands if node else ())))
     return min((t.dtype.bits for t in types if t.is_quantized or t.dtype.kind == "f"), default=32)
+
+
+def _input_scale_drift(node: Node) -> float:
+    """1 unless a layer breaks the rule that its bias's scale is its input's times its weights'."""
+    slots = node.traits.weights
+    if slots is None or slots.bias is None:
+        return 1.0
+    operands = map(node.optional, (slots.input, slots.weights, slots.bias))
+    input, weights, bias = (lsb_of(value.type) if value else 0.0 for value in operands)
+    return input * weights / bias if input and weights and bias else 1.0

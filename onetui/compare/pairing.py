@@ -1,4 +1,11 @@
-"""Decides which tensors are meant to be equal: by name, else by values, else by structure."""
+"""Decides which tensors are meant to be equal: by name, else by values, else by structure.
+
+Each method pairs what the earlier ones left. Names come first, since converters keep many. Then a
+sample of each tensor's elements is compared with those of equally large tensors of the other model,
+in each possible order of the axes, and the closest matches are taken first. After a fault the values
+no longer agree, so the rest is paired by position: two layers are partners if the same paired
+tensors lie before them, with equally many layers in between.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +16,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onetui.compare.codes import QUANTIZE
-from onetui.compare.execution import Execution, only_moves
+from onetui.compare.execution import Execution
 from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
+from onetui.ir.onnx.scale_operands import QUANTIZE
 
 _SAMPLED = 512  # elements that stand for a tensor
 _TELLING = 8  # fewer elements than this may agree by chance
@@ -179,7 +186,7 @@ _layouts = functools.lru_cache(1024)(layouts)
 
 def _once_quantized(side: Execution, value: Value, paired: Container[int]) -> Value:
     """A result that is only ever quantized loses what it loses there: that is the layer's doing."""
-    readers = side.consumers[value.id]
+    readers = side.graph.consumers[value.id]
     if len(readers) != 1 or readers[0].op not in QUANTIZE or value.dtype.kind != "f":
         return value
     is_end = any(value.id == end.id for end in side.graph.outputs)
@@ -196,7 +203,7 @@ def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:
 
 def _unmoved(side: Execution, value: Value, paired: Container[int]) -> Value:
     """Of tensors with the same elements, the one that an op computed."""
-    while (node := side.graph.producers.get(value.id)) and only_moves(node):
+    while (node := side.graph.producers.get(value.id)) and node.traits.only_moves:
         if node.input(0).id in paired or side.is_fixed(node.input(0)):
             break
         value = node.input(0)

@@ -35,7 +35,7 @@ def figures(pair: Pair) -> dict[str, str]:
 
 
 def tally(found: Comparison) -> str:
-    ways = [pair.by for pair in found.pairs]
+    ways = [pair.paired_by for pair in found.pairs]
     how = ", ".join(f"{ways.count(by)} by {by}" for by in dict.fromkeys(ways))
     return f"{wording.counted(len(ways), 'pair')} ({how or 'none'}), {len(found.unpaired)} unpaired"
 

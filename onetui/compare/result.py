@@ -8,14 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from onetui.compare.changes import GraphDifference
-from onetui.compare.execution import Execution, Region, only_moves
+from onetui.compare.execution import Execution, Region
 from onetui.compare.layout import Layout
 from onetui.ir import Array, Value
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.judging import BAD_RANGE
-from onetui.runtime.checking.verdict import Outcome, Verdict
+from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
 from onetui.runtime.fallback import uses_reference
-from onetui.runtime.inputs import RANDOM
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
@@ -27,11 +25,11 @@ class Pair:
 
     a: Value
     b: Value
-    by: str  # "name", "position", "values" or "structure"
+    paired_by: str  # "name", "position", "values" or "structure"
     layout: Layout
     region: Region  # A's ops
     other_region: Region
-    step: float  # of the coarser quantization; 0 if there is none
+    lsb: float  # of the coarser quantization; 0 if there is none
     total: Distance
     added: Distance | None
     inherited: Distance | None
@@ -48,12 +46,12 @@ class Pair:
     @property
     def has_bad_range(self) -> bool:
         """Whether the fault is a scale that clips these values, or rounds them away."""
-        return self.verdict.detail.startswith(BAD_RANGE)
+        return self.verdict.reason in (Reason.CLIPPED, Reason.TOO_COARSE)
 
     @property
     def steps(self) -> float | None:
         """The largest error in quantization steps."""
-        return self.total.largest / self.step if self.step else None
+        return self.total.largest / self.lsb if self.lsb else None
 
     @property
     def ops(self) -> str:
@@ -77,6 +75,7 @@ class Comparison:
     inputs: tuple[str, ...]
     pairs: tuple[Pair, ...]  # in A's running order
     unpaired: tuple[Unpaired, ...]
+    is_input_random: bool = False
 
     @functools.cached_property
     def by_id(self) -> Mapping[int, Pair]:
@@ -128,18 +127,27 @@ class Comparison:
     @functools.cached_property
     def verdict(self) -> Verdict:
         """Its detail is the sentence that sums the comparison up."""
-        outcome = Outcome.IDENTICAL
+        reason = Reason.EQUAL
         if self.first:
-            outcome = Outcome.DIFFERENT
+            reason = self.first.verdict.reason if isinstance(self.first, Pair) else Reason.UNPAIRED
         elif self._gap(str):
-            outcome = Outcome.UNCHECKED
+            reason = Reason.CANNOT_RUN
         elif any(pair.total.differing for pair in self.pairs):
-            outcome = Outcome.ROUNDING
-        return Verdict(outcome, self.sentence())
+            reason = Reason.ACCUMULATED
+        totals = (pair.total for pair in self.outputs)
+        return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.snr, default=None))
 
-    def sentence(self, spell: Callable[[str], str] = str) -> str:
-        """`spell` may shorten the names of tensors."""
-        return " ".join((self._finding(spell), *self._caveats()))
+    def headline(self, shorten: Callable[[str], str] = str) -> str:
+        """Returns a shorter form of the sentence, for a status line."""
+        return (
+            self._divergence(self.first, shorten)
+            if isinstance(self.first, Pair)
+            else self.sentence(shorten)
+        )
+
+    def sentence(self, shorten: Callable[[str], str] = str) -> str:
+        """`shorten` may shorten the names of tensors."""
+        return " ".join((self._finding(shorten), *self._caveats()))
 
     def _caveats(self) -> Iterator[str]:
         for letter, side in (("A", self.a), ("B", self.b)):
@@ -148,12 +156,12 @@ class Comparison:
                 more = f" and {len(nodes) - 1} more" * (len(nodes) > 1)
                 yield f"{letter} rests on ONNX's reference evaluator, which ran {nodes[0]}{more}."
 
-    def _finding(self, spell: Callable[[str], str]) -> str:
+    def _finding(self, shorten: Callable[[str], str]) -> str:
         if isinstance(self.first, Pair):
-            return self._divergence(self.first, spell)
+            return f"The first tensor to diverge is {self._divergence(self.first, shorten)}"
         if left := self.first:
-            return f"The first tensor to diverge is {spell(left.value.label)}: {left.why}."
-        if gap := self._gap(spell):
+            return f"The first tensor to diverge is {shorten(left.value.label)}: {left.why}."
+        if gap := self._gap(shorten):
             return gap
         if not any(pair.total.differing for pair in self.pairs):
             return "Every paired tensor is identical."
@@ -161,28 +169,28 @@ class Comparison:
         if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
             text += f", which leaves the outputs at {min(outputs):.1f} dB"
         noisy = ((p.a, p.added.snr) for p in self.noisiest if p.added)
-        named = [f"{spell(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
+        named = [f"{shorten(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
         return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
 
-    def _gap(self, spell: Callable[[str], str]) -> str:
+    def _gap(self, shorten: Callable[[str], str]) -> str:
         """What keeps the comparison from vouching for the whole model."""
         for left in (u for u in self.unpaired if u.outcome is Outcome.UNCHECKED):
-            return f"Nothing diverges before {spell(left.value.label)}, but {left.why}."
+            return f"Nothing diverges before {shorten(left.value.label)}, but {left.why}."
         for pair in (p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED):
-            return f"{spell(pair.a.label)} could not be checked: {pair.verdict.detail}."
+            return f"{shorten(pair.a.label)} could not be checked: {pair.verdict.detail}."
         if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
             return "No computed tensor could be paired."
         return ""
 
-    def _divergence(self, pair: Pair, spell: Callable[[str], str]) -> str:
+    def _divergence(self, pair: Pair, shorten: Callable[[str], str]) -> str:
         where = f"{pair.a}, {pair.ops}" if pair.a.name else pair.ops
         if pair.b.name and pair.b.name != pair.a.name:
-            where += f"; {spell(pair.b.name)} in {self.b.name}"
-        text = f"The first tensor to diverge is {spell(pair.a.label)} ({where}): "
+            where += f"; {shorten(pair.b.name)} in {self.b.name}"
+        text = f"{shorten(pair.a.label)} ({where}): "
         text += f"{pair.verdict.detail}."
         if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
             text += f" Its attributes changed: {', '.join(attributes)}."
-        if self.inputs == (RANDOM,) and pair.has_bad_range:
+        if self.is_input_random and pair.has_bad_range:
             text += " The input is random, unlike calibration data: confirm this with --input."
         return text
 
@@ -216,7 +224,7 @@ def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpa
                 why = f"{other.name} has no such output"
                 runs = not any(map(other.failure, other.graph.outputs))
                 outcome = Outcome.DIFFERENT if runs else None
-            elif node and only_moves(node):
+            elif node and node.traits.only_moves:
                 why = f"it only rearranges {node.input(0).label}"
             elif value.id in within:
                 why = f"it is a step towards {within[value.id].label}"

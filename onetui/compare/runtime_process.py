@@ -1,6 +1,7 @@
 """The child process that runs a model on another run time: python FILE RUN_TIME MODEL IN OUT.
 
-Arrays travel as pickled lists. A failure is one last line on standard error.
+Samples travel as pickled lists of arrays. With no sample, the model is only prepared.
+A failure is one last line on standard error.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 
-def _litert(model: str, arrays: list[Any], resolver: str) -> list[Any]:
+def _interpreter(model: str, resolver: str) -> Any:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    runner = Interpreter(
-        model, num_threads=1, experimental_op_resolver_type=OpResolverType[resolver]
-    )
+    return Interpreter(model, num_threads=1, experimental_op_resolver_type=OpResolverType[resolver])
+
+
+def _litert(runner: Any, arrays: list[Any]) -> list[Any]:
     inputs = list(zip(runner.get_input_details(), arrays, strict=True))
     for slot, array in inputs:
         if tuple(slot["shape"]) != array.shape:
@@ -35,26 +37,27 @@ def _litert(model: str, arrays: list[Any], resolver: str) -> list[Any]:
     return [result(slot["index"]) for slot in runner.get_output_details()]
 
 
-def _onnxruntime(model: str, arrays: list[Any]) -> list[Any]:
+def _onnxruntime(model: str, samples: list[list[Any]]) -> list[Any]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    return list(
-        session.run(
-            None, {slot.name: a for slot, a in zip(session.get_inputs(), arrays, strict=True)}
-        )
-    )
+    names = [slot.name for slot in session.get_inputs()]
+    return [session.run(None, dict(zip(names, arrays, strict=True))) for arrays in samples]
 
 
-def main(run_time: str, model: str, inputs: str, outputs: str) -> None:
-    arrays = pickle.loads(Path(inputs).read_bytes())
+def main(runtime: str, model: str, inputs: str, outputs: str) -> None:
+    samples = pickle.loads(Path(inputs).read_bytes())
     try:
-        if run_time == "onnxruntime":
-            results = _onnxruntime(model, arrays)
+        if runtime == "onnxruntime":
+            results = _onnxruntime(model, samples)
         else:
-            results = _litert(model, arrays, "AUTO" if run_time == "litert" else "BUILTIN_REF")
+            resolver = "AUTO" if runtime == "litert" else "BUILTIN_REF"
+            if not samples:
+                _interpreter(model, resolver).allocate_tensors()
+            # Each sample gets an interpreter of its own, so that variables start afresh.
+            results = [_litert(_interpreter(model, resolver), arrays) for arrays in samples]
     except Exception as error:  # their errors share no base class
         sys.exit(" ".join(str(error).split()))
     Path(outputs).write_bytes(pickle.dumps(results))

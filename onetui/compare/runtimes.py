@@ -19,6 +19,7 @@ import numpy as np
 
 from onetui.formats import write_module
 from onetui.ir import Array, DType, Error, Module, TensorType, Value
+from onetui.ir.errors import FileError
 from onetui.runtime.context import check_stop
 
 
@@ -44,8 +45,16 @@ def check_runtime(name: str, module: Module) -> None:
         raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
     if not is_onnx and peer.suffix == ".onnx" and module.main.nodes:
         raise Error(f"{name} runs only ONNX: use --against litert or litert-reference")
-    if importlib.util.find_spec(peer.package) is None:
-        raise Error(f"{name} is not installed; to get it, run: pip install {peer.requirement}")
+    if reason := missing(name):
+        raise Error(reason)
+
+
+def missing(name: str) -> str | None:
+    """Returns how to get a runtime, if it is not installed."""
+    runtime = RUNTIMES[name]
+    if importlib.util.find_spec(runtime.package) is None:
+        return f"{name} is not installed; to get it, run: pip install {runtime.requirement}"
+    return None
 
 
 def run_on_runtime(
@@ -65,11 +74,9 @@ def run_on_runtime(
         model = Path(folder, f"model{RUNTIMES[name].suffix}")
         try:
             write_module(Module((exposed,), properties=facts), model)
-        except Error as error:
-            raise Error(
-                str(error).replace(str(model), f"{name} cannot be given this model")
-            ) from None
-        results = run_file(name, model, arrays, stop)
+        except FileError as error:
+            raise Error(f"{name} cannot be given this model: {error.cause}") from None
+        (results,) = run_file(name, model, [arrays], stop)
     pairs = zip((*main.inputs, *wanted), (*arrays, *results), strict=True)
     return {
         Value(
@@ -81,12 +88,14 @@ def run_on_runtime(
 
 
 def run_file(
-    name: str, model: Path, arrays: Sequence[Array], stop: threading.Event | None = None
-) -> list[Array | None]:
-    """The outputs of a file as it is; None for one that is not handed over."""
+    name: str, model: Path, samples: Sequence[Sequence[Array]], stop: threading.Event | None = None
+) -> list[list[Array | None]]:
+    """Returns the unaltered file's outputs for each sample; None for one that is withheld."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         given, taken = Path(folder, "in"), Path(folder, "out")
-        given.write_bytes(pickle.dumps([np.asarray(array, order="C") for array in arrays]))
+        given.write_bytes(
+            pickle.dumps([[np.asarray(array, order="C") for array in arrays] for arrays in samples])
+        )
         _run_child(name, [model, given, taken], stop)
         return list(pickle.loads(taken.read_bytes()))
 

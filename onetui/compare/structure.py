@@ -6,11 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
-from onetui.compare.execution import Execution, only_moves
+from onetui.compare.execution import Execution
 from onetui.ir import Node, Value
 
-# The ops that a converter keeps as ops of their own, in both dialects.
-_LAYER = re.compile("conv(?!ert)|fully_connected|matmul|gemm|pool|softmax|lstm|gru|rnn|svdf", re.I)
 _FUSED_AWAY = re.compile("pad|mirror_pad|padv2|onnx.Pad")
 _FARTHEST = 64  # chains to look through
 
@@ -32,10 +30,10 @@ class Chains:
         for value in side.computed:
             node = side.graph.producers.get(value.id)
             read = self._read(node) if node else []
-            follows = node and len(read) == len(node.outputs) == 1 and not _LAYER.search(node.op)
+            follows = node and len(read) == len(node.outputs) == 1 and not node.traits.layer
             if node and follows and read[0].id not in outputs and self._keeps(node, read[0]):
                 self.of[value.id] = chain = self.of[read[0].id]
-                self.last[chain] = self.last[chain] if only_moves(node) else value
+                self.last[chain] = self.last[chain] if node.traits.only_moves else value
             else:
                 self.of[value.id], self.last[value.id] = value.id, value
                 for before in read:
@@ -46,14 +44,14 @@ class Chains:
 
     def _keeps(self, node: Node, read: Value) -> bool:
         side = self.side
-        if only_moves(node) or _FUSED_AWAY.fullmatch(node.op):
-            return only_moves(node)
-        if len(side.consumers[read.id]) > 1 or side.failure(node.output):
+        if node.traits.only_moves or _FUSED_AWAY.fullmatch(node.op):
+            return node.traits.only_moves
+        if len(side.graph.consumers[read.id]) > 1 or side.failure(node.output):
             return False
         return side.tensor(read).size == side.tensor(node.output).size
 
     def _is_layer(self, chain: int) -> bool:
-        return bool(_LAYER.search(self.side.graph.producers[chain].op))
+        return self.side.graph.producers[chain].traits.layer
 
     def after(self, chain: int, layers: int, paired: Container[int]) -> list[int]:
         """The chains that many layers further on, with no paired one between."""

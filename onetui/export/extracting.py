@@ -9,13 +9,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onetui import wording
-from onetui.formats import read_module, write_module
+from onetui.compare.execution import Execution
+from onetui.compare.outputs import check_executions
+from onetui.export.saving import Export, export
 from onetui.formats.arrays import write_arrays
+from onetui.formats.datasets import DataSet
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.numbering import renumbered
-from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
-from onetui.runtime.tracing.cache import TensorCache
-from onetui.runtime.tracing.trace import ModuleTrace, Trace
+from onetui.ir.traversal import slice_of
+from onetui.runtime.checking.verdict import Verdict, worst
+from onetui.runtime.tracing.trace import Trace
+from onetui.session.preparing import prepare
+from onetui.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Extract:
         return shlex.join(["onetui", *map(str, self.command)])
 
     def __str__(self) -> str:
+        if not self.files:
+            return f"Nothing was written. {self.finding}"
         return f"Wrote {wording.counted(self.ops, 'op')}. {self.finding} Try: {self.command_line}"
 
 
@@ -41,17 +48,22 @@ class Piece:
     module: Module
     arrays: Sequence[Array]  # one for each input
 
-    def save(self, path: Path) -> tuple[Module, tuple[Path, ...]]:
-        """The model as it reads back, and the file of inputs if it has any."""
-        write_module(self.module, path)
-        saved = read_module(path)
-        if not self.arrays:
-            return saved, ()
-        names = (value.label for value in saved.main.inputs)
-        write_arrays(
-            inputs := path.with_suffix(".inputs.npz"), zip(names, self.arrays, strict=True)
+    def save(
+        self, path: Path, settings: Settings, *, verify: bool = True, force: bool = False
+    ) -> tuple[Export, tuple[Path, ...]]:
+        """Exports the model, and writes its inputs beside it. Returns that file, if there is one."""
+        names = [value.label for value in self.module.main.inputs]
+        data = DataSet.of(dict(zip(names, self.arrays, strict=True)))
+        own = Settings(
+            path, data, passes=(), memory=settings.memory, arithmetic=settings.arithmetic
         )
-        return saved, (inputs,)
+        prepared = prepare(own, module=self.module)
+        done = export(prepared.loaded, prepared.history, path, verify=verify, force=force)
+        if not (done.saved and self.arrays):
+            return done, ()
+        inputs = path.with_suffix(".inputs.npz")
+        write_arrays(inputs, zip(names, self.arrays, strict=True))
+        return done, (inputs,)
 
 
 def _fixed(graph: Graph) -> set[int]:
@@ -63,20 +75,14 @@ def _fixed(graph: Graph) -> set[int]:
     return fixed - {value.id for value in graph.inputs}
 
 
-def _behind(graph: Graph, ends: Sequence[Value], stops: Collection[int] = ()) -> list[Node]:
-    """The ops that the ends depend on, in order, looking no further back than the `stops`."""
-    needed, nodes = {value.id for value in ends}, []
-    for node in reversed(graph.nodes):
-        if any(value.id in needed and value.id not in stops for value in node.outputs):
-            nodes.append(node)
-            needed.update(value.id for value in node.operands)
-    return nodes[::-1]
+def _between(graph: Graph, starts: Collection[int], ends: Sequence[Value]) -> list[Node]:
+    return slice_of(graph, (value for value in ends if value.id not in starts), starts)
 
 
 def ancestors(graph: Graph, ends: Sequence[Value]) -> list[Value]:
     """The tensors that a piece could start from, nearest first."""
     fixed = _fixed(graph)
-    read = (value for node in reversed(_behind(graph, ends)) for value in node.operands)
+    read = (value for node in reversed(slice_of(graph, ends)) for value in node.operands)
     return list({value.id: value for value in read if value.id not in fixed}.values())
 
 
@@ -104,7 +110,7 @@ def cut(
     """The starts are its first inputs. Whatever else joins on the way becomes an input too."""
     fixed, inputs = _fixed(graph), {value.id: value for value in starts}
     reached, between = set(inputs), list[Node]()
-    for node in _behind(graph, ends, inputs):
+    for node in _between(graph, inputs, ends):
         if any(value.id in reached for value in node.operands):
             reached.update(value.id for value in node.outputs)
             between.append(node)
@@ -114,7 +120,7 @@ def cut(
     for value in (value for value in ends if value.id not in reached | fixed):
         names = ", ".join(start.label for start in starts)
         raise Error(f"{value.label} is not computed from {names or 'any other tensor'}")
-    arrays, nodes = [tensor(value) for value in inputs.values()], _behind(graph, ends, inputs)
+    arrays, nodes = [tensor(value) for value in inputs.values()], _between(graph, inputs, ends)
     if not nodes:
         raise Error("there is no op between these tensors")
 
@@ -143,26 +149,37 @@ def cut(
 
 
 def extract(
-    module: Module, trace: Trace, starts: Sequence[Value], ends: Sequence[Value], path: Path
+    module: Module,
+    trace: Trace,
+    starts: Sequence[Value],
+    ends: Sequence[Value],
+    path: Path,
+    settings: Settings,
+    force: bool = False,
 ) -> Extract:
     """Writes a piece and its inputs, then runs them to see that they give what the model gave."""
     graph = trace.graph
     read = {
-        value.id for node in _behind(graph, ends, {v.id for v in starts}) for value in node.operands
+        value.id
+        for node in _between(graph, {v.id for v in starts}, ends)
+        for value in node.operands
     }
     for value in (value for value in starts if value.id not in read):
         raise Error(f"{value.label} does not lead to {', '.join(v.label for v in ends)}")
     starts = starts or _sources(graph, read)
     piece = cut(module, graph, lambda value: trace.tensor(value, after=0), starts, ends)
-    saved, inputs = piece.save(path)
-    try:
-        cache = TensorCache(trace.cache.budget, trace.cache.arithmetic)
-        results = zip(
-            ends, ModuleTrace(saved, piece.arrays, cache).outputs(trace.stop), strict=True
-        )
-        verdict = worst([judge(trace.tensor(v), array, v.type) for v, array in results])
-    except Error as error:
-        verdict = Verdict(Outcome.UNCHECKED, str(error))
-    command = ("run", path, *(word for file in inputs for word in ("--input", file)))
+    whole = replace(
+        Execution.of("the whole model", trace), graph=replace(graph, outputs=tuple(ends))
+    )
+    alone = Trace(piece.module.main, piece.arrays, settings.new_cache())
+    alone.stop = trace.stop
+    verdict = check_executions(whole, Execution.of("the piece", alone), trace.stop)
     finding = f"Against the whole model, its results are {verdict}."
-    return Extract(piece.module.op_count, (path, *inputs), command, verdict, finding)
+    if verdict.differs and not force:
+        return Extract(piece.module.op_count, (), (), verdict, finding)
+    done, inputs = piece.save(path, settings, force=force)
+    if done.problem:
+        verdict, finding = worst(check.verdict for check in done.checks), f"{done.problem}."
+    files = (path, *inputs) if done.saved else ()
+    command = ("run", path, *(word for file in inputs for word in ("--input", file)))
+    return Extract(done.history.module.op_count, files, command, verdict, finding)

@@ -8,12 +8,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from onetui.compare.baseline import input_sets
 from onetui.compare.result import Comparison, Pair
 from onetui.export.extracting import Extract, cut
 from onetui.formats import write_module
 from onetui.formats.arrays import write_arrays
+from onetui.formats.datasets import DataSet
+from onetui.formats.inputs import InputSpec
 from onetui.ir import Error, Value
+from onetui.ir.errors import FileError
+from onetui.passes.legalizing import legal_module
+from onetui.passes.targets import target_of
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.comparer import comparison_of
 from onetui.session.loaded import LoadedModel
@@ -38,9 +42,9 @@ def reproduce(
         with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
             try:
                 settings, *_ = _write(loaded, found, starts, ends, Path(folder, path.name))
-                shown = comparison_of(settings, stop)
+                shown = comparison_of(LoadedModel.open(settings), stop)
             except Error as error:
-                why = why or f" ({str(error).replace(f'{folder}/', '')})"
+                why = why or f" ({error.cause if isinstance(error, FileError) else error})"
                 continue
         if (first := shown.first_value) and first.id == shown.a.graph.outputs[0].id:
             settings, files, ops = _write(loaded, found, starts, ends, path)
@@ -53,11 +57,9 @@ def _diverging(
     loaded: LoadedModel, stop: threading.Event | None, found: Comparison | None
 ) -> Comparison | None:
     """On one input: of a folder, the first that shows a divergence."""
-    sets = input_sets(loaded.settings.inputs)
-    for inputs in sets:
-        if len(sets) > 1:
-            found = comparison_of(loaded.fed(replace(loaded.settings, inputs=inputs)), stop)
-        found = found or comparison_of(loaded, stop)
+    for each in loaded.each_sample():
+        if found is None or len(loaded.samples) > 1:
+            found = comparison_of(replace(each, samples=((),)), stop)
         if found.first:
             return found
         if found.verdict.outcome is Outcome.UNCHECKED:
@@ -108,16 +110,18 @@ def _write(
     """The settings that compare the files, the files, and the number of ops."""
     a, b, other, asked = found.a, found.b, loaded.baseline, loaded.settings
     assert other
-    piece = cut(loaded.model.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
-    saved, inputs = piece.save(path)
-    settings = Settings(path, tuple(map(str, inputs)), arithmetic=asked.arithmetic)
-    if other.model:
+    piece = cut(loaded.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
+    # A reproducer is meant to show a fault, and the comparison of its files is its check.
+    _, inputs = piece.save(path, asked, verify=False, force=True)
+    data = DataSet(tuple(map(InputSpec, inputs)))
+    settings = Settings(path, data, arithmetic=asked.arithmetic)
+    if other.module:
         second = path.with_suffix(f".other{(asked.other or asked.model).suffix}")
-        theirs = cut(other.model.module, b.graph, b.tensor, [p.b for p in starts], ends[1:])
-        write_module(theirs.module, second)
+        theirs = cut(other.module, b.graph, b.tensor, [p.b for p in starts], ends[1:])
+        write_module(legal_module(theirs.module, target_of(second)), second)
         return replace(settings, other=second), (path, second, *inputs), piece.module.op_count
     if other.dump:
         dump = path.with_suffix(".dump.npz")
-        write_arrays(dump, [(saved.main.outputs[0].label, b.tensor(ends[1]))])
-        return replace(settings, against=str(dump)), (path, dump, *inputs), piece.module.op_count
+        write_arrays(dump, [(piece.module.main.outputs[0].label, b.tensor(ends[1]))])
+        return replace(settings, against=dump), (path, dump, *inputs), piece.module.op_count
     return replace(settings, against=other.name), (path, *inputs), piece.module.op_count

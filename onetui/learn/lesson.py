@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from onetui.formats.datasets import DataSet
 from onetui.formats.files import naming_errors, read_text
-from onetui.ir import Error
+from onetui.ir import Error, Value
 from onetui.ir.errors import did_you_mean
 from onetui.samples import sample_file
+from onetui.session.session import Session
 from onetui.settings import Settings
-from onetui.tui.explorer.state import ExplorerState
 
 VERSION = 1
 _VERSION_KEY = "onetui-lesson"
@@ -27,13 +28,14 @@ class LessonStep:
     press: tuple[str, ...]  # names of keys, and words to type
     until: Mapping[str, str]  # all must hold; with none, the keys must have been pressed
 
-    def has_happened(self, state: ExplorerState, screen_text: str) -> bool:
-        value, last = state.cursor.value, state.steps[state.span.stop - 1] if state.span else None
+    def has_happened(self, session: Session, value: Value | None, screen_text: str) -> bool:
+        """`value` is the tensor under the cursor."""
+        last = session.steps[session.span.stop - 1] if session.span else None
         holds: dict[str, Callable[[str], bool]] = {
             "cursor": lambda name: value is not None and name in (value.name, str(value)),
             "pass": lambda name: name == (last.pass_name if last else "loaded"),
             "rule": lambda name: (
-                last is not None and len(state.span) == 1 and name == last.rule.name
+                last is not None and len(session.span) == 1 and name == last.rule.name
             ),
             "shows": lambda text: text in screen_text,
         }
@@ -107,7 +109,7 @@ def _settings(opening: Mapping[str, str], folder: Path, named: Sequence[Path]) -
             return None
         return folder / name if (folder / name).exists() else samples.get(name, folder / name)
 
-    model, fed, plugin = file("model"), file("input"), file("plugin")
+    model, input, plugin = file("model"), file("input"), file("plugin")
     assert model is not None
     if plugin and plugin in samples.values():
         named = (*named, plugin)
@@ -115,7 +117,7 @@ def _settings(opening: Mapping[str, str], folder: Path, named: Sequence[Path]) -
         raise Error(f"it needs a plug-in, which is code; if you trust it, add --plugin {plugin}")
     return Settings(
         model,
-        inputs=(str(fed),) if fed else (),
+        DataSet.of(input),
         passes=(opening.get("passes", "O1"),),
         plugins=tuple(named),
         other=file("compare"),

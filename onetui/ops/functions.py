@@ -18,7 +18,7 @@ from onetui.model import Model
 from onetui.ops import reference
 from onetui.ops.graphs import add_node, to_dtype
 from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
+from onetui.runtime.plan import NodeRunner
 
 
 def function_name(decl: OpDecl) -> str:

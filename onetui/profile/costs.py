@@ -83,7 +83,8 @@ def totals_by_pass(
         if stop and stop.is_set():
             return
         module = history.module_at(position)
-        found = profile(module.main, usable_inputs(module.main, arrays), seconds, stop)
+        given = usable_inputs(module.main, history.adapted_inputs(arrays, position))
+        found = profile(module.main, given, seconds, stop, history.context.arithmetic)
         yield Totals(name, module.op_count, found.total, found.activations.peak)
 
 

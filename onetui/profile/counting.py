@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 
 from onetui.ir import DType, Error, Node, Value
@@ -15,27 +14,8 @@ def count_macs(node: Node) -> int:
     The node's shapes must be static. An op that stands for others has the sum of theirs.
     """
 
-    def shape(index: int) -> tuple[int, ...]:
-        return node.input(index).dims
-
-    def each_result(*terms: int) -> int:
-        return math.prod((*node.output.dims, *terms))
-
-    match node.op:
-        case "conv_2d" | "fully_connected":
-            return each_result(*shape(1)[1:])
-        case "depthwise_conv_2d" | "conv_3d":
-            return each_result(*shape(1)[:-1])
-        case "batch_matmul":
-            return each_result(shape(0)[-2 if node["adj_x"] else -1])
-        case "transpose_conv" | "conv_3d_transpose":
-            return math.prod((*shape(2)[:-1], *shape(1)))
-        case "custom.Convolution2DTransposeBias":
-            return math.prod((*shape(0)[:-1], *shape(1)))
-        case op if op.endswith(("lstm", "rnn", "gru", "svdf")):
-            matrices = (v for v in node.operands[1:] if v.rank == 2 and not v.variable)
-            weights = sum(math.prod(v.dims) for v in matrices if v.constant)
-            return math.prod(shape(0)[:-1]) * weights
+    if node.traits.macs:
+        return node.traits.macs(node)
     if node.decl and node.decl.expand and not node.graphs:
         try:
             return sum(map(count_macs, expansion(node).nodes))

@@ -14,6 +14,7 @@ from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.kernels_cy.kernel import instruction_set
 from onetui.profile import counting
 from onetui.profile.activations import Activations
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.context import Context
 from onetui.runtime.memory.places import Frame
 from onetui.runtime.plan import Task, execute, plan_for
@@ -74,23 +75,27 @@ class Profile:
 
 
 def profile(
-    graph: Graph, arrays: Sequence[Array], seconds: float = 0.5, stop: threading.Event | None = None
+    graph: Graph,
+    arrays: Sequence[Array],
+    seconds: float = 0.5,
+    stop: threading.Event | None = None,
+    arithmetic: Arithmetic = REFERENCE,
 ) -> Profile:
     """Runs a graph from fresh state again and again, for about so long or until `stop` is set."""
-    execute(graph, arrays, Context())  # makes the plan, and touches its memory
+    execute(graph, arrays, Context(arithmetic=arithmetic))  # makes the plan, and touches its memory
     shortest, whole, runs = np.array(np.inf), math.inf, 0
     deadline = time.monotonic() + seconds
     while True:
         start = time.perf_counter()
-        execute(graph, arrays, Context())
+        execute(graph, arrays, Context(arithmetic=arithmetic))
         whole = min(whole, time.perf_counter() - start)
-        frame = execute(graph, arrays, Context(), timed=True)
+        frame = execute(graph, arrays, Context(arithmetic=arithmetic), timed=True)
         shortest, runs = np.minimum(shortest, frame.seconds or []), runs + 1
         if (runs >= _LEAST_RUNS and time.monotonic() >= deadline) or (stop and stop.is_set()):
             break
         del frame  # or the next run would need memory of its own
     activations = Activations.of(graph, lambda value: _as_run(value, frame).type.nbytes)
-    timed = zip(plan_for(graph, arrays).tasks, shortest.tolist(), strict=True)
+    timed = zip(plan_for(graph, arrays, arithmetic).tasks, shortest.tolist(), strict=True)
     ops = _op_costs(graph, frame, timed, activations.live)
     return Profile(ops, activations, whole, runs, instruction_set())
 

@@ -3,48 +3,35 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
-from onetui.compare.baseline import input_sets
 from onetui.compare.execution import Execution
 from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison
 from onetui.compare.runtimes import run_on_runtime
 from onetui.ir import Array, Error, Graph
-from onetui.runtime import arithmetic
 from onetui.runtime.tracing.trace import Trace
-from onetui.session.loaded import LoadedModel
-from onetui.settings import Settings
+from onetui.session.loaded import LoadedModel, Progress, no_progress
 
 NOTHING_TO_COMPARE = "there is nothing to compare with: give a second model, or --against"
 
 
 def comparison_of(
-    what: Settings | LoadedModel,
-    stop: threading.Event | None = None,
-    starting: Callable[[int, int], object] = lambda number, count: None,
+    loaded: LoadedModel, stop: threading.Event | None = None, progress: Progress = no_progress
 ) -> Comparison:
-    """Of the model as loaded. `starting` hears of each input's turn."""
-    loaded = what if isinstance(what, LoadedModel) else LoadedModel.open(what)
-    settings = loaded.settings
-
-    def trials() -> Iterator[ExecutionPair]:
-        sets = input_sets(settings.inputs)
-        if len(sets) > 1 and loaded.baseline and loaded.baseline.dump:
-            raise Error("dumped tensors come from one input, not from a folder of them")
-        for number, specs in enumerate(sets):
-            starting(number + 1, len(sets))
-            yield _trial(loaded.fed(replace(settings, inputs=specs)) if number else loaded, stop)
-
-    with arithmetic.using(settings.arithmetic):
-        return compare(trials(), stop)
-
-
-def _trial(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
-    settings, module, other = loaded.settings, loaded.model.module, loaded.baseline
-    if other is None:
+    """Compares a model with its baseline on every sample."""
+    if loaded.baseline is None:
         raise Error(NOTHING_TO_COMPARE)
+    if len(loaded.samples) > 1 and loaded.baseline.dump:
+        raise Error("dumped tensors come from one sample, not from several")
+    return compare(
+        (_run_both(each, stop) for each in loaded.each_sample(progress, "Comparing")), stop
+    )
+
+
+def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
+    settings, module, other = loaded.settings, loaded.module, loaded.baseline
+    assert other is not None
     cache = settings.new_cache()
 
     def run(name: str, graph: Graph, arrays: Sequence[Array]) -> Execution:
@@ -52,19 +39,18 @@ def _trial(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
         trace.stop = stop
         trace.run_to(len(graph.nodes))
         trace.stop = None  # the result outlives the job
-        # Variables are compared as they were at first.
-        return Execution(name, graph, lambda value: trace.tensor(value, after=0))
+        return Execution.of(name, trace)
 
     names = settings.model.name, other.name
     if names[0] == names[1]:
         names = str(settings.model), str(settings.other)
-    a = run(names[0] if other.model else "onetui", module.main, loaded.arrays)
-    if other.model:
-        b = run(names[1], other.model.module.main, other.arrays(loaded.feeds))
+    a = run(names[0] if other.module else "onetui", module.main, loaded.arrays)
+    if other.module:
+        b = run(names[1], other.module.main, other.arrays(loaded.inputs))
     else:
         arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
         b = a.beside_record(other.name, arrays)
-    return ExecutionPair(loaded.sources, a, b)
+    return ExecutionPair(loaded.sources, a, b, all(each.is_random for each in loaded.inputs))
 
 
 class Comparer:

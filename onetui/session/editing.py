@@ -12,8 +12,8 @@ from pathlib import Path
 from onetui.formats import read_module
 from onetui.formats.files import naming_errors, read_text
 from onetui.ir import Error, Module, limits
+from onetui.ir.errors import FileError, LineError
 from onetui.ir.text import parse, to_text
-from onetui.model import Model
 
 _TAKE_A_LINE = {"vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "joe"}
 _ADVICE = """\
@@ -51,17 +51,17 @@ class EditableText:
                 raise Error(f"it ended with status {status}, so nothing was changed")
             self.text = read_text(path)
 
-    def model(self) -> Model:
+    def edited_module(self) -> Module:
         """An error quotes its line, where the editor then opens."""
         try:
-            return Model(self._read())
+            return self._read()
         except Error as error:
-            reason = str(error).split(f"{self._name}: ", 1)[-1]
-            if not (found := re.match(r"line (\d+)\b.*", reason)):
-                raise Error(reason) from error
-            self.line = int(found[1])
+            cause = error.cause if isinstance(error, FileError) else error
+            if not isinstance(cause, LineError):
+                raise Error(cause) from error
+            self.line = cause.line
             quoted = "".join(self.text.split("\n")[self.line - 1 : self.line]).strip()
-            raise Error(f"{found[0]}, in `{quoted[:50]}`" if quoted else found[0]) from error
+            raise Error(f"{cause}, in `{quoted[:50]}`" if quoted else cause) from error
 
     def _read(self) -> Module:
         if not self.is_recipe:

@@ -3,120 +3,118 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, TypeAlias
 
-import numpy as np
-from numpy.typing import ArrayLike
-
+from onetui.formats import load_module
+from onetui.formats.datasets import DataSet, Sample
 from onetui.formats.files import naming_errors
-from onetui.formats.images import image_axes
-from onetui.formats.inputs import ModelInput, read_inputs, read_labels
-from onetui.ir import Array, Error, Graph, Module, Value
-from onetui.model import Model, load
+from onetui.formats.inputs import ModelInput, read_inputs
+from onetui.ir import Array, Error, Module, Value
 from onetui.runtime.inputs import RANDOM, checked_input, random_input
 from onetui.runtime.tracing.trace import ModuleTrace
+from onetui.session.classes import Prediction, class_names, top_classes
 from onetui.settings import Settings
-from onetui.tensors.statistics import as_numbers
 
 if TYPE_CHECKING:
     from onetui.compare.baseline import Baseline
 
-IN_MEMORY = "an array"  # the source of an input that no file holds
-_LEAST_SIDE = 8  # of a picture that a classifier is assumed to look at
+Progress: TypeAlias = Callable[[str], None]  # is told what is being done
 
 
-class Prediction(NamedTuple):
-    number: int
-    label: str
-    score: float
+def no_progress(doing: str) -> None:
+    pass
 
 
 @dataclass(frozen=True)
 class LoadedModel:
+    """It owns the settings. `inputs` are those of one sample: the first, unless another is chosen."""
+
     settings: Settings
-    model: Model
-    feeds: tuple[ModelInput, ...]  # one for each input, in order
+    module: Module
     classes: Sequence[str]  # a classifier's labels; empty for any other model
     baseline: Baseline | None = None  # what it is compared with
+    samples: Sequence[Sample] = ((),)
+    inputs: tuple[ModelInput, ...] = ()  # one for each input of the main graph, in order
     edited: bool = False  # so that the model is no longer the file's
+    # Reads a sample in place of this model, if passes have changed the model's inputs.
+    read_sample: Callable[[Sample], tuple[ModelInput, ...]] | None = None
 
     @staticmethod
-    def open(settings: Settings, model: Model | None = None) -> LoadedModel:
-        model = model or load(settings.model, settings.shapes, settings.signature)
+    def open(settings: Settings, module: Module | None = None) -> LoadedModel:
+        module = module or load_module(settings.model, settings.shapes, settings.signature)
         baseline = None
         if settings.compares:
-            from onetui.compare.baseline import Baseline
+            from onetui.compare.baseline import Baseline  # most starts do not need it
 
-            baseline = Baseline.open(settings, model.module)
-        classes = _classes(model.module, settings)
-        return LoadedModel(settings, model, (), classes, baseline).fed(settings)
+            baseline = Baseline.open(settings, module)
+        classes = class_names(module, settings.labels)
+        return LoadedModel(settings, module, classes, baseline).with_data(settings.data)
 
-    def fed(self, settings: Settings) -> LoadedModel:
-        """With the inputs that these settings name."""
-        module, other = self.model.module, self.baseline
-        if other:
-            read = other.feeds(module, settings)
-        else:
-            read = read_inputs(module, settings.inputs, settings.pixels)
-        given = {feed.value.id: feed for feed in read}
-        fed = (_feed(v, given.get(v.id), index) for index, v in enumerate(module.main.inputs))
-        loaded = replace(self, settings=settings, feeds=tuple(fed))
-        if other and other.model:
-            other.arrays(loaded.feeds)  # models that cannot share an input are refused at once
-        return loaded
+    def with_data(self, data: DataSet) -> LoadedModel:
+        samples = data.samples(self.module)
+        loaded = replace(self, settings=replace(self.settings, data=data), samples=samples)
+        return loaded.with_sample(samples[0])
 
-    @staticmethod
-    def in_memory(model: Model, inputs: Mapping[str, ArrayLike], passes: str) -> LoadedModel:
-        module = model.module
-        loaded = LoadedModel.open(
-            Settings(Path(f"{module.main.name or 'model'}.ir"), passes=(passes,)), model
-        )
-        given = {module.find_input(k).id: a for k, a in inputs.items()}
-        fed = (
-            ModelInput(f.value, checked_input(f.value, given[f.value.id]).copy(), IN_MEMORY)
-            if f.value.id in given
-            else f
-            for f in loaded.feeds
-        )
-        return replace(loaded, feeds=tuple(fed))
+    def with_sample(self, sample: Sample) -> LoadedModel:
+        inputs = (self.read_sample or self._read)(sample)
+        if self.baseline and self.baseline.module:
+            self.baseline.arrays(inputs)  # models that cannot share an input are refused at once
+        return replace(self, inputs=inputs)
+
+    def _read(self, sample: Sample) -> tuple[ModelInput, ...]:
+        read = self.baseline.inputs if self.baseline else read_inputs
+        given = {
+            each.value.id: each for each in read(self.module, sample, self.settings.data.pixels)
+        }
+        values = enumerate(self.module.main.inputs)
+        return tuple(_completed(value, given.get(value.id), seed) for seed, value in values)
+
+    def each_sample(
+        self, progress: Progress = no_progress, doing: str = "Running"
+    ) -> Iterator[LoadedModel]:
+        """Yields this model with the inputs of each sample in turn."""
+        count = len(self.samples)
+        for number, sample in enumerate(self.samples, 1):
+            progress(f"{doing}: sample {number} of {count}" if count > 1 else doing)
+            yield self.with_sample(sample) if count > 1 else self
 
     @property
     def arrays(self) -> list[Array]:
-        return [feed.array for feed in self.feeds]
+        return [each.array for each in self.inputs]
 
     @property
-    def inputs(self) -> dict[str, Array]:
-        """As `Model.run` takes them."""
-        return {f"%{feed.value.id}": feed.array for feed in self.feeds}
+    def named_arrays(self) -> dict[str, Array]:
+        """The inputs as `Run` takes them."""
+        return {f"%{each.value.id}": each.array for each in self.inputs}
 
     @property
     def sources(self) -> str:
         """The names of the files that the inputs came from."""
-        return ", ".join(dict.fromkeys(feed.source for feed in self.feeds))
+        return ", ".join(dict.fromkeys(each.source for each in self.inputs))
 
     def traces(self) -> ModuleTrace:
-        return ModuleTrace(self.model.module, self.arrays, self.settings.new_cache())
+        return ModuleTrace(self.module, self.arrays, self.settings.new_cache())
 
     @property
     def inputs_description(self) -> str:
         """The sources, with what was done to each; files first."""
-        words = [str(feed) for feed in self.feeds if feed.source != "seeded"]
-        seeded = [feed for feed in self.feeds if feed.source == "seeded"]
-        if guessed := [feed.array for feed in seeded if not feed.value.type.is_static]:
-            words.append(f"seeded, {_random_values(guessed)}")
+        words = [str(each) for each in self.inputs if not each.is_random]
+        random = [each for each in self.inputs if each.is_random]
+        if dynamic := [each.array for each in random if not each.value.type.is_static]:
+            words.append(f"{RANDOM}, {_of_default_shape(dynamic)}")
         else:
-            words += map(str, seeded)
+            words += map(str, random)
         return "; ".join(dict.fromkeys(words)) or "nothing"
 
     @property
     def advice(self) -> str:
-        """For a model that does not run, if a size that nobody chose may be why."""
-        for feed in (f for f in self.feeds if f.how and not f.value.type.is_static):
-            flag = f"--shape {feed.value.label}={_spelled(feed.array)}"
-            return f"Its input may not suit it: change {flag}, or give --input."
+        """What to try if the model does not run and a size that nobody chose may be why."""
+        for each in self.inputs:
+            if each.how and not each.value.type.is_static:
+                flag = f"--shape {each.value.label}={_shape_text(each.array)}"
+                return f"Its input may not suit it: change {flag}, or give --input."
         return ""
 
     @contextlib.contextmanager
@@ -128,54 +126,23 @@ class LoadedModel:
                 raise
             raise Error(f"{error}. {self.advice}") from error
 
-    def predictions(self, output: Value, array: Array, count: int = 5) -> list[Prediction]:
-        """A classifier's top classes. Scores that are all alike, or hold a NaN, have no order."""
-        if not self.classes or array.size != len(self.classes):
-            return []
-        scores = as_numbers(array, output.type).reshape(-1)
-        if np.isnan(scores).any() or (scores == scores[0]).all():
-            return []
-        best = np.argsort(-scores, kind="stable")[:count]
-        return [Prediction(int(i), self.classes[i], float(scores[i])) for i in best]
+    def predictions(self, output: Value, array: Array) -> list[Prediction]:
+        return top_classes(self.classes, output, array)
 
 
-def _spelled(array: Array) -> str:
+def _shape_text(array: Array) -> str:
     return "x".join(map(str, array.shape))
 
 
-def _random_values(arrays: Sequence[Array]) -> str:
-    shapes = ", ".join(dict.fromkeys(map(_spelled, arrays)))
-    return f"random values of shape {shapes} (the default; see --shape)"
+def _of_default_shape(arrays: Sequence[Array]) -> str:
+    shapes = ", ".join(dict.fromkeys(map(_shape_text, arrays)))
+    return f"fixed seed, shape {shapes} (the default; see --shape)"
 
 
-def _feed(value: Value, given: ModelInput | None, seed: int) -> ModelInput:
+def _completed(value: Value, given: ModelInput | None, seed: int) -> ModelInput:
     if given:
         with naming_errors(given.source):
             return replace(given, array=checked_input(value, given.array))
     array = random_input(value, seed)
-    how = "random values" if value.type.is_static else _random_values([array])
-    return ModelInput(value, array, RANDOM, how)
-
-
-def _classes(module: Module, settings: Settings) -> list[str]:
-    graph = module.main
-    dims = graph.outputs[0].type.default_dims if len(graph.outputs) == 1 else ()
-    count = max(dims, default=0)
-    if count < 2 or count != np.prod(dims) or count > 1 << 20:
-        return []
-    labels = read_labels(module, settings.labels, count)
-    if not labels and _classifies(graph):
-        return [f"class {index}" for index in range(count)]
-    return labels
-
-
-def _is_image(input: Value) -> bool:
-    axes, shape = image_axes(input.type), input.type.shape or ()
-    sides = [shape[axis] for axis in axes[:2] if axis is not None] if axes else [0]
-    return all(not isinstance(side, int) or side >= _LEAST_SIDE for side in sides)
-
-
-def _classifies(graph: Graph) -> bool:
-    # A matrix could be a grey picture, but is more often a batch of tokens or features.
-    sees_a_picture = any(_is_image(v) and v.rank > 2 for v in graph.inputs[:1])
-    return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])
+    how = "fixed seed" if value.type.is_static else _of_default_shape([array])
+    return ModelInput(value, array, RANDOM, how, is_random=True)

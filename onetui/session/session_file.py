@@ -13,13 +13,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from onetui.debug.breakpoints import Breakpoint
+from onetui.formats.datasets import DataSet
 from onetui.formats.files import naming_errors, read_text, write_atomically
-from onetui.formats.inputs import is_number, split_input
+from onetui.formats.images import PixelRange
+from onetui.formats.inputs import InputSpec
 from onetui.ir import Error
-from onetui.settings import Settings
+from onetui.runtime.arithmetic import Arithmetic, find_arithmetic
+from onetui.settings import Bookmark, Branch, Settings, parse_against
 
 SUFFIX, VERSION = ".onetui", 1
 _VERSION_KEY = "onetui-session"
+_DATA_KEYS = {"inputs": "specs", "pixels": "pixels"}  # the file's keys for the data set's fields
+_FILE_KEYS = {name: key for key, name in _DATA_KEYS.items()}
+# Settings that are stored as the text of their flag.
+_PARSERS: Mapping[object, Callable[[str], object]] = {
+    InputSpec: InputSpec.parse,
+    PixelRange: PixelRange.parse,
+    Branch: Branch.parse,
+    Breakpoint: Breakpoint.parse,
+    Arithmetic: find_arithmetic,
+    str | Path | None: parse_against,
+}
 
 
 def is_session(path: Path) -> bool:
@@ -33,8 +48,8 @@ def save(settings: Settings, path: Path) -> None:
         folder = path.resolve().parent
         relative = _moved(settings, lambda p: Path(os.path.relpath(_absolute(p), folder)))
         lines = (
-            f"  {json.dumps(key)}: {json.dumps(value, default=Path.as_posix)}"
-            for key, value in ({_VERSION_KEY: VERSION} | _changed_fields(relative)).items()
+            f"  {json.dumps(key)}: {json.dumps(value, default=str)}"
+            for key, value in ({_VERSION_KEY: VERSION} | _encoded(relative)).items()
         )
         write_atomically(path, [("{\n" + ",\n".join(lines) + "\n}\n").encode()])
 
@@ -53,9 +68,11 @@ def load(path: Path, plugins: Sequence[Path] = ()) -> Settings:
         if (version := fields.pop(_VERSION_KEY)) > VERSION:
             raise Error(f"this is session version {version}, which needs a newer onetui")
         folder = path.resolve().parent if path.is_symlink() else path.parent
-        settings = _moved(_decoded(fields, Settings, "the session"), folder.joinpath)
-        if settings.arithmetic not in ("reference", "xnnpack"):
-            raise Error(f"arithmetic cannot be {settings.arithmetic}")
+        data = {name: fields.pop(key) for key, name in _DATA_KEYS.items() if key in fields}
+        if "data" in fields:
+            raise Error("the session has a setting that this onetui does not know: data")
+        decoded = _decoded(fields | {"data": data}, Settings, "the session")
+        settings: Settings = _moved(decoded, folder.joinpath)
         named = {plugin.name for plugin in plugins}
         if needed := [str(p) for p in settings.plugins if p.name not in named]:
             flags = shlex.join(word for plugin in needed for word in ("--plugin", plugin))
@@ -68,25 +85,22 @@ def _absolute(path: Path) -> Path:
     return path.parent.resolve() / path.name
 
 
-def _moved(settings: Settings, move: Callable[[Path], Path]) -> Settings:
-    from onetui.compare.runtimes import RUNTIMES
+def _moved(item: Any, move: Callable[[Path], Path]) -> Any:
+    """Applies `move` to every path in the settings."""
+    if isinstance(item, Path):
+        return move(item)
+    if isinstance(item, tuple):
+        return tuple(_moved(each, move) for each in item)
+    if isinstance(item, Settings | DataSet | InputSpec):
+        return replace(item, **{name: _moved(each, move) for name, each in vars(item).items()})
+    return item
 
-    def moved(item: Any) -> Any:
-        if isinstance(item, tuple):
-            return tuple(map(moved, item))
-        return move(item) if isinstance(item, Path) else item
 
-    def input(spec: str) -> str:
-        name, path = split_input(spec)
-        if is_number(path):
-            return spec
-        return f"{name}={move(path).as_posix()}" if name else move(path).as_posix()
-
-    changes = {name: moved(item) for name, item in vars(settings).items()}
-    changes["inputs"] = tuple(map(input, settings.inputs))
-    if settings.against and settings.against not in RUNTIMES:
-        changes["against"] = move(Path(settings.against)).as_posix()
-    return Settings(**changes)
+def _encoded(settings: Settings) -> dict[str, Any]:
+    fields = _changed_fields(settings)
+    data = fields.pop("data", {})
+    stored = {key: data[name] for key, name in _DATA_KEYS.items() if name in data}
+    return {"model": fields.pop("model")} | stored | fields
 
 
 def _changed_fields(record: Any) -> dict[str, Any]:
@@ -94,27 +108,34 @@ def _changed_fields(record: Any) -> dict[str, Any]:
     for field in dataclasses.fields(record):
         item, factory = getattr(record, field.name), field.default_factory
         if item != (field.default if factory is dataclasses.MISSING else factory()):
-            found[field.name] = _changed_fields(item) if dataclasses.is_dataclass(item) else item
+            is_record = dataclasses.is_dataclass(item) and type(item) not in _PARSERS
+            found[field.name] = _changed_fields(item) if is_record else item
     return found
 
 
 def _decoded(item: Any, kind: Any, name: str) -> Any:
     """Checks JSON against an annotation, so that a new setting needs no code here."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if kind in _PARSERS and isinstance(item, str) and "\0" not in item:
+        return _PARSERS[kind](item)
     if origin in (types.UnionType, typing.Union):
         return None if item is None else _decoded(item, arguments[0], name)
     if origin is tuple and isinstance(item, list):
         return tuple(_decoded(each, arguments[0], name) for each in item)
     if origin is Mapping and isinstance(item, dict):
         return {key: _decoded(each, arguments[1], name) for key, each in item.items()}
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(item, dict):
+    if kind in (Settings, DataSet, Bookmark) and isinstance(item, dict):
         kinds = typing.get_type_hints(kind)
-        for unknown in item.keys() - kinds.keys():
-            raise Error(f"{name} has a setting that this onetui does not know: {unknown}")
-        try:
-            return kind(**{key: _decoded(each, kinds[key], key) for key, each in item.items()})
-        except TypeError as error:
-            raise Error(f"{name} names no model") from error
+        if unknown := item.keys() - kinds.keys():
+            raise Error(f"{name} has a setting that this onetui does not know: {min(unknown)}")
+        if kind is Settings and "model" not in item:
+            raise Error(f"{name} names no model")
+        return kind(
+            **{
+                key: _decoded(each, kinds[key], _FILE_KEYS.get(key) or key)
+                for key, each in item.items()
+            }
+        )
     if kind in (Path, str) and isinstance(item, str) and "\0" not in item:
         return kind(item)
     if kind in (int, bool) and type(item) is kind and item >= 0:

@@ -13,11 +13,10 @@ from onetui.ir.builder import expansion
 from onetui.ir.dtypes import NARROW_FLOATS
 from onetui.ir.geometry import Window
 from onetui.kernels_cy.rescale import QuantizeRows
-from onetui.runtime import arithmetic
+from onetui.runtime.arithmetic.breakdown import CalculationStep, float_steps
 from onetui.runtime.bindings.layers import filters_of, geometry_of
-from onetui.runtime.breakdown import CalculationStep, float_steps, integer_steps
 from onetui.runtime.fallback import lacks_lowering
-from onetui.runtime.linear import output_stage, zero_point
+from onetui.runtime.linear import zero_point
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.tensors.regions import Index, unravelled
@@ -71,7 +70,8 @@ class LayerBreakdown:
             raise Error("it has no elements")
         self._node = _concrete(node, trace.tensor, _widened)
         self._geometry = geometry_of(self._node)
-        self._filters, self._rounding = filters_of(self._node)
+        self._filters = filters_of(self._node)
+        self._rounding = self._arithmetic.layer_rounding(self._node)
 
     def _lowered(self, trace: Trace, node: Node) -> tuple[Trace, Node]:
         refusal = Error(f"{node.op} computes {node.output}: {_ONLY_LAYERS}")
@@ -110,7 +110,7 @@ class LayerBreakdown:
         met = pixels[..., first : first + depth].take(rows, 0, mode="clip")
         wide = np.float64 if weights.dtype.kind == "f" else np.int64
         inputs = np.where(padding, zero, met.take(columns, 1, mode="clip").astype(wide))
-        with np.errstate(all="ignore"), arithmetic.using(self._arithmetic):
+        with np.errstate(all="ignore"):
             products = (inputs - zero) * weights.astype(wide)
             steps = [*self._steps(products, channel, input_scale)]
         computed, real, unrounded = steps[-1].value, None, None
@@ -169,9 +169,7 @@ class LayerBreakdown:
         scale = float(filters.scales[channel])
         yield CalculationStep("sum", f"{products.size:,} product{'s' * (products.size > 1)}", total)
         if node.input(0).dtype.kind != "f":
-            scales, rounding = filters.scales[channel, None], self._rounding.rounding
-            stage = output_stage(node.input(0), scales, node.output, node["act"], rounding)
-            yield from integer_steps(node, total, bias, scale, stage)
+            yield from self._arithmetic.breakdown(node, total, bias, scale)
             return
         if hybrid := isinstance(total, int):
             working = f"{total} × {input_scale:.5g} × {scale:.5g}"

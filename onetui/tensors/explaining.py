@@ -9,21 +9,15 @@ from dataclasses import dataclass
 from onetui.ir import Array, Error, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import Window
-from onetui.ir.ops import convolutions, layers, pooling
+from onetui.ir.ops import pooling
 from onetui.ir.text import brief, literals
-from onetui.runtime.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import spelled
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.problems import problem
 from onetui.tensors.element import Element
 
 ASIDES = ("scale", "as integers")  # steps that prepare a constant rather than change the value
 
-_WINDOWS: dict[str, Callable[[Node], Sequence[Window]]] = {
-    "conv_2d": layers.convolution_windows,
-    "depthwise_conv_2d": layers.convolution_windows,
-    "conv_3d": convolutions.volume_windows,
-    "reduce_window": pooling.reduce_windows,
-}
 _ONNX_WEIGHTS = {"onnx.Conv": 1, "onnx.ConvInteger": 1, "onnx.QLinearConv": 3}
 _ONNX_POOLS = ("onnx.MaxPool", "onnx.AveragePool", "onnx.LpPool")
 
@@ -119,10 +113,10 @@ def _spread(names: list[str], count: int) -> list[str]:
 
 def _windows(node: Node) -> tuple[Sequence[Window], int]:
     """The windows that it slides, and the axis of the first."""
-    if node.op in _WINDOWS:
-        return _WINDOWS[node.op](node), int(node.op != "reduce_window")
-    if node.op.endswith("_pool_2d") or node.op.startswith("custom.MaxPool"):
-        return pooling.Pooling.of(node).windows(node.input(0).dims), 1
+    if node.traits.windows:
+        return node.traits.windows(node), 1
+    if node.op == "reduce_window":
+        return pooling.reduce_windows(node), 0
     if node.op in _ONNX_WEIGHTS or node.op in _ONNX_POOLS:
         from onetui.ir.onnx.windows import declared_windows
 
@@ -135,7 +129,6 @@ def _windows(node: Node) -> tuple[Sequence[Window], int]:
 def _shape_story(node: Node) -> Iterator[str]:
     windows, first = _windows(node)
     if transposed := node.op in ("transpose_conv", "conv_3d_transpose"):
-        windows, first = convolutions.transposed_windows(node), 1
         yield "The shape is given. A convolution of it gives the input's again:"
     if windows:
         yield "size = ⌊(input + padding − window) / stride⌋ + 1"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from onetui.ir import Array, TensorType
+from onetui.ir.quantization import dequantize
 from onetui.tensors.regions import Tensor, as_floats, slabs
 
 BINS = 240  # many widths divide it
@@ -32,7 +33,7 @@ class Summary:
 
 def as_numbers(array: Array, type: TensorType) -> Array:
     """Real values as floats: magnitudes of complex numbers, and lengths of strings."""
-    return as_floats(type.real(array))
+    return as_floats(dequantize(type, array))
 
 
 def _chunks(array: Array, type: TensorType) -> Iterator[tuple[Array, Array]]:

@@ -10,13 +10,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from onetui.ir import Error, Module, Node, NotKnown, Value
+from onetui.ir.errors import BAD_DATA, describe_bug, wants_traceback
 from onetui.ir.numbering import Numbering
+from onetui.ir.quantization import converted
 from onetui.passes.engine import guards
+from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.interface import InterfaceChange, interface_change
 from onetui.passes.engine.match import BadArgument, Declined, Match
 from onetui.passes.engine.patching import Change, to_change
 from onetui.passes.engine.pattern import Attempt
-from onetui.passes.engine.rule import Pass, Rule, Visits
+from onetui.passes.engine.rule import Pass, Rule, Visits, by_phase
 from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
 from onetui.runtime.context import Stopped, check_stop
@@ -45,11 +48,11 @@ class Failure:
         return f"{self.rule} failed on {self.node}: {self.reason}"
 
 
-def propose(rule: Rule, attempt: Attempt, numbering: Numbering) -> Change:
+def propose(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassContext) -> Change:
     """What a rule would do with a match. Raises Declined with the first guard that stops it."""
-    for objection in guards.objections(rule, attempt):
+    if objection := guards.first_objection(rule, attempt):
         raise Declined(objection)
-    match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound)
+    match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound, context)
     try:
         returned = rule.rewrite(match)
     except NotKnown as unknown:
@@ -64,9 +67,20 @@ def propose(rule: Rule, attempt: Attempt, numbering: Numbering) -> Change:
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
         guards.check_valid(rule, match.nodes)
+    if rule.changes_types:  # the rest of the graph still reads the old types
+        pairs = zip(match.root.outputs, results, strict=False)
+        results = [converted(match.build, new, old.type) for old, new in pairs]
     for old, new in zip(match.root.outputs, results, strict=False):
         guards.check_replacement(rule, old, new)
     return to_change(match, results, numbering)
+
+
+def _describe_failure(rule: Rule, error: Exception) -> str:
+    if wants_traceback():
+        raise error
+    if rule.is_built_in and not isinstance(error, (Error, *BAD_DATA)):
+        return describe_bug(error)
+    return f"{type(error).__name__}: {error}"
 
 
 def attempts(
@@ -95,8 +109,13 @@ class Engine:
     """Starts where the rewrites in `done` leave the module."""
 
     def __init__(
-        self, module: Module, stop: threading.Event | None = None, done: Sequence[Rewritten] = ()
+        self,
+        module: Module,
+        context: PassContext,
+        stop: threading.Event | None = None,
+        done: Sequence[Rewritten] = (),
     ) -> None:
+        self._context = context
         self.working = WorkingModule(module)
         self.numbering = Numbering(module)
         for rewritten in done:
@@ -106,25 +125,30 @@ class Engine:
         self._stop = stop
         self._stages = itertools.count(done[-1].stage + 1 if done else 0)
         self._done = {rewritten.pass_.name for rewritten in done}
+        self._settled: set[Pass] = set()  # those that have found nothing in the present graph
         self._disabled: set[Rule] = set()
         self._repeats: Counter[tuple[Rule, int]] = Counter()
         self._recent: list[Rule] = []
         self._limit = 10_000 + 500 * module.op_count
 
     def run(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
+        """Runs each phase to its fixed point."""
+        for phase in by_phase(passes):
+            yield from self._phase(phase)
+
+    def _phase(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
         """Goes round the passes until each has seen the final graph."""
         once = [pass_ for pass_ in passes if pass_.runs_once and pass_.name not in self._done]
-        # The ends of the model are settled before what lies between them.
-        for pass_ in sorted(once, key=lambda pass_: pass_.numerics.keeps_values):
+        # The model's interface is settled before what lies behind it.
+        for pass_ in sorted(once, key=lambda pass_: not pass_.is_lossy):
+            self._done.add(pass_.name)
             yield from self._stage(pass_)
-        order, quiet = [*HOUSEKEEPING, *(pass_ for pass_ in passes if not pass_.runs_once)], 0
-        for pass_ in itertools.cycle(order):
-            if quiet == len(order):
-                return
-            quiet += 1
-            for rewritten in self._stage(pass_):
-                quiet = 0
-                yield rewritten
+        repeated = [*HOUSEKEEPING, *(pass_ for pass_ in passes if not pass_.runs_once)]
+        while not self._settled.issuperset(repeated):
+            for pass_ in repeated:
+                if pass_ not in self._settled:
+                    self._settled.add(pass_)  # until it, or a later pass, rewrites something
+                    yield from self._stage(pass_)
 
     def _stage(self, pass_: Pass) -> Iterator[Rewritten]:
         stage = next(self._stages)
@@ -171,13 +195,13 @@ class Engine:
                 continue
             for attempt in attempts(pass_, rule, graph, node):
                 try:
-                    return rule, propose(rule, attempt, self.numbering)
+                    return rule, propose(rule, attempt, self.numbering, self._context)
                 except Declined:
                     continue
                 except (Stopped, BadArgument):
                     raise
                 except Exception as error:
-                    self._fail(rule, node, f"{type(error).__name__}: {error}")
+                    self._fail(rule, node, _describe_failure(rule, error))
                     break
         return None
 
@@ -199,5 +223,6 @@ class Engine:
                 self._disabled.add(rule)
                 return False
         self._recent.append(rule)
+        self._settled.clear()
         self.working.apply(patch)
         return True

@@ -32,6 +32,10 @@ def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
                 yield f"{quantized} is quantized"
 
 
+def first_objection(rule: Rule, attempt: Attempt) -> str | None:
+    return next(objections(rule, attempt), None)
+
+
 def check_valid(rule: Rule, nodes: list[Node]) -> None:
     """What an invalid node means is anybody's prediction, so it is left as it is."""
     for node in () if rule.reshapes else nodes:

@@ -5,20 +5,22 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import operator
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from onetui.ir import Array, Module
+from onetui.ir import Array, Error, Module
 from onetui.passes.catalogue import check_arguments
+from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.diff import Diff
 from onetui.passes.engine.driver import Engine, Failure, Rewritten
 from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data, without_op_table
 from onetui.passes.engine.rule import Pass, Rule
-from onetui.passes.engine.verdicts import Checker
+from onetui.passes.engine.verdicts import RewriteChecker
 from onetui.passes.engine.working import Patch, WorkingModule
-from onetui.runtime.checking.verdict import Verdict
+from onetui.runtime.checking.verdict import IDENTICAL, Verdict, worst
 from onetui.runtime.tracing.cache import TensorCache
 
 
@@ -73,8 +75,8 @@ class Verdicts:
     ) -> None:
         self.known: list[Verdict] = []
         self._rewrites = rewrites
-        self._start = functools.partial(Checker, module, arrays, cache)
-        self._checker: Checker | None = None
+        self._start = functools.partial(RewriteChecker, module, arrays, cache)
+        self._checker: RewriteChecker | None = None
         self._lock = threading.Lock()
 
     def at(self, index: int, stop: threading.Event | None = None) -> Verdict:
@@ -103,11 +105,16 @@ class RewriteHistory:
         stop: threading.Event | None = None,
         kept: Sequence[Rewritten] = (),
         at: int | None = None,
+        context: PassContext = DEFAULT_CONTEXT,
     ) -> None:
-        self.loaded, self.passes = module, passes or ()
+        self.loaded = module
+        self.passes = passes or ()
+        self.context = context
         check_arguments(self.passes)
-        self.cache = cache or TensorCache()
-        engine, self.rewrites = Engine(module, stop, kept), list(kept)
+        self.cache = cache or TensorCache(arithmetic=context.arithmetic)
+        assert self.cache.arithmetic is context.arithmetic
+        self.rewrites = list(kept)
+        engine = Engine(module, context, stop, kept)
         if passes is not None:
             for rewritten in engine.run(passes) if at is None else [engine.run_once(passes, at)]:
                 self.rewrites.append(rewritten)
@@ -120,6 +127,39 @@ class RewriteHistory:
         elif self.rewrites:
             self.module = without_op_table(self.module)
         self._judge_on(arrays)
+
+    def branched(
+        self,
+        step: int,
+        passes: Sequence[Pass] | None,
+        stop: threading.Event | None = None,
+        at: int | None = None,
+    ) -> Self:
+        """Keeps that many rewrites, and runs other passes from there."""
+        if step > len(self.steps):
+            raise Error(f"there is no step {step}; there are {len(self.steps)}")
+        kept = self.rewrites[:step]
+        return type(self)(
+            self.loaded, passes, self.arrays, self.cache, stop, kept, at, self.context
+        )
+
+    def verdicts_on(self, samples: Iterable[Sequence[Array]]) -> list[Verdict]:
+        """Returns each step's worst verdict over the samples."""
+        found = [IDENTICAL] * len(self.steps)
+        for arrays in samples:
+            is_own = len(arrays) == len(self.arrays) and all(map(operator.is_, arrays, self.arrays))
+            steps = (self if is_own else self.on_input(arrays)).steps
+            found = [worst((step.verdict, old)) for step, old in zip(steps, found, strict=True)]
+        return found
+
+    def judge_on_all(self, samples: Callable[[], Iterable[Sequence[Array]]]) -> None:
+        """Makes each step's verdict the worst over the samples, which are read when it is needed."""
+        plain = copy.copy(self)
+        verdicts = functools.cache(lambda: plain.verdicts_on(samples()))
+        self.steps = [
+            Step(rewritten, functools.partial(lambda index: verdicts()[index], index))
+            for index, rewritten in enumerate(self.rewrites)
+        ]
 
     def on_input(self, arrays: Sequence[Array]) -> Self:
         """The same rewrites, with verdicts for another input."""
@@ -144,11 +184,22 @@ class RewriteHistory:
             stages.append(Stage(rewrites[0].pass_, start, replay.position, replay.working.op_count))
         return stages
 
-    def fed(self, arrays: Sequence[Array], position: int | None = None) -> Sequence[Array]:
+    def adapted_inputs(
+        self, arrays: Sequence[Array], position: int | None = None
+    ) -> Sequence[Array]:
         """Inputs for the loaded module, as it takes them after that many steps, or after all."""
         for rewritten in self.rewrites[:position]:
-            arrays = rewritten.change.fed(arrays)
+            arrays = rewritten.change.adapted_inputs(arrays)
         return arrays
+
+    def original_with_interface(self, position: int | None = None) -> Module:
+        """Returns the loaded module with only those steps that change its inputs or outputs."""
+        rewrites = self.rewrites[:position]
+        leading = len(list(itertools.takewhile(lambda r: r.rule.changes_interface, rewrites)))
+        later = {r.pass_: None for r in rewrites[leading:] if r.rule.changes_interface}
+        if later:
+            return self.branched(leading, list(later)).module
+        return self.module_at(leading) if leading else self.loaded
 
     def module_at(self, position: int) -> Module:
         """The module after that many steps."""

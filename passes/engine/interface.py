@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from onetui.ir import Value
 from onetui.ir.numbering import Numbering
 from onetui.passes.engine.match import Match
-from onetui.passes.engine.patching import Change, Refeed, in_order
+from onetui.passes.engine.patching import Change, InputAdapter, in_order
 from onetui.passes.engine.working import Patch, Placed
 
 
@@ -19,7 +19,7 @@ class InterfaceChange:
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
     inside: Mapping[int, Value] = field(default_factory=dict)  # by id, for the existing nodes
-    refeed: Refeed | None = None
+    adapt_input: InputAdapter | None = None
 
 
 def interface_change(match: Match, ends: InterfaceChange, numbering: Numbering) -> Change:
@@ -42,4 +42,4 @@ def interface_change(match: Match, ends: InterfaceChange, numbering: Numbering) 
         (graph.inputs, graph.outputs),
         (ends.inputs, tuple(map(numbering.value, ends.outputs))),
     )
-    return Change(patch, (match.root,), match.root, tuple(built), rewired, (), ends.refeed)
+    return Change(patch, (match.root,), match.root, tuple(built), rewired, (), ends.adapt_input)

@@ -7,9 +7,11 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from onetui.ir import Builder, Error, Node, Value
+from onetui.ir import Builder, Error, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
+from onetui.ir.quantization import converted, same_elements
+from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.working import WorkingGraph
 
 T = TypeVar("T")
@@ -30,8 +32,13 @@ class Match:
     """
 
     def __init__(
-        self, graph: WorkingGraph, nodes: Sequence[Node], bound: Mapping[str, Value | Node]
+        self,
+        graph: WorkingGraph,
+        nodes: Sequence[Node],
+        bound: Mapping[str, Value | Node],
+        context: PassContext,
     ) -> None:
+        self.context = context
         self.graph, self.root, self.bound = graph, nodes[0], bound
         self.nodes = list(nodes)  # a rule that leans on a node outside its pattern adds it here
         self.build = Builder()
@@ -58,6 +65,18 @@ class Match:
             raise Declined(f"dimension {axis} of {value} is not known")
         return dim
 
+    def converted(self, value: Value, type: TensorType) -> Value:
+        """Returns a value with the dtype and quantization of `type`.
+
+        If the value was itself converted from that type, its source is returned. So conversions
+        stay only at the border of the ops that have changed their types.
+        """
+        producer = self.graph.producer(value)
+        if producer and producer.op == "dequantize" and same_elements(producer.input(0).type, type):
+            self.nodes.append(producer)
+            return producer.input(0)
+        return converted(self.build, value, type)
+
     def rebuild(
         self, node: Node, *inputs: Value | None, like: Value | None = None, **attrs: Any
     ) -> Value:
@@ -68,7 +87,7 @@ class Match:
         merged = {**node.attrs, **attrs}
         merged = node.decl.without_defaults(merged) if node.decl else merged
         declared = (like,) if like else node.outputs
-        draft = Node(node.op, inputs or node.inputs, declared, merged, node.name)
-        outputs = tuple(Value(provisional_id(), type) for type in infer(draft))
-        self.build.nodes.append(draft.with_values(draft.inputs, outputs))
+        template = Node(node.op, inputs or node.inputs, declared, merged, node.name)
+        outputs = tuple(Value(provisional_id(), type) for type in infer(template))
+        self.build.nodes.append(template.with_values(template.inputs, outputs))
         return outputs[0]

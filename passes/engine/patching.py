@@ -1,4 +1,11 @@
-"""Turns what a rule returned into a patch, or declines it. Nothing is changed here."""
+"""Turns what a rule returned into a patch, or declines it. Nothing is changed here.
+
+A rule returns one value for each result of the root. Usually that is the result of a new node. It
+then takes over the old result's id and name, and no consumer has to change. If the value existed
+already, or is a constant, each consumer is replaced by a copy that reads it. A model's output must
+keep its name, so there the existing value is renamed instead. Last, the root is removed together
+with every node that was computed for it alone.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +16,13 @@ from typing import TypeAlias
 from onetui.ir import Array, Error, Node, Value
 from onetui.ir.inference import refined
 from onetui.ir.numbering import Numbering
+from onetui.ir.traversal import needed_nodes
 from onetui.ir.verifier import has_own_data
 from onetui.passes.engine.match import Declined, Match
 from onetui.passes.engine.working import Key, Patch, Placed, WorkingGraph
 
 # Turns the array for the input at some position into what a changed interface takes there.
-Refeed: TypeAlias = Callable[[int, Array], Array]
+InputAdapter: TypeAlias = Callable[[int, Array], Array]
 
 
 @dataclass(frozen=True)
@@ -27,11 +35,13 @@ class Change:
     built: tuple[Node, ...]
     rewired: tuple[tuple[Node, Node], ...]  # the same op before and after its operands changed
     replaced: tuple[tuple[Value, Value], ...]  # each old result and what stands for it
-    refeed: Refeed | None = None
+    adapt_input: InputAdapter | None = None
 
-    def fed(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def adapted_inputs(self, arrays: Sequence[Array]) -> Sequence[Array]:
         """The model's inputs as it takes them after this change."""
-        return [self.refeed(*pair) for pair in enumerate(arrays)] if self.refeed else arrays
+        return (
+            [self.adapt_input(*pair) for pair in enumerate(arrays)] if self.adapt_input else arrays
+        )
 
 
 def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> Change:
@@ -41,7 +51,7 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
     ):
         raise Error(f"it returned {len(results)} values for the results of {root}")
     pairs = list(zip(root.outputs, results, strict=False))
-    built = _needed(match.build.nodes, results)
+    built = needed_nodes(match.build.nodes, results)
     inner, outer = _substitutions(graph, pairs, {v.id for node in built for v in node.outputs})
 
     def change(value: Value) -> Value:
@@ -77,16 +87,6 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
 
 def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
     return tuple(sorted(placed, key=lambda pair: pair[0]))
-
-
-def _needed(nodes: list[Node], results: Sequence[Value]) -> list[Node]:
-    """Without what the rule built and then did not use."""
-    wanted, kept = {value.id for value in results}, []
-    for node in reversed(nodes):
-        if not node.is_pure or any(value.id in wanted for value in node.outputs):
-            kept.append(node)
-            wanted.update(value.id for value in node.operands)
-    return kept[::-1]
 
 
 def _substitutions(

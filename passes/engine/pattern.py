@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from onetui.ir import Node, Value
+from onetui.ir.quantization import dequantize
 from onetui.passes.engine.working import WorkingGraph
-
-COMMUTATIVE = frozenset(
-    {"add", "mul", "maximum", "minimum", "squared_difference", "equal", "not_equal"}
-)
 
 
 class Attempt(NamedTuple):
@@ -44,7 +41,7 @@ class Attempt(NamedTuple):
 
 class Pattern:
     @property
-    def root_ops(self) -> frozenset[str] | None:
+    def root_ops(self) -> Set[str] | None:
         """The ops that it can match as a rule's root; None for any."""
         return None
 
@@ -96,7 +93,7 @@ class Number(Const):
     def _is_held_by(self, value: Value) -> bool:
         if value.dtype.kind not in "fiu" or value.array.size != 1:
             return False
-        held = float(value.type.real(value.array).item())
+        held = float(dequantize(value.type, value.array).item())
         return math.isclose(held, self.number, rel_tol=self._tolerance)
 
 
@@ -107,9 +104,13 @@ class Either(Pattern):
         self.choices = choices
 
     @property
-    def root_ops(self) -> frozenset[str] | None:
+    def root_ops(self) -> Set[str] | None:
         ops = [choice.root_ops for choice in self.choices]
-        return None if None in ops else frozenset().union(*filter(None, ops))
+        if not all(ops):
+            return None
+        if all(each is ops[0] for each in ops):
+            return ops[0]
+        return frozenset().union(*filter(None, ops))
 
     def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
         for choice in self.choices:
@@ -121,7 +122,7 @@ class Either(Pattern):
 
 
 class Op(Pattern):
-    """A node of one of `ops` (separated by spaces; empty for any), and its leading operands.
+    """A node of one of `ops` (a set, or names with spaces between; empty for any), and its leading operands.
 
     `name` binds the node. Commutative ops match either way round. The node must have no fused
     activation unless `fused` (True for any, or the name of the one that it must have), and no
@@ -130,24 +131,25 @@ class Op(Pattern):
 
     def __init__(
         self,
-        ops: str = "",
+        ops: str | Set[str] = "",
         *operands: Pattern,
         name: str = "",
         fused: bool | str = False,
         shared: bool = False,
     ) -> None:
-        self.ops, self.operands = frozenset(ops.split()), operands
+        self.ops = frozenset(ops.split()) if isinstance(ops, str) else ops
+        self.operands = operands
         self.name, self.fused, self.shared = name, fused, shared
 
     @property
-    def root_ops(self) -> frozenset[str] | None:
+    def root_ops(self) -> Set[str] | None:
         return self.ops or None
 
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         if self.ops and node.op not in self.ops:
             return
         orders: list[Sequence[Value | None]] = [node.inputs]
-        if self.operands and node.op in COMMUTATIVE:
+        if self.operands and node.traits.commutative:
             orders.append(node.inputs[::-1])
         ops = (*attempt.ops, (self, node))
         entered = Attempt(attempt.graph, attempt.lenient, attempt.bound, ops, attempt.objections)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from onetui.ir import Module, Node
 from onetui.ir.numbering import Numbering
 from onetui.passes.engine import guards
+from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.driver import attempts, propose
 from onetui.passes.engine.match import Declined
 from onetui.passes.engine.pattern import Attempt
@@ -38,7 +39,13 @@ class Remark:
 class RuleTester:
     """Tries rules on a module without changing it."""
 
-    def __init__(self, module: Module, stop: threading.Event | None = None) -> None:
+    def __init__(
+        self,
+        module: Module,
+        stop: threading.Event | None = None,
+        context: PassContext = DEFAULT_CONTEXT,
+    ) -> None:
+        self._context = context
         self.working, self._numbering = WorkingModule(module), Numbering(module)
         self._stop = stop
 
@@ -85,7 +92,7 @@ class RuleTester:
         if objections := tuple(dict.fromkeys(guards.objections(rule, attempt))):
             return objections
         try:
-            propose(rule, attempt, self._numbering)
+            propose(rule, attempt, self._numbering, self._context)
         except Declined as declined:
             return (str(declined),)
         except Exception as error:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import TypeAlias
 
-from onetui.ir import Array, Node, Value
+from onetui.ir import Array, Error, Node, Value
 from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Op, Pattern
 from onetui.passes.engine.working import WorkingGraph
+from onetui.runtime.checking.verdict import Reason, Verdict
 
 # Returns what stands for each of the root's results; nothing at all drops an unread root.
 Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | InterfaceChange]
@@ -22,16 +23,25 @@ Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
 
 
 class Numerics(StrEnum):
-    """What a rule promises, from most to least."""
+    """What a rule guarantees about values, from most to least."""
 
     EXACT = "exact"
     ROUNDING = "rounding"
+    NOISE = "adds noise"  # within the rule's `budget_db`
     LOSSY = "changes values"
-    INTERFACE = "changes the interface"
 
     @property
     def keeps_values(self) -> bool:
         return self in (Numerics.EXACT, Numerics.ROUNDING)
+
+
+class Phase(Enum):
+    """The parts of a pipeline, in order. Each runs to its own fixed point."""
+
+    LOWER = auto()
+    OPTIMIZE = auto()
+    QUANTIZE = auto()
+    LEGALIZE = auto()
 
 
 class Visits(Enum):
@@ -40,8 +50,11 @@ class Visits(Enum):
     ALWAYS = auto()
     # What it built waits for the next round, so that it can finish a plan of several steps.
     DOWNSTREAM = auto()
-    # Each op of the loaded model, once and before the other passes: it would fire for ever.
+    # Each op once, at the start of the phase: the rule would otherwise match its own result.
     ONCE = auto()
+
+
+_CHANGES_INTERFACE = "changes the interface"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +66,10 @@ class Rule:
     reshapes: bool = False  # whether a replacement may contradict the declared shape
     reference: Reference | None = None  # where running the root would test the rule against itself
     visits: Visits = Visits.ALWAYS
+    phase: Phase = Phase.OPTIMIZE  # when it runs as a pass of its own
+    changes_types: bool = False  # whether a replacement may have another dtype or quantization
+    changes_interface: bool = False  # whether the model gets other inputs or outputs
+    budget_db: float | None = None  # the least SQNR that a rule which adds noise guarantees
 
     def __str__(self) -> str:
         return self.name
@@ -66,8 +83,27 @@ class Rule:
         """The first paragraph of its docstring: why the rewrite is right, in a sentence."""
         return " ".join((inspect.getdoc(self.rewrite) or "").split("\n\n")[0].split())
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.rewrite.__module__.startswith("onetui.passes.")
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether the result is no drop-in replacement for the model."""
+        return self.changes_interface or not self.numerics.keeps_values
+
+    @property
+    def guarantee(self) -> str:
+        return _CHANGES_INTERFACE if self.changes_interface else str(self.numerics)
+
+    def is_broken_by(self, verdict: Verdict) -> bool:
+        """Whether a verdict on one of its rewrites shows that it broke its guarantee."""
+        if self.numerics is Numerics.EXACT and verdict.reason is Reason.QUANTIZATION_NOISE:
+            return True
+        return verdict.differs and self.numerics is not Numerics.LOSSY
+
     @functools.cached_property
-    def root_ops(self) -> frozenset[str] | None:
+    def root_ops(self) -> Set[str] | None:
         return self.pattern.root_ops
 
     @property
@@ -83,9 +119,27 @@ def rule(
     reshapes: bool = False,
     reference: Reference | None = None,
     visits: Visits = Visits.ALWAYS,
+    phase: Phase = Phase.OPTIMIZE,
+    changes_types: bool = False,
+    changes_interface: bool = False,
+    budget_db: float | None = None,
 ) -> Callable[[Rewrite], Rule]:
     """Makes a function a rule. Its docstring is the explanation that users read."""
-    return lambda rewrite: Rule(pattern, rewrite, numerics, quantized, reshapes, reference, visits)
+    if numerics is Numerics.NOISE and budget_db is None:
+        raise Error("a rule that adds noise must state its budget_db")
+    return functools.partial(
+        Rule,
+        pattern,
+        numerics=numerics if budget_db is None else Numerics.NOISE,
+        quantized=quantized,
+        reshapes=reshapes,
+        reference=reference,
+        visits=visits,
+        phase=phase,
+        changes_types=changes_types,
+        changes_interface=changes_interface,
+        budget_db=budget_db,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +149,20 @@ class Pass:
     name: str
     summary: str
     rules: tuple[Rule, ...]
-    only: frozenset[str] = frozenset()
+    only: Set[str] = frozenset()
+    phase: Phase = Phase.OPTIMIZE
+    also_in: tuple[Phase, ...] = ()  # phases that it joins when another pass makes them run
 
     @staticmethod
     def of(rule: Rule) -> Pass:
-        return Pass(rule.name, rule.explanation, (rule,))
+        """A rule for ONNX ops must see them before they are lowered, so it joins that phase."""
+        also_in = (Phase.LOWER,) if rule.phase is Phase.OPTIMIZE else ()
+        return Pass(rule.name, rule.explanation, (rule,), phase=rule.phase, also_in=also_in)
 
     def candidates(self, graph: WorkingGraph) -> list[Node]:
         """The nodes that could be the root of a match."""
         roots = [rule.root_ops for rule in self.rules]
-        if None not in roots:
+        if all(roots):
             return graph.with_ops(frozenset().union(*filter(None, roots)))
         if self.only and all(rule.is_single_op for rule in self.rules):
             return graph.with_ops(self.only)
@@ -112,7 +170,19 @@ class Pass:
 
     @property
     def label(self) -> str:
-        return self.name if self.numerics.keeps_values else f"{self.name} (lossy)"
+        return f"{self.name} (lossy)" if self.is_lossy else self.name
+
+    @property
+    def is_lossy(self) -> bool:
+        return any(rule.is_lossy for rule in self.rules)
+
+    @property
+    def changes_interface(self) -> bool:
+        return any(rule.changes_interface for rule in self.rules)
+
+    @property
+    def guarantee(self) -> str:
+        return _CHANGES_INTERFACE if self.changes_interface else str(self.numerics)
 
     @property
     def runs_once(self) -> bool:
@@ -122,3 +192,10 @@ class Pass:
     def numerics(self) -> Numerics:
         ranks = list(Numerics)
         return max((rule.numerics for rule in self.rules), key=ranks.index, default=Numerics.EXACT)
+
+
+def by_phase(passes: Sequence[Pass]) -> Iterator[list[Pass]]:
+    """Yields the passes of each phase that has any of its own."""
+    phases = [phase for phase in Phase if any(pass_.phase is phase for pass_ in passes)]
+    for phase in phases or [Phase.OPTIMIZE]:
+        yield [pass_ for pass_ in passes if pass_.phase is phase or phase in pass_.also_in]

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 
-from onetui.ir import Array, Error, Module, Node, TensorType, Value
+from onetui.ir import Array, Error, Module, Value
 from onetui.passes.engine.driver import Rewritten
-from onetui.passes.engine.rule import Numerics
 from onetui.passes.engine.working import WorkingModule
-from onetui.runtime.checking.verdict import LEAST_SIGMOID, Outcome, Verdict, judge, worst
+from onetui.runtime.checking.judging import check, real_values
+from onetui.runtime.checking.tolerance import Precision, Tolerance
+from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
+from onetui.runtime.plan import run_nodes
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import ModuleTrace
 
 
-class Checker:
+class RewriteChecker:
     """Takes a history's rewrites in order.
 
     A rewrite that keeps values leaves the tensors after it valid, so the model runs only once,
@@ -44,56 +47,59 @@ class Checker:
         try:
             verdict = self._verdict(rewritten)
         except Error as error:
-            verdict = Verdict(Outcome.UNCHECKED, str(error))
+            verdict = Verdict(Reason.CANNOT_RUN, str(error))
         self._working.apply(patch)
-        self._arrays = rewritten.change.fed(self._arrays)
-        if verdict.outcome is Outcome.DIFFERENT or rewritten.rule.numerics is Numerics.INTERFACE:
+        self._arrays = rewritten.change.adapted_inputs(self._arrays)
+        changed_values = verdict.differs or verdict.reason is Reason.QUANTIZATION_NOISE
+        if changed_values or rewritten.rule.changes_interface:
             self._start_again()
         graph = self._working.graphs[patch.graph]
         self._forget(v.id for _, n in patch.removed for v in n.outputs if not graph.producer(v))
         return verdict
 
     def _verdict(self, rewritten: Rewritten) -> Verdict:
-        change, reference = rewritten.change, rewritten.rule.reference
-        if rewritten.rule.numerics is Numerics.INTERFACE and not change.replaced:
-            return Verdict(Outcome.UNCHECKED, "it changes the model's inputs or outputs")
+        change, rule = rewritten.change, rewritten.rule
         if not change.replaced:
-            return Verdict(Outcome.IDENTICAL)
-        graph = change.patch.graph
-        local: dict[int, Array] = {}
+            if rule.changes_interface:
+                return Verdict(Reason.INTERFACE, "it changes the model's inputs or outputs")
+            return IDENTICAL
+        context = Context(stop=self.stop, arithmetic=self._cache.arithmetic)
+        reaching = functools.partial(self._reaching, change.patch.graph)
+        before = {} if rule.reference else run_nodes(change.matched, reaching, context)
 
-        def array(value: Value) -> Array:
-            return local[value.id] if value.id in local else self._reaching(graph, value)
+        def given(value: Value) -> Array:
+            return before[value.id] if value.id in before else reaching(value)
 
-        def operands(node: Node) -> list[Array | None]:
-            return [array(value) if value else None for value in node.inputs]
+        context = replace(context, state={})
+        after = run_nodes(change.built, given, context)
+        self._remember(after, {old.id for old, _ in change.replaced})
+        if rule.reference:
+            operands = [given(value) if value else None for value in change.root.inputs]
+            arrays = rule.reference(change.root, operands)
+            before.update(zip((value.id for value in change.root.outputs), arrays, strict=False))
 
-        def run(nodes: Sequence[Node]) -> None:
-            context = Context(stop=self.stop)
-            for node in nodes:
-                context.check_stop()
-                results = NodeRunner(node)(operands(node), context)
-                local.update(zip((value.id for value in node.outputs), results, strict=True))
+        def rerun(old: Value, nudge: Callable[[Array], Array]) -> Array:
+            def nudged(value: Value) -> Array:
+                return value.array if value.constant else nudge(reaching(value))
 
-        if not reference:
-            run(change.matched)
-        before = [local.get(old.id) for old, _ in change.replaced]
-        run(change.built)
-        old_ids = {old.id for old, _ in change.replaced}
-        with self._cache.lock:
-            for id in {v.id for node in change.built for v in node.outputs} - old_ids:
-                self._introduced[id] = key = self._cache.unique_key()
-                self._cache.put(key, [local[id]])
-        if reference:
-            before = list(reference(change.root, operands(change.root)))
-        least = LEAST_SIGMOID if reference and change.root.op == "onnx.Sigmoid" else 0
+            return real_values(old.type, run_nodes(change.matched, nudged, context)[old.id])
+
         return worst(
-            [
-                judge(was, array(new), _meant(old, change.built) if reference else old.type, least)
-                for was, (old, new) in zip(before, change.replaced, strict=False)
-                if was is not None
-            ]
+            check(
+                before[old.id],
+                after[new.id] if new.id in after else given(new),
+                _tolerance(rewritten, old),
+                functools.partial(rerun, old),
+            )
+            for old, new in change.replaced
+            if old.id in before
         )
+
+    def _remember(self, results: Mapping[int, Array], replaced: Set[int]) -> None:
+        with self._cache.lock:
+            for id in results.keys() - replaced:
+                self._introduced[id] = key = self._cache.unique_key()
+                self._cache.put(key, [results[id]])
 
     def _reaching(self, graph: int, value: Value) -> Array:
         if value.constant:
@@ -113,7 +119,13 @@ class Checker:
         return trace.tensor(trace.graph.values[value.id], after=0)
 
 
-def _meant(old: Value, built: Sequence[Node]) -> TensorType:
-    """ONNX holds quantized values in plain integers; the ops that stand for it show the scale."""
-    types = (value.type for node in reversed(built) for value in node.outputs)
-    return next((t for t in types if t.is_quantized and t.dtype is old.dtype), old.type)
+def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:
+    change, rule = rewritten.change, rewritten.rule
+    if not rule.reference:
+        expected = Precision.of(old.type, change.matched)
+        return Tolerance(expected, Precision.of(old.type, change.built), rule.budget_db)
+    # ONNX holds quantized values in plain integers; the ops that stand for it show the scale.
+    types = (value.type for node in reversed(change.built) for value in node.outputs)
+    type = next((t for t in types if t.is_quantized and t.dtype is old.dtype), old.type)
+    precision = replace(Precision.of(type), fixed_range=bool(change.root.traits.fixed_range))
+    return Tolerance(precision, precision, rule.budget_db)

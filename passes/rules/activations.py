@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from onetui.ir import DType, Node, Value
+from onetui.ir.declaration import OpsWith
 from onetui.ir.geometry import CLAMPS
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
@@ -21,11 +22,7 @@ from onetui.passes.rules.helpers.idioms import (
 )
 from onetui.passes.rules.helpers.layer import EditableLayer
 
-# Others have the attribute too, but LiteRT refuses or ignores it there.
-_CLAMPING = (
-    "conv_2d depthwise_conv_2d fully_connected conv_3d add sub mul div "
-    "average_pool_2d max_pool_2d l2_pool_2d instance_norm"
-)
+_CLAMPING = OpsWith(lambda traits: traits.fuses_activation)
 _RELUS = " ".join(CLAMPS)
 _UNBOUNDED = -math.inf, math.inf
 

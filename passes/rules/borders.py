@@ -87,8 +87,6 @@ def pad_with_plain_zeros(m: Match) -> Value:
 
 
 _NEVER_NEGATIVE = ("relu", "relu6", "relu_0_to_1", "abs", "square", "exp", "logistic")
-# LiteRT ignores the fused activation of some other ops.
-_CLAMPING = ("conv_2d", "depthwise_conv_2d", "fully_connected", "add", "sub", "mul", "div")
 
 
 def _is_never_negative(m: Match, value: Value) -> bool:
@@ -97,7 +95,9 @@ def _is_never_negative(m: Match, value: Value) -> bool:
         node = m.graph.producer(node.input(0))
     if node is None or value.dtype.kind != "f":
         return False
-    return node.op in _NEVER_NEGATIVE or (node.op in _CLAMPING and node["act"] in _NEVER_NEGATIVE)
+    return node.op in _NEVER_NEGATIVE or (
+        node.traits.fuses_activation and node["act"] in _NEVER_NEGATIVE
+    )
 
 
 @rule(Op("max_pool_2d", Op("padv2", Any("x"), Const(), Const("border"), name="pad"), fused=True))

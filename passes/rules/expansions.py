@@ -4,31 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.formats.tflite.fitting import can_hold, decomposition
-from onetui.ir import Array, DType, Error, Graph, Node, Value
+from onetui.ir import DType, Value
 from onetui.ir.custom_options import flex_options
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import require_f32
-from onetui.runtime.binding import bind
-from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
-
-
-def own_kernel(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    """Runs a node, unless it would run as its expansion and so agree with that whatever it is."""
-    inputs = tuple(
-        None if value is None or array is None else value.holding(array)
-        for value, array in zip(node.inputs, arrays, strict=True)
-    )
-    results = NodeRunner(node)(arrays, Context())
-    if isinstance(bind(node.with_values(inputs))[1], Graph):
-        raise Error(f"{node.op} only runs as these same ops, so nothing here can vouch for them")
-    return results
+from onetui.passes.rules.helpers.own_kernel import own_kernel
 
 
 def _expanded(m: Match) -> Sequence[Value]:
-    expand = m.require(decomposition(m.root), f"onetui has no other form of {m.root.op}")
+    expand = m.require(
+        m.root.decl.expand if m.root.decl else None, f"onetui has no other form of {m.root.op}"
+    )
     results = expand(m.build, m.root)
     return [results] if isinstance(results, Value) else results
 
@@ -69,14 +56,6 @@ def matmul_as_dense(m: Match) -> Value:
     return m.build.fully_connected(x, weights, None)
 
 
-@rule(Op(fused=True), numerics=Numerics.ROUNDING, quantized=True, reference=own_kernel)
-def spell_out_for_tflite(m: Match) -> Sequence[Value]:
-    """TFLite lacks this op, or this form of it, so it is spelled out."""
-    m.require(not m.root.is_onnx, "lower_onnx comes first")
-    m.require(not can_hold("tflite", m.root), "TFLite has this op")
-    return _expanded(m)
-
-
 for _op, _name in _RESOLVED_BY.items():
     _summary = f"Writes TensorFlow's {_op.removeprefix('custom.')} with builtin ops."
     if _op == "custom.AddV2":
@@ -85,9 +64,4 @@ for _op, _name in _RESOLVED_BY.items():
         define_pass(_name, _summary, resolve_custom_op, only=_op)
 define_pass(
     "resolve_customop_matmul", "Writes TensorFlow's MatMul as a dense layer.", matmul_as_dense
-)
-define_pass(
-    "decompose_for_tflite",
-    "Spells out the ops that TFLite lacks, as saving to .tflite does.",
-    spell_out_for_tflite,
 )

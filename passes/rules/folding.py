@@ -9,9 +9,10 @@ from onetui.ir.builder import expansion
 from onetui.ir.graph import provisional_id
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.engine.rule import Phase
 from onetui.runtime.context import Context, RunError
-from onetui.runtime.eager import NodeRunner
 from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
+from onetui.runtime.plan import NodeRunner
 
 # A fold may grow the model to this size, or to this multiple of its operands (int2 to float32).
 _FREE_BYTES, _GROWTH = 1 << 20, 16
@@ -39,7 +40,9 @@ def evaluated(m: Match) -> Sequence[Value]:
 
     check_size(sum(value.type.nbytes for value in root.outputs if value.type.is_static))
     try:
-        arrays = NodeRunner(root)([v.array if v else None for v in root.inputs], Context())
+        arrays = NodeRunner(root)(
+            [v.array if v else None for v in root.inputs], Context(arithmetic=m.context.arithmetic)
+        )
     except RunError as error:
         m.decline(f"it cannot run: {error.reason}")
     check_size(sum(array.nbytes for array in arrays))
@@ -60,8 +63,14 @@ define_pass(
     "Evaluates any op whose operands are constant, and shapes that are known.",
     fold_constant,
     fold_known_shape,
+    also_in=(Phase.LOWER, Phase.LEGALIZE),
 )
-define_pass("fold_shape", "Turns the shape of a static tensor into a constant.", fold_known_shape)
+define_pass(
+    "fold_shape",
+    "Turns the shape of a static tensor into a constant.",
+    fold_known_shape,
+    also_in=(Phase.LOWER,),
+)
 for _name, _op in {
     "add_v2": "custom.AddV2",
     "cast": "cast",
@@ -75,4 +84,10 @@ for _name, _op in {
     "sparse_to_dense": "sparse_to_dense",
     "squeeze": "squeeze",
 }.items():
-    define_pass(f"fold_{_name}", f"Evaluates {_op} on constants.", fold_constant, only=_op)
+    define_pass(
+        f"fold_{_name}",
+        f"Evaluates {_op} on constants.",
+        fold_constant,
+        only=_op,
+        also_in=(Phase.LOWER,),
+    )

@@ -9,16 +9,16 @@ import numpy as np
 from onetui.ir import Array, Dynamic, Error, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.lookup import find_value
-from onetui.passes import Match, Numerics, Op, Rule, rule
+from onetui.passes import Match, Op, Rule, rule
 from onetui.passes.catalogue import define_pass, define_pass_with_argument
 from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import BadArgument
-from onetui.passes.engine.rule import Visits
+from onetui.passes.engine.rule import Phase, Visits
 from onetui.passes.rules.helpers.idioms import require_one_scale
 from onetui.passes.rules.helpers.layouts import CHANNELS_FIRST, CHANNELS_LAST, inside, shape_of
 
 _interface_rule = rule(
-    Op(fused=True), numerics=Numerics.INTERFACE, quantized=True, visits=Visits.ONCE
+    Op(fused=True), quantized=True, visits=Visits.ONCE, phase=Phase.LOWER, changes_interface=True
 )
 
 
@@ -42,11 +42,13 @@ def take_channels_last(m: Match) -> InterfaceChange:
     new = old.with_type(old.type.with_shape(inside(shape_of(old), CHANNELS_FIRST)))
     position = [value.id for value in m.graph.inputs].index(old.id)
 
-    def refeed(index: int, array: Array) -> Array:
+    def adapt_input(index: int, array: Array) -> Array:
         return np.ascontiguousarray(array.transpose(CHANNELS_LAST)) if index == position else array
 
     turned = m.build.transpose(new, list(CHANNELS_FIRST))
-    return InterfaceChange(_swapped(m.graph.inputs, new), m.graph.outputs, {old.id: turned}, refeed)
+    return InterfaceChange(
+        _swapped(m.graph.inputs, new), m.graph.outputs, {old.id: turned}, adapt_input
+    )
 
 
 @_interface_rule
@@ -97,18 +99,26 @@ def _returning(argument: str) -> Rule:
 
 
 define_pass(
-    "nchw_to_nhwc_input_shape", "Makes the inputs with four axes channels-last.", take_channels_last
+    "nchw_to_nhwc_input_shape",
+    "Makes the inputs with four axes channels-last.",
+    take_channels_last,
+    phase=Phase.LOWER,
 )
 define_pass(
     "nchw_to_nhwc_output_shape",
     "Makes the outputs with four axes channels-last.",
     give_channels_last,
+    phase=Phase.LOWER,
 )
 define_pass(
-    "dynamic_batch_to_single_batch", "Fixes an input's unknown first axis at 1.", fix_batch_at_one
+    "dynamic_batch_to_single_batch",
+    "Fixes an input's unknown first axis at 1.",
+    fix_batch_at_one,
+    phase=Phase.LOWER,
 )
 define_pass_with_argument(
     "change_outputs",
     "Makes the named tensors the outputs; write it as change_outputs=NAME+NAME.",
     _returning,
+    phase=Phase.LOWER,
 )

@@ -9,7 +9,9 @@ from onetui.ir.builder import expansion
 from onetui.passes import Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
+from onetui.passes.engine.rule import Phase
 from onetui.passes.rules.folding import evaluated
+from onetui.passes.rules.helpers.idioms import with_own_tensors
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
 
 # Shapes, axes, pads and scales have no more elements than this.
@@ -32,17 +34,6 @@ def _is_setting(root: Node, results: Sequence[Value]) -> bool:
     return small and all(value.constant for value in root.operands) and root.is_pure
 
 
-def _own_tensors(m: Match, results: Sequence[Value]) -> list[Value]:
-    """An output needs a tensor of its own to bear its name, so one that has none gets a copy."""
-    ends = [value.id for value in (*m.graph.inputs, *m.graph.outputs)]
-    ids, owned = [value.id for value in results], []
-    for old, new in zip(m.root.outputs, results, strict=False):
-        if m.graph.is_output(old) and not new.constant and (*ends, *ids).count(new.id) > 1:
-            new = m.build.reshape(new, list(new.dims) if new.type.is_static else m.build.shape(new))
-        owned.append(new)
-    return owned
-
-
 @rule(_OnnxOp(), numerics=Numerics.ROUNDING, quantized=True, reference=in_onnx_runtime)
 def lower_onnx_op(m: Match) -> Sequence[Value]:
     """This is what the ONNX op means, in the ops that a device runs."""
@@ -50,7 +41,7 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
     if graph.nodes and _is_setting(m.root, graph.outputs):
         return evaluated(m)
     m.build.nodes += graph.nodes
-    return _own_tensors(m, graph.outputs)
+    return with_own_tensors(m, graph.outputs)
 
 
 @rule(_OnnxOp(), reference=in_onnx_runtime)
@@ -73,7 +64,14 @@ def take_known_branch(m: Match) -> Sequence[Value]:
     return graph.outputs
 
 
-define_pass("lower_onnx", "Rewrites each ONNX op as core ops.", lower_onnx_op)
+# Optimizing may settle a shape or a constant that a lowering was waiting for.
+define_pass(
+    "lower_onnx",
+    "Rewrites each ONNX op as core ops.",
+    lower_onnx_op,
+    phase=Phase.LOWER,
+    also_in=(Phase.OPTIMIZE,),
+)
 define_pass(
     "remove_unnecessary_onnx",
     "Drops ONNX ops that do nothing, and branches that are never taken.",

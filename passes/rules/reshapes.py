@@ -65,7 +65,7 @@ def _shaped_like(m: Match, x: Value, other: Value) -> Value:
 
 
 def _Elementwise(name: str = "") -> Either:
-    reshape, ops = Op("reshape", Any("x"), name="reshape"), " ".join(ELEMENTWISE)
+    reshape, ops = Op("reshape", Any("x"), name="reshape"), ELEMENTWISE
     return Either(
         Op(ops, reshape, name=name, fused=True), Op(ops, Const(), reshape, name=name, fused=True)
     )

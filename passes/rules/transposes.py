@@ -12,7 +12,7 @@ from onetui.ir.ops.layout import permutation
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
-from onetui.passes.engine.rule import Visits
+from onetui.passes.engine.rule import Phase, Visits
 from onetui.passes.rules.helpers.idioms import require_one_scale
 from onetui.passes.rules.helpers.layouts import (
     CHANNELS_FIRST,
@@ -58,7 +58,7 @@ class _ReadsTransposed(Op):
     _SOURCE = Op(name="source", shared=True)
 
     def __init__(self) -> None:
-        super().__init__(" ".join(PERMUTABLE), fused=True)
+        super().__init__(PERMUTABLE, fused=True)
 
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         for value in filter(None, map(node.optional, data_slots(node))):
@@ -93,7 +93,7 @@ def lift_transpose(m: Match) -> Value:
 
 
 @rule(
-    Op(" ".join(PERMUTABLE), fused=True),
+    Op(PERMUTABLE, fused=True),
     numerics=Numerics.ROUNDING,
     quantized=True,
     visits=Visits.ONCE,
@@ -185,7 +185,7 @@ define_pass(
     "forward_transpose_op",
     "Moves a transpose below an elementwise op.",
     sink_transpose,
-    only=" ".join(ELEMENTWISE),
+    only=ELEMENTWISE,
 )
 define_pass(
     "fuse_transpose_with_mean",
@@ -211,4 +211,5 @@ define_pass(
     "Re-lays a channels-first graph as channels-last, with transposes at the edges.",
     compute_channels_last,
     compose_transposes,
+    phase=Phase.LOWER,
 )

@@ -14,9 +14,11 @@ from onetui.ir.limits import require_table
 from onetui.ir.ops.convolutions import transposed_windows, volume_windows
 from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
+from onetui.runtime.arithmetic import Arithmetic
+from onetui.runtime.arithmetic.rounding import Rounding
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.bindings.layers import LAYER_INPUTS, convolution_habits, nothing
-from onetui.runtime.linear import ConvGeometry, Filters, Rounding, flat_table, linear, taps_of
+from onetui.runtime.bindings.layers import LAYER_INPUTS, nothing
+from onetui.runtime.linear import ConvGeometry, Filters, flat_table, linear, taps_of
 
 _FLOATS = (DType.F32, DType.F64)
 
@@ -59,9 +61,9 @@ def _convolution(
     return Chain((pick, 0, "stacked"), (layer, "stacked", 1))
 
 
-@kernel("transpose_conv", on=LAYER_INPUTS, by=2)
-@kernel("conv_3d_transpose", on=_FLOATS, by=2)
-def transposed(node: Node) -> Binding:
+@kernel("transpose_conv", on=LAYER_INPUTS, by=2, rounds=True)
+@kernel("conv_3d_transpose", on=_FLOATS, by=2, rounds=True)
+def transposed(node: Node, arithmetic: Arithmetic) -> Binding:
     """Results that lie a whole stride apart are an ordinary convolution of the input.
 
     One convolution computes every such phase as channels, and a copy interleaves them.
@@ -71,7 +73,7 @@ def transposed(node: Node) -> Binding:
         return nothing(result)
     flat = node.op == "transpose_conv"
     filters = Filters.of(node.input(1), bias, input.dtype, axis=0 if flat else 3)
-    rounding = convolution_habits(node, input, bias, asymmetric=True) if flat else Rounding()
+    rounding = arithmetic.layer_rounding(node)
     spreads = transposed_windows(node)
     windows = list(map(_phase_window, spreads, input.dims[1:-1]))
     layer = _convolution(node, input, windows, _phase_filters(filters, spreads), rounding)

@@ -17,8 +17,9 @@ from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate
 from onetui.kernels_cy.rescale import QuantizeRows
+from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.linear import ConvGeometry, Filters, Rounding, linear, with_rounded_input
+from onetui.runtime.linear import ConvGeometry, Filters, linear, with_rounded_input
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 _LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits
@@ -31,16 +32,10 @@ def nothing(result: Value) -> Function:
     return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
 
 
-def convolution_habits(node: Node, input: Value, bias: Value | None, asymmetric: bool) -> Rounding:
-    wide = input.dtype is DType.I16
-    if wide and node.op != "depthwise_conv_2d":
-        wide = (bias.dtype if bias else node["quantized_bias_type"]) is not DType.I32
-    rounding = "short_multiplier" if wide else "fixed_point"
-    return Rounding(rounding, asymmetric)
-
-
-@kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS)
-def convolution(node: Node, margins: Sequence[Sequence[int]] = ()) -> Binding:
+@kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS, rounds=True)
+def convolution(
+    node: Node, arithmetic: Arithmetic, margins: Sequence[Sequence[int]] = ()
+) -> Binding:
     """`margins` are rows and columns of zeros in the input's type that its array will lack."""
     if node.output.type.size == 0:
         return nothing(node.output)
@@ -50,7 +45,7 @@ def convolution(node: Node, margins: Sequence[Sequence[int]] = ()) -> Binding:
         geometry = replace(geometry, rows=rows, columns=columns)
     if _float_weights_arrive_late(node):
         return _with_late_weights(node, geometry)
-    filters, rounding = filters_of(node)
+    filters, rounding = filters_of(node), arithmetic.layer_rounding(node)
     return Native(linear(geometry, filters, node.input(0), node.output, node["act"], rounding))
 
 
@@ -70,26 +65,17 @@ def geometry_of(node: Node) -> ConvGeometry:
     return ConvGeometry.of_rows(node.output.type.size // units, depth)
 
 
-def filters_of(node: Node) -> tuple[Filters, Rounding]:
-    """Of a convolution or a dense layer whose weights and bias are known."""
+def filters_of(node: Node) -> Filters:
+    """Returns the filters of a convolution or a dense layer whose weights and bias are known."""
     input, weights, bias = node.input(0), node.input(1), node.optional(2)
     if node.op == "fully_connected":
-        filters = Filters.of(_unshuffled(node), bias, input.dtype).reshaped(1, 1, -1)
-        if node["weights_format"] == "shuffled4x16int8":
-            return filters, Rounding("fixed_point")
-        if weights.dtype is DType.I16:
-            return filters, Rounding("short_multiplier")
-        return filters, Rounding("float64", asymmetric=node["asymmetric_quantize_inputs"])
-    depthwise = node.op == "depthwise_conv_2d"
-    filters = Filters.of(weights, bias, input.dtype, axis=3 if depthwise else 0)
-    filters = filters.reshaped(*weights.dims[1:3], -1)
-    # LiteRT quantizes a float input symmetrically only for filters that share one scale.
-    asymmetric = depthwise or bool((filters.scales != filters.scales[0]).any())
-    return filters, convolution_habits(node, input, bias, asymmetric)
+        return Filters.of(_unshuffled(node), bias, input.dtype).reshaped(1, 1, -1)
+    axis = 3 if node.op == "depthwise_conv_2d" else 0
+    return Filters.of(weights, bias, input.dtype, axis).reshaped(*weights.dims[1:3], -1)
 
 
-@kernel("fully_connected", on=LAYER_INPUTS)
-def dense(node: Node) -> Binding:
+@kernel("fully_connected", on=LAYER_INPUTS, rounds=True)
+def dense(node: Node, arithmetic: Arithmetic) -> Binding:
     input, weights, result = node.input(0), node.input(1), node.output
     if result.type.size == 0:
         return nothing(result)
@@ -98,7 +84,7 @@ def dense(node: Node) -> Binding:
         return _with_late_weights(node, geometry)
     if packed := _in_four_bits(node, geometry):
         return Native(packed)
-    filters, rounding = filters_of(node)
+    filters, rounding = filters_of(node), arithmetic.layer_rounding(node)
     layer = linear(geometry, filters, input, result, node["act"], rounding)
     if input.dtype is DType.F32 and weights.type.quant and weights.type.quant.block:
         layer = with_rounded_input(geometry, layer)

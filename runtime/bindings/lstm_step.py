@@ -9,10 +9,11 @@ import numpy as np
 from onetui.ir import Array, DType, Node, Quantization, TensorType, Value, require
 from onetui.ir.ops.cells import directions
 from onetui.kernels_cy.old_cells import BasicCell, ByteGateCell
+from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.bindings.recurrent import applied, in_steps, recurrent, rows_of, stacked
 from onetui.runtime.context import Context
-from onetui.runtime.linear import SUMS, OutputStage, float_layer, integer_layer
+from onetui.runtime.linear import float_layer, integer_layer
 
 
 @kernel("lstm", on=(DType.F32, DType.I8, DType.U8))

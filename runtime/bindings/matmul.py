@@ -12,26 +12,17 @@ from onetui.kernels_cy.chain import Chain, Pick
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.matmul import MatrixProduct, PlainProduct
 from onetui.kernels_cy.rescale import DequantizeSums, QuantizeRows, Requantize
+from onetui.runtime.arithmetic import Arithmetic
+from onetui.runtime.arithmetic.rounding import SUMS, OutputStage, Rounding, output_stage
 from onetui.runtime.binding import Binding, Native, kernel
 from onetui.runtime.bindings.layers import nothing
-from onetui.runtime.linear import (
-    POINT,
-    SUMS,
-    ConvGeometry,
-    Filters,
-    OutputStage,
-    Rounding,
-    along,
-    linear,
-    output_stage,
-    zero_point,
-)
+from onetui.runtime.linear import POINT, ConvGeometry, Filters, along, linear, zero_point
 
 _PLAIN = (DType.F64, DType.I32, DType.I64, DType.U32, DType.U64)
 
 
-@kernel("batch_matmul", on=(DType.F32, DType.I16, *BYTES, *_PLAIN))
-def batch_matmul(node: Node) -> Binding:
+@kernel("batch_matmul", on=(DType.F32, DType.I16, *BYTES, *_PLAIN), rounds=True)
+def batch_matmul(node: Node, arithmetic: Arithmetic) -> Binding:
     if node.input(0).dtype in BYTES and node.output.dtype is DType.I32:
         node = node.mapped(_as_stored)  # LiteRT multiplies the bytes, whatever they stand for
     x, y, result = node.input(0), node.input(1), node.output
@@ -40,11 +31,12 @@ def batch_matmul(node: Node) -> Binding:
     # Quantizing as it runs, a product needs each row of its result to have a row of `x` to itself.
     hybrid = x.dtype is DType.F32 and y.dtype.kind in "iu"
     batch = result.dims[:-2] if hybrid else x.dims[:-2]
+    rounding = arithmetic.layer_rounding(node)
     reads: tuple[int, ...]
     if x.dtype not in _PLAIN and y.constant and math.prod(y.dims[:-2]) == 1:
-        product, reads = _dense(node), (0,)
+        product, reads = _dense(node, rounding), (0,)
     else:
-        product = _Products(node, batch).kernel()
+        product = _Products(node, batch, rounding).kernel()
         reads = tuple(range(len(product.sizes) - 1))
     if node["adj_x"] or math.prod(batch) != math.prod(x.dims[:-2]):
         pick = _rows_of(x, node["adj_x"], batch)
@@ -63,24 +55,20 @@ def _rows_of(x: Value, transposed: bool, batch: tuple[int, ...]) -> Kernel:
     return Pick(table, x.type.size, x.dtype.numpy.itemsize)
 
 
-def _rounding(node: Node) -> Rounding:
-    rounding = "short_multiplier" if node.input(0).dtype is DType.I16 else "fixed_point"
-    return Rounding(rounding, node["asymmetric_quantize_inputs"])
-
-
-def _dense(node: Node) -> Kernel:
+def _dense(node: Node, rounding: Rounding) -> Kernel:
     """With one constant matrix on the right, the batch is only more rows."""
     x, y = node.input(0), node.input(1)
     filters = Filters.of(y, None, x.dtype, axis=y.rank - 1 - node["adj_y"]).reshaped(1, 1, -1)
     depth = filters.weights.shape[3]
     geometry = ConvGeometry.of_rows(x.type.size // depth, depth)
-    return linear(geometry, filters, x, node.output, "none", _rounding(node))
+    return linear(geometry, filters, x, node.output, "none", rounding)
 
 
 class _Products:
     """Any other right operand. `batch` is the left one's, whose matrices are not transposed."""
 
-    def __init__(self, node: Node, batch: tuple[int, ...]) -> None:
+    def __init__(self, node: Node, batch: tuple[int, ...], rounding: Rounding) -> None:
+        self.rounding = rounding
         self.node, self.x, self.y, self.result = node, node.input(0), node.input(1), node.output
         self.rows, self.columns = self.result.dims[-2:]
         self.depth = self.x.dims[-1 - node["adj_x"]]
@@ -103,7 +91,7 @@ class _Products:
             f"there is no kernel for {x.dtype} with {y.dtype} into {result.dtype}",
         )
         scale = np.array([y.scale if y.type.is_quantized else 1], np.float32)
-        stage = output_stage(x, scale, result, "none", _rounding(self.node).rounding)
+        stage = output_stage(x, scale, result, "none", self.rounding.mode)
         if x.dtype in BYTES and (result.dtype in BYTES or stage is SUMS):
             return self._packed(x.dtype, stage)
         if y.dtype is DType.I16:
@@ -142,7 +130,7 @@ class _Products:
         rest = tuple(range(1, len(product.sizes)))
         finish = DequantizeSums(rows, 1, self.columns, scales, 0, -np.inf, np.inf)
         return Chain(
-            (QuantizeRows(rows, self.depth, _rounding(self.node).asymmetric), 0, "codes", "scales"),
+            (QuantizeRows(rows, self.depth, self.rounding.asymmetric), 0, "codes", "scales"),
             (product, "codes", *rest),
             (finish, "scales", rest[-1]),
         )

@@ -14,16 +14,10 @@ from onetui.ir.ops.recurrent import sequence_shape
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate, Recurrence
+from onetui.runtime.arithmetic.rounding import OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
-from onetui.runtime.linear import (
-    ConvGeometry,
-    Filters,
-    OutputStage,
-    float_layer,
-    fused,
-    integer_layer,
-)
+from onetui.runtime.linear import ConvGeometry, Filters, float_layer, fused, integer_layer
 
 
 def applied(layer: Kernel, input: Array) -> Array:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from onetui.ir import Array
-from onetui.tensors.regions import CHUNK
+
+_CHUNK = 1 << 18  # elements widened at a time
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Distance:
 
     largest: float = 0.0  # error
     peak: float = 0.0  # the largest expected magnitude
+    relative: float = 0.0  # the largest error over its magnitude; see magnitudes.py
     count: int = 0
     differing: int = 0
     not_finite: int = 0  # NaNs and infinities that one side has and the other has not
@@ -35,14 +37,16 @@ class Distance:
         """`holds` is the range of the actual values' type."""
         total, expected, actual = Distance(), expected.reshape(-1), actual.reshape(-1)
         with np.errstate(all="ignore"):
-            for start in range(0, expected.size, CHUNK):
-                part = slice(start, start + CHUNK)
+            for start in range(0, expected.size, _CHUNK):
+                part = slice(start, start + _CHUNK)
                 total += _between(expected[part], actual[part], holds)
         return total
 
     def __add__(self, other: Distance) -> Distance:
-        _, _, *sums = map(operator.add, vars(self).values(), vars(other).values())
-        return Distance(max(self.largest, other.largest), max(self.peak, other.peak), *sums)
+        ours, theirs = list(vars(self).values()), list(vars(other).values())
+        maxima = map(max, ours[:3], theirs[:3])
+        sums = map(operator.add, ours[3:], theirs[3:])
+        return Distance(*maxima, *sums)
 
     @property
     def snr(self) -> float:
@@ -81,17 +85,17 @@ def _between(expected: Array, actual: Array, holds: tuple[float, float]) -> Dist
     error = np.abs(actual - expected)
     beyond = error[(expected.real < holds[0]) | (expected.real > holds[1])]
     return Distance(
-        float(error.max(initial=0)),
-        float(np.abs(expected).max(initial=0)),
-        count,
-        int(np.count_nonzero(differs)),
-        int(np.count_nonzero(differs & ~finite)),
-        beyond.size,
-        _dot(expected, expected),
-        _dot(actual, actual),
-        _dot(expected, actual),
-        _dot(error, error),
-        _dot(beyond, beyond),
+        largest=float(error.max(initial=0)),
+        peak=float(np.abs(expected).max(initial=0)),
+        count=count,
+        differing=int(np.count_nonzero(differs)),
+        not_finite=int(np.count_nonzero(differs & ~finite)),
+        clipped=beyond.size,
+        signal=_dot(expected, expected),
+        energy=_dot(actual, actual),
+        product=_dot(expected, actual),
+        noise=_dot(error, error),
+        clipped_noise=_dot(beyond, beyond),
     )
 
 

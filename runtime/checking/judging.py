@@ -1,103 +1,133 @@
-"""Whether the error that some ops add is more than their number formats explain."""
+"""Decides whether two tensors are the same. Every verdict on values in onetui comes from here."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+import zlib
+from dataclasses import replace
 
-from onetui.compare.codes import lsb_of, real_range
-from onetui.compare.execution import Execution, Region, only_moves
-from onetui.ir import DType, TensorType, Value
+import numpy as np
+
+from onetui.ir import Array, DType, TensorType
+from onetui.ir.quantization import dequantize, real_range
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.verdict import LEAST_SIGMOID, Outcome, Verdict, rounding_share
+from onetui.runtime.checking.magnitudes import Rerun, relative_error
+from onetui.runtime.checking.tolerance import Tolerance
+from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 
-# A layer that quantization leaves with less than this signal-to-noise ratio, in dB, is faulty.
+# A layer that quantization leaves with an SQNR below this, in dB, is faulty.
 NOISE_FLOOR = 14.0
-BAD_RANGE = "its scale is too"
-_FIXED_SCALE = ("softmax", "logistic", "sigmoid", "tanh")  # nobody chooses their results' scale
+# Runtimes compute a sigmoid accurately next to 1, not next to a tiny result. So the result of an
+# op with a fixed range counts as at least this large.
+_LEAST_IN_FIXED_RANGE = 0.01
 
 
-@dataclass(frozen=True)
-class Precision:
-    """How one side computes a paired tensor."""
-
-    result: TensorType
-    formats: frozenset[DType]  # the quantized and floating-point types on the way
-    roundings: int  # to quantized codes
-    fixed_scale: bool
-
-    @staticmethod
-    def of(side: Execution, value: Value, region: Region) -> Precision:
-        used = [value, *(v for node in region.nodes for v in (*node.operands, *node.outputs))]
-        types = [side.type(side.origin(v)) for v in used]
-        roundings = 0
-        for node in (node for node in region.nodes if not only_moves(node)):
-            if any(side.type(v).is_quantized for v in node.outputs):
-                roundings += 1
-            elif any(side.type(v).is_quantized for v in node.operands[1:]):
-                roundings += 2  # it quantizes its input in a way of its own
-        return Precision(
-            side.type(value),
-            frozenset(t.dtype for t in types if t.is_quantized or t.dtype.kind in "fc"),
-            roundings,
-            any(word in node.op.lower() for node in region.nodes for word in _FIXED_SCALE),
-        )
-
-    @property
-    def codes(self) -> frozenset[DType]:
-        return frozenset(dtype for dtype in self.formats if dtype.kind in "iu")
+def check(
+    expected: Array, actual: Array, tolerance: Tolerance, rerun: Rerun | None = None
+) -> Verdict:
+    """Measures and judges the stored elements of two tensors."""
+    if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
+        old, new = (TensorType(DType.of(array), array.shape) for array in (expected, actual))
+        return Verdict(Reason.SHAPE, f"{old} became {new}")
+    if np.array_equal(expected, actual):
+        return IDENTICAL
+    expected = real_values(tolerance.expected.result, expected)
+    actual = real_values(tolerance.actual.result, actual)
+    return judge(measure(expected, actual, tolerance, rerun), tolerance)
 
 
-def judge_added(added: Distance, expected: Precision, actual: Precision, whose: str) -> Verdict:
+def real_values(type: TensorType, stored: Array) -> Array:
+    """Returns numbers that NumPy can compute with. A string becomes its checksum."""
+    if stored.dtype.hasobject:
+        return np.asarray(np.vectorize(_checksum, otypes=[np.int64])(stored))
+    real = dequantize(type, stored)
+    return real if real.dtype.isbuiltin == 1 else real.astype(np.float32)
+
+
+def _checksum(text: object) -> int:
+    return zlib.crc32(text if isinstance(text, bytes) else str(text).encode())
+
+
+@np.errstate(all="ignore")
+def measure(
+    expected: Array, actual: Array, tolerance: Tolerance, rerun: Rerun | None = None
+) -> Distance:
+    """Takes real values. The distances of several samples add up to one that can be judged."""
+    distance = Distance.between(expected, actual, real_range(tolerance.actual.result))
+    if distance.differing and tolerance.float_share and not tolerance.allows_noise:
+        relative = relative_error(expected, actual, tolerance.float_share, rerun)
+        if tolerance.actual.fixed_range or tolerance.expected.fixed_range:
+            relative = min(relative, distance.largest / _LEAST_IN_FIXED_RANGE)
+        return replace(distance, relative=relative)
+    return distance
+
+
+def judge(distance: Distance, tolerance: Tolerance, whose: str = "the new result") -> Verdict:
     """`whose` names the side that gave the actual values."""
-    if not added.differing:
-        return Verdict(Outcome.IDENTICAL)
-    if added.not_finite:
-        count = f"{added.not_finite:,} of {added.count:,} elements"
-        return Verdict(Outcome.DIFFERENT, f"{count} are NaN or infinite on one side only")
-    step = max(lsb_of(expected.result), lsb_of(actual.result))
-    within_a_step = added.largest <= step * 1.01
-    alike = expected.codes == actual.codes and lsb_of(expected.result) == lsb_of(actual.result)
-    if alike and max(expected.roundings, actual.roundings) <= bool(step):
-        if step:
-            return _verdict(within_a_step, added, step, whose)
-        shares = map(rounding_share, expected.formats | actual.formats)
-        share = max(shares, default=0) if actual.result.dtype.kind in "fc" else 0
-        size = max(added.peak, LEAST_SIGMOID * actual.fixed_scale)
-        return _verdict(added.largest < share * size, added, step, whose)
-    if (added.snr >= NOISE_FLOOR and not _is_scaled(added, step)) or (
-        within_a_step and (alike or actual.fixed_scale)
-    ):
-        return Verdict(Outcome.ROUNDING, f"quantization noise at {added.snr:.1f} dB")
-    low, high = real_range(actual.result)
-    if added.clipped_noise > added.noise / 2:
-        held = f"{low + step / 2:.3g}..{high - step / 2:.3g}"
-        return Verdict(
-            Outcome.DIFFERENT,
-            f"{BAD_RANGE} small: values reach {added.peak:.3g}, but {whose} holds only "
-            f"{held} and clips {math.ceil(100 * added.clipped / added.count)}% of them",
-        )
-    if within_a_step:
-        return Verdict(
-            Outcome.DIFFERENT,
-            f"{BAD_RANGE} large: values reach {added.peak:.3g}, and {whose} rounds them to "
-            f"steps of {step:.3g}",
-        )
-    return _verdict(False, added, step, whose)
+    reason = _reason(distance, tolerance)
+    return Verdict(reason, _sentence(reason, distance, tolerance, whose), distance)
 
 
-def _is_scaled(added: Distance, step: float) -> bool:
+def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
+    if not distance.differing:
+        return Reason.EQUAL
+    if distance.not_finite:
+        return Reason.NOT_FINITE
+    within_one_lsb = bool(tolerance.lsb) and distance.largest <= tolerance.lsb * 1.01
+    if within_one_lsb and tolerance.quantized_alike:
+        return Reason.ONE_LSB
+    is_float = tolerance.float_share and not tolerance.allows_noise
+    if is_float and distance.relative <= tolerance.float_share:
+        return Reason.FLOAT_ROUNDING
+    if tolerance.budget_db is not None:
+        is_met = distance.snr >= tolerance.budget_db
+        return Reason.QUANTIZATION_NOISE if is_met else Reason.OVER_BUDGET
+    if tolerance.allows_noise:
+        if distance.snr >= NOISE_FLOOR and not _is_scaled(distance, tolerance.lsb):
+            return Reason.QUANTIZATION_NOISE
+        if within_one_lsb and tolerance.actual.fixed_range:
+            return Reason.QUANTIZATION_NOISE
+        if distance.clipped_noise > distance.noise / 2:
+            return Reason.CLIPPED
+        if within_one_lsb:
+            return Reason.TOO_COARSE
+    is_real = tolerance.lsb or tolerance.float_share
+    return Reason.SCALED if is_real and distance.factor is not None else Reason.VALUES
+
+
+def _is_scaled(distance: Distance, lsb: float) -> bool:
     """Noise goes both ways. It does not make many values all some percent larger."""
-    telling = added.differing >= 32 and added.largest > 2 * step
-    return telling and abs((added.factor or 1) - 1) > 0.03
+    is_significant = distance.differing >= 32 and distance.largest > 2 * lsb
+    return is_significant and abs((distance.factor or 1) - 1) > 0.03
 
 
-def _verdict(explained: bool, added: Distance, step: float, whose: str) -> Verdict:
-    text = f"off by up to {added.largest:.3g} in values up to {added.peak:.3g}"
-    if step:
-        steps = max(round(added.largest / step), 1)
-        text = f"{added.differing:,} of {added.count:,} elements off by up to {steps} step"
-        text += "s" * (steps > 1)
-    if not explained and added.factor is not None:
-        text = f"values are about {added.factor:.4g} times as large in {whose}"
-    return Verdict(Outcome.ROUNDING if explained else Outcome.DIFFERENT, text)
+def _sentence(reason: Reason, distance: Distance, tolerance: Tolerance, whose: str) -> str:
+    lsb, reach = tolerance.lsb, f"values reach {distance.peak:.3g}"
+    match reason:
+        case Reason.EQUAL:
+            return ""
+        case Reason.NOT_FINITE:
+            count = f"{distance.not_finite:,} of {distance.count:,} elements"
+            return f"{count} are NaN or infinite on one side only"
+        case Reason.QUANTIZATION_NOISE:
+            return f"quantization noise at {distance.snr:.1f} dB"
+        case Reason.OVER_BUDGET:
+            return f"noise at {distance.snr:.1f} dB, but the budget is {tolerance.budget_db:g} dB"
+        case Reason.SCALED:
+            return f"values are about {distance.factor:.4g} times as large in {whose}"
+        case Reason.CLIPPED:
+            low, high = real_range(tolerance.actual.result)
+            held = f"{low + lsb / 2:.3g}..{high - lsb / 2:.3g}"
+            percent = math.ceil(100 * distance.clipped / distance.count)
+            return (
+                f"its scale is too small: {reach}, but {whose} holds only {held} "
+                f"and clips {percent}% of them"
+            )
+        case Reason.TOO_COARSE:
+            return f"its scale is too large: {reach}, and one LSB in {whose} is {lsb:.3g}"
+    count = f"{distance.differing:,} of {distance.count:,} elements"
+    if lsb:
+        return f"{count} off by up to {max(round(distance.largest / lsb), 1)} LSB"
+    if not tolerance.float_share:
+        return f"{count} changed"
+    return f"off by up to {distance.largest:.2g} in values up to {distance.peak:.3g}"

@@ -19,8 +19,8 @@ from onetui.ir import Array, Builder, DType, Graph, Node, TensorType, Value, con
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import provisional_id
-from onetui.ir.ops import binary, unary
 from onetui.ir.ops.padding import paddings
+from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Native, bind
 
 
@@ -72,7 +72,7 @@ class Padded(NamedTuple):
         self.native.kernel(stored, result := np.empty(self.node.output.dims, stored.dtype))
         return result
 
-    def absorbed_by(self, reader: Node) -> tuple[Node, Binding] | None:
+    def absorbed_by(self, reader: Node, arithmetic: Arithmetic) -> tuple[Node, Binding] | None:
         """A convolution of the padded image, as one of the stored image."""
         from onetui.runtime.bindings.layers import convolution  # bindings load on first use
 
@@ -85,7 +85,9 @@ class Padded(NamedTuple):
         if weights.dtype.kind == "f" and not np.isfinite(weights.array).all():
             return None  # zero times infinity is a NaN, which a kernel that skips zeros would lose
         margins = paddings(self.node)[1:3]
-        reader, binding = bind(reader, lambda node: convolution(node, margins))
+        reader, binding = bind(
+            reader, arithmetic, lambda node: convolution(node, arithmetic, margins)
+        )
         stored = Value(self.stored.id, image.type.with_shape(self.stored.dims))
         return reader.with_values((stored, *reader.inputs[1:])), binding
 
@@ -97,12 +99,12 @@ def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | Non
     """A bound node as the same op between transposes, if those before it would cancel."""
     if len(node.outputs) != 1 or any(map(_has_channels, (*node.operands, node.output))):
         return None
-    result, decl = node.output, node.decl
+    result = node.output
     if node.op in ("pad", "padv2") and node.input(1).constant:
         data = large = node.operands[:1]
     elif node.op == "concatenation":
         data = large = node.operands
-    elif node.op == "prelu" or (decl and decl.shapes in (unary.same_shape, binary.broadcast)):
+    elif node.traits.elementwise:
         data = node.operands
         large = tuple(v for v in data if v.dims == result.dims and not v.constant)
     else:

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Hashable
 
 from onetui.ir import Array, Constant
+from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.tracing.spill import Spill
 
 DEFAULT_BUDGET = 2 << 30
@@ -20,7 +21,7 @@ class TensorCache:
     The weights that rewrites make share the budget, up to half of it.
     """
 
-    def __init__(self, budget: int | None = None, arithmetic: str = "reference") -> None:
+    def __init__(self, budget: int | None = None, arithmetic: Arithmetic = REFERENCE) -> None:
         self.arithmetic = arithmetic  # that its tensors are computed with
         self.budget = DEFAULT_BUDGET if budget is None else budget
         self.size = 0
@@ -33,6 +34,7 @@ class TensorCache:
 
     def key(self, recipe: Hashable) -> int:
         """A small name for a computation, so that recipes need not nest."""
+        recipe = self.arithmetic, recipe
         if recipe not in self._keys:
             self._keys[recipe] = self.unique_key()
         return self._keys[recipe]

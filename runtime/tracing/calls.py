@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from onetui.ir import Array, Graph, Node
-from onetui.runtime import arithmetic
 from onetui.runtime.context import Context
-from onetui.runtime.eager import FAILURES
+from onetui.runtime.invoking import FAILURES
+from onetui.runtime.plan import call_graph
 
 # Yields a graph with its inputs, and is sent that graph's outputs.
 _Schedule: TypeAlias = Generator[tuple[Graph, Sequence[Array]], list[Array], None]
@@ -32,9 +32,7 @@ class Call(NamedTuple):
     iteration: int  # how often the op has run this graph before
 
 
-def calls(
-    node: Node, operands: Sequence[Array | None], context: Context, rounding: str
-) -> Iterator[Call]:
+def calls(node: Node, operands: Sequence[Array | None], context: Context) -> Iterator[Call]:
     """Each call is made only when the next is asked for. One that fails is the last."""
     schedule, runs = _SCHEDULES.get(node.op, _once)(node, operands), Counter[int]()
     with contextlib.suppress(StopIteration, *FAILURES):
@@ -42,8 +40,7 @@ def calls(
         while len(arrays) == len(graph.inputs):
             yield Call(graph, arrays, dict(context.state), runs[graph.id])
             runs[graph.id] += 1
-            with arithmetic.using(rounding):
-                results = context.call(graph, arrays)
+            results = call_graph(context, graph, arrays)
             # Copies, since a view would keep the whole of that run.
             graph, arrays = schedule.send([array.copy() for array in results])
 

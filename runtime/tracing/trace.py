@@ -14,12 +14,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.graph import provisional_id
+from onetui.ir.traversal import backward_slice
 from onetui.ir.weights import digest
-from onetui.runtime import arithmetic
 from onetui.runtime.context import Context, RunError, check_stop
-from onetui.runtime.eager import NodeRunner
 from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.memory.places import initial_state
+from onetui.runtime.plan import NodeRunner
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.calls import calls
 
@@ -100,8 +100,8 @@ class Trace:
         except Error:
             return
         graphs = {graph.id: graph for graph in node.graphs}
-        context = Context(dict(self._states[index]), self.stop)
-        made = calls(_overridden(node, self._overrides), operands, context, self.cache.arithmetic)
+        context = Context(dict(self._states[index]), self.stop, self.cache.arithmetic)
+        made = calls(_overridden(node, self._overrides), operands, context)
         for number, call in itertools.islice(enumerate(made), start, None):
             graph = graphs[call.graph.id]
             trace = Trace(graph, call.arrays, self.cache, call.state, self._overrides)
@@ -152,8 +152,7 @@ class Trace:
         runner = self._runners.get(node) or NodeRunner(_overridden(node, self._overrides))
         if self.caller:
             self._runners[node] = runner
-        with arithmetic.using(self.cache.arithmetic):
-            return runner(arrays, Context(state, self.stop))
+        return runner(arrays, Context(state, self.stop, self.cache.arithmetic))
 
     def _value_key(self, value: Value) -> object:
         if value.id not in self._value_keys:
@@ -183,15 +182,14 @@ class Trace:
             return array
         # Find what the cache dropped on the way here, then compute it again in order.
         live: dict[int, Array] = {}
-        missing: dict[Node, None] = {}
-        pending = [value]
-        while pending:
-            needed = pending.pop()
-            if (array := self._at_hand(needed)) is not None:
-                live[needed.id] = array
-            elif (node := self.graph.producers[needed.id]) not in missing:
-                missing[node] = None
-                pending += node.operands
+
+        def producer_if_dropped(id: int) -> Node | None:
+            if (array := self._at_hand(self.graph.values[id])) is None:
+                return self.graph.producers[id]
+            live[id] = array
+            return None
+
+        missing = backward_slice(producer_if_dropped, [value])
         reads = Counter(operand.id for node in missing for operand in node.operands)
         for node in (node for node in self._keys if node in missing):
             check_stop(self.stop)

@@ -20,6 +20,7 @@ from seeds import MODELS
 
 import onetui
 from onetui.cli import main
+from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
 from onetui.ir.text import brief
@@ -100,7 +101,7 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
 
 def _settings(path: Path) -> Settings:
     read = _SETTINGS.get(path.suffix)
-    return read(path) if read else Settings(_FED, inputs=(str(path),))
+    return read(path) if read else Settings(_FED, DataSet.of(path))
 
 
 def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -> list[_Step]:

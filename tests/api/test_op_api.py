@@ -68,7 +68,7 @@ def test_a_value_serves_only_in_its_own_graph():
 
 def test_explore_opens_the_screen_on_the_given_input(monkeypatch):
     opened = []
-    monkeypatch.setattr("onetui.tui.app.OneTui.run", lambda app: opened.append(app._state))
+    monkeypatch.setattr("onetui.tui.app.OneTui.run", lambda app: opened.append(app._session))
     with ops.graph() as g:
         model = g.model(ops.relu(g.input("x", "f32", (2, 2))))
     onetui.explore(model, {"x": X})

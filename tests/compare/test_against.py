@@ -7,6 +7,7 @@ from onetui import Model, load
 from onetui.compare import runtimes
 from onetui.ir import Builder, DType, Module, Quantization, TensorType, constant
 from onetui.ir.numbering import renumbered
+from onetui.ir.quantization import dequantize
 from onetui.samples import sample_file
 from support.commanding import TRIANGLE, assert_refused, onetui
 
@@ -82,9 +83,9 @@ def test_a_folder_may_hold_raw_files_real_values_and_another_layout(tensors, tmp
     graph = load(INT8).module.main
     types = {value.name: value.type for value in graph.values.values()}
     tensors["image"].tofile(tmp_path / "image.BIN")
-    types["edges/relu"].real(tensors["edges/relu"]).tofile(tmp_path / "edges_relu.raw")
+    dequantize(types["edges/relu"], tensors["edges/relu"]).tofile(tmp_path / "edges_relu.raw")
     np.save(tmp_path / "mix_relu.npy", tensors["mix/relu"].transpose(0, 3, 1, 2))
-    np.save(tmp_path / "0007.npy", types["parts/relu"].real(tensors["parts/relu"]))
+    np.save(tmp_path / "0007.npy", dequantize(types["parts/relu"], tensors["parts/relu"]))
     found = onetui("compare", INT8, "--against", tmp_path, "--json").json
     assert found["verdict"]["outcome"] == "identical"
     assert len(found["pairs"]) == 4

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import onetui
-from onetui.formats.inputs import read_arrays
+from onetui.formats.arrays import read_arrays
 from onetui.tensors.statistics import summarize
 from support import model_of
 from support.commanding import onetui as command

@@ -51,7 +51,7 @@ def test_a_round_through_every_format_loses_nothing(tmp_path):
     source = SHAPES
     for name in ("a.circle", "a.recipe", "a.ir", "a.tflite"):
         result = onetui("convert", source, tmp_path / name, "--json")
-        assert outcomes(result) == {"against the original": "identical"}
+        assert outcomes(result)["against the original"] == "identical"
         source = tmp_path / name
     assert load(source).text(weights=True) == load(SHAPES).text(weights=True)
 
@@ -90,7 +90,10 @@ def test_a_wrong_result_is_not_saved(tmp_path):
 def test_seeded_indices_are_kept_inside_a_small_table(tmp_path, written):
     model = written("graph(%i: i32[9]) {\n%y = gather [1.0,2.0], %i\nreturn %y\n}")
     result = onetui("convert", model, tmp_path / "a.tflite", "--json")
-    assert outcomes(result) == {"against the original": "identical"}
+    assert outcomes(result) == {
+        "against the original": "identical",
+        "the new file on LiteRT": "identical",
+    }
 
 
 def test_the_interface_can_become_channels_last(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 import onetui
 from onetui.formats.tflite.schema import schema
 from onetui.ir import Builder, DType, Quantization, constant
+from onetui.ir.quantization import dequantize
 from onetui.ir.sparsity import SparseConstant, Sparsity, sparsified
 from onetui.ir.weights import Constant
 from support import built, litert_outputs, model_of
@@ -124,7 +125,7 @@ def test_litert_reads_blockwise_scales_as_they_are_meant():
     }""")
     weights = model.module.main.nodes[0].input(1)
     x = np.random.default_rng(0).uniform(-1, 1, (1, 64)).astype(np.float32)
-    real = weights.type.real(weights.array)
+    real = dequantize(weights.type, weights.array)
     # LiteRT rounds the input to 8 bits, so each element is off by half a step at most.
     bound = np.abs(real).sum(axis=1) / 255
     assert (

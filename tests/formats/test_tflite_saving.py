@@ -3,16 +3,18 @@
 import sys
 import tracemalloc
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import onetui
 from onetui.formats import files
-from onetui.formats.tflite import can_hold, codec, layout, versions
+from onetui.formats.tflite import codec, layout, versions
 from onetui.formats.tflite.schema import schema
-from onetui.ir import Node, constant
+from onetui.ir import DType, Node, TensorType, constant
 from onetui.ir.declaration import OpDecl, Operand, core_ops
+from onetui.passes.targets import target_of
 from support import assert_matches_litert, assert_same, litert_outputs, model_of
 from support.documents import decoded, document, reopened, whole_text, written
 
@@ -93,7 +95,9 @@ NORM = """graph(%x: f32[2,4]) {
 def test_an_op_is_decomposed_only_where_it_must_be(tmp_path):
     model = model_of(NORM)
     node = model.module.main.nodes[0]
-    assert [can_hold(name, node) for name in ("tflite", "circle", "recipe")] == [False, True, True]
+    assert [
+        not target_of(Path(name)).refusal(node) for name in ("a.tflite", "a.circle", "a.recipe")
+    ] == [False, True, True]
     assert ops(reopened(model, tmp_path / "a.circle")) == ["rms_norm"]
     saved = reopened(model, tmp_path / "a.tflite")
     assert "rms_norm" not in ops(saved)
@@ -124,7 +128,7 @@ def test_erf_is_a_custom_op_in_circle(tmp_path):
 @pytest.mark.parametrize(
     ("node", "suffix", "reason"),
     [
-        ("erf %x : f32[4]", "tflite", r"erf %\d \(y\): .tflite has no such op"),
+        ("erf %x : f32[4]", "tflite", r"erf %\d \(y\) cannot be converted: .tflite has no such op"),
         ("bcq_gather %x : f32[4]", "tflite", "bcq_gather.*no such op"),
         ("neg %x colour=3 : f32[4]", "circle", "neg.*no place for colour"),
         ("add %x, %x act=swish : f32[4]", "tflite", "add.*cannot hold act=swish"),
@@ -218,8 +222,18 @@ def test_decomposition_recurses_and_results_keep_their_names(tmp_path, monkeypat
         "made_up_copy": lambda b, node: node.input(0),
         "made_up_sum": lambda b, node: b.add(b.made_up_copy(node.input(0)), node.input(1)),
     }
+    floats = TensorType(DType.F32, None)
     for name, expand in expansions.items():
-        declared = OpDecl(name, (Operand.parse("inputs*"),), {}, "", expand=expand)
+        declared = OpDecl(
+            name,
+            (Operand.parse("inputs*"),),
+            {},
+            "",
+            "",
+            lambda node: floats,
+            lambda node: (2,),
+            expand,
+        )
         monkeypatch.setitem(core_ops(), name, declared)
     model = model_of("""graph(%x: f32[2]) {
       %k = made_up_constant : f32[2]

@@ -8,6 +8,7 @@ import pytest
 
 import onetui
 from onetui.ir import DType, Dynamic, Graph, Module, Node, Quantization, TensorType, Value
+from onetui.ir.quantization import dequantize
 from onetui.ir.text import parse, to_text
 
 F32 = TensorType(DType.F32, (2,))
@@ -37,7 +38,7 @@ def test_version_1_always_opens():
     assert values[0].type.shape == (Dynamic("batch", 2), 4) and values[2].variable
     assert values[3].array.tolist() == [[0, 0, 0, 1.5], [-2, 0, 0, 0]]
     assert values[6].type.quant == Quantization([0.5, 0.25], [1, -1], axis=1)
-    assert values[7].type.real(values[7].array).tolist() == [-8, 0, 2, 14]
+    assert dequantize(values[7].type, values[7].array).tolist() == [-8, 0, 2, 14]
     assert values[8].array.tolist() == [1] * 17 and values[9].array.tolist() == [b"a\n", "é"]
     assert (odd.op, odd["sizes"], odd["options"]) == ("custom.Odd one", (1, (2, 3)), b"\0\1")
     assert odd["callee"] is module.graphs[1] and module.metadata == (("note", b"hi"),)

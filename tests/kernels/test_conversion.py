@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from onetui.ir import Builder, DType, Error, Quantization, TensorType
+from onetui.ir.quantization import dequantize
 from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
+from onetui.runtime.plan import NodeRunner
 from support import assert_same, seeds
 from support.elementwise_cases import (
     check,
@@ -119,7 +120,7 @@ def test_blocks_and_narrow_integers(dtype, axis, block):
     quant = Quantization(rng.uniform(0.1, 1, blocks), rng.integers(0, 3, blocks), axis, block)
     codes = rng.integers(*dtype.limits, shape, endpoint=True).astype(dtype.numpy)
     real = run(one_op("dequantize", TensorType(dtype, shape, quant)), codes)
-    assert_same(real, quant.real(codes))
+    assert_same(real, dequantize(TensorType(DType.of(codes), codes.shape, quant), codes))
     quantize = one_op("quantize", TensorType(F32, shape), dtype=dtype, quant=quant)
     assert run(quantize, real).tolist() == codes.tolist()
     assert set(run(quantize, real * 0 + 1e20).ravel().tolist()) == {dtype.limits[1]}

@@ -5,6 +5,7 @@ import pytest
 from kernels.test_layers import TYPES, convolution, dense, depthwise
 
 from onetui.ir import DType, Error
+from onetui.runtime.arithmetic import find_arithmetic
 from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
@@ -49,7 +50,9 @@ def test_the_steps_reproduce_the_kernel(make, types):
 def test_the_steps_follow_xnnpack_when_the_kernels_do():
     for rng in seeds(4):
         graph = convolution(rng, cases.INT8).module.main
-        trace = Trace(graph, usable_inputs(graph, []), TensorCache(arithmetic="xnnpack"))
+        trace = Trace(
+            graph, usable_inputs(graph, []), TensorCache(arithmetic=find_arithmetic("xnnpack"))
+        )
         layer, result = LayerBreakdown(trace, graph.outputs[0]), trace.tensor(graph.outputs[0])
         for position in rng.integers(0, result.size, 30):
             steps = layer.element(index := unravelled(position, result.shape)).steps

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from onetui import Run
 from onetui.ir import Builder, DType, Error, Quantization, TensorType, constant
 from onetui.kernels_cy.threads import helped, set_own_limit, set_usual_limit
-from onetui.model import Model
 from onetui.runtime.binding import bind
 from onetui.runtime.inputs import complete_inputs
 from onetui.runtime.threads import cores
@@ -125,13 +125,13 @@ def test_a_forked_child_gets_a_pool_of_its_own():
 
 
 def test_the_flag_holds_for_the_whole_command(monkeypatch):
-    limits, run = [], Model.run
+    limits, run = [], Run.__init__
 
     def watched(*arguments, **named):
         limits.append(set_usual_limit(1))
         return run(*arguments, **named)
 
-    monkeypatch.setattr(Model, "run", watched)
+    monkeypatch.setattr(Run, "__init__", watched)
     assert onetui("run", SHAPES, "--threads", 2) == onetui("run", SHAPES)
     assert limits == [min(2, cores()), 1]
     assert_refused("run", SHAPES, "--threads", 0, saying="--threads")

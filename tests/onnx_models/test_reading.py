@@ -90,7 +90,7 @@ def test_a_named_dimension_has_a_stated_default_and_can_be_pinned(tmp_path):
     onnx.save(proto_of(RELU), path := tmp_path / "model.onnx")
     assert "f32[batch,3]" in onetui.load(path).text()
     assert onetui.load(path)(X).shape == (2, 3)
-    assert "of shape 1x3 (the default; see --shape)" in command("run", path).out
+    assert "shape 1x3 (the default; see --shape)" in command("run", path).out
     assert "y  f32[5,3]" in command("run", path, "--shape", "x=5x3").out
 
 

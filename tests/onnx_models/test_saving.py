@@ -52,7 +52,7 @@ def test_an_unknown_op_is_saved_as_it_was():
 
 def test_a_lowered_model_is_refused_and_the_old_file_stays(tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(b"old")
-    with pytest.raises(Error, match="is not an ONNX op"):
+    with pytest.raises(Error, match="cannot be converted"):
         opened(proto_of(WASTEFUL)).optimize("lower_onnx").model.save(path)
     assert path.read_bytes() == b"old"
 

@@ -5,8 +5,10 @@ import pytest
 
 from onetui.ir import Error
 from onetui.passes import catalogue
-from onetui.passes.targets.legalizing import fitted_to
-from onetui.session.pipeline import Pipeline
+from onetui.passes.legalizing import legalized
+from onetui.passes.targets import target_of
+from onetui.runtime.arithmetic import find_arithmetic
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 from support import model_of
 
@@ -14,7 +16,7 @@ HARD_SWISH = "graph(%x: f32[4]) {\n%y = hard_swish %x\nreturn %y\n}"
 
 
 def test_o1_keeps_values_and_the_interface():
-    assert [p.name for p in catalogue.resolve("O1") if not p.numerics.keeps_values] == []
+    assert [p.name for p in catalogue.resolve("O1") if p.is_lossy] == []
 
 
 def test_a_pass_that_is_left_out_says_so():
@@ -56,11 +58,13 @@ def test_profile_data_from_a_file_is_carried_on_or_dropped():
 @pytest.mark.parametrize(("name", "added"), [("a.TFLite", 1), ("a.circle", 0)])
 def test_what_a_format_lacks_is_decomposed_in_visible_steps(name, added):
     text = "graph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
-    history = fitted_to(model_of(text).optimize("O1"), Path(name))
+    history = legalized(model_of(text).optimize("O1"), target_of(Path(name)))
     assert [step.pass_name for step in history.steps] == ["decompose_for_tflite"] * added
 
 
 def test_a_pipeline_computes_with_the_arithmetic_that_was_asked_for():
     module = model_of("graph(%x: f32[1]) {\nreturn %x\n}").module
-    history = Pipeline(Settings(Path(), arithmetic="xnnpack")).finished(module)
-    assert history.cache.arithmetic == "xnnpack"
+    history = prepare(
+        Settings(Path(), arithmetic=find_arithmetic("xnnpack")), module=module
+    ).history
+    assert history.cache.arithmetic.name == "xnnpack"

@@ -15,5 +15,5 @@ def test_every_rule_has_an_example_that_it_fires_on(rule):
     assert not history.failures
     assert rule in [step.rule for step in history.steps]
     assert rule.explanation.endswith(".")
-    if rule.numerics.keeps_values:
+    if not rule.is_lossy:
         assert_keeps_values(model, history)

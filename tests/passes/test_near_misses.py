@@ -69,6 +69,7 @@ CASES = {
     "let_add_broadcast": ("add", ("%z: f32[2,3]", "%z: f32[1,3]")),
     "matmul_as_dense": ("transpose fully_connected", ("f32[2,3]", "f32[5,2,3]")),
     "spell_out_for_tflite": ("mul mean add rsqrt mul mul", ("rms_norm", "prelu")),
+    "decompose_op_for_circle": (None, ("quantize_by %x, $scale, $zero", "cast %x")),
     "fold_constant": ("add", ("mul [1.0,2.0]", "mul %x")),
     "fold_known_shape": ("reshape", ("f32[2,3]", "f32[?,3]")),
     "drop_neutral_operand": ("tanh", ("0.0]", "0.1]"), ("[2,3]", "[2,1]"), ("[2,3]", "[2,?]")),

@@ -8,12 +8,14 @@ import pytest
 from onetui.ir import Error
 from onetui.passes import catalogue
 from onetui.passes.examples import example
-from onetui.runtime.checking.verdict import Outcome, judge
+from onetui.runtime.checking.judging import check
+from onetui.runtime.checking.tolerance import Tolerance
+from onetui.runtime.checking.verdict import Outcome
 from onetui.runtime.inputs import random_input
 from support.mutating import Mutation
 
 TRIALS = int(os.environ.get("ONETUI_TRIALS", "16"))
-SOUND = [rule for rule in catalogue.rules().values() if rule.numerics.keeps_values]
+SOUND = [rule for rule in catalogue.rules().values() if not rule.is_lossy]
 
 
 def wide_inputs(model, rng):
@@ -47,7 +49,7 @@ def test_random_graphs_around_a_pattern_keep_their_values(rule):
         assert not history.failures, f"{history.failures[0]}\n{story}"
         results = zip(history.model.run(inputs).outputs, model.module.main.outputs, strict=True)
         for want, (got, value) in zip(wanted, results, strict=True):
-            verdict = judge(want, got, value.type)
+            verdict = check(want, got, Tolerance.of(value.type))
             assert verdict.outcome is not Outcome.DIFFERENT, f"{verdict}\n{story}"
     assert fired, "no graph was near enough to the pattern"
 

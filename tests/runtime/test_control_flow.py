@@ -11,7 +11,7 @@ from onetui.ir import Builder, DType, Dynamic, Module, Signature, TensorType, Va
 from onetui.ir.graph import provisional_id
 from onetui.ir.numbering import renumbered
 from onetui.runtime.context import Context, Stopped
-from onetui.runtime.plan import execute
+from onetui.runtime.plan import call_graph, execute
 from support import assert_matches_litert, assert_same, built, litert_outputs
 
 COUNTER, PAIR = TensorType(DType.I32, ()), TensorType(DType.F32, (2,))
@@ -151,9 +151,9 @@ def test_ops_see_a_variable_tensor_as_it_is_now():
     state = Value(provisional_id(), PAIR, "state", variable=True)
     graph = graph_of(lambda b: (b.add(b.reshape(state, [2]), 1.0), state))
     context = Context()
-    assert [array.tolist() for array in context.call(graph, [])] == [[1, 1], [0, 0]]
+    assert [array.tolist() for array in call_graph(context, graph, [])] == [[1, 1], [0, 0]]
     context.assign(state, np.array([3, 4], "f4"))
-    assert [array.tolist() for array in context.call(graph, [])] == [[4, 5], [3, 4]]
+    assert [array.tolist() for array in call_graph(context, graph, [])] == [[4, 5], [3, 4]]
 
 
 def test_hash_tables():

@@ -5,9 +5,8 @@ import pytest
 
 import onetui
 from onetui.runtime.context import Context
-from onetui.runtime.eager import NodeRunner
 from onetui.runtime.inputs import complete_inputs
-from onetui.runtime.plan import execute, plan_for
+from onetui.runtime.plan import NodeRunner, execute, plan_for
 from support.onnx_text import opened, proto_of
 
 

@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from onetui.debug.breakpoints import Breakpoint
+from onetui.formats.datasets import DataSet
 from onetui.session import session_file
 from onetui.settings import Bookmark, Settings
 from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
@@ -12,12 +14,12 @@ def test_a_session_moves_with_its_folder(tmp_path):
     def settings(folder):
         return Settings(
             folder / "a.tflite",
-            (f"image={folder / 'in put.png'}",),
+            DataSet.of({"image": folder / "in put.png", "rate": folder / "a=b.npy"}, "0..1"),
             {"image": (1, 3)},
             ("O0",),
             other=folder / "b.onnx",
             step=3,
-            breakpoints=("op:add nan",),
+            breakpoints=(Breakpoint.parse("op:add nan"),),
             bookmark=Bookmark(tensor="%3", callers=((0, 0), (1, 4, 2))),
         )
 
@@ -27,9 +29,7 @@ def test_a_session_moves_with_its_folder(tmp_path):
 
 
 def test_commands_take_a_session_and_flags_prevail(tmp_path):
-    session_file.save(
-        Settings(SHAPES, (str(TRIANGLE),), pixels="0..1"), path := tmp_path / "d.onetui"
-    )
+    session_file.save(Settings(SHAPES, DataSet.of(TRIANGLE, "0..1")), path := tmp_path / "d.onetui")
     assert "triangle.png, resized to 32x32, range 0..1" in onetui("run", path).out
     assert onetui("dump", path).out == onetui("dump", SHAPES).out
     assert "range 0..9" in onetui("run", path, "--range", "0..9").out
@@ -54,7 +54,7 @@ def test_a_plugin_runs_only_when_the_user_names_it(tmp_path):
         ({"step": -1}, "step cannot be -1"),
         ({"inputs": "x.png"}, "inputs cannot be"),
         ({"colour": 1}, "does not know: colour"),
-        ({"arithmetic": "fast"}, "arithmetic cannot be"),
+        ({"arithmetic": "fast"}, "there is no arithmetic fast"),
         ({"model": "gone.tflite"}, "gone.tflite: No such file"),
     ],
 )

@@ -4,9 +4,9 @@ import contextlib
 
 from onetui.samples import SAMPLES
 from onetui.session.loaded import LoadedModel
+from onetui.session.session import Session
 from onetui.tui.app import OneTui
-from onetui.tui.explorer.bars import KeyBar
-from onetui.tui.explorer.state import ExplorerState
+from onetui.tui.widgets.key_bar import KeyBar
 
 
 class Driver:
@@ -48,7 +48,7 @@ class Driver:
 
 @contextlib.asynccontextmanager
 async def driving(settings=SAMPLES[0].settings, size=(80, 24)):
-    app = OneTui(settings and ExplorerState(LoadedModel.open(settings)))
+    app = OneTui(settings and Session(LoadedModel.open(settings)))
     async with app.run_test(size=size) as pilot:
         await pilot.pause()
         driver = Driver(pilot)

@@ -14,7 +14,7 @@ from textual import events
 from onetui.ir import Error
 from onetui.settings import Settings
 from onetui.tui.explorer.screen import Explorer
-from onetui.tui.keys import actions
+from onetui.tui.keys import main_keys
 from onetui.tui.widgets.action_screen import ActionScreen
 from onetui.tui.widgets.dialogs import Question
 from onetui.tui.widgets.page import Page
@@ -31,7 +31,7 @@ def _burst(screen, rng):
         return [*rng.choice(_ANSWERS), "enter"]
     keys = _DIALOG_KEYS
     if isinstance(screen, Explorer | Page):
-        declared = screen.KEYS if isinstance(screen, Page) else actions().values()
+        declared = screen.KEYS if isinstance(screen, Page) else main_keys()
         keys = [action.keys[0] for action in declared if action.keys and "/" not in action.keys]
         keys += ["t", "t", "j", "j", "j", "]"] * 2 * isinstance(screen, Explorer)
     words = rng.choices(keys, k=rng.choice((1, 1, 2, 4)))

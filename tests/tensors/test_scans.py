@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from onetui.ir import Quantization, constant
+from onetui.ir.quantization import dequantize
 from onetui.tensors import regions, scans
 from onetui.tensors.viewpoint import Viewpoint
 
@@ -22,7 +23,7 @@ def test_pieces_add_up_to_the_whole(scales, block):
     rng = np.random.default_rng(0)
     quant = Quantization(rng.uniform(1, 2, scales), rng.integers(-9, 9, scales), 1, block)
     value = constant(rng.integers(-99, 99, SHAPE, np.int8), quant)
-    tensor, real = regions.Tensor(value.array, value.type), value.type.real(value.array)
+    tensor, real = regions.Tensor(value.array, value.type), dequantize(value.type, value.array)
     assert scans.extreme(tensor, +1) == np.unravel_index(real.argmax(), SHAPE)
     assert scans.extreme(tensor, -1) == np.unravel_index(real.argmin(), SHAPE)
     ranges = np.array(scans.channel_ranges(tensor, 1, range(2, 7)))

@@ -2,10 +2,11 @@ import threading
 
 import numpy as np
 
+from onetui import Model
 from onetui.samples import SAMPLES, sample_file
 from onetui.session.loaded import LoadedModel
+from onetui.session.session import Session
 from onetui.settings import Settings
-from onetui.tui.explorer.state import ExplorerState
 from support.driving import driving
 
 INT8 = next(sample for sample in SAMPLES if sample.other).settings
@@ -29,7 +30,7 @@ async def test_two_models_open_on_the_fault_and_enter_shows_it_in_the_ir():
 async def test_d_asks_what_to_compare_with():
     async with driving() as driver:
         assert "Compare with" in await driver.press("d")
-        assert "no run time or file nope" in await driver.press(*"nope", "enter")
+        assert "no runtime or file nope" in await driver.press(*"nope", "enter")
         await driver.press("d")
         driver.app.focused.value = str(INT8.model)
         await driver.press("enter")
@@ -37,9 +38,9 @@ async def test_d_asks_what_to_compare_with():
 
 
 def test_a_paired_tensor_comes_in_real_values_and_this_side_s_layout():
-    state = ExplorerState(LoadedModel.open(Settings(sample_file("shapes.onnx"), other=INT8.model)))
-    named = {value.name: value for value in state.module.main.values.values()}
-    ours = state.loaded.model.run(state.loaded.inputs)["edges/relu"]
-    theirs = state.paired_tensor(named["edges/relu"])(threading.Event())
+    session = Session(LoadedModel.open(Settings(sample_file("shapes.onnx"), other=INT8.model)))
+    named = {value.name: value for value in session.module.main.values.values()}
+    ours = Model(session.module).run(session.loaded.named_arrays)["edges/relu"]
+    theirs = session.paired_tensor(named["edges/relu"])(threading.Event())
     np.testing.assert_allclose(theirs, ours, atol=0.03)
-    assert state.paired_tensor(named["edges/conv"])(threading.Event()) is None
+    assert session.paired_tensor(named["edges/conv"])(threading.Event()) is None

@@ -62,12 +62,12 @@ async def test_jumps_overwrites_inputs_and_pieces(tmp_path):
         assert (output(screen) == 2).all()
         assert "outputs identical" in await screen.press("}")
         assert "overwritten" not in await screen.press("M")
-        assert "input: seeded" in await answer(screen, "i", tmp_path / "gone.npy")
+        assert "input: random" in await answer(screen, "i", tmp_path / "gone.npy")
         assert "gone.npy: No such file" in screen.screen.note.message.plain
         assert "input: ones.npy" in await answer(screen, "i", ones)
-        weights = screen.state.module.main.values[1].array
+        weights = screen.state.session.module.main.values[1].array
         assert np.array_equal(output(screen), np.maximum(weights, 0) + weights)
-        assert (screen.state.history.arrays[0] == 1).all()
+        assert (screen.state.session.history.arrays[0] == 1).all()
         await screen.press("E")
         assert "Wrote 1 op" in await answer(screen, "enter", tmp_path / "piece.tflite")
 
@@ -75,7 +75,7 @@ async def test_jumps_overwrites_inputs_and_pieces(tmp_path):
 async def test_an_edit_keeps_weights_and_cursor_and_a_bad_one_the_model(tmp_path, monkeypatch):
     async with driving(written(tmp_path, CHAIN)) as screen:
         await screen.press("j", "j", "j")
-        scaled = screen.state.traces().of(0).tensor(screen.state.module.main.values[2])
+        scaled = screen.state.traces().of(0).tensor(screen.state.session.module.main.values[2])
         edit_with(monkeypatch, tmp_path, "relu %3", "abs %33")
         text = await screen.press("e")
         assert "line 10: %33 is not defined" in text
@@ -83,7 +83,7 @@ async def test_an_edit_keeps_weights_and_cursor_and_a_bad_one_the_model(tmp_path
         edit_with(monkeypatch, tmp_path, "%33", "%3")
         assert "model.ir edited" in await screen.press("e", "enter")
         assert screen.state.cursor.row.node.op == "abs"
-        assert screen.state.steps
+        assert screen.state.session.steps
         assert np.array_equal(output(screen), abs(scaled) + scaled)
         await answer(screen, "W", tmp_path / "demo.onetui")
     assert (tmp_path / "model.ir").read_text() == CHAIN
@@ -99,7 +99,7 @@ async def test_watching_follows_a_renumbered_model(tmp_path):
                 break
             await screen.pilot.pause(0.05)
         assert str(screen.state.cursor.row.node) == "tanh %9"
-        assert screen.state.span
+        assert screen.state.session.span
 
 
 def test_a_file_is_reloaded_once_its_writer_pauses(tmp_path):

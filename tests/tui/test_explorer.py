@@ -25,7 +25,7 @@ async def test_passes_and_rewrites_step_both_ways():
         text = await screen.press(".")
         assert "rewrite 1/" in text
         assert "= identical" in text
-        assert screen.state.steps[0].rule.explanation in text
+        assert screen.state.session.steps[0].rule.explanation in text
         assert "- %" in text
         assert "pass 2/" in await screen.press("]", "]")
         assert await screen.press("[", "[") == loaded
@@ -37,7 +37,7 @@ async def test_the_cursor_keeps_its_tensor_across_passes():
         await screen.press("/", *"corners/relu", "enter")
         value = screen.state.cursor.value
         assert value.name == "corners/relu"
-        await screen.press(*"]" * len(screen.state.stages))
+        await screen.press(*"]" * len(screen.state.session.stages))
         assert screen.state.cursor.value.id == value.id
         assert screen.state.cursor.row.node.op == "conv_2d"
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import onnx
 
-from onetui import load
+from onetui import Model, load
+from onetui.formats.datasets import DataSet
 from onetui.samples import SAMPLES, sample_file
 from onetui.settings import Settings
 from support.commanding import onetui
@@ -32,12 +33,14 @@ async def test_one_rewrite_applies_at_the_cursor_and_the_command_reproduces_it()
         await screen.press(".", "/", *"mix/bn/mul", "enter", "a")
         await screen.press(*"fold_scale", "enter")
         state = screen.state
-        assert [step.rule.name for step in state.steps][1:] == ["fold_scale_into_layer"]
+        assert [step.rule.name for step in state.session.steps][1:] == ["fold_scale_into_layer"]
         await screen.press("Y")
         arguments = shlex.split(screen.app.clipboard)[1:]
-        assert onetui("dump", "-p", "O1", *arguments).out == state.history.model.text()
+        assert (
+            onetui("dump", "-p", "O1", *arguments).out == Model(state.session.history.module).text()
+        )
         await screen.press("u")
-        assert len(state.steps) > 20
+        assert len(state.session.steps) > 20
 
 
 async def test_passes_are_found_counted_switched_and_reordered():
@@ -46,7 +49,7 @@ async def test_passes_are_found_counted_switched_and_reordered():
         assert "4 matches" in await screen.press("space")
         await screen.press(*["backspace"] * 8, *"redundant_transpose", "space")
         await screen.press(*["backspace"] * 19, *"pad_with_conv", "<", "enter")
-        names = [stage.pass_.name for stage in screen.state.stages]
+        names = [stage.pass_.name for stage in screen.state.session.stages]
         assert sorted(names) == ["fuse_pad_with_conv", "remove_redundant_transpose"]
 
 
@@ -62,14 +65,17 @@ async def test_one_key_goes_to_the_wrong_rewrite():
     async with driving(wrong) as screen:
         text = await screen.press("!")
         assert "≠ different" in text
-        assert screen.state.steps[screen.state.span.start].rule.name == "clamp_before_shift"
+        assert (
+            screen.state.session.steps[screen.state.session.span.start].rule.name
+            == "clamp_before_shift"
+        )
 
 
 async def test_any_step_saves_and_a_file_is_not_replaced_unasked(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     async with driving() as screen:
         await screen.press(".", "ctrl+s", "enter")
-        assert load("shapes.step1.tflite").module.op_count == screen.state.op_count
+        assert load("shapes.step1.tflite").module.op_count == screen.state.session.working.op_count
         assert "exists" in await screen.press("ctrl+s", "enter")
 
 
@@ -79,11 +85,11 @@ async def test_saving_shows_the_steps_that_fit_the_format(tmp_path, monkeypatch)
         "onetui-ir 1\ngraph(%x: f32[2,4]) {\n%y = rms_norm %x, [2.0]\nreturn %y\n}"
     )
     async with driving(
-        replace(SAMPLES[0].settings, model=tmp_path / "norm.ir", inputs=(), labels=None)
+        replace(SAMPLES[0].settings, model=tmp_path / "norm.ir", data=DataSet(), labels=None)
     ) as screen:
         assert "Saved" in await screen.press("ctrl+s", *"a.tflite", "enter")
-        assert [step.pass_name for step in screen.state.steps] == ["decompose_for_tflite"]
-        assert load("a.tflite").module.op_count == screen.state.op_count > 1
+        assert [step.pass_name for step in screen.state.session.steps] == ["decompose_for_tflite"]
+        assert load("a.tflite").module.op_count == screen.state.session.working.op_count > 1
 
 
 async def test_passes_that_make_graphs_can_be_chosen_again_and_undone(tmp_path):

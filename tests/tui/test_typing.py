@@ -17,7 +17,7 @@ async def test_keys_typed_ahead_reach_the_dialog_that_the_first_one_opens():
     async with driving() as screen:
         await at_once(screen, *"/shrink/relu", "enter", "?", "escape", "escape", "b")
         assert screen.state.cursor.value.name == "shrink/relu"
-        assert screen.app.screen is screen.screen and len(screen.state.breakpoints) == 1
+        assert screen.app.screen is screen.screen and len(screen.state.session.breakpoints) == 1
         assert "No tensor is overwritten" in await at_once(screen, "ctrl+p", *"restore", "enter")
         assert "~no such user" in await at_once(screen, "i", *"~no such user", "enter")
 
@@ -27,7 +27,7 @@ async def test_choosing_what_to_compare_with_keeps_the_breakpoints():
         await at_once(screen, *"jjjbd", *str(sample_file("shapes_int8.tflite")), "enter")
         await screen.until("The first tensor to diverge")
         assert "●" in await screen.press("escape")
-        assert screen.state.settings.other.name == "shapes_int8.tflite"
+        assert screen.state.session.settings.other.name == "shapes_int8.tflite"
 
 
 async def test_random_keys_raise_nothing(tmp_path, monkeypatch):

@@ -4,12 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from onetui.formats.datasets import DataSet
 from onetui.ir import DType, Quantization, constant
 from onetui.samples import sample_file
 from onetui.settings import Settings
 from support.driving import driving
 
-INT8 = Settings(sample_file("shapes_int8.tflite"), (str(sample_file("triangle.png")),))
+INT8 = Settings(sample_file("shapes_int8.tflite"), DataSet.of(sample_file("triangle.png")))
 
 
 def holding(tmp_path, body):
@@ -45,7 +46,7 @@ async def test_without_colour_a_nan_is_found_and_marked(tmp_path, monkeypatch):
     array[1, 2, 0] = -1
     np.save(tmp_path / "x.npy", array)
     settings = holding(tmp_path, "graph(%0: f32[2,3,4]) {\n %1 = sqrt %0\n return %1\n}")
-    async with driving(replace(settings, inputs=(str(tmp_path / "x.npy"),))) as screen:
+    async with driving(replace(settings, data=DataSet.of(tmp_path / "x.npy"))) as screen:
         await screen.press("j", "enter")
         assert "[1,2,0] = nan" in await screen.press("n")
         assert "No working here: sqrt computes %1" in await screen.press("7")

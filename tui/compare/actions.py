@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from onetui import wording
-from onetui.formats import is_model
 from onetui.formats.files import typed_path
 from onetui.ir import Value
 from onetui.session.loaded import LoadedModel
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 @action("Running", "d", "Compare with another model")
 def show_comparison(screen: Explorer) -> None:
-    if screen.state.loaded.baseline:
+    if screen.session.loaded.baseline:
         open_comparison(screen, screen.state.cursor.value)
     else:
         choose_baseline(screen)
@@ -37,11 +36,11 @@ def open_comparison(screen: Explorer, start: Value | None = None) -> None:
 def first_divergence(screen: Explorer) -> None:
     def arrived(found: Comparison) -> None:
         _show(screen, found.first_value)
-        sentence = found.sentence(lambda name: wording.shortened(name, 24))
-        screen.say(sentence.removeprefix("The first tensor to diverge is "), bad=bool(found.first))
+        sentence = found.headline(lambda name: wording.shortened(name, 24))
+        screen.say(sentence, bad=bool(found.first))
 
-    if screen.state.loaded.baseline:
-        screen.jobs.start("comparing", screen.state.comparer, arrived)
+    if screen.session.loaded.baseline:
+        screen.jobs.start("comparing", screen.session.comparer, arrived)
     else:
         choose_baseline(screen)
 
@@ -50,20 +49,17 @@ def first_divergence(screen: Explorer) -> None:
 def choose_baseline(screen: Explorer) -> None:
     def opened(loaded: LoadedModel) -> None:
         # The baseline has a say in the input, so everything is computed afresh.
-        loaded = replace(loaded, edited=screen.state.loaded.edited)
+        loaded = replace(loaded, edited=screen.session.loaded.edited)
         screen.jobs.stop()
-        screen.state.feed(loaded)
+        screen.session.change_inputs(loaded)
         screen.model_changed("")
         if screen.is_active:
             open_comparison(screen)
 
     def named(text: str) -> None:
-        path, state = typed_path(text), screen.state
-        other, against = (path, None) if is_model(path) else (None, str(path))
-        settings = replace(state.pipeline.settings, other=other, against=against)
-        screen.jobs.start(
-            "loading", lambda _: LoadedModel.open(settings, state.loaded.model), opened
-        )
+        current = screen.session.loaded
+        settings = current.settings.compared_with(str(typed_path(text)))
+        screen.jobs.start("loading", lambda _: LoadedModel.open(settings, current.module), opened)
 
     example = "a model, litert, litert-reference, onnxruntime, or dumped tensors"
     ask(screen, "Compare with", named, example=example)
@@ -72,8 +68,10 @@ def choose_baseline(screen: Explorer) -> None:
 def keep_compared(screen: Explorer) -> None:
     """The tensor pane shows each pair's error, which a new input outdates."""
     state, jobs = screen.state, screen.jobs
-    if state.loaded.baseline and not (state.comparer.is_done or jobs.is_running("comparing")):
-        jobs.start("comparing", state.comparer, lambda _: screen.changed())
+    if state.session.loaded.baseline and not (
+        state.session.comparer.is_done or jobs.is_running("comparing")
+    ):
+        jobs.start("comparing", state.session.comparer, lambda _: screen.changed())
 
 
 def _show(screen: Explorer, value: Value | None) -> None:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from typing import ClassVar
 
 from rich.text import Text
-from textual import events
-from textual.app import ComposeResult
 
 from onetui import wording
 from onetui.compare.result import Comparison
 from onetui.ir import Value
 from onetui.ir.text.literals import printable
+from onetui.runtime.arithmetic import REFERENCE
 from onetui.tui.compare import rows
 from onetui.tui.compare.plot import Plot
 from onetui.tui.explorer.state import ExplorerState
+from onetui.tui.keys import Keys
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets.help import Sections
 from onetui.tui.widgets.lines import spread
-from onetui.tui.widgets.page import Keys, Page, Part
+from onetui.tui.widgets.list_page import ListPage, add_list_keys
+from onetui.tui.widgets.page import add_common_keys
 
 _HINTS = (
     ("Enter", "show in the IR"), ("D", "first fault"), ("Tab", "list"), ("Esc", "back"),
@@ -31,7 +30,7 @@ _GROUP = "Comparison"
 COMPARE_KEYS = _key = Keys()
 
 
-class ComparePage(Page[Value | None]):
+class ComparePage(ListPage[Value | None]):
     KEYS = COMPARE_KEYS
     TERMS: ClassVar[Sections] = {
         "Columns": [
@@ -51,19 +50,15 @@ class ComparePage(Page[Value | None]):
         self.key_bar.hints = _HINTS
         self._found: Comparison | None = None
         self._lists: dict[str, list[rows.Entry]] = {}
-        self._list, self._index, self._top = "Pairs", 0, 0
+        self._list = "Pairs"
         self._failure = Text()
         self._waiting: list[str] = []  # keys pressed before there was a result
-        self._clicks: dict[int, Callable[[int], None]] = {}  # by line of the body
-
-    def compose(self) -> ComposeResult:
-        yield from (Part("heading", self._title), Part("body", self._body), self.key_bar)
 
     def on_mount(self) -> None:
-        if found := self.state.comparer.result:
+        if found := self.state.session.comparer.result:
             self._arrived(found)
         else:
-            self.jobs.start("comparing", self.state.comparer, self._arrived)
+            self.jobs.start("comparing", self.state.session.comparer, self._arrived)
 
     def _arrived(self, found: Comparison) -> None:
         self._found, self._lists = found, rows.lists(found)
@@ -83,7 +78,7 @@ class ComparePage(Page[Value | None]):
 
     @property
     def _row(self) -> rows.Entry:
-        return self._rows[self._index] if self._rows else rows.Entry("")
+        return self._rows[self.index] if self._rows else rows.Entry("")
 
     def press(self, key: str) -> bool:
         if self._found is None and key not in ("escape", "d", "q", "?"):
@@ -94,9 +89,6 @@ class ComparePage(Page[Value | None]):
     def report(self, error: Exception) -> None:
         super().report(error)
         self._failure = self.message
-
-    def step(self, rows: int) -> None:
-        self._move(self._index + rows)
 
     def next_list(self, direction: int) -> None:
         names = list(self._lists)
@@ -114,44 +106,38 @@ class ComparePage(Page[Value | None]):
         else:
             self.say("The IR shows A, and this is not a tensor of A.")
 
-    def _move(self, index: int) -> None:
-        self._index = max(0, min(index, len(self._rows) - 1))
-        self._chosen = self._row.value or self._chosen
+    def row_count(self) -> int:
+        return len(self._rows)
 
-    def _click_row(self, index: int, x: int) -> None:
-        self._move(index)
+    def move_to(self, index: int) -> None:
+        super().move_to(index)
+        self._chosen = self._row.value or self._chosen
 
     def _show(self, name: str) -> None:
         """On the tensor that the cursor was last put on, if that list has it."""
         self._list, value = name, self._chosen
-        self._index = next((i for i, r in enumerate(self._rows) if value and r.value is value), 0)
+        self.index = next((i for i, r in enumerate(self._rows) if value and r.value is value), 0)
 
     def _go_to(self, value: Value) -> None:
         for name, listed in self._lists.items():
             for index, row in enumerate(listed):
                 if row.value and row.value.id == value.id:
                     self._list = name
-                    self._move(index)
+                    self.move_to(index)
                     return
 
     def next_fault(self, direction: int) -> None:
         count = len(self._rows)
-        order = ((self._index + direction * distance) % count for distance in range(1, count + 1))
+        order = ((self.index + direction * distance) % count for distance in range(1, count + 1))
         if (found := next((index for index in order if self._rows[index].bad), None)) is None:
             self.say("This list has no fault.")
         else:
-            self._move(found)
-
-    def on_click(self, event: events.Click) -> None:
-        if clicked := self._clicks.get(event.screen_y - 1):
-            clicked(event.screen_x - 1)
-            self.press("enter" if event.chain == 2 else "")
-            self.redraw()
+            self.move_to(found)
 
     # Drawing
 
-    def _title(self, width: int, height: int) -> list[Text]:
-        styles, loaded, found = styles_of(self.app), self.state.loaded, self._found
+    def draw_heading(self, width: int, height: int) -> list[Text]:
+        styles, loaded, found = styles_of(self.app), self.state.session.loaded, self._found
         names = loaded.settings.model.name, loaded.baseline.name if loaded.baseline else ""
         if found and not found.b.recorded:
             names = found.a.name, found.b.name
@@ -159,12 +145,12 @@ class ComparePage(Page[Value | None]):
         fed = f"{len(found.inputs)} files" if found and len(found.inputs) > 1 else ""
         fed = wording.shortened(fed or (found.inputs[0] if found else "…"), width // 6)
         left = Text.assemble(("A ", styles.dim), a, ("  B ", styles.dim), b)
-        if loaded.settings.arithmetic != "reference":
+        if loaded.settings.arithmetic is not REFERENCE:
             left.append(f"  {loaded.settings.arithmetic} arithmetic", styles.attribute)
         return [spread(left, Text.assemble(("input: ", styles.dim), fed), width)]
 
-    def _body(self, width: int, height: int) -> list[Text]:
-        styles, found, self._clicks = styles_of(self.app), self._found, {}
+    def draw_body(self, width: int, height: int) -> list[Text]:
+        styles, found = styles_of(self.app), self._found
         if found is None:
             text = self._failure or Text("Comparing…", styles.warning)
             return [Text(), *text.wrap(self.app.console, width)]
@@ -180,7 +166,7 @@ class ComparePage(Page[Value | None]):
                     self._go_to(pair.a)
 
             lines += plot.lines(width, height // 3 | 1, self._row.pair, styles)
-            self._clicks |= dict.fromkeys(range(first, len(lines)), on_plot)
+            self.clicks |= dict.fromkeys(range(first, len(lines)), on_plot)
         lines += gap
         lines.append(self._tabs(len(lines), width, styles))
         about = rows.detail(self._row, found, width, styles)
@@ -196,21 +182,15 @@ class ComparePage(Page[Value | None]):
             here = name == self._list
             line.append(f"[{label}]" if here else f" {label} ", styles.key if here else styles.dim)
             ends[name] = len(line.append(" "))
-        self._clicks[y] = lambda x: self._show(next((n for n in ends if x < ends[n]), self._list))
+        self.clicks[y] = lambda x: self._show(next((n for n in ends if x < ends[n]), self._list))
         return line.append("─" * (width - len(line)), styles.dim)
 
     def _listed(self, y: int, width: int, height: int, styles: Styles) -> list[Text]:
-        room = max(height - 1, 1)
-        margin = min(2, (room - 1) // 2)
-        self._top = min(max(self._top, self._index + margin + 1 - room), self._index - margin)
-        self._top = max(0, min(self._top, len(self._rows) - room))
-        lines = [rows.heading(self._row, width, styles) if self._rows else Text("  none")]
-        for index, row in enumerate(self._rows[self._top : self._top + room], self._top):
-            self._clicks[y + len(lines)] = functools.partial(self._click_row, index)
-            lines.append(spread(rows.line(row, width, styles), Text(), width))
-            if index == self._index:
-                lines[-1].stylize(styles.cursor)
-        return lines + [Text()] * (height - len(lines))
+        def line(index: int) -> Text:
+            return rows.line(self._rows[index], width, styles)
+
+        heading = rows.heading(self._row, width, styles) if self._rows else Text("  none")
+        return [heading, *self.list_lines(line, y + 1, width, height - 1)]
 
 
 _key(_GROUP, "enter", "Show the tensor in the IR")(ComparePage.show_in_ir)
@@ -220,5 +200,5 @@ _key(_GROUP, "N", "Previous fault")(lambda page: page.next_fault(-1))
 _key(_GROUP, "tab", "Pairs, unpaired, changes")(lambda page: page.next_list(+1))
 _key(_GROUP, "shift+tab", "Previous list")(lambda page: page.next_list(-1))
 _key(_GROUP, "escape d", "Back to the IR")(lambda page: page.dismiss(None))
-_key.add_moves(_GROUP, ComparePage.step)
-_key.add_common(_GROUP)
+add_list_keys(_key, _GROUP)
+add_common_keys(_key, _GROUP)

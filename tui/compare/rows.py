@@ -98,7 +98,7 @@ def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Te
     outcome = pair.verdict.outcome
     verdict = "its ops add no error" if outcome is Outcome.IDENTICAL else str(pair.verdict)
     facts = [
-        f"paired by {pair.by}",
+        f"paired by {pair.paired_by}",
         str(pair.layout),
         f"cosine {phrases.figures(pair)['cosine']}",
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.inputs import ModelInput
 from onetui.ir import Error, Node, Value
 from onetui.ir.text import brief
@@ -14,8 +15,8 @@ from onetui.tui.widgets.dialogs import ask, choose
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from onetui.runtime.context import Job
     from onetui.tui.explorer.screen import Explorer
-    from onetui.tui.explorer.state import Job
 
 
 def _move(screen: Explorer, moving: Callable[[], Job[Arrival]], keep_cursor: bool = False) -> None:
@@ -68,7 +69,7 @@ def toggle_breakpoint(screen: Explorer) -> None:
     node = screen.state.cursor.row.node
     if not node or not node.outputs:
         raise Error("A breakpoint goes on an op; move the cursor to one. B takes a condition.")
-    screen.debugger.toggle(f"%{node.output.id}")
+    screen.debugger.toggle(Breakpoint.parse(f"%{node.output.id}"))
     screen.changed()
 
 
@@ -109,7 +110,7 @@ def overwrite(screen: Explorer) -> None:
     state, value = screen.state, screen.debugger.value_at_cursor()
 
     def take(feed: ModelInput) -> None:
-        state.overwrite([*state.overwrites.values(), feed])
+        state.session.overwrite([*state.session.overwrites.values(), feed])
         screen.changed()
         screen.say(f"{value} is now {feed}, and what reads it follows. c continues; M restores it.")
 
@@ -122,15 +123,17 @@ def overwrite(screen: Explorer) -> None:
 @action("Running", "M", "Restore overwritten tensors")
 def restore(screen: Explorer) -> None:
     state = screen.state
-    if not state.overwrites:
+    if not state.session.overwrites:
         raise Error("No tensor is overwritten. m overwrites the one under the cursor.")
 
     def drop(ids: list[int]) -> None:
-        state.overwrite([feed for id, feed in state.overwrites.items() if id not in ids])
+        state.session.overwrite(
+            [feed for id, feed in state.session.overwrites.items() if id not in ids]
+        )
         screen.changed()
 
-    each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in state.overwrites.items()]
-    everything = [("All of them", list(state.overwrites))] * (len(each) > 1)
+    each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in state.session.overwrites.items()]
+    everything = [("All of them", list(state.session.overwrites))] * (len(each) > 1)
     choose(screen, "Restore", everything + each, drop)
 
 

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input, OptionList, Static
 
-from onetui.debug.breakpoints import SYNTAX
+from onetui.debug.breakpoints import SYNTAX, Breakpoint
 from onetui.ir import Error
 from onetui.ir.text.literals import printable
 from onetui.tui.debug.debugger import Debugger
@@ -26,9 +26,13 @@ class BreakpointEditor(Dialog[str]):
 
     def __init__(self, debugger: Debugger) -> None:
         super().__init__("Break on")
-        self._debugger, self._points = debugger, debugger.state.breakpoints
+        self._debugger = debugger
         self._problem, self._list = Static(), OptionList(compact=True)
         self._list.can_focus = False
+
+    @property
+    def _points(self) -> tuple[Breakpoint, ...]:
+        return self._debugger.state.session.breakpoints
 
     def compose(self) -> ComposeResult:
         styles = styles_of(self.app)
@@ -72,5 +76,5 @@ class BreakpointEditor(Dialog[str]):
                 self.dismiss(text)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        del self._points[event.option_index]
+        self._debugger.toggle(self._points[event.option_index])
         self._list_points()

@@ -7,19 +7,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from onetui.debug import stepping
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Place
 from onetui.formats.files import naming_errors, typed_path
-from onetui.formats.inputs import ModelInput, read_input
-from onetui.ir import Array, DType, Error, Node, Value
+from onetui.formats.inputs import InputSpec, ModelInput, read_input
+from onetui.ir import Error, Node, Value
 from onetui.passes.engine.working import Key
-from onetui.runtime.inputs import checked_input
+from onetui.runtime.context import Job
+from onetui.runtime.inputs import checked_input, zero_input
 from onetui.runtime.tracing.calls import is_loop
 from onetui.runtime.tracing.trace import CallPath
-from onetui.tui.explorer.state import ExplorerState, Job
+from onetui.tui.explorer.state import ExplorerState
 
 T = TypeVar("T")
 
@@ -106,7 +105,7 @@ class Debugger:
 
     def continuing(self) -> Job[Arrival]:
         """To a breakpoint, an op that fails, or the end. From the end it starts again."""
-        breakpoints = list(self.state.breakpoints)
+        breakpoints = list(self.state.session.breakpoints)
 
         def move(place: Place) -> Arrival:
             root = place.trace
@@ -123,15 +122,15 @@ class Debugger:
 
     def break_on(self, text: str) -> None:
         point = Breakpoint.parse(text)
-        point.check(self.state.module)
-        if point not in self.state.breakpoints:
-            self.state.breakpoints.append(point)
+        point.check(self.state.session.module)
+        self.state.session.breakpoints += (point,)
 
-    def toggle(self, text: str) -> None:
-        if (point := Breakpoint.parse(text)) in self.state.breakpoints:
-            self.state.breakpoints.remove(point)
+    def toggle(self, point: Breakpoint) -> None:
+        session = self.state.session
+        if point in session.breakpoints:
+            session.breakpoints = [other for other in session.breakpoints if other != point]
         else:
-            self.state.breakpoints.append(point)
+            session.breakpoints += (point,)
 
     # Jumps. Each end is a value with an op, or without one for the graph's input or output.
 
@@ -169,7 +168,7 @@ class Debugger:
 
     def jump_back(self) -> None:
         state = self.state
-        self._trail = [spot for spot in self._trail if spot.graph in state.module.graphs]
+        self._trail = [spot for spot in self._trail if spot.graph in state.session.module.graphs]
         if not self._trail:
             raise Error("There is no jump to go back from. P and R jump along the graph.")
         graph, path, key, value = self._trail.pop()
@@ -183,7 +182,7 @@ class Debugger:
     def overwriting(self, value: Value, source: str) -> Job[ModelInput]:
         """Reads what is to stand in for a tensor of the graph on show: `ZEROS`, or a file."""
         traces, graph = self.state.traces(), self.state.graph_id
-        module, pixels = traces.module, self.state.settings.pixels
+        module, pixels = traces.module, self.state.session.settings.data.pixels
 
         def job(stop: threading.Event) -> ModelInput:
             try:  # the shapes that a file declares are often stale, or dynamic
@@ -191,27 +190,18 @@ class Debugger:
             except Error:
                 type = value.type
             if source == ZEROS:
-                return ModelInput(value, _zeros(value.with_type(type)), ZEROS)
+                return ModelInput(value, zero_input(type), ZEROS)
             with naming_errors(path := typed_path(source)):
-                feed = read_input(module, value.with_type(type), path, pixels)
+                feed = read_input(module, value.with_type(type), InputSpec.of_text(path), pixels)
                 array = checked_input(feed.value, feed.array, "tensor")
                 return replace(feed, value=value, array=array)
 
         return job
 
 
-def _zeros(value: Value) -> Array:
-    """Real zeros: a quantized tensor holds its zero points."""
-    type = value.type
-    if type.dtype is DType.STRING:
-        return np.full(type.dims, b"", object)
-    zero = type.quant.spread(type.dims)[1] if type.quant and type.is_quantized else 0
-    return np.full(type.dims, zero).astype(type.dtype.numpy)
-
-
 def whereabouts(state: ExplorerState) -> str:
     """Which run of a called graph is shown; nothing for a root."""
-    if state.graph_id == state.loaded.model.module.main.id:
+    if state.graph_id == state.session.loaded.module.main.id:
         return ""
     if (site := state.call_site()) is None:
         return ""

@@ -13,7 +13,7 @@ from onetui.tui.debug.debugger import whereabouts
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
-from onetui.tui.widgets.lines import Lines, flowed, spread
+from onetui.tui.widgets.lines import Lines, spread
 
 _OUTPUTS = {
     Outcome.IDENTICAL: "outputs identical",
@@ -34,32 +34,43 @@ class TitleBar(Lines):
 
     def draw(self, width: int, height: int) -> list[Text]:
         state, styles = self.state, styles_of(self.app)
-        roomy, loaded = width >= 120, state.loaded
+        roomy, loaded = width >= 120, state.session.loaded
         sources = loaded.sources or "none"
         fed = Text.assemble(
             ("input: ", styles.dim), wording.shortened(sources, 30 if roomy else 14)
         )
-        count = loaded.model.module.op_count
+        count = loaded.module.op_count
         ops = Text(
-            f"{count} → {state.op_count} ops" if state.span else wording.counted(count, "op")
+            f"{count} → {state.session.working.op_count} ops"
+            if state.session.span
+            else wording.counted(count, "op")
         )
         name = Text(
             wording.shortened(loaded.settings.model.name, 36 if roomy else 22), styles.title
         )
         name.append(" edited" * loaded.edited, styles.warning)
-        place = Text(f"pass {state.stage_number}/{len(state.stages)}" if state.stages else "")
-        if len(state.span) == 1:
-            stage = state.stages[state.stage_number - 1]
-            place.append(f"  rewrite {state.span.stop - stage.start}/{stage.end - stage.start}")
+        place = Text(
+            f"pass {state.session.stage_number}/{len(state.session.stages)}"
+            if state.session.stages
+            else ""
+        )
+        if len(state.session.span) == 1:
+            stage = state.session.stages[state.session.stage_number - 1]
+            place.append(
+                f"  rewrite {state.session.span.stop - stage.start}/{stage.end - stage.start}"
+            )
         verdict = Text()
-        if self.outputs and state.span:
+        if self.outputs and state.session.span:
             outcome = self.outputs.verdict.outcome
             verdict = Text(_OUTPUTS[outcome], styles.verdict(outcome))
-        if self.outputs and self.outputs.predictions and (roomy or not state.span):
+        if self.outputs and self.outputs.predictions and (roomy or not state.session.span):
             label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
             fed += Text.assemble((" → ", styles.dim), (label, styles.good))
         inside = Text(printable(whereabouts(state)), styles.warning)
-        altered = Text(f"{len(state.overwrites)} overwritten" * bool(state.overwrites), styles.bad)
+        altered = Text(
+            f"{len(state.session.overwrites)} overwritten" * bool(state.session.overwrites),
+            styles.bad,
+        )
         parts = [name, place, ops, verdict, inside, altered]
         for spare in (name, ops, None):  # what a narrow screen can best do without
             left = Text("   " if roomy else "  ").join(part for part in parts if part)
@@ -94,10 +105,10 @@ class NoteBar(Lines):
         styles = styles_of(self.app)
         if self.message:
             return list(self.message.wrap(self.app.console, width))
-        first, second = self._steps(styles) if self.state.span else self._loaded(styles)
+        first, second = self._steps(styles) if self.state.session.span else self._loaded(styles)
         wrapped = list(first.wrap(self.app.console, width))
         if (
-            self.state.span
+            self.state.session.span
             and len(wrapped) == 2
             and height == 2
             and wrapped[1].cell_len < width // 2
@@ -108,31 +119,35 @@ class NoteBar(Lines):
     def _loaded(self, styles: Styles) -> tuple[Text, Text]:
         state = self.state
         if self.cannot_run:
-            advice = printable(state.loaded.advice) or "c runs it up to the op that fails."
+            advice = printable(state.session.loaded.advice) or "c runs it up to the op that fails."
             return Text(f"It does not run: {printable(self.cannot_run)}", styles.bad), Text(advice)
-        fed = printable(state.loaded.inputs_description)
+        fed = printable(state.session.loaded.inputs_description)
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
-        if other := state.loaded.baseline:
+        if other := state.session.loaded.baseline:
             hint = Text.assemble(
                 ("d", styles.key), f" compares it with {wording.shortened(other.name, 26)}; ",
                 ("D", styles.key), " goes to the first divergence",
             )  # fmt: skip
-        elif state.stages:
-            count = wording.counted(len(state.stages), "pass")
+        elif state.session.stages:
+            count = wording.counted(len(state.session.stages), "pass")
             hint += Text.assemble("; ", ("]", styles.key), f" steps through {count}")
-        elif state.history:
+        elif state.session.history:
             hint.append("; no pass changes it")
-        module = state.loaded.model.module
+        module = state.session.loaded.module
         if others := [s.key for s in module.signatures if s.graph != module.main.id]:
             fed += f". Other entry points, by --signature: {printable(', '.join(others))}"
         return hint + Text("."), Text(f"Fed {fed}", styles.dim)
 
     def _steps(self, styles: Styles) -> tuple[Text, Text]:
         state = self.state
-        span, pass_ = state.span, state.stages[state.stage_number - 1].pass_
-        rules = {state.steps[index].rule for index in span}
+        span, pass_ = state.session.span, state.session.stages[state.session.stage_number - 1].pass_
+        rules = {state.session.steps[index].rule for index in span}
         rule = rules.pop() if len(rules) == 1 else None
-        known = state.history.verdicts.known[span.start : span.stop] if state.history else []
+        known = (
+            state.session.history.verdicts.known[span.start : span.stop]
+            if state.session.history
+            else []
+        )
         line = Text()
         if len(known) < len(span):
             line.append("checking…", styles.dim)
@@ -147,33 +162,6 @@ class NoteBar(Lines):
             )
         name = rule.name if rule and len(span) == 1 else wording.counted(len(span), "rewrite")
         line.append(f"  {pass_.name} › {name}" if name != pass_.name else f"  {name}", styles.dim)
-        if not (numerics := (rule or pass_).numerics).keeps_values:
-            line.append(f"  lossy: {numerics}", styles.warning)
+        if (rule or pass_).is_lossy:
+            line.append(f"  lossy: {(rule or pass_).guarantee}", styles.warning)
         return Text(printable(rule.explanation if rule else pass_.summary)), line
-
-
-class KeyBar(Lines):
-    """The main keys, or what is keeping the program busy."""
-
-    hints: tuple[tuple[str, str], ...] = (
-        ("] [", "pass"), (". ,", "rewrite"), ("s", "step"), ("c", "continue"), ("b", "break"),
-        ("/", "search"), ("t", "tensor"), ("x", "explain"), ("← →", "operand"), ("Enter", "open"),
-        ("Tab", "pane"),
-        ("^P", "all actions"), ("q", "quit"),
-    )  # fmt: skip
-    busy = ""
-    message: Text | None = None
-
-    def draw(self, width: int, height: int) -> list[Text]:
-        if self.message:
-            return [self.message]
-        styles = styles_of(self.app)
-        right = Text.assemble(("?", styles.key), (" help", styles.dim))
-        if self.busy:
-            right = Text.assemble(
-                (self.busy, styles.warning), ("  Esc", styles.key), " stops  ", right
-            )
-        hints = (
-            Text.assemble((key, styles.key), (f" {what}", styles.dim)) for key, what in self.hints
-        )
-        return [spread(flowed(hints, width - right.cell_len - 2)[0], right, width)]

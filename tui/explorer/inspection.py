@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
 from onetui.passes.engine.history import RewriteHistory
-from onetui.runtime.checking.verdict import Outcome, Verdict, judge, worst
+from onetui.runtime.checking.verdict import Reason, Verdict
+from onetui.runtime.context import Job
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.loaded import Prediction
+from onetui.session.classes import Prediction
 from onetui.tensors.statistics import Summary, summarize
-from onetui.tui.explorer.state import ExplorerState, Job
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.tensors.viewed import Viewed
 
 if TYPE_CHECKING:
@@ -35,13 +36,13 @@ class Inspected:
 
 
 def tensor_at_cursor(state: ExplorerState) -> Job[Inspected]:
-    viewed, loaded = Viewed.at_cursor(state), state.loaded
+    viewed, loaded = Viewed.at_cursor(state), state.session.loaded
     value, traces, after = viewed.value, viewed.traces, viewed.after
     producer = state.graph.producer(value)
-    pair = state.pairs.get(value.id)
+    pair = state.session.pairs.get(value.id)
     caveat = problem(producer) if producer else ""
-    if value.id in state.overwrites:
-        caveat = f"overwritten: {state.overwrites[value.id]}"
+    if value.id in state.session.overwrites:
+        caveat = f"overwritten: {state.session.overwrites[value.id]}"
     elif value.variable:
         caveat = f"variable, after {f'op {after}' if after else 'the run'}"
 
@@ -71,7 +72,7 @@ def op_notes(state: ExplorerState, nodes: Iterable[Node]) -> Job[dict[Node, OpNo
     traces, graph, last = state.traces(), state.graph_id, state.last_run or ()
     keys = state.graph.key_of
     has_run = {node: keys[node] <= last and bool(node.outputs) for node in nodes if node in keys}
-    faults = {id: pair.verdict.detail for id, pair in state.pairs.items() if pair.is_fault}
+    faults = {id: pair.verdict.detail for id, pair in state.session.pairs.items() if pair.is_fault}
 
     def op_note(node: Node, stop: threading.Event) -> OpNote:
         for value in (value for value in node.outputs if value.id in faults):
@@ -94,33 +95,34 @@ class Outputs:
 
     @property
     def failure(self) -> str:
-        return self.verdict.detail if self.verdict.outcome is Outcome.UNCHECKED else ""
+        return self.verdict.detail if self.verdict.reason is Reason.CANNOT_RUN else ""
 
 
 def outputs(state: ExplorerState) -> Job[Outputs]:
-    original, shown, loaded = state.traces(0).whole, state.traces().whole, state.loaded
+    session = state.session
+    loaded, history, position = session.loaded, session.history, session.span.stop
+    original, displayed = session.traces(0), session.traces()
+    changes_interface = any(step.rule.changes_interface for step in session.steps[:position])
 
     def job(stop: threading.Event) -> Outputs:
-        # A pass may remove an overwritten tensor, and is not to blame for what that changes.
-        verdict = compared_outputs(original.unaltered, shown.unaltered, stop)
-        if verdict.outcome is Outcome.UNCHECKED or not loaded.classes:
+        from onetui.compare.execution import Execution  # the first frame does not need these
+        from onetui.compare.outputs import check_executions, original_execution
+
+        def execution(name: str, traces: ModuleTrace) -> Execution:
+            # A pass may remove an overwritten tensor, and is not to blame for what that changes.
+            return Execution.of(name, traces.unaltered.of(traces.module.main.id, stop))
+
+        if history and changes_interface:
+            reference = original_execution(history, loaded.arrays, position, stop)
+        else:
+            reference = execution("the original", original)
+        verdict = check_executions(reference, execution("the result", displayed), stop)
+        if verdict.reason in (Reason.CANNOT_RUN, Reason.FAILS_TO_RUN) or not loaded.classes:
             return Outputs(verdict)
-        return Outputs(
-            verdict, loaded.predictions(shown.module.main.outputs[0], shown.outputs(stop)[0])
-        )
+        output = displayed.module.main.outputs[0]
+        return Outputs(verdict, loaded.predictions(output, displayed.outputs(stop)[0]))
 
     return job
-
-
-def compared_outputs(old: ModuleTrace, new: ModuleTrace, stop: threading.Event) -> Verdict:
-    try:
-        before, after = old.outputs(stop), new.outputs(stop)
-    except Error as error:
-        return Verdict(Outcome.UNCHECKED, str(error))
-    if len(before) != len(after):
-        return Verdict(Outcome.DIFFERENT, f"{len(before)} outputs became {len(after)}")
-    pairs = zip(before, after, new.module.main.outputs, strict=True)
-    return worst([judge(a, b, value.type) for a, b, value in pairs])
 
 
 def verdicts(history: RewriteHistory) -> Job[None]:

@@ -40,7 +40,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__()
         self.state = state
         self.op_notes: dict[Node, OpNote] = {}
-        self.shows_lanes = has_branches(state.loaded.model.module)
+        self.shows_lanes = has_branches(state.session.loaded.module)
         self._lanes: list[list[Cell]] = []
 
     @property
@@ -95,7 +95,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         state, styles = self.state, styles_of(self.app)
         row, here = state.cursor.listing[index], index == state.cursor.index
         live = row.node is not None and row.mark != "-"
-        stops = live and row.node and any(point.marks(row.node) for point in state.breakpoints)
+        stops = (
+            live and row.node and any(point.marks(row.node) for point in state.session.breakpoints)
+        )
         line = Text.assemble(
             ("●" if stops else " ", styles.bad),
             ("▶" if live and row.key == state.last_run else " ", styles.warning),
@@ -105,7 +107,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             for sign, value in self._lanes[y]:
                 line.append(sign, styles.key if value == followed else styles.dim)
         column, width = state.cursor.column if here else None, width - line.cell_len - 1
-        if state.paired and state.span and row.node:
+        if state.paired and state.session.span and row.node:
             half = (width - 3) // 2
             old = row.was or (row.node if row.mark != "+" else None)
             left = row._replace(node=old, was=None, mark=" " if row.mark == " " else "-")
@@ -146,7 +148,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         """Says so on the row that gives the value, or for a weight on those that read it."""
         read = row.node.operands if row.node else ()
         own = (value for value in row.values if value.constant or value not in read)
-        found = [str(value) for value in own if value.id in self.state.overwrites]
+        found = [str(value) for value in own if value.id in self.state.session.overwrites]
         return f" {' '.join(found)} overwritten " if found else ""
 
     def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 def _move(screen: Explorer, rows: int) -> None:
     if screen.passes.has_focus:
-        number = screen.state.stage_number + rows
-        screen.show_stage(max(0, min(number, len(screen.state.stages))))
+        number = screen.session.stage_number + rows
+        screen.show_stage(max(0, min(number, len(screen.session.stages))))
     else:
         screen.state.cursor.move(screen.state.cursor.index + rows)
         screen.changed()
@@ -140,4 +140,4 @@ def go_back(screen: Explorer) -> None:
 
 @action("Moving", "", "Go to any graph")
 def go_to_graph(screen: Explorer) -> None:
-    _choose_graph(screen, [(graph.name, graph) for graph in screen.state.module.graphs.values()])
+    _choose_graph(screen, [(graph.name, graph) for graph in screen.session.module.graphs.values()])

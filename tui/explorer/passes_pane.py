@@ -26,15 +26,15 @@ class PassesPane(Lines, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and offset.y + self._top <= len(self.state.stages):
+        if offset and offset.y + self._top <= len(self.state.session.stages):
             self.post_message(self.Clicked(offset.y + self._top))
 
     def draw(self, width: int, height: int) -> list[Text]:
         state, styles = self.state, styles_of(self.app)
-        count, history = state.loaded.model.module.op_count, state.history
-        digits = len(str(max([count, *(stage.ops for stage in state.stages)])))
+        count, history = state.session.loaded.module.op_count, state.session.history
+        digits = len(str(max([count, *(stage.ops for stage in state.session.stages)])))
         rows = [(Text("  "), "loaded", "", count)]
-        for stage in state.stages:
+        for stage in state.session.stages:
             known = history.verdicts.known[stage.start : stage.end] if history else []
             sign = Text("  ")
             if len(known) == stage.end - stage.start:
@@ -45,7 +45,7 @@ class PassesPane(Lines, can_focus=True):
             rows.append((sign, name, change, count := stage.ops))
         lines = []
         for number, (sign, name, change, ops) in enumerate(rows):
-            here = number == state.stage_number
+            here = number == state.session.stage_number
             right = Text.assemble((change, styles.dim), f" {ops:{digits}} ")
             label = wording.shortened(name, width - right.cell_len - 4)
             left = Text.assemble("▸" if here else " ", sign, (label, styles.title if here else ""))
@@ -54,11 +54,11 @@ class PassesPane(Lines, can_focus=True):
                 lines[-1].stylize(styles.cursor)
         if history is None:
             return [*lines, Text("   …", styles.dim)]
-        fired = {stage.pass_ for stage in state.stages}
+        fired = {stage.pass_ for stage in state.session.stages}
         if idle := sum(pass_ not in fired for pass_ in history.passes):
             lines.append(Text(f"   {idle} did nothing", styles.dim))
         for failure in history.failures:
             text = Text(f" ! {wording.shortened(str(failure), 300)}", styles.bad)
             lines += text.wrap(self.app.console, width)
-        self._top = max(0, min(state.stage_number - height // 2, len(lines) - height))
+        self._top = max(0, min(state.session.stage_number - height // 2, len(lines) - height))
         return lines[self._top :]

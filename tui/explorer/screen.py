@@ -14,21 +14,23 @@ from textual.widget import Widget
 from onetui import wording
 from onetui.ir import Node
 from onetui.ir.text.literals import printable
-from onetui.model import History
+from onetui.passes.engine.history import RewriteHistory
+from onetui.session.session import Session
 from onetui.tui.compare.actions import keep_compared, open_comparison
 from onetui.tui.debug.debugger import Debugger
 from onetui.tui.explorer import inspection
-from onetui.tui.explorer.bars import KeyBar, NoteBar, TitleBar
+from onetui.tui.explorer.bars import NoteBar, TitleBar
 from onetui.tui.explorer.inspection import Inspected
 from onetui.tui.explorer.ir_pane import IrPane
 from onetui.tui.explorer.passes_pane import PassesPane
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.explorer.tensor_pane import TensorPane, TensorStrip
-from onetui.tui.keys import Action, actions
+from onetui.tui.keys import Action, main_keys
 from onetui.tui.session.bookmarks import return_to
 from onetui.tui.session.reloading import Reloader
 from onetui.tui.style import styles_of
 from onetui.tui.widgets.action_screen import ActionScreen
+from onetui.tui.widgets.key_bar import KeyBar
 
 # The widths from which the tensor, and then the passes, have room beside the IR.
 _ROOM_FOR_TENSOR, _ROOM_FOR_PASSES, _SIDE_BY_SIDE_NEEDS = 110, 140, 50
@@ -39,9 +41,11 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 class Explorer(ActionScreen[None]):
     AUTO_FOCUS = "IrPane"
 
-    def __init__(self, state: ExplorerState) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self.state, self.debugger = state, Debugger(state)
+        self.session = session
+        self.state = state = ExplorerState(session)
+        self.debugger = Debugger(state)
         self.reloader = Reloader(self)
         self.query_text = ""
         self.title_bar, self.note, self.key_bar = TitleBar(state), NoteBar(state), KeyBar()
@@ -52,7 +56,7 @@ class Explorer(ActionScreen[None]):
         self._outputs_of: object = None
 
     def offered(self) -> Iterable[Action]:
-        return actions().values()
+        return main_keys()
 
     def compose(self) -> ComposeResult:
         yield self.title_bar
@@ -65,9 +69,9 @@ class Explorer(ActionScreen[None]):
         self.set_interval(0.1, self._show_progress)
         self.call_after_refresh(self.changed)
         self.call_after_refresh(self.optimize)
-        if self.state.settings.watch:
+        if self.session.settings.watch:
             self.reloader.watch()
-        if self.state.loaded.baseline:
+        if self.session.loaded.baseline:
             open_comparison(self)
 
     # Layout
@@ -121,7 +125,7 @@ class Explorer(ActionScreen[None]):
     def changed(self, *, show_changes: bool = False) -> None:
         """Redraws from the workbench, and starts whatever must be computed for that."""
         graph = self.state.graph
-        called = graph.id != self.state.loaded.model.module.main.id
+        called = graph.id != self.session.loaded.module.main.id
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
         self.ir.border_title = Text(place)
         self.note.message = None
@@ -134,7 +138,7 @@ class Explorer(ActionScreen[None]):
             widget.redraw()
 
     def show_stage(self, number: int) -> None:
-        self.state.show_stage(number)
+        self.session.show_stage(number)
         self.changed(show_changes=True)
 
     def turn_plane(self, direction: int) -> None:
@@ -143,12 +147,12 @@ class Explorer(ActionScreen[None]):
 
     def optimize(self) -> None:
         if not self.jobs.is_running(_OPTIMIZING):
-            self.jobs.start(_OPTIMIZING, self.state.optimizing(), self._optimized)
+            self.jobs.start(_OPTIMIZING, self.session.optimizing(), self._optimized)
 
     def once_optimized(self, then: Callable[[], None]) -> None:
         """Keys pressed while the passes run take effect when they have."""
-        if self.state.history:
-            self._check_rewrites(self.state.history)
+        if self.session.history:
+            self._check_rewrites(self.session.history)
             then()
         else:
             self._waiting.append(then)
@@ -157,7 +161,7 @@ class Explorer(ActionScreen[None]):
     def history_changed(self) -> None:
         self.jobs.forget(_CHECKING)
         self.changed(show_changes=True)
-        if history := self.state.history:
+        if history := self.session.history:
             self._check_rewrites(history)
             if history.failures:
                 self.say(str(history.failures[0]), bad=True)
@@ -167,7 +171,7 @@ class Explorer(ActionScreen[None]):
         self.ir.op_notes = {}
         self._show_tensor(None)
         self.history_changed()
-        if self.state.history is None:
+        if self.session.history is None:
             self.optimize()
         if message and not self.note.message:
             self.say(message)
@@ -180,9 +184,9 @@ class Explorer(ActionScreen[None]):
 
     # Background work
 
-    def _optimized(self, history: History) -> None:
-        self.state.adopt(history)
-        settings = self.state.loaded.settings
+    def _optimized(self, history: RewriteHistory) -> None:
+        self.session.adopt(history)
+        settings = self.session.loaded.settings
         return_to(self.state, settings.step, settings.bookmark)
         message = self.note.message
         self.history_changed()
@@ -190,7 +194,7 @@ class Explorer(ActionScreen[None]):
         while self._waiting:
             self._waiting.pop(0)()
 
-    def _check_rewrites(self, history: History) -> None:
+    def _check_rewrites(self, history: RewriteHistory) -> None:
         if len(history.verdicts.known) < len(history.steps) and not self.jobs.is_running(_CHECKING):
             self.jobs.start(_CHECKING, inspection.verdicts(history), self._show_verdicts)
 
@@ -236,7 +240,7 @@ class Explorer(ActionScreen[None]):
             self.jobs.start("running the model", job, show, urgent=False)
 
     def _show_progress(self) -> None:
-        slow, history = self.jobs.slow, self.state.history
+        slow, history = self.jobs.slow, self.session.history
         busy = f"{_SPINNER[int(time.monotonic() * 10) % 10]} {slow[0]}" if slow else ""
         if _CHECKING in slow and history:
             self._show_verdicts()

@@ -9,6 +9,7 @@ from rich.text import Text
 from onetui import wording
 from onetui.compare import phrases
 from onetui.ir import Array
+from onetui.ir.quantization import dequantize
 from onetui.ir.text import literals
 from onetui.tensors.statistics import Summary
 from onetui.tui.explorer.inspection import Inspected
@@ -120,7 +121,7 @@ def _elements(found: Inspected, array: Array) -> list[Text]:
     stored = [literals.elements(flat[index, ...]) for index in range(flat.size)]
     if not found.value.type.is_quantized:
         return list(map(Text, stored)) or [Text("no elements")]
-    real = found.value.type.real(array).reshape(-1).tolist()
+    real = dequantize(found.value.type, array).reshape(-1).tolist()
     return [Text(f"{code} → {wording.figure(x)}") for code, x in zip(stored, real, strict=False)]
 
 

@@ -4,13 +4,33 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from rich.text import Text
+
 from onetui.ir.text.literals import printable
-from onetui.tui.keys import action
+from onetui.tui.keys import action, main_keys
+from onetui.tui.style import Styles
 from onetui.tui.widgets.dialogs import TextDialog
-from onetui.tui.widgets.help import help_lines
+from onetui.tui.widgets.help import key_columns, key_sections
 
 if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
+
+
+_SIGNS = (
+    ("% $", "computed tensor, constant"),
+    ("+ - ~", "op added, removed, changed"),
+    ("▶ ● !", "last run, breakpoint, problem"),
+    ("= ≈", "identical, off by rounding"),
+    ("≠ ?", "different, unchecked"),
+)
+
+
+def help_lines(width: int, styles: Styles) -> list[Text]:
+    from onetui.tui.tensors.keys import VIEWER_KEYS  # the first frame does not need them
+
+    main = key_sections(main_keys()) | {"Signs": list(_SIGNS)}
+    viewer = key_columns(key_sections(VIEWER_KEYS), width, styles)
+    return [*key_columns(main, width, styles), Text(), *viewer]
 
 
 def _cycle(screen: Explorer, direction: int) -> None:

@@ -15,9 +15,9 @@ from textual.widget import Widget
 from onetui.ir.text.literals import printable
 from onetui.learn.lesson import Lesson, LessonStep, built_in, read_lesson
 from onetui.session.loaded import LoadedModel
+from onetui.session.session import Session
 from onetui.tui.app import OneTui
 from onetui.tui.explorer.screen import Explorer
-from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import styles_of
 from onetui.tui.widgets.action_screen import ActionScreen, key_of
 from onetui.tui.widgets.dialogs import Choice
@@ -86,9 +86,7 @@ class LessonApp(OneTui):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "go_on", priority=True)]
 
     def __init__(self, lesson: Lesson | None = None, theme: str = "dark") -> None:
-        super().__init__(
-            ExplorerState(LoadedModel.open(lesson.settings)) if lesson else None, theme
-        )
+        super().__init__(Session(LoadedModel.open(lesson.settings)) if lesson else None, theme)
         self.lesson, self.number = lesson, 0
         self._pressed: list[str] = []  # since the step began; a click counts as ""
 
@@ -98,8 +96,8 @@ class LessonApp(OneTui):
     def start(self) -> None:
         self.screen_change_signal.subscribe(self, self._add_panel)
         self.set_interval(0.1, self._notice)
-        if self._state:
-            self.push_screen(Explorer(self._state))
+        if self._session:
+            self.push_screen(Explorer(self._session))
         else:
             self._offer_lessons()
 
@@ -127,10 +125,10 @@ class LessonApp(OneTui):
         if lesson is None:
             self.exit()
             return
-        self._state = ExplorerState(LoadedModel.open(lesson.settings))
+        self._session = Session(LoadedModel.open(lesson.settings))
         self.lesson = lesson
         self._go_to(0)
-        self.push_screen(Explorer(self._state))
+        self.push_screen(Explorer(self._session))
 
     def _add_panel(self, screen: Screen[object]) -> None:
         if self.lesson and screen in self.screen_stack[1:] and not screen.query(LessonPanel):
@@ -156,7 +154,9 @@ class LessonApp(OneTui):
             return
         step = self.lesson.steps[self.number]
         if step.until:
-            done = step.has_happened(explorer.state, _text_on(self.screen))
+            done = step.has_happened(
+                explorer.session, explorer.state.cursor.value, _text_on(self.screen)
+            )
         else:
             pressed = iter(self._pressed)
             done = bool(step.press) and all(key in pressed for key in keys_of(step))

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from onetui import wording
-from onetui.formats import write_module
 from onetui.ir import Error, Node
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
-from onetui.model import History
+from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.provenance import origin
 from onetui.passes.engine.remarks import Remark, RuleTester
 from onetui.passes.engine.rule import Pass
-from onetui.passes.targets.legalizing import fitting_passes
 from onetui.runtime.checking.verdict import Outcome
-from onetui.session.pipeline import Branch
+from onetui.settings import Branch
 from onetui.tui.keys import action
 from onetui.tui.style import Styles, styles_of
-from onetui.tui.widgets.dialogs import TextDialog, ask_where, choose
+from onetui.tui.widgets.dialogs import TextDialog, choose
 
 if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
@@ -32,13 +29,13 @@ if TYPE_CHECKING:
 def _branch(screen: Explorer, branch: Branch) -> None:
     state = screen.state
 
-    def done(history: History) -> None:
-        state.take_branch(branch, history)
+    def done(history: RewriteHistory) -> None:
+        state.session.take_branch(branch, history)
         screen.history_changed()
         if len(history.steps) == branch.step:
             screen.say("These passes change nothing here. u goes back.")
 
-    screen.jobs.start("running passes", state.branching(branch), done)
+    screen.jobs.start("running passes", state.session.branching(branch), done)
 
 
 @action("Passes", "p", "Choose passes from here on")
@@ -47,17 +44,23 @@ def edit_pipeline(screen: Explorer) -> None:
 
     def edit() -> None:
         state = screen.state
-        known, module, step = list(state.pipeline.known.values()), state.module, state.span.stop
+        known, module, step = (
+            list(state.session.pipeline.known.values()),
+            state.session.module,
+            state.session.span.stop,
+        )
         heading = f"Passes to run after step {step}" if step else "Passes to run"
-        editor = PipelineEditor(heading, known, state.history.passes if state.history else ())
+        editor = PipelineEditor(
+            heading, known, state.session.history.passes if state.session.history else ()
+        )
 
         def count(stop: threading.Event) -> dict[Pass, int]:
-            tester = RuleTester(module, stop)
+            tester = RuleTester(module, stop, screen.session.settings.context)
             return {pass_: tester.count(pass_) for pass_ in known}
 
         def chosen(passes: list[Pass] | None) -> None:
             if passes is not None:
-                _branch(screen, Branch(step, state.pipeline.spelling(passes)))
+                _branch(screen, Branch(step, state.session.pipeline.spelling(passes)))
 
         screen.jobs.start("counting matches", count, editor.show_counts)
         screen.app.push_screen(editor, chosen)
@@ -67,7 +70,7 @@ def edit_pipeline(screen: Explorer) -> None:
 
 @action("Passes", "u", "Undo the last change of passes")
 def undo_branch(screen: Explorer) -> None:
-    if screen.state.undo_branch():
+    if screen.session.undo_branch():
         screen.history_changed()
     else:
         screen.say("There is nothing to undo. p chooses passes, and a applies one rewrite.")
@@ -83,17 +86,22 @@ def _op_at_cursor(screen: Explorer) -> Node:
 def _with_remarks(screen: Explorer, then: Callable[[Node, list[Remark]], None]) -> None:
     def ask_rules() -> None:
         state, node = screen.state, _op_at_cursor(screen)
-        module, graph, step = state.module, state.graph_id, state.span.stop
+        module, graph, step = state.session.module, state.graph_id, state.session.span.stop
         index = state.graph.index(state.cursor.row.key)
         # The pipeline's own passes first, so that a rule goes under the name that it runs as.
-        passes = [*(state.history.passes if state.history else ()), *state.pipeline.known.values()]
+        passes = [
+            *(state.session.history.passes if state.session.history else ()),
+            *state.session.pipeline.known.values(),
+        ]
 
         def job(stop: threading.Event) -> list[Remark]:
             same_node = module.graphs[graph].nodes[index]
-            return RuleTester(module, stop).about(graph, same_node, list(dict.fromkeys(passes)))
+            return RuleTester(module, stop, screen.session.settings.context).about(
+                graph, same_node, list(dict.fromkeys(passes))
+            )
 
         def done(remarks: list[Remark]) -> None:
-            if state.span.stop == step:
+            if state.session.span.stop == step:
                 then(node, remarks)
 
         screen.jobs.start("trying rules", job, done)
@@ -104,7 +112,7 @@ def _with_remarks(screen: Explorer, then: Callable[[Node, list[Remark]], None]) 
 def _named(remark: Remark, styles: Styles) -> Text:
     name = Text(printable(remark.pass_.name), styles.title)
     name.append(printable(f" › {remark.rule} at {remark.root}"), styles.dim)
-    return name if remark.rule.numerics.keeps_values else name + Text("  lossy", styles.warning)
+    return name + Text("  lossy", styles.warning) if remark.rule.is_lossy else name
 
 
 @action("Passes", "w", "Why not? Rules near this op")
@@ -127,7 +135,7 @@ def why_not(screen: Explorer) -> None:
 @action("Passes", "a", "Apply one rewrite here")
 def apply_here(screen: Explorer) -> None:
     def apply(remark: Remark) -> None:
-        _branch(screen, Branch(screen.state.span.stop, remark.rule.name, remark.root.output.id))
+        _branch(screen, Branch(screen.session.span.stop, remark.rule.name, remark.root.output.id))
 
     def offer(node: Node, remarks: list[Remark]) -> None:
         styles = styles_of(screen.app)
@@ -144,7 +152,7 @@ def first_difference(screen: Explorer) -> None:
     state = screen.state
 
     def search() -> None:
-        history = state.history
+        history = state.session.history
 
         def job(stop: threading.Event) -> int | None:
             assert history is not None
@@ -154,9 +162,9 @@ def first_difference(screen: Explorer) -> None:
         def found(index: int | None) -> None:
             if index is None:
                 screen.say("No rewrite's verdict is 'different'.")
-            elif state.history is history:
-                state.show_step(index + 1)
-                if added := state.steps[index].patch.added:
+            elif state.session.history is history:
+                state.session.show_step(index + 1)
+                if added := state.session.steps[index].patch.added:
                     state.relist(added[-1][0])
                 screen.changed(show_changes=True)
 
@@ -168,14 +176,16 @@ def first_difference(screen: Explorer) -> None:
 @action("Passes", "o", "Where this op came from")
 def show_origin(screen: Explorer) -> None:
     state, node = screen.state, _op_at_cursor(screen)
-    steps, sources = origin(node, [step.rewritten for step in state.steps[: state.span.stop]])
+    steps, sources = origin(
+        node, [step.rewritten for step in state.session.steps[: state.session.span.stop]]
+    )
     if not steps:
         screen.say(f"{node} is as it was loaded.")
         return
     styles = styles_of(screen.app)
 
     def go(index: int) -> None:
-        state.show_step(index)
+        state.session.show_step(index)
         screen.changed(show_changes=True)
 
     def source(op: Node) -> Text:
@@ -183,53 +193,17 @@ def show_origin(screen: Explorer) -> None:
         return Text.assemble(("loaded   ", styles.dim), brief.line(op), ("  " + name, styles.dim))
 
     def step(index: int) -> Text:
-        what = printable(f"{state.steps[index].pass_name} › {state.steps[index].rule}")
+        what = printable(
+            f"{state.session.steps[index].pass_name} › {state.session.steps[index].rule}"
+        )
         return Text.assemble((f"step {index + 1:<4}", styles.dim), what)
 
     choices = [(source(op), 0) for op in sources] + [(step(index), index + 1) for index in steps]
     choose(screen, f"Where {node} came from", choices, go)
 
 
-def _save_fitted(screen: Explorer, branch: Branch, path: Path) -> None:
-    """The steps that fit the model to the format become a branch, so that they can be read."""
-    branching = screen.state.branching(branch)
-
-    def job(stop: threading.Event) -> History:
-        history = branching(stop)
-        write_module(history.module, path)
-        return history
-
-    def done(history: History) -> None:
-        screen.state.take_branch(branch, history)
-        screen.history_changed()
-        screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
-
-    screen.jobs.start(f"saving {path.name}", job, done)
-
-
-@action("Passes", "ctrl+s", "Save the model at this step")
-def save_step(screen: Explorer) -> None:
-    state = screen.state
-    module, step, opened = state.module, state.span.stop, state.loaded.settings.model
-
-    def save(path: Path) -> None:
-        if passes := fitting_passes(module, path):
-            screen.once_optimized(
-                lambda: _save_fitted(screen, Branch(step, ",".join(passes)), path)
-            )
-            return
-        screen.jobs.start(
-            f"saving {path.name}",
-            lambda stop: write_module(module, path),
-            lambda _: screen.say(f"Saved {path}"),
-        )
-
-    suggestion = f"{opened.stem}.step{step}{opened.suffix}"
-    ask_where(screen, "Save as .tflite, .circle, .onnx, .recipe or .ir", suggestion, save)
-
-
 @action("Passes", "Y", "Copy the command for this view")
 def copy_command(screen: Explorer) -> None:
-    command = screen.state.settings.command()
+    command = screen.session.settings.command()
     screen.app.copy_to_clipboard(command)
     screen.say(f"Copied: {command}")

@@ -67,7 +67,7 @@ class PipelineEditor(Dialog[list[Pass]]):
     def _row(self, pass_: Pass) -> Text:
         styles, on, count = styles_of(self.app), pass_ in self._on, self._counts.get(pass_)
         left = Text(f"[{'x' if on else ' '}] {printable(pass_.name)}", "" if on else styles.dim)
-        if not pass_.numerics.keeps_values:
+        if pass_.is_lossy:
             left.append("  lossy", styles.warning)
         matches = f"{count} match{'es' * (count != 1)}" if count else "…" * (count is None)
         return spread(left, Text(matches, styles.good), min(_WIDTH, self.app.size.width - 6))

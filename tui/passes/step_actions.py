@@ -23,27 +23,27 @@ def _step(screen: Explorer, step: Callable[[int], bool], direction: int) -> None
 
 @action("Passes", "]", "Next pass")
 def next_pass(screen: Explorer) -> None:
-    _step(screen, screen.state.step_pass, +1)
+    _step(screen, screen.session.step_pass, +1)
 
 
 @action("Passes", "[", "Previous pass")
 def previous_pass(screen: Explorer) -> None:
-    _step(screen, screen.state.step_pass, -1)
+    _step(screen, screen.session.step_pass, -1)
 
 
 @action("Passes", ".", "Next single rewrite")
 def next_rewrite(screen: Explorer) -> None:
-    _step(screen, screen.state.step_rewrite, +1)
+    _step(screen, screen.session.step_rewrite, +1)
 
 
 @action("Passes", ",", "Previous single rewrite")
 def previous_rewrite(screen: Explorer) -> None:
-    _step(screen, screen.state.step_rewrite, -1)
+    _step(screen, screen.session.step_rewrite, -1)
 
 
 @action("Passes", "}", "Last pass")
 def last_pass(screen: Explorer) -> None:
-    screen.once_optimized(lambda: screen.show_stage(len(screen.state.stages)))
+    screen.once_optimized(lambda: screen.show_stage(len(screen.session.stages)))
 
 
 @action("Passes", "{", "The model as loaded")

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 from rich.style import Style
 from rich.text import Text
-from textual import events
-from textual.app import ComposeResult
 
 from onetui import wording
 from onetui.ir import Error, Node
@@ -21,12 +20,14 @@ from onetui.profile.tables import Table
 from onetui.profile.timing import Profile, profile
 from onetui.runtime.inputs import usable_inputs
 from onetui.tui.explorer.state import ExplorerState
+from onetui.tui.keys import Keys
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets import charts
 from onetui.tui.widgets.dialogs import ask_where
 from onetui.tui.widgets.help import Sections
 from onetui.tui.widgets.lines import spread
-from onetui.tui.widgets.page import Keys, Page, Part
+from onetui.tui.widgets.list_page import ListPage, add_list_keys
+from onetui.tui.widgets.page import add_common_keys
 
 _TABS = ("ops", "op types", "passes", "arena plan")
 _GROUP = "Cost"
@@ -34,7 +35,7 @@ _GROUP = "Cost"
 PROFILE_KEYS = Keys()
 
 
-class ProfilePage(Page[Node | None]):
+class ProfilePage(ListPage[Node | None]):
     KEYS = PROFILE_KEYS
     TERMS: ClassVar[Sections] = {
         "Columns": [
@@ -51,38 +52,35 @@ class ProfilePage(Page[Node | None]):
         super().__init__()
         self.state = state
         self.found: Profile | None = None
-        self.tab, self.order, self.index = _TABS[0], costs.ORDERS[0], 0
+        self.tab, self.order = _TABS[0], costs.ORDERS[0]
         self._stages: list[Totals] | None = None
         self._tables: dict[tuple[str, str], tuple[Table, list[int]]] = {}
-        self._top = self._first_row = 0
         self.key_bar.hints = (
             ("Esc", "back"), ("Tab", "table"), ("s", "sort"), ("Enter", "show in the IR"),
             ("w", "export"), ("↑ ↓", "move"),
         )  # fmt: skip
-
-    def compose(self) -> ComposeResult:
-        yield from (Part("heading", self._heading), Part("body", self._body), self.key_bar)
 
     def on_mount(self) -> None:
         def show(found: Profile) -> None:
             self.found = found
             self.redraw()
 
-        graph = self.state.module.main
-        arrays = usable_inputs(graph, self.state.loaded.arrays)
-        self.jobs.start("timing", lambda stop: profile(graph, arrays, stop=stop), show)
-
-    def on_click(self, event: events.Click) -> None:
-        if (row := event.screen_y - 1 - self._first_row) >= 0:
-            self.attempt(lambda: self.move(self._top + row - self.index))
-            self.press("enter" if event.chain > 1 else "")
+        session = self.state.session
+        graph, arrays = session.module.main, session.loaded.arrays
+        given = (
+            session.history.adapted_inputs(arrays, session.span.stop) if session.history else arrays
+        )
+        timing = functools.partial(
+            profile, graph, usable_inputs(graph, given), arithmetic=session.settings.arithmetic
+        )
+        self.jobs.start("timing", lambda stop: timing(stop=stop), show)
 
     def show(self, tab: str) -> None:
         def arrived(stages: list[Totals]) -> None:
             self._stages = stages
             self.redraw()
 
-        history, arrays = self.state.history, self.state.loaded.arrays
+        history, arrays = self.state.session.history, self.state.session.loaded.arrays
         self.tab, self.index = tab, 0
         if tab == "passes" and self._stages is None and not self.jobs.is_running("timing passes"):
             if history is None:
@@ -90,9 +88,8 @@ class ProfilePage(Page[Node | None]):
             totals = functools.partial(costs.totals_by_pass, history, arrays)
             self.jobs.start("timing passes", lambda stop: list(totals(stop=stop)), arrived)
 
-    def move(self, rows: int) -> None:
-        count = len(self.table[0].rows) if self.table else 0
-        self.index = max(0, min(self.index + rows, count - 1))
+    def row_count(self) -> int:
+        return len(self.table[0].rows) if self.table else 0
 
     @property
     def table(self) -> tuple[Table, list[int]] | None:
@@ -117,14 +114,14 @@ class ProfilePage(Page[Node | None]):
         places = self.table[0].places if self.table else ()
         return places[self.index] if places else None
 
-    def _heading(self, width: int, _: int) -> list[Text]:
+    def draw_heading(self, width: int, _: int) -> list[Text]:
         styles, state = styles_of(self.app), self.state
-        when = f" after rewrite {state.span.stop}" if state.span else " as loaded"
-        name = wording.shortened(state.loaded.settings.model.name, width // 3)
+        when = f" after rewrite {state.session.span.stop}" if state.session.span else " as loaded"
+        name = wording.shortened(state.session.loaded.settings.model.name, width // 3)
         time = tables.totals(self.found)[0] if self.found else ""
         return [spread(Text.assemble((name, styles.title), when), Text(time), width)]
 
-    def _body(self, width: int, height: int) -> list[Text]:
+    def draw_body(self, width: int, height: int) -> list[Text]:
         styles, found = styles_of(self.app), self.found
         if found is None:
             return [
@@ -143,8 +140,7 @@ class ProfilePage(Page[Node | None]):
             tabs.append("  ")
         order = Text(f"by {self.order}" if self.tab in _TABS[:2] else "", styles.dim)
         lines.append(spread(tabs, order, width))
-        self._first_row = len(lines) + 1
-        return lines + self._rows(width, height - self._first_row, styles)
+        return lines + self._rows(len(lines), width, height - len(lines), styles)
 
     def _memory(self, found: Profile, width: int, height: int, styles: Styles) -> list[Text]:
         """A column that stands for several ops shows the most that is live in any."""
@@ -162,19 +158,17 @@ class ProfilePage(Page[Node | None]):
             axis = Text.assemble(axis[:middle], ("▲", styles.warning), axis[middle + 1 :])
         return [*lines, axis]
 
-    def _rows(self, width: int, room: int, styles: Styles) -> list[Text]:
+    def _rows(self, y: int, width: int, height: int, styles: Styles) -> list[Text]:
         if self.table is None:
             return []
         table, widths = self.table
-        self._top = min(max(self._top, self.index + 1 - room), self.index)
-        lines = []
-        for cells in (table.headings, *table.rows[self._top : self._top + room]):
-            text = printable(wording.table_row(cells, widths, table.figures))
-            lines.append(spread(Text(text), Text(), width))
-        lines[0].stylize(styles.title)
-        for line in lines[1 + self.index - self._top :][:1]:
-            line.stylize(styles.cursor)
-        return lines
+
+        def line(cells: Sequence[str]) -> Text:
+            return Text(printable(wording.table_row(cells, widths, table.figures)))
+
+        heading = line(table.headings)
+        heading.stylize(styles.title)
+        return [heading, *self.list_lines(lambda i: line(table.rows[i]), y + 1, width, height - 1)]
 
 
 for _number, _tab in enumerate(_TABS, 1):
@@ -182,7 +176,7 @@ for _number, _tab in enumerate(_TABS, 1):
         functools.partial(ProfilePage.show, tab=_tab)
     )
 
-PROFILE_KEYS.add_moves(_GROUP, ProfilePage.move)
+add_list_keys(PROFILE_KEYS, _GROUP)
 
 
 @PROFILE_KEYS(_GROUP, "tab", "Next table")
@@ -213,10 +207,10 @@ def export(page: ProfilePage) -> None:
         writers[path.suffix.lower()](page.found, path)
         page.say(f"Saved {path}")
 
-    suggestion = f"{page.state.loaded.settings.model.stem}.csv"
+    suggestion = f"{page.state.session.loaded.settings.model.stem}.csv"
     heading = "Export as .csv, or as .json for a Chrome trace"
     ask_where(page, heading, suggestion, write)
 
 
 PROFILE_KEYS(_GROUP, "escape $", "Back to the IR")(lambda page: page.dismiss(None))
-PROFILE_KEYS.add_common(_GROUP)
+add_common_keys(PROFILE_KEYS, _GROUP)

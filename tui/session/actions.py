@@ -25,21 +25,25 @@ def change_input(screen: Explorer) -> None:
 
     def take(loaded: LoadedModel) -> None:
         screen.jobs.stop()
-        state.feed(loaded)
+        state.session.change_inputs(loaded)
         screen.model_changed(f"Fed {loaded.inputs_description}")
 
     def ask_for(input: Value) -> None:
         def read(source: str) -> None:
-            screen.jobs.start("reading", reopening.feeding(state, input, source), take)
+            screen.jobs.start(
+                "reading", reopening.changing_input(state.session.loaded, input, source), take
+            )
 
         example = f"a picture, .npy, .npz, .pb or .bin, a number, or the word {RANDOM}"
         ask(
             screen, f"File for {wording.shortened(input.label, 30)} {input.type}", read, "", example
         )
 
-    if not state.loaded.feeds:
+    if not state.session.loaded.inputs:
         raise Error("This model has no input.")
-    inputs = [(f"{f.value.label}  {f.value.type}  {f}", f.value) for f in state.loaded.feeds]
+    inputs = [
+        (f"{f.value.label}  {f.value.type}  {f}", f.value) for f in state.session.loaded.inputs
+    ]
     choose(screen, "Input", inputs, ask_for)
 
 
@@ -58,61 +62,14 @@ def save_session(screen: Explorer) -> None:
     state = screen.state
 
     def saved(paths: list[Path]) -> None:
-        flags = "".join(f" --plugin {plugin}" for plugin in state.settings.plugins)
-        caveat = " Overwritten tensors are not in it." * bool(state.overwrites)
+        flags = "".join(f" --plugin {plugin}" for plugin in state.session.settings.plugins)
+        caveat = " Overwritten tensors are not in it." * bool(state.session.overwrites)
         names = " and ".join(map(str, paths))
         screen.say(f"Saved {names}.{caveat} To open it: onetui {paths[0]}{flags}")
 
     def save(path: Path) -> None:
         screen.jobs.start(f"saving {path.name}", saving(state, path), saved)
 
-    ask_where(screen, "Save the session as", state.settings.model.stem + session_file.SUFFIX, save)
-
-
-@action("Files", "E", "Extract ops as a reproducer")
-def extract(screen: Explorer) -> None:
-    from onetui.export import extracting, reproducing
-
-    state, opened = screen.state, screen.state.settings.model
-    loaded, traces, graph, node = (
-        state.loaded,
-        state.traces(),
-        state.graph_id,
-        state.cursor.row.node,
+    ask_where(
+        screen, "Save the session as", state.session.settings.model.stem + session_file.SUFFIX, save
     )
-    ends = node.outputs if node and state.cursor.row.mark != "-" else ()
-
-    def write(starts: list[Value] | None) -> None:
-        """Without `starts`, the divergence."""
-
-        def named(path: Path) -> None:
-            screen.jobs.start(
-                f"writing {path.name}",
-                lambda stop: (
-                    reproducing.reproduce(loaded, path, stop, state.comparer(stop))
-                    if starts is None
-                    else extracting.extract(
-                        traces.module, traces.of(graph, stop), starts, ends, path
-                    )
-                ),
-                lambda done: screen.say(str(done or reproducing.NO_DIVERGENCE)),
-            )
-
-        heading = "Save as .tflite, .circle, .onnx, .recipe or .ir; its inputs go beside it"
-        ask_where(screen, heading, f"{opened.stem}.piece{opened.suffix}", named)
-
-    def ask_from() -> None:
-        earlier = extracting.ancestors(state.graph.snapshot(), ends)
-        choices = [(f"{v} {wording.shortened(v.name, 44)}  {v.type}", [v]) for v in earlier]
-        choose(screen, f"From which tensor to {ends[0]}?", choices or [("", [])], write)
-
-    choices = [("The smallest piece that shows the first divergence", lambda: write(None))]
-    choices *= bool(loaded.baseline)
-    if node and ends:
-        choices.append(
-            (f"Only {node}", lambda: write(extracting.operands(traces.module, graph, node)))
-        )
-        choices.append((f"From an earlier tensor to {ends[0]}…", ask_from))
-    if not choices:
-        raise Error("Move the cursor to the last op to extract.")
-    choose(screen, "Extract", choices, lambda go: go())

@@ -10,9 +10,11 @@ from onetui.tui.explorer.state import ExplorerState
 
 def bookmark(state: ExplorerState) -> Bookmark:
     values, value = state.cursor.row.values, state.cursor.value
-    whole_pass = len(state.span) > 1
+    whole_pass = len(state.session.span) > 1
     return Bookmark(
-        whole_pass=state.stages[state.stage_number - 1].pass_.name if whole_pass else None,
+        whole_pass=state.session.stages[state.session.stage_number - 1].pass_.name
+        if whole_pass
+        else None,
         graph=state.graph_id,
         callers=tuple(
             (level.graph, level.iteration, *_listed(level.caller)) for level in state.path
@@ -32,16 +34,20 @@ def _listed(item: int | None) -> list[int]:
 
 def return_to(state: ExplorerState, step: int | None, mark: Bookmark | None) -> None:
     """As near as the model now allows."""
-    step = min(step or 0, len(state.steps))
-    named = [n for n, s in enumerate(state.stages, 1) if mark and s.pass_.name == mark.whole_pass]
+    step = min(step or 0, len(state.session.steps))
+    named = [
+        n for n, s in enumerate(state.session.stages, 1) if mark and s.pass_.name == mark.whole_pass
+    ]
     if named:
-        state.show_stage(min(named, key=lambda number: abs(state.stages[number - 1].end - step)))
+        state.session.show_stage(
+            min(named, key=lambda number: abs(state.session.stages[number - 1].end - step))
+        )
     elif step:
-        state.show_step(step)
-    if mark is None or mark.graph not in state.module.graphs:
+        state.session.show_step(step)
+    if mark is None or mark.graph not in state.session.module.graphs:
         return
     levels = tuple(Level(c[0], c[2] if c[2:] else None, c[1]) for c in mark.callers if c[1:])
-    known = all(level.graph in state.module.graphs for level in levels)
+    known = all(level.graph in state.session.module.graphs for level in levels)
     distinct = len({level.graph for level in levels}) == len(levels)
     state.enter(mark.graph, path=levels if known and distinct else ())
     state.run_until(min(mark.ops_run, len(state.graph.nodes)))

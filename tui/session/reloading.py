@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 
 from textual.app import SuspendNotSupported
 
+from onetui.formats import configured
 from onetui.formats.files import naming_errors, read_text
-from onetui.ir import Error
-from onetui.ir.shapes import with_fixed_shapes
-from onetui.model import Model
+from onetui.ir import Error, Module
 from onetui.session.editing import EditableText
 from onetui.session.watching import Watcher
 from onetui.tui.session import reopening
@@ -32,19 +31,22 @@ class Reloader:
 
     def watch(self) -> None:
         screen, state = self._screen, self._state
-        watcher = Watcher(state.settings)
+        watcher = Watcher(state.session.settings)
 
         def poll() -> None:
             # A dialog or a view would act on the old model, so the change waits for it to close.
             if screen.is_active and (changed := watcher.changes()):
-                stale = state.settings.model in changed or not state.loaded.edited
-                model, names = None if stale else state.loaded.model, [p.name for p in changed]
+                stale = state.session.settings.model in changed or not state.session.loaded.edited
+                model, names = (
+                    None if stale else state.session.loaded.module,
+                    [p.name for p in changed],
+                )
                 self._reopen(lambda: model, f"Reloaded {', '.join(names)}.")
 
         screen.set_interval(_POLL, poll)
 
     def reload(self) -> None:
-        self._reopen(lambda: None, f"Reloaded {self._state.settings.model.name}.")
+        self._reopen(lambda: None, f"Reloaded {self._state.session.settings.model.name}.")
 
     def edit(self) -> None:
         choices = [("Start again from the model on the screen", self._new_draft)]
@@ -53,17 +55,17 @@ class Reloader:
         choose(self._screen, "Edit", choices, lambda draft: self._edit(draft()))
 
     def _new_draft(self) -> EditableText:
-        state, path, recipe = self._state, self._state.settings.model, None
-        if path.suffix.lower() == ".recipe" and not state.span:
+        state, path, recipe = self._state, self._state.session.settings.model, None
+        if path.suffix.lower() == ".recipe" and not state.session.span:
             with naming_errors(path):
-                recipe = self._recipe if state.loaded.edited else read_text(path)
-        draft = EditableText(path.stem, state.module, recipe)
+                recipe = self._recipe if state.session.loaded.edited else read_text(path)
+        draft = EditableText(path.stem, state.session.module, recipe)
         if value := state.cursor.value:
             draft.go_to(str(value), value.name)
         return draft
 
     def _edit(self, draft: EditableText) -> None:
-        screen, settings, failure = self._screen, self._state.settings, None
+        screen, settings, failure = self._screen, self._state.session.settings, None
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(SuspendNotSupported):
                 stack.enter_context(screen.app.suspend())
@@ -76,30 +78,30 @@ class Reloader:
             screen.say(str(failure or "Nothing was changed."), bad=bool(failure))
             return
 
-        def read() -> Model:
-            module = draft.model().module
-            if settings.signature:
-                module = module.entered(settings.signature)
-            return Model(with_fixed_shapes(module, settings.shapes) if settings.shapes else module)
+        def read() -> Module:
+            return configured(draft.edited_module(), settings.shapes, settings.signature)
 
         def taken() -> None:
             self._faulty, self._recipe = None, draft.text if draft.is_recipe else None
 
         message = "Edited, and the passes ran again. The file is as it was: Ctrl+S saves."
         # What was edited at a later step is the new starting point.
-        later = draft.module.main is not self._state.loaded.model.module.main and self._state.span
+        later = (
+            draft.module.main is not self._state.session.loaded.module.main
+            and self._state.session.span
+        )
         self._reopen(read, message, " e goes back to your edit.", taken, from_start=bool(later))
 
     def _reopen(
         self,
-        read: Callable[[], Model | None],
+        read: Callable[[], Module | None],
         message: str,
         advice: str = "",
         taken: Callable[[], None] = lambda: None,
         from_start: bool = False,
     ) -> None:
         screen, state = self._screen, self._state
-        opening = reopening.reopening(state, read, branches=not from_start)
+        opening = reopening.reopening(state.session, read, branches=not from_start)
 
         def job(stop: threading.Event) -> reopening.Reopened:
             try:

@@ -9,85 +9,91 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from onetui.formats import load_module
+from onetui.formats.datasets import DataSet
 from onetui.formats.files import typed_path
-from onetui.formats.inputs import ModelInput, read_inputs, split_input
-from onetui.ir import Error, Value
-from onetui.model import History, Model
+from onetui.formats.inputs import ArraySource, InputSpec, read_inputs
+from onetui.ir import Error, Module, Value
+from onetui.passes.engine.history import RewriteHistory
+from onetui.runtime.context import Job
 from onetui.runtime.inputs import RANDOM
-from onetui.session.loaded import IN_MEMORY, LoadedModel
+from onetui.session.loaded import LoadedModel
 from onetui.session.pipeline import Pipeline
-from onetui.tui.explorer.state import ExplorerState, Job
+from onetui.session.session import Session
+from onetui.settings import Branch
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.session.bookmarks import bookmark, return_to
 
 
 class Reopened(NamedTuple):
     loaded: LoadedModel
     pipeline: Pipeline
-    history: History
+    history: RewriteHistory
 
 
 def reopening(
-    state: ExplorerState, read: Callable[[], Model | None], *, branches: bool = True
+    session: Session, read: Callable[[], Module | None], *, branches: bool = True
 ) -> Job[Reopened]:
-    """`read` gives the model, or None for the file's. The state stays as it is if this fails."""
-    old, settings = state.loaded, replace(state.settings, step=None)
-    given = {feed.value.id: feed for feed in old.feeds if feed.source == IN_MEMORY}
+    """`read` gives the module, or None for the file's. The session stays as it is if this fails."""
+    old, settings = session.loaded, replace(session.settings, step=None)
 
     def job(stop: threading.Event) -> Reopened:
-        model = read()
-        loaded = LoadedModel.open(settings, model)
-        edited = model is not None and (old.edited or model is not old.model)
-        loaded = replace(loaded, edited=edited, feeds=tuple(_kept(f, given) for f in loaded.feeds))
-        pipeline = Pipeline(settings)
+        module = read()
+        edited = module is not None and (old.edited or module is not old.module)
+        module = module or load_module(settings.model, settings.shapes, settings.signature)
+        data = _still_usable(old, module)
+        pipeline = Pipeline(settings.plugins)
 
-        def run() -> Reopened:
-            history = pipeline.run(loaded.model.module, loaded.arrays, stop=stop)
-            _ = history.stages  # a replay, which is better done off the screen's thread
-            return Reopened(loaded, pipeline, history)
+        def run(kept: tuple[Branch, ...]) -> Reopened:
+            loaded = LoadedModel.open(replace(settings, data=data, branches=kept), module)
+            history = pipeline.run(loaded, stop=stop)
+            _ = history.stages  # a replay, which is better done off the TUI's thread
+            return Reopened(replace(loaded, edited=edited), pipeline, history)
 
         if branches and settings.branches:
             with contextlib.suppress(Error):  # they count steps, which may be others now
-                return run()
-        pipeline.settings = replace(settings, branches=())
-        return run()
+                return run(settings.branches)
+        return run(())
 
     return job
 
 
-def _kept(feed: ModelInput, given: dict[int, ModelInput]) -> ModelInput:
-    old = given.get(feed.value.id)
-    return replace(old, value=feed.value) if old and old.value.type == feed.value.type else feed
+def _still_usable(old: LoadedModel, module: Module) -> DataSet:
+    """Leaves out arrays that a program gave for inputs that the edited model no longer has."""
+    now = {(value.id, value.name, value.type) for value in module.main.inputs}
+    stale = [e.spec for e in old.inputs if (e.value.id, e.value.name, e.value.type) not in now]
+    data = old.settings.data
+    kept = (s for s in data.specs if not (isinstance(s.source, ArraySource) and s in stale))
+    return replace(data, specs=tuple(kept))
 
 
 def take(state: ExplorerState, reopened: Reopened, *, from_start: bool = False) -> None:
-    step, mark = state.span.stop, bookmark(state)
-    state.reopen(*reopened)
+    step, mark = state.session.span.stop, bookmark(state)
+    state.session.reopen(*reopened)
+    state.enter(reopened.loaded.module.main.id)
     return_to(state, *((0, replace(mark, whole_pass=None)) if from_start else (step, mark)))
 
 
-def feeding(state: ExplorerState, input: Value, source: str) -> Job[LoadedModel]:
-    """The loaded with a file, or `RANDOM` values, for one input of the loaded model."""
-    loaded, settings = state.loaded, state.pipeline.settings
-    module, inputs = loaded.model.module, loaded.model.module.main.inputs
+def changing_input(loaded: LoadedModel, input: Value, source: str) -> Job[LoadedModel]:
+    """Gives one input of the model a file, a folder, a number or `RANDOM` values."""
+    data, inputs = loaded.settings.data, loaded.module.main.inputs
+
+    def named(spec: InputSpec, value: Value) -> InputSpec:
+        return replace(spec, name=_key(value) if len(inputs) > 1 else "")
 
     def job(stop: threading.Event) -> LoadedModel:
-        # The other inputs keep their files, by name, since a file without one takes the first.
-        files = {path.name: path for _, path in map(split_input, settings.inputs)}
-        specs = {f.value.id: files[f.source] for f in loaded.feeds if f.source in files}
+        # The others keep their sources by name, since a source without one takes the first input.
+        specs = {each.value.id: named(each.spec, each.value) for each in loaded.inputs if each.spec}
         specs.pop(input.id, None)
         if source != RANDOM:
-            specs[input.id] = path = typed_path(source)
-            if not path.is_dir():  # an .npz may bring several
-                filled = read_inputs(module, [f"%{input.id}={path}"], settings.pixels)
-                specs = {id: p for id, p in specs.items() if id not in {f.value.id for f in filled}}
-                specs[input.id] = path
-        names = {v.id: f"{_key(v)}=" * (len(inputs) > 1) for v in inputs}
-        order = sorted(specs, key=lambda id: id == input.id)  # the new file has the last word
-        fed = loaded.fed(replace(settings, inputs=tuple(f"{names[i]}{specs[i]}" for i in order)))
-        given = {
-            f.value.id: f for f in loaded.feeds if f.source == IN_MEMORY and f.value is not input
-        }
-        return replace(fed, feeds=tuple(_kept(feed, given) for feed in fed.feeds))
+            spec = named(InputSpec.of_text(typed_path(source)), input)
+            first = DataSet((spec,)).samples(loaded.module)[0]
+            for filled in read_inputs(
+                loaded.module, first, data.pixels
+            ):  # an .npz may fill several
+                specs.pop(filled.value.id, None)
+            specs[input.id] = spec
+        return loaded.with_data(DataSet(tuple(specs.values()), data.pixels))
 
     return job
 

@@ -8,23 +8,26 @@ from pathlib import Path
 
 from onetui.formats import write_module
 from onetui.ir import Error
+from onetui.runtime.context import Job
 from onetui.session import session_file
-from onetui.session.loaded import IN_MEMORY
-from onetui.tui.explorer.state import ExplorerState, Job
+from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.session.bookmarks import bookmark
 
 
 def saving(state: ExplorerState, path: Path) -> Job[list[Path]]:
     """Writes a session, and beside it the model if no file holds that."""
-    loaded, settings = state.loaded, replace(state.settings, bookmark=bookmark(state))
+    loaded, settings = (
+        state.session.loaded,
+        replace(state.session.settings, bookmark=bookmark(state)),
+    )
 
     def job(stop: threading.Event) -> list[Path]:
-        if any(feed.source == IN_MEMORY for feed in loaded.feeds):
+        if settings.data.is_in_memory:
             raise Error("A session needs its inputs in files, and these were given as arrays.")
         if not session_file.is_session(path) or (settings.model.exists() and not loaded.edited):
             session_file.save(settings, path)
             return [path]
-        write_module(loaded.model.module, model := path.with_name(f"{path.name}.ir"))
+        write_module(loaded.module, model := path.with_name(f"{path.name}.ir"))
         session_file.save(replace(settings, model=model), path)
         return [path, model]
 

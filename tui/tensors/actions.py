@@ -6,7 +6,7 @@ import functools
 import threading
 from typing import TYPE_CHECKING
 
-from onetui.ir import Error, Node
+from onetui.ir import Error
 from onetui.tui.keys import action
 from onetui.tui.widgets.dialogs import TextDialog
 
@@ -55,19 +55,3 @@ def explain_op(screen: Explorer) -> None:
             screen.app.push_screen(TextDialog(str(node), functools.partial(op_lines, about)))
 
     screen.jobs.start("explaining", job, show)
-
-
-@action("View", "$", "Time and memory by op")
-def show_profile(screen: Explorer) -> None:
-    from onetui.tui.profile.page import ProfilePage
-
-    state, main = screen.state, screen.state.module.main
-
-    def go_to(node: Node | None) -> None:
-        if node and state.module.main is main:
-            if state.graph_id != main.id:
-                state.enter(main.id)
-            state.relist(state.graph.keys[main.nodes.index(node)])
-            screen.changed()
-
-    screen.app.push_screen(ProfilePage(state), go_to)

@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from onetui.ir import Array
-from onetui.runtime.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import spelled
 from onetui.tensors import explaining
 from onetui.tensors.element import Element
 from onetui.tui.style import Styles

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING
 from onetui import wording
 from onetui.formats.arrays import write_array
 from onetui.ir import Error
+from onetui.runtime.context import Job
 from onetui.tensors import scans
 from onetui.tensors.regions import Index, Tensor
 from onetui.tensors.viewpoint import parse_index, spelled
-from onetui.tui.explorer.state import Job
+from onetui.tui.keys import Keys
 from onetui.tui.tensors.breakdown import BreakdownView
 from onetui.tui.tensors.distributions import Histogram, Ranges
 from onetui.tui.tensors.grid import Grid
@@ -26,7 +27,7 @@ from onetui.tui.tensors.maps import HeatMap, ImageView, Sheet
 from onetui.tui.tensors.scene import Other, TensorView
 from onetui.tui.tensors.viewed import before_rewrite, paired
 from onetui.tui.widgets.dialogs import ask, ask_where, choose
-from onetui.tui.widgets.page import Keys
+from onetui.tui.widgets.page import add_common_keys
 
 if TYPE_CHECKING:
     from onetui.tui.tensors.page import Viewer
@@ -82,7 +83,7 @@ def go_back(viewer: Viewer) -> None:
         viewer.dismiss()
 
 
-VIEWER_KEYS.add_common(_VIEWS)
+add_common_keys(VIEWER_KEYS, _VIEWS)
 
 _key(_MOVING, "down j", "Down")(lambda viewer: viewer.move(+1, 0))
 _key(_MOVING, "up k", "Up")(lambda viewer: viewer.move(-1, 0))
@@ -256,5 +257,5 @@ def save_all(viewer: Viewer) -> None:
 
         viewer.jobs.start("saving all", viewer.scene.viewed.saving_all(path), saved)
 
-    name = f"{viewer.state.loaded.settings.model.stem}.npz"
+    name = f"{viewer.state.session.loaded.settings.model.stem}.npz"
     ask_where(viewer, "Save the graph's inputs and results, as stored, as .npz", name, write)

@@ -10,11 +10,11 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from rich.text import Text
 
 from onetui.ir import Error
+from onetui.runtime.context import Job
 from onetui.tensors import scans
 from onetui.tensors.regions import CHUNK, Tensor
 from onetui.tensors.statistics import Summary, summarize
 from onetui.tensors.viewpoint import Viewpoint
-from onetui.tui.explorer.state import Job
 from onetui.tui.jobs import Jobs
 from onetui.tui.style import Styles
 from onetui.tui.tensors.viewed import Viewed

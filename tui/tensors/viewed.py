@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 
 from onetui.formats.arrays import unique_labels, write_arrays
 from onetui.ir import Array, Error, Graph, Node, Value
+from onetui.runtime.context import Job
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.tensors.regions import Tensor
-from onetui.tui.explorer.state import ExplorerState, Job
+from onetui.tui.explorer.state import ExplorerState
 
 if TYPE_CHECKING:
     from onetui.tensors.element import LayerBreakdown
@@ -37,7 +38,7 @@ class Viewed:
         if value is None:
             raise Error("There is no tensor here; move the cursor to one.")
         after = state.ops_run if state.last_run and row.mark != "-" else None
-        as_stored = not value.variable and value.id not in state.overwrites
+        as_stored = not value.variable and value.id not in state.session.overwrites
         return Viewed(value, row.node, traces_at_cursor(state), state.graph_id, after, as_stored)
 
     @property
@@ -76,15 +77,15 @@ class Viewed:
 
 def traces_at_cursor(state: ExplorerState) -> ModuleTrace:
     """A removed op's tensors are those of the model before the diff."""
-    return state.traces(state.span.start if state.cursor.row.mark == "-" else None)
+    return state.traces(state.session.span.start if state.cursor.row.mark == "-" else None)
 
 
 def paired(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
-    if not state.loaded.baseline:
+    if not state.session.loaded.baseline:
         raise Error(
             "Nothing is compared: open two models, or r subtracts the one before a rewrite."
         )
-    finding = state.paired_tensor(viewed.value)
+    finding = state.session.paired_tensor(viewed.value)
 
     def job(stop: threading.Event) -> Tensor:
         if (array := finding(stop)) is None:
@@ -101,11 +102,11 @@ def computed_values(graph: Graph) -> dict[str, Value]:
 
 def before_rewrite(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
     """The same tensor before the rewrites on show; of a new weight, the one that it replaces."""
-    if not state.span:
+    if not state.session.span:
         raise Error("No rewrite is on show. Esc goes back, and then ] goes to the next pass.")
     if state.cursor.row.mark == "-":
         raise Error("This op was removed, so this is the tensor before the rewrite.")
-    traces, value, row = state.traces(state.span.start), viewed.value, viewed.row
+    traces, value, row = state.traces(state.session.span.start), viewed.value, viewed.row
     was = state.cursor.row.was
 
     def job(stop: threading.Event) -> Tensor:

@@ -6,6 +6,7 @@ from typing import TypeVar
 from textual import events
 
 from onetui.ir import Error
+from onetui.ir.errors import describe_bug, wants_traceback
 from onetui.tui.jobs import Jobs
 from onetui.tui.keys import Action
 from onetui.tui.widgets.dialogs import Closable, choose
@@ -32,13 +33,18 @@ class ActionScreen(Closable[T], inherit_bindings=False):
         raise NotImplementedError
 
     def report(self, error: Exception) -> None:
-        self.say(str(error) if isinstance(error, Error) else repr(error), bad=True)
+        if isinstance(error, Error):
+            self.say(str(error), bad=True)
+        elif wants_traceback():
+            raise error
+        else:
+            self.say(describe_bug(error), bad=True)
 
     def attempt(self, change: Callable[[], object]) -> None:
         """Whatever the user sets off goes through here, since an action refuses by raising."""
         try:
             change()
-        except Error as error:
+        except Exception as error:  # a bug in one action must not cost the user the session
             self.report(error)
 
     def press(self, key: str) -> bool:

@@ -8,33 +8,18 @@ from typing import TypeAlias
 
 from rich.text import Text
 
-from onetui.tui.keys import Action, actions
+from onetui.tui.keys import Action
 from onetui.tui.style import Styles
 from onetui.tui.widgets.lines import spread
 
 Sections: TypeAlias = dict[str, list[tuple[str, str]]]  # keys beside what they do
 
 _COLUMN = 38
-_SIGNS = (
-    ("% $", "computed tensor, constant"),
-    ("+ - ~", "op added, removed, changed"),
-    ("▶ ● !", "last run, breakpoint, problem"),
-    ("= ≈", "identical, off by rounding"),
-    ("≠ ?", "different, unchecked"),
-)
 
 
 def key_sections(listed: Iterable[Action]) -> Sections:
     grouped = itertools.groupby(listed, lambda action: action.group)
     return {name: [(a.key_names, a.title) for a in group if a.keys] for name, group in grouped}
-
-
-def help_lines(width: int, styles: Styles) -> list[Text]:
-    from onetui.tui.tensors.keys import VIEWER_KEYS  # the first frame does not need them
-
-    main = key_sections(actions().values()) | {"Signs": list(_SIGNS)}
-    viewer = key_columns(key_sections(VIEWER_KEYS), width, styles)
-    return [*key_columns(main, width, styles), Text(), *viewer]
 
 
 def key_columns(sections: Sections, width: int, styles: Styles) -> list[Text]:

@@ -3,52 +3,28 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar, TypeVar
 
 from rich.text import Text
 from textual.strip import Strip
 
 from onetui.ir.text.literals import printable
-from onetui.tui.explorer.bars import KeyBar
-from onetui.tui.keys import Action
+from onetui.tui.keys import Action, Keys
 from onetui.tui.style import styles_of
 from onetui.tui.widgets.action_screen import ActionScreen
 from onetui.tui.widgets.dialogs import TextDialog
 from onetui.tui.widgets.help import Sections, key_columns, key_sections
+from onetui.tui.widgets.key_bar import KeyBar
 from onetui.tui.widgets.lines import Lines
 
 T = TypeVar("T")
-_Handler = TypeVar("_Handler", bound=Callable[[Any], object])
 
 
-class Keys(list[Action]):
-    """A page's actions. Calling it declares one, as `action` does for the main screen."""
-
-    def __call__(self, group: str, keys: str, title: str) -> Callable[[_Handler], _Handler]:
-        def register(run: _Handler) -> _Handler:
-            self.append(Action(tuple(keys.split()), title, group, run))
-            return run
-
-        return register
-
-    def add_moves(self, group: str, move: Callable[..., object]) -> None:
-        """For a page that is a list: `move` takes the page and `rows`."""
-        for keys, title, rows in (
-            ("down j", "Down", +1),
-            ("up k", "Up", -1),
-            ("pagedown", "Down ten", +10),
-            ("pageup", "Up ten", -10),
-            ("g home", "To the start", -sys.maxsize),
-            ("G end", "To the end", +sys.maxsize),
-        ):
-            self(group, keys, title)(functools.partial(move, rows=rows))
-
-    def add_common(self, group: str) -> None:
-        self(group, "ctrl+p", "Every action by name")(Page.offer_actions)
-        self(group, "?", "Help")(Page.show_help)
-        self(group, "q", "Quit")(lambda page: page.app.exit())
+def add_common_keys(keys: Keys, group: str) -> None:
+    keys(group, "ctrl+p", "Every action by name")(Page.offer_actions)
+    keys(group, "?", "Help")(Page.show_help)
+    keys(group, "q", "Quit")(lambda page: page.app.exit())
 
 
 class Part(Lines):

@@ -9,7 +9,6 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.loading import opened, optimized
 from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
 from onetui.compare import phrases
 from onetui.compare.baseline import Baseline
@@ -19,6 +18,7 @@ from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.comparer import comparison_of
 from onetui.session.loaded import LoadedModel
+from onetui.session.preparing import Prepared, prepare
 from onetui.settings import Settings
 
 _LISTED = 8  # lines of a list, without --all
@@ -34,9 +34,9 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
     Both get the same input; a folder as --input gives figures over all its files. With neither
     OTHER nor --against, the model is compared with what --passes make of it.
     """
-    loaded = _subject(settings)
-    with progress("Comparing") as update:
-        found = comparison_of(loaded, None, lambda n, of: update(f"Comparing input {n} of {of}"))
+    with progress() as update:
+        loaded = _with_baseline(prepare(settings, update))
+        found = comparison_of(loaded, None, update)
     if as_json:
         say_json(_document(found))
     else:
@@ -46,14 +46,14 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
     return int(found.verdict.outcome is Outcome.DIFFERENT)
 
 
-def _subject(settings: Settings) -> LoadedModel:
+def _with_baseline(prepared: Prepared) -> LoadedModel:
+    settings = prepared.loaded.settings
     if settings.compares:
-        return optimized(settings)
+        return prepared.result
     if not settings.runs_passes:
         raise Error("there is nothing to compare with: give a second model, --against or --passes")
-    result = optimized(replace(settings, inputs=())).model
-    loaded = opened(replace(settings, inputs=()))
-    return replace(loaded, baseline=Baseline("the optimized model", result)).fed(settings)
+    baseline = Baseline("the optimized model", prepared.history.module)
+    return replace(prepared.loaded, baseline=baseline).with_data(settings.data)
 
 
 def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
@@ -120,7 +120,7 @@ def _pair_json(pair: Pair) -> dict[str, Any]:
     return {
         "a": value_json(pair.a) | {"ops": [node.op for node in pair.region.nodes]},
         "b": value_json(pair.b) | {"ops": [node.op for node in pair.other_region.nodes]},
-        "paired_by": pair.by,
+        "paired_by": pair.paired_by,
         "transpose": pair.layout.axes or None,
         "error": _distance_json(pair.total),
         "steps": pair.steps,

@@ -1,15 +1,17 @@
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from onetui.cli import options
-from onetui.cli.loading import opened
-from onetui.cli.output import progress, say, say_json, say_verdict, value_json, verdict_json
-from onetui.export.saving import Check, checks, converted
-from onetui.ir import Error
-from onetui.runtime.checking.verdict import Outcome, Verdict
+from onetui.cli.exporting import checks_json, say_export
+from onetui.cli.output import progress, say, say_json, value_json
+from onetui.export.saving import export
+from onetui.ir import Error, Module
+from onetui.passes.targets import target_of
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 from onetui.wording import counted
 
@@ -23,7 +25,7 @@ from onetui.wording import counted
     help="Keep the weights, or give a .recipe Gaussian fillers in their place.",
 )
 @click.option("--verify/--no-verify", default=True, help="Run the new file and compare it.")
-@click.option("--force", is_flag=True, help="Save even if the outputs differ.")
+@options.force
 @options.as_json
 def command(
     settings: Settings, output: Path, weights: bool, verify: bool, force: bool, as_json: bool
@@ -35,23 +37,24 @@ def command(
     """
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
-    loaded = opened(settings)
-    with progress("Converting"):
-        history = converted(loaded, output)
-    if verify and weights:
-        with progress("Checking the result"):
-            found = checks(loaded, history, output)
-    else:
-        flag = "--no-verify" if weights else "--no-weights"
-        found = [Check("against the original", Verdict(Outcome.UNCHECKED, flag))]
-    differs = any(check.verdict.outcome is Outcome.DIFFERENT for check in found)
-    saved = output if force or not differs else None
-    if saved:
-        with progress("Saving"):
-            history.model.save(saved, weights=weights)
+    with progress() as update:
+        prepared = prepare(settings, update)
+        if not settings.passes and _needs_lowering(prepared.loaded.module, output):
+            prepared = prepare(replace(settings, passes=("O1",)), update, prepared.loaded.module)
+        done = export(
+            prepared.loaded,
+            prepared.history,
+            output,
+            verify=verify,
+            force=force,
+            weights=weights,
+            progress=update,
+        )
+    history, differs = done.history, bool(done.problem)
+    saved = output if done.saved else None
     module = history.module
     transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in module.nodes())
-    lossy = [stage.pass_.name for stage in history.stages if not stage.pass_.numerics.keeps_values]
+    lossy = [stage.pass_.name for stage in history.stages if stage.pass_.is_lossy]
     if as_json:
         say_json(
             {
@@ -61,8 +64,9 @@ def command(
                 "inputs": list(map(value_json, module.main.inputs)),
                 "outputs": list(map(value_json, module.main.outputs)),
                 "lossy": list(dict.fromkeys(lossy)),
-                "checks": [{"check": c.name, **verdict_json(c.verdict)} for c in found],
+                "checks": checks_json(done),
                 "failures": list(map(str, history.failures)),
+                "problem": done.problem or None,
                 "saved": saved and str(saved),
             }
         )
@@ -77,11 +81,10 @@ def command(
     for kind, values in (("input ", module.main.inputs), ("output", module.main.outputs)):
         for value in values:
             say(f"{kind}  {value.label}  {value.type}")
-    width = max(len(check.name) for check in found)
-    for check in found:
-        say_verdict(f"{check.name:<{width}}  ", check.verdict)
-    say(
-        f"saved {saved}" if saved else "nothing was saved (see --force)",
-        fg=None if saved else "red",
-    )
+    say_export(done, output)
     return int(differs)
+
+
+def _needs_lowering(module: Module, output: Path) -> bool:
+    target = target_of(output)
+    return any(node.is_onnx and target.refusal(node) for node in module.nodes())

@@ -5,12 +5,13 @@ from typing import Any
 import click
 
 from onetui.cli import options
-from onetui.cli.loading import optimized
-from onetui.cli.output import say_json, value_json
+from onetui.cli.output import progress, say_json, value_json
 from onetui.formats.diagrams import dot_lines, mermaid_lines
 from onetui.ir import Graph, Node
 from onetui.ir.text.literals import attribute
+from onetui.model import Model
 from onetui.runtime.problems import graph_problems
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 
 _DIAGRAMS = {"dot": dot_lines, "mermaid": mermaid_lines}
@@ -29,7 +30,8 @@ _DIAGRAMS = {"dot": dot_lines, "mermaid": mermaid_lines}
 @options.as_json
 def command(settings: Settings, weights: bool, form: str, as_json: bool) -> None:
     """Print a model's IR. Ops that are invalid or cannot run have a comment."""
-    model = optimized(settings).model
+    with progress() as update:
+        model = Model(prepare(settings, update).result.module)
     if as_json:
         say_json({"graphs": list(map(_graph_json, model.module.graphs.values()))})
     elif form in _DIAGRAMS:

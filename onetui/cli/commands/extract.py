@@ -6,7 +6,6 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, verdict_json
 from onetui.export.extracting import Extract, extract
 from onetui.export.reproducing import NO_DIVERGENCE, reproduce
@@ -14,6 +13,7 @@ from onetui.ir import Error
 from onetui.ir.lookup import find_value
 from onetui.runtime.checking.verdict import Outcome
 from onetui.session.loaded import LoadedModel
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 
 
@@ -32,9 +32,15 @@ from onetui.settings import Settings
 @click.option(
     "-o", "--output", type=options.FILE, required=True, help="The suffix picks the format."
 )
+@options.force
 @options.as_json
 def command(
-    settings: Settings, starts: tuple[str, ...], ends: tuple[str, ...], output: Path, as_json: bool
+    settings: Settings,
+    starts: tuple[str, ...],
+    ends: tuple[str, ...],
+    output: Path,
+    force: bool,
+    as_json: bool,
 ) -> int:
     """Cut ops out as a model of their own, with their real inputs beside it.
 
@@ -45,12 +51,13 @@ def command(
         raise Error("give either --from and --to, or else a second model or --against")
     if output.resolve() in (path.resolve() for path in (settings.model, settings.other) if path):
         raise Error(f"{output}: the piece would replace the model")
-    loaded = optimized(settings)
-    with progress("Extracting"):
+    with progress() as update:
+        loaded = prepare(settings, update).result
+        update("Extracting")
         if settings.compares:
             done = reproduce(loaded, output)
         else:
-            done = _between(loaded, starts, ends, output)
+            done = _between(loaded, starts, ends, output, force)
     if as_json:
         say_json(
             {
@@ -60,6 +67,8 @@ def command(
                 "command": done and done.command_line,
             }
         )
+    elif done and not done.files:
+        say(f"{done.finding} Nothing was saved (see --force).", fg="red")
     elif done:
         say(f"Wrote {', '.join(map(str, done.files))}: {wording.counted(done.ops, 'op')}.")
         say(f"Checked. {done.verdict.detail}" if settings.compares else done.finding)
@@ -70,9 +79,9 @@ def command(
 
 
 def _between(
-    loaded: LoadedModel, starts: tuple[str, ...], ends: tuple[str, ...], path: Path
+    loaded: LoadedModel, starts: tuple[str, ...], ends: tuple[str, ...], path: Path, force: bool
 ) -> Extract:
-    module = loaded.model.module
+    module = loaded.module
     graphs = list(module.main.walk())
     values = [value for graph in graphs for value in graph.values.values() if not value.constant]
     aliases = module.aliases
@@ -83,4 +92,12 @@ def _between(
     graph = next((g for g in graphs if all(v.id in g.values for v in first + last)), None)
     if graph is None:
         raise Error("these tensors are in different graphs")
-    return extract(module, loaded.traces().of(graph.id), first, last or graph.outputs, path)
+    return extract(
+        module,
+        loaded.traces().of(graph.id),
+        first,
+        last or graph.outputs,
+        path,
+        loaded.settings,
+        force,
+    )

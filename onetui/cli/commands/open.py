@@ -9,10 +9,12 @@ import click
 
 from onetui.cli.options import break_on, theme_option, with_settings
 from onetui.cli.output import progress, say_table
+from onetui.debug.breakpoints import Breakpoint
+from onetui.model import Model
 from onetui.samples import SAMPLES
 from onetui.session.loaded import LoadedModel
+from onetui.session.session import Session
 from onetui.settings import Settings
-from onetui.tui.explorer.state import ExplorerState
 
 _SLOW_TO_READ = 20 << 20  # bytes; a spinner would only delay a smaller file
 
@@ -29,7 +31,7 @@ def _opened(settings: Settings) -> LoadedModel:
 @click.option("--watch", is_flag=True, help="Reload when the model or a plug-in changes on disk.")
 @theme_option
 def command(
-    settings: Settings | None, breakpoints: tuple[str, ...], watch: bool, theme: str
+    settings: Settings | None, breakpoints: tuple[Breakpoint, ...], watch: bool, theme: str
 ) -> None:
     """Explore a model on the screen (the default command).
 
@@ -39,17 +41,19 @@ def command(
     if settings:
         breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))
         settings = replace(settings, breakpoints=breakpoints, watch=watch or settings.watch)
-    state = ExplorerState(_opened(settings)) if settings else None
-    if state and (state.settings.passes != ("O1",) or state.settings.branches):
-        state.pipeline.check()  # importing the catalogue would delay the usual first frame
+    session = Session(_opened(settings)) if settings else None
+    if session and (session.settings.passes != ("O1",) or session.settings.branches):
+        session.pipeline.check(
+            session.settings
+        )  # loading the catalogue would delay the first frame
     if sys.stdin.isatty() and sys.stdout.isatty():
         from onetui.tui.app import OneTui
 
-        app = OneTui(state, theme)
+        app = OneTui(session, theme)
         gc.freeze()  # or each full collection would scan the modules and the model, as a key waits
         app.run()
         sys.exit(app.return_code)
-    elif state:
-        click.echo(state.loaded.model.text(), nl=False)
+    elif session:
+        click.echo(Model(session.loaded.module).text(), nl=False)
     else:
         say_table([("sample", ""), *((str(s.settings.model), s.about) for s in SAMPLES)])

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-import threading
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.loading import opened
+from onetui.cli.exporting import checks_json, say_export
 from onetui.cli.output import (
     progress,
     say,
@@ -19,16 +19,16 @@ from onetui.cli.output import (
     say_verdict,
     verdict_json,
 )
+from onetui.compare.outputs import check_rewrites
+from onetui.export.saving import export, step_verdicts
 from onetui.ir.text import brief
-from onetui.model import History
-from onetui.passes.engine.history import Step
+from onetui.passes.engine.history import RewriteHistory, Step
 from onetui.passes.engine.remarks import Remark, RuleTester
-from onetui.passes.targets.legalizing import fitted_to
-from onetui.runtime.checking.verdict import Outcome, Verdict
-from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.pipeline import Pipeline
+from onetui.runtime.checking.verdict import Reason, Verdict, worst
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
-from onetui.tui.explorer.inspection import compared_outputs
+
+_SKIPPED = Verdict(Reason.SKIPPED, "--no-verify")
 
 
 @click.command("opt")
@@ -39,7 +39,7 @@ from onetui.tui.explorer.inspection import compared_outputs
 @click.option("--diff", is_flag=True, help="Print each rewrite with its verdict.")
 @click.option("--remarks", is_flag=True, help="Say why rules did not act on the ops that are left.")
 @click.option("--verify/--no-verify", default=True, help="Check each rewrite by running it.")
-@click.option("--force", is_flag=True, help="Save even if a rule broke its promise.")
+@options.force
 @options.as_json
 def command(
     settings: Settings,
@@ -52,38 +52,42 @@ def command(
 ) -> int:
     """Run passes until none fires, and check every rewrite.
 
-    Exits with 1, and saves nothing, if a rule that promised to keep values did not.
+    Exits with 1, and saves nothing, if a rule broke its guarantee or the outputs differ.
     """
-    loaded = opened(settings)
-    with progress("Running passes"):
-        history = Pipeline(settings).finished(loaded.model.module, loaded.arrays)
-        history = fitted_to(history, output) if output else history
-    verdicts = [Verdict(Outcome.UNCHECKED, "--no-verify")] * len(history.steps)
-    overall = Verdict(Outcome.UNCHECKED, "--no-verify")
-    if verify:
-        with progress("Checking rewrites"):
-            verdicts = [step.verdict for step in history.steps]
-            old = ModuleTrace(history.loaded, loaded.arrays, history.cache)
-            new = ModuleTrace(history.module, history.fed(loaded.arrays), history.cache)
-            overall = compared_outputs(old, new, threading.Event())
+    with progress() as update:
+        prepared = prepare(settings, update)
+        loaded = prepared.loaded
+        if output:
+            done = export(
+                loaded, prepared.history, output, verify=verify, force=force, progress=update
+            )
+            history, verdicts = done.history, done.verdicts
+        else:
+            done, history = None, prepared.history
+            verdicts = (
+                step_verdicts(loaded, history, update)
+                if verify
+                else [_SKIPPED] * len(history.steps)
+            )
+        samples = loaded.each_sample(update, "Checking the outputs")
+        overall = worst(check_rewrites(history, s.arrays) for s in samples) if verify else _SKIPPED
     checked = list(zip(history.steps, verdicts, strict=True))
-    broken = [
-        (step, verdict)
-        for step, verdict in checked
-        if verdict.outcome is Outcome.DIFFERENT and step.rule.numerics.keeps_values
-    ]
-    saved = output if force or not broken else None
-    if saved:
-        with progress("Saving"):
-            history.model.save(saved)
-    misses = list(RuleTester(history.module).near_misses(history.passes)) if remarks else []
+    broken = [step for step, verdict in checked if step.rule.is_broken_by(verdict)]
+    keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
+    failed = bool(broken or (overall.differs and keeps_values) or (done and done.problem))
+    tester = RuleTester(history.module, context=history.context) if remarks else None
+    misses = list(tester.near_misses(history.passes)) if tester else []
     if as_json:
-        listed = [_remark_json(remark) for of_op in misses for remark in of_op]
-        extras = {"remarks": listed, "saved": saved and str(saved)}
+        extras = {
+            "samples": len(loaded.samples),
+            "remarks": [_remark_json(remark) for of_op in misses for remark in of_op],
+            "checks": checks_json(done) if done else [],
+            "saved": str(output) if done and done.saved else None,
+        }
         say_json(_history_json(history, checked, overall) | extras)
-        return int(bool(broken))
+        return int(failed)
     for number, (step, verdict) in enumerate(checked, 1):
-        if diff or (step, verdict) in broken:
+        if diff or step.rule.is_broken_by(verdict):
             _say_step(number, step, verdict)
     for of_op in misses:
         say(brief.line(of_op[0].root), bold=True)
@@ -92,20 +96,20 @@ def command(
     _say_stages(history, verdicts)
     for failure in history.failures:
         say(str(failure), fg="red")
-    say_verdict("outputs ", overall)
-    if broken:
-        names = ", ".join(dict.fromkeys(step.rule.name for step, _ in broken))
+    count = len(loaded.samples)
+    say_verdict(f"outputs, at worst over {count} samples, " if count > 1 else "outputs ", overall)
+    if done and output:
+        say_export(done, output)
+    elif broken:
         say(
-            f"{names} changed values{'; nothing was saved (see --force)' * (saved != output)}",
+            f"{', '.join(dict.fromkeys(step.rule.name for step in broken))} changed values",
             fg="red",
         )
-    if saved:
-        say(f"saved {saved}")
-    return int(bool(broken))
+    return int(failed)
 
 
 def _say_step(number: int, step: Step, verdict: Verdict) -> None:
-    lossy = "" if step.rule.numerics.keeps_values else " (lossy)"
+    lossy = " (lossy)" if step.rule.is_lossy else ""
     say(f"{number}. {step.pass_name} › {step.rule}{lossy}", bold=True)
     say(f"  {step.rule.explanation}", dim=True)
     say_diff(step.diff, "  ")
@@ -113,7 +117,7 @@ def _say_step(number: int, step: Step, verdict: Verdict) -> None:
     say()
 
 
-def _say_stages(history: History, verdicts: list[Verdict]) -> None:
+def _say_stages(history: RewriteHistory, verdicts: Sequence[Verdict]) -> None:
     rows = [
         ("pass", "rewrites", "ops", "verdicts"),
         ("loaded", "", str(history.loaded.op_count), ""),
@@ -134,7 +138,7 @@ def _remark_json(remark: Remark) -> dict[str, Any]:
 
 
 def _history_json(
-    history: History, checked: list[tuple[Step, Verdict]], overall: Verdict
+    history: RewriteHistory, checked: list[tuple[Step, Verdict]], overall: Verdict
 ) -> dict[str, Any]:
     return {
         "ops_before": history.loaded.op_count,
@@ -144,7 +148,7 @@ def _history_json(
             {
                 "pass": step.pass_name,
                 "rule": step.rule.name,
-                "numerics": str(step.rule.numerics),
+                "numerics": step.rule.guarantee,
                 "diff": step.diff.splitlines(),
                 "verdict": verdict_json(verdict),
             }

@@ -10,7 +10,6 @@ from onetui.passes.engine.rule import Pass
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import PRESETS
 from onetui.session.pipeline import Pipeline
-from onetui.settings import Settings
 
 
 @click.command("passes")
@@ -19,7 +18,7 @@ from onetui.settings import Settings
 @options.as_json
 def command(names: tuple[str, ...], plugins: tuple[Path, ...], as_json: bool) -> None:
     """List the passes, or show the named ones' rules, each with a before and after."""
-    pipeline = Pipeline(Settings(Path(), plugins=plugins))
+    pipeline = Pipeline(plugins)
     chosen = pipeline.resolve(names) if names else [p for _, p in sorted(pipeline.known.items())]
     if as_json:
         say_json(list(map(_pass_json, chosen)))
@@ -27,7 +26,7 @@ def command(names: tuple[str, ...], plugins: tuple[Path, ...], as_json: bool) ->
         for pass_ in chosen:
             _describe(pass_)
     else:
-        rows = ((p.name, " ".join(_presets(p)), _promise(p), p.summary) for p in chosen)
+        rows = ((p.name, " ".join(_presets(p)), _guarantee(p), p.summary) for p in chosen)
         say_table([("pass", "presets", "values", ""), *rows])
 
 
@@ -35,14 +34,18 @@ def _presets(pass_: Pass) -> list[str]:
     return [preset for preset, names in PRESETS.items() if pass_.name in names]
 
 
-def _promise(pass_: Pass) -> str:
-    return str(pass_.numerics) if pass_.numerics.keeps_values else "lossy"
+def _guarantee(pass_: Pass) -> str:
+    return "lossy" if pass_.is_lossy else pass_.guarantee
 
 
 def _describe(pass_: Pass) -> None:
     say(f"{pass_.name}: {pass_.summary}", bold=True)
     for rule in pass_.rules:
-        say(f"  {rule} ({'lossy: ' * (not rule.numerics.keeps_values)}{rule.numerics})")
+        say(
+            f"  {rule} (lossy: {rule.guarantee})"
+            if rule.is_lossy
+            else f"  {rule} ({rule.guarantee})"
+        )
         say(f"    {rule.explanation}", dim=True)
         say_diff(example_diff(rule), "    ")
     say()
@@ -53,7 +56,7 @@ def _pass_json(pass_: Pass) -> dict[str, object]:
         "name": pass_.name,
         "summary": pass_.summary,
         "presets": _presets(pass_),
-        "numerics": str(pass_.numerics),
+        "numerics": pass_.guarantee,
         "rules": [
             {"name": r.name, "explanation": r.explanation, "example": example_diff(r).splitlines()}
             for r in pass_.rules

@@ -8,13 +8,11 @@ from typing import Any
 import click
 
 from onetui.cli import options
-from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json, say_table, value_json
 from onetui.profile import costs, tables
 from onetui.profile.costs import Totals
 from onetui.profile.timing import Profile, profile
-from onetui.runtime.inputs import usable_inputs
-from onetui.session.pipeline import Pipeline
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 
 
@@ -62,15 +60,16 @@ def command(
     Times are the shortest of many runs of onetui's kernels on this machine. With --passes, the
     figures are those of the result, and a table shows how each pass moved the totals.
     """
-    loaded = opened(settings)
-    module, stages = loaded.model.module, []
-    if settings.runs_passes:
-        with progress("Running passes"):
-            history = Pipeline(settings).finished(module, loaded.arrays)
-            module = history.module
-            stages = list(costs.totals_by_pass(history, loaded.arrays, seconds / 5))
-    with progress("Timing"), loaded.advising():
-        found = profile(module.main, usable_inputs(module.main, loaded.arrays), seconds)
+    with progress() as update:
+        prepared = prepare(settings, update)
+        result, stages = prepared.result, []
+        update("Timing")
+        if settings.runs_passes:
+            stages = list(
+                costs.totals_by_pass(prepared.history, prepared.loaded.arrays, seconds / 5)
+            )
+        with result.advising():
+            found = profile(result.module.main, result.arrays, seconds, None, settings.arithmetic)
     if csv:
         costs.write_csv(found, csv)
     if trace:

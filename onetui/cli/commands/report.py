@@ -5,14 +5,13 @@ from pathlib import Path
 import click
 
 from onetui.cli import options
-from onetui.cli.loading import opened
 from onetui.cli.output import progress, say, say_json
 from onetui.cli.report import page
 from onetui.cli.report.comparison import comparison_data
 from onetui.cli.report.timeline import timeline
 from onetui.formats.files import write_text
 from onetui.session.comparer import comparison_of
-from onetui.session.pipeline import Pipeline
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 
 
@@ -28,14 +27,13 @@ def command(settings: Settings, output: Path | None, as_json: bool) -> None:
     output = output or Path(f"{settings.model.stem}.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("its name must end in .html", param_hint="--output")
-    loaded = opened(settings)
-    with progress("Running passes"):
-        history = Pipeline(settings).finished(loaded.model.module, loaded.arrays)
-    with progress("Checking rewrites and drawing tensors"):
+    with progress() as update:
+        prepared = prepare(settings, update)
+        loaded, history = prepared.loaded, prepared.history
+        update("Checking rewrites and drawing tensors")
         data = timeline(loaded, history)
-    if settings.compares:
-        with progress("Comparing"):
-            data["comparison"] = comparison_data(comparison_of(loaded))
+        if settings.compares:
+            data["comparison"] = comparison_data(comparison_of(loaded, None, update))
     write_text(output, page(data))
     if as_json:
         say_json({"saved": str(output), "rewrites": len(history.steps)})

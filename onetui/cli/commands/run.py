@@ -1,15 +1,15 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
 from onetui import wording
 from onetui.cli import options
 from onetui.cli import tensors as chosen
-from onetui.cli.loading import optimized
 from onetui.cli.output import progress, say, say_json, value_json
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Halt, Place, next_halt
@@ -17,7 +17,9 @@ from onetui.ir import Array, Error, Graph, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
 from onetui.runtime.fallback import reference_note
+from onetui.runtime.run import Run
 from onetui.session.loaded import LoadedModel
+from onetui.session.preparing import prepare
 from onetui.settings import Settings
 from onetui.tensors.statistics import summarize
 
@@ -42,78 +44,114 @@ def command(
     printing: tuple[str, ...],
     explain: tuple[str, ...],
     save: Path | None,
-    breakpoints: tuple[str, ...],
+    breakpoints: tuple[Breakpoint, ...],
     as_json: bool,
 ) -> None:
     """Run a model and describe its outputs.
 
-    At a breakpoint it describes that op's operands and results instead, and exits with 1.
+    With several samples, it describes each. At a breakpoint it describes that op's operands and
+    results instead, and exits with 1.
     """
-    points = list(map(Breakpoint.parse, breakpoints))
-    loaded = optimized(settings)
-    if halt := _first_halt(loaded, points):
-        _report(halt, as_json)
+    request = _Request(show, printing, explain, save, breakpoints)
+    with progress() as update:
+        loaded = prepare(settings, update).result
+        if save and len(loaded.samples) > 1:
+            raise Error(f"--save takes one sample, but there are {len(loaded.samples)}")
+        documents, halt = [], None
+        for sample in loaded.each_sample(update):
+            if halt := _first_halt(sample, breakpoints):
+                break
+            result = _Result(sample, request)
+            if as_json:
+                documents.append(result.json())
+            else:
+                result.say()
+    if halt:
+        _report(halt, sample, as_json)
         click.get_current_context().exit(1)
-    module = loaded.model.module
-    graph = module.main
-    shown = list(map(module.find_tensor, show))
-    with progress("Running"), loaded.advising():
-        run = loaded.model.run(loaded.inputs)
-    tensors = [(value, run[f"%{value.id}"]) for value in shown]
-    outputs = list(zip(graph.outputs, run.outputs, strict=True))
-    answers = {
-        "printed": [chosen.printed(module, run, text) for text in printing],
-        "explained": [chosen.explained(loaded.traces(), text) for text in explain],
-    }
-    saved = chosen.save(graph, run, save, shown) if save else []
     if as_json:
-        inputs = [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in loaded.feeds]
-        say_json(
-            {
-                "inputs": inputs,
-                "tensors": [_result_json(graph, *pair) for pair in tensors],
-                "outputs": [_result_json(graph, *pair) for pair in outputs],
-                "classes": [g._asdict() for pair in outputs for g in loaded.predictions(*pair)],
-            }
-            | {key: [answer.json for answer in some] for key, some in answers.items() if some}
-            | ({"saved": saved} if save else {})
-            | ({"stopped": None} if points else {})
-        )
-        return
-    for feed in loaded.feeds:
-        _heading("input ", feed.value, feed.array)
-        say(f"  {feed}")
-    for pair in tensors:
-        _describe("tensor", graph, *pair, None)
-    for pair in outputs:
-        _describe("output", graph, *pair, loaded)
-    for answer in (*answers["printed"], *answers["explained"]):
-        answer.say()
-    if save:
-        say(f"Saved {wording.counted(len(saved), 'tensor')} as {save}")
-    if points:
+        say_json(documents[0] if len(documents) == 1 else {"samples": documents})
+    elif breakpoints:
         say("No breakpoint was hit.", fg="green")
 
 
-def _first_halt(loaded: LoadedModel, points: list[Breakpoint]) -> Halt | None:
-    module = loaded.model.module
+class _Request(NamedTuple):
+    show: Sequence[str]
+    printing: Sequence[str]
+    explain: Sequence[str]
+    save: Path | None
+    breakpoints: Sequence[Breakpoint]
+
+
+class _Result:
+    """One sample's run, with the answers to what was asked about it."""
+
+    def __init__(self, loaded: LoadedModel, request: _Request) -> None:
+        self._loaded, self._request = loaded, request
+        module, shown = loaded.module, list(map(loaded.module.find_tensor, request.show))
+        with loaded.advising():
+            run = Run(module, loaded.named_arrays, None, loaded.settings.arithmetic)
+        self._tensors = [(value, run[f"%{value.id}"]) for value in shown]
+        self._outputs = list(zip(module.main.outputs, run.outputs, strict=True))
+        self._answers = {
+            "printed": [chosen.printed(module, run, text) for text in request.printing],
+            "explained": [chosen.explained(loaded.traces(), text) for text in request.explain],
+        }
+        self._saved = chosen.save(module.main, run, request.save, shown) if request.save else []
+
+    def json(self) -> dict[str, Any]:
+        loaded, graph = self._loaded, self._loaded.module.main
+        document: dict[str, Any] = {
+            "inputs": [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in loaded.inputs],
+            "tensors": [_result_json(graph, *pair) for pair in self._tensors],
+            "outputs": [_result_json(graph, *pair) for pair in self._outputs],
+            "classes": [p._asdict() for pair in self._outputs for p in loaded.predictions(*pair)],
+        }
+        for key, answers in self._answers.items():
+            if answers:
+                document[key] = [answer.json for answer in answers]
+        if self._request.save:
+            document["saved"] = self._saved
+        if self._request.breakpoints:
+            document["stopped"] = None
+        return document
+
+    def say(self) -> None:
+        loaded, graph = self._loaded, self._loaded.module.main
+        for given in loaded.inputs:
+            _heading("input ", given.value, given.array)
+            say(f"  {given}")
+        for pair in self._tensors:
+            _describe("tensor", graph, *pair, None)
+        for pair in self._outputs:
+            _describe("output", graph, *pair, loaded)
+        for answers in self._answers.values():
+            for answer in answers:
+                answer.say()
+        if self._request.save:
+            say(f"Saved {wording.counted(len(self._saved), 'tensor')} as {self._request.save}")
+        if len(loaded.samples) > 1:
+            say()
+
+
+def _first_halt(loaded: LoadedModel, points: Sequence[Breakpoint]) -> Halt | None:
+    module = loaded.module
     for point in points:
         point.check(module)
     if not points:
         return None
-    with progress("Running to a breakpoint"):
-        halt = next_halt(Place(loaded.traces().of(module.main.id), 0), points)
+    halt = next_halt(Place(loaded.traces().of(module.main.id), 0), points)
     if halt and not halt.breakpoint:
         raise Error(f"{halt.place}: {halt.finding}")
     return halt
 
 
-def _report(halt: Halt, as_json: bool) -> None:
+def _report(halt: Halt, sample: LoadedModel, as_json: bool) -> None:
     (trace, count), node = halt.place, halt.place.node
     operands = [(value, trace.tensor(value, count - 1)) for value in node.operands]
     results = [(value, trace.tensor(value, count)) for value in node.outputs]
     if not as_json:
-        say(str(halt), fg="red")
+        say(f"{sample.sources}: {halt}" if len(sample.samples) > 1 else str(halt), fg="red")
         say(brief.line(node))
         for role, pairs in (("operand", operands), ("result", results)):
             for pair in pairs:
@@ -125,6 +163,7 @@ def _report(halt: Halt, as_json: bool) -> None:
     ]
     stopped = {
         "breakpoint": str(halt.breakpoint),
+        "sample": sample.sources,
         "op": node.op,
         "tensor": halt.value and str(halt.value),
         "name": halt.value.name if halt.value else node.name,

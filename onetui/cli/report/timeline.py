@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from onetui import wording
-from onetui.cli.output import verdict_json
 from onetui.cli.report.tensors import card
+from onetui.compare.outputs import check_rewrites
 from onetui.ir import Module, Node, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage
 from onetui.passes.engine.remarks import RuleTester
 from onetui.passes.engine.working import Interface, Key
-from onetui.runtime.checking.verdict import Outcome, worst
+from onetui.runtime.checking.verdict import Reason, Verdict, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.session.loaded import LoadedModel
-from onetui.tui.explorer.inspection import compared_outputs
 
 
 @dataclass
@@ -52,32 +50,38 @@ def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
     for stage in history.stages:
         replay.seek(stage.end)
         traces = ModuleTrace(
-            replay.working.snapshot(), history.fed(history.arrays, replay.position), history.cache
+            replay.working.snapshot(),
+            history.adapted_inputs(history.arrays, replay.position),
+            history.cache,
         )
         verdict = worst([step.verdict for step in history.steps[stage.start : stage.end]])
         # Rewrites that kept values leave the other ops' tensors as they were.
-        kept = verdict.outcome in (Outcome.IDENTICAL, Outcome.ROUNDING)
+        kept = verdict.reason in (Reason.EQUAL, Reason.FLOAT_ROUNDING, Reason.ONE_LSB)
         _add_cards(rows, traces, stage.end, everything=not kept)
-        outputs = compared_outputs(original, traces, threading.Event())
-        stages.append(_stage_json(stage) | {"outputs": verdict_json(outputs)})
+        outputs = check_rewrites(history, history.arrays, stage.end)
+        stages.append(_stage_json(stage) | {"outputs": _verdict_data(outputs)})
     _add_remarks(rows, history)
     titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
     return {
         "model": printable(loaded.settings.model.name),
-        "fed": [printable(str(feed)) for feed in loaded.feeds],
+        "fed": [printable(str(feed)) for feed in loaded.inputs],
         "graphs": titles,
         "stages": stages,
         "steps": [
             {
                 "rule": step.rule.name,
                 "why": printable(step.rule.explanation),
-                "verdict": verdict_json(step.verdict),
+                "verdict": _verdict_data(step.verdict),
             }
             for step in history.steps
         ],
         "failures": [printable(str(failure)) for failure in history.failures],
         "rows": list(_rows_json(rows)),
     }
+
+
+def _verdict_data(verdict: Verdict) -> dict[str, str]:
+    return {"outcome": str(verdict.outcome), "detail": printable(verdict.detail)}
 
 
 def _stage_json(stage: Stage) -> dict[str, Any]:
@@ -137,7 +141,7 @@ def _add_cards(rows: Sequence[_Row], traces: ModuleTrace, step: int, everything:
 
 def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:
     final = {row.value.id: row for row in rows if row.value and not row.gone and row.key[0] == 1}
-    for of_op in RuleTester(history.module).near_misses(history.passes):
+    for of_op in RuleTester(history.module, context=history.context).near_misses(history.passes):
         for remark in of_op:
             if remark.root.outputs:
                 text = f"{remark.rule}: {'; '.join(remark.reasons)}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onetui.ir import Array, DType, Value, constant
@@ -78,3 +80,14 @@ def activated(m: Match, value: Value, act: str) -> Value:
     m.require(act in CLAMPS, f"{m.root} has a fused {act}")
     require_f32(m, value)
     return m.build.op(act, value)
+
+
+def with_own_tensors(m: Match, results: Sequence[Value]) -> list[Value]:
+    """An output needs a tensor of its own to bear its name, so one that has none gets a copy."""
+    ends = [value.id for value in (*m.graph.inputs, *m.graph.outputs)]
+    ids, owned = [value.id for value in results], []
+    for old, new in zip(m.root.outputs, results, strict=False):
+        if m.graph.is_output(old) and not new.constant and (*ends, *ids).count(new.id) > 1:
+            new = m.build.reshape(new, list(new.dims) if new.type.is_static else m.build.shape(new))
+        owned.append(new)
+    return owned

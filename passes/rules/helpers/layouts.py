@@ -16,9 +16,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from onetui.ir import DType, Error, Node, Value, constant
-from onetui.ir.declaration import core_ops
+from onetui.ir.declaration import OpsWith
 from onetui.ir.geometry import normal_axis
-from onetui.ir.ops import binary, unary
 from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.layout import permutation
 from onetui.ir.ops.reductions import reduced_axes, single_axis
@@ -34,9 +33,7 @@ CHANNELS_LAST: Order = (0, 2, 3, 1)
 MOST_AXES = 5
 _MOVABLE = {DType.F32, DType.I8, DType.U8, DType.I16, DType.I32, DType.I64, DType.BOOL}
 
-ELEMENTWISE = frozenset(
-    name for name, op in core_ops().items() if op.shapes in (unary.same_shape, binary.broadcast)
-) | {"prelu", "select_v2", "fake_quant"}
+ELEMENTWISE = OpsWith(lambda traits: traits.elementwise)
 
 
 def inside(outer: Sequence[T], order: Order) -> tuple[T, ...]:
@@ -100,12 +97,12 @@ class Permuted:
 
 _Permuter: TypeAlias = Callable[[Node, Order], Permuted]
 _PERMUTERS: dict[str, _Permuter] = {}
-PERMUTABLE: Collection[str] = _PERMUTERS.keys()
+PERMUTABLE = OpsWith(lambda traits: traits.elementwise, also=_PERMUTERS.keys())
 
 
 def data_slots(node: Node) -> Sequence[int]:
     """Which operands have the layout; the others are axes, sizes and the like."""
-    if node.op in ELEMENTWISE or node.op in ("concatenation", "pack", "add_n"):
+    if node.traits.elementwise or node.op in ("concatenation", "pack", "add_n"):
         return [index for index, value in enumerate(node.inputs) if value]
     return [1] if node.op == "split" else [0]
 
@@ -121,7 +118,7 @@ def permuted(node: Node, order: Order) -> Permuted:
             raise Declined(f"{value} has a scale for each channel")
         if value.dtype not in _MOVABLE or value.rank > MOST_AXES:
             raise Declined(f"LiteRT cannot transpose {value}, which is {value.type}")
-    return _PERMUTERS[node.op](node, order)
+    return _PERMUTERS.get(node.op, _elementwise)(node, order)
 
 
 def _for(*ops: str) -> Callable[[_Permuter], _Permuter]:
@@ -144,7 +141,7 @@ def _with_new(order: Order, axis: int) -> Order:
     return (*shifted[:axis], inner, *shifted[axis:])
 
 
-@_for(*ELEMENTWISE, "add_n")
+@_for("add_n")
 def _elementwise(node: Node, order: Order) -> Permuted:
     return Permuted(order)
 

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from onetui.ir import Error, Node, Value, constant
+from onetui.ir.errors import BAD_DATA
 from onetui.ir.graph import provisional_id
 from onetui.ir.types import Dim
 from onetui.passes.engine.match import Declined, Match
 from onetui.passes.engine.working import Key, WorkingGraph
 from onetui.passes.rules.helpers.layouts import (
-    ELEMENTWISE,
     PERMUTABLE,
     Order,
     Permuted,
@@ -32,8 +32,6 @@ from onetui.passes.rules.helpers.layouts import (
 _TRANSPOSE, _RESHAPE = 3, 2
 _LOOKAHEAD = 300  # ops
 MOST_LINKS = 32
-_LAYERS = ("conv_2d", "depthwise_conv_2d", "transpose_conv", "max_pool_2d", "average_pool_2d")
-_KEEP_THE_ORDER = ELEMENTWISE | {"pad", "padv2", "mirror_pad"}
 
 
 def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], Order]:
@@ -90,7 +88,7 @@ def _inner(m: Match, reader: Node, value: Value, order: Order) -> Value:
         return found
     if value.is_fixed:
         array = value.array[(None,) * (len(order) - value.rank)].transpose(back)
-        broadcast = reader.op in ELEMENTWISE and any(
+        broadcast = reader.traits.elementwise and any(
             other.rank == len(order) and not other.constant for other in reader.operands
         )
         while broadcast and array.ndim > 1 and len(array) == 1:
@@ -109,13 +107,14 @@ def _inner(m: Match, reader: Node, value: Value, order: Order) -> Value:
 def is_link(node: Node) -> bool:
     """Whether an op turns one computed tensor into another with the same axes."""
     computed = [value for value in node.operands if not value.constant]
-    return node.op in _KEEP_THE_ORDER and len(computed) == len(node.outputs) == 1
+    keeps_axes = node.traits.elementwise or node.op in ("pad", "padv2", "mirror_pad")
+    return keeps_axes and len(computed) == len(node.outputs) == 1
 
 
 def leads_to_layer(graph: WorkingGraph, value: Value, links: int = MOST_LINKS) -> bool:
     """Whether a convolution or a pool reads it, with nothing but a few links in between."""
     return any(
-        reader.op in _LAYERS
+        reader.traits.windows
         or (links and is_link(reader) and leads_to_layer(graph, reader.output, links - 1))
         for reader in graph.consumers(value)
     )
@@ -128,7 +127,10 @@ def _price(shape: Sequence[Dim], order: Order) -> int:
 class SinkingEstimate:
     """What transposes would cost if one sank through an op, and through those after it in turn.
 
-    Sinking through one of two readers adds a transpose, so a single step says too little.
+    Sinking through one of two consumers adds a transpose, so a single step says too little. This
+    class simulates the sinking without changing the graph. It takes the ops in running order, and
+    keeps a balance: a transpose that loses its last consumer is subtracted, and one that a result
+    or another operand would need is added. Sinking pays as soon as the balance is below zero.
     """
 
     def __init__(self, graph: WorkingGraph, root: Node, order: Order) -> None:
@@ -150,7 +152,7 @@ class SinkingEstimate:
             _, order, node = heapq.heappop(self._queue)
             try:
                 plan = permuted(node, order)
-            except (Declined, Error, LookupError, ValueError):
+            except (Declined, Error, *BAD_DATA):
                 continue  # it stays as it is, and so does the transpose that it reads
             self._sink(node, order, plan)
             if self._cost < 0 or (self._cost == 0 and accept_ties and self._is_progress()):

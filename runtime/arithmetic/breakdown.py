@@ -15,7 +15,7 @@ from onetui.ir import Node
 from onetui.ir.dtypes import BYTES
 from onetui.ir.quantization import activation_range, round_half_away
 from onetui.kernels_cy.fixed_point import split
-from onetui.runtime.linear import SUMS, OutputStage
+from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
 
 _RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 

@@ -1,4 +1,4 @@
-"""Runs one node at once, on whatever arrays arrive."""
+"""Binds a node to the arrays that arrive, and calls its kernel."""
 
 from __future__ import annotations
 
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir import Array, Constant, Error, InvalidNode, Node, NotKnown, Value
+from onetui.ir.errors import BAD_DATA
 from onetui.ir.limits import require_memory
 from onetui.ir.weights import digest
 from onetui.kernels_cy.strided import StridedCopy
+from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, View, bind
 from onetui.runtime.context import Context, RunError
 
@@ -17,7 +19,7 @@ _REMEMBERED_BINDINGS = 16
 _REMEMBERED_COPIES = 256  # a loop slices anew in each turn, and such bindings hold no weights
 _SEQUENCES = (list, tuple)
 # What a failure to bind or run may raise.
-FAILURES = (Error, ValueError, LookupError, ArithmeticError, MemoryError)
+FAILURES = (Error, MemoryError, *BAD_DATA)
 
 
 def as_run_error(node: Node, error: Exception) -> RunError:
@@ -29,37 +31,34 @@ def as_run_error(node: Node, error: Exception) -> RunError:
     return RunError(node, "there is not enough memory" if isinstance(error, MemoryError) else error)
 
 
-class NodeRunner:
+class LateBinder:
     """Binds a node to the shapes it is given, and to the values that its binder asks for."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self._has_variables = any(value.variable for value in node.operands)
         self._needed: set[int] = set()  # operands whose values decide the binding
         self._bound: dict[object, tuple[Node, Binding]] = {}
 
-    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        if self._has_variables:
-            arrays = [
-                context.current(value, array) if value and array is not None else array
-                for value, array in zip(self.node.inputs, arrays, strict=True)
-            ]
-        try:
-            return invoke(*self._binding(arrays), arrays, context)
-        except FAILURES as error:
-            raise as_run_error(self.node, error)  # noqa: B904 - it may be that very error
-
-    def _binding(self, arrays: Sequence[Array | None]) -> tuple[Node, Binding]:
+    def __call__(
+        self, arrays: Sequence[Array | None], arithmetic: Arithmetic
+    ) -> tuple[Node, Binding]:
         while True:
-            key = tuple(
-                None if array is None else _content(array) if index in self._needed else array.shape
-                for index, array in enumerate(arrays)
+            key = (
+                arithmetic,
+                tuple(
+                    None
+                    if array is None
+                    else _content(array)
+                    if index in self._needed
+                    else array.shape
+                    for index, array in enumerate(arrays)
+                ),
             )
             if found := self._bound.get(key):
                 return found
             inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
             try:
-                found = bind(self.node.with_values(inputs))
+                found = bind(self.node.with_values(inputs), arithmetic)
             except NotKnown as unknown:
                 open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
                 asked = {i for i in open_ if inputs[i] is unknown.value}
@@ -93,8 +92,8 @@ def _copies(binding: Binding) -> bool:
     return isinstance(binding, Native) and isinstance(binding.kernel, StridedCopy)
 
 
-def invoke(
-    node: Node, binding: Binding, arrays: Sequence[Array | None], context: Context
+def call_kernel(
+    node: Node, binding: Native | View | Function, arrays: Sequence[Array | None], context: Context
 ) -> list[Array]:
     """Runs a bound node into fresh arrays."""
     match binding:
@@ -107,13 +106,6 @@ def invoke(
             return [np.reshape(np.asarray(arrays[0]), node.output.dims)]
         case Function():
             return call_function(node, binding, arrays, context)
-        case Graph():
-            from onetui.runtime.plan import execute  # plans fall back on this file in turn
-
-            given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
-            frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
-            # A view would keep the expansion's whole arena for as long as the result is cached.
-            return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
 
 
 def call_function(

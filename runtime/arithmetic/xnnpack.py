@@ -2,46 +2,37 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
 
 import numpy as np
 
-from onetui.ir import Builder, DType, Graph, Node, Quantization, Value
-from onetui.ir.builder import expansion
+from onetui.ir import Builder, DType, Node, Quantization, Value
+from onetui.ir.declaration import Expansion
 from onetui.ir.dtypes import BYTES
 from onetui.ir.quantization import activation_range
-
-_chosen = ContextVar("arithmetic", default="reference")
-
-
-@contextlib.contextmanager
-def using(arithmetic: str) -> Iterator[None]:
-    """For the nodes that this thread binds meanwhile."""
-    token = _chosen.set(arithmetic)
-    try:
-        yield
-    finally:
-        _chosen.reset(token)
+from onetui.runtime.arithmetic.reference import Arithmetic
+from onetui.runtime.arithmetic.rounding import Rounding
 
 
-def follows_xnnpack() -> bool:
-    return _chosen.get() == "xnnpack"
+class Xnnpack(Arithmetic):
+    name = "xnnpack"
 
+    def expansion(self, node: Node) -> Expansion | None:
+        if node.op not in _EXPANSIONS or not node.outputs:
+            return None
+        if node.op == "quantize":
+            applies = _is_bytes(node.output) and [v.dtype for v in node.operands] == [DType.F32]
+        else:
+            applies = all(map(_is_bytes, (*node.operands, node.output)))
+        if applies and node.op in ("add", "sub"):  # outside this range XNNPACK declines the op
+            applies = all(2**-10 <= v.scale / node.output.scale < 2**8 for v in node.operands)
+        return _EXPANSIONS[node.op] if applies else None
 
-def xnnpack_binder(node: Node) -> Callable[[Node], Graph] | None:
-    """For elementwise ops. Layers only change their last step: see `linear.output_stage`."""
-    if not (follows_xnnpack() and node.op in _EXPANSIONS and node.outputs):
-        return None
-    if node.op == "quantize":
-        applies = _is_bytes(node.output) and [v.dtype for v in node.operands] == [DType.F32]
-    else:
-        applies = all(map(_is_bytes, (*node.operands, node.output)))
-    if applies and node.op in ("add", "sub"):  # outside this range XNNPACK declines the op
-        applies = all(2**-10 <= v.scale / node.output.scale < 2**8 for v in node.operands)
-    return (lambda bound: expansion(bound, _EXPANSIONS[node.op])) if applies else None
+    def layer_rounding(self, node: Node) -> Rounding:
+        input = node.input(node.traits.weights.input if node.traits.weights else 0)
+        if input.dtype in BYTES and node.output.dtype in BYTES:
+            return Rounding("float32")
+        return super().layer_rounding(node)
 
 
 def _is_bytes(value: Value) -> bool:

@@ -1,0 +1,157 @@
+"""Data sets: one sample or many, from folders, lists, batched arrays or memory."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onetui.formats.arrays import open_arrays
+from onetui.formats.files import read_text
+from onetui.formats.images import PixelRange
+from onetui.formats.inputs import ArraySource, InputSpec
+from onetui.ir import Array, Error, Module, Value
+
+Sample: TypeAlias = tuple[InputSpec, ...]  # what one run is given
+_Path: TypeAlias = str | os.PathLike[str]
+_Named: TypeAlias = Mapping[str, ArrayLike | os.PathLike[str]]
+Data: TypeAlias = "DataSet | _Path | _Named | Iterable[_Named | _Path] | None"
+
+_LISTS = (".txt", ".list")
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """The inputs of one or more runs. No sample is read before it is used."""
+
+    # Each of these may stand for many samples. Those that do are paired up in order.
+    specs: tuple[InputSpec, ...] = ()
+    pixels: PixelRange | None = None
+    listed: tuple[Sample, ...] = ()  # samples that a program gave one by one
+
+    @staticmethod
+    def of(data: Data, range: str | None = None) -> DataSet:
+        """`range` is what images are scaled to, written as for `--range`."""
+        pixels = PixelRange.parse(range) if range else None
+        if isinstance(data, DataSet):
+            return replace(data, pixels=pixels or data.pixels)
+        if data is None:
+            return DataSet((), pixels)
+        if isinstance(data, str | os.PathLike | Mapping):
+            return DataSet(_specs(data, "an array"), pixels)
+        listed = tuple(_specs(each, f"sample {n}") for n, each in enumerate(data, 1))
+        if not listed:
+            raise Error("the list of samples is empty")
+        return DataSet((), pixels, listed)
+
+    @property
+    def is_in_memory(self) -> bool:
+        """Whether a program gave some of it, so that no flag could name it."""
+        return bool(self.listed) or any(isinstance(s.source, ArraySource) for s in self.specs)
+
+    def samples(self, module: Module) -> Sequence[Sample]:
+        """The model's inputs decide whether an array is one sample or a batch of them."""
+        if self.listed:
+            return self.listed
+        named = {module.find_input(spec.name).id for spec in self.specs if spec.name}
+        free = (value for value in module.main.inputs if value.id not in named)
+        columns = []
+        for spec in self.specs:
+            target = module.find_input(spec.name) if spec.name else next(free, None)
+            with spec.naming_errors():
+                columns += _columns(module, target, spec)
+        counts = {len(column) for column in columns} - {1}
+        if len(counts) > 1:
+            listed = " and ".join(map(str, sorted(counts)))
+            raise Error(f"the inputs hold different numbers of samples: {listed}")
+        return [
+            tuple(spec for column in columns for spec in column[row % len(column)])
+            for row in range(max(counts, default=1))
+        ]
+
+
+def _specs(data: _Path | _Named, label: str) -> Sample:
+    if isinstance(data, str | os.PathLike):
+        return (InputSpec(Path(data)),)
+    if not isinstance(data, Mapping):
+        raise Error("a sample must be a file, or a dict from the inputs' names to arrays")
+    return tuple(
+        InputSpec(
+            Path(given)
+            if isinstance(given, os.PathLike)
+            else ArraySource(label, np.array(given).view),
+            name,
+        )
+        for name, given in data.items()
+    )
+
+
+def _columns(module: Module, target: Value | None, spec: InputSpec) -> list[list[Sample]]:
+    """Returns the samples that a spec stands for: one list for each array of an `.npz`."""
+    source = spec.source
+    if isinstance(source, ArraySource) and target:
+        array = source.read()
+        if _is_batch(target, array.shape):
+            return [_rows(spec, len(array), lambda index: np.asarray(array[index]))]
+    elif isinstance(source, Path):
+        if source.is_dir():
+            return [[(InputSpec(file, spec.name),) for file in _files_in(source)]]
+        if source.suffix.lower() in _LISTS:
+            return [_listed_in(source, spec.name)]
+        if source.suffix.lower() in (".npy", ".npz") and target:
+            return _batches_in(module, target, source) or [[(spec,)]]
+    return [[(spec,)]]
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = sorted(f for f in folder.iterdir() if f.is_file() and not f.name.startswith("."))
+    if not files:
+        raise Error("the folder has no files")
+    return files
+
+
+def _listed_in(path: Path, name: str) -> list[Sample]:
+    """Each line names one file, or one for each input with spaces between."""
+    samples: list[Sample] = []
+    for line in filter(None, map(str.strip, read_text(path).splitlines())):
+        if name or os.path.lexists(path.parent / line):
+            samples.append((InputSpec(path.parent / line, name),))
+            continue
+        try:
+            samples.append(tuple(InputSpec(path.parent / word) for word in shlex.split(line)))
+        except ValueError as error:
+            raise Error(f"{line[:60]} is not the name of a file") from error
+    if not samples:
+        raise Error("it lists no files")
+    return samples
+
+
+def _batches_in(module: Module, target: Value, path: Path) -> list[list[Sample]]:
+    """Returns nothing unless every array of the file has a leading axis of samples."""
+    arrays = open_arrays(path)
+    targets = [target] if len(arrays) == 1 else list(map(module.find_input, arrays))
+    pairs = list(zip(targets, arrays.values(), strict=True))
+    if not all(_is_batch(value, array.shape) for value, array in pairs):
+        return []
+    return [_rows(InputSpec(path, str(v)), array.shape[0], array.row) for v, array in pairs]
+
+
+def _is_batch(target: Value, shape: tuple[int, ...]) -> bool:
+    def is_sample(dims: tuple[int, ...]) -> bool:
+        return target.type.admits(dims) or (bool(dims) and target.type.admits((1, *dims)))
+
+    return not is_sample(shape) and bool(shape) and shape[0] > 0 and is_sample(shape[1:])
+
+
+def _rows(spec: InputSpec, count: int, row: Callable[[int], Array]) -> list[Sample]:
+    return [
+        (InputSpec(ArraySource(f"{spec.label}[{i}]", functools.partial(row, i)), spec.name),)
+        for i in range(count)
+    ]

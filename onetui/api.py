@@ -1,0 +1,52 @@
+"""The public functions that take whole models."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onetui.formats.datasets import Data, DataSet
+from onetui.model import Model, load
+from onetui.runtime.arithmetic import find_arithmetic
+from onetui.session.loaded import LoadedModel
+from onetui.settings import Settings
+
+if TYPE_CHECKING:
+    from onetui.compare.result import Comparison
+
+
+def compare(
+    a: Model | str | os.PathLike[str],
+    b: Model | str | os.PathLike[str],
+    inputs: Data = None,
+    *,
+    arithmetic: str = "reference",
+) -> Comparison:
+    """Finds the layer where `a` and `b` diverge.
+
+    `b` is a model, a model's file, a runtime's name, or a file or folder of dumped tensors.
+    """
+    from onetui.compare.baseline import Baseline  # most programs do not need these
+    from onetui.session.comparer import comparison_of
+
+    path, module = (Path("A"), a.module) if isinstance(a, Model) else (Path(a), load(a).module)
+    settings = Settings(path, DataSet.of(inputs), arithmetic=find_arithmetic(arithmetic))
+    if isinstance(b, Model):
+        baseline = Baseline.of_model("B", b.module, module)
+        loaded = LoadedModel(settings, module, (), baseline).with_data(settings.data)
+    else:
+        loaded = LoadedModel.open(settings.compared_with(os.fspath(b)), module)
+    return comparison_of(loaded)
+
+
+def explore(model: Model, inputs: Data = None, passes: str = "O1") -> None:
+    """Opens the TUI on a model, and returns when the user quits."""
+    from onetui.session.session import Session  # Textual is slow to import
+    from onetui.tui.app import OneTui
+
+    path = Path(f"{model.module.main.name or 'model'}.ir")
+    settings = Settings(path, DataSet.of(inputs), passes=(passes,))
+    session = Session(LoadedModel.open(settings, model.module))
+    session.pipeline.check(settings)
+    OneTui(session).run()

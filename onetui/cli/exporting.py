@@ -1,0 +1,27 @@
+"""What the commands that write a model print about it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from onetui.cli.output import say, say_verdict, verdict_json
+from onetui.export.saving import Export
+
+
+def checks_json(done: Export) -> list[dict[str, Any]]:
+    return [{"check": check.name, **verdict_json(check.verdict)} for check in done.checks]
+
+
+def say_export(done: Export, path: Path) -> None:
+    width = max(len(check.name) for check in done.checks)
+    for check in done.checks:
+        say_verdict(f"{check.name:<{width}}  ", check.verdict)
+    broken = ", ".join(dict.fromkeys(step.rule.name for step, _ in done.broken_steps))
+    findings = [f"{broken} changed values"] if broken else []
+    if not done.saved:
+        findings.append("nothing was saved (see --force)")
+    if findings:
+        say("; ".join(findings), fg="red")
+    if done.saved:
+        say(f"saved {path}")

@@ -1,0 +1,18 @@
+"""Whose rounding the quantized kernels follow. An arithmetic is a file here, and a line below."""
+
+from __future__ import annotations
+
+from onetui.ir import Error
+from onetui.runtime.arithmetic.reference import Arithmetic
+from onetui.runtime.arithmetic.xnnpack import Xnnpack
+
+__all__ = ["ARITHMETICS", "REFERENCE", "Arithmetic", "find_arithmetic"]
+
+REFERENCE = Arithmetic()
+ARITHMETICS = {arithmetic.name: arithmetic for arithmetic in (REFERENCE, Xnnpack())}
+
+
+def find_arithmetic(name: str) -> Arithmetic:
+    if name not in ARITHMETICS:
+        raise Error(f"there is no arithmetic {name}; choose from {', '.join(ARITHMETICS)}")
+    return ARITHMETICS[name]

@@ -1,0 +1,1 @@
+"""Saving the model, or a piece of it."""

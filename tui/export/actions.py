@@ -1,0 +1,120 @@
+"""Saving the model, and extracting ops."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from onetui import wording
+from onetui.ir import Error, Value
+from onetui.runtime.checking.verdict import worst
+from onetui.settings import Branch
+from onetui.tui.keys import action
+from onetui.tui.widgets.dialogs import ask_where, choose
+
+if TYPE_CHECKING:
+    from onetui.export.saving import Export
+    from onetui.tui.explorer.screen import Explorer
+
+
+@action("Passes", "ctrl+s", "Save the model at this step")
+def save_step(screen: Explorer) -> None:
+    step, opened = screen.session.span.stop, screen.session.settings.model
+
+    def save(path: Path) -> None:
+        screen.once_optimized(lambda: _export(screen, step, path, force=False))
+
+    suggestion = f"{opened.stem}.step{step}{opened.suffix}"
+    ask_where(screen, "Save as .tflite, .circle, .onnx, .recipe or .ir", suggestion, save)
+
+
+def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
+    from onetui.export.saving import export  # the first frame does not need these
+    from onetui.passes.legalizing import legalizing_passes
+    from onetui.passes.targets import target_of
+
+    session = screen.session
+    loaded, history = session.loaded, session.history
+    assert history is not None
+
+    def job(stop: threading.Event) -> tuple[Export, list[str]]:
+        so_far = history if step == len(history.steps) else history.branched(step, None)
+        done = export(loaded, so_far, path, verify=not force, force=force, stop=stop)
+        _ = done.history.stages  # a replay, which is better done off the TUI's thread
+        return done, legalizing_passes(so_far.module, target_of(path))
+
+    def save_anyway(wanted: bool) -> None:
+        if wanted:
+            _export(screen, step, path, force=True)
+
+    def finished(result: tuple[Export, list[str]]) -> None:
+        done, passes = result
+        if not done.saved:
+            screen.say(f"{path} was not saved. {done.problem}", bad=True)
+            choices = [("Do not save it", False), ("Save it anyway", True)]
+            heading = "The file failed its checks"
+            choose(screen, heading, choices, save_anyway)
+        elif passes and session.history is history:
+            # The steps that legalized the model become a branch, so that they can be read.
+            session.take_branch(Branch(step, ",".join(passes)), done.history)
+            screen.history_changed()
+            screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
+        else:
+            verdict = worst(check.verdict for check in done.checks)
+            screen.say(
+                f"Saved {path} without checks." if force else f"Saved {path}. Checks: {verdict}"
+            )
+
+    screen.jobs.start(f"saving {path.name}", job, finished)
+
+
+@action("Files", "E", "Extract ops as a reproducer")
+def extract(screen: Explorer) -> None:
+    from onetui.export import extracting, reproducing
+
+    state, opened = screen.state, screen.session.settings.model
+    loaded, traces, graph, node = (
+        state.session.loaded,
+        state.traces(),
+        state.graph_id,
+        state.cursor.row.node,
+    )
+    ends = node.outputs if node and state.cursor.row.mark != "-" else ()
+
+    def write(starts: list[Value] | None) -> None:
+        """Without `starts`, the divergence."""
+
+        def named(path: Path) -> None:
+            screen.jobs.start(
+                f"writing {path.name}",
+                lambda stop: (
+                    reproducing.reproduce(loaded, path, stop, state.session.comparer(stop))
+                    if starts is None
+                    else extracting.extract(
+                        traces.module, traces.of(graph, stop), starts, ends, path, loaded.settings
+                    )
+                ),
+                lambda done: screen.say(str(done or reproducing.NO_DIVERGENCE)),
+            )
+
+        heading = "Save as .tflite, .circle, .onnx, .recipe or .ir; its inputs go beside it"
+        ask_where(screen, heading, f"{opened.stem}.piece{opened.suffix}", named)
+
+    def ask_from() -> None:
+        earlier = extracting.ancestors(state.graph.snapshot(), ends)
+        choices = [(f"{v} {wording.shortened(v.name, 44)}  {v.type}", [v]) for v in earlier]
+        choose(screen, f"From which tensor to {ends[0]}?", choices or [("", [])], write)
+
+    choices: list[tuple[str, Callable[[], None]]] = []
+    if loaded.baseline:
+        choices.append(("The smallest piece that shows the first divergence", lambda: write(None)))
+    if node and ends:
+        choices.append(
+            (f"Only {node}", lambda: write(extracting.operands(traces.module, graph, node)))
+        )
+        choices.append((f"From an earlier tensor to {ends[0]}…", ask_from))
+    if not choices:
+        raise Error("Move the cursor to the last op to extract.")
+    choose(screen, "Extract", choices, lambda go: go())
