@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from onetui.runtime.run import Run
 else:
     # They are imported on first use, so that the command can set the process up before NumPy loads.
-    _HOMES = {
+    _MODULE_OF = {
         "Comparison": "compare.result",
         "DataSet": "formats.datasets",
         "Error": "ir",
@@ -45,13 +45,13 @@ else:
 
     class _Package(types.ModuleType):
         def __getattr__(self, name):
-            if name not in _HOMES:
+            if name not in _MODULE_OF:
                 raise AttributeError(f"module 'onetui' has no attribute {name!r}")
-            return getattr(importlib.import_module(f"onetui.{_HOMES[name]}"), name)
+            return getattr(importlib.import_module(f"onetui.{_MODULE_OF[name]}"), name)
 
         def __setattr__(self, name, value):
             """Importing a feature's package must not hide the function that has its name."""
-            if not (name in _HOMES and isinstance(value, types.ModuleType)):
+            if not (name in _MODULE_OF and isinstance(value, types.ModuleType)):
                 super().__setattr__(name, value)
 
         def __dir__(self):

@@ -10,7 +10,7 @@ import threading
 
 def start() -> int:
     status = 1
-    atexit.register(lambda: _leave(status))  # the first to be registered runs last
+    atexit.register(lambda: _exit_if_threads_remain(status))  # the first to be registered runs last
     try:
         status = _run()
     except SystemExit as request:
@@ -18,14 +18,14 @@ def start() -> int:
     return status
 
 
-def _leave(status: int) -> None:
-    """Python's shutdown aborts the process if a job that the user quit on is inside C++ code."""
+def _exit_if_threads_remain(status: int) -> None:
+    """Python's shutdown aborts the process if a background job is still inside C++ code."""
     if any(thread.daemon for thread in threading.enumerate()):
         os._exit(status)
 
 
 def _run() -> int:
-    gc.set_threshold(100_000)  # imports and graphs are many lasting objects, slow to scan again
+    gc.set_threshold(100_000)  # imports and graphs make many long-lived objects, slow to rescan
     sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a pool that we never use
     try:

@@ -1,4 +1,4 @@
-"""The public face of a module."""
+"""The public `Model` class, which wraps an IR module."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Model:
         self._entered = functools.cache(module.entered)
 
     def text(self, *, weights: bool = False) -> str:
-        """The IR, with a comment on each op that is invalid or cannot run."""
+        """Returns the IR, with a comment on each op that is invalid or cannot run."""
         return to_text(self.module, weights=weights, notes=problems(self.module))
 
     @property
@@ -58,9 +58,9 @@ class Model:
         threads: int | None = None,
         arithmetic: str = "reference",
     ) -> Run:
-        """Runs and keeps every tensor. Inputs that are not given are seeded.
+        """Runs the model and keeps every tensor. Missing inputs are random (fixed seed).
 
-        Variables start afresh, or as the earlier run `after` left them. Without `fallback`, an op
+        Variables are reset, or continue from the earlier run `after`. Without `fallback`, an op
         that only ONNX's reference evaluator can run is an error. It uses one thread, unless
         `threads` lets large ops use more; the results have the same bits.
         """
@@ -84,7 +84,7 @@ class Model:
             yield {given.value.label: given.array for given in each.inputs}
 
     def __call__(self, *arrays: ArrayLike, **named: ArrayLike) -> Any:
-        """The model as a function of all its inputs. Several outputs come as a tuple."""
+        """Runs the model on all its inputs. Several outputs are returned as a tuple."""
         inputs = self.module.main.inputs
         given = {f"%{value.id}": array for value, array in zip(inputs, arrays, strict=False)}
         given |= {f"%{self.module.find_input(k).id}": a for k, a in named.items()}
@@ -96,7 +96,7 @@ class Model:
     def optimize(
         self, passes: Passes = "O1", inputs: Data = None, *, arithmetic: str = "reference"
     ) -> History:
-        """Repeats a preset, a pass, a rule or a list of them until none fires.
+        """Repeats a preset, a pass, a rule or a list of them until nothing changes.
 
         Verdicts are computed on `inputs` when they are first asked for. Over several samples, each
         step gets its worst verdict.
@@ -113,14 +113,14 @@ class Model:
     def profile(
         self, inputs: Data = None, *, seconds: float = 0.5, arithmetic: str = "reference"
     ) -> Profile:
-        """Times each op by running the first sample again and again for about so many seconds."""
+        """Times each op by running the first sample repeatedly for about `seconds`."""
         from onetui.profile.timing import profile  # most programs do not need it
 
         arrays = _with_data(self.module, inputs).arrays
         return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
 
     def save(self, path: str | os.PathLike[str], *, weights: bool = True) -> None:
-        """The suffix picks the format. A failure leaves an existing file whole.
+        """Saves the model in the format of the suffix. A failure leaves an existing file intact.
 
         Without `weights`, a recipe gets Gaussian fillers in their place.
         """
@@ -131,7 +131,7 @@ class Model:
 
 
 class History(RewriteHistory):
-    """What `optimize` did: `steps`, one for each rewrite, and the `model` that came of them."""
+    """What `optimize` did: `steps`, one for each rewrite, and the resulting `model`."""
 
     @functools.cached_property
     def model(self) -> Model:
@@ -153,5 +153,5 @@ def load(
     shapes: Mapping[str, Sequence[int]] | None = None,
     signature: str | None = None,
 ) -> Model:
-    """Opens a model. `signature` picks the entry point, and `shapes` pins its inputs' shapes."""
+    """Opens a model. `signature` picks the entry point, and `shapes` fixes the input shapes."""
     return Model(load_module(Path(path), shapes, signature))

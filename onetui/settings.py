@@ -1,4 +1,4 @@
-"""What the user asked for: the flags that the screen and the commands share."""
+"""What the user asked for: the flags that the TUI and the commands share."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def parse_against(text: str) -> str | Path:
 
 @dataclass(frozen=True)
 class Branch:
-    """Keeps the first `step` rewrites, then runs `passes`: to the end, or once `at` a value."""
+    """Keeps the first `step` rewrites, then runs `passes`: fully, or only on the value `at`."""
 
     step: int
     passes: str
@@ -91,7 +91,7 @@ class Settings:
         return PassContext(self.arithmetic)
 
     def compared_with(self, text: str) -> Settings:
-        """`text` names a model, a runtime, or dumped tensors."""
+        """Returns settings that compare with `text`: a model, a runtime, or dumped tensors."""
         if is_model(Path(text)):
             return replace(self, other=Path(text), against=None)
         return replace(self, other=None, against=parse_against(text))
@@ -100,7 +100,7 @@ class Settings:
         return TensorCache(self.memory, self.arithmetic)
 
     def command(self) -> str:
-        """The command line that asks for the same."""
+        """Returns the command line that gives these settings."""
         return shlex.join(["onetui", *self.arguments()])
 
     def arguments(self) -> list[str]:

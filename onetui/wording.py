@@ -1,4 +1,4 @@
-"""Numbers and names as people read them, on the screen and from the commands."""
+"""Formats numbers and names for the TUI and the commands."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from onetui.tensors.statistics import Summary
 
 
 def shortened(text: str, width: int) -> str:
-    """Safe to show, and cut in the middle if it is too long: names differ at their ends."""
+    """Returns printable text, cut in the middle if too long, since names differ at their ends."""
     text = printable(text)
     if len(text) <= width:
         return text
@@ -24,7 +24,7 @@ def figure(number: float) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """Never 0% or 100% unless it is exactly so."""
+    """Formats a percentage, which is 0% or 100% only if it is exactly so."""
     percent = 100 * part / max(whole, 1)
     if 0 < percent < 1 or 99 < percent < 100:
         return "<1%" if percent < 1 else ">99%"
@@ -44,7 +44,7 @@ def size(count: float) -> str:
 
 
 def table_row(cells: Sequence[str], widths: Sequence[int], right: Container[int]) -> str:
-    """The columns in `right` are aligned to the right."""
+    """Formats one row of a table. The columns in `right` are right-aligned."""
     padded = (
         cell.rjust(width) if column in right else cell.ljust(width)
         for column, (cell, width) in enumerate(zip(cells, widths, strict=True))
@@ -64,16 +64,18 @@ def quantization(quant: Quantization) -> str:
 
 
 def extent(summary: Summary) -> list[tuple[str, str]]:
-    """Pairs of a label and a figure; none if no element is finite."""
+    """Returns the minimum, maximum and mean with labels; nothing if no element is finite."""
     pairs = ("min", summary.low), ("max", summary.high), ("mean", summary.mean)
     return [(label, figure(number)) for label, number in pairs if number == number]
 
 
 def oddities(summary: Summary, quantized: bool) -> list[tuple[str, str, bool]]:
-    """A label, a count, and whether it should worry the reader."""
+    """Returns counts of special values, each as a label, a text and whether it is a warning."""
     counts = [("zeros", share(summary.zeros, summary.size), False)]
     if quantized:
         text = f"{summary.saturated:,} ({share(summary.saturated, summary.size)})"
         return [*counts, ("saturated", text, summary.saturated > summary.size / 20)]
     counts.append(("NaN", f"{summary.nans:,}", summary.nans > 0))
-    return counts + [("infinite", f"{summary.infinities:,}", True)] * (summary.infinities > 0)
+    if summary.infinities:
+        counts.append(("infinite", f"{summary.infinities:,}", True))
+    return counts

@@ -28,7 +28,7 @@ _SIGNALLED = 128  # plus a signal's number is the exit status that shells expect
 
 
 class _Commands(click.Group):
-    """Imports only the command that is used, and takes anything else for `open`."""
+    """Imports only the command that is used. Any other argument goes to `open`."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
@@ -67,9 +67,9 @@ class _Commands(click.Group):
 def onetui() -> None:
     """A compiler explorer for on-device neural networks.
 
-    `onetui MODEL` opens a .tflite, .circle, .onnx, .recipe or .ir file on the screen; `onetui`
-    alone offers the samples. Commands exit with 0 (fine), 1 (a difference was found) or 2 (bad
-    input).
+    `onetui MODEL` opens a .tflite, .circle, .onnx, .recipe or .ir file in the TUI; `onetui`
+    alone lists the sample models. Commands exit with 0 (success), 1 (a difference was found) or
+    2 (bad input).
     """
 
 
@@ -97,24 +97,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 @contextlib.contextmanager
 def _unwinding_on_signals() -> Iterator[None]:
-    """Being told to end, like Ctrl+C, restores the terminal and removes a half-written draft."""
+    """Handles SIGTERM and SIGHUP like Ctrl+C: restores the terminal and removes temporary files."""
     fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is signal.SIG_DFL]
     with contextlib.ExitStack() as restore:
 
         def interrupt(number: int, frame: FrameType | None) -> None:
             restore.callback(sys.exit, _SIGNALLED + number)
-            # The screen's event loop has its own handler, which waits for a safe moment.
+            # The TUI's event loop has its own handler, which waits for a safe moment.
             on_ctrl_c = signal.getsignal(signal.SIGINT)
             (on_ctrl_c if callable(on_ctrl_c) else signal.default_int_handler)(number, frame)
 
-        for number in fatal if threading.current_thread() is threading.main_thread() else ():
-            signal.signal(number, interrupt)
-            restore.callback(signal.signal, number, signal.SIG_DFL)
+        if threading.current_thread() is threading.main_thread():
+            for number in fatal:
+                signal.signal(number, interrupt)
+                restore.callback(signal.signal, number, signal.SIG_DFL)
         yield
 
 
 def _discard(stream: TextIO) -> None:
-    """Or Python would try to write what is left in it again at exit, and complain."""
+    """Redirects a broken stream, so that Python does not fail to flush it again at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 

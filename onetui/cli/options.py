@@ -29,7 +29,7 @@ theme_option = click.option(
     default="dark",
     envvar="ONETUI_THEME",
     show_envvar=True,
-    help="The screen's colours.",
+    help="The TUI's colour theme.",
 )
 
 
@@ -45,7 +45,7 @@ def _parsed_by(parse: Callable[[str], object]) -> Callable[..., object]:
 
 
 plugins = click.option(
-    "--plugin", "plugins", multiple=True, type=FILE, help="A Python file of rules to run too."
+    "--plugin", "plugins", multiple=True, type=FILE, help="A Python file with extra rules to run."
 )
 break_on = click.option(
     "--break-on",
@@ -54,7 +54,7 @@ break_on = click.option(
     multiple=True,
     metavar="CONDITION",
     help="Stop at an op: nan, nan-only, %12, op:conv_2d, name:block1/*, saturated:5%, "
-    "outside:-6..6 or iteration:3. Several in one CONDITION must all hold.",
+    "outside:-6..6 or iteration:3. All terms of one CONDITION must be true.",
 )
 
 
@@ -66,7 +66,7 @@ def _shapes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) 
             for name, sizes in pairs
         }
     except ValueError:
-        raise click.BadParameter("write it as NAME=1x128") from None
+        raise click.BadParameter("expected a value such as NAME=1x128") from None
 
 
 _COMPARING = {
@@ -84,12 +84,12 @@ def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int
     if given is None:
         return None
     if not (parts := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([KMG])(?:I?B)?", given.upper())):
-        raise click.BadParameter("write it as 512M or 2G")
+        raise click.BadParameter("expected a value such as 512M or 2G")
     return int(float(parts[1]) * 1024 ** " KMG".index(parts[2]))
 
 
 def _settings(flags: dict[str, Any]) -> Settings:
-    """MODEL may be a saved session, over which the flags that were typed prevail."""
+    """Builds the settings. If MODEL is a saved session, flags that were typed override it."""
     if flags["model"].suffix.lower() != ".onetui":
         data = DataSet(flags.pop("inputs"), flags.pop("pixels"))
         return Settings(data=data, **flags)
@@ -111,7 +111,7 @@ def _settings(flags: dict[str, Any]) -> Settings:
 def with_settings(
     passes: str = "", *, model_required: bool = True, comparing: bool = False
 ) -> Callable[[Any], Any]:
-    """Adds MODEL and the shared flags, and hands them over as one first argument.
+    """Adds MODEL and the shared flags, and passes them to the command as one `Settings`.
 
     `passes` is the command's default for --passes. With no model, the argument is None.
     `comparing` adds a second model and --against.
@@ -126,8 +126,9 @@ def with_settings(
             multiple=True,
             type=click.Path(),
             metavar="[NAME=]FILE",
-            help="An image, .npy, .npz, .pb, raw .bin or a number; or many samples, as a folder, a "
-            "list in a .txt, or an array with a leading axis. Other inputs are random (fixed seed).",
+            help="One sample (an image, .npy, .npz, .pb, raw .bin or a number), or a data set (a "
+            "folder, a list in a .txt, or an array with a leading axis). Inputs that are not given "
+            "are random (fixed seed).",
         ),
         "shapes": click.option(
             "--shape",
@@ -135,7 +136,7 @@ def with_settings(
             multiple=True,
             callback=_shapes,
             metavar="NAME=1x128",
-            help="Pin an input's dynamic dimensions.",
+            help="Fix the shape of an input with dynamic dimensions.",
         ),
         "passes": click.option(
             "-p",
@@ -155,23 +156,23 @@ def with_settings(
             help="Keep the first STEP rewrites, then run PASSES; RULE@12 rewrites %12 only.",
         ),
         "step": click.option(
-            "--step", type=click.IntRange(0), metavar="N", help="Go as far as rewrite N."
+            "--step", type=click.IntRange(0), metavar="N", help="Stop after rewrite N."
         ),
         "memory": click.option(
             "--memory",
             callback=_bytes,
             metavar="SIZE",
-            help="How much to keep of tensors and of rewritten weights.  [default: 2G]",
+            help="Memory limit for cached tensors and rewritten weights.  [default: 2G]",
         ),
         "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
-        "labels": click.option("--labels", type=FILE, help="A classifier's labels, one a line."),
+        "labels": click.option("--labels", type=FILE, help="A classifier's labels, one per line."),
         "pixels": click.option(
             "--range",
             "pixels",
             callback=_parsed_by(PixelRange.parse),
             metavar="LOW..HIGH",
-            help="What a picture's pixels are scaled to, or 'imagenet'.  [default: the model's "
-            "metadata, else -1..1, or a quantized input's whole range]",
+            help="The range that image pixels are scaled to, or 'imagenet'.  [default: the "
+            "model's metadata, else -1..1, or a quantized input's whole range]",
         ),
         "arithmetic": click.option(
             "--arithmetic",

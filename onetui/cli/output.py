@@ -35,7 +35,7 @@ def say_diff(diff: str, indent: str) -> None:
 
 
 def say_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
-    """The first row is the heading; the columns in `right` are aligned to the right."""
+    """Prints a table whose first row is the heading. Columns in `right` are right-aligned."""
     cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
@@ -43,7 +43,7 @@ def say_table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
 
 
 def say_json(document: Any) -> None:
-    """JSON has no NaN or infinity, so they are the strings "nan", "inf" and "-inf"."""
+    """Prints JSON. It has no NaN or infinity, so those become "nan", "inf" and "-inf"."""
 
     def plain(item: Any) -> Any:
         if isinstance(item, dict):
@@ -84,7 +84,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def progress(doing: str = "Working") -> Iterator[Callable[[str], None]]:
-    """A spinner on a terminal's standard error. It gives a function that changes the words."""
+    """Shows a spinner if standard error is a terminal. Yields a function that sets its text."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -39,7 +39,7 @@ class Answer(NamedTuple):
 
 
 def _chosen(module: Module, text: str) -> tuple[Value, str]:
-    """A tensor, and what stands in brackets after its name."""
+    """Returns the tensor that `text` names, and the index in brackets after the name."""
     values = module.main.values.values()
     name, bracket, rest = text.rpartition("[")
     if bracket and text.endswith("]") and all(value.name != text for value in values):
@@ -48,7 +48,7 @@ def _chosen(module: Module, text: str) -> tuple[Value, str]:
 
 
 def _listed(array: Array) -> Any:
-    """As JSON can hold it: a complex number is a pair, and bytes are text."""
+    """Converts an array for JSON: a complex number becomes a pair, and bytes become text."""
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], -1).tolist()
     if array.dtype.hasobject:
@@ -67,7 +67,9 @@ def printed(module: Module, run: Run, text: str) -> Answer:
         json["real"] = tensor.real(region).tolist()
     rows = np.atleast_1d(stored.squeeze())
     lines = [[literals.elements(rows[index])] for index in np.ndindex(rows.shape[:-1])]
-    heading = f"elements of {value}{brackets}{', as stored' * bool(tensor.quant)}"
+    heading = f"elements of {value}{brackets}"
+    if tensor.quant:
+        heading += ", as stored"
     return Answer(json, heading, lines)
 
 
@@ -91,12 +93,12 @@ def explained(traces: ModuleTrace, text: str) -> Answer:
     }
     steps = ([s.name, s.working, spelled(s.value), s.remark] for s in element.steps)
     heading = " ".join((explaining.element_formula(element), *element.notes))
-    table = [["step", "working", "value", ""], *steps]
+    table = [["step", "calculation", "value", ""], *steps]
     return Answer(json, heading, table, explaining.element_verdict(element))
 
 
 def save(graph: Graph, run: Run, path: Path, chosen: list[Value]) -> list[str]:
-    """The names of what it saved. With none chosen, an `.npy` gets the output and an `.npz` all."""
+    """Saves tensors and returns their names. By default, `.npy` gets the output and `.npz` all."""
     if path.suffix.lower() != ".npy":
         values = unique_labels(chosen) or computed_values(graph)
         write_arrays(path, ((name, run[f"%{value.id}"]) for name, value in values.items()))

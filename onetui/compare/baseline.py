@@ -1,4 +1,4 @@
-"""What a model is compared with, and how both come to have the same input."""
+"""The baseline that a model is compared with, and how both get the same input."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from onetui.settings import Settings
 
 @dataclass(frozen=True)
 class Baseline:
-    """A second model, dumped tensors, or with neither the run time of that name."""
+    """A second model, dumped tensors, or (if it has neither) the runtime called `name`."""
 
     name: str
     module: Module | None = None
@@ -47,7 +47,7 @@ class Baseline:
             return Baseline(settings.against)
         assert settings.against
         if not (path := settings.against).exists():
-            hint = did_you_mean(str(path), RUNTIMES) or f"; there is {', '.join(RUNTIMES)}"
+            hint = did_you_mean(str(path), RUNTIMES) or f"; the runtimes are {', '.join(RUNTIMES)}"
             raise Error(f"--against: there is no runtime or file {path}{hint}")
         return Baseline(path.absolute().name, dump=read_dump(path, module.main))
 
@@ -83,22 +83,23 @@ class Baseline:
         return list(found.values())
 
     def arrays(self, given: Sequence[ModelInput]) -> list[Array]:
-        """The same real numbers, as the second model's inputs take them."""
+        """Converts the first model's inputs to the second model's types and layouts."""
         assert self.module
-        inputs, by_id = self.module.main.inputs, {f.value.id: f.array for f in given}
-        ends = matched_inputs([feed.value for feed in given], inputs)
+        inputs = self.module.main.inputs
+        by_id = {each.value.id: each.array for each in given}
+        pairs = matched_inputs([each.value for each in given], inputs)
         with naming_errors(self.name):
-            found = {theirs.id: _converted(by_id[own.id], own, theirs) for own, theirs in ends}
+            found = {theirs.id: _converted(by_id[own.id], own, theirs) for own, theirs in pairs}
         return [found[value.id] for value in inputs]
 
 
 def _as_stored(module: Module, input: Value) -> Value:
-    """An input that is quantized as it arrives, with the type that it then has."""
-    readers = [node for node in module.main.nodes if any(v.id == input.id for v in node.operands)]
-    if input.dtype.kind != "f" or len(readers) != 1 or readers[0].op not in QUANTIZE:
+    """If an input is quantized by its only consumer, returns it with the quantized type."""
+    consumers = [node for node in module.main.nodes if any(v.id == input.id for v in node.operands)]
+    if input.dtype.kind != "f" or len(consumers) != 1 or consumers[0].op not in QUANTIZE:
         return input
-    result = readers[0].output
-    alone = Graph((), tuple(readers), ())
+    result = consumers[0].output
+    alone = Graph((), tuple(consumers), ())
     stated = onnx_quantizations(alone, lambda value: value.array if value.constant else None)
     quant = stated.get(result.id, result.type.quant)
     type = TensorType(result.dtype, input.type.shape, quant)
@@ -106,7 +107,7 @@ def _as_stored(module: Module, input: Value) -> Value:
 
 
 def _more_specific(own: Value, theirs: Value) -> Value | None:
-    """The input that says more about what the network expects: a range of numbers, or a size."""
+    """Returns the input that says more about the expected data: its range or its size."""
     if own.type.is_quantized != theirs.type.is_quantized:
         return own if own.type.is_quantized else theirs
     sizes = (np.prod(value.type.default_dims) for value in (own, theirs))
@@ -114,15 +115,15 @@ def _more_specific(own: Value, theirs: Value) -> Value | None:
 
 
 def _converted(array: Array, source: Value, target: Value) -> Array:
-    """Through quantization, and between channels first and last."""
+    """Converts an array to the target's quantization and layout (channels first or last)."""
     if (source.dtype, source.type.quant) != (target.dtype, target.type.quant):
         if array.dtype.hasobject or target.dtype.kind in "OV":
             return checked_input(target, array)
         array = quantize(target.type, dequantize(source.type, array))
     if target.type.admits(array.shape):
         return array
-    turned = [np.moveaxis(array, *axes) for axes in ((1, -1), (-1, 1)) if array.ndim > 2]
+    transposed = [np.moveaxis(array, *axes) for axes in ((1, -1), (-1, 1)) if array.ndim > 2]
     dims = target.type.default_dims
-    turned += (layout.to_a(array, dims) for layout in layouts(dims, array.shape)[:1])
-    fitting = next((each for each in turned if target.type.admits(each.shape)), array)
+    transposed += (layout.to_a(array, dims) for layout in layouts(dims, array.shape)[:1])
+    fitting = next((each for each in transposed if target.type.admits(each.shape)), array)
     return checked_input(target, np.asarray(fitting, order="C"))

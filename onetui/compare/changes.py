@@ -19,11 +19,11 @@ from onetui.runtime.checking.tolerance import rounding_share
 
 @dataclass(frozen=True)
 class GraphDifference:
-    """From A to B."""
+    """One difference between the graphs, described as a change from A to B."""
 
     kind: str  # "ops", "attribute", "type" or "weights"
     text: str
-    fault: str = ""  # of weights that no way of storing explains: how they differ
+    fault: str = ""  # how the weights differ, if quantization or rounding does not explain it
 
 
 def changes(
@@ -36,15 +36,15 @@ def changes(
         side.type(value).with_shape(side.tensor(value).shape)
         for side, value in ((a, link.a), (b, link.b))
     )
-    if _spelled(old) != _spelled(new):
-        found.append(GraphDifference("type", f"{_spelled(old)} → {_spelled(new)}"))
+    if _type_text(old) != _type_text(new):
+        found.append(GraphDifference("type", f"{_type_text(old)} → {_type_text(new)}"))
     if ours.ops == theirs.ops:
         for before, after in zip(ours.nodes, theirs.nodes, strict=True):
             found += (*_attributes(before, after), *_constants(a, b, before, after))
     return found
 
 
-def _spelled(type: TensorType) -> str:
+def _type_text(type: TensorType) -> str:
     if not (type.quant and type.is_quantized):
         return str(type)
     if not type.quant.per_tensor:
@@ -53,17 +53,15 @@ def _spelled(type: TensorType) -> str:
 
 
 def _attributes(old: Node, new: Node) -> Iterator[GraphDifference]:
-    def spelled(node: Node, name: str) -> str:
+    def text(node: Node, name: str) -> str:
         value = node.attrs.get(name, node.decl.defaults.get(name) if node.decl else None)
         if isinstance(value, Graph):
             return f"a graph of {len(value.nodes)} ops"
         return "none" if value is None else literals.attribute(value, weights=False)
 
     for name in {**old.attrs, **new.attrs}:
-        if spelled(old, name) != spelled(new, name):
-            yield GraphDifference(
-                "attribute", f"{name} {spelled(old, name)} → {spelled(new, name)}"
-            )
+        if text(old, name) != text(new, name):
+            yield GraphDifference("attribute", f"{name} {text(old, name)} → {text(new, name)}")
 
 
 def _constants(a: Execution, b: Execution, old: Node, new: Node) -> Iterator[GraphDifference]:
@@ -80,7 +78,8 @@ def _constants(a: Execution, b: Execution, old: Node, new: Node) -> Iterator[Gra
 def _weights(
     a: Execution, b: Execution, ours: Value, theirs: Value, is_scale: bool
 ) -> Iterator[GraphDifference]:
-    old, new, label = a.real(ours), b.real(theirs), a.origin(ours).label
+    old, new = a.real(ours), b.real(theirs)
+    label = a.origin(ours).label
     types = a.type(a.origin(ours)), b.type(b.origin(theirs))
     if old.shape != new.shape:
         yield GraphDifference("weights", f"{label} {list(old.shape)} → {list(new.shape)}")
@@ -93,14 +92,16 @@ def _weights(
             "weights", f"{label} {literals.elements(old)} → {literals.elements(new)}"
         )
         return
-    steps = np.maximum(_steps(types[0], old.shape), _steps(types[1], old.shape))
+    lsb = np.maximum(_lsb_per_element(types[0], old.shape), _lsb_per_element(types[1], old.shape))
     share = max(rounding_share(type.dtype) for type in types)
     with np.errstate(all="ignore"):
-        # Rounding to the nearest code is off by half a step; cleverer ways, by up to one.
-        allowed = steps * 1.01 + share * distance.peak
+        # Rounding to the nearest is off by half an LSB; other methods, by up to one LSB.
+        allowed = lsb * 1.01 + share * distance.peak
         beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
     if not beyond:
-        stored = f"{types[0].dtype} → {types[1].dtype}, " * (types[0].dtype is not types[1].dtype)
+        stored = ""
+        if types[0].dtype is not types[1].dtype:
+            stored = f"{types[0].dtype} → {types[1].dtype}, "
         yield GraphDifference(
             "weights", f"{label}: {stored}rounded by up to {distance.largest:.2g}"
         )
@@ -119,7 +120,7 @@ def _weights(
     )
 
 
-def _steps(type: TensorType, shape: tuple[int, ...]) -> Array | float:
+def _lsb_per_element(type: TensorType, shape: tuple[int, ...]) -> Array | float:
     if type.quant and type.is_quantized and type.shape == shape:
         return np.asarray(np.abs(type.quant.spread(shape)[0]))
     return lsb_of(type)

@@ -1,4 +1,4 @@
-"""One of the two things compared: a graph, and its tensors on one input."""
+"""One side of a comparison: a graph, and its tensors for one input."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Execution:
-    """A `recorded` side has tensors but no ops. Those it shares with A have A's ids."""
+    """A graph's run. A `recorded` one has tensors but no ops, and shares ids with A."""
 
     name: str
     graph: Graph
@@ -49,7 +49,7 @@ class Execution:
         return Execution(name, trace.graph, tensor, arithmetic=trace.cache.arithmetic)
 
     def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
-        """The side of tensors that something else computed for this graph."""
+        """Returns an execution of the tensors that a runtime or device computed for this graph."""
 
         def typed(value: Value) -> Value:
             quant = self._quantizations.get(value.id, value.type.quant)
@@ -68,7 +68,7 @@ class Execution:
 
     @functools.cached_property
     def derived(self) -> set[int]:
-        """The values that ops compute from constants alone: weights in all but name."""
+        """The ids of values that are computed from constants alone, and so count as weights."""
         return derived_constants(self.graph)
 
     def is_fixed(self, value: Value) -> bool:
@@ -76,7 +76,7 @@ class Execution:
 
     @functools.cached_property
     def computed(self) -> list[Value]:
-        """What there is to compare, in running order."""
+        """The values to compare, in execution order."""
         results = (value for node in self.graph.nodes for value in node.outputs)
         outputs = {value.id: value for value in self.graph.outputs}
         wanted = (v for v in (*self.graph.inputs, *results) if v.id not in self.derived)
@@ -90,12 +90,12 @@ class Execution:
         return onnx_quantizations(self.graph, fixed)
 
     def type(self, value: Value) -> TensorType:
-        """With the quantization that ONNX keeps in operands."""
+        """Returns a value's type, including the quantization that ONNX keeps in operands."""
         quant = self._quantizations.get(value.id)
         return TensorType(value.dtype, value.type.shape, quant) if quant else value.type
 
     def origin(self, value: Value) -> Value:
-        """A weight as it is stored, before ops that dequantize or move it."""
+        """Returns a weight as it is stored, before ops that dequantize or rearrange it."""
         while value.id in self.derived and not self.type(value).is_quantized:
             if not (operands := self.graph.producers[value.id].operands):
                 break
@@ -103,7 +103,7 @@ class Execution:
         return value
 
     def real(self, value: Value, stored: Array | None = None) -> Array:
-        """Numbers that NumPy can compute with. A string's is its checksum."""
+        """Returns a tensor's real values. A string is represented by its checksum."""
         array = self.tensor(value) if stored is None else stored
         try:
             return real_values(self.type(value), array)
@@ -142,8 +142,9 @@ class Execution:
     def forced(
         self, theirs: Callable[[Value], Array | None], stop: threading.Event | None
     ) -> Iterator[tuple[Value, Array]]:
-        """Each op's results when it reads `theirs` in place of its own operands, if it can run."""
-        context, own = Context(stop=stop, arithmetic=self.arithmetic), dict[int, Array]()
+        """Yields each op's results with `theirs` as its operands. Ops that fail are skipped."""
+        context = Context(stop=stop, arithmetic=self.arithmetic)
+        own: dict[int, Array] = {}
 
         def operand(value: Value) -> Array:
             if (array := theirs(value)) is not None:

@@ -33,7 +33,7 @@ class Layout:
         return a.reshape([shape[axis] for axis in self.axes]).transpose(np.argsort(self.axes))
 
     def sample(self, b: Array, positions: Array) -> Array:
-        """The elements at flat positions of A's order."""
+        """Returns B's elements at the given flat positions of A's order."""
         return np.asarray((b.transpose(self.axes) if self.axes else b).flat[positions])
 
     def __str__(self) -> str:
@@ -41,7 +41,7 @@ class Layout:
 
 
 def layouts(a: _Dims, b: _Dims) -> list[Layout]:
-    """Those that the shapes allow, the likeliest first."""
+    """Returns the layouts that the two shapes allow, the most likely first."""
     if math.prod(a) != math.prod(b):
         return []
     axes = tuple(range(len(b)))

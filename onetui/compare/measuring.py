@@ -1,7 +1,7 @@
-"""Measures every pair, and tells the error that its ops add from the error that they inherit.
+"""Measures every pair, and separates the error that its ops add from the error they inherit.
 
 The more precise side runs again with each op reading the other side's tensors. What then still
-differs is that op's own doing.
+differs is the error that this op adds.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from onetui.runtime.checking.verdict import Reason, Verdict
 
 @dataclass(frozen=True)
 class ExecutionPair:
-    """Both sides on one input."""
+    """The executions of both sides on one input."""
 
     input: str
     a: Execution
@@ -54,7 +54,7 @@ class _Errors:
 
 
 def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) -> Comparison:
-    """Tensors are paired on the first run, and figures cover them all."""
+    """Compares two sides. Tensors are paired on the first run; the statistics cover all runs."""
     rest = iter(runs)
     first = next(rest)
     links = pair(first.a, first.b)
@@ -80,9 +80,9 @@ def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) 
 
 
 def _doubtful(run: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
-    """Faults that may lie in the pairing: a prediction, or a name that an optimizer used again.
+    """Returns faults that may come from wrong pairing: a guess, or a name that was reused.
 
-    They do if the layers after them agree once the pair is let go.
+    The pairing was wrong if the layers after it agree once the pair is dropped.
     """
     read_by_faults = {v.id for p in pairs if p.is_fault for v in p.region.reads}
     sure = {value.id for value in (*run.a.graph.inputs, *run.a.graph.outputs)}
@@ -100,7 +100,8 @@ class _Meter:
     def __init__(
         self, run: ExecutionPair, links: Sequence[Link], stop: threading.Event | None
     ) -> None:
-        self.a, self.b, self.stop = run.a, run.b, stop
+        self.a, self.b = run.a, run.b
+        self.stop = stop
         bits = [sum(_bits(run.a, link.a) for link in links)]
         bits.append(sum(_bits(run.b, link.b) for link in links))
         self.swapped = not run.b.recorded and bits[1] > bits[0]  # B is the reference
@@ -113,12 +114,12 @@ class _Meter:
         reference, other = (run.b, run.a) if self.swapped else (run.a, run.b)
         by_id = {(link.b if self.swapped else link.a).id: link for link in links}
 
-        def ends(link: Link) -> tuple[Value, Value]:
+        def reference_first(link: Link) -> tuple[Value, Value]:
             return (link.b, link.a) if self.swapped else (link.a, link.b)
 
         def arranged(link: Link, array: Array) -> Array:
             move = link.layout.to_b if self.swapped else link.layout.to_a
-            return move(array, reference.tensor(ends(link)[0]).shape)
+            return move(array, reference.tensor(reference_first(link)[0]).shape)
 
         def fits(link: Link) -> bool:
             """Some shapes depend on the input."""
@@ -127,7 +128,7 @@ class _Meter:
         def theirs(value: Value) -> Array | None:
             if not ((link := by_id.get(value.id)) and fits(link)):
                 return None
-            source, type = ends(link)[1], reference.type(value)
+            source, type = reference_first(link)[1], reference.type(value)
             if (other.type(source).dtype, other.type(source).quant) == (type.dtype, type.quant):
                 return arranged(link, other.tensor(source))
             return quantize(type, arranged(link, other.real(source)))
@@ -135,15 +136,13 @@ class _Meter:
         regions = {link: (old, new) for link, old, new, _ in self._regions(links)}
 
         def measured(link: Link, stored: Array | None) -> _Errors:
-            value, source = ends(link)
+            value, source = reference_first(link)
             own = reference.real(value)
             if not fits(link):
                 total = Distance(count=own.size, differing=own.size)
                 return _Errors(total, None, None, run.input, 0)
-            actual, tolerance = (
-                arranged(link, other.real(source)),
-                self._tolerance(link, *regions[link]),
-            )
+            actual = arranged(link, other.real(source))
+            tolerance = self._tolerance(link, *regions[link])
             if value.id not in reference.graph.producers:
                 total = measure(own, actual, tolerance)
                 return _Errors(total, total, Distance(), run.input, total.snr)
@@ -164,8 +163,10 @@ class _Meter:
     def judged(self, links: Sequence[Link], errors: Sequence[_Errors]) -> list[Pair]:
         measured = zip(self._regions(links), errors, strict=True)
         pairs = {pair.a.id: pair for pair in itertools.starmap(self._pair, measured)}
-        for reader in list(pairs.values()):
-            if (stale := self._stale_bias(reader)) and (read := pairs[reader.region.reads[0].id]):
+        for consumer in list(pairs.values()):
+            if (stale := self._stale_bias(consumer)) and (
+                read := pairs[consumer.region.reads[0].id]
+            ):
                 verdict = read.verdict
                 if not read.is_fault:
                     verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, stale, read.added)
@@ -173,7 +174,7 @@ class _Meter:
         return list(pairs.values())
 
     def _stale_bias(self, pair: Pair) -> str:
-        """A layer whose weights are right, but whose bias was made for another input scale."""
+        """Describes a layer whose bias was quantized for another input scale, if this is one."""
         regions = pair.region, pair.other_region
         if pair.other_weights or pair.region.ops != pair.other_region.ops:
             return ""
@@ -186,7 +187,7 @@ class _Meter:
         return f"its scale in {side.name} is {drift:.4g} times what the next layer's bias expects"
 
     def _regions(self, links: Sequence[Link]) -> Iterator[tuple[Link, Region, Region, bool]]:
-        """With whether both read the same pairs, in the same layout."""
+        """Yields each link, its two regions, and whether they read the same pairs in one layout."""
         ours, theirs = {k.a.id: k for k in links}, {k.b.id: k for k in links}
         for link in links:
             old, new = self.a.region(link.a, ours), self.b.region(link.b, theirs)
@@ -201,14 +202,15 @@ class _Meter:
         return Tolerance(new, old) if self.swapped else Tolerance(old, new)
 
     def _pair(self, regions: tuple[Link, Region, Region, bool], errors: _Errors) -> Pair:
-        a, b, (link, ours, theirs, aligned) = self.a, self.b, regions
+        a, b = self.a, self.b
+        link, ours, theirs, aligned = regions
         tolerance = self._tolerance(link, ours, theirs)
         found = [] if b.recorded else changes(a, b, link, ours, theirs)
         if errors.added is None:
             verdict = Verdict(Reason.CANNOT_RUN, "its ops do not run on the other side's tensors")
         else:
             verdict = judge(errors.added, tolerance, a.name if self.swapped else b.name)
-        # A fault in the file is one even if this input does not bring it out.
+        # A fault in the file counts even if this input does not trigger it.
         weights = [c.fault for c in found if c.fault and aligned and len(ours.nodes) == 1]
         if ours.ops == theirs.ops and (rescaled := self._rescaled(a.type(link.a), b.type(link.b))):
             verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, rescaled, errors.added)
@@ -245,14 +247,14 @@ class _Meter:
 
 
 def _bits(side: Execution, value: Value) -> int:
-    """The narrowest type among a tensor and its op's operands: an idea of how precise it is."""
+    """Estimates a tensor's precision: the fewest bits among it and its op's operands."""
     node = side.graph.producers.get(value.id)
     types = (side.type(side.origin(v)) for v in (value, *(node.operands if node else ())))
     return min((t.dtype.bits for t in types if t.is_quantized or t.dtype.kind == "f"), default=32)
 
 
 def _input_scale_drift(node: Node) -> float:
-    """1 unless a layer breaks the rule that its bias's scale is its input's times its weights'."""
+    """Returns input scale × weight scale / bias scale, which is 1 for a correct layer."""
     slots = node.traits.weights
     if slots is None or slots.bias is None:
         return 1.0

@@ -1,4 +1,4 @@
-"""The one answer to "are the outputs the same?", for every command and the TUI."""
+"""Checks whether outputs are the same. Every command and the TUI use this check."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ def check_outputs(
     stop: threading.Event | None = None,
     finite_only: bool = False,
 ) -> Verdict:
-    """Compares `outputs` with those of `reference`. None is an output that a runtime withholds.
+    """Compares `outputs` with those of `reference`. None is an output that was not returned.
 
     Rounding adds up from layer to layer, and quantization turns a last bit into whole LSBs. So
     outputs that are further apart than one op explains are traced to the layer that diverges, if
     there is one. Only then is `other` asked for the tensors behind `outputs`.
 
-    With `finite_only`, an input for which the reference itself gives NaN or infinity says nothing.
+    With `finite_only`, the check passes if the reference itself gives NaN or infinity.
     """
     values = reference.graph.outputs
     for value in values:
@@ -82,7 +82,7 @@ def check_rewrites(
     position: int | None = None,
     stop: threading.Event | None = None,
 ) -> Verdict:
-    """Compares the model after so many steps, or all, with the model as it was loaded."""
+    """Compares the model after `position` steps (by default all) with the original model."""
     module = history.module if position is None else history.module_at(position)
     rewritten = ModuleTrace(module, history.adapted_inputs(arrays, position), history.cache)
     other = Execution.of("the result", rewritten.of(module.main.id, stop))
@@ -95,7 +95,7 @@ def original_execution(
     position: int | None = None,
     stop: threading.Event | None = None,
 ) -> Execution:
-    """Runs the loaded model behind the interface that the steps up to `position` gave it."""
+    """Runs the original model with the input and output types that it has at `position`."""
     module = history.original_with_interface(position)
     traces = ModuleTrace(module, history.adapted_inputs(arrays, position), history.cache)
     return Execution.of("the original", traces.of(module.main.id, stop))

@@ -1,10 +1,10 @@
 """Decides which tensors are meant to be equal: by name, else by values, else by structure.
 
 Each method pairs what the earlier ones left. Names come first, since converters keep many. Then a
-sample of each tensor's elements is compared with those of equally large tensors of the other model,
-in each possible order of the axes, and the closest matches are taken first. After a fault the values
-no longer agree, so the rest is paired by position: two layers are partners if the same paired
-tensors lie before them, with equally many layers in between.
+sample of each tensor's elements is compared with those of same-sized tensors of the other model,
+in each possible order of the axes, and the closest matches are taken first. After a fault the
+values no longer agree, so the rest is paired by position: two layers are partners if the same
+paired tensors lie before them, with equally many layers in between.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
 from onetui.ir.onnx.scale_operands import QUANTIZE
 
-_SAMPLED = 512  # elements that stand for a tensor
-_TELLING = 8  # fewer elements than this may agree by chance
+_SAMPLED = 512  # elements sampled from each tensor
+_MIN_ELEMENTS = 8  # fewer elements than this may agree by chance
 _ALIKE = 0.05  # the error's energy, as a share of the variance, below which values pair
 _RELATED = 0.5  # and below which they at least show the layout
 
@@ -37,7 +37,7 @@ class Link:
 
 
 def matched_inputs(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, Value]]:
-    """Two models' inputs: by name, and the rest in order."""
+    """Pairs two models' inputs by name, and the rest in order."""
     named = {value.name: value for value in b if value.name}
     found = [(value, named.pop(value.name)) for value in a if value.name in named]
     left = ([v for v in side if all(v is not p[i] for p in found)] for i, side in enumerate((a, b)))
@@ -45,7 +45,7 @@ def matched_inputs(a: Sequence[Value], b: Sequence[Value]) -> list[tuple[Value, 
 
 
 def pair(a: Execution, b: Execution) -> list[Link]:
-    """In A's running order. A tensor has at most one partner."""
+    """Returns the pairs in A's execution order. A tensor has at most one partner."""
     pairing = _Pairing(a, b)
     if b.recorded:
         pairing.by_id()
@@ -82,12 +82,12 @@ class _Pairing:
         samples = np.array([_sample(self.b, b, layout) for layout in options])
         return list(zip(_misfit(ours, samples).tolist(), options, strict=True))
 
-    def _link(self, a: Value, b: Value, by: str, *, is_end: bool = False) -> None:
+    def _link(self, a: Value, b: Value, by: str, *, is_interface: bool = False) -> None:
         if a.id in self.links or b.id in self.taken or not (options := self._layouts(a, b)):
             return
         layout = options[0]
         # Whoever calls the model sees an input or output in the order of its shape.
-        if len(options) == 1 or (is_end and self.a.tensor(a).shape == self.b.tensor(b).shape):
+        if len(options) == 1 or (is_interface and self.a.tensor(a).shape == self.b.tensor(b).shape):
             self.settled.add(a.id)
         elif (best := min(self._misfits(a, b), key=lambda each: each[0]))[0] < _RELATED:
             layout = best[1]
@@ -98,21 +98,21 @@ class _Pairing:
     def by_id(self) -> None:
         for value in self.a.computed:
             if other := self.b.graph.values.get(value.id):
-                self._link(value, other, "name", is_end=True)
+                self._link(value, other, "name", is_interface=True)
 
     def inputs(self) -> None:
         for a, b in matched_inputs(self.a.graph.inputs, self.b.graph.inputs):
-            self._link(a, b, "name" if a.name == b.name != "" else "position", is_end=True)
+            self._link(a, b, "name" if a.name == b.name != "" else "position", is_interface=True)
 
     def by_name(self) -> None:
         ours, theirs = (_uniquely_named(side.computed) for side in (self.a, self.b))
-        ends = [{value.id for value in side.graph.outputs} for side in (self.a, self.b)]
+        output_ids = [{value.id for value in side.graph.outputs} for side in (self.a, self.b)]
         for name, a in ours.items():
-            if (b := theirs.get(name)) and (a.id in ends[0]) == (b.id in ends[1]):
-                self._link(a, b, "name", is_end=a.id in ends[0])
+            if (b := theirs.get(name)) and (a.id in output_ids[0]) == (b.id in output_ids[1]):
+                self._link(a, b, "name", is_interface=a.id in output_ids[0])
 
     def outputs(self) -> None:
-        """Converters rename and reorder them."""
+        """Pairs outputs by their values, because converters rename and reorder them."""
         options = [
             (min(min(misfit for misfit, _ in self._misfits(a, b)), 1), i != j, a, b)
             for i, a in enumerate(self.a.graph.outputs)
@@ -120,10 +120,10 @@ class _Pairing:
             if a.id not in self.links and b.id not in self.taken and self._layouts(a, b)
         ]
         for _, moved, a, b in sorted(options, key=lambda option: option[:2]):
-            self._link(a, b, "values" if moved else "position", is_end=True)
+            self._link(a, b, "values" if moved else "position", is_interface=True)
 
     def by_values(self) -> None:
-        """The closest first, so that a layer takes its own result and not a similar one."""
+        """Pairs the closest values first, so that a layer does not take a merely similar result."""
         ours, theirs = self._free()
         by_shape, by_size = defaultdict(list), defaultdict(list)
         for value in ours:
@@ -134,7 +134,7 @@ class _Pairing:
         for values in by_shape.values():
             size = self.a.tensor(values[0]).size
             views = [(b, way) for b in by_size[size] for way in self._layouts(values[0], b)]
-            if size < _TELLING or not views:
+            if size < _MIN_ELEMENTS or not views:
                 continue
             samples = np.array([_sample(self.b, *view) for view in views])
             for a in values:
@@ -148,7 +148,7 @@ class _Pairing:
                 )
 
     def by_structure(self) -> None:
-        """From a fault onwards values no longer agree, but the layers still line up."""
+        """Pairs layers by position, because values no longer agree after a fault."""
         if not all(self._free()):
             return
         ours, theirs = Chains(self.a), Chains(self.b)
@@ -168,14 +168,15 @@ class _Pairing:
                 partner[chain] = best
 
     def finished(self) -> list[Link]:
-        """Where values did not show the layout, it is taken to be that of the layers before."""
-        links, habits = [], dict[int, Layout]()
+        """Returns the links. Where the values did not show a layout, the previous one is used."""
+        links = []
+        last_layout: dict[int, Layout] = {}  # by rank
         for link in (self.links[v.id] for v in self.a.computed if v.id in self.links):
             rank = self.b.tensor(link.b).ndim
             if link.a.id in self.settled:
-                habits[rank] = link.layout
-            elif habits.get(rank) in self._layouts(link.a, link.b):
-                link = replace(link, layout=habits[rank])
+                last_layout[rank] = link.layout
+            elif last_layout.get(rank) in self._layouts(link.a, link.b):
+                link = replace(link, layout=last_layout[rank])
             a = _once_quantized(self.a, link.a, self.links)
             links.append(replace(link, a=a, b=_once_quantized(self.b, link.b, self.taken)))
         return links
@@ -185,24 +186,24 @@ _layouts = functools.lru_cache(1024)(layouts)
 
 
 def _once_quantized(side: Execution, value: Value, paired: Container[int]) -> Value:
-    """A result that is only ever quantized loses what it loses there: that is the layer's doing."""
-    readers = side.graph.consumers[value.id]
-    if len(readers) != 1 or readers[0].op not in QUANTIZE or value.dtype.kind != "f":
+    """Steps over a quantize that is the only consumer, so that its error counts for the layer."""
+    consumers = side.graph.consumers[value.id]
+    if len(consumers) != 1 or consumers[0].op not in QUANTIZE or value.dtype.kind != "f":
         return value
-    is_end = any(value.id == end.id for end in side.graph.outputs)
-    result = readers[0].output
-    return value if is_end or result.id in paired or side.failure(result) else result
+    is_interface = any(value.id == end.id for end in side.graph.outputs)
+    result = consumers[0].output
+    return value if is_interface or result.id in paired or side.failure(result) else result
 
 
 def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:
-    """Without the names that a TFLite file gives to nameless tensors: t12 is only a number."""
+    """Returns values by unique name, skipping generated TFLite names such as t12."""
     counts = Counter(value.name for value in values)
     named = (v for v in values if v.name and counts[v.name] == 1)
     return {v.name: v for v in named if not (v.name[0] == "t" and v.name[1:].isdecimal())}
 
 
 def _unmoved(side: Execution, value: Value, paired: Container[int]) -> Value:
-    """Of tensors with the same elements, the one that an op computed."""
+    """Steps back over ops that only rearrange elements, to the tensor that was computed."""
     while (node := side.graph.producers.get(value.id)) and node.traits.only_moves:
         if node.input(0).id in paired or side.is_fixed(node.input(0)):
             break
@@ -225,7 +226,7 @@ def _sample(side: Execution, value: Value, layout: Layout = Layout()) -> Array: 
 
 
 def _misfit(ours: Array, theirs: Array) -> Array:
-    """For each row of `theirs`. One repeated number says nothing, so it fits nothing."""
+    """Returns each row's squared error relative to the variance; infinite if `ours` is constant."""
     if not ours.size or not (variance := ours.var()):
         return np.full(len(theirs), np.inf)
     return np.asarray(np.square(theirs - ours).mean(1) / variance)

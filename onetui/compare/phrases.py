@@ -1,4 +1,4 @@
-"""A comparison's figures as the screen and the command spell them."""
+"""Formats a comparison's statistics for the TUI and the commands."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ def decibels(distance: Distance | None) -> str:
 
 
 def figures(pair: Pair) -> dict[str, str]:
-    """By column heading."""
+    """Returns a pair's statistics as text, by column heading."""
     return {
         "max error": f"{pair.total.largest:.3g}",
-        "steps": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
+        "LSB": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
         "cosine": f"{pair.total.cosine:.5f}",
-        "SNR dB": decibels(pair.total),
+        "SQNR dB": decibels(pair.total),
         "inherited": decibels(pair.inherited),
         "added": decibels(pair.added),
     }

@@ -50,12 +50,12 @@ class Pair:
 
     @property
     def steps(self) -> float | None:
-        """The largest error in quantization steps."""
+        """The largest error in LSB."""
         return self.total.largest / self.lsb if self.lsb else None
 
     @property
     def ops(self) -> str:
-        """Of the side that spells it in fewer."""
+        """The names of the ops, from the side that uses fewer of them."""
         regions = [region for region in (self.region, self.other_region) if region.nodes]
         return min(regions, key=lambda region: len(region.nodes)).ops if regions else "input"
 
@@ -65,7 +65,7 @@ class Unpaired:
     side: str  # "A" or "B"
     value: Value
     why: str
-    outcome: Outcome | None = None  # if it bears on the result
+    outcome: Outcome | None = None  # if it affects the result
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,13 +73,13 @@ class Comparison:
     a: Execution  # both on the first input
     b: Execution
     inputs: tuple[str, ...]
-    pairs: tuple[Pair, ...]  # in A's running order
+    pairs: tuple[Pair, ...]  # in A's execution order
     unpaired: tuple[Unpaired, ...]
     is_input_random: bool = False
 
     @functools.cached_property
     def by_id(self) -> Mapping[int, Pair]:
-        """By the id of A's value."""
+        """The pairs by the id of A's value."""
         return {pair.a.id: pair for pair in self.pairs}
 
     @property
@@ -106,7 +106,7 @@ class Comparison:
 
     @property
     def op_counts(self) -> dict[str, tuple[int, int]]:
-        """For each op of which the two models have different numbers."""
+        """The counts in A and in B of each op type whose count differs."""
         old, new = (
             Counter(n.op for g in s.graph.walk() for n in g.nodes) for s in (self.a, self.b)
         )
@@ -114,7 +114,7 @@ class Comparison:
         return {op: (old[op], new[op]) for op in changed}
 
     def other_tensor(self, pair: Pair) -> Array:
-        """B's real values on the first input, in the shape and order of A's."""
+        """Returns B's real values on the first input, in the shape and order of A's."""
         return pair.layout.to_a(self.b.real(pair.b), self.a.tensor(pair.a).shape)
 
     @property
@@ -126,7 +126,7 @@ class Comparison:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        """Its detail is the sentence that sums the comparison up."""
+        """The overall verdict. Its detail is the summary sentence."""
         reason = Reason.EQUAL
         if self.first:
             reason = self.first.verdict.reason if isinstance(self.first, Pair) else Reason.UNPAIRED
@@ -146,15 +146,15 @@ class Comparison:
         )
 
     def sentence(self, shorten: Callable[[str], str] = str) -> str:
-        """`shorten` may shorten the names of tensors."""
+        """Returns the summary sentence. `shorten` is applied to the names of tensors."""
         return " ".join((self._finding(shorten), *self._caveats()))
 
     def _caveats(self) -> Iterator[str]:
         for letter, side in (("A", self.a), ("B", self.b)):
             nodes = [] if side.recorded else list(filter(uses_reference, side.graph.nodes))
             if nodes:
-                more = f" and {len(nodes) - 1} more" * (len(nodes) > 1)
-                yield f"{letter} rests on ONNX's reference evaluator, which ran {nodes[0]}{more}."
+                more = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
+                yield f"{letter} depends on ONNX's reference evaluator, which ran {nodes[0]}{more}."
 
     def _finding(self, shorten: Callable[[str], str]) -> str:
         if isinstance(self.first, Pair):
@@ -167,16 +167,16 @@ class Comparison:
             return "Every paired tensor is identical."
         text = "Nothing diverges: every difference is rounding"
         if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
-            text += f", which leaves the outputs at {min(outputs):.1f} dB"
+            text += f", which leaves the outputs at {min(outputs):.1f} dB SQNR"
         noisy = ((p.a, p.added.snr) for p in self.noisiest if p.added)
         named = [f"{shorten(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
         return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
 
     def _gap(self, shorten: Callable[[str], str]) -> str:
-        """What keeps the comparison from vouching for the whole model."""
-        for left in (u for u in self.unpaired if u.outcome is Outcome.UNCHECKED):
+        """Returns why the whole model could not be verified, or an empty string."""
+        if left := next((u for u in self.unpaired if u.outcome is Outcome.UNCHECKED), None):
             return f"Nothing diverges before {shorten(left.value.label)}, but {left.why}."
-        for pair in (p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED):
+        if pair := next((p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED), None):
             return f"{shorten(pair.a.label)} could not be checked: {pair.verdict.detail}."
         if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
             return "No computed tensor could be paired."
@@ -204,22 +204,23 @@ def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpa
         paired = {value.id for value, _ in regions}
         within = {v.id: end for end, r in regions[::-1] for n in r.nodes for v in n.outputs}
         outputs = {value.id for value in side.graph.outputs}
-        namesakes = {value.name: value for value in other.computed if value.name}
+        by_name = {value.name: value for value in other.computed if value.name}
         for value in (value for value in side.computed if value.id not in paired):
-            twin, node = namesakes.get(value.name), side.graph.producers.get(value.id)
-            why, outcome = f"{other.name} has nothing like it", None
+            same_name = by_name.get(value.name)
+            node = side.graph.producers.get(value.id)
+            why, outcome = f"{other.name} has no matching tensor", None
             if failure := side.failure(value):
                 why, outcome = f"{side.name} cannot run {failure}", Outcome.UNCHECKED
-            elif twin and other.failure(twin):
+            elif same_name and other.failure(same_name):
                 why = f"{other.name} cannot compute it"
-            elif twin and side.tensor(value).size != other.tensor(twin).size:
-                shapes = list(side.tensor(value).shape), list(other.tensor(twin).shape)
+            elif same_name and side.tensor(value).size != other.tensor(same_name).size:
+                shapes = list(side.tensor(value).shape), list(other.tensor(same_name).shape)
                 why = f"its shape is {shapes[0]} in {side.name} but {shapes[1]} in {other.name}"
                 # An optimizer may use a name again; then the layers after it still agree.
                 healed = value.id in within and not _faulty(pairs, within[value.id], letter)
                 outcome = None if healed else Outcome.DIFFERENT
             elif other.recorded:
-                why = f"{other.name} does not give it"
+                why = f"{other.name} does not return it"
             elif value.id in outputs:
                 why = f"{other.name} has no such output"
                 runs = not any(map(other.failure, other.graph.outputs))

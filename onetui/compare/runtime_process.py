@@ -1,6 +1,6 @@
-"""The child process that runs a model on another run time: python FILE RUN_TIME MODEL IN OUT.
+"""The child process that runs a model on another runtime: python FILE RUNTIME MODEL IN OUT.
 
-Samples travel as pickled lists of arrays. With no sample, the model is only prepared.
+Samples are passed as pickled lists of arrays. With no sample, the model is only prepared.
 A failure is one last line on standard error.
 """
 

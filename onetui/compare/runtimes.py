@@ -1,4 +1,4 @@
-"""Runs a model on LiteRT or ONNX Runtime. A child process keeps their crashes away from us."""
+"""Runs a model on LiteRT or ONNX Runtime. A child process isolates their crashes."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ RUNTIMES = {
 
 
 def check_runtime(name: str, module: Module) -> None:
-    """That it is installed, and reads this kind of model."""
-    peer = RUNTIMES[name]
+    """Raises Error unless the runtime is installed and reads this kind of model."""
+    runtime = RUNTIMES[name]
     is_onnx = any(node.is_onnx for node in module.main.nodes)
-    if is_onnx and peer.suffix != ".onnx":
+    if is_onnx and runtime.suffix != ".onnx":
         raise Error(f"{name} does not run ONNX: use --against onnxruntime, or convert the model")
-    if not is_onnx and peer.suffix == ".onnx" and module.main.nodes:
+    if not is_onnx and runtime.suffix == ".onnx" and module.main.nodes:
         raise Error(f"{name} runs only ONNX: use --against litert or litert-reference")
     if reason := missing(name):
         raise Error(reason)
@@ -64,16 +64,18 @@ def run_on_runtime(
     wanted: Sequence[Value],
     stop: threading.Event | None = None,
 ) -> dict[Value, Array]:
-    """The inputs, and those of the wanted tensors that it hands over."""
-    # A run time keeps only outputs, so it gets a copy of the model in which all tensors are.
+    """Runs a model, and returns its inputs and the wanted tensors that the runtime provides."""
+    # A runtime keeps only outputs, so it gets a copy in which every wanted tensor is an output.
     main = module.main
     wanted = [value for value in wanted if value.id in main.producers]
     exposed = replace(main, outputs=tuple(wanted))
-    facts = {k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")}
+    properties = {
+        k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")
+    }
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         model = Path(folder, f"model{RUNTIMES[name].suffix}")
         try:
-            write_module(Module((exposed,), properties=facts), model)
+            write_module(Module((exposed,), properties=properties), model)
         except FileError as error:
             raise Error(f"{name} cannot be given this model: {error.cause}") from None
         (results,) = run_file(name, model, [arrays], stop)
@@ -90,7 +92,7 @@ def run_on_runtime(
 def run_file(
     name: str, model: Path, samples: Sequence[Sequence[Array]], stop: threading.Event | None = None
 ) -> list[list[Array | None]]:
-    """Returns the unaltered file's outputs for each sample; None for one that is withheld."""
+    """Returns the unaltered file's outputs for each sample; None for one that is not returned."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         given, taken = Path(folder, "in"), Path(folder, "out")
         given.write_bytes(
@@ -103,17 +105,18 @@ def run_file(
 def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -> None:
     script = Path(__file__).with_name("runtime_process.py")
     command = [sys.executable, "-P", str(script), name, *map(str, files)]
-    quiet, said = subprocess.DEVNULL, None
+    quiet = subprocess.DEVNULL
+    error_output = None
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
         try:
-            while said is None:
+            while error_output is None:
                 check_stop(stop)
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    said = child.communicate(timeout=0.1)[1]
+                    error_output = child.communicate(timeout=0.1)[1]
         finally:
             child.kill()
     if child.returncode < 0:
         raise Error(f"{name} crashed on this model: {signal.strsignal(-child.returncode)}")
     if child.returncode:
-        last = said.decode(errors="replace").strip().rpartition("\n")[2]
+        last = error_output.decode(errors="replace").strip().rpartition("\n")[2]
         raise Error(f"{name} cannot run this model: {last[:400]}")

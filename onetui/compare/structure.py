@@ -1,4 +1,4 @@
-"""Finds a layer's baseline by its place among tensors that are already paired."""
+"""Finds a layer's partner by its position among tensors that are already paired."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Place = frozenset[tuple[int, int]]
 class Chains:
     """Cuts a graph into chains: an op, and the bias, activation or reshape that follows it.
 
-    One side may spell a chain as one op and the other as five. A chain is known by its first id.
+    One side may have one op for a chain and the other five. A chain is named by its first id.
     """
 
     def __init__(self, side: Execution) -> None:
@@ -54,7 +54,7 @@ class Chains:
         return self.side.graph.producers[chain].traits.layer
 
     def after(self, chain: int, layers: int, paired: Container[int]) -> list[int]:
-        """The chains that many layers further on, with no paired one between."""
+        """Returns the chains `layers` layers further on, with no paired chain in between."""
         found = [(chain, 0)]
         for at, passed in found:
             for following in self._next[at] if len(found) < _FARTHEST else ():
@@ -64,7 +64,7 @@ class Chains:
         return [at for at, passed in found[1:] if passed == layers]
 
     def place(self, chain: int, paired: Mapping[int, int]) -> Place:
-        """The nearest paired chains before it, as `paired` names them, and the layers between."""
+        """Returns the nearest paired chains before it, each with the count of layers between."""
         found, seen = set[tuple[int, int]](), set[tuple[int, int]]()
         pending = [(chain, 0)]
         while pending and len(seen) < _FARTHEST:

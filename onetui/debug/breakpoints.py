@@ -1,4 +1,4 @@
-"""Where a run stops. One syntax serves the screen, `--break-on` and saved sessions."""
+"""Where a run stops. One syntax serves the TUI, `--break-on` and saved sessions."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from onetui.runtime.tracing.trace import Trace
 from onetui.tensors.statistics import as_numbers, summarize
 
 SYNTAX = {
-    "nan": "an op that gives rise to a NaN or an infinity",
-    "nan-only": "the same, but infinities pass, as masks need",
+    "nan": "an op that produces a NaN or an infinity",
+    "nan-only": "the same, but ignores infinities, which masks use",
     "%12": "the op that computes this tensor",
     "op:conv_2d": "every op of a type",
     "name:block1/*": "ops and results by name, with * and ?",
-    "saturated:5%": "more than this share is at the ends of its type",
+    "saturated:5%": "more than this share is at the limits of its dtype",
     "outside:-6..6": "a real value lies outside this range",
     "iteration:3": "only in this iteration of a loop",
 }
@@ -35,7 +35,7 @@ _Test: TypeAlias = Callable[[Trace, Node, Value], str]  # what is wrong with a r
 
 @dataclass(frozen=True)
 class Breakpoint:
-    """It stops a run after an op for which all of its terms hold."""
+    """A condition that stops a run after an op for which all of its terms are true."""
 
     text: str
     filters: tuple[_Filter, ...] = field(compare=False)
@@ -73,29 +73,29 @@ class Breakpoint:
         return all(matches(node) for matches in self.filters)
 
     def marks(self, node: Node) -> bool:
-        """Whether it singles this op out."""
+        """Whether it selects this op by id, type or name."""
         return bool(self.filters) and self.watches(node)
 
     def check(self, module: Module) -> None:
-        """Raises if it names no op, since a misspelt breakpoint would pass for a clean run."""
+        """Raises if it matches no op, so that a misspelling does not look like a clean run."""
         nodes = list(module.nodes())
         if self.filters and not any(map(self.watches, nodes)):
             known = {f"op:{node.op}" for node in nodes}
             known.update(f"name:{name}" for node in nodes for name in _names(node))
             raise Error(f"no op matches {self}{did_you_mean(self.text, known)}")
         if self.iterations and len(module.graphs) == 1:
-            raise Error(f"{self} cannot hold: this model has no loop")
+            raise Error(f"{self} is never true: this model has no loop")
 
     def hit(
         self, trace: Trace, node: Node, iteration: int | None
     ) -> tuple[Value | None, str] | None:
-        """The result that stops the run, and what was found in it."""
+        """Returns the result that stops the run and what was found in it, or None."""
         if not self.watches(node) or any(wanted != iteration for wanted in self.iterations):
             return None
         if not self.tests:
             return node.output if node.outputs else None, ""
         for value in node.outputs:
-            with contextlib.suppress(Error):  # the op's failure is reported in its own right
+            with contextlib.suppress(Error):  # the op's failure is reported separately
                 if all(findings := [test(trace, node, value) for test in self.tests]):
                     return value, "; ".join(findings)
         return None
@@ -106,7 +106,7 @@ def _computes(id: int) -> _Filter:
 
 
 def _of_type(pattern: str) -> _Filter:
-    """In any case, and with or without its dialect."""
+    """Matches an op type, ignoring case, with or without its dialect."""
     return lambda node: any(
         fnmatch.fnmatchcase(op.lower(), pattern.lower()) for op in (node.op, node.op.split(".")[-1])
     )
@@ -136,7 +136,7 @@ def _not_finite(*, infinities: bool) -> _Test:
                 v.id in trace.graph.producers or (trace.caller and not v.constant) for v in carriers
             ):
                 continue
-            source = f"; {carriers[0]} brought that in" if carriers else ""
+            source = f"; it comes from {carriers[0]}" if carriers else ""
             return f"{_share(count(value, kind), trace.tensor(value))} {kind}{source}"
         return ""
 

@@ -24,12 +24,12 @@ class Place(NamedTuple):
 
     @property
     def iteration(self) -> int | None:
-        """Of the innermost loop around it, from 0."""
+        """The iteration of the innermost enclosing loop, counted from 0."""
         loops = [inner.path[-1].iteration for inner, op in self.callers() if is_loop(op)]
         return loops[0] if loops else None
 
     def callers(self) -> Iterator[tuple[Trace, Node]]:
-        """From the inside out: each run that it is in, with the op that makes that run."""
+        """Yields each enclosing run with the op that calls it, innermost first."""
         trace = self.trace
         while trace.caller:
             yield trace, trace.caller.node
@@ -57,13 +57,13 @@ class Halt(NamedTuple):
 
 
 def run_name(caller: Node, graph: Graph, iteration: int) -> str:
-    """Such as `then`, or `body, iteration 3`."""
+    """Returns a name for a subgraph's run, such as `then` or `body, iteration 3`."""
     role = next(k for k, v in caller.attrs.items() if isinstance(v, Graph) and v.id == graph.id)
     return f"{role}, iteration {iteration + 1}" if is_loop(caller) else role
 
 
 def onward(place: Place, enters: Callable[[Node], bool] = lambda node: False) -> Iterator[Place]:
-    """The place after each op that is yet to run. An op's graphs come before the op itself."""
+    """Yields the place after each remaining op. An op's subgraphs come before the op itself."""
     trace = place.trace
     yield from _rest(trace, place.ops_run, enters)
     if trace.caller:
@@ -82,7 +82,7 @@ def _rest(trace: Trace, start: int, enters: Callable[[Node], bool]) -> Iterator[
 
 
 def backward(place: Place) -> Place:
-    """One op earlier: from a graph's start, the end of the call before, or else its caller."""
+    """Steps back one op. From a graph's start, goes to the previous call or else the caller."""
     trace = place.trace
     if place.ops_run or not trace.caller:
         return Place(trace, max(place.ops_run - 1, 0))
@@ -94,7 +94,7 @@ def backward(place: Place) -> Place:
 
 
 def into(trace: Trace, node: Node) -> Place:
-    """The start of the branch that is taken, or of a loop's body if that runs at all."""
+    """Returns the start of the branch that is taken, or of a loop's body if that runs at all."""
     runs = trace.calls(node)
     if (first := next(runs, None)) is None:
         raise Error(f"{node} runs none of its graphs on this input.")
@@ -109,7 +109,7 @@ def out_of(trace: Trace) -> Place:
 
 
 def next_halt(start: Place, breakpoints: Sequence[Breakpoint]) -> Halt | None:
-    """The next op that a breakpoint stops at, or that cannot run."""
+    """Returns the next op that a breakpoint stops at, or that cannot run."""
 
     def watched(node: Node) -> bool:
         inner = (n for callee in node.graphs for graph in callee.walk() for n in graph.nodes)
@@ -128,7 +128,7 @@ def next_halt(start: Place, breakpoints: Sequence[Breakpoint]) -> Halt | None:
 
 
 def _failure(place: Place, inside: bool = True) -> Halt | None:
-    """Only where it starts, which for a loop or a branch may be inside."""
+    """Returns a halt at the op where a failure starts, which may be inside a loop or branch."""
     trace, node = place.trace, place.node
     failure = trace.failures.get(node)
     sources = (trace.graph.producers.get(value.id) for value in node.operands)

@@ -25,7 +25,7 @@ from onetui.settings import Settings
 
 @dataclass(frozen=True)
 class Extract:
-    """What was written, and what came of running those files."""
+    """The files that were written, and the result of running them."""
 
     ops: int
     files: tuple[Path, ...]
@@ -51,7 +51,7 @@ class Piece:
     def save(
         self, path: Path, settings: Settings, *, verify: bool = True, force: bool = False
     ) -> tuple[Export, tuple[Path, ...]]:
-        """Exports the model, and writes its inputs beside it. Returns that file, if there is one."""
+        """Exports the model, and writes its inputs beside it. Also returns the inputs' file."""
         names = [value.label for value in self.module.main.inputs]
         data = DataSet.of(dict(zip(names, self.arrays, strict=True)))
         own = Settings(
@@ -67,7 +67,7 @@ class Piece:
 
 
 def _fixed(graph: Graph) -> set[int]:
-    """Weights, and what is computed from them alone. They go with the ops that read them."""
+    """Returns the ids of weights and of values that are computed from weights alone."""
     fixed = {v.id for v in graph.values.values() if v.constant or v.variable}
     for node in graph.nodes:
         if (node.is_pure or not node.operands) and all(v.id in fixed for v in node.operands):
@@ -80,20 +80,20 @@ def _between(graph: Graph, starts: Collection[int], ends: Sequence[Value]) -> li
 
 
 def ancestors(graph: Graph, ends: Sequence[Value]) -> list[Value]:
-    """The tensors that a piece could start from, nearest first."""
+    """Returns the tensors that an extracted part could start from, nearest first."""
     fixed = _fixed(graph)
     read = (value for node in reversed(slice_of(graph, ends)) for value in node.operands)
     return list({value.id: value for value in read if value.id not in fixed}.values())
 
 
 def operands(module: Module, graph: int, node: Node) -> list[Value]:
-    """Where a piece of this one op starts."""
+    """Returns the inputs that this op would have if it were extracted alone."""
     fixed = _fixed(module.graphs[graph])
     return [value for value in node.operands if value.id not in fixed]
 
 
 def _sources(graph: Graph, read: Collection[int]) -> list[Value]:
-    """Of these values, the inputs, and what is taken from the model's state."""
+    """Returns those of `read` that are graph inputs or come from the model's state."""
     fixed = _fixed(graph)
     first = (node for node in graph.nodes if all(value.id in fixed for value in node.operands))
     state = (value for node in first for value in node.outputs if value.id not in fixed)
@@ -107,9 +107,11 @@ def cut(
     starts: Sequence[Value],
     ends: Sequence[Value],
 ) -> Piece:
-    """The starts are its first inputs. Whatever else joins on the way becomes an input too."""
-    fixed, inputs = _fixed(graph), {value.id: value for value in starts}
-    reached, between = set(inputs), list[Node]()
+    """Cuts out the ops from `starts` to `ends`. Other tensors that they need become inputs too."""
+    fixed = _fixed(graph)
+    inputs = {value.id: value for value in starts}
+    reached = set(inputs)
+    between: list[Node] = []
     for node in _between(graph, inputs, ends):
         if any(value.id in reached for value in node.operands):
             reached.update(value.id for value in node.outputs)
@@ -117,18 +119,20 @@ def cut(
     for value in (value for node in between for value in node.operands):
         if value.id not in reached and value.id not in fixed:
             inputs[value.id] = value
-    for value in (value for value in ends if value.id not in reached | fixed):
+    if unreached := [value for value in ends if value.id not in reached | fixed]:
         names = ", ".join(start.label for start in starts)
-        raise Error(f"{value.label} is not computed from {names or 'any other tensor'}")
-    arrays, nodes = [tensor(value) for value in inputs.values()], _between(graph, inputs, ends)
+        raise Error(f"{unreached[0].label} is not computed from {names or 'any other tensor'}")
+    arrays = [tensor(value) for value in inputs.values()]
+    nodes = _between(graph, inputs, ends)
     if not nodes:
         raise Error("there is no op between these tensors")
 
-    # The ends of a file need shapes, and names that tell them apart.
+    # A file's inputs and outputs need shapes and unique names.
     own: dict[int, Value] = {}
     for value in (*inputs.values(), *ends):
-        type, taken = value.type, {v.name for v in own.values() if v.id != value.id}
-        with contextlib.suppress(Error):  # the op that fails may be the very point
+        type = value.type
+        taken = {v.name for v in own.values() if v.id != value.id}
+        with contextlib.suppress(Error):  # the user may be extracting an op that fails
             shape = tensor(value).shape
             if value.id in inputs or type.shape is None or not type.admits(shape):
                 type = type.with_shape(shape)
@@ -142,9 +146,9 @@ def cut(
     apart = (
         n.with_values(n.inputs, tuple(spare.get(v.id, v) for v in n.outputs)) for n in piece.nodes
     )
-    facts = {key: fact for key, fact in module.properties.items() if key.startswith("onnx.")}
+    properties = {key: fact for key, fact in module.properties.items() if key.startswith("onnx.")}
     return Piece(
-        renumbered(Module((replace(piece, nodes=tuple(apart)),), properties=facts)), arrays
+        renumbered(Module((replace(piece, nodes=tuple(apart)),), properties=properties)), arrays
     )
 
 
@@ -157,15 +161,15 @@ def extract(
     settings: Settings,
     force: bool = False,
 ) -> Extract:
-    """Writes a piece and its inputs, then runs them to see that they give what the model gave."""
+    """Writes a part of a model and its inputs, and verifies it against the whole model."""
     graph = trace.graph
     read = {
         value.id
         for node in _between(graph, {v.id for v in starts}, ends)
         for value in node.operands
     }
-    for value in (value for value in starts if value.id not in read):
-        raise Error(f"{value.label} does not lead to {', '.join(v.label for v in ends)}")
+    if unused := [value for value in starts if value.id not in read]:
+        raise Error(f"{unused[0].label} does not lead to {', '.join(v.label for v in ends)}")
     starts = starts or _sources(graph, read)
     piece = cut(module, graph, lambda value: trace.tensor(value, after=0), starts, ends)
     whole = replace(
@@ -173,13 +177,14 @@ def extract(
     )
     alone = Trace(piece.module.main, piece.arrays, settings.new_cache())
     alone.stop = trace.stop
-    verdict = check_executions(whole, Execution.of("the piece", alone), trace.stop)
+    verdict = check_executions(whole, Execution.of("the extracted part", alone), trace.stop)
     finding = f"Against the whole model, its results are {verdict}."
     if verdict.differs and not force:
         return Extract(piece.module.op_count, (), (), verdict, finding)
     done, inputs = piece.save(path, settings, force=force)
     if done.problem:
-        verdict, finding = worst(check.verdict for check in done.checks), f"{done.problem}."
+        verdict = worst(check.verdict for check in done.checks)
+        finding = f"{done.problem}."
     files = (path, *inputs) if done.saved else ()
     command = ("run", path, *(word for file in inputs for word in ("--input", file)))
     return Extract(done.history.module.op_count, files, command, verdict, finding)

@@ -1,4 +1,4 @@
-"""The inputs that a file is verified on: the user's own, and others that they may not think of."""
+"""The inputs that a file is verified on: the user's own, plus other sizes and extreme values."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from onetui.ir.quantization import dequantize, quantize
 from onetui.runtime.inputs import random_input
 from onetui.session.loaded import LoadedModel
 
-_MOST_SAMPLES = 8
+_MAX_SAMPLES = 8
 _LARGE = 100  # times the first sample
 _OTHER_SIZES = 2
 # Sizes to try for a dynamic batch, and for the first of the other dynamic dimensions with the
@@ -39,8 +39,8 @@ class Probe(NamedTuple):
 
 
 def probes(loaded: LoadedModel, runs: Callable[[Sequence[Array]], bool]) -> list[Probe]:
-    """Returns inputs on which the model runs, as told by `runs`."""
-    samples = itertools.islice(loaded.each_sample(), _MOST_SAMPLES)
+    """Returns inputs on which the model runs, according to `runs`."""
+    samples = itertools.islice(loaded.each_sample(), _MAX_SAMPLES)
     given = [Probe(each.sources, _accepted(each, runs), is_given=True) for each in samples]
     found = [probe for probe in given if runs(probe.arrays)]
     resized = (probe for probe in _resized(loaded, given[0].arrays) if runs(probe.arrays))
@@ -52,7 +52,7 @@ def probes(loaded: LoadedModel, runs: Callable[[Sequence[Array]], bool]) -> list
 
 
 def _accepted(loaded: LoadedModel, runs: Callable[[Sequence[Array]], bool]) -> Sequence[Array]:
-    """Random integers can lie outside a table of two rows, such as BERT's token types."""
+    """Returns the inputs. If the model fails, random integers become 0 or 1, as for token types."""
     if runs(loaded.arrays):
         return loaded.arrays
     return [
@@ -68,7 +68,7 @@ def _holds_reals(value: Value) -> bool:
 
 
 def _extremes(inputs: Sequence[Value], arrays: Sequence[Array]) -> Iterator[Probe]:
-    """Plain integers are ids, masks or sizes, so they stay as they are."""
+    """Yields zeros and large values. Plain integers are ids, masks or sizes, and are kept."""
     if not any(map(_holds_reals, inputs)):
         return
     for label, factor in (("zeros", 0), ("large values", _LARGE)):
@@ -106,7 +106,7 @@ def _resized(loaded: LoadedModel, arrays: Sequence[Array]) -> Iterator[Probe]:
 
 
 def _filled(value: Value, array: Array, shape: tuple[int, ...]) -> Array:
-    """Integers repeat the sample's own, which the model is known to accept."""
+    """Returns an array of a new shape. Integers repeat the sample's, which the model accepts."""
     if shape == array.shape:
         return array
     if _holds_reals(value) or not array.size:

@@ -1,4 +1,4 @@
-"""The smallest piece of a model that still shows a divergence."""
+"""Extracts the smallest part of a model that still shows a divergence."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
 
 NO_DIVERGENCE = "Nothing diverges, so nothing was written."
-_ONE_BY_ONE = 8  # layers; from there on a piece doubles
+_ONE_BY_ONE = 8  # layers; after that the part doubles in depth
 
 
 def reproduce(
@@ -33,11 +33,12 @@ def reproduce(
     stop: threading.Event | None = None,
     found: Comparison | None = None,
 ) -> Extract | None:
-    """Starts with the layer that diverges, and takes in earlier ones until the files show it."""
+    """Starts with the layer that diverges, and adds earlier ones until the files show it."""
     if not (diverging := _diverging(loaded, stop, found)):
         return None
-    found, why = diverging, ""
-    ends = _ends(found)
+    found = diverging
+    why = ""
+    ends = _diverging_values(found)
     for starts in _widening(found, *ends):
         with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
             try:
@@ -50,13 +51,13 @@ def reproduce(
             settings, files, ops = _write(loaded, found, starts, ends, path)
             finding = f"They still diverge at {ends[0].label}."
             return Extract(ops, files, ("compare", *settings.arguments()), shown.verdict, finding)
-    raise Error(f"{ends[0].label} diverges, but no piece that ends there shows it{why}")
+    raise Error(f"{ends[0].label} diverges, but no part that ends there shows it{why}")
 
 
 def _diverging(
     loaded: LoadedModel, stop: threading.Event | None, found: Comparison | None
 ) -> Comparison | None:
-    """On one input: of a folder, the first that shows a divergence."""
+    """Returns the comparison on the first sample that shows a divergence."""
     for each in loaded.each_sample():
         if found is None or len(loaded.samples) > 1:
             found = comparison_of(replace(each, samples=((),)), stop)
@@ -67,7 +68,7 @@ def _diverging(
     return None
 
 
-def _ends(found: Comparison) -> tuple[Value, Value]:
+def _diverging_values(found: Comparison) -> tuple[Value, Value]:
     if isinstance(found.first, Pair):
         ends = [found.first.a, found.first.b]
     else:
@@ -79,7 +80,7 @@ def _ends(found: Comparison) -> tuple[Value, Value]:
 
 
 def _widening(found: Comparison, a: Value, b: Value) -> Iterator[list[Pair]]:
-    """Ever earlier tensors that both sides have, for a piece to start from."""
+    """Yields earlier and earlier sets of paired tensors for the part to start from."""
     theirs = {pair.b.id: pair for pair in found.pairs}
 
     def read_by(a: Value, b: Value) -> list[Pair]:
@@ -107,8 +108,10 @@ def _write(
     ends: tuple[Value, Value],
     path: Path,
 ) -> tuple[Settings, tuple[Path, ...], int]:
-    """The settings that compare the files, the files, and the number of ops."""
-    a, b, other, asked = found.a, found.b, loaded.baseline, loaded.settings
+    """Writes the files. Returns the settings that compare them, their paths and the op count."""
+    a, b = found.a, found.b
+    other = loaded.baseline
+    asked = loaded.settings
     assert other
     piece = cut(loaded.module, a.graph, a.tensor, [p.a for p in starts], ends[:1])
     # A reproducer is meant to show a fault, and the comparison of its files is its check.

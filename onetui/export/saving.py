@@ -1,4 +1,4 @@
-"""The one way out: a model is legalized for its file's target, verified, and only then saved."""
+"""Every export goes through here: a model is legalized for its target, verified, then saved."""
 
 from __future__ import annotations
 
@@ -36,8 +36,9 @@ class Export:
 
     @property
     def problem(self) -> str:
-        """Why the file should not be saved; empty if nothing speaks against it."""
-        for step, verdict in self.broken_steps:
+        """Why the file should not be saved; empty if there is no problem."""
+        if broken := self.broken_steps:
+            step, verdict = broken[0]
             return f"{step.rule} changed values: {verdict.detail}"
         for check in self.checks:
             if check.verdict.differs:
@@ -56,7 +57,7 @@ def export(
     stop: threading.Event | None = None,
     progress: Progress = no_progress,
 ) -> Export:
-    """Saves what a history made of a model, unless a check fails and `force` is not set.
+    """Saves the final model of a history, unless a check fails and `force` is not set.
 
     Raises Error, naming the op, for a model that is invalid or that the target refuses.
     """
@@ -71,7 +72,8 @@ def export(
         checks = _file_checks(loaded, history, path, stop, progress)
     else:
         skipped = Verdict(Reason.SKIPPED, "--no-weights" if verify else "--no-verify")
-        verdicts, checks = [skipped] * len(history.steps), [Check("against the original", skipped)]
+        verdicts = [skipped] * len(history.steps)
+        checks = [Check("against the original", skipped)]
     result = Export(history, verdicts, checks)
     if result.problem and not force:
         for check in checks:
@@ -92,11 +94,11 @@ def step_verdicts(
 
 
 def _require_valid(history: RewriteHistory) -> None:
-    """Runtimes infer shapes for themselves, so a stale one does not make a model invalid."""
+    """Raises for an invalid op. A stale shape is allowed, since runtimes infer shapes again."""
     for graph in history.module.graphs.values():
-        if invalid_nodes(graph):
-            for node, problem in invalid_nodes(reinferred(graph)).items():
-                raise Error(f"{node.title} is invalid, so nothing was saved: {problem}")
+        if invalid_nodes(graph) and (invalid := invalid_nodes(reinferred(graph))):
+            node, problem = next(iter(invalid.items()))
+            raise Error(f"{node.title} is invalid, so nothing was saved: {problem}")
 
 
 def _file_checks(

@@ -39,17 +39,21 @@ class Verifier:
         stop: threading.Event | None,
         progress: Progress,
     ) -> None:
-        self._loaded, self._history, self._file = loaded, history, file
-        self._stop, self._progress = stop, progress
+        self._loaded = loaded
+        self._history = history
+        self._file = file
+        self._stop = stop
+        self._progress = progress
         self._written = read_module(file)
         if history.module.entry and self._written.signatures:
             self._written = self._written.entered(history.module.entry)
-        self._is_faithful = all(step.rule.numerics.keeps_values for step in history.steps)
-        self._original = history.original_with_interface() if self._is_faithful else history.module
+        self._keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
+        self._original = history.original_with_interface() if self._keeps_values else history.module
 
     def checks(self) -> Iterator[Check]:
-        history, target = self._history, target_of(self._file)
-        name = "the original" if self._is_faithful else "the model after its lossy passes"
+        history = self._history
+        target = target_of(self._file)
+        name = "the original" if self._keeps_values else "the model after its lossy passes"
         self._progress("Choosing inputs to verify on")
         given = probes(self._loaded, lambda arrays: not self._failure(arrays))
         adapted = [probe._replace(arrays=history.adapted_inputs(probe.arrays)) for probe in given]
@@ -77,7 +81,7 @@ class Verifier:
         return next(filter(None, map(run.failure, run.graph.outputs)), "")
 
     def _worst(self, verdicts: Iterable[Verdict], inputs: Sequence[Probe]) -> Verdict:
-        """Says on which input it arose, unless that is the only one that the user knows of."""
+        """Returns the worst verdict, naming its input unless that is the user's only sample."""
         found = list(zip(verdicts, inputs, strict=True))
         verdict = worst(verdict for verdict, _ in found)
         probe = next((probe for each, probe in found if each is verdict), None)
@@ -115,7 +119,8 @@ class Verifier:
 
     def _original_on_onnx_runtime(self, inputs: Sequence[Probe]) -> Verdict:
         """onetui runs an ONNX op as its lowering, so only ONNX Runtime can verify that."""
-        module, file = self._history.loaded, self._file.with_name("original model.onnx")
+        module = self._history.loaded
+        file = self._file.with_name("original model.onnx")
         try:
             runtimes.check_runtime("onnxruntime", module)
             write_module(module, file)
@@ -161,7 +166,8 @@ class Verifier:
         return Verdict(Reason.REFUSED, str(error))
 
     def _file_on_litert(self, inputs: Sequence[Probe]) -> Iterator[Check]:
-        name, module = "the new file on LiteRT", self._written
+        name = "the new file on LiteRT"
+        module = self._written
         if missing := runtimes.missing("litert"):
             yield Check(name, Verdict(Reason.NO_REFERENCE, missing))
             return

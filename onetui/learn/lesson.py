@@ -29,7 +29,7 @@ class LessonStep:
     until: Mapping[str, str]  # all must hold; with none, the keys must have been pressed
 
     def has_happened(self, session: Session, value: Value | None, screen_text: str) -> bool:
-        """`value` is the tensor under the cursor."""
+        """Whether the step's conditions are met. `value` is the tensor under the cursor."""
         last = session.steps[session.span.stop - 1] if session.span else None
         holds: dict[str, Callable[[str], bool]] = {
             "cursor": lambda name: value is not None and name in (value.name, str(value)),
@@ -51,12 +51,12 @@ class Lesson:
 
 
 def built_in() -> list[Path]:
-    """In the order that they are best taken."""
+    """Returns the built-in lessons in the recommended order."""
     return sorted(sample_file("lessons").glob("*.lesson"))
 
 
 def read_lesson(path: Path, plugins: Sequence[Path] = ()) -> Lesson:
-    """A plug-in is code, so one that is not a sample must be among the user's `plugins`."""
+    """Reads a lesson. Its plug-in is code, so it must be a sample or be listed in `plugins`."""
     with naming_errors(path):
         try:
             document = tomllib.loads(read_text(path))
@@ -104,7 +104,7 @@ def _settings(opening: Mapping[str, str], folder: Path, named: Sequence[Path]) -
     samples = {path.name: path for path in sample_file("").iterdir()}
 
     def file(key: str) -> Path | None:
-        """Beside the lesson, or else one of the samples."""
+        """Finds a file next to the lesson, or else among the samples."""
         if not (name := opening.get(key)):
             return None
         return folder / name if (folder / name).exists() else samples.get(name, folder / name)

@@ -1,7 +1,7 @@
 """One function for each core op, made from its declaration. See docs/api.md.
 
 On arrays a function runs at once. Given a value of a graph, it adds a node to that graph.
-__init__.pyi spells the functions out for editors and type checkers.
+__init__.pyi declares the functions for editors and type checkers.
 """
 
 from onetui.ops.functions import op_functions

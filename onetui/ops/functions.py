@@ -23,7 +23,7 @@ from onetui.runtime.plan import NodeRunner
 
 def function_name(decl: OpDecl) -> str:
     name = decl.name.replace(".", "_").lower()
-    return name + "_" * keyword.iskeyword(name)
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 def _attribute_type(spec: object) -> str:
@@ -42,7 +42,10 @@ def _parameters(decl: OpDecl, operand: str) -> Iterator[Parameter]:
         kind = Parameter.VAR_POSITIONAL if slot.variadic else Parameter.POSITIONAL_OR_KEYWORD
         default = None if index > last_required else Parameter.empty
         yield Parameter(
-            slot.name, kind, default=default, annotation=operand + " | None" * slot.optional
+            slot.name,
+            kind,
+            default=default,
+            annotation=f"{operand} | None" if slot.optional else operand,
         )
     for name, spec in decl.attrs.items():
         default = decl.defaults.get(name, Parameter.empty)

@@ -18,7 +18,7 @@ from onetui.model import Model
 
 
 def to_dtype(dtype: DType | DTypeLike) -> DType:
-    """Ours, its spelling (`"f32"`, `"i8"`), or NumPy's."""
+    """Converts a DType, its name (`"f32"`, `"i8"`) or a NumPy dtype to a DType."""
     if isinstance(dtype, DType):
         return dtype
     if isinstance(dtype, str) and dtype in DTYPES:
@@ -30,10 +30,11 @@ def to_dtype(dtype: DType | DTypeLike) -> DType:
 
 
 class GraphBuilder:
-    """What `with ops.graph()` gives."""
+    """The graph under construction, as returned by `with ops.graph()`."""
 
     def __init__(self, name: str) -> None:
-        self._name, self._builder = name, Builder()
+        self._name = name
+        self._builder = Builder()
         self._scopes: list[str] = []
         self._taken: dict[str, int] = {}
         self._own: set[int] = set()
@@ -45,7 +46,7 @@ class GraphBuilder:
         shape: Sequence[int | str | None],
         quant: Quantization | None = None,
     ) -> Value:
-        """A dimension that is None or a name is decided at run time."""
+        """Adds an input. A dimension that is None or a name is dynamic."""
         dims = tuple(Dynamic(d or "") if isinstance(d, str | None) else int(d) for d in shape)
         value = self._builder.input(TensorType(to_dtype(dtype), dims, quant), self._unique(name))
         self._own.add(value.id)
@@ -113,7 +114,7 @@ def name_scope(name: str) -> Iterator[None]:
 
 
 def constant(data: ArrayLike, quant: Quantization | None = None, name: str = "const") -> Value:
-    """A constant of the current graph. Plain arrays serve too; this names or quantizes one."""
+    """Makes a named or quantized constant. For any other constant, a plain array is enough."""
     copied = data.copy() if isinstance(data, np.ndarray) else data
     return ir.constant(copied, quant, _builder()._unique(name))
 

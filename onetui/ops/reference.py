@@ -1,4 +1,4 @@
-"""What the declarations say of each op, for `onetui ops`, the docs and the screen."""
+"""What the declarations say of each op, for `onetui ops`, the docs and the TUI."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from onetui.runtime.binding import binders
 
 
 def kernel_dtypes(decl: OpDecl) -> list[DType]:
-    """Those of its deciding operand for which it has a kernel."""
+    """Returns the dtypes that the op has a kernel for."""
     return [dtype for dtype in DType if dtype in binders().get(decl.name, {})]
 
 

@@ -1,4 +1,4 @@
-"""The memory that a graph's activations need in a run time that frees each after its last use.
+"""The memory that a graph's activations need in a runtime that frees each after its last use.
 
 Weights, variables, kernels' scratch and the tensors inside subgraphs are not counted, and no op
 works in place.
@@ -33,7 +33,7 @@ class Activations:
 
     @staticmethod
     def of(graph: Graph, size: Callable[[Value], int]) -> Activations:
-        """What follows from constants alone is a weight, not an activation."""
+        """Finds each activation's lifetime. Values computed from constants count as weights."""
         first = {value.id: 0 for value in graph.inputs}
         last = dict(first)
         for place, node in enumerate(graph.nodes):
@@ -67,9 +67,9 @@ class Activations:
         sizes = -(-sizes // ALIGNMENT) * ALIGNMENT
         offsets = np.full(len(sizes), -1)
         for index in np.argsort(-sizes, kind="stable"):
-            rivals = (offsets >= 0) & (firsts <= lasts[index]) & (lasts >= firsts[index])
+            overlapping = (offsets >= 0) & (firsts <= lasts[index]) & (lasts >= firsts[index])
             offset = 0
-            for start, size in sorted(zip(offsets[rivals], sizes[rivals], strict=True)):
+            for start, size in sorted(zip(offsets[overlapping], sizes[overlapping], strict=True)):
                 if offset + sizes[index] <= start:
                     break
                 offset = max(offset, start + size)

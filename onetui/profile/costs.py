@@ -1,4 +1,4 @@
-"""Profiles as people read them: columns, orders, totals after each pass, and exports."""
+"""Formats profiles: columns, sort orders, totals after each pass, and exports."""
 
 from __future__ import annotations
 
@@ -44,10 +44,10 @@ class Column(NamedTuple):
         return self.written(self.of(cost)) if self.of(cost) else ""
 
 
-# By the word that sorts on them.
+# By the value of --sort.
 COLUMNS = {
     "time": Column("ms", "seconds", milliseconds),
-    "macs": Column("mul-adds", "macs", amount),
+    "macs": Column("MACs", "macs", amount),
     "parameters": Column("params", "parameters", amount),
     "bytes": Column("result", "result_bytes", wording.size),
 }
@@ -55,7 +55,7 @@ ORDERS = (*COLUMNS, "live", "graph")
 
 
 def ordered(ops: Sequence[OpCost], order: str) -> list[OpCost]:
-    """By one of the ORDERS, the costliest first."""
+    """Sorts ops by one of the ORDERS, the most expensive first."""
     if order in COLUMNS:
         return sorted(ops, key=lambda op: -COLUMNS[order].of(op.cost))
     return sorted(ops, key=lambda op: -op.live_bytes) if order == "live" else list(ops)
@@ -89,24 +89,24 @@ def totals_by_pass(
 
 
 def write_csv(found: Profile, path: Path) -> None:
-    """A row for each op, in the graph's order."""
+    """Writes a row for each op, in the graph's order."""
     table = csv.writer(text := io.StringIO())
-    figures = [field.name for field in fields(Cost)]
-    table.writerow(["id", "name", "op", "kernel", "operands", "results", *figures, "live_bytes"])
+    statistics = [field.name for field in fields(Cost)]
+    table.writerow(["id", "name", "op", "kernel", "operands", "results", *statistics, "live_bytes"])
     for op in found.ops:
         words = (*_identity(op), op.node.op, op.kernel, shapes(op.operands), shapes(op.results))
-        table.writerow([*map(_inert, words), *asdict(op.cost).values(), op.live_bytes])
+        table.writerow([*map(_csv_safe, words), *asdict(op.cost).values(), op.live_bytes])
     write_text(path, text.getvalue())
 
 
-def _inert(text: str) -> str:
-    """A spreadsheet would take a cell that starts like a formula for one."""
+def _csv_safe(text: str) -> str:
+    """Escapes text that a spreadsheet would read as a formula."""
     text = printable(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def write_trace(found: Profile, path: Path) -> None:
-    """Chrome's trace events: each op's shortest time, end to end, with its kernels inside it."""
+    """Writes a Chrome trace: each op's shortest time in sequence, with its kernels inside it."""
     events: list[dict[str, Any]] = []
 
     def add(phase: str, name: str, seconds: float, **more: Any) -> None:

@@ -1,4 +1,4 @@
-"""What an op costs on any machine: multiply-adds and parameters."""
+"""Counts MACs and parameters, which are the same on every machine."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from onetui.ir.builder import expansion
 
 
 def count_macs(node: Node) -> int:
-    """Of convolutions, matrix products and recurrent layers, padding included.
+    """Counts the MACs of convolutions, matrix products and recurrent layers, padding included.
 
-    The node's shapes must be static. An op that stands for others has the sum of theirs.
+    The node's shapes must be static. An op that is decomposed has the sum of its parts.
     """
 
     if node.traits.macs:
@@ -25,7 +25,7 @@ def count_macs(node: Node) -> int:
 
 
 def parameters(node: Node) -> Iterator[Value]:
-    """Its constants and those of its subgraphs, without the ones that are axes, sizes or flags."""
+    """Yields the constants of an op and its subgraphs, except axes, sizes and flags."""
     called = (graph for callee in node.graphs for graph in callee.walk())
     for value in (*node.operands, *(v for graph in called for v in graph.values.values())):
         structural = value.dtype in (DType.I32, DType.I64, DType.BOOL, DType.STRING)

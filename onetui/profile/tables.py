@@ -1,4 +1,4 @@
-"""A profile as tables, for the screen and for `onetui profile`."""
+"""A profile as tables, for the TUI and for `onetui profile`."""
 
 from __future__ import annotations
 
@@ -20,17 +20,18 @@ class Table(NamedTuple):
     places: Sequence[int] = ()  # for each row, the op in the graph that it is about
 
 
-def _figures(cost: Cost) -> list[str]:
+def _cells(cost: Cost) -> list[str]:
     return [column.text(cost) for column in COLUMNS.values()]
 
 
 def of_ops(found: Profile, order: str) -> Table:
-    ops, places = costs.ordered(found.ops, order), {op.node: i for i, op in enumerate(found.ops)}
+    ops = costs.ordered(found.ops, order)
+    places = {op.node: i for i, op in enumerate(found.ops)}
     rows: list[Sequence[str]] = [
         (
             str(op.node.outputs[0]) if op.node.outputs else "",
             wording.shortened(op.node.op, 24),
-            *_figures(op.cost),
+            *_cells(op.cost),
             wording.size(op.live_bytes),
             op.kernel,
         )
@@ -44,7 +45,7 @@ def of_types(found: Profile, order: str) -> Table:
     column = COLUMNS.get(order, COLUMNS["time"])
     whole = column.of(found.total) or 1
     rows: list[Sequence[str]] = [
-        (wording.shortened(op, 24), f"{n:,}", *_figures(cost), f"{column.of(cost) / whole:.1%}")
+        (wording.shortened(op, 24), f"{n:,}", *_cells(cost), f"{column.of(cost) / whole:.1%}")
         for op, n, cost in sorted(found.by_type(), key=lambda row: -column.of(row[2]))
     ]
     return Table(("op", "count", *_HEADINGS, f"share of {column.heading}"), rows, range(1, 7))
@@ -65,7 +66,7 @@ def of_passes(stages: Sequence[Totals]) -> Table:
         (
             wording.shortened(s.after, 30),
             f"{s.ops:,}",
-            *_figures(s.cost),
+            *_cells(s.cost),
             wording.size(s.peak_bytes),
         )
         for s in stages
@@ -74,8 +75,10 @@ def of_passes(stages: Sequence[Totals]) -> Table:
 
 
 def totals(found: Profile) -> tuple[str, str, str]:
-    """Sentences on its time, its arithmetic and its memory."""
-    total, memory, runs = found.total, found.activations, wording.counted(found.runs, "run")
+    """Returns one summary line each for time, computation and memory."""
+    total = found.total
+    memory = found.activations
+    runs = wording.counted(found.runs, "run")
     weights = (
         f"{costs.amount(total.parameters)} parameters in {wording.size(total.parameter_bytes)}"
     )
@@ -83,6 +86,6 @@ def totals(found: Profile) -> tuple[str, str, str]:
     peak, arena = wording.size(memory.peak), wording.size(memory.arena)
     return (
         f"{costs.milliseconds(found.seconds)} ms, the best of {runs} on {found.instruction_set}",
-        f"{costs.amount(total.macs)} multiply-adds, {weights}",
+        f"{costs.amount(total.macs)} MACs, {weights}",
         f"activations only: peak {peak}{where}, arena plan {arena}",
     )

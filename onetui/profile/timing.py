@@ -1,4 +1,4 @@
-"""What each op of a graph costs. Times are measured on the planned, full-speed path."""
+"""Profiles each op of a graph. Times are measured on the planned, full-speed path."""
 
 from __future__ import annotations
 
@@ -19,16 +19,16 @@ from onetui.runtime.context import Context
 from onetui.runtime.memory.places import Frame
 from onetui.runtime.plan import Task, execute, plan_for
 
-_LEAST_RUNS = 3
+_MIN_RUNS = 3
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one op, or the sum over several."""
+    """The time, MACs and sizes of one op, or their sum over several ops."""
 
     seconds: float = 0
-    macs: int = 0  # multiply-adds
-    parameters: int = 0  # a constant counts for the first op that reads it
+    macs: int = 0  # multiply-accumulate operations
+    parameters: int = 0  # a constant counts for its first consumer
     parameter_bytes: int = 0
     result_bytes: int = 0
 
@@ -48,13 +48,13 @@ class OpCost:
 
     @property
     def kernel(self) -> str:
-        """Empty if nothing ran: it was computed beforehand, or is a view of its operand."""
+        """The kernels' names. Empty if the op was precomputed, or is a view of its operand."""
         return " + ".join(dict.fromkeys(name for name, _ in self.kernels))
 
 
 @dataclass(frozen=True)
 class Profile:
-    """Each time is the shortest of `runs`."""
+    """The profile of a graph. Each time is the shortest of `runs` measurements."""
 
     ops: list[OpCost]  # in the graph's order
     activations: Activations
@@ -67,7 +67,7 @@ class Profile:
         return Cost.sum(self.ops)
 
     def by_type(self) -> list[tuple[str, int, Cost]]:
-        """Each op type with its count and cost."""
+        """Returns each op type with its count and total cost."""
         groups: dict[str, list[OpCost]] = {}
         for op in self.ops:
             groups.setdefault(op.node.op, []).append(op)
@@ -81,17 +81,20 @@ def profile(
     stop: threading.Event | None = None,
     arithmetic: Arithmetic = REFERENCE,
 ) -> Profile:
-    """Runs a graph from fresh state again and again, for about so long or until `stop` is set."""
+    """Runs a graph from fresh state repeatedly, for about `seconds` or until `stop` is set."""
     execute(graph, arrays, Context(arithmetic=arithmetic))  # makes the plan, and touches its memory
-    shortest, whole, runs = np.array(np.inf), math.inf, 0
+    shortest = np.array(np.inf)
+    whole = math.inf
+    runs = 0
     deadline = time.monotonic() + seconds
     while True:
         start = time.perf_counter()
         execute(graph, arrays, Context(arithmetic=arithmetic))
         whole = min(whole, time.perf_counter() - start)
         frame = execute(graph, arrays, Context(arithmetic=arithmetic), timed=True)
-        shortest, runs = np.minimum(shortest, frame.seconds or []), runs + 1
-        if (runs >= _LEAST_RUNS and time.monotonic() >= deadline) or (stop and stop.is_set()):
+        shortest = np.minimum(shortest, frame.seconds or [])
+        runs += 1
+        if (runs >= _MIN_RUNS and time.monotonic() >= deadline) or (stop and stop.is_set()):
             break
         del frame  # or the next run would need memory of its own
     activations = Activations.of(graph, lambda value: _as_run(value, frame).type.nbytes)
@@ -101,7 +104,7 @@ def profile(
 
 
 def _as_run(value: Value, frame: Frame) -> Value:
-    """With its shape, and its data if that is small enough to be a shape or an axis."""
+    """Returns the value with its actual shape, and its data if that could be a shape or an axis."""
     if value.constant:
         return value
     array = frame[value.id]
@@ -119,16 +122,17 @@ def _op_costs(
     counted: set[int] = set()
     ops = []
     for node, live_bytes in zip(graph.nodes, live, strict=False):
-        concrete, kernels = node.mapped(lambda v: _as_run(v, frame)), ran.get(id(node), [])
+        concrete = node.mapped(lambda v: _as_run(v, frame))
+        kernels = ran.get(id(node), [])
         fresh = {v.id: v for v in counting.parameters(node) if v.id not in counted}
         counted.update(fresh)
         results = tuple(value.type for value in concrete.outputs)
         cost = Cost(
-            sum(spent for _, spent in kernels),
-            counting.count_macs(concrete) if kernels else 0,
-            sum(math.prod(value.dims) for value in fresh.values()),
-            sum(value.type.nbytes for value in fresh.values()),
-            sum(type.nbytes for type in results),
+            seconds=sum(spent for _, spent in kernels),
+            macs=counting.count_macs(concrete) if kernels else 0,
+            parameters=sum(math.prod(value.dims) for value in fresh.values()),
+            parameter_bytes=sum(value.type.nbytes for value in fresh.values()),
+            result_bytes=sum(type.nbytes for type in results),
         )
         operands = tuple(value.type for value in concrete.operands)
         ops.append(OpCost(node, operands, results, cost, tuple(kernels), live_bytes))

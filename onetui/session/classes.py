@@ -13,7 +13,7 @@ from onetui.formats.labels import read_labels
 from onetui.ir import Array, Graph, Module, Value
 from onetui.tensors.statistics import as_numbers
 
-_LEAST_SIDE = 8  # of an image that a classifier is assumed to look at
+_MIN_SIDE = 8  # of an image that a classifier is assumed to look at
 
 
 class Prediction(NamedTuple):
@@ -25,7 +25,7 @@ class Prediction(NamedTuple):
 def top_classes(
     classes: Sequence[str], output: Value, array: Array, count: int = 5
 ) -> list[Prediction]:
-    """Scores that are all alike, or hold a NaN, have no order."""
+    """Returns the best classes, or none if the scores are all equal or contain a NaN."""
     if not classes or array.size != len(classes):
         return []
     scores = as_numbers(array, output.type).reshape(-1)
@@ -36,7 +36,7 @@ def top_classes(
 
 
 def class_names(module: Module, file: Path | None) -> list[str]:
-    """Returns a name for each class; none for a model that is no classifier."""
+    """Returns a name for each class; none for a model that is not a classifier."""
     graph = module.main
     dims = graph.outputs[0].type.default_dims if len(graph.outputs) == 1 else ()
     count = max(dims, default=0)
@@ -51,10 +51,10 @@ def class_names(module: Module, file: Path | None) -> list[str]:
 def _is_image(input: Value) -> bool:
     axes, shape = image_axes(input.type), input.type.shape or ()
     sides = [shape[axis] for axis in axes[:2] if axis is not None] if axes else [0]
-    return all(not isinstance(side, int) or side >= _LEAST_SIDE for side in sides)
+    return all(not isinstance(side, int) or side >= _MIN_SIDE for side in sides)
 
 
 def _classifies(graph: Graph) -> bool:
-    # A matrix could be a grey picture, but is more often a batch of tokens or features.
-    sees_a_picture = any(_is_image(v) and v.rank > 2 for v in graph.inputs[:1])
-    return sees_a_picture or any("softmax" in node.op.lower() for node in graph.nodes[-3:])
+    # A matrix could be a grey image, but is more often a batch of tokens or features.
+    takes_an_image = any(_is_image(v) and v.rank > 2 for v in graph.inputs[:1])
+    return takes_an_image or any("softmax" in node.op.lower() for node in graph.nodes[-3:])

@@ -1,4 +1,4 @@
-"""Compares a model with its baseline: what the screen and the commands share."""
+"""Compares a model with its baseline, for the TUI and the commands."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPai
 
 
 class Comparer:
-    """Compares a loaded once, for whichever thread asks first."""
+    """Compares a model with its baseline once, for whichever thread asks first."""
 
     def __init__(self, loaded: LoadedModel) -> None:
         self.loaded = loaded

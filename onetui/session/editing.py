@@ -15,7 +15,17 @@ from onetui.ir import Error, Module, limits
 from onetui.ir.errors import FileError, LineError
 from onetui.ir.text import parse, to_text
 
-_TAKE_A_LINE = {"vi", "vim", "nvim", "nano", "emacs", "emacsclient", "micro", "kak", "joe"}
+_EDITORS_WITH_LINE_ARGUMENT = {
+    "vi",
+    "vim",
+    "nvim",
+    "nano",
+    "emacs",
+    "emacsclient",
+    "micro",
+    "kak",
+    "joe",
+}
 _ADVICE = """\
 # Save and quit to see the result. `...` stands for data, which stays attached to its number.
 # An op's `: type` can be left out, and is then inferred.
@@ -23,16 +33,17 @@ _ADVICE = """\
 
 
 class EditableText:
-    """Of a module's IR, or with `recipe` of the text that the module came from."""
+    """A module's IR text or, if `recipe` is given, the recipe that the module came from."""
 
     def __init__(self, stem: str, module: Module, recipe: str | None = None) -> None:
-        self.module, self.is_recipe = module, recipe is not None
+        self.module = module
+        self.is_recipe = recipe is not None
         self.text = self.original = _ADVICE + to_text(module) if recipe is None else recipe
         self.line = 1  # where the editor opens
         self._name = f"{stem}{'.recipe' if self.is_recipe else '.ir'}"
 
     def go_to(self, number: str, name: str) -> None:
-        """To the line that defines a tensor."""
+        """Makes the editor open at the line that defines a tensor."""
         wanted = f'name: "{re.escape(name)}"' if self.is_recipe else f"^ *{re.escape(number)} "
         if found := re.search(wanted, self.text, re.MULTILINE):
             self.line = self.text.count("\n", 0, found.start()) + 1
@@ -46,13 +57,13 @@ class EditableText:
                 program, *flags = shlex.split(editor)
             except ValueError as error:
                 raise Error("this is not a command") from error
-            at = [f"+{self.line}"] * (Path(program).name in _TAKE_A_LINE)
+            at = [f"+{self.line}"] if Path(program).name in _EDITORS_WITH_LINE_ARGUMENT else []
             if status := subprocess.run([program, *flags, *at, path], check=False).returncode:
-                raise Error(f"it ended with status {status}, so nothing was changed")
+                raise Error(f"it exited with status {status}, so nothing was changed")
             self.text = read_text(path)
 
     def edited_module(self) -> Module:
-        """An error quotes its line, where the editor then opens."""
+        """Parses the edited text. An error quotes its line, where the editor opens next."""
         try:
             return self._read()
         except Error as error:

@@ -1,4 +1,4 @@
-"""A model with its inputs and labels: what the screen and the commands work on."""
+"""A model with its inputs and labels: what the TUI and the commands work on."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from onetui.settings import Settings
 if TYPE_CHECKING:
     from onetui.compare.baseline import Baseline
 
-Progress: TypeAlias = Callable[[str], None]  # is told what is being done
+Progress: TypeAlias = Callable[[str], None]  # receives a description of the current work
 
 
 def no_progress(doing: str) -> None:
@@ -29,7 +29,7 @@ def no_progress(doing: str) -> None:
 
 @dataclass(frozen=True)
 class LoadedModel:
-    """It owns the settings. `inputs` are those of one sample: the first, unless another is chosen."""
+    """A model, its settings, and the `inputs` of one sample (by default the first)."""
 
     settings: Settings
     module: Module
@@ -99,7 +99,7 @@ class LoadedModel:
 
     @property
     def inputs_description(self) -> str:
-        """The sources, with what was done to each; files first."""
+        """Describes where the inputs came from and how they were preprocessed; files first."""
         words = [str(each) for each in self.inputs if not each.is_random]
         random = [each for each in self.inputs if each.is_random]
         if dynamic := [each.array for each in random if not each.value.type.is_static]:
@@ -110,7 +110,7 @@ class LoadedModel:
 
     @property
     def advice(self) -> str:
-        """What to try if the model does not run and a size that nobody chose may be why."""
+        """A hint for when the model fails and a default input shape may be the cause."""
         for each in self.inputs:
             if each.how and not each.value.type.is_static:
                 flag = f"--shape {each.value.label}={_shape_text(each.array)}"

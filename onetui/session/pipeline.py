@@ -32,7 +32,7 @@ class Pipeline:
         return catalogue.resolve(names, self.plugins)
 
     def spelling(self, passes: Sequence[Pass]) -> str:
-        """As --passes takes them, by a preset's name where they start with one."""
+        """Returns the passes as --passes takes them, using a preset's name where possible."""
         names = [pass_.name for pass_ in passes]
         for preset, members in PRESETS.items():
             if names[: len(members)] == list(members):
@@ -40,7 +40,7 @@ class Pipeline:
         return ",".join(names)
 
     def check(self, settings: Settings) -> None:
-        """Raises for a misspelt name before any work starts."""
+        """Raises for a misspelled name before any work starts."""
         self.resolve(settings.passes)
         for branch in settings.branches:
             self.resolve([branch.passes])
@@ -51,7 +51,7 @@ class Pipeline:
         cache: TensorCache | None = None,
         stop: threading.Event | None = None,
     ) -> RewriteHistory:
-        """A plug-in's rules run first, wherever --passes does not place them itself."""
+        """Runs the passes. A plug-in's rules run first, unless --passes gives their position."""
         settings = loaded.settings
         named = self.resolve(settings.passes)
         passes = [*(pass_ for pass_ in self.plugins.values() if pass_ not in named), *named]

@@ -15,14 +15,15 @@ from onetui.settings import Settings
 
 
 class Prepared:
-    """A loaded model, and what the passes in its settings make of it."""
+    """A loaded model, and the result of the passes in its settings."""
 
     def __init__(self, loaded: LoadedModel, history: RewriteHistory | None) -> None:
-        self.loaded, self._history = loaded, history
+        self.loaded = loaded
+        self._history = history
 
     @functools.cached_property
     def history(self) -> RewriteHistory:
-        """It has no steps if no passes were asked for."""
+        """The history of the passes. It has no steps if no passes were requested."""
         loaded, settings = self.loaded, self.loaded.settings
         return self._history or RewriteHistory(
             loaded.module, None, loaded.arrays, settings.new_cache(), context=settings.context
@@ -31,7 +32,8 @@ class Prepared:
     @functools.cached_property
     def result(self) -> LoadedModel:
         """The model after the passes. Its inputs are still given as the file's model takes them."""
-        loaded, history = self.loaded, self._history
+        loaded = self.loaded
+        history = self._history
         if history is None:
             return loaded
         if not any(rewritten.change.adapt_input for rewritten in history.rewrites):

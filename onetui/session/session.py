@@ -1,6 +1,6 @@
 """A model at some step of its passes, with no UI.
 
-Methods are quick and belong to one thread. What is slow is handed out as a `Job`: a function
+Methods are quick and belong to one thread. Slow work is returned as a `Job`: a function
 that reads only immutable things, so that any thread may run it.
 """
 
@@ -46,7 +46,7 @@ class Session:
 
     @property
     def settings(self) -> Settings:
-        """What would open the model as it is displayed."""
+        """The settings that would open the model as it is displayed."""
         return replace(self.loaded.settings, step=self.span.stop or None, bookmark=None)
 
     def _change_settings(self, **changes: Any) -> None:
@@ -88,7 +88,7 @@ class Session:
         return traces
 
     def overwrite(self, overwrites: Iterable[ModelInput]) -> None:
-        """These arrays, and no others, stand in for their values from now on."""
+        """Replaces the set of overwritten tensors with these."""
         self.overwrites = {given.value.id: given for given in overwrites}
         self._traces = {}
 
@@ -169,7 +169,7 @@ class Session:
 
     @property
     def stage_number(self) -> int:
-        """Of the pass that the last step shown belongs to, from 1; 0 for the loaded model."""
+        """The number of the displayed pass, counted from 1; 0 for the original model."""
         return bisect.bisect_left(self.stages, self.span.stop, key=lambda stage: stage.start)
 
     def show_stage(self, number: int) -> None:
@@ -177,7 +177,7 @@ class Session:
         self.show(range(stage.start, stage.end) if stage else range(0))
 
     def step_pass(self, direction: int) -> bool:
-        """Whether there was a pass to go to. From within a pass, forward finishes it."""
+        """Moves by one pass and returns whether it could. Within a pass, forward finishes it."""
         number = self.stage_number
         if direction < 0 or not number or self.span.stop == self.stages[number - 1].end:
             number += direction
@@ -186,7 +186,7 @@ class Session:
         return found
 
     def step_rewrite(self, direction: int) -> bool:
-        """From a whole pass, either direction goes into it: to its first rewrite, or its last."""
+        """Moves by one rewrite. From a whole pass, it goes to the pass's first or last rewrite."""
         position = self.span.stop + direction
         if len(self.span) > 1:
             position = self.span.start + 1 if direction > 0 else self.span.stop
@@ -195,7 +195,7 @@ class Session:
         return found
 
     def show_step(self, number: int) -> None:
-        """One rewrite, counted from 1; 0 for the loaded model."""
+        """Displays one rewrite, counted from 1; 0 for the original model."""
         self.show(range(max(number - 1, 0), number))
 
     def show(self, span: range) -> None:
@@ -215,13 +215,13 @@ class Session:
 
     @property
     def pairs(self) -> Mapping[int, Pair]:
-        """By value id, once they are known and while the model is shown as loaded."""
+        """The pairs by value id. Empty until they are known, or if the model has been changed."""
         as_loaded = not (self.span or self.overwrites)
         found = self.loaded.baseline and as_loaded and self.comparer.result
         return found.by_id if found else {}
 
     def paired_tensor(self, value: Value) -> Job[Array | None]:
-        """The baseline's real values in this tensor's layout, if it has the tensor."""
+        """Returns a job that gives the baseline's real values in this tensor's layout, if any."""
         comparer = self.comparer if self.loaded.baseline else None
 
         def job(stop: threading.Event) -> Array | None:
@@ -233,6 +233,6 @@ class Session:
 
 
 def _with_stages(history: RewriteHistory) -> RewriteHistory:
-    """Works out its stages now, since that takes a replay."""
+    """Computes the stages now, in the background, since that needs a replay."""
     _ = history.stages
     return history

@@ -55,7 +55,7 @@ def save(settings: Settings, path: Path) -> None:
 
 
 def load(path: Path, plugins: Sequence[Path] = ()) -> Settings:
-    """A plug-in is code, so the settings have only the `plugins` that the user named."""
+    """Reads a session. Plug-ins are code, so only the `plugins` that the user named are kept."""
     with naming_errors(path):
         try:
             fields = json.loads(read_text(path))
@@ -81,7 +81,7 @@ def load(path: Path, plugins: Sequence[Path] = ()) -> Settings:
 
 
 def _absolute(path: Path) -> Path:
-    """The file itself may be a link whose name matters, as its suffix does."""
+    """Resolves the folder only: the file may be a link whose name and suffix matter."""
     return path.parent.resolve() / path.name
 
 

@@ -1,4 +1,4 @@
-"""Notices when the files behind the screen change."""
+"""Notices when the files that the TUI has open change on disk."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from onetui.settings import Settings
 
 
 class Watcher:
-    """Tells which of the files have changed, once whoever writes them has paused."""
+    """Reports which files have changed, once they are no longer being written."""
 
     def __init__(self, settings: Settings) -> None:
         self._paths = [*filter(None, (settings.model, settings.other)), *settings.plugins]

@@ -20,16 +20,17 @@ from onetui.runtime.linear import zero_point
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.tensors.regions import Index, unravelled
+from onetui.wording import counted
 
 _LAYERS = ("conv_2d", "depthwise_conv_2d", "fully_connected")
 # What may stand between the layer in an ONNX op's lowering and the op's result.
-_RELABELLING = ("transpose", "reshape", "squeeze", "expand_dims", "cast", "quantize")
-_ONLY_LAYERS = "only an element of a 2-D convolution or a dense layer can be worked out"
+_LAYOUT_AND_TYPE_OPS = ("transpose", "reshape", "squeeze", "expand_dims", "cast", "quantize")
+_ONLY_LAYERS = "only a 2-D convolution or a dense layer has a calculation breakdown"
 
 
 @dataclass(frozen=True, eq=False)
 class Element:
-    """The arrays have the shape of one filter: [rows, columns, depth]."""
+    """The calculation of one element. Arrays have one filter's shape: [rows, columns, depth]."""
 
     op: str  # the core op that computes it
     index: Index  # in that op's result
@@ -38,7 +39,7 @@ class Element:
     inputs: Array
     padding: Array  # true where the window hangs over the input's edge
     input_zero: int
-    weights: Array  # less their zero point
+    weights: Array  # minus their zero point
     weight_zero: int
     products: Array
     steps: tuple[CalculationStep, ...]
@@ -79,12 +80,12 @@ class LayerBreakdown:
             raise refusal
         graph = expansion(_concrete(node, trace.tensor))
         layer = graph.producers.get(graph.outputs[0].id)
-        while layer and layer.op in _RELABELLING:
+        while layer and layer.op in _LAYOUT_AND_TYPE_OPS:
             self._after.append(layer)
             layer = graph.producers.get(layer.input(0).id)
         if layer is None or layer.op not in _LAYERS:
             raise refusal
-        layout = ", channels last" * (layer.op != "fully_connected")
+        layout = "" if layer.op == "fully_connected" else ", channels last"
         if layer.input(0).dtype is not node.input(0).dtype:
             layout += f", on the input as {layer.input(0).dtype}"
         self._notes.append(f"{node.op} runs as {layer.op}{layout}.")
@@ -92,14 +93,17 @@ class LayerBreakdown:
         return Trace(graph, [trace.tensor(value) for value in graph.inputs], cache), layer
 
     def element(self, index: Index) -> Element:
-        stored, node, geometry = self._result[index].item(), self._node, self._geometry
+        stored = self._result[index].item()
+        node = self._node
+        geometry = self._geometry
         for move in self._after:
             index = _source(move, index)
         image, row, column, channel = unravelled(
             int(np.ravel_multi_index(index, self._own_result.shape)),
             (geometry.batch, geometry.rows.steps, geometry.columns.steps, len(self._filters)),
         )
-        weights, notes = self._filters.weights[channel], self._notes.copy()
+        weights = self._filters.weights[channel]
+        notes = self._notes.copy()
         depth = weights.shape[-1]
         first = channel // (len(self._filters) * depth // geometry.channels) * depth
         rows, columns = _taps(geometry.rows, row), _taps(geometry.columns, column)
@@ -107,59 +111,57 @@ class LayerBreakdown:
         inside = np.outer(_within(rows, len(pixels)), _within(columns, pixels.shape[1]))
         padding = np.broadcast_to(~inside[..., None], weights.shape)
         zero = zero_point(node.input(0))
-        met = pixels[..., first : first + depth].take(rows, 0, mode="clip")
+        input_rows = pixels[..., first : first + depth].take(rows, 0, mode="clip")
         wide = np.float64 if weights.dtype.kind == "f" else np.int64
-        inputs = np.where(padding, zero, met.take(columns, 1, mode="clip").astype(wide))
+        inputs = np.where(padding, zero, input_rows.take(columns, 1, mode="clip").astype(wide))
         with np.errstate(all="ignore"):
             products = (inputs - zero) * weights.astype(wide)
             steps = [*self._steps(products, channel, input_scale)]
-        computed, real, unrounded = steps[-1].value, None, None
+        computed = steps[-1].value
+        real = unrounded = None
         if node.output.type.is_quantized:
             real = (self._own_result[index].item() - node.output.zero_point) * node.output.scale
             unrounded = steps[1].value * node.input(0).scale * float(self._filters.scales[channel])
         if isinstance(computed, int) and self._result.dtype != self._own_result.dtype:
             dtype = DType.of(self._result)
             shift = dtype.limits[0] - node.output.dtype.limits[0]
-            steps.append(
-                CalculationStep(
-                    f"as {dtype}", f"{computed} + {shift}", computed := computed + shift
-                )
-            )
-        window = f"{_span(rows)}, {_span(columns)}, " * (node.op != "fully_connected")
+            steps.append(CalculationStep(f"as {dtype}", f"{computed} + {shift}", computed + shift))
+            computed += shift
+        window = "" if node.op == "fully_connected" else f"{_span(rows)}, {_span(columns)}, "
         return Element(
-            node.op,
-            index,
-            f"[{image}, {window}{_span(np.arange(first, first + depth))}]",
-            first,
-            inputs,
-            padding,
-            zero,
-            weights,
-            _weight_zero(node.input(1), channel),
-            products,
-            tuple(steps),
-            stored,
-            self._agree(computed, stored, products * input_scale, channel),
-            real,
-            unrounded,
-            tuple(notes),
+            op=node.op,
+            index=index,
+            window=f"[{image}, {window}{_span(np.arange(first, first + depth))}]",
+            first_channel=first,
+            inputs=inputs,
+            padding=padding,
+            input_zero=zero,
+            weights=weights,
+            weight_zero=_weight_zero(node.input(1), channel),
+            products=products,
+            steps=tuple(steps),
+            stored=stored,
+            agrees=self._agree(computed, stored, products * input_scale, channel),
+            real=real,
+            unrounded=unrounded,
+            notes=tuple(notes),
         )
 
     def _image(self, number: int, notes: list[str]) -> tuple[Array, float]:
-        """One image as the products see it, and its scale if that is chosen at run time."""
+        """Returns one image as the layer multiplies it, and its scale if quantized dynamically."""
         geometry, weights = self._geometry, self._node.input(1)
-        pixels = self._input.reshape(geometry.batch, geometry.rows.size, geometry.columns.size, -1)[
-            number
-        ]
+        images = self._input.reshape(geometry.batch, geometry.rows.size, geometry.columns.size, -1)
+        pixels = images[number]
         blocks = bool(weights.type.quant and weights.type.quant.block)
         blocks &= self._node.op == "fully_connected"
         if pixels.dtype.kind in "iu" or (self._filters.weights.dtype.kind == "f" and not blocks):
             return pixels, 1.0
-        codes, scale = np.empty(pixels.shape, np.int16), np.empty(1, np.float32)
+        quantized = np.empty(pixels.shape, np.int16)
+        scale = np.empty(1, np.float32)
         quantize = QuantizeRows(1, pixels.size, self._rounding.asymmetric or blocks)
-        quantize(np.ascontiguousarray(pixels, np.float32), codes, scale)
-        notes.append(f"The float input is first rounded to 8 bits, in steps of {scale[0]:.5g}.")
-        return (codes * scale, 1.0) if blocks else (codes, float(scale[0]))
+        quantize(np.ascontiguousarray(pixels, np.float32), quantized, scale)
+        notes.append(f"The float input is first quantized to 8 bits, with scale {scale[0]:.5g}.")
+        return (quantized * scale, 1.0) if blocks else (quantized, float(scale[0]))
 
     def _steps(
         self, products: Array, channel: int, input_scale: float
@@ -167,7 +169,7 @@ class LayerBreakdown:
         node, filters = self._node, self._filters
         total, bias = products.sum().item(), filters.bias[channel].item()
         scale = float(filters.scales[channel])
-        yield CalculationStep("sum", f"{products.size:,} product{'s' * (products.size > 1)}", total)
+        yield CalculationStep("sum", counted(products.size, "product"), total)
         if node.input(0).dtype.kind != "f":
             yield from self._arithmetic.breakdown(node, total, bias, scale)
             return
@@ -191,7 +193,7 @@ class LayerBreakdown:
 
 
 def _widened(value: Value) -> Value:
-    """Layers compute narrow floats in float32."""
+    """Returns the value as float32 if it is a narrower float, as layers compute it."""
     if value.dtype not in NARROW_FLOATS:
         return value
     wide = Value(value.id, TensorType(DType.F32, value.type.shape))
@@ -201,7 +203,7 @@ def _widened(value: Value) -> Value:
 def _concrete(
     node: Node, tensor: Callable[[Value], Array], then: Callable[[Value], Value] = lambda v: v
 ) -> Node:
-    """With the shapes of this run, and every operand but the first as a constant."""
+    """Returns the node with this run's shapes, and every operand but the first as a constant."""
 
     def shaped(value: Value) -> Value:
         return then(value.with_type(value.type.with_shape(tensor(value).shape)))
@@ -211,7 +213,7 @@ def _concrete(
 
 
 def _source(move: Node, index: Index) -> Index:
-    """Where an element of a relabelling op's result comes from."""
+    """Returns the index in a layout op's input that an element of its result comes from."""
     if move.op == "transpose":
         return tuple(index[axis] for axis in np.argsort(move.input(1).ints))
     return unravelled(int(np.ravel_multi_index(index, move.output.dims)), move.input(0).dims)
@@ -229,7 +231,8 @@ def _span(positions: Array) -> str:
     if len(positions) == 1:
         return str(positions[0])
     stride = positions[1] - positions[0]
-    return f"{positions[0]}..{positions[-1]}" + f" by {stride}" * int(stride > 1)
+    span = f"{positions[0]}..{positions[-1]}"
+    return f"{span} by {stride}" if stride > 1 else span
 
 
 def _weight_zero(weights: Value, channel: int) -> int:

@@ -1,4 +1,4 @@
-"""An op, or one element of its result, in words: for the screen and the commands alike."""
+"""Describes an op, or one element of its result, for the TUI and the commands."""
 
 from __future__ import annotations
 
@@ -53,13 +53,13 @@ class OpExplanation:
     operands: list[tuple[str, Value]]  # by role, with the shapes of this run
     results: list[tuple[str, Value]]
     attributes: list[tuple[str, str, bool]]  # name, value, and whether it is the default
-    shape: list[str]  # how the result's comes about
+    shape: list[str]  # how the result's shape is computed
     lowering: list[tuple[str, str]]  # the ops that it runs as: each one's line and formula
     problem: str
 
 
 def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
-    """`tensor` is asked only for values whose shapes are not known before the run."""
+    """Describes an op. `tensor` is called only for values with dynamic shapes."""
 
     def shaped(value: Value) -> Value:
         if not value.type.is_static:
@@ -67,30 +67,32 @@ def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
                 return value.with_type(value.type.with_shape(tensor(value).shape))
         return value
 
-    decl, trouble, node = node.decl, problem(node), node.mapped(shaped)
+    decl = node.decl
+    trouble = problem(node)
+    node = node.mapped(shaped)
     operands, results, defaults = _roles(node)
     shape: list[str] = []
     with contextlib.suppress(Error, ValueError):  # `trouble` says what is wrong with it
-        shape += _shape_story(node)
+        shape += _shape_derivation(node)
     return OpExplanation(
-        node.op,
-        decl.meaning if decl else "onetui does not know this op.",
-        decl.formula if decl else "",
-        [(role, v) for role, v in zip(operands, node.inputs, strict=True) if v],
-        list(zip(results, node.outputs, strict=True)),
-        [
+        op=node.op,
+        meaning=decl.meaning if decl else "onetui does not know this op.",
+        formula=decl.formula if decl else "",
+        operands=[(role, v) for role, v in zip(operands, node.inputs, strict=True) if v],
+        results=list(zip(results, node.outputs, strict=True)),
+        attributes=[
             (name, literals.attribute(value, weights=False), name not in node.attrs)
             for name, value in {**defaults, **node.attrs}.items()
             if value is not None
         ],
-        shape,
-        _lowering(node),
-        trouble,
+        shape=shape,
+        lowering=_lowering(node),
+        problem=trouble,
     )
 
 
 def _roles(node: Node) -> tuple[list[str], list[str], dict[str, object]]:
-    """What its operands and results are called, and its attributes' defaults."""
+    """Returns the names of an op's operands and results, and its attributes' defaults."""
     decl = node.decl
     operands, results = [slot.name for slot in decl.operands] if decl else [], ["y"]
     defaults = dict(decl.defaults) if decl else {}
@@ -104,7 +106,7 @@ def _roles(node: Node) -> tuple[list[str], list[str], dict[str, object]]:
 
 
 def _spread(names: list[str], count: int) -> list[str]:
-    """The last name is numbered if it must serve several."""
+    """Returns `count` names. The last name is numbered if it covers several values."""
     *fixed, last = names or ["operand"]
     if count <= len(fixed) + 1:
         return [*fixed, last][:count]
@@ -112,7 +114,7 @@ def _spread(names: list[str], count: int) -> list[str]:
 
 
 def _windows(node: Node) -> tuple[Sequence[Window], int]:
-    """The windows that it slides, and the axis of the first."""
+    """Returns an op's sliding windows, and the axis of the first."""
     if node.traits.windows:
         return node.traits.windows(node), 1
     if node.op == "reduce_window":
@@ -126,7 +128,7 @@ def _windows(node: Node) -> tuple[Sequence[Window], int]:
     return (), 0
 
 
-def _shape_story(node: Node) -> Iterator[str]:
+def _shape_derivation(node: Node) -> Iterator[str]:
     windows, first = _windows(node)
     if transposed := node.op in ("transpose_conv", "conv_3d_transpose"):
         yield "The shape is given. A convolution of it gives the input's again:"

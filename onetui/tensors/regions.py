@@ -18,7 +18,7 @@ CHUNK = 1 << 18  # elements that are worked on at a time
 
 
 def slabs(shape: Index, limit: int = CHUNK) -> Iterator[Region]:
-    """Regions of at most `limit` elements that cover a shape, in the order of its elements."""
+    """Yields regions of at most `limit` elements that cover a shape, in row-major order."""
     steps: list[int] = []
     for size in reversed(shape):
         steps.insert(0, max(min(size, limit), 1))
@@ -39,7 +39,7 @@ def unravelled(position: int, shape: Index) -> Index:
 
 
 def plane_axes(shape: Index) -> tuple[int, ...]:
-    """Up to two axes to draw along: a picture's where it looks like one, else the last ones."""
+    """Returns up to two axes to draw: height and width for an image, else the last ones."""
     wide = [axis for axis, size in enumerate(shape) if size > 1]
     if len(shape) == 4 and wide[-3:] == [1, 2, 3]:
         skew = [abs(math.log(shape[axis] / shape[axis + 1])) for axis in (1, 2)]
@@ -53,7 +53,7 @@ class Tensor(NamedTuple):
 
     @staticmethod
     def plain(array: Array) -> Tensor:
-        """Its elements stand for themselves."""
+        """Wraps an array that is not quantized."""
         return Tensor(array, TensorType(DType.of(array), array.shape))
 
     @property
@@ -65,7 +65,7 @@ class Tensor(NamedTuple):
         return np.asarray(self.array[index])
 
     def scaling(self, region: Region) -> tuple[Array, Array]:
-        """Scales and zero points that broadcast against a region of a quantized tensor."""
+        """Returns scales and zero points that broadcast against a region of the tensor."""
         quant, shape = self.quant, self.array.shape
         assert quant is not None
 
@@ -83,7 +83,7 @@ class Tensor(NamedTuple):
 
     @np.errstate(all="ignore")
     def real(self, region: Region) -> Array:
-        """What the stored elements stand for; themselves unless they are quantized."""
+        """Returns a region's real values, dequantized if the tensor is quantized."""
         stored = self.stored(region)
         if self.quant is None:
             return stored
@@ -103,7 +103,7 @@ class Tensor(NamedTuple):
 
 
 def as_floats(array: Array) -> Array:
-    """Complex numbers give their magnitudes, and strings their lengths."""
+    """Converts to floats. Complex numbers give their magnitudes, and strings their lengths."""
     if array.dtype.hasobject:
         return np.asarray(np.vectorize(len, otypes=[np.float64])(array))
     if array.dtype.kind == "c":

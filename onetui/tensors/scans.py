@@ -26,7 +26,7 @@ def _placed(position: int, region: Region) -> Index:
 
 
 def extreme(tensor: Tensor, sign: int, stop: threading.Event | None = None) -> Index | None:
-    """Where the first largest (+1) or smallest (−1) element is. A NaN is neither."""
+    """Returns the index of the first largest (+1) or smallest (−1) element, ignoring NaN."""
     best, found = None, None
     for region in _pieces(tensor.array.shape, stop):
         # Floats cannot tell the largest integers apart.
@@ -41,7 +41,7 @@ def extreme(tensor: Tensor, sign: int, stop: threading.Event | None = None) -> I
 
 
 def first_not_finite(tensor: Tensor, stop: threading.Event | None = None) -> Index | None:
-    """The first NaN, or failing that the first infinity."""
+    """Returns the index of the first NaN, or else of the first infinity."""
     infinity = None
     for region in _pieces(tensor.array.shape, stop):
         if not np.isfinite(numbers := tensor.numbers(region)).all():
@@ -59,8 +59,11 @@ def thumbnail(
     *,
     smooth: bool = False,
 ) -> Array:
-    """The slice as pixels. One that covers several elements shows the farthest from zero, so that
-    no outlier or NaN is lost; with `smooth`, their mean."""
+    """Returns the slice as pixels.
+
+    A pixel that covers several elements shows the one farthest from zero, so that no outlier or
+    NaN is lost. With `smooth`, it shows their mean.
+    """
     rows, columns = map(min, size, point.size)
     ways = {np.add: 0.0} if smooth else {np.maximum: -np.inf, np.minimum: np.inf}
     totals = {way: np.full((rows, columns), start) for way, start in ways.items()}
@@ -96,7 +99,7 @@ def _lengths(starts: Array, size: int) -> Array:
 
 
 class ChannelRange(NamedTuple):
-    """Of the finite elements; NaN without any."""
+    """Statistics of a channel's finite elements; NaN if there are none."""
 
     low: float
     high: float
@@ -138,7 +141,7 @@ def require_same_shape(tensor: Tensor, other: Tensor) -> None:
 def difference(
     tensor: Tensor, other: Tensor, stop: threading.Event | None = None, *, in_steps: bool = False
 ) -> Tensor:
-    """`tensor` less `other`, in real values or in `tensor`'s quantization steps.
+    """Returns `tensor` minus `other`, in real values or in LSB of `tensor`.
 
     Equal elements give 0, even NaNs and infinities. Strings that differ give 1.
     """

@@ -1,4 +1,4 @@
-"""A tensor in a few numbers. Quantized tensors are summarized in real values."""
+"""Statistics of a tensor. Quantized tensors are summarized in real values."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ class Summary:
 
 
 def as_numbers(array: Array, type: TensorType) -> Array:
-    """Real values as floats: magnitudes of complex numbers, and lengths of strings."""
+    """Returns real values as floats: magnitudes of complex numbers, and lengths of strings."""
     return as_floats(dequantize(type, array))
 
 
 def _chunks(array: Array, type: TensorType) -> Iterator[tuple[Array, Array]]:
-    """Stored elements beside their real values, so that a huge tensor needs no huge copy."""
+    """Yields stored and real values in chunks, so that a large tensor is never copied whole."""
     tensor = Tensor(array, type)
     for region in slabs(array.shape):
         yield tensor.stored(region).reshape(-1), tensor.numbers(region).reshape(-1)
@@ -61,12 +61,20 @@ def summarize(array: Array, type: TensorType, *, histogram: bool = True) -> Summ
         return Summary(array.size, nans=nans, infinities=infinities)
     counts = binned(array, type, low, high, BINS) if histogram else np.zeros(0, np.int64)
     return Summary(
-        array.size, low, high, total / finite, zeros, nans, infinities, saturated, counts
+        size=array.size,
+        low=low,
+        high=high,
+        mean=total / finite,
+        zeros=zeros,
+        nans=nans,
+        infinities=infinities,
+        saturated=saturated,
+        histogram=counts,
     )
 
 
 def binned(array: Array, type: TensorType, low: float, high: float, bins: int) -> Array:
-    """How many finite elements lie in each equal part of a range that holds them all."""
+    """Counts the finite elements in each of `bins` equal parts of a range that holds them all."""
     counts = np.zeros(bins, np.int64)
     span = high / 2 - low / 2 or 1.0  # halved, so that the widest range does not overflow
     for _, real in _chunks(array, type):

@@ -17,7 +17,7 @@ def spelled(index: Sequence[object]) -> str:
 
 
 def parse_region(text: str, shape: Index) -> Region:
-    """Python's integers and slices, separated by commas. Axes that are left out are whole."""
+    """Parses Python indices and slices, separated by commas. Omitted axes are taken whole."""
     words = text.strip("[]() ").replace(",", " ").split()
     if len(words) > len(shape):
         raise Error(f"{text} has more indices than the shape {spelled(shape)} has axes")
@@ -74,7 +74,7 @@ class Viewpoint:
 
     @property
     def outer_axes(self) -> list[int]:
-        """Those that are neither drawn nor the channels: a batch, say."""
+        """The axes that are neither drawn nor the channel axis, such as the batch."""
         return [axis for axis in self.wide_axes if axis not in (*self.axes, self.channel_axis)]
 
     @property
@@ -97,7 +97,7 @@ class Viewpoint:
 
     @property
     def size(self) -> tuple[int, int]:
-        """In rows and columns."""
+        """The slice's size in rows and columns."""
         if len(self.axes) == 2:
             return self.shape[self.axes[0]], self.shape[self.axes[1]]
         wrap = min(self.count, 10 ** max(len(str(self.count - 1)) // 2 - 1, 1))
@@ -112,7 +112,7 @@ class Viewpoint:
         return divmod(position, self.size[1])
 
     def region(self, rows: slice, columns: slice) -> Region:
-        """Of a wrapped slice it must be part of one row, or whole rows."""
+        """Returns the region of these cells. If wrapped, they are part of one row or whole rows."""
         cuts = [rows, columns]
         if len(self.axes) < 2:
             wrap = self.size[1]
@@ -121,7 +121,7 @@ class Viewpoint:
         return tuple(along.get(axis, cut) for axis, cut in enumerate(at(self.index)))
 
     def numbers(self, tensor: Tensor, rows: slice, columns: slice) -> Array:
-        """In two dimensions. The last element fills up the last row of a wrapped slice."""
+        """Returns these cells in 2-D. A wrapped slice is padded with its last element."""
         found = np.moveaxis(
             tensor.numbers(self.region(rows, columns)), self.axes, range(len(self.axes))
         )
@@ -130,10 +130,10 @@ class Viewpoint:
             found = np.pad(found.reshape(-1), (0, missing), "edge")
         return found.reshape(height, width)
 
-    # Going elsewhere
+    # Moving
 
     def to(self, axes: Sequence[int], position: int) -> Viewpoint:
-        """To a position among the elements along some axes, or the nearest that there is."""
+        """Moves to a flat position along some axes, or to the nearest valid one."""
         sizes = tuple(self.shape[axis] for axis in axes)
         place = unravelled(max(0, min(position, math.prod(sizes) - 1)), sizes)
         along = dict(zip(axes, place, strict=True))
@@ -148,13 +148,11 @@ class Viewpoint:
         return self if self.channel_axis is None else self.to([self.channel_axis], channel)
 
     def turned(self, direction: int) -> Viewpoint:
-        """To the next slice along the outer axes, wrapping around."""
+        """Moves to the next or previous slice along the outer axes, wrapping around."""
         position, count = 0, 1
         for axis in self.outer_axes:
-            position, count = (
-                position * self.shape[axis] + self.index[axis],
-                count * self.shape[axis],
-            )
+            position = position * self.shape[axis] + self.index[axis]
+            count *= self.shape[axis]
         return self.to(self.outer_axes, (position + direction) % count)
 
     def along(self, axes: tuple[int, ...]) -> Viewpoint:

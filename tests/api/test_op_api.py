@@ -66,7 +66,7 @@ def test_a_value_serves_only_in_its_own_graph():
         ops.relu(x)
 
 
-def test_explore_opens_the_screen_on_the_given_input(monkeypatch):
+def test_explore_opens_the_tui_on_the_given_input(monkeypatch):
     opened = []
     monkeypatch.setattr("onetui.tui.app.OneTui.run", lambda app: opened.append(app._session))
     with ops.graph() as g:

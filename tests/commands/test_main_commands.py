@@ -11,7 +11,7 @@ def test_without_a_terminal_a_model_prints_its_ir():
     assert onetui(SHAPES).out == onetui("dump", SHAPES).out == load(SHAPES).text()
 
 
-def test_the_sample_classifies_its_picture():
+def test_the_sample_classifies_its_image():
     result = onetui("run", SHAPES, "--input", TRIANGLE, "--json").json
     assert result["classes"][0]["label"] == "triangle"
     assert "range -1..1" in result["inputs"][0]["fed"]
@@ -44,12 +44,12 @@ def test_arrays_come_from_npy_npz_and_bin(tmp_path):
         ("u8[1,4,6,3]{scale=0.5 zero=10}", ["--range", "-2..3"], (-2, 3)),
     ],
 )
-def test_a_picture_is_fitted_to_the_input(tmp_path, type, flags, extent):
-    Image.new("RGB", (9, 9), (255, 0, 0)).save(picture := tmp_path / "red.png")
+def test_an_image_is_fitted_to_the_input(tmp_path, type, flags, extent):
+    Image.new("RGB", (9, 9), (255, 0, 0)).save(image := tmp_path / "red.png")
     (model := tmp_path / "m.ir").write_text(f"graph(%x: {type}) {{ return %x }}")
-    (fed,) = onetui("run", model, "-i", picture, *flags, "--json").json["inputs"]
-    assert (fed["min"], fed["max"]) == pytest.approx(extent)
-    assert fed["mean"] == pytest.approx((2 * extent[0] + extent[1]) / 3)
+    (given,) = onetui("run", model, "-i", image, *flags, "--json").json["inputs"]
+    assert (given["min"], given["max"]) == pytest.approx(extent)
+    assert given["mean"] == pytest.approx((2 * extent[0] + extent[1]) / 3)
 
 
 def test_labels_read_alike_with_a_bom_and_crlf(tmp_path):
@@ -87,7 +87,7 @@ def test_bad_arguments_are_one_line(tmp_path):
     np.save(wrong := tmp_path / "wrong.npy", np.zeros((2, 2), "f4"))
     assert_refused("run", SHAPES, "-i", wrong, saying="f32[1,3,32,32]")
     assert_refused("run", SHAPES, "-i", f"imag={wrong}", saying="there is image")
-    assert_refused("run", SHAPES, "-i", SHAPES, saying="not a picture")
+    assert_refused("run", SHAPES, "-i", SHAPES, saying="not an image")
     assert_refused("opt", SHAPES, "-p", "fold_constnts", saying="did you mean fold_constants")
     assert_refused("dump", SHAPES, "--shape", "image", saying="NAME=1x128")
     assert_refused("dunp", saying="did you mean dump")
@@ -95,12 +95,12 @@ def test_bad_arguments_are_one_line(tmp_path):
 
 def test_an_array_is_given_as_the_file_takes_it_whatever_passes_do_to_the_input(tmp_path):
     np.save(x := tmp_path / "x.npy", np.random.default_rng(0).random((1, 3, 32, 32), np.float32))
-    plain, turned = (
+    plain, transposed = (
         onetui("run", SHAPES, "-i", x, "--json", *flags).json
         for flags in ([], ["-p", "nchw_to_nhwc_input_shape"])
     )
-    assert turned["inputs"][0]["shape"] == [1, 32, 32, 3]
-    assert turned["classes"] == plain["classes"]
+    assert transposed["inputs"][0]["shape"] == [1, 32, 32, 3]
+    assert transposed["classes"] == plain["classes"]
 
 
 def test_tensors_go_by_their_names_in_a_signature_too(tmp_path):

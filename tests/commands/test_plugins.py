@@ -7,7 +7,7 @@ from support.commanding import SHAPES, assert_refused, onetui
 WRONG = sample_file("wrong_rule.py")
 
 
-def test_a_broken_promise_exits_with_1_and_saves_nothing_unless_forced(tmp_path):
+def test_a_broken_guarantee_exits_with_1_and_saves_nothing_unless_forced(tmp_path):
     arguments = "opt", SHAPES, "--plugin", WRONG, "-o", (saved := tmp_path / "out.tflite")
     status, out, _ = onetui(*arguments)
     assert (status, saved.exists()) == (1, False)

@@ -33,11 +33,13 @@ def test_the_rows_give_the_model_at_every_step(tmp_path):
     _, data = report(tmp_path, SHAPES, "-i", TRIANGLE)
     history = load(SHAPES).optimize("O1")
     for step in range(len(history.steps) + 1):
-        there = [row for row in data["rows"] if row["born"] <= step < (row["gone"] or 1e9)]
-        lines = ["".join(text for text, _ in row["line"]) for row in there]
+        present = [
+            row for row in data["rows"] if row["added_at"] <= step < (row["removed_at"] or 1e9)
+        ]
+        lines = ["".join(text for text, _ in row["line"]) for row in present]
         assert lines[1:-1] == [brief.line(node) for node in history.module_at(step).main.nodes]
-    assert all(row["cards"][0][1]["picture"] for row in there)
-    assert any(row["remarks"] for row in there)
+    assert all(row["cards"][0][1]["image"] for row in present)
+    assert any(row["remarks"] for row in present)
 
 
 def test_a_wrong_rule_shows_in_its_step_and_in_the_tensors_after_it(tmp_path):

@@ -1,4 +1,4 @@
-"""Comparing with another run time, or with what a device dumped."""
+"""Comparing with another runtime, or with what a device dumped."""
 
 import numpy as np
 import pytest
@@ -54,7 +54,7 @@ def test_xnnpack_s_arithmetic_explains_every_off_by_one(tmp_path):
     assert outcome(path, "--against", "litert", "--arithmetic", "xnnpack") == "identical"
 
 
-def test_a_missing_run_time_gives_the_install_command(monkeypatch):
+def test_a_missing_runtime_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(
         runtimes.RUNTIMES, "litert", runtimes.RUNTIMES["litert"]._replace(package="absent")
     )

@@ -46,7 +46,7 @@ def built(build, *shapes):
     return Model(renumbered(Module((b.graph(build(b, *inputs)),))))
 
 
-def test_the_figures_are_those_of_their_definitions():
+def test_the_statistics_match_their_definitions():
     a, b = np.random.default_rng(0).normal(size=(2, 300_000))
     found = Distance.between(a, b := a + b / 10)
     assert found.largest == np.abs(a - b).max()
@@ -88,7 +88,7 @@ def test_spoiled_weights_are_the_only_fault(compare, original, spoil, name):
 
 @pytest.mark.parametrize("original", [fused, in_int8])
 @pytest.mark.parametrize("factor", [1.05, 8])
-def test_a_changed_scale_is_blamed_on_its_tensor_not_on_the_reader(compare, original, factor):
+def test_a_changed_scale_is_blamed_on_its_tensor_not_on_the_consumer(compare, original, factor):
     scale = spoiling.rescaled(layer(in_int8(), "corners/relu").output, factor)
     status, found = compare(original(), replaced(in_int8(), scale), "-i", TRIANGLE)
     assert (status, found["first_divergence"]["name"]) == (1, "corners/relu")
@@ -102,7 +102,7 @@ def test_two_calibrations_differ_by_rounding_and_a_wasteful_one_does_not(compare
     assert "its scale is too large" in found["verdict"]["detail"]
 
 
-def test_the_samples_faults_are_told_in_the_last_sentence():
+def test_the_samples_faults_are_named_in_the_last_sentence():
     status, out, _ = onetui("compare", SHAPES, sample_file("shapes_int8.tflite"), "-i", TRIANGLE)
     assert status == 1
     assert "is shrink/relu (%40, depthwise_conv_2d): its scale is too small" in out.splitlines()[-1]
@@ -145,7 +145,7 @@ def test_outputs_may_be_reordered_but_not_transposed_or_lost(compare):
     assert (status, "has no such output" in found["verdict"]["detail"]) == (1, True)
 
 
-def test_an_input_is_fed_channels_last_where_the_model_wants_that(compare):
+def test_an_input_is_given_channels_last_where_the_model_wants_that(compare):
     first = built(lambda b, x: b.tanh(x), (1, 3, 4, 4))
     status, found = compare(first, built(lambda b, x: b.tanh(x), (1, 4, 4, 3)))
     assert (status, [pair["transpose"] for pair in found["pairs"]]) == (0, [[0, 3, 1, 2]] * 2)

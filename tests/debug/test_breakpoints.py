@@ -55,7 +55,7 @@ def test_conditions_hold_inside_loops(tmp_path, condition, tensor, iteration):
 def test_a_mask_need_not_stop_the_run(tmp_path):
     text = "graph(%0: f32[2]) {\n$1: f32[] = -inf\n%2 = add %0, $1\n%3 = sub %2, %2\nreturn %3\n}"
     model = written(tmp_path, text).model
-    assert "$1 brought that in" in stopped(model, "nan")["finding"]
+    assert "it comes from $1" in stopped(model, "nan")["finding"]
     assert stopped(model, "nan-only")["tensor"] == "%3"
 
 

@@ -36,7 +36,7 @@ def test_onnx_becomes_a_clean_file_that_litert_runs(tmp_path):
     assert_same(*litert_outputs(model, [image]), source(image))
 
 
-def test_without_the_other_run_times_it_says_what_is_unchecked(tmp_path, monkeypatch):
+def test_without_the_other_runtimes_it_says_what_is_unchecked(tmp_path, monkeypatch):
     find = importlib.util.find_spec
     hidden = ("onnxruntime", "ai_edge_litert")
     monkeypatch.setattr(
@@ -87,7 +87,7 @@ def test_a_wrong_result_is_not_saved(tmp_path):
     assert (tmp_path / "a.circle").exists()
 
 
-def test_seeded_indices_are_kept_inside_a_small_table(tmp_path, written):
+def test_random_indices_are_kept_inside_a_small_table(tmp_path, written):
     model = written("graph(%i: i32[9]) {\n%y = gather [1.0,2.0], %i\nreturn %y\n}")
     result = onetui("convert", model, tmp_path / "a.tflite", "--json")
     assert outcomes(result) == {

@@ -34,7 +34,7 @@ def profiled(*arguments):
     return onetui("profile", *arguments, "--seconds", 0)
 
 
-def test_each_op_has_its_time_its_work_and_the_shapes_of_the_run(model):
+def test_each_op_has_its_time_its_macs_and_the_shapes_of_the_run(model):
     ops = profiled(model, "--json").json["ops"]
     assert [(op["op"], op["macs"], op["parameters"], op["seconds"] > 0) for op in ops] == [
         ("conv_2d", 6 * 6 * 4 * 27, 108, True),
@@ -49,7 +49,7 @@ def test_each_op_has_its_time_its_work_and_the_shapes_of_the_run(model):
     assert ops[-1]["results"][0]["shape"] == [45, 2]
 
 
-def test_live_memory_counts_activations_from_their_op_to_their_last_reader(model):
+def test_live_memory_counts_activations_from_their_op_to_their_last_consumer(model):
     found = profiled(model, "--json").json
     x, a, b, y, z = 768, 576, 144, 180, 720
     assert [op["live_bytes"] for op in found["ops"]] == [x + a, a + b, b + b, b, b + y, y + z]

@@ -28,7 +28,7 @@ def test_a_session_moves_with_its_folder(tmp_path):
     assert session_file.load(old.rename(new := tmp_path / "new") / "demo.onetui") == settings(new)
 
 
-def test_commands_take_a_session_and_flags_prevail(tmp_path):
+def test_commands_take_a_session_and_flags_override_it(tmp_path):
     session_file.save(Settings(SHAPES, DataSet.of(TRIANGLE, "0..1")), path := tmp_path / "d.onetui")
     assert "triangle.png, resized to 32x32, range 0..1" in onetui("run", path).out
     assert onetui("dump", path).out == onetui("dump", SHAPES).out

@@ -29,10 +29,10 @@ _LISTED = 8  # lines of a list, without --all
 @click.option("--all", "everything", is_flag=True, help="List every change and unpaired tensor.")
 @options.as_json
 def command(settings: Settings, everything: bool, as_json: bool) -> int:
-    """Find the layer where two models, or a model and a run time, part.
+    """Find the first layer where two models, or a model and a runtime, diverge.
 
-    Both get the same input; a folder as --input gives figures over all its files. With neither
-    OTHER nor --against, the model is compared with what --passes make of it.
+    Both get the same input. If --input is a data set, the statistics cover all its samples.
+    Without OTHER or --against, the model is compared with its own result after --passes.
     """
     with progress() as update:
         loaded = _with_baseline(prepare(settings, update))
@@ -59,9 +59,9 @@ def _with_baseline(prepared: Prepared) -> LoadedModel:
 def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
     say(f"A: {found.a.name}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
     say(
-        f"Fed {loaded.inputs_description}"
+        f"Input: {loaded.inputs_description}"
         if len(found.inputs) == 1
-        else f"Fed {len(found.inputs)} inputs"
+        else f"Input: {len(found.inputs)} samples"
     )
     _list("Ops", phrases.op_changes(found), everything)
     _list("Changes", phrases.changes(found), everything)
@@ -89,8 +89,8 @@ def _width() -> int:
 
 
 def _table(pairs: Sequence[Pair]) -> None:
-    figures = [phrases.figures(pair) for pair in pairs]
-    headings = [name for name in figures[0] if any(row[name] for row in figures)]
+    statistics = [phrases.figures(pair) for pair in pairs]
+    headings = [name for name in statistics[0] if any(row[name] for row in statistics)]
     room = max(_width() - 9 * len(headings) - 12, 14)
     rows = [
         (
@@ -98,7 +98,7 @@ def _table(pairs: Sequence[Pair]) -> None:
             *(row[name] for name in headings),
             str(pair.verdict.outcome).upper() if pair.is_fault else pair.verdict.outcome,
         )
-        for pair, row in zip(pairs, figures, strict=True)
+        for pair, row in zip(pairs, statistics, strict=True)
     ]
     say_table([("tensor", *headings, "its op"), *rows], right=range(1, len(headings) + 1))
 

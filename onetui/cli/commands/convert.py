@@ -22,7 +22,7 @@ from onetui.wording import counted
 @click.option(
     "--weights/--no-weights",
     default=True,
-    help="Keep the weights, or give a .recipe Gaussian fillers in their place.",
+    help="Keep the weights, or replace them with Gaussian fillers (.recipe only).",
 )
 @click.option("--verify/--no-verify", default=True, help="Run the new file and compare it.")
 @options.force
@@ -30,10 +30,10 @@ from onetui.wording import counted
 def command(
     settings: Settings, output: Path, weights: bool, verify: bool, force: bool, as_json: bool
 ) -> int:
-    """Write a model in the format that OUTPUT's suffix names, and check the result.
+    """Convert a model to the format of OUTPUT's suffix, and verify the result.
 
-    ONNX goes through O1 on its way to .tflite, .circle or .recipe. Any other model is kept as it
-    is, unless --passes says otherwise. Exits with 1, and saves nothing, if the outputs differ.
+    An ONNX model is optimized with O1 when it is converted to .tflite, .circle or .recipe. Other
+    models are optimized only with --passes. Exits with 1, and saves nothing, if the outputs differ.
     """
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
@@ -50,7 +50,8 @@ def command(
             weights=weights,
             progress=update,
         )
-    history, differs = done.history, bool(done.problem)
+    history = done.history
+    differs = bool(done.problem)
     saved = output if done.saved else None
     module = history.module
     transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in module.nodes())

@@ -24,13 +24,21 @@ from onetui.settings import Settings
     "starts",
     multiple=True,
     metavar="TENSOR",
-    help="Start at this name or %12.  [default: the inputs]",
+    help="Start at this tensor: a name or an id such as %12.  [default: the inputs]",
 )
 @click.option(
-    "--to", "ends", multiple=True, metavar="TENSOR", help="End there.  [default: the outputs]"
+    "--to",
+    "ends",
+    multiple=True,
+    metavar="TENSOR",
+    help="End at this tensor.  [default: the outputs]",
 )
 @click.option(
-    "-o", "--output", type=options.FILE, required=True, help="The suffix picks the format."
+    "-o",
+    "--output",
+    type=options.FILE,
+    required=True,
+    help="The file to write. Its suffix selects the format.",
 )
 @options.force
 @options.as_json
@@ -42,15 +50,15 @@ def command(
     force: bool,
     as_json: bool,
 ) -> int:
-    """Cut ops out as a model of their own, with their real inputs beside it.
+    """Save a part of a model as a new model, with the inputs that reach that part.
 
-    With OTHER or --against, write the smallest piece that still shows the first divergence, and
+    With OTHER or --against, write the smallest part that still shows the first divergence, and
     exit with 1 if there is one.
     """
     if settings.compares == bool(starts or ends):
         raise Error("give either --from and --to, or else a second model or --against")
     if output.resolve() in (path.resolve() for path in (settings.model, settings.other) if path):
-        raise Error(f"{output}: the piece would replace the model")
+        raise Error(f"{output}: the extracted part would replace the model")
     with progress() as update:
         loaded = prepare(settings, update).result
         update("Extracting")
@@ -71,7 +79,7 @@ def command(
         say(f"{done.finding} Nothing was saved (see --force).", fg="red")
     elif done:
         say(f"Wrote {', '.join(map(str, done.files))}: {wording.counted(done.ops, 'op')}.")
-        say(f"Checked. {done.verdict.detail}" if settings.compares else done.finding)
+        say(f"Verified. {done.verdict.detail}" if settings.compares else done.finding)
         say(f"  {done.command_line}", bold=True)
     else:
         say(NO_DIVERGENCE)

@@ -17,9 +17,9 @@ from onetui.learn.lesson import Lesson, built_in, read_lesson
 @options.theme_option
 @options.as_json
 def command(which: Path | None, plugins: tuple[Path, ...], theme: str, as_json: bool) -> None:
-    """Take a guided lesson on the screen.
+    """Take a guided lesson in the TUI.
 
-    With no terminal it lists the lessons, or prints the steps of one.
+    Without a terminal, it lists the lessons, or prints the steps of one.
     """
     numbered = {str(number): path for number, path in enumerate(built_in(), 1)}
     if which and str(which).isdecimal() and str(which) not in numbered:
@@ -37,7 +37,9 @@ def command(which: Path | None, plugins: tuple[Path, ...], theme: str, as_json: 
     elif lesson:
         say(lesson.title, bold=True)
         for number, step in enumerate(lesson.steps, 1):
-            text = f"{number}. {step.say}" + f" Press {' '.join(step.press)}" * bool(step.press)
+            text = f"{number}. {step.say}"
+            if step.press:
+                text += f" Press {' '.join(step.press)}"
             for line in ("", *textwrap.wrap(text, 80)):
                 say(line)
     else:

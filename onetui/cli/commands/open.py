@@ -33,24 +33,23 @@ def _opened(settings: Settings) -> LoadedModel:
 def command(
     settings: Settings | None, breakpoints: tuple[Breakpoint, ...], watch: bool, theme: str
 ) -> None:
-    """Explore a model on the screen (the default command).
+    """Explore a model in the TUI (the default command).
 
-    MODEL may be a session that the key W saved. With no terminal it prints the IR. With no
-    model it offers the samples.
+    MODEL may also be a session that was saved with the W key. Without a terminal, it prints the
+    IR. Without MODEL, it lists the sample models.
     """
     if settings:
         breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))
         settings = replace(settings, breakpoints=breakpoints, watch=watch or settings.watch)
     session = Session(_opened(settings)) if settings else None
     if session and (session.settings.passes != ("O1",) or session.settings.branches):
-        session.pipeline.check(
-            session.settings
-        )  # loading the catalogue would delay the first frame
+        # The default passes need no check, and loading the catalogue would delay the first frame.
+        session.pipeline.check(session.settings)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from onetui.tui.app import OneTui
 
         app = OneTui(session, theme)
-        gc.freeze()  # or each full collection would scan the modules and the model, as a key waits
+        gc.freeze()  # otherwise full collections would rescan the model and delay key presses
         app.run()
         sys.exit(app.return_code)
     elif session:

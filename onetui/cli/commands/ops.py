@@ -14,20 +14,26 @@ from onetui.ops import reference
 @click.argument("names", nargs=-1)
 @options.as_json
 def command(names: tuple[str, ...], as_json: bool) -> None:
-    """List the core ops and the dtypes that they run on, or describe some."""
+    """List the core ops and the dtypes that they run on, or describe the named ops."""
     known = core_ops()
-    for name in set(names) - known.keys():
+    if unknown := set(names) - known.keys():
+        name = min(unknown)
         raise Error(f"there is no core op {name}{did_you_mean(name, known)}")
     chosen = [known[name] for name in names or sorted(known)]
     if as_json:
         say_json(list(map(_op_json, chosen)))
     elif not names:
         say_table([("op", "runs on"), *((d.name, reference.how_it_runs(d)) for d in chosen)])
-    for decl in chosen if names and not as_json else ():
-        say(f"{decl.name}({', '.join(reference.operands(decl))})", bold=True)
-        for line in (decl.meaning, decl.formula, *reference.attributes(decl)):
-            say(f"  {line}")
-        say(f"  runs on: {reference.how_it_runs(decl)}")
+    else:
+        for decl in chosen:
+            _describe(decl)
+
+
+def _describe(decl: OpDecl) -> None:
+    say(f"{decl.name}({', '.join(reference.operands(decl))})", bold=True)
+    for line in (decl.meaning, decl.formula, *reference.attributes(decl)):
+        say(f"  {line}")
+    say(f"  runs on: {reference.how_it_runs(decl)}")
 
 
 def _op_json(decl: OpDecl) -> dict[str, object]:

@@ -34,11 +34,11 @@ _SKIPPED = Verdict(Reason.SKIPPED, "--no-verify")
 @click.command("opt")
 @options.with_settings("O1")
 @click.option(
-    "-o", "--output", type=options.FILE, help="Save the result; the suffix picks the format."
+    "-o", "--output", type=options.FILE, help="Save the result. The suffix selects the format."
 )
 @click.option("--diff", is_flag=True, help="Print each rewrite with its verdict.")
-@click.option("--remarks", is_flag=True, help="Say why rules did not act on the ops that are left.")
-@click.option("--verify/--no-verify", default=True, help="Check each rewrite by running it.")
+@click.option("--remarks", is_flag=True, help="Explain why rules did not match the remaining ops.")
+@click.option("--verify/--no-verify", default=True, help="Verify each rewrite by running it.")
 @options.force
 @options.as_json
 def command(
@@ -50,7 +50,7 @@ def command(
     force: bool,
     as_json: bool,
 ) -> int:
-    """Run passes until none fires, and check every rewrite.
+    """Optimize a model: run passes until nothing changes, and verify every rewrite.
 
     Exits with 1, and saves nothing, if a rule broke its guarantee or the outputs differ.
     """
@@ -63,7 +63,8 @@ def command(
             )
             history, verdicts = done.history, done.verdicts
         else:
-            done, history = None, prepared.history
+            done = None
+            history = prepared.history
             verdicts = (
                 step_verdicts(loaded, history, update)
                 if verify
@@ -97,7 +98,7 @@ def command(
     for failure in history.failures:
         say(str(failure), fg="red")
     count = len(loaded.samples)
-    say_verdict(f"outputs, at worst over {count} samples, " if count > 1 else "outputs ", overall)
+    say_verdict(f"outputs, worst of {count} samples, " if count > 1 else "outputs ", overall)
     if done and output:
         say_export(done, output)
     elif broken:

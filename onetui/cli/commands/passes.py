@@ -17,7 +17,7 @@ from onetui.session.pipeline import Pipeline
 @options.plugins
 @options.as_json
 def command(names: tuple[str, ...], plugins: tuple[Path, ...], as_json: bool) -> None:
-    """List the passes, or show the named ones' rules, each with a before and after."""
+    """List the passes, or show the rules of the named passes, each with an example diff."""
     pipeline = Pipeline(plugins)
     chosen = pipeline.resolve(names) if names else [p for _, p in sorted(pipeline.known.items())]
     if as_json:

@@ -23,7 +23,7 @@ from onetui.settings import Settings
     type=click.Choice(costs.ORDERS),
     default="time",
     show_default=True,
-    help="The order of the ops.",
+    help="Sort the ops by this column.",
 )
 @click.option(
     "--top",
@@ -41,8 +41,8 @@ from onetui.settings import Settings
     metavar="S",
     help="Repeat the run for this long.",
 )
-@click.option("--arena", is_flag=True, help="List each activation's place in the arena plan.")
-@click.option("--csv", type=options.FILE, help="Write a row for each op.")
+@click.option("--arena", is_flag=True, help="List each activation's offset in the arena plan.")
+@click.option("--csv", type=options.FILE, help="Write a CSV file with one row per op.")
 @click.option("--trace", type=options.FILE, help="Write a Chrome trace, for Perfetto.")
 @options.as_json
 def command(
@@ -55,14 +55,15 @@ def command(
     trace: Path | None,
     as_json: bool,
 ) -> None:
-    """Show each op's time, multiply-adds, parameters and memory.
+    """Show each op's time, MACs, parameters and memory.
 
     Times are the shortest of many runs of onetui's kernels on this machine. With --passes, the
-    figures are those of the result, and a table shows how each pass moved the totals.
+    optimized model is profiled, and a table shows the totals after each pass.
     """
     with progress() as update:
         prepared = prepare(settings, update)
-        result, stages = prepared.result, []
+        result = prepared.result
+        stages = []
         update("Timing")
         if settings.runs_passes:
             stages = list(

@@ -17,12 +17,14 @@ from onetui.settings import Settings
 
 @click.command("report")
 @options.with_settings("O1", comparing=True)
-@click.option("-o", "--output", type=options.FILE, help="The page.  [default: MODEL's name, .html]")
+@click.option(
+    "-o", "--output", type=options.FILE, help="The file to write.  [default: MODEL's name, .html]"
+)
 @options.as_json
 def command(settings: Settings, output: Path | None, as_json: bool) -> None:
-    """Write one HTML page that steps through the passes, and works offline.
+    """Write an offline HTML report that steps through the passes.
 
-    With OTHER or --against, it holds their comparison too.
+    With OTHER or --against, the report also includes the comparison.
     """
     output = output or Path(f"{settings.model.stem}.html")
     if output.suffix.lower() not in (".html", ".htm"):

@@ -26,12 +26,20 @@ from onetui.tensors.statistics import summarize
 
 @click.command("run")
 @options.with_settings()
-@click.option("--show", multiple=True, metavar="TENSOR", help="Also describe this name or %12.")
 @click.option(
-    "--print", "printing", multiple=True, metavar="TENSOR[0,:4]", help="Print its elements."
+    "--show",
+    multiple=True,
+    metavar="TENSOR",
+    help="Also describe this tensor: a name or an id such as %12.",
 )
 @click.option(
-    "--explain", multiple=True, metavar="TENSOR[0,3]", help="Work out one element of a layer."
+    "--print", "printing", multiple=True, metavar="TENSOR[0,:4]", help="Print elements of a tensor."
+)
+@click.option(
+    "--explain",
+    multiple=True,
+    metavar="TENSOR[0,3]",
+    help="Show the calculation breakdown of one element of a layer's output.",
 )
 @click.option(
     "--save", type=options.FILE, help="Save every tensor, or those of --show, as .npz or .npy."
@@ -57,7 +65,8 @@ def command(
         loaded = prepare(settings, update).result
         if save and len(loaded.samples) > 1:
             raise Error(f"--save takes one sample, but there are {len(loaded.samples)}")
-        documents, halt = [], None
+        documents = []
+        halt = None
         for sample in loaded.each_sample(update):
             if halt := _first_halt(sample, breakpoints):
                 break
@@ -84,11 +93,13 @@ class _Request(NamedTuple):
 
 
 class _Result:
-    """One sample's run, with the answers to what was asked about it."""
+    """The run of one sample, with the tensors that the flags ask for."""
 
     def __init__(self, loaded: LoadedModel, request: _Request) -> None:
-        self._loaded, self._request = loaded, request
-        module, shown = loaded.module, list(map(loaded.module.find_tensor, request.show))
+        self._loaded = loaded
+        self._request = request
+        module = loaded.module
+        shown = list(map(module.find_tensor, request.show))
         with loaded.advising():
             run = Run(module, loaded.named_arrays, None, loaded.settings.arithmetic)
         self._tensors = [(value, run[f"%{value.id}"]) for value in shown]
@@ -147,7 +158,8 @@ def _first_halt(loaded: LoadedModel, points: Sequence[Breakpoint]) -> Halt | Non
 
 
 def _report(halt: Halt, sample: LoadedModel, as_json: bool) -> None:
-    (trace, count), node = halt.place, halt.place.node
+    trace, count = halt.place
+    node = halt.place.node
     operands = [(value, trace.tensor(value, count - 1)) for value in node.operands]
     results = [(value, trace.tensor(value, count)) for value in node.outputs]
     if not as_json:
@@ -186,7 +198,8 @@ def _describe(
     _heading(role, value, array)
     if note := reference_note(graph, value):
         say(f"  ! {note}")
-    type, summary = value.type, summarize(array, value.type, histogram=False)
+    type = value.type
+    summary = summarize(array, type, histogram=False)
     if type.quant and type.is_quantized:
         say(f"  {wording.quantization(type.quant)}")
     facts = [*wording.extent(summary), *wording.oddities(summary, type.is_quantized)]
@@ -195,7 +208,8 @@ def _describe(
     for prediction in predictions:
         say(f"  {prediction.score:8.4f}  {prediction.label}")
     if array.size <= SHORT and not predictions:
-        say(f"  {'stored ' * type.is_quantized}{elements(array)}")
+        prefix = "stored " if type.is_quantized else ""
+        say(f"  {prefix}{elements(array)}")
 
 
 def _result_json(graph: Graph, value: Value, array: Array) -> dict[str, Any]:

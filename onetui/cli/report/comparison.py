@@ -14,8 +14,8 @@ _FLOOR = 140  # dB: about float32's last bit
 
 
 def comparison_data(found: Comparison) -> dict[str, Any]:
-    figures = [phrases.figures(pair) for pair in found.pairs]
-    headings = list(figures[0]) if figures else []
+    statistics = [phrases.figures(pair) for pair in found.pairs]
+    headings = list(statistics[0]) if statistics else []
     lists = {
         "Ops": phrases.op_changes(found),
         "Changes": phrases.changes(found),
@@ -34,14 +34,14 @@ def comparison_data(found: Comparison) -> dict[str, Any]:
                 "outcome": pair.verdict.outcome,
                 "heights": [_height(pair.total), _height(pair.added)],
             }
-            for pair, row in zip(found.pairs, figures, strict=True)
+            for pair, row in zip(found.pairs, statistics, strict=True)
         ],
         "lists": [(name, list(map(printable, lines))) for name, lines in lists.items() if lines],
     }
 
 
 def _height(distance: Distance | None) -> int:
-    """In percent; any difference at all shows."""
+    """Returns a bar's height in percent. Even the smallest difference is visible."""
     if distance is None or not distance.differing:
         return 0
     if distance.not_finite or not distance.snr > 0:

@@ -7,7 +7,7 @@ const SHORT = 45; // a listing of no more rows is never folded
 
 // The diff covers the steps after `start` up to `end`. The cursor follows its tensor.
 const state = { start: 0, end: 0, cursor: data.rows[0], folded: true, comparing: false };
-let shown = [];
+let displayed = [];
 
 // Strings become text nodes, so nothing from a model is ever markup.
 function make(tag, className, ...children) {
@@ -30,7 +30,7 @@ const stageNumber = () => data.stages.findIndex((stage) => state.end <= stage.en
 const stepsOf = (range) => data.steps.slice(range.start, range.end);
 const worst = (steps) =>
   Object.keys(SIGNS).findLast((outcome) => steps.some((s) => s.verdict.outcome === outcome));
-const said = (verdict, prefix) =>
+const verdictSpan = (verdict, prefix) =>
   span(verdict.outcome, `${prefix} ${verdict.outcome}${verdict.detail && `: ${verdict.detail}`}`);
 
 function show(start, end) {
@@ -81,9 +81,9 @@ function drawNote() {
     .map(([outcome, count]) => span(outcome, `${SIGNS[outcome]} ${count} ${outcome}  `));
   const [about, verdicts] =
     steps.length === 1
-      ? [steps[0].why, [said(steps[0].verdict, SIGNS[steps[0].verdict.outcome])]]
+      ? [steps[0].why, [verdictSpan(steps[0].verdict, SIGNS[steps[0].verdict.outcome])]]
       : [stage.about, counts];
-  const opening = [`The model as loaded. ${counted(data.steps.length, "rewrite")} follow: press ] or click a pass.`];
+  const opening = [`The original model. ${counted(data.steps.length, "rewrite")} follow: press ] or click a pass.`];
   const lines = steps.length ? [[about], verdicts] : [opening];
   fill("note", [...lines.map((line) => make("p", "", ...line)), ...(steps.length ? [] : failures)]);
   const whole = state.end === stage.end;
@@ -91,30 +91,30 @@ function drawNote() {
   const within = `rewrite ${state.end - stage.start}/${stage.end - stage.start}`;
   const ops = state.end ? `${data.stages[0].ops} → ${stage.ops} ops` : counted(stage.ops, "op");
   fill("place", [`${place} · ${whole ? ops : within}`]);
-  fill("outputs", [whole && stage.outputs && said(stage.outputs, "outputs")]);
+  fill("outputs", [whole && stage.outputs && verdictSpan(stage.outputs, "outputs")]);
 }
 
 function diffRows() {
-  const there = (item, step) => item.born <= step && step < (item.gone ?? Infinity);
-  const lineages = (step) => new Set(data.rows.filter((r) => there(r, step)).map((r) => r.lineage));
+  const exists = (item, step) => item.added_at <= step && step < (item.removed_at ?? Infinity);
+  const lineages = (step) => new Set(data.rows.filter((r) => exists(r, step)).map((r) => r.lineage));
   const [before, after] = [lineages(state.start), lineages(state.end)];
   return data.rows.flatMap((item) => {
-    if (!there(item, state.end)) {
-      return there(item, state.start) && !after.has(item.lineage) ? [{ item, mark: "-" }] : [];
+    if (!exists(item, state.end)) {
+      return exists(item, state.start) && !after.has(item.lineage) ? [{ item, mark: "-" }] : [];
     }
-    return [{ item, mark: there(item, state.start) ? " " : before.has(item.lineage) ? "~" : "+" }];
+    return [{ item, mark: exists(item, state.start) ? " " : before.has(item.lineage) ? "~" : "+" }];
   });
 }
 
 function drawListing() {
-  shown = diffRows();
-  const same = shown.filter(({ item }) => item.id === state.cursor?.id);
+  displayed = diffRows();
+  const same = displayed.filter(({ item }) => item.id === state.cursor?.id);
   const stays = same.find(({ item }) => item === state.cursor) ?? same.find(({ mark }) => mark !== "-");
-  state.cursor = (stays ?? same[0] ?? shown.find(({ mark }) => mark !== " ") ?? shown[0])?.item;
-  const folds = state.folded && state.end && shown.length > SHORT;
+  state.cursor = (stays ?? same[0] ?? displayed.find(({ mark }) => mark !== " ") ?? displayed[0])?.item;
+  const folds = state.folded && state.end && displayed.length > SHORT;
   const near = (index) =>
-    shown.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ mark }) => mark !== " ");
-  const several = shown.some(({ item }) => item.graph !== shown[0].item.graph);
+    displayed.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ mark }) => mark !== " ");
+  const several = displayed.some(({ item }) => item.graph !== displayed[0].item.graph);
   const elements = [];
   let hidden = 0;
   const closeFold = () => {
@@ -122,8 +122,8 @@ function drawListing() {
     if (hidden) elements.push(row("dim", KEYS.z, text));
     hidden = 0;
   };
-  shown.forEach(({ item, mark }, index) => {
-    if (several && item.graph !== shown[index - 1]?.item.graph) {
+  displayed.forEach(({ item, mark }, index) => {
+    if (several && item.graph !== displayed[index - 1]?.item.graph) {
       closeFold();
       elements.push(make("h2", "", `@${item.graph} ${data.graphs[item.graph] ?? ""}`));
     }
@@ -161,12 +161,12 @@ function drawTensor() {
   if (card) {
     const stage = data.stages.find(({ end }) => end === step);
     parts.push(...cardParts(card));
-    parts.push(make("p", "dim", step ? `Computed after ${stage.name}.` : "Computed as loaded."));
+    parts.push(make("p", "dim", step ? `Computed after ${stage.name}.` : "Computed in the original model."));
   } else if (item.id) {
-    parts.push(make("p", "dim", "This op lasts for only part of a pass, so it has no picture here."));
+    parts.push(make("p", "dim", "This op exists only within a pass, so its tensor is not in the report."));
   }
   if (item.remarks.length) {
-    parts.push(make("h2", "", "Why rules left it"), ...item.remarks.map((text) => make("p", "", text)));
+    parts.push(make("h2", "", "Why no rule matched"), ...item.remarks.map((text) => make("p", "", text)));
   }
   fill("tensor", parts);
 }
@@ -174,23 +174,23 @@ function drawTensor() {
 function cardParts(card) {
   if (card.error) return [make("p", "different", card.error)];
   const facts = card.facts.flatMap(([label, text]) => [make("dt", "", label), make("dd", "", text)]);
-  if (!card.picture) return [make("dl", "", ...facts)];
+  if (!card.image) return [make("dl", "", ...facts)];
   const bars = card.bars.map((percent) => {
     const bar = make("div", "");
     bar.style.height = `${percent}%`;
     return bar;
   });
-  const picture = make("img", "");
-  Object.assign(picture, { src: `data:image/png;base64,${card.picture}`, alt: "heat map" });
+  const image = make("img", "");
+  Object.assign(image, { src: `data:image/png;base64,${card.image}`, alt: "heat map" });
   const histogram = bars.length && make("div", "bars", ...bars);
-  return [make("dl", "", ...facts), histogram, make("p", "dim", card.plane), picture];
+  return [make("dl", "", ...facts), histogram, make("p", "dim", card.plane), image];
 }
 
 function drawComparison() {
   const { title, verdict, headings, pairs, lists } = data.comparison;
   fill("note", [make("p", verdict.outcome, verdict.detail), make("p", "dim", title)]);
-  shown = diffRows().filter(({ item }) => pairs.some(({ id }) => id === item.id));
-  const pick = (id) => () => select(shown.find(({ item }) => item.id === id)?.item);
+  displayed = diffRows().filter(({ item }) => pairs.some(({ id }) => id === item.id));
+  const pick = (id) => () => select(displayed.find(({ item }) => item.id === id)?.item);
   const columns = pairs.map((pair) => {
     const [total, added] = pair.heights.map((percent, index) => {
       const bar = make("div", index ? `own ${pair.outcome}` : "total");
@@ -207,7 +207,7 @@ function drawComparison() {
   });
   const heading = make("tr", "", ...headings.map((text) => make("th", "", text)));
   fill("listing", [
-    make("p", "dim", "Error against depth, from 140 dB at the bottom to 0 dB. Pale: in all. Solid: added by the op."),
+    make("p", "dim", "Error by depth, as SQNR from 140 dB (bottom) to 0 dB (top). Pale: total. Solid: added by the op."),
     make("div", "depth", ...columns),
     make("table", "", heading, ...lines),
     ...lists.flatMap(([name, texts]) => [make("h2", "", name), ...texts.map((t) => make("p", "", t))]),
@@ -242,7 +242,7 @@ function stepRewrite(direction) {
   if (end >= 0 && end <= data.steps.length) show(Math.max(end - 1, 0), end);
 }
 
-const move = (rows) => select(shown[shown.findIndex(({ item }) => item === state.cursor) + rows]?.item);
+const move = (rows) => select(displayed[displayed.findIndex(({ item }) => item === state.cursor) + rows]?.item);
 
 const KEYS = {
   "]": () => stepPass(+1),
@@ -256,7 +256,7 @@ const KEYS = {
   d: () => {
     if (!data.comparison) return;
     Object.assign(state, { start: 0, end: 0, comparing: !state.comparing });
-    select(data.rows.find((item) => item.id === data.comparison.first && !item.born));
+    select(data.rows.find((item) => item.id === data.comparison.first && !item.added_at));
   },
   z: () => {
     state.folded = !state.folded;
@@ -274,7 +274,7 @@ for (const button of document.querySelectorAll("button")) button.onclick = KEYS[
 
 document.title = `${data.model} · onetui`;
 fill("model", [data.model]);
-fill("fed", [`input: ${[...new Set(data.fed)].join("; ") || "none"}`]);
+fill("inputs", [`input: ${[...new Set(data.inputs)].join("; ") || "none"}`]);
 const [start, end] = location.hash.slice(1).split("-").map(Number);
 if (start >= 0 && start <= end && end <= data.steps.length) show(start, end);
 else if (data.comparison) KEYS.d();

@@ -1,4 +1,4 @@
-"""A tensor as the page shows it: figures, a histogram and a small heat map."""
+"""A tensor as the page shows it: statistics, a histogram and a small heat map."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tensors.statistics import summarize
 from onetui.tui.widgets import charts
 
-_BARS, _PIXELS, _LISTED = 48, 40, 12
+_BARS = 48  # of the histogram
+_PIXELS = 40  # on a side of the heat map
+_LISTED = 12  # elements
 
 
 def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
@@ -33,7 +35,9 @@ def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
     if type.quant and type.is_quantized:
         facts.append(("quantized", wording.quantization(type.quant)))
     if array.size <= _LISTED or array.dtype.hasobject:
-        listed = literals.elements(array.reshape(-1)[:_LISTED]) + " …" * (array.size > _LISTED)
+        listed = literals.elements(array.reshape(-1)[:_LISTED])
+        if array.size > _LISTED:
+            listed += " …"
         facts.append(("stored", wording.shortened(listed, 400)))
     if array.dtype.hasobject or not array.size:
         return {"facts": facts}
@@ -44,12 +48,12 @@ def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
         "facts": facts,
         "bars": _bars(summary.histogram) if array.size > _LISTED else [],
         "plane": planes.label(0),
-        "picture": _png(planes.plane(array, type, 0)),
+        "image": _png(planes.plane(array, type, 0)),
     }
 
 
 def _bars(counts: Array) -> list[int]:
-    """In percent. Square roots, so that tails show beside a spike."""
+    """Returns bar heights in percent, on a square-root scale so that tails stay visible."""
     merged = counts.reshape(_BARS, -1).sum(1)
     return [int(bar) for bar in np.ceil(100 * np.sqrt(merged / max(merged.max(), 1)))]
 

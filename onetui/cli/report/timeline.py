@@ -23,22 +23,22 @@ from onetui.session.loaded import LoadedModel
 
 @dataclass
 class _Row:
-    """An op, an input or an output. It is there from step `born` until before step `gone`."""
+    """An op, input or output. It exists from step `added_at` up to, not including, `removed_at`."""
 
     graph: int
     key: tuple[int, Key]  # inputs, ops and outputs, then the place among them
     what: Node | Value
-    born: int
-    gone: int | None = None
-    cards: dict[int, dict[str, Any]] = field(default_factory=dict)  # by the step that it is of
+    added_at: int
+    removed_at: int | None = None
+    cards: dict[int, dict[str, Any]] = field(default_factory=dict)  # by step
     remarks: list[str] = field(default_factory=list)
 
     @property
     def value(self) -> Value | None:
         return self.what if isinstance(self.what, Value) else next(iter(self.what.outputs), None)
 
-    def is_there(self, step: int) -> bool:
-        return self.born <= step and (self.gone is None or step < self.gone)
+    def exists_at(self, step: int) -> bool:
+        return self.added_at <= step and (self.removed_at is None or step < self.removed_at)
 
 
 def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
@@ -64,7 +64,7 @@ def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
     titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
     return {
         "model": printable(loaded.settings.model.name),
-        "fed": [printable(str(feed)) for feed in loaded.inputs],
+        "inputs": [printable(str(given)) for given in loaded.inputs],
         "graphs": titles,
         "stages": stages,
         "steps": [
@@ -98,12 +98,12 @@ def _rows(history: RewriteHistory) -> list[_Row]:
 
     def place(graph: int, key: tuple[int, Key], what: Node | Value | None, step: int) -> None:
         if old := live.pop((graph, key), None):
-            old.gone = step
+            old.removed_at = step
         if what:
             live[graph, key] = _Row(graph, key, what, step)
             rows.append(live[graph, key])
 
-    def ends(interface: Interface) -> dict[tuple[int, Key], Value]:
+    def interface_rows(interface: Interface) -> dict[tuple[int, Key], Value]:
         sides = zip((0, 2), interface, strict=True)
         return {(side, (i,)): value for side, values in sides for i, value in enumerate(values)}
 
@@ -114,13 +114,13 @@ def _rows(history: RewriteHistory) -> list[_Row]:
             patch = history.rewrites[step - 1].change.patch
             for key, node in (*((key, None) for key, _ in patch.removed), *patch.added):
                 place(patch.graph, (1, key), node, step)
-            before, after = ends(patch.before), ends(patch.after)
+            before, after = interface_rows(patch.before), interface_rows(patch.after)
             for end in before | after:
                 if before.get(end) is not after.get(end):
                     place(patch.graph, end, after.get(end), step)
         graphs = {graph.id: graph for graph in replay.working.live_graphs()}
         for graph in (graphs[id] for id in graphs.keys() - called):
-            for at, value in ends((graph.inputs, graph.outputs)).items():
+            for at, value in interface_rows((graph.inputs, graph.outputs)).items():
                 place(graph.id, at, value, step)
             for op, key in graph.key_of.items():
                 place(graph.id, (1, key), op, step)
@@ -128,19 +128,21 @@ def _rows(history: RewriteHistory) -> list[_Row]:
             for id, at in [pair for pair in live if pair[0] == dropped]:
                 place(id, at, None, step)
         called = set(graphs)
-    return sorted(rows, key=lambda row: (row.graph, row.key, row.born))
+    return sorted(rows, key=lambda row: (row.graph, row.key, row.added_at))
 
 
 def _add_cards(rows: Sequence[_Row], traces: ModuleTrace, step: int, everything: bool) -> None:
     module: Module = traces.module
     for row in rows:
-        if row.value and row.is_there(step) and (everything or not row.cards):
+        if row.value and row.exists_at(step) and (everything or not row.cards):
             value = module.graphs[row.graph].values[row.value.id]
             row.cards[step] = card(traces, row.graph, value)
 
 
 def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:
-    final = {row.value.id: row for row in rows if row.value and not row.gone and row.key[0] == 1}
+    final = {
+        row.value.id: row for row in rows if row.value and not row.removed_at and row.key[0] == 1
+    }
     for of_op in RuleTester(history.module, context=history.context).near_misses(history.passes):
         for remark in of_op:
             if remark.root.outputs:
@@ -167,8 +169,8 @@ def _rows_json(rows: Sequence[_Row]) -> Iterator[dict[str, Any]]:
             "lineage": lineage,
             "id": row.value and str(row.value),
             "name": wording.shortened(row.value.name, 300) if row.value else "",
-            "born": row.born,
-            "gone": row.gone,
+            "added_at": row.added_at,
+            "removed_at": row.removed_at,
             "cards": list(row.cards.items()),
             "remarks": row.remarks,
         }
