@@ -1,4 +1,4 @@
-"""Files in and out. The suffix picks the format."""
+"""Reads and writes model files. The file suffix selects the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""NumPy's files of arrays."""
+"""Reads and writes NumPy's `.npy` and `.npz` files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from onetui.ir import Array, DType, Error, Value
 
 
 def unique_labels(values: Iterable[Value]) -> dict[str, Value]:
-    """Values by name. One whose name is taken goes by its number."""
+    """Returns the values by name. If a name is already taken, the value's id is used."""
     labelled: dict[str, Value] = {}
     for value in values:
         labelled[str(value) if value.label in labelled else value.label] = value
@@ -28,7 +28,7 @@ def unique_labels(values: Iterable[Value]) -> dict[str, Value]:
 
 
 def write_array(path: Path, name: str, array: Array) -> None:
-    """As an `.npy`, or as the only array of an `.npz`."""
+    """Writes the array as an `.npy`, or as the only array of an `.npz`."""
     if path.suffix.lower() != ".npy":
         write_arrays(path, [(name, array)])
         return
@@ -37,7 +37,7 @@ def write_array(path: Path, name: str, array: Array) -> None:
 
 
 def write_arrays(path: Path, arrays: Iterable[tuple[str, Array]]) -> int:
-    """Writes an `.npz` one array at a time, and says how many there were."""
+    """Writes an `.npz` one array at a time, and returns the number of arrays."""
     with naming_errors(path):
         if path.suffix.lower() != ".npz":
             raise Error("one tensor is saved as .npy or .npz, and several as .npz")
@@ -49,7 +49,7 @@ def write_arrays(path: Path, arrays: Iterable[tuple[str, Array]]) -> int:
 
 
 def _portable(array: Array) -> Array:
-    """In a dtype that NumPy reads without extensions or pickles."""
+    """Converts the array to a dtype that NumPy reads without extensions or pickles."""
     if array.dtype.hasobject:
         return np.array(array.tolist() if array.size else array.astype(str))
     if array.dtype.isbuiltin == 2:  # from ml_dtypes
@@ -58,14 +58,14 @@ def _portable(array: Array) -> Array:
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """The arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
-    with path.open("rb") as file, _refusing_damage():
+    """Returns the arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
+    with path.open("rb") as file, _reporting_damage():
         loaded = np.load(file)
         return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
 
 
 @contextlib.contextmanager
-def _refusing_damage() -> Iterator[None]:
+def _reporting_damage() -> Iterator[None]:
     try:
         yield
     except (*archive.DAMAGE, SyntaxError, TypeError, OverflowError, TokenError) as error:
@@ -76,7 +76,8 @@ class StoredArray:
     """An array in a NumPy file that is read one row at a time."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock = file, threading.Lock()
+        self._file = file
+        self._lock = threading.Lock()
         weakref.finalize(self, file.close)
         is_first_version = np.lib.format.read_magic(file) == (1, 0)
         header = (
@@ -84,12 +85,12 @@ class StoredArray:
             if is_first_version
             else np.lib.format.read_array_header_2_0
         )
-        self.shape, self._by_columns, self._dtype = header(file)
+        self.shape, self._fortran_order, self._dtype = header(file)
         self._start = file.tell()
 
     def row(self, index: int) -> Array:
-        with self._lock, _refusing_damage():
-            if self._by_columns:  # a row is spread over the whole file
+        with self._lock, _reporting_damage():
+            if self._fortran_order:  # a row is spread over the whole file
                 self._file.seek(0)
                 return np.array(np.load(self._file)[index], order="C")
             size = math.prod(self.shape[1:]) * self._dtype.itemsize
@@ -100,7 +101,7 @@ class StoredArray:
 def open_arrays(path: Path) -> dict[str, StoredArray]:
     """Reads only the headers of the arrays that `read_arrays` would give."""
     path.stat()  # a missing file is not a damaged one
-    with _refusing_damage():
+    with _reporting_damage():
         if not zipfile.is_zipfile(path):
             return {path.stem: StoredArray(path.open("rb"))}
         with zipfile.ZipFile(path) as members:  # the file stays open for as long as a member is

@@ -19,7 +19,7 @@ from onetui.formats.images import PixelRange
 from onetui.formats.inputs import ArraySource, InputSpec
 from onetui.ir import Array, Error, Module, Value
 
-Sample: TypeAlias = tuple[InputSpec, ...]  # what one run is given
+Sample: TypeAlias = tuple[InputSpec, ...]  # the inputs of one run
 _Path: TypeAlias = str | os.PathLike[str]
 _Named: TypeAlias = Mapping[str, ArrayLike | os.PathLike[str]]
 Data: TypeAlias = "DataSet | _Path | _Named | Iterable[_Named | _Path] | None"
@@ -34,7 +34,7 @@ class DataSet:
     # Each of these may stand for many samples. Those that do are paired up in order.
     specs: tuple[InputSpec, ...] = ()
     pixels: PixelRange | None = None
-    listed: tuple[Sample, ...] = ()  # samples that a program gave one by one
+    listed: tuple[Sample, ...] = ()  # samples passed one by one through the API
 
     @staticmethod
     def of(data: Data, range: str | None = None) -> DataSet:
@@ -53,7 +53,7 @@ class DataSet:
 
     @property
     def is_in_memory(self) -> bool:
-        """Whether a program gave some of it, so that no flag could name it."""
+        """Whether some data was passed through the API, so that no flag can reproduce it."""
         return bool(self.listed) or any(isinstance(s.source, ArraySource) for s in self.specs)
 
     def samples(self, module: Module) -> Sequence[Sample]:

@@ -1,4 +1,4 @@
-"""A module as a picture for Graphviz or Mermaid: a box for each op, an arrow for each tensor."""
+"""Draws a module for Graphviz or Mermaid: a box for each op, an arrow for each tensor."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class _Arrow(NamedTuple):
 
 
 def _drawing(graph: Graph) -> tuple[list[_Box], list[_Arrow]]:
-    """Constants are named in their readers' boxes, where they take no arrow."""
+    """Returns the boxes and arrows. Constants appear inside their consumers' boxes."""
     boxes: list[_Box] = []
     sources: dict[int, str] = {}
     reads: list[tuple[Value, str]] = []
@@ -60,7 +60,8 @@ def dot_lines(module: Module) -> Iterator[str]:
         yield f"  subgraph cluster_{graph.id} {{"
         yield f"    label={quoted(_title(graph))};"
         for box in boxes:
-            yield f"    {box.id} [label={quoted(*box.lines)}{', style=rounded' * box.rounded}];"
+            style = ", style=rounded" if box.rounded else ""
+            yield f"    {box.id} [label={quoted(*box.lines)}{style}];"
         yield from (f"    {a.start} -> {a.end} [label={quoted(a.label)}];" for a in arrows)
         yield "  }"
     yield "}"

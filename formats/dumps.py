@@ -18,8 +18,12 @@ _SUFFIXES = (".npy", ".pb", *_RAW)
 
 
 def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
-    """Each under a value of its own type, with the id of the tensor that it is named for."""
-    find, found = _Names(graph), dict[int, tuple[Value, Array]]()
+    """Returns the dumped arrays, keyed by value.
+
+    Each key has the array's own type and the id of the graph's tensor with the same name.
+    """
+    find = _Names(graph)
+    found: dict[int, tuple[Value, Array]] = {}
     with naming_errors(path):
         if path.is_dir():
             files = sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES)
@@ -28,7 +32,7 @@ def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
         else:
             arrays = read_arrays(path)
         if not arrays:
-            raise Error(f"it holds no tensors; a folder's must end in {' '.join(_SUFFIXES)}")
+            raise Error(f"it holds no tensors; their files must end in {' '.join(_SUFFIXES)}")
         for name, array in arrays.items():
             array = array.astype(object) if array.dtype.kind in "SU" else array
             value = _typed(name, array, find(name))
@@ -37,7 +41,7 @@ def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
 
 
 class _Names:
-    """A file cannot have every name that a tensor can, so punctuation is taken loosely."""
+    """Finds a tensor by name. Punctuation may differ, since file names cannot hold all of it."""
 
     def __init__(self, graph: Graph) -> None:
         values = graph.values.values()
@@ -71,7 +75,7 @@ def _read(file: Path, value: Value | None) -> Array:
 
 
 def _typed(name: str, array: Array, value: Value | None) -> Value:
-    """Integers are a quantized tensor's codes, and floats its real values."""
+    """Returns a value for a dumped array. Integers are quantized values; floats are real values."""
     dtype = DType.of(array)
     if value is None:
         return Value(provisional_id(), TensorType(dtype, array.shape), name)

@@ -17,12 +17,12 @@ from onetui.ir.limits import require_memory
 
 Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
 
-# A mapped file that another program rewrites kills this one, so only very large ones are mapped.
+# This process crashes if another one rewrites a mapped file, so only very large files are mapped.
 _MAP_FROM = 256 << 20
 
 
 def typed_path(text: str) -> Path:
-    """As a shell takes it: `~` is a home folder, unless there is no such user."""
+    """Returns the path with `~` expanded as a shell would, unless there is no such user."""
     with contextlib.suppress(RuntimeError):
         return Path(text).expanduser()
     return Path(text)
@@ -52,20 +52,20 @@ def write_atomically(path: Path, chunks: Chunks) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Writes beside the target and renames, so a failure leaves the old file whole."""
-    if path.exists() and not path.is_file():  # renaming would put a file in a device's place
+    """Writes a temporary file and renames it, so a failure leaves the old file intact."""
+    if path.exists() and not path.is_file():  # renaming would replace a device or a pipe
         with path.open("wb") as file:
             yield file
         return
     path = path.resolve()
     temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
-    # A worker thread that the program's end cuts short never reaches `finally`.
+    # A worker thread that is still running at exit never reaches `finally`.
     atexit.register(discard := functools.partial(temporary.unlink, missing_ok=True))
     try:
         with temporary.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())  # some file systems tell of a full disk only now
+            os.fsync(file.fileno())  # some file systems report a full disk only now
         if path.exists():
             temporary.chmod(path.stat().st_mode)
         temporary.replace(path)
@@ -76,7 +76,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def naming_errors(path: Path | str) -> Iterator[None]:
-    """Turns whatever goes wrong with a file into one line that starts with its name."""
+    """Turns any file error into a one-line error that starts with the file's name."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Fits a picture to an input's size, layout and number range."""
+"""Converts an image to an input's size, layout and value range."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
 class Normalization(NamedTuple):
-    """real = (pixel − mean) / deviation, for pixels of 0 to 255; one number, or one a channel."""
+    """real = (pixel − mean) / deviation, for pixels of 0 to 255; per tensor or per channel."""
 
     mean: tuple[float, ...]
     deviation: tuple[float, ...]
@@ -37,7 +37,7 @@ _IMAGENET = Normalization((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 
 @dataclass(frozen=True)
 class PixelRange:
-    """What the user asked an image's pixels to be scaled to."""
+    """The range that the user wants an image's pixels scaled to."""
 
     text: str
     normalization: Normalization
@@ -57,7 +57,7 @@ class PixelRange:
 
 
 def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
-    """The axes of rows, columns and channels, if the type can hold one picture."""
+    """Returns the axes of rows, columns and channels, or None if the type is not an image."""
     shape = type.shape or ()
     if len(shape) not in (2, 3, 4) or type.dtype.kind not in "fiu":
         return None
@@ -70,29 +70,33 @@ def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
 
 
 def read_image(
-    path: Path, value: Value, pixels: PixelRange | None, stated: Normalization | None
+    path: Path, value: Value, pixels: PixelRange | None, from_metadata: Normalization | None
 ) -> tuple[Array, str]:
-    """The input's array, and what was done to get it. `pixels` is the `--range` flag."""
+    """Returns the input array and a description of the preprocessing.
+
+    `pixels` is the `--range` flag, and `from_metadata` is the normalization in the model's
+    metadata.
+    """
     from PIL import Image, ImageOps
 
     type, axes = value.type, image_axes(value.type)
     with path.open("rb") as file:
         try:
-            picture = ImageOps.exif_transpose(Image.open(file))
+            image = ImageOps.exif_transpose(Image.open(file))
         except (OSError, Image.DecompressionBombError, SyntaxError, ValueError) as error:
-            raise Error("this is not a picture, or an .npy, .npz, .pb or .bin file") from error
+            raise Error("this is not an image, or an .npy, .npz, .pb or .bin file") from error
     if axes is None or type.shape is None:
-        raise Error(f"the input {value.label} is {type}, which does not hold a picture")
-    if picture.mode.startswith("I;16"):  # converting would clip it, not scale it
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+        raise Error(f"the input {value.label} is {type}, which does not hold an image")
+    if image.mode.startswith("I;16"):  # converting would clip it, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     dims = list(type.default_dims)
-    for axis, own in zip(axes, (picture.height, picture.width), strict=False):
+    for axis, own in zip(axes, (image.height, image.width), strict=False):
         if axis is not None and not isinstance(type.shape[axis], int):
             dims[axis] = own
     rows, columns, channels = (1 if axis is None else dims[axis] for axis in axes)
-    resized = picture.convert(_MODES[channels]).resize((columns, rows), Image.Resampling.BILINEAR)
-    stored, how = _stored(
-        np.asarray(resized).reshape(rows, columns, channels), value, pixels, stated
+    resized = image.convert(_MODES[channels]).resize((columns, rows), Image.Resampling.BILINEAR)
+    stored, how = _normalized(
+        np.asarray(resized).reshape(rows, columns, channels), value, pixels, from_metadata
     )
     if axes[2] is None or axes[2] < axes[0]:
         stored = stored.transpose(2, 0, 1)
@@ -100,14 +104,14 @@ def read_image(
     return np.ascontiguousarray(array), f"resized to {columns}x{rows}, {how}"
 
 
-def _stored(
-    picture: Array, value: Value, pixels: PixelRange | None, stated: Normalization | None
+def _normalized(
+    image: Array, value: Value, pixels: PixelRange | None, from_metadata: Normalization | None
 ) -> tuple[Array, str]:
     dtype = value.dtype
     if pixels:
         scaling, origin = pixels.normalization, "from --range"
-    elif stated and (dtype.kind == "f" or value.type.is_quantized):
-        scaling, origin = stated, "from the model's metadata"
+    elif from_metadata and (dtype.kind == "f" or value.type.is_quantized):
+        scaling, origin = from_metadata, "from the model's metadata"
     else:
         origin = "the default; see --range"
         scaling = Normalization.onto(-1, 1) if dtype.kind == "f" else Normalization.onto(0, 255)
@@ -117,7 +121,7 @@ def _stored(
             )
         elif dtype.bits == 8 and dtype.kind == "i":
             scaling = Normalization.onto(*dtype.limits)
-    if {len(scaling.mean), len(scaling.deviation)} - {1, picture.shape[-1]}:
-        raise Error(f"the range {origin} does not fit {picture.shape[-1]} channels")
-    real = (picture - np.array(scaling.mean)) / np.array(scaling.deviation)
+    if {len(scaling.mean), len(scaling.deviation)} - {1, image.shape[-1]}:
+        raise Error(f"the range {origin} does not fit {image.shape[-1]} channels")
+    real = (image - np.array(scaling.mean)) / np.array(scaling.deviation)
     return quantize(value.type, real), f"range {scaling} ({origin})"

@@ -1,4 +1,4 @@
-"""A model's inputs from files: `.npy`, `.npz`, `.pb`, raw `.bin`, a picture, or a number."""
+"""Reads a model's inputs from `.npy`, `.npz`, `.pb` or raw `.bin` files, images or numbers."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _ARRAY_SUFFIXES = (".npy", ".npz", ".pb", ".bin", ".raw")
 
 @dataclass(frozen=True, eq=False)
 class ArraySource:
-    """An array that is no whole file: a row of one, or what a program passed in."""
+    """An array that is not a whole file: one row of a file, or an array passed through the API."""
 
     label: str
     read: Callable[[], Array]
@@ -46,7 +46,7 @@ class InputSpec:
 
     @staticmethod
     def parse(text: str) -> InputSpec:
-        """Reads `[NAME=]FILE`. A number may stand for the file: a sample rate, or a mask of ones."""
+        """Reads `[NAME=]FILE`. A number in place of the file fills the whole input."""
         name, equals, rest = text.partition("=")
         if not equals or os.path.lexists(text):
             name, rest = "", text
@@ -66,7 +66,7 @@ class InputSpec:
 
     @property
     def image(self) -> Path | None:
-        """Its file, if that is to be read as an image."""
+        """The file, if it is read as an image; otherwise None."""
         if isinstance(self.source, Path) and self.source.suffix.lower() not in _ARRAY_SUFFIXES:
             return self.source
         return None
@@ -77,13 +77,13 @@ class InputSpec:
 
 @dataclass(frozen=True)
 class ModelInput:
-    """What an input is given, in words too, since users must know what they are looking at."""
+    """The array for one input, with a description of its source to show to the user."""
 
     value: Value
     array: Array
     source: str  # such as a file's name
     how: str = ""
-    spec: InputSpec | None = None  # what asked for it
+    spec: InputSpec | None = None  # the `--input` that it came from
     is_random: bool = False
 
     def __str__(self) -> str:
@@ -127,7 +127,7 @@ def read_input(
 def _read(
     module: Module, target: Value, spec: InputSpec, pixels: PixelRange | None
 ) -> Iterator[tuple[Value, Array, str]]:
-    """Yields each input that a source fills, with its array and what was done to get that."""
+    """Yields each input that a source fills, with its array and how it was preprocessed."""
     source = spec.source
     if isinstance(source, ArraySource):
         yield target, source.read(), ""

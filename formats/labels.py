@@ -10,7 +10,7 @@ from onetui.ir import Error, Module
 
 
 def read_labels(module: Module, path: Path | None, classes: int) -> list[str]:
-    """A name for each class, from a file or from within the model; none if it has none."""
+    """Returns the class names from a file or from the model, or an empty list if it has none."""
     if path is None:
         packed = (
             archive.files(module.properties["archive"]) if "archive" in module.properties else {}

@@ -101,7 +101,7 @@ def _binder(node: Node, arithmetic: Arithmetic = REFERENCE) -> Binder | None:
 
 
 def _in_float32(b: Builder, node: Node) -> list[Value]:
-    """Arithmetic on narrow floats: done in float32, then rounded once, to nearest even."""
+    """Computes an op on narrow floats in float32, then rounds once, to nearest even."""
 
     def wide(value: Value) -> Value:
         if value.dtype not in NARROW_FLOATS:
@@ -120,7 +120,7 @@ def _in_float32(b: Builder, node: Node) -> list[Value]:
 
 
 def missing_kernel(node: Node) -> str | None:
-    """Why a node certainly cannot run, without preparing anything."""
+    """Returns why a node certainly cannot run, or None. It does not prepare a kernel."""
     if node.decl is None:
         return "onetui does not know this op"
     if node.decl.expand is None and _binder(node) is None:
@@ -132,11 +132,14 @@ def missing_kernel(node: Node) -> str | None:
 def bind(
     node: Node, arithmetic: Arithmetic = REFERENCE, binder: Binder | None = None
 ) -> tuple[Node, Binding]:
-    """The node with its results' real types, and how to run it. Operand shapes must be static."""
+    """Returns the node with its actual result types, and its binding.
+
+    Operand shapes must be static.
+    """
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
     if lacks_lowering(node):
-        _require_room(node)
+        _require_result_memory(node)
         unshaped = [value.with_type(value.type.with_shape(None)) for value in node.outputs]
         return _typed(node, unshaped), Function(reference_call(node))
     binder = binder or _binder(node, arithmetic) or expansion
@@ -145,14 +148,14 @@ def bind(
         return _typed(node, graph.outputs), graph
     types = infer(node, strict=True)
     node = _typed(node, [Value(0, type) for type in types])
-    _require_room(node)
+    _require_result_memory(node)
     if node.is_pure and not node.graphs and all(map(_is_empty, node.outputs)):
         # A kernel would still loop over the other axes, however long.
         return node, Function(lambda *_: [np.empty(v.dims, v.dtype.numpy) for v in node.outputs])
     return node, binder(node)
 
 
-def _require_room(node: Node) -> None:
+def _require_result_memory(node: Node) -> None:
     require_memory(sum(v.type.nbytes for v in node.outputs if v.type.is_static), "its result")
 
 

@@ -1,4 +1,4 @@
-"""What one run carries from op to op."""
+"""The state that one run passes from op to op."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ class RunError(Error):
 
     def __init__(self, node: Node, reason: object) -> None:
         super().__init__(f"{node}: {reason}")
-        self.node, self.reason = node, str(reason)
+        self.node = node
+        self.reason = str(reason)
 
 
 class Stopped(Exception):
@@ -44,7 +45,7 @@ class Context:
         check_stop(self.stop)
 
     def current(self, variable: Value, initial: Array) -> Array:
-        """What a variable tensor holds. An op's operands have been through this already."""
+        """Returns a variable tensor's current state. An op's operands are already current."""
         found: Array = self.state.get(("tensor", variable.id), initial)
         return found
 

@@ -15,11 +15,11 @@ from onetui.ir.types import Dynamic
 
 RANDOM = "random"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
-_SIDE = 224  # the commonest size of picture, and a multiple of every usual stride
+_SIDE = 224  # the most common image size, and a multiple of every usual stride
 
 
 def _random_dims(type: TensorType) -> tuple[int, ...]:
-    """A picture of one pixel would be pooled away to nothing."""
+    """Returns the shape of a random input. A dynamic image size becomes 224, not 1 pixel."""
     shape, dims = type.shape or (), list(type.default_dims)
     for channels, sides in ((1, (2, 3)), (3, (1, 2))) if len(shape) == 4 else ():
         if shape[channels] == 3 and all(
@@ -30,7 +30,7 @@ def _random_dims(type: TensorType) -> tuple[int, ...]:
 
 
 def random_input(value: Value, seed: int = 0) -> Array:
-    """Values of both signs where they are data, and small ones where they may be indices."""
+    """Returns random values: of both signs for data, and small ones for possible indices."""
     type = value.type.with_shape(_random_dims(value.type))
     require_memory(type.nbytes, f"the input {value.label}, {type},")
     rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
@@ -54,7 +54,7 @@ def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
         return rng.integers(*dtype.limits, count, wide, endpoint=True)
     if dtype.kind in "iuV":
         # Token ids, masks and segment ids all admit 0 and 1; a size or a count should not be 0.
-        least = int(len(value.type.default_dims) < 2)
+        least = 1 if len(value.type.default_dims) < 2 else 0
         return rng.integers(least, least + 2, count)
     if dtype is DType.STRING:
         return np.array([b"one", b"two", b"three"], object)[rng.integers(0, 3, count)]
@@ -65,7 +65,7 @@ def _drawn(value: Value, rng: np.random.Generator, count: int) -> Array:
 
 
 def checked_input(value: Value, given: ArrayLike, role: str = "input") -> Array:
-    """The array for an input. It is converted only where that loses nothing but float precision."""
+    """Returns the array for an input. It is converted only if at most float precision is lost."""
     array, dtype = np.asarray(given), value.dtype.numpy
     if array.shape != value.type.shape and not value.type.admits(array.shape):
         if not (array.ndim and value.type.admits((1, *array.shape))):
@@ -86,7 +86,7 @@ def checked_input(value: Value, given: ArrayLike, role: str = "input") -> Array:
 def complete_inputs(
     graph: Graph, given: Mapping[str, ArrayLike], aliases: Mapping[str, Value] | None = None
 ) -> list[Array]:
-    """In the graph's order. Inputs that are not given are seeded."""
+    """Returns the inputs in the graph's order. Those not given are random (fixed seed)."""
     by_id = {find_value(graph.inputs, key, "input", aliases).id: a for key, a in given.items()}
     return [
         checked_input(value, by_id[value.id])
@@ -97,7 +97,10 @@ def complete_inputs(
 
 
 def usable_inputs(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
-    """Arrays meant for an earlier form of a graph. An input that they no longer fit is seeded."""
+    """Reuses the inputs of an earlier form of a graph.
+
+    Those that no longer fit become random (fixed seed).
+    """
 
     def fits(index: int, value: Value) -> bool:
         given = arrays[index] if index < len(arrays) else None

@@ -15,15 +15,15 @@ from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, View, bind
 from onetui.runtime.context import Context, RunError
 
-_REMEMBERED_BINDINGS = 16
-_REMEMBERED_COPIES = 256  # a loop slices anew in each turn, and such bindings hold no weights
+_CACHED_BINDINGS = 16
+_CACHED_COPIES = 256  # a loop slices differently in each iteration; these hold no weights
 _SEQUENCES = (list, tuple)
 # What a failure to bind or run may raise.
 FAILURES = (Error, MemoryError, *BAD_DATA)
 
 
 def as_run_error(node: Node, error: Exception) -> RunError:
-    """One of the FAILURES as an error that names the node."""
+    """Converts one of the FAILURES to an error that names the node."""
     if isinstance(error, RunError):
         # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
         written = node.graphs and all(value.id >= 0 for value in error.node.outputs)
@@ -67,9 +67,7 @@ class LateBinder:
                 # An expansion may ask for a value that it derives from any of the operands.
                 self._needed |= asked or open_
                 continue
-            if len(self._bound) >= (
-                _REMEMBERED_COPIES if _copies(found[1]) else _REMEMBERED_BINDINGS
-            ):
+            if len(self._bound) >= (_CACHED_COPIES if _copies(found[1]) else _CACHED_BINDINGS):
                 self._bound.pop(next(iter(self._bound)), None)
             self._bound[key] = found
             return found
@@ -83,7 +81,7 @@ class LateBinder:
 
 
 def _content(array: Array) -> object:
-    """Equal for equal arrays. Most are a few sizes or axes, which are not worth hashing."""
+    """Returns a key that is equal for equal arrays. Small arrays are not worth hashing."""
     small = array.nbytes <= 64 and not array.dtype.hasobject
     return (array.shape, array.tobytes()) if small else digest(array)
 

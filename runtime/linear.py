@@ -34,7 +34,7 @@ POINT = Window(1, 1, 1, 1, 0, 0)
 
 @dataclass(frozen=True)
 class ConvGeometry:
-    """Where filters meet a channels-last image."""
+    """The batch, windows and channels of a convolution over a channels-last image."""
 
     batch: int
     rows: Window
@@ -56,9 +56,9 @@ class ConvGeometry:
         return self.rows.steps * self.columns.steps
 
     def layer(self, filters: int, dtype: DTypeLike, zero_point: int = 0) -> Layer:
-        # Kernels size their padded copy in 64 bits, which a wild dilation would overflow.
+        # Kernels size their padded copy in 64 bits, which a huge dilation would overflow.
         rows, columns = (w.before + w.size + w.after for w in (self.rows, self.columns))
-        padded = (self.batch, rows, columns, max(self.channels, filters * self.depthwise))
+        padded = (self.batch, rows, columns, max(self.channels, filters if self.depthwise else 0))
         check_type(TensorType(DType.F32, padded), "the padded input")
         require_table(self.batch, self.rows.steps, 1 if self.depthwise else self.columns.steps)
         kind = DepthwiseConvolution if self.depthwise else Convolution
@@ -73,8 +73,10 @@ class Filters:
 
     @staticmethod
     def of(weights: Value, bias: Value | None, input: DType, axis: int = 0) -> Filters:
-        """`axis` is where the filters lie side by side. It moves to the front."""
-        count, array, scales = weights.dims[axis], weights.array, np.ones(1, np.float32)
+        """Returns the filters of a layer. `axis` is the output channel axis; it moves first."""
+        count = weights.dims[axis]
+        array = weights.array
+        scales = np.ones(1, np.float32)
         quant, floats = weights.type.quant, input.kind == "f"
         # Some weights are only stored as integers: no layer multiplies them as such.
         expanded = weights.dtype not in (*BYTES, DType.I4, DType.I2) or (quant and quant.block)
@@ -101,7 +103,7 @@ class Filters:
         return offsets.astype(input.numpy if floats else np.int64)
 
     def real(self) -> Array:
-        """The weights as the floats that they stand for."""
+        """Returns the dequantized weights."""
         return np.asarray(self.weights.T * self.scales).T
 
     def __len__(self) -> int:
@@ -112,7 +114,7 @@ class Filters:
 
 
 def along(weights: Value, axis: int) -> tuple[Array, Array]:
-    """Zero points that broadcast against the weights, and one scale or one for each filter."""
+    """Returns zero points that broadcast against the weights, and one scale or one per filter."""
     quant, count = weights.type.quant, weights.dims[axis]
     if quant is None or not quant.scales.size:
         return np.zeros((), np.int64), np.ones(1, np.float32)
@@ -174,7 +176,7 @@ def integer_layer(
 
 
 def _sums_fit_int32(weights: Array) -> bool:
-    """Whatever int16 input they meet."""
+    """Whether the sums fit in int32 for every int16 input."""
     return bool(np.abs(weights.astype(np.int32)).sum((1, 2, 3)).max() < 2**16)
 
 
@@ -190,17 +192,17 @@ def float_layer(
         return fused(geometry, filters.weights, np.float32, 0, filters.bias, OutputStage(low, high))
     shape = geometry.batch, geometry.steps, len(filters)
     return Chain(
-        (QuantizeRows(geometry.batch, geometry.image_size, asymmetric), 0, "codes", "scales"),
-        (fused(geometry, filters.weights, np.int16), "codes", 1),
+        (QuantizeRows(geometry.batch, geometry.image_size, asymmetric), 0, "quantized", "scales"),
+        (fused(geometry, filters.weights, np.int16), "quantized", 1),
         (DequantizeSums(*shape, filters.scales, filters.bias, low, high), "scales", 1),
     )
 
 
 def with_rounded_input(geometry: ConvGeometry, layer: Kernel) -> Kernel:
-    """A float layer whose input loses what asymmetric 8-bit codes would lose."""
+    """Wraps a float layer so that its input is first rounded to asymmetric 8-bit values."""
     return Chain(
-        (QuantizeRows(geometry.batch, geometry.image_size, True), 0, "codes", "scales"),
-        (DequantizeRows(geometry.batch, geometry.image_size), "codes", "scales", "rounded"),
+        (QuantizeRows(geometry.batch, geometry.image_size, True), 0, "quantized", "scales"),
+        (DequantizeRows(geometry.batch, geometry.image_size), "quantized", "scales", "rounded"),
         (layer, "rounded", 1),
     )
 
@@ -213,14 +215,14 @@ def fused(
     bias: ArrayLike = 0,
     stage: OutputStage = SUMS,
 ) -> Kernel:
-    """One pass of the vector kernels, which sum in 32 bits."""
+    """Returns one vector kernel that sums in 32 bits and applies the output stage."""
     layer = geometry.layer(len(weights), dtype, zero)
     layer.prepare(weights.swapaxes(0, 3) if geometry.depthwise else weights, bias, *stage)
     return layer
 
 
 def taps_of(window: Window) -> Array:
-    """[steps, taps]: the position under each tap, or −1 in the padding."""
+    """Returns a [steps, taps] table of the position under each tap, or −1 in the padding."""
     require_table(window.steps, window.taps)
     starts = np.arange(window.steps) * window.stride - window.before
     positions = starts[:, None] + np.arange(window.taps) * window.dilation
@@ -228,7 +230,7 @@ def taps_of(window: Window) -> Array:
 
 
 def flat_table(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
-    """Indices that broadcast together as flat ones. A −1 in any axis stays one."""
+    """Converts per-axis indices to flat indices. A −1 in any axis gives −1."""
     require_table(*np.broadcast_shapes(*map(np.shape, indices)))
     spread = np.broadcast_arrays(*indices)
     flat = np.ravel_multi_index(spread, shape, mode="clip")
@@ -236,7 +238,7 @@ def flat_table(indices: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
 
 
 def _plain_sums(geometry: ConvGeometry, weights: Array) -> Kernel:
-    """64-bit sums: gathers each window, then multiplies it by its group's filters."""
+    """Returns a kernel for 64-bit sums. It gathers each window and multiplies it by its filters."""
     depth = weights.shape[3]
     groups = geometry.channels // depth
     shape = geometry.batch, geometry.rows.size, geometry.columns.size, groups

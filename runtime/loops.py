@@ -1,4 +1,4 @@
-"""Runs a `while`. One whose shapes never change goes round in the same memory."""
+"""Runs a `while` op. A loop whose shapes never change reuses its memory in every iteration."""
 
 from __future__ import annotations
 
@@ -17,58 +17,60 @@ from onetui.runtime.memory.places import Block
 from onetui.runtime.plan import call_graph, plan_for
 
 _Call: TypeAlias = tuple[Node | None, Kernel, list[Array]]
-_BETWEEN_CHECKS = 0.002  # seconds of native turns, after which it sees whether to stop
+_BETWEEN_CHECKS = 0.002  # seconds of native iterations between checks for a stop request
 
 
 class Loop:
-    """For operands of one set of shapes."""
+    """Runs a `while` op for one set of operand shapes."""
 
     def __init__(self, cond: Graph, body: Graph, arithmetic: Arithmetic) -> None:
-        self._cond, self._body, self._arithmetic = cond, body, arithmetic
-        self._may_be_steady = cond.is_pure and body.is_pure  # state may hold on to a view
-        self._idle: list[_Steady] = []  # a thread takes one for itself
+        self._cond = cond
+        self._body = body
+        self._arithmetic = arithmetic
+        self._may_have_fixed_shapes = cond.is_pure and body.is_pure  # state may hold on to a view
+        self._unused: list[_FixedShapeLoop] = []  # a thread takes one for itself
 
     def __call__(self, context: Context, *operands: Array) -> list[Array]:
         arrays = list(operands)
         try:
-            steady = self._idle.pop()
+            loop = self._unused.pop()
         except IndexError:
             # The body is planned only once it is sure to run: it may not fit these shapes.
-            if not self._goes_on(arrays, context):
+            if not self._continues(arrays, context):
                 return arrays
-            if (found := self._steady(arrays)) is None:
-                while self._goes_on(arrays := call_graph(context, self._body, arrays), context):
+            if (found := self._fixed_shape_loop(arrays)) is None:
+                while self._continues(arrays := call_graph(context, self._body, arrays), context):
                     pass
                 return arrays
-            steady = found
-        results = steady.run(arrays, context)
-        self._idle.append(steady)
+            loop = found
+        results = loop.run(arrays, context)
+        self._unused.append(loop)
         return results
 
-    def _goes_on(self, arrays: Sequence[Array], context: Context) -> bool:
-        (going,) = call_graph(context, self._cond, arrays)
-        require(going.size == 1, "cond must give one element")
-        return bool(going.item())
+    def _continues(self, arrays: Sequence[Array], context: Context) -> bool:
+        (condition,) = call_graph(context, self._cond, arrays)
+        require(condition.size == 1, "cond must give one element")
+        return bool(condition.item())
 
-    def _steady(self, arrays: Sequence[Array]) -> _Steady | None:
-        if self._may_be_steady:
-            test = _Resident(self._cond, arrays, self._arithmetic)
-            turn = _Resident(self._body, arrays, self._arithmetic)
-            if test.is_fixed and turn.is_fixed and turn.can_feed_itself:
-                return _Steady(test, turn)
-        self._may_be_steady = False
+    def _fixed_shape_loop(self, arrays: Sequence[Array]) -> _FixedShapeLoop | None:
+        if self._may_have_fixed_shapes:
+            cond = _PreparedGraph(self._cond, arrays, self._arithmetic)
+            body = _PreparedGraph(self._body, arrays, self._arithmetic)
+            if cond.is_fixed and body.is_fixed and body.can_run_in_place:
+                return _FixedShapeLoop(cond, body)
+        self._may_have_fixed_shapes = False
         return None
 
 
-class _Resident:
+class _PreparedGraph:
     """A graph with one frame for all of its runs."""
 
     def __init__(self, graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic) -> None:
         self.plan = plan = plan_for(graph, arrays, arithmetic)
         self._frame = plan.frame(arrays, Context())
-        ends = [plan.places.current(value) for value in (*graph.inputs, *graph.outputs)]
-        self.is_fixed = all(v.id in plan.places.slots or v.constant for v in ends)
-        views = [self._frame[value.id] for value in ends] if self.is_fixed else []
+        interface = [plan.places.current(value) for value in (*graph.inputs, *graph.outputs)]
+        self.is_fixed = all(v.id in plan.places.slots or v.constant for v in interface)
+        views = [self._frame[value.id] for value in interface] if self.is_fixed else []
         self.inputs, self.outputs = views[: len(graph.inputs)], views[len(graph.inputs) :]
         read = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
         self.read = [index for index, value in enumerate(graph.inputs) if value.id in read]
@@ -79,8 +81,8 @@ class _Resident:
         return [index for index, (old, new) in pairs if not np.may_share_memory(old, new)]
 
     @property
-    def can_feed_itself(self) -> bool:
-        """Not if its shapes change, or it swaps its values around."""
+    def can_run_in_place(self) -> bool:
+        """Whether outputs can be copied to inputs: shapes are equal and no values swap places."""
         forms = [[(a.shape, a.dtype) for a in side] for side in (self.inputs, self.outputs)]
         return forms[0] == forms[1] and not any(
             np.may_share_memory(self.outputs[i], old) for i in self.changing for old in self.inputs
@@ -93,7 +95,7 @@ class _Resident:
             step(self._frame)
 
     def calls(self) -> list[_Call]:
-        """Its kernels, each with the very bytes that it works on."""
+        """Returns the kernel calls, each with views of the memory that it works on."""
 
         def located(argument: Block | Array) -> Array:
             if isinstance(argument, Block):
@@ -103,42 +105,45 @@ class _Resident:
         return [(node, kernel, [*map(located, at)]) for node, kernel, at in self.plan.calls]
 
 
-class _Steady:
-    """If every op has a kernel, many turns are one native call."""
+class _FixedShapeLoop:
+    """A loop with fixed shapes. If every op has a kernel, one native call runs many iterations."""
 
-    def __init__(self, test: _Resident, turn: _Resident) -> None:
-        self._test, self._turn, changing = test, turn, turn.changing
-        self._copies = [(turn.inputs[i], turn.outputs[i]) for i in changing]
-        self._copies += [(test.inputs[i], turn.inputs[i]) for i in changing if i in test.read]
+    def __init__(self, cond: _PreparedGraph, body: _PreparedGraph) -> None:
+        self._cond = cond
+        self._body = body
+        changing = body.changing
+        self._copies = [(body.inputs[i], body.outputs[i]) for i in changing]
+        self._copies += [(cond.inputs[i], body.inputs[i]) for i in changing if i in cond.read]
         self._program = None
-        if test.plan.is_native and turn.plan.is_native and test.outputs[0].dtype == bool:
+        if cond.plan.is_native and body.plan.is_native and cond.outputs[0].dtype == bool:
             copies: list[_Call] = [
                 (None, copier(to.dtype, to.shape, to.shape), [source, to])
                 for to, source in self._copies
             ]
-            self._calls = [*turn.calls(), *copies, *test.calls()]
+            self._calls = [*body.calls(), *copies, *cond.calls()]
             self._program = Program([call[1:] for call in self._calls], 0)
             room = max((kernel.scratch_size for _, kernel, _ in self._calls), default=0)
             self._scratch = Pool(room).take()
 
     def run(self, arrays: Sequence[Array], context: Context) -> list[Array]:
-        test, turn, going = self._test, self._turn, self._test.outputs[0]
-        for target, source in zip(turn.inputs, arrays, strict=True):
+        cond, body = self._cond, self._body
+        condition = cond.outputs[0]
+        for target, source in zip(body.inputs, arrays, strict=True):
             target[...] = source
-        for index in test.read:
-            test.inputs[index][...] = arrays[index]
-        test.run(context)
-        while going.item():
+        for index in cond.read:
+            cond.inputs[index][...] = arrays[index]
+        cond.run(context)
+        while condition.item():
             if self._program:
-                failed, turns = self._program.repeat(self._scratch, going, _BETWEEN_CHECKS)
+                failed, iterations = self._program.repeat(self._scratch, condition, _BETWEEN_CHECKS)
                 if failed >= 0:
                     node, kernel, _ = self._calls[failed]
                     assert node is not None  # a copy cannot fail
                     raise RunError(node, kernel.failure)
-                context.count_calls(2 * turns)
+                context.count_calls(2 * iterations)
             else:
-                turn.run(context)
+                body.run(context)
                 for target, source in self._copies:
                     target[...] = source
-                test.run(context)
-        return [array.copy() for array in turn.inputs]
+                cond.run(context)
+        return [array.copy() for array in body.inputs]

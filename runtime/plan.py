@@ -30,7 +30,7 @@ from onetui.runtime.invoking import FAILURES, LateBinder, as_run_error, call_ker
 from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 
-_REMEMBERED_PLANS = 8
+_CACHED_PLANS = 8
 
 
 class Task(NamedTuple):
@@ -59,11 +59,11 @@ class Plan:
             try:
                 self._add(node, node)
             except FAILURES as error:
-                raise as_run_error(node, error)  # noqa: B904 - it may be that very error
+                raise as_run_error(node, error)  # noqa: B904 - it may be the same error
         for value in graph.outputs:
             result = places.current(value)
             if result.id in places.deferred:
-                self._make(result, graph.producers[value.id])
+                self._materialize(result, graph.producers[value.id])
         places.keep(graph.values.values())
         self._size = lay_out(places.blocks)
         rows = [row for row in self._pending if isinstance(row, list)]
@@ -75,7 +75,7 @@ class Plan:
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
 
     def frame(self, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
-        """One that holds the inputs, ready for the steps."""
+        """Returns a new frame that holds the inputs."""
         try:
             frame = Frame(self.places, self._pool.take(), context, timed)
         except MemoryError as error:
@@ -100,10 +100,10 @@ class Plan:
             self._add_python(self._with_certain_shapes(node), origin, NodeRunner(node))
 
     def _with_certain_shapes(self, node: Node) -> Node:
-        """With only those shapes on its results that are certain before it is bound."""
+        """Returns the node with only those result shapes that are certain before it is bound."""
         shapes: list[Shape | None] = [None] * len(node.outputs)
-        timely = self.places.late.isdisjoint(value.id for value in node.operands)
-        if node.decl and node.decl.shapes and timely:
+        shapes_known = self.places.late.isdisjoint(value.id for value in node.operands)
+        if node.decl and node.decl.shapes and shapes_known:
             shapes = [type.shape for type in infer(node)] + shapes
         pairs = zip(node.outputs, shapes, strict=False)
         outputs = (value.with_type(value.type.with_shape(shape)) for value, shape in pairs)
@@ -117,7 +117,7 @@ class Plan:
             binding = in_stored_order(node, places.deferred) or binding
         if not isinstance(binding, Graph):
             for value in node.operands:
-                self._make(value, origin)
+                self._materialize(value, origin)
         in_place = all(value.constant or value.id in places.slots for value in node.operands)
         plain = not any(value.variable or value.dtype.kind in "OV" for value in node.outputs)
         if any(value.variable for value in node.operands):
@@ -142,12 +142,12 @@ class Plan:
             self._add_kernel(node, binding, origin)
 
     def _defer_transpose(self, node: Node, origin: Node) -> bool:
-        """Whether a transpose could be put off, or be made of the stored tensor."""
+        """Tries to defer a transpose or merge it with a deferred one. Returns whether it did."""
         places, input, result = self.places, node.input(0), node.output
         asked_for = origin.op in ("transpose", "onnx.Transpose")
         transposed = places.deferred.get(input.id)
         if not isinstance(transposed, Transposed):
-            self._make(input, origin)
+            self._materialize(input, origin)
             if asked_for or input.id not in places.slots:
                 return False
             transposed = Transposed(input, tuple(range(input.rank)))
@@ -158,14 +158,14 @@ class Plan:
         else:
             places.defer(result, transposed)
             if asked_for:
-                self._make(result, origin)
+                self._materialize(result, origin)
         return True
 
-    def _make(self, value: Value, reader: Node) -> None:
+    def _materialize(self, value: Value, consumer: Node) -> None:
         """Makes the copy that a deferred value stands for."""
         deferred = None if value.id in self.places.slots else self.places.deferred.get(value.id)
         if isinstance(deferred, Transposed):
-            self._add_kernel(*deferred.copy_into(value), reader)
+            self._add_kernel(*deferred.copy_into(value), consumer)
         elif deferred:
             self._add_kernel(deferred.node, deferred.native, deferred.origin)
 
@@ -202,7 +202,7 @@ class Plan:
         self, node: Node, origin: Node, run: Callable[[list[Array | None], Context], list[Array]]
     ) -> None:
         for value in node.operands:
-            self._make(value, origin)
+            self._materialize(value, origin)
         for value in node.outputs:
             self.places.place(value, len(self.tasks))
         self.places.keep((*node.operands, *node.outputs))  # results may be views of operands
@@ -215,7 +215,7 @@ class Plan:
                 for value, result in zip(node.outputs, results, strict=True):
                     frame[value.id] = result
             except FAILURES as error:
-                raise as_run_error(origin, error)  # noqa: B904 - it may be that very error
+                raise as_run_error(origin, error)  # noqa: B904 - it may be the same error
             if frame.seconds is not None:
                 frame.seconds.append(time.perf_counter() - start)
 
@@ -235,7 +235,7 @@ def plan_for(graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic = REF
     plans = _plans.get(graph) or _plans.setdefault(graph, {})
     shapes = tuple([array.shape for array in arrays])
     if (plan := plans.get(key := (shapes, arithmetic))) is None:
-        if len(plans) >= _REMEMBERED_PLANS:
+        if len(plans) >= _CACHED_PLANS:
             plans.clear()
         plan = plans[key] = Plan(graph, shapes, arithmetic)
     return plan
@@ -285,7 +285,7 @@ class NodeRunner:
         try:
             return invoke(*self._bind(arrays, context.arithmetic), arrays, context)
         except FAILURES as error:
-            raise as_run_error(self.node, error)  # noqa: B904 - it may be that very error
+            raise as_run_error(self.node, error)  # noqa: B904 - it may be the same error
 
 
 def run_nodes(

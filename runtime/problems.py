@@ -1,4 +1,4 @@
-"""What can be said against a module's nodes without running them."""
+"""Finds the problems of a module's nodes without running them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def _kernel_problem(node: Node) -> str:
 
 
 def problem(node: Node) -> str:
-    """Empty if there is none."""
+    """Returns a description of the node's problem, or an empty string if it has none."""
     return f"invalid: {why}" if (why := node_problem(node)) else _kernel_problem(node)
 
 

@@ -24,7 +24,9 @@ class Run:
         after: Run | None,
         arithmetic: Arithmetic = REFERENCE,
     ) -> None:
-        graph, aliases, context = module.main, module.input_aliases, Context(arithmetic=arithmetic)
+        graph = module.main
+        aliases = module.input_aliases
+        context = Context(arithmetic=arithmetic)
         if after is not None:
             context.state.update(after._frame.context.state)
             for key in inputs:  # a variable that is given a value starts from it
@@ -35,7 +37,7 @@ class Run:
 
     @property
     def outputs(self) -> list[Array]:
-        """In the model's order. They are copies, so keeping them does not keep the whole run."""
+        """The outputs in the model's order. They are copies, so they do not keep the run alive."""
         if self._outputs is None:
             self._outputs = [self._frame[value.id].copy() for value in self._module.main.outputs]
         return self._outputs

@@ -1,4 +1,4 @@
-"""ONNX files, their side files, and `.pb` tensors."""
+"""ONNX files, their external data, and `.pb` tensors."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
 from onetui.formats.files import Chunks
-from onetui.formats.onnx.external_data import SideFiles, SideFileWriter
+from onetui.formats.onnx.external_data import ExternalDataReader, ExternalDataWriter
 from onetui.formats.onnx.model import to_model, to_module
 from onetui.ir import Array, Error, Module
 from onetui.ir.limits import require_memory
@@ -22,20 +22,20 @@ def read(path: Path) -> Module:
         raise Error("this is not an ONNX file, or it is truncated or damaged") from error
     if not model.HasField("graph"):
         raise Error("this is not an ONNX model: it has no graph")
-    return to_module(model, SideFiles(path.parent, model).read)
+    return to_module(model, ExternalDataReader(path.parent, model).read)
 
 
 def encode(module: Module, path: Path) -> Chunks:
-    with SideFileWriter(module, path) as side:
-        yield to_model(module, side.store).SerializeToString()
+    with ExternalDataWriter(module, path) as external_data:
+        yield to_model(module, external_data.store).SerializeToString()
 
 
 def read_tensor(path: Path) -> Array:
-    """The array in a `.pb` file, as ONNX's test data sets hold their inputs."""
+    """Returns the array in a `.pb` file, the format of the inputs in ONNX's test data sets."""
     try:
         tensor = TensorProto.FromString(path.read_bytes())
     except DecodeError as error:
         raise Error("this is not an ONNX tensor") from error
     if not tensor.data_type:
         raise Error("this is not an ONNX tensor")
-    return SideFiles(path.parent, tensor).read(tensor)
+    return ExternalDataReader(path.parent, tensor).read(tensor)

@@ -35,8 +35,8 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
     return {entry.key: tensors.text(entry.value) for entry in tensor.external_data}
 
 
-class SideFiles:
-    """Checks where a model's data lies at once, and reads it when it is first needed."""
+class ExternalDataReader:
+    """Validates the locations of external data at once, and reads the data on first use."""
 
     def __init__(self, folder: Path, owner: Message) -> None:
         self._folder = folder.absolute()
@@ -47,7 +47,7 @@ class SideFiles:
     def _path(self, location: str) -> Path:
         path = self._folder / location
         if "\0" in location or not path.resolve().is_relative_to(self._folder.resolve()):
-            raise Error(f"the side file {location!r} is outside the model's folder")
+            raise Error(f"the external data file {location!r} is outside the model's folder")
         return path
 
     def read(self, tensor: TensorProto) -> Array:
@@ -58,23 +58,23 @@ class SideFiles:
         offset, size = entries.get("offset", "0"), -(-type.size * type.dtype.bits // 8)
         with naming_errors(entries.get("location", "")):
             if not path.is_file():
-                raise Error(f"this side file is missing; it holds {name}")
+                raise Error(f"this external data file is missing; it holds {name}")
             if path not in self._contents:
                 self._contents[path] = read_bytes(path)
             data = self._contents[path][int(offset) :][:size] if offset.isdecimal() else b""
             if len(data) < size or type.dtype.kind == "O":
-                raise Error(f"this side file does not hold all of {name}")
+                raise Error(f"this external data file does not hold all of {name}")
         if type.dtype.bits >= 8:
             return np.frombuffer(data, type.dtype.numpy).reshape(type.dims)
         packed = TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=bytes(data))
         return tensors.array_of(packed)
 
 
-class SideFileWriter:
-    """Moves weights to a side file if the model would be too large with them.
+class ExternalDataWriter:
+    """Stores weights as external data if the model would be too large with them.
 
-    The side file is named after its content. Writing it thus never harms the model that is being
-    replaced, whose own side file stays valid until the new model is in place.
+    The data file is named after a hash of its content. So writing it never harms the model that is
+    being replaced, whose own data file stays valid until the new model is in place.
     """
 
     def __init__(self, module: Module, path: Path) -> None:
@@ -86,7 +86,7 @@ class SideFileWriter:
         digests = b"".join(v.constant.digest for v in weights if v.constant and self._needed)
         self._path = path.with_name(f"{path.name}.{hashlib.sha256(digests).hexdigest()[:8]}.data")
 
-    def __enter__(self) -> SideFileWriter:
+    def __enter__(self) -> ExternalDataWriter:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:

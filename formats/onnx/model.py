@@ -1,4 +1,4 @@
-"""What surrounds an ONNX model's graph: opsets, functions and metadata."""
+"""Converts the model-level parts of an ONNX file: opsets, functions and metadata."""
 
 from __future__ import annotations
 
@@ -29,30 +29,28 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
     opsets = opsets_of(model)
     version = opsets.get("", _OLDEST_OPSET)
     if version > newest_opset(""):
-        raise Error(
-            f"opset {version} needs a newer onnx package; this one ends at {newest_opset('')}"
-        )
+        raise Error(f"opset {version} needs a newer onnx package; its latest is {newest_opset('')}")
     functions = {(text(f.domain), text(f.name), f.overload): f for f in model.functions}
     _check_size(model.graph, functions)
     graph = Importer(opsets, functions, read).graph(model.graph)
     fields = {name: getattr(model, name) for name in _FIELDS}
     # Our types cannot say what a sequence or a map holds.
-    ends = (*model.graph.input, *model.graph.output)
+    interface = (*model.graph.input, *model.graph.output)
     containers = [
-        (text(v.name), v.type.SerializeToString()) for v in ends if type_of(v.type) == OPAQUE
+        (text(v.name), v.type.SerializeToString()) for v in interface if type_of(v.type) == OPAQUE
     ]
-    facts = {
+    model_fields = {
         "opsets": tuple(opsets.items()),
         **{name: text(v) if isinstance(v, bytes) else v for name, v in fields.items()},
         "containers": tuple(containers),
     }
     metadata = tuple((text(e.key), text(e.value).encode()) for e in model.metadata_props)
-    properties = {PREFIX + name: fact for name, fact in facts.items() if fact}
+    properties = {PREFIX + name: value for name, value in model_fields.items() if value}
     return renumbered(Module((graph,), (), metadata, properties))
 
 
 def _check_size(graph: GraphProto, functions: Mapping[tuple[str, str, str], FunctionProto]) -> None:
-    """Importing infers each node and writes each call out, so limits are held to beforehand."""
+    """Checks the limits before importing, which infers every node and inlines every call."""
     count = 0
 
     def visit(nodes: Sequence[NodeProto], depth: int) -> None:
@@ -71,17 +69,17 @@ def _check_size(graph: GraphProto, functions: Mapping[tuple[str, str, str], Func
 
 
 def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> ModelProto:
-    facts = {
+    model_fields = {
         k.removeprefix(PREFIX): v for k, v in module.properties.items() if k.startswith(PREFIX)
     }
     exporter = Exporter(store)
-    model = ModelProto(**{name: facts[name] for name in _FIELDS if name in facts})
+    model = ModelProto(**{name: model_fields[name] for name in _FIELDS if name in model_fields})
     model.graph.CopyFrom(exporter.graph(module.main, main=True))
-    containers = dict(facts.get("containers", ()))
-    for end in (*model.graph.input, *model.graph.output):
-        if end.name in containers:
-            end.type.CopyFrom(TypeProto.FromString(containers[end.name]))
-    opsets = _opsets(module, dict(facts.get("opsets", ())))
+    containers = dict(model_fields.get("containers", ()))
+    for info in (*model.graph.input, *model.graph.output):
+        if info.name in containers:
+            info.type.CopyFrom(TypeProto.FromString(containers[info.name]))
+    opsets = _opsets(module, dict(model_fields.get("opsets", ())))
     model.opset_import.extend(helper.make_opsetid(*entry) for entry in opsets.items())
     for function in exporter.functions:
         function.opset_import.extend(model.opset_import)
@@ -94,7 +92,7 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
 
 
 def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:
-    """One opset for each domain, in which every node means what it does now."""
+    """Returns one opset version for each domain, in which every node keeps its meaning."""
     ops = {(node.op, node.version) for node in module.nodes()}
     for op, version in sorted(ops, key=lambda entry: -(entry[1] or 0)):
         domain = domain_and_type(op)[0]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onetui.formats.files import Chunks, read_text
 from onetui.formats.recipe import grammar, printer
-from onetui.formats.recipe.cooking import cooked
+from onetui.formats.recipe.cooking import build_document
 from onetui.formats.recipe.describing import described
 from onetui.formats.recipe.mistakes import Mistake
 from onetui.formats.recipe.vocabulary import SCHEMA
@@ -24,17 +24,17 @@ def read(path: Path) -> Module:
     text = grammar.with_extensions(read_text(path))
     limits.check_ops(len(re.findall(r"\boperation\s*\{", text)))  # parsing them would be slow
     recipe, runs = grammar.parse(text)
-    facts = {"archive": recipe.archive, "weights_outside": recipe.ext_offset}
+    properties = {"archive": recipe.archive, "weights_outside": recipe.ext_offset}
     try:
-        return to_module(SCHEMA, cooked(recipe, runs), memoryview(b""), facts)
+        return to_module(SCHEMA, build_document(recipe, runs), memoryview(b""), properties)
     except Mistake as mistake:
         raise LineError(mistake.line_in(text), mistake) from mistake
     except (LookupError, ValueError) as error:
-        raise Error(f"the recipe contradicts itself ({error})") from error
+        raise Error(f"the recipe is inconsistent ({error})") from error
 
 
 def encode(module: Module, path: Path, *, weights: bool = True) -> Chunks:
-    """Without `weights`, Gaussian fillers stand in for them, and metadata is left out."""
+    """Encodes a recipe. Without `weights`, it has Gaussian fillers instead and no metadata."""
     if not module.roots[0].values:
         raise Error("a recipe needs an operand, and this model has no tensor")
     recipe = described(to_document(SCHEMA, module), module.properties, weights)

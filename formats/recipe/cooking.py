@@ -1,4 +1,4 @@
-"""A parsed recipe as the document that a TFLite or Circle file decodes to."""
+"""Converts a parsed recipe to the document that a TFLite or Circle file decodes to."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ _VECTORS = dict(enumerate(vocabulary.INDEX_VECTORS.values(), 1))
 _LARGEST_INDEX = {"Int32Vector": 2**31 - 1, "Uint16Vector": 2**16 - 1, "Uint8Vector": 2**8 - 1}
 
 
-def cooked(recipe: Message, runs: Runs) -> Table:
-    """Raises Mistake."""
-    return _Cook(recipe, runs).document()
+def build_document(recipe: Message, runs: Runs) -> Table:
+    """Returns the document for a parsed recipe. Raises Mistake if the recipe is invalid."""
+    return _DocumentBuilder(recipe, runs).document()
 
 
 def _table(name: str, /, **fields: Any) -> Table:
@@ -34,7 +34,7 @@ def _text(data: bytes) -> str:
 
 
 def _fields(message: Message) -> Table:
-    """Every field of a message that nests no other, with tuples for the repeated."""
+    """Returns the fields of a flat message as a dict. Repeated fields become tuples."""
     values = {field: getattr(message, field.name) for field in message.DESCRIPTOR.fields}
     return {
         field.name: value if isinstance(value, int | float | bytes) else tuple(value)
@@ -53,9 +53,10 @@ def _indices(indices: Mapping[bytes, int], message: Message, field: str) -> list
     return [_index(indices, name, field, i) for i, name in enumerate(getattr(message, field))]
 
 
-class _Cook:
+class _DocumentBuilder:
     def __init__(self, recipe: Message, runs: Runs) -> None:
-        self.recipe, self.runs = recipe, runs
+        self.recipe = recipe
+        self.runs = runs
         self.buffers = [_table("Buffer")]
         self.codes: list[Table] = []
         self.operands: list[dict[bytes, int]] = []  # for each graph, indices by name
@@ -64,7 +65,8 @@ class _Cook:
         recipe = self.recipe
         if not recipe.operand:
             raise Mistake("the recipe has no operand")
-        subgraphs, signatures = [self.subgraph(recipe, "main")], []
+        subgraphs = [self.subgraph(recipe, "main")]
+        signatures = []
         for index, graph in enumerate(recipe.graph):
             with inside("graph", index):
                 subgraphs.append(self.subgraph(graph, f"sub_{index + 1}"))
@@ -242,7 +244,7 @@ def _op(operation: Message) -> str:
 
 
 def _own_options(operation: Message, own: str) -> Message:
-    """The field `own`. Another op's options are refused unless empty: they would do nothing."""
+    """Returns the options field `own`. Raises Mistake if another op's options are set."""
     for field, content in operation.ListFields():
         if field.message_type and field.name != own and content.ListFields():
             takes = f"{own}, not {field.name}" if own else f"no {field.name}"

@@ -44,7 +44,7 @@ _PADDINGS = ("SAME", "VALID")
 def _entries(code: str, fields: Table) -> dict[str, Any]:
     entries: dict[str, Any] = {flag: bool(fields[flag]) for flag in _FLAGS.get(code, ())}
     if code == "MaxPoolWithArgmax":
-        # tflchef puts the width where TensorFlow has the height, and the model must equal its.
+        # tflchef puts the width where TensorFlow has the height, and the model must match.
         entries["ksize"] = [1, fields["filter_width"], fields["filter_height"], 1]
         entries["strides"] = [1, fields["stride_w"], fields["stride_h"], 1]
         entries["Targmax"] = fields["output_type"]
@@ -62,7 +62,7 @@ def to_bytes(code: str, fields: Table) -> bytes:
 
 
 def to_fields(code: str, data: bytes) -> Table | None:
-    """The options from which tflchef makes what `data` says, if there are any."""
+    """Returns the recipe options from which tflchef builds `data`, or None if there are none."""
     if code not in OPS:
         return None
     try:

@@ -1,4 +1,4 @@
-"""A document as a recipe, in the plain dicts that the printer takes."""
+"""Converts a document to a recipe, in the plain dicts that the printer takes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onetui.formats.recipe import custom, fillers, vocabulary
-from onetui.formats.recipe.extensions import private_tensors
+from onetui.formats.recipe.extensions import weight_tensors
 from onetui.formats.recipe.grammar import ENUMS, EXTENSIONS_VERSION
 from onetui.formats.recipe.printer import Word
 from onetui.formats.recipe.vocabulary import SCHEMA
@@ -32,8 +32,10 @@ def _word(enum: str, number: int) -> Word:
 
 
 def _unique_names(tensors: Sequence[Table]) -> list[str]:
-    """Recipes refer to operands by name, but a file's tensors may share one."""
-    taken, seen, names = {tensor["name"] for tensor in tensors}, set(), []
+    """Returns a unique name for each tensor, since recipes refer to operands by name."""
+    taken = {tensor["name"] for tensor in tensors}
+    seen = set()
+    names = []
     for index, tensor in enumerate(tensors):
         name = tensor["name"]
         if name in seen:
@@ -47,9 +49,11 @@ def _unique_names(tensors: Sequence[Table]) -> list[str]:
 
 class _Describer:
     def __init__(self, document: Table, weights: bool) -> None:
-        self.document, self.weights = document, weights
+        self.document = document
+        self.weights = weights
         self.ops = [SCHEMA.op_name(code) for code in document["operator_codes"]]
-        tflite, graphs = schema("tflite"), document["subgraphs"]
+        tflite = schema("tflite")
+        graphs = document["subgraphs"]
         types = {tensor["type"] for graph in graphs for tensor in graph["tensors"]}
         self.for_circlechef = not types <= tflite.dtypes.keys() or any(
             tflite.op_number(op) is None for op in self.ops
@@ -81,12 +85,12 @@ class _Describer:
     def graph(self, graph: Table) -> Table:
         tensors = graph["tensors"]
         names = _unique_names(tensors)
-        private = set() if self.weights else private_tensors(graph, self.ops)
+        hidden = set() if self.weights else weight_tensors(graph, self.ops)
         return {
             "name": graph["name"] or "",
             "#debug_metadata_index": graph.get("debug_metadata_index"),
             "operand": [
-                self.operand(tensor, names[index], names, index in private)
+                self.operand(tensor, names[index], names, index in hidden)
                 for index, tensor in enumerate(tensors)
             ],
             "operation": [self.operation(op, tensors, names) for op in graph["operators"]],
@@ -94,7 +98,7 @@ class _Describer:
             "output": [names[index] for index in graph["outputs"]],
         }
 
-    def operand(self, tensor: Table, name: str, names: Sequence[str], private: bool) -> Table:
+    def operand(self, tensor: Table, name: str, names: Sequence[str], hidden: bool) -> Table:
         operand = {
             "name": name,
             "#tensor_name": tensor["name"] if tensor["name"] != name else None,
@@ -110,7 +114,7 @@ class _Describer:
             ],
         }
         if tensor["buffer"]:
-            describe = fillers.gaussian if private else fillers.exact
+            describe = fillers.gaussian if hidden else fillers.exact
             dtype, count = SCHEMA.dtypes[tensor["type"]], math.prod(tensor["shape"])
             operand["filler"] = describe(self.data(tensor["buffer"]), dtype, count)
         return operand
@@ -140,7 +144,10 @@ class _Describer:
         return operation
 
     def options(self, table: str, content: Table, int16: bool) -> Table | None:
-        """A field at its default is left out, so one that the chefs lack shows only if needed."""
+        """Returns the options that are not at their default.
+
+        So a field that tflchef lacks appears only if it is needed.
+        """
         fields = {}
         for name, option in vocabulary.options_of(table).items():
             value = content.get(option.stored.name, option.stored.default)
@@ -150,8 +157,10 @@ class _Describer:
                 name = vocabulary.CIRCLECHEF_FIELDS.get(name, name)
             if option.kind in ENUMS:
                 value = _word(option.kind, value)
-            fields["#" * (name in _FOR_INT16 and not int16) + name] = value
-        # The chefs insist on the options of some ops, even empty.
+            if name in _FOR_INT16 and not int16:
+                name = f"#{name}"
+            fields[name] = value
+        # tflchef and circlechef require the options of some ops, even if they are empty.
         return fields if vocabulary.options_of(table) else None
 
 
@@ -162,7 +171,7 @@ def _custom_options(code: str | None, data: bytes | None) -> Table:
     fields = custom.to_fields(code, data or b"")
     if fields is None:
         return {"custom_options": data or b""}
-    # A flexbuffer can say the same in other bytes.
+    # The same options can be encoded as different flexbuffer bytes.
     described: Table = {} if custom.to_bytes(code, fields) == data else {"#custom_options": data}
     if name := custom.OPS[code][0]:
         words = {

@@ -1,4 +1,4 @@
-"""Tells a model's weights, which a shared recipe leaves out, from the constants that shape it."""
+"""Separates a model's weights, which a shared recipe omits, from its structural constants."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from onetui.formats.tflite.schema import Table
 _MOST_SIZES = 64  # elements in a constant that lists sizes, axes or paddings
 
 
-def private_tensors(graph: Table, ops: Sequence[str]) -> set[int]:
-    """The indices of a subgraph's weights. `ops` names each operator code."""
+def weight_tensors(graph: Table, ops: Sequence[str]) -> set[int]:
+    """Returns the indices of a subgraph's weights. `ops` names each operator code."""
     tensors = graph["tensors"]
     weights = {index for index, tensor in enumerate(tensors) if _looks_like_weights(tensor)}
     quantizations = (tensor["quantization"] or {} for tensor in tensors)
@@ -30,7 +30,7 @@ def _looks_like_weights(tensor: Table) -> bool:
 
 
 def _cast_to_sizes(graph: Table, ops: Sequence[str]) -> set[int]:
-    """Constants that become integers with the help of shapes alone, like a resize's factors."""
+    """Returns the constants from which sizes are computed, such as a resize's factors."""
     tensors, found = graph["tensors"], set()
     sources = {
         index: {index}

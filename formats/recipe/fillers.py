@@ -1,4 +1,4 @@
-"""Fillers: a tag and its arguments as a buffer's bytes, and back."""
+"""Converts between a filler (a tag and its arguments) and a buffer's bytes."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from onetui.ir import Array, DType, TensorType
 from onetui.ir.limits import require_memory
 
 _TAGS = ("explicit", "gaussian", "constant", "bytes")
-_TRUTHS = {b"true": 1, b"TRUE": 1, b"T": 1, b"t": 1, b"false": 0, b"FALSE": 0, b"F": 0, b"f": 0}
+_BOOLEANS = {b"true": 1, b"TRUE": 1, b"T": 1, b"t": 1, b"false": 0, b"FALSE": 0, b"F": 0, b"f": 0}
 
 
 def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -> memoryview:
-    """The bytes of `count` elements. The operand's name seeds a Gaussian filler."""
+    """Returns the bytes of `count` elements. A Gaussian filler's seed is the operand's name."""
     if tag not in _TAGS:
         raise Mistake(f"there is no filler {tag}{nearest(tag, _TAGS)}", "tag")
     if tag == "bytes":
@@ -72,34 +72,34 @@ def _real(arg: bytes) -> float:
     try:
         return float(arg)
     except ValueError:
-        return float(arg.removesuffix(b"f"))  # as C spells it
+        return float(arg.removesuffix(b"f"))  # a C float literal
 
 
 def _integer(arg: bytes) -> float:
     try:
         return int(arg)
     except ValueError:
-        real = float(_TRUTHS[arg]) if arg in _TRUTHS else _real(arg)
+        real = float(_BOOLEANS[arg]) if arg in _BOOLEANS else _real(arg)
         if not real.is_integer():
             raise
         return int(real)
 
 
 def exact(data: memoryview, dtype: DType, count: int) -> Table:
-    """The filler that gives these very bytes, for an operand whose shape has `count` elements."""
+    """Returns a filler that reproduces these bytes. The operand's shape has `count` elements."""
     if dtype.kind not in "Vc":
         array = _array(data, dtype, count)
-        args = array.tolist() if dtype is DType.STRING else Numbers(_spelled(array, dtype))
+        args = array.tolist() if dtype is DType.STRING else Numbers(_as_text(array, dtype))
         with np.errstate(all="ignore"):
             again = np.array(args, float).astype(dtype.numpy) if dtype.kind == "f" else array
-        # Numbers miss a NaN's payload, and bytes that a buffer has to spare.
+        # Numbers cannot represent a NaN's payload, or extra bytes at the end of a buffer.
         if buffers.to_bytes(again, dtype) == data:
             return {"tag": "explicit", "arg": args} | _count(array, count)
     return {"tag": "bytes", "arg": [bytes(data[i : i + 32]) for i in range(0, len(data), 32)]}
 
 
 def gaussian(data: memoryview, dtype: DType, count: int) -> Table:
-    """A filler that tells only the mean and the spread of these bytes, to two digits."""
+    """Returns a filler with only the mean and standard deviation of the data, to two digits."""
     if dtype.kind in "Vc":
         return {"tag": "bytes", "arg": [bytes(len(data))]}
     array = _array(data, dtype, count)
@@ -107,7 +107,7 @@ def gaussian(data: memoryview, dtype: DType, count: int) -> Table:
         real = array.astype(np.float64)
     real = real[np.isfinite(real)]
     moments = (real.mean(), real.std()) if real.size else (0, 0)
-    # Two digits would move the middle of unsigned weights by many steps.
+    # Two digits would shift the mean of unsigned weights by many LSBs.
     args = Numbers(f"{m:.0f}" if 10 <= abs(m) < 1e9 else f"{m:.2g}" for m in moments)
     return {"tag": "gaussian", "arg": args} | _count(array, count)
 
@@ -123,7 +123,7 @@ def _count(array: Array, count: int) -> Table:
     return {} if array.size == count else {"#count": array.size}
 
 
-def _spelled(array: Array, dtype: DType) -> list[str]:
+def _as_text(array: Array, dtype: DType) -> list[str]:
     if dtype.kind != "f":
         wide = array if dtype is DType.U64 else array.astype(np.int64)
         return list(map(str, wide.tolist()))

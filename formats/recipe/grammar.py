@@ -22,7 +22,7 @@ Message: TypeAlias = Any  # its class is made at run time
 Runs: TypeAlias = Mapping[bytes, list[bytes]]
 _Fields: TypeAlias = Iterable[tuple[str, str, Any]]  # name, kind, default
 
-# What the chefs do not know but can do without is a comment to them.
+# Marks optional extension fields, which tflchef and circlechef read as comments.
 EXTENSION_MARK = "#onetui:"
 EXTENSIONS_VERSION = 1
 
@@ -73,7 +73,10 @@ def with_extensions(text: str) -> str:
 
 
 def parse(text: str) -> tuple[Message, Runs]:
-    """The recipe, and the long runs of filler arguments that one argument in it stands for."""
+    """Returns the recipe and its long runs of filler arguments.
+
+    In the recipe, each run is replaced by one placeholder argument, which is its key.
+    """
     runs: dict[bytes, list[bytes]] = {}
 
     # protobuf's parser is Python, and would take minutes over a real model's weights.
@@ -94,7 +97,7 @@ def parse(text: str) -> tuple[Message, Runs]:
 
 
 def _explained(message: str, last_line: int) -> LineError:
-    """protobuf gives the place and the field of an error only in its message."""
+    """Returns a readable error. protobuf gives the line and the field only in its message."""
     place = re.match(r"(\d+)(?::\d+)? : (?:'.*': )?", message)
     line, reason = (place[1], message[place.end() :]) if place else (last_line, message)
     if found := re.search(r'type "recipe\.(\w+)" has no field named "(.*)"', reason):
@@ -107,7 +110,7 @@ def _explained(message: str, last_line: int) -> LineError:
     return LineError(int(line), printable(reason.replace("recipe.", "").rstrip(".")[:200]))
 
 
-def _spelled(text: str) -> _Fields:
+def _parse_fields(text: str) -> _Fields:
     """Reads fields written as name:kind or name:kind=default."""
     found = re.findall(r"(\w+):([^\s=]+)(?:=(\S+))?", text)
     return [(name, kind, int(default) if default else None) for name, kind, default in found]
@@ -115,7 +118,7 @@ def _spelled(text: str) -> _Fields:
 
 @functools.cache
 def _messages() -> Mapping[str, _Fields]:
-    messages = {name: _spelled(text) for name, text in (_MESSAGES | custom.MESSAGES).items()}
+    messages = {name: _parse_fields(text) for name, text in (_MESSAGES | custom.MESSAGES).items()}
     fields = dict(custom.FIELDS)
     for op in vocabulary.OPS:
         if table := options.table_of(SCHEMA, op):

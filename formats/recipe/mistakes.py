@@ -17,14 +17,14 @@ _TOKEN = re.compile(
 
 
 class Mistake(Error):
-    """`path` leads to the faulty field: each step is a field's name and which of that name."""
+    """An error in a recipe. `path` leads to the faulty field, as (name, occurrence) pairs."""
 
     def __init__(self, reason: str, field: str = "", index: int = 0) -> None:
         super().__init__(printable(reason))
         self.path = [(field, index)] if field else []
 
     def line_in(self, text: str) -> int:
-        """The line of the field, or of the nearest message around it that is written out."""
+        """Returns the line of the field or, if it is absent, of the nearest enclosing message."""
         at, matched, depth = 0, 0, 0
         seen: Counter[str] = Counter()
         for token in _TOKEN.finditer(text):
@@ -42,7 +42,7 @@ class Mistake(Error):
 
 @contextlib.contextmanager
 def inside(field: str, index: int = 0) -> Iterator[None]:
-    """Places whatever goes wrong within a field."""
+    """Adds a field to the path of any error that is raised inside the block."""
     try:
         yield
     except Mistake as mistake:

@@ -1,6 +1,6 @@
-"""Plain dicts as protobuf text, laid out as people write recipes.
+"""Prints plain dicts as protobuf text, in the usual layout of recipes.
 
-A list is a repeated field. A key that starts with # is an extension that the chefs can do without.
+A list is a repeated field. A key that starts with # is an extension that tflchef may ignore.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Where the chefs' names and defaults differ from the flatbuffer schemas'."""
+"""The names and defaults in which tflchef and circlechef differ from the flatbuffer schemas."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _IRREGULAR_TYPES = {
     "topk_v2": "TopKV2",
 }
 _IRREGULAR_OPTIONS = {"l2_normalization": "l2norm", "batch_to_space_nd": "batch_to_space"}
-# Ops whose options are spelled without the underscores.
+# Ops whose options are named without the underscores.
 _RUN_TOGETHER = {
     "arg_max", "arg_min", "average_pool_2d", "conv_2d", "depthwise_conv_2d", "fake_quant",
     "floor_div", "floor_mod", "fully_connected", "greater_equal", "l2_pool_2d", "less_equal",
@@ -64,7 +64,7 @@ _DEFAULTS = {
 
 
 class Option(NamedTuple):
-    """A field of an options table, as recipes spell it."""
+    """A field of an options table, under its name in recipes."""
 
     name: str
     kind: str  # as in the schema, or the name of an enum

@@ -29,6 +29,7 @@ def read(path: Path) -> Module:
 
 
 def encode(module: Module, path: Path) -> Chunks:
-    target, facts = schema(path.suffix.lower()[1:]), module.properties
+    target = schema(path.suffix.lower()[1:])
     document = to_document(target, module)
-    return layout.chunks(target, document, facts.get("archive"), "weights_outside" in facts)
+    outside = "weights_outside" in module.properties
+    return layout.chunks(target, document, module.properties.get("archive"), outside)

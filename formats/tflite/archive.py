@@ -15,7 +15,7 @@ DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OS
 
 
 def appended_to(path: Path) -> bytes | None:
-    """The archive at the end of a file, standing alone: empty if there is none, None if damaged."""
+    """Returns the archive at the end of a file: empty if there is none, None if it is damaged."""
     try:
         packed = zipfile.ZipFile(path)
     except DAMAGE:
@@ -28,7 +28,7 @@ def appended_to(path: Path) -> bytes | None:
 
 
 def placed_at(archive: bytes, offset: int) -> bytes:
-    """The archive packed again for a position in a file, from whose start its directory counts."""
+    """Repacks the archive for an offset in a file, as ZIP offsets count from the file's start."""
     try:
         with zipfile.ZipFile(io.BytesIO(archive)) as packed:
             return _repacked(packed, offset)

@@ -15,7 +15,8 @@ class StoredConstant(Constant):
 
     def __init__(self, data: memoryview, type: TensorType) -> None:
         limits.check_type(type, "a constant")
-        self.data, self.dtype = data, type.dtype
+        self.data = data
+        self.dtype = type.dtype
         if type.dtype is DType.STRING:
             super().__init__(_strings(data, type.size).reshape(type.dims))
         elif type.dtype.kind == "V":
@@ -28,7 +29,7 @@ class StoredConstant(Constant):
 
 
 def flat_constant(data: memoryview, dtype: DType) -> StoredConstant:
-    """As many numbers as the bytes hold."""
+    """Returns a 1-D constant with as many elements as the bytes hold."""
     return StoredConstant(data, TensorType(dtype, (len(data) * 8 // dtype.bits,)))
 
 
@@ -45,13 +46,13 @@ def _numbers(data: memoryview, type: TensorType) -> Array:
     if dtype.bits >= 8:
         return np.require(np.frombuffer(data, dtype.numpy), requirements="A").reshape(type.dims)
     # Narrow elements fill each byte from its low end.
-    codes = np.frombuffer(data, np.uint8)[:, None] >> np.arange(0, 8, dtype.bits, dtype=np.uint8)
-    codes &= np.uint8(2**dtype.bits - 1)
-    return codes.reshape(-1)[: type.size].view(dtype.numpy).reshape(type.dims)
+    elements = np.frombuffer(data, np.uint8)[:, None] >> np.arange(0, 8, dtype.bits, dtype=np.uint8)
+    elements &= np.uint8(2**dtype.bits - 1)
+    return elements.reshape(-1)[: type.size].view(dtype.numpy).reshape(type.dims)
 
 
 def _strings(data: memoryview, count: int) -> Array:
-    """A count, an offset for each string and for the end, then the bytes."""
+    """Decodes strings. The buffer holds a count, each string's offset, the end, then the bytes."""
     stored, *offsets = np.frombuffer(data, "<i4", count + 2).tolist() if count else [0]
     if stored != count:
         raise ValueError(f"a constant holds {stored} strings, not {count}")
@@ -71,6 +72,6 @@ def to_bytes(array: Array, dtype: DType) -> memoryview:
     if 8 % dtype.bits:
         raise Error(f"{dtype} cannot be packed into bytes")
     per_byte = 8 // dtype.bits
-    codes = np.pad(flat.view(np.uint8) & np.uint8(2**dtype.bits - 1), (0, -flat.size % per_byte))
-    shifted = codes.reshape(-1, per_byte) << np.arange(0, 8, dtype.bits, dtype=np.uint8)
+    elements = np.pad(flat.view(np.uint8) & np.uint8(2**dtype.bits - 1), (0, -flat.size % per_byte))
+    shifted = elements.reshape(-1, per_byte) << np.arange(0, 8, dtype.bits, dtype=np.uint8)
     return np.asarray(np.bitwise_or.reduce(shifted, axis=1)).data

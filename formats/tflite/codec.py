@@ -16,7 +16,7 @@ _BYTES_ALIGNMENT = 16
 
 
 def decode(schema: Schema, data: memoryview) -> tuple[Table, tuple[str, ...]]:
-    """The root table, and the fields met that the schema lacks. Raises ValueError on damage.
+    """Returns the root table and the fields that the schema lacks. Raises ValueError on damage.
 
     Absent scalars take their defaults and other absent fields are None. Byte vectors are views.
     """
@@ -29,15 +29,16 @@ def decode(schema: Schema, data: memoryview) -> tuple[Table, tuple[str, ...]]:
 
 class _Decoder:
     def __init__(self, schema: Schema, data: memoryview) -> None:
-        self.schema, self.data = schema, data
+        self.schema = schema
+        self.data = data
         self.unknown: set[str] = set()
         self.layouts: dict[tuple[str, int], tuple[Table, list[tuple[str, str, int]]]] = {}
-        # Offsets may share a target, so a small file could unfold without end.
+        # Offsets may share a target, so a small file could expand without limit.
         self.budget = 4 * len(data) + 1024
         self.ops = 0
 
     def layout(self, name: str, vtable: int) -> tuple[Table, list[tuple[str, str, int]]]:
-        """A table's defaults, and (name, kind, offset) for each field that is present."""
+        """Returns a table's defaults, and (name, kind, offset) for each field that is present."""
         if vtable < 0:
             raise ValueError("an offset points outside it")
         count = max(_U16(self.data, vtable)[0] // 2 - 2, 0)
@@ -100,7 +101,7 @@ class _Decoder:
 def encode(schema: Schema, root: Table, room: int = 0) -> memoryview:
     """Fields that are missing, None or at their default are left out.
 
-    `room` is the size expected, which saves growing by copies.
+    `room` is the expected size, which avoids copying the buffer as it grows.
     """
     import flatbuffers
 

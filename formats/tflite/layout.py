@@ -10,7 +10,7 @@ from onetui.formats.tflite.schema import Schema, Table
 # A flatbuffer ends at 2 GiB. The rest is left for its tables.
 INLINE_LIMIT = (2 << 30) - (128 << 20)
 _ALIGNMENT = 64
-# For a table's bytes: the fields that say where they lie instead.
+# For each byte field, the fields that locate its data when it is stored after the flatbuffer.
 _POINTERS = {
     "data": ("offset", "size"),
     "custom_options": ("large_custom_options_offset", "large_custom_options_size"),
@@ -21,7 +21,7 @@ _LARGE_OPTIONS = 1 << 20
 def chunks(
     schema: Schema, document: Table, packed: bytes | None, outside: bool
 ) -> Iterator[bytes | memoryview]:
-    """The file, piece by piece. Weights follow the flatbuffer if `outside` or if size demands."""
+    """Yields the file in chunks. Weights follow the flatbuffer if `outside` or if too large."""
     movable = list(_movable(document))
     size = sum(len(table[field]) for table, field in movable)
     moved = []
@@ -45,7 +45,10 @@ def chunks(
 
 
 def _movable(document: Table) -> Iterator[tuple[Table, str]]:
-    """Metadata is not among them: runtimes look for it only inside the flatbuffer."""
+    """Yields the fields that may be stored after the flatbuffer.
+
+    Metadata may not: runtimes look for it only inside the flatbuffer.
+    """
     graphs = document["subgraphs"]
     for index in sorted({tensor["buffer"] for graph in graphs for tensor in graph["tensors"]}):
         if document["buffers"][index].get("data"):

@@ -1,4 +1,4 @@
-"""The little of TFLite's model metadata that feeding a picture needs."""
+"""Reads the part of TFLite's model metadata that image preprocessing needs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TABLES: dict[str, list[Any]] = {
 
 
 def normalization(module: Module, input: int) -> Normalization | None:
-    """How the model's authors want pixels scaled for an input, if they say."""
+    """Returns the pixel normalization that the metadata gives for an input, if any."""
     data = dict(module.metadata).get("TFLITE_METADATA", b"")
     schema = Schema("metadata", _TABLES, {"Options": {"Normalization": 1}})
     try:

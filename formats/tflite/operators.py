@@ -22,8 +22,8 @@ from onetui.ir.numbering import Numbering
 
 
 def obstacle(target: Schema, node: Node) -> str | None:
-    """Why a format cannot hold a node as it is. The graphs that it calls are not looked into."""
-    node = _respelled(target, node)
+    """Returns why a format cannot hold a node, or None. Its subgraphs are not checked."""
+    node = _with_custom_erf(target, node)
     if target.op_number(node.op) is None:
         return f".{target.name} has no such op"
     for value in (*node.operands, *node.outputs):
@@ -43,7 +43,9 @@ def as_operators(target: Schema, module: Module) -> Module:
     def operator(node: Node) -> Node:
         if reason := obstacle(target, node):
             raise Error(f"{node.title}: {reason}")
-        return numbering.node(_completed(_respelled(target, node))).with_graphs(operators)
+        return numbering.node(_with_required_fields(_with_custom_erf(target, node))).with_graphs(
+            operators
+        )
 
     @functools.cache
     def operators(graph: Graph) -> Graph:
@@ -52,8 +54,8 @@ def as_operators(target: Schema, module: Module) -> Module:
     return replace(module, roots=tuple(map(operators, module.roots)))
 
 
-def _respelled(target: Schema, node: Node) -> Node:
-    """ONE's tools know TensorFlow's Erf as a custom op; LiteRT does not."""
+def _with_custom_erf(target: Schema, node: Node) -> Node:
+    """Replaces `erf` by the custom op Erf, which ONE's tools know and LiteRT does not."""
     if node.op != "erf" or target.name == "tflite" or node.input(0).dtype is not DType.F32:
         return node
     from flatbuffers import flexbuffers
@@ -61,8 +63,8 @@ def _respelled(target: Schema, node: Node) -> Node:
     return replace(node, op="custom.Erf", attrs={"options": bytes(flexbuffers.Dumps({"T": 0}))})
 
 
-def _completed(node: Node) -> Node:
-    """A new convolution with what LiteRT requires but onetui does without."""
+def _with_required_fields(node: Node) -> Node:
+    """Gives a new convolution the bias and the depth multiplier that LiteRT requires."""
     if node.version is not None or node.op not in ("conv_2d", "depthwise_conv_2d"):
         return node
     input, weights = node.optional(0), node.optional(1)

@@ -1,4 +1,4 @@
-"""An operator's options table as a node's attributes, and back.
+"""Converts between an operator's options table and a node's attributes.
 
 A field is the attribute of the same name, unless a table below says otherwise.
 """
@@ -74,7 +74,7 @@ _SHARED_TABLES = {
 
 @functools.cache
 def table_of(schema: Schema, op: str) -> str | None:
-    """The name of an op's options table."""
+    """Returns the name of an op's options table."""
     for table, ops in _SHARED_TABLES.items():
         if op in ops.split():
             return table
@@ -84,7 +84,7 @@ def table_of(schema: Schema, op: str) -> str | None:
 
 @functools.cache
 def _attributes(schema: Schema, table: str) -> Mapping[str, tuple[Field, ...]]:
-    """The fields behind each attribute."""
+    """Returns the fields that store each attribute."""
     fields = {field.name: field for field in schema.tables[table]}
     gathered = {
         attribute: tuple(fields.pop(name) for name in names if name in fields)
@@ -95,7 +95,7 @@ def _attributes(schema: Schema, table: str) -> Mapping[str, tuple[Field, ...]]:
 
 
 def enum_of(table: str, field: Field) -> str:
-    """The name of the enum that a field holds, if it does."""
+    """Returns the name of a field's enum, or an empty string if it is not an enum."""
     return _ENUMS.get(field.name) or _ENUMS.get(f"{table}.{field.name}", "")
 
 
@@ -137,7 +137,10 @@ def to_attrs(
 def to_options(
     schema: Schema, node: Node, graph_index: Callable[[int], int]
 ) -> tuple[str, Table] | None:
-    """The node's options. `graph_index` places a graph's id. Raises Error if they do not fit."""
+    """Returns the node's options table. Raises Error if an attribute does not fit.
+
+    `graph_index` maps a graph's id to its index in the file.
+    """
     table = table_of(schema, node.op) or ""
     known = _attributes(schema, table) if table else {}
     given = node.decl.without_defaults(node.attrs) if node.decl else node.attrs

@@ -1,4 +1,4 @@
-"""Fields that mean nothing to onetui but go back into the file, through a module property.
+"""Fields that onetui does not use but writes back to the file. A module property holds them.
 
 Each entry is (owner, field, value). An owner is named by ids, which last across rewrites, so a
 field follows its tensor, graph or node for as long as that exists.
@@ -16,20 +16,20 @@ PROPERTY = "carried_fields"
 Entry: TypeAlias = tuple[tuple[Any, ...], str, Any]
 
 
-def _owner(thing: Value | Node | Graph) -> tuple[Any, ...]:
-    if isinstance(thing, Node):
-        return thing.op, *(value.id for value in thing.outputs or thing.operands)
-    return "graph" if isinstance(thing, Graph) else "tensor", thing.id
+def _owner(entity: Value | Node | Graph) -> tuple[Any, ...]:
+    if isinstance(entity, Node):
+        return entity.op, *(value.id for value in entity.outputs or entity.operands)
+    return "graph" if isinstance(entity, Graph) else "tensor", entity.id
 
 
-def entries(schema: Schema, thing: Value | Node | Graph, table: Table) -> Iterator[Entry]:
+def entries(schema: Schema, entity: Value | Node | Graph, table: Table) -> Iterator[Entry]:
     if table.get("debug_metadata_index", -1) != -1:
-        yield _owner(thing), "debug_metadata_index", table["debug_metadata_index"]
+        yield _owner(entity), "debug_metadata_index", table["debug_metadata_index"]
     for field in ("mutating_variable_inputs", "custom_options_format"):
         if table.get(field):
-            yield _owner(thing), field, table[field]
+            yield _owner(entity), field, table[field]
     if members := table.get("variant_tensors"):
-        yield _owner(thing), "variant_tensors", tuple(_member_type(schema, m) for m in members)
+        yield _owner(entity), "variant_tensors", tuple(_member_type(schema, m) for m in members)
 
 
 def _member_type(schema: Schema, member: Table) -> TensorType:
@@ -38,7 +38,7 @@ def _member_type(schema: Schema, member: Table) -> TensorType:
 
 
 class Passthrough:
-    """Gives the writer each thing's fields back."""
+    """Looks up the preserved fields of a tensor, node or graph for the writer."""
 
     def __init__(self, schema: Schema, module: Module) -> None:
         self._fields: dict[tuple[Any, ...], Table] = {}
@@ -50,8 +50,8 @@ class Passthrough:
         except (TypeError, ValueError, AttributeError) as error:
             raise Error(f"the property {PROPERTY} must list [owner, field, value]") from error
 
-    def of(self, thing: Value | Node | Graph) -> Table:
-        return self._fields.get(_owner(thing), {}) if self._fields else {}
+    def of(self, entity: Value | Node | Graph) -> Table:
+        return self._fields.get(_owner(entity), {}) if self._fields else {}
 
 
 def _member_table(schema: Schema, type: TensorType) -> Table:

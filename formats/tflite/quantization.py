@@ -1,4 +1,4 @@
-"""A tensor's quantization table as a Quantization, and back."""
+"""Converts between a tensor's quantization table and a Quantization."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ _MX_BLOCK = 32  # fixed by the microscaling formats, whose scales lie among the 
 def to_quantization(
     tensor: Table, array_of: Callable[[int], Array], lost: set[str]
 ) -> Quantization | None:
-    """`array_of` reads another tensor of the subgraph. What has no place is added to `lost`."""
+    """Returns a tensor's quantization, and adds any unsupported part to `lost`.
+
+    `array_of` reads another tensor of the subgraph.
+    """
     table = tensor["quantization"]
     if table is None:
         return None
@@ -43,7 +46,7 @@ def to_quantization(
 
 
 def _blocks(details: Table, shape: tuple[int, ...]) -> tuple[int, int, int] | None:
-    """The axis, the block's length and the number of blocks; None unless along one axis."""
+    """Returns the axis, block size and number of blocks, or None if blocks span several axes."""
     block = details.get("block_shape") or (*[1] * (len(shape) - 1), details["block_size"])
     if len(block) != len(shape) or min(block) < 1:
         raise ValueError(f"blocks of {list(block)} do not fit the shape {list(shape)}")

@@ -1,4 +1,4 @@
-"""A decoded file as a module."""
+"""Converts a decoded file to a module."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _OPTIONS = ("builtin_options", "builtin_options2")
 def to_module(
     schema: Schema, document: Table, file: memoryview, properties: Mapping[str, Any]
 ) -> Module:
-    """Raises ValueError or LookupError on a document that contradicts itself."""
+    """Raises ValueError or LookupError if the document is inconsistent."""
     return _Reader(schema, document, file).module(properties)
 
 
@@ -46,15 +46,17 @@ def _item(items: Sequence[T] | None, index: int, what: str) -> T:
 
 class _Reader:
     def __init__(self, schema: Schema, document: Table, file: memoryview) -> None:
-        self.schema, self.document, self.file = schema, document, file
+        self.schema = schema
+        self.document = document
+        self.file = file
         self.subgraphs: list[Table] = document["subgraphs"] or []
         # A value's id is its tensor's index, counted on through the subgraphs.
         counts = (len(subgraph["tensors"] or ()) for subgraph in self.subgraphs)
         self.first_ids = list(itertools.accumulate(counts, initial=0))
         self.graphs: dict[int, Graph | None] = {}  # None while it is being read
         self.depth = 0
-        self.carried: list[passthrough.Entry] = []
-        self.lost: set[str] = set()  # what the module has no place for
+        self.preserved: list[passthrough.Entry] = []
+        self.lost: set[str] = set()  # what the module cannot represent
 
     def module(self, given: Mapping[str, Any]) -> Module:
         document = self.document
@@ -68,7 +70,7 @@ class _Reader:
             "metadata_buffers": tuple(
                 bytes(self.buffer(index)) for index in document["metadata_buffer"] or ()
             ),
-            passthrough.PROPERTY: tuple(self.carried),
+            passthrough.PROPERTY: tuple(self.preserved),
             **given,
             "unknown_fields": (*given.get("unknown_fields", ()), *sorted(self.lost)),
         }
@@ -117,8 +119,10 @@ class _Reader:
     def graph(self, index: int) -> Graph:
         if index not in self.graphs:
             limits.check_nesting(self.depth)
-            self.graphs[index], self.depth = None, self.depth + 1
-            self.graphs[index], self.depth = self.read_graph(index), self.depth - 1
+            self.graphs[index] = None
+            self.depth += 1
+            self.graphs[index] = self.read_graph(index)
+            self.depth -= 1
         if (graph := self.graphs[index]) is None:
             raise ValueError(f"subgraph {index} calls itself")
         return graph
@@ -142,9 +146,9 @@ class _Reader:
         )
         limits.check_graphs(graph)
         self.lose("SubGraph", table, "deprecated_data_format")
-        things: list[Graph | Node | Value] = [graph, *graph.nodes, *values]
-        for thing, source in zip(things, (table, *operators, *tensors), strict=True):
-            self.carried += passthrough.entries(self.schema, thing, source)
+        entities: list[Graph | Node | Value] = [graph, *graph.nodes, *values]
+        for entity, source in zip(entities, (table, *operators, *tensors), strict=True):
+            self.preserved += passthrough.entries(self.schema, entity, source)
         return graph
 
     def dtype(self, tensor: Table) -> DType:
@@ -168,7 +172,7 @@ class _Reader:
             shape = _stored_dims(tensor)
         elif tensor["sparsity"] or self.buffer(tensor["buffer"]):
             self.lost.add(f"the data stored with {name}")
-        # Only newer converters tell a scalar from a computed tensor of unknown rank.
+        # Only newer converters distinguish a scalar from a computed tensor of unknown rank.
         is_argument = is_input and self.depth > 1  # of a loop's body or a branch
         unranked = (is_result or is_argument) and not shape and not tensor["has_rank"]
         type = TensorType(self.dtype(tensor), None if unranked else shape, quant)

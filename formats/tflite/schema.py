@@ -42,7 +42,7 @@ class Schema:
         self.dtype_numbers = {dtype: number for number, dtype in self.dtypes.items()}
 
     def defaults(self, table: str) -> Table:
-        """A table as it reads when every field is absent."""
+        """Returns a table with every field at its default."""
         return {field.name: field.default for field in self.tables[table]}
 
     def dtype_number(self, dtype: DType, owner: object) -> int:
@@ -51,7 +51,7 @@ class Schema:
         return self.dtype_numbers[dtype]
 
     def op_number(self, op: str) -> int | None:
-        """None for an op that the format lacks. `builtin.N` is one from a newer schema."""
+        """Returns the op's code, or None if the format lacks it. `builtin.N` is a newer op."""
         family, _, member = op.partition(".")
         if family == "builtin":
             return int(member) if re.fullmatch(r"-?\d{1,9}", member) else None
@@ -86,7 +86,7 @@ def _file_name(dtype: DType) -> str:
 
 @functools.cache
 def schema(name: str) -> Schema:
-    """The schema "tflite" or "circle", or "recipe", which has all that either has."""
+    """Returns the schema "tflite" or "circle", or "recipe", which is the union of both."""
     if name != "recipe":
         text = (resources.files(__package__) / f"{name}.json").read_text()
         return Schema(name, **json.loads(text))

@@ -1,4 +1,4 @@
-"""A tensor's sparsity table as a Sparsity, and back."""
+"""Converts between a tensor's sparsity table and a Sparsity."""
 
 from __future__ import annotations
 

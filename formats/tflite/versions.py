@@ -117,7 +117,7 @@ def _hybrid(node: Node, data: Value) -> int:
 
 
 def _features(node: Node, data: Value) -> Iterator[tuple[int, object]]:
-    """Each later version of the node's op, and whether the node uses what that added."""
+    """Yields each later version of the op, and whether the node uses the feature that it added."""
     attrs = {**node.decl.defaults, **node.attrs} if node.decl else node.attrs
     second = node.optional(1)
     other = second and second.dtype

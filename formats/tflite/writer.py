@@ -1,4 +1,4 @@
-"""A module as a document for the codec."""
+"""Converts a module to a document for the codec."""
 
 from __future__ import annotations
 
@@ -20,11 +20,11 @@ _PROPERTIES: dict[str, type] = {
     "metadata_buffers": tuple,
     "unknown_fields": tuple,
 }
-_LISTED = 4  # of the things that saving would lose
+_LISTED = 4  # how many unknown fields an error message names
 
 
 def to_document(schema: Schema, module: Module) -> Table:
-    """Raises Error rather than lose anything. Weights are views, not copies."""
+    """Returns the document, whose weights are views. Raises Error if anything would be lost."""
     for name, kind in _PROPERTIES.items():
         if not isinstance(module.properties.get(name, kind()), kind):  # IR text can hold anything
             raise Error(f"the property {name} must be of type {kind.__name__}")
@@ -43,13 +43,14 @@ def _check_int32(owner: object, *numbers: int) -> None:
 
 class _Writer:
     def __init__(self, schema: Schema, module: Module) -> None:
-        self.schema, self.module = schema, module
+        self.schema = schema
+        self.module = module
         order = sorted(module.graphs, key=lambda id: id != module.roots[0].id)
         self.graph_indices = {id: index for index, id in enumerate(order)}
         self.buffers: list[Table] = [{}]  # by convention the first is empty
         self.shared_buffers: dict[bytes, int] = {}
         self.codes: dict[tuple[str, int], int] = {}
-        self.carried = Passthrough(schema, module)
+        self.preserved = Passthrough(schema, module)
 
     def document(self) -> Table:
         module = self.module
@@ -95,7 +96,7 @@ class _Writer:
                 values += (Value(provisional_id(), type) for type in types)
             operators.append(operator)
         tensors = [self.tensor(value, index, values) for index, value in enumerate(values)]
-        return self.carried.of(graph) | {
+        return self.preserved.of(graph) | {
             "name": graph.name or None,
             "tensors": tensors,
             "inputs": indexed(graph.inputs),
@@ -104,7 +105,7 @@ class _Writer:
         }
 
     def tensor(self, value: Value, index: int, values: list[Value]) -> Table:
-        """Blockwise scales are tensors too: they join `values`, whose loop then reaches them."""
+        """Returns a tensor's table. Its blockwise scales are appended to `values` as tensors."""
         name = value.name or (f"t{value.id}" if value.id >= 0 else f"extra{index}")
 
         def add_tensor(array: Array, role: str) -> int:
@@ -115,7 +116,7 @@ class _Writer:
         quant = value.type.quant
         _check_int32(value, *value.type.default_dims, *((quant.axis, quant.block) if quant else ()))
         signature = [-1 if isinstance(dim, Dynamic) else dim for dim in shape]
-        table = self.carried.of(value) | {
+        table = self.preserved.of(value) | {
             "name": name,
             "type": self.schema.dtype_number(value.dtype, value),
             "shape": [dim.default if isinstance(dim, Dynamic) else dim for dim in shape],
@@ -143,7 +144,7 @@ class _Writer:
         first_union = given is None or given[0] in self.schema.numbers["BuiltinOptions"]
         version = needed_version(node) if node.version is None else node.version
         _check_int32(node, version)
-        return self.carried.of(node) | {
+        return self.preserved.of(node) | {
             "opcode_index": self.codes.setdefault((node.op, version), len(self.codes)),
             "builtin_options" if first_union else "builtin_options2": given,
             "custom_options": node.attrs.get("options") or None,

@@ -1,4 +1,7 @@
-"""Whose rounding the quantized kernels follow. An arithmetic is a file here, and a line below."""
+"""The arithmetics: each one is a runtime's way of rounding in quantized kernels.
+
+To add one, add a file here and list it in ARITHMETICS.
+"""
 
 from __future__ import annotations
 

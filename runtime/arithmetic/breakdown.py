@@ -1,6 +1,6 @@
-"""From a layer's sum of products to the element that it stores, one operation at a time.
+"""The calculation breakdown of one element, from a layer's sum of products to the stored value.
 
-This is the kernels' arithmetic again, in Python's own numbers, with its working written out.
+This repeats the kernels' arithmetic with Python numbers, and records each operation.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from onetui.ir.quantization import activation_range, round_half_away
 from onetui.kernels_cy.fixed_point import split
 from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
 
-_RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
+_SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 
 class CalculationStep(NamedTuple):
@@ -37,7 +37,7 @@ def _plus(a: float, b: float) -> str:
 
 
 def _two_to(power: int) -> str:
-    return "2" + str(power).translate(_RAISED)
+    return "2" + str(power).translate(_SUPERSCRIPTS)
 
 
 def _in_int32(number: int) -> int:
@@ -47,7 +47,7 @@ def _in_int32(number: int) -> int:
 def float_steps(
     node: Node, total: float, bias: float, curved: bool = False
 ) -> Iterator[CalculationStep]:
-    """`curved` says that the layer applies tanh and sign_bit, which most ignore."""
+    """Yields a float layer's steps. `curved` says that it applies tanh and sign_bit activations."""
     yield CalculationStep("add bias", _plus(total, bias), total := total + bias)
     if curved and node["act"] == "tanh":
         yield CalculationStep("activate", f"tanh({spelled(total)})", math.tanh(total))
@@ -67,7 +67,7 @@ def integer_steps(
     narrow = stage.rounding == "fixed_point" or (input.dtype in BYTES and result.dtype in BYTES)
     if (narrow or stage is SUMS) and total != _in_int32(total):
         yield CalculationStep(
-            "overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", True
+            "overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", alarming=True
         )
     if stage is SUMS:
         return
@@ -113,17 +113,17 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[CalculationSt
         yield CalculationStep(
             "shift left", f"{total} × {_two_to(exponent)}", total := total << exponent
         )
-    working = f"round({total} × {multiplier} / {_two_to(bits)})"
+    formula = f"round({total} × {multiplier} / {_two_to(bits)})"
     total = (total * multiplier + (1 << bits - 1)) >> bits
-    yield CalculationStep("multiply", working, total, "ties go up")
+    yield CalculationStep("multiply", formula, total, "ties go up")
     if rounding == "fixed_point" and exponent < 0:
         shifted = (total + (1 << -exponent - 1) - (total < 0)) >> -exponent
-        working = f"round({total} / {_two_to(-exponent)} = {total * 2.0**exponent:.2f})"
-        yield CalculationStep("shift right", working, shifted, "ties away from 0")
+        formula = f"round({total} / {_two_to(-exponent)} = {total * 2.0**exponent:.2f})"
+        yield CalculationStep("shift right", formula, shifted, "ties away from 0")
 
 
 def _clamp(value: float, low: float, high: float, why: str) -> CalculationStep:
     kept = low if value < low else high if value > high else value
-    working = f"{spelled(value)} into {spelled(low)}..{spelled(high)}"
+    formula = f"{spelled(value)} into {spelled(low)}..{spelled(high)}"
     clipped = value < low or value > high
-    return CalculationStep("clamp", working, kept, f"clipped: {why}" if clipped else why, clipped)
+    return CalculationStep("clamp", formula, kept, f"clipped: {why}" if clipped else why, clipped)

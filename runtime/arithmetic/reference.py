@@ -13,7 +13,7 @@ from onetui.runtime.arithmetic.rounding import Rounding, output_stage
 
 
 class Arithmetic:
-    """Owns the rounding of each op. `bind` asks it, and so does the breakdown of one element."""
+    """Decides how each op rounds. Both `bind` and the calculation breakdown use it."""
 
     name = "reference"
 

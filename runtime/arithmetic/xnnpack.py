@@ -42,16 +42,16 @@ def _is_bytes(value: Value) -> bool:
 
 
 def _centred(b: Builder, value: Value, dtype: DType) -> Value:
-    """Its codes less the zero point."""
-    steps = Quantization(1, value.zero_point)
-    return b.cast(b.dequantize(b.cast(value, dtype=value.dtype, quant=steps)), dtype=dtype)
+    """Returns the quantized values minus the zero point."""
+    lsbs = Quantization(1, value.zero_point)
+    return b.cast(b.dequantize(b.cast(value, dtype=value.dtype, quant=lsbs)), dtype=dtype)
 
 
-def _stored(b: Builder, steps: Value, node: Node) -> Value:
+def _stored(b: Builder, lsbs: Value, node: Node) -> Value:
     result = node.output
     low, high = activation_range(node.attrs.get("act", "none"), result)
-    codes = b.minimum(b.maximum(b.add(steps, float(result.zero_point)), low), high)
-    return b.cast(codes, dtype=result.dtype, quant=result.type.quant)
+    quantized = b.minimum(b.maximum(b.add(lsbs, float(result.zero_point)), low), high)
+    return b.cast(quantized, dtype=result.dtype, quant=result.type.quant)
 
 
 def _quantize(b: Builder, node: Node) -> Value:
@@ -67,7 +67,7 @@ def _product(b: Builder, node: Node) -> Value:
 
 
 def _sum(b: Builder, node: Node) -> Value:
-    """Multipliers of 21 bits, and one rounding with ties going up. Float64 holds it all exactly."""
+    """Adds with 21-bit multipliers and one rounding, ties up. Float64 holds this exactly."""
     ratios = [float(np.float32(v.scale) / np.float32(node.output.scale)) for v in node.operands]
     unit = 2.0 ** (math.frexp(max(ratios))[1] - 21)
     x, y = (

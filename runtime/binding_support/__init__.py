@@ -1,1 +1,1 @@
-"""What several families of bindings share."""
+"""Helpers that several families of bindings share."""

@@ -1,4 +1,4 @@
-"""What the bindings of elementwise ops share."""
+"""Helpers for the bindings of elementwise ops."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ COMPLEX = (DType.C64, DType.C128)
 INTEGERS = tuple(dtype for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8)
 REALS = (*FLOATS, *INTEGERS)
 # The types that LiteRT computes with as quantized numbers.
-CODES = (DType.I8, DType.U8, DType.I16)
+QUANTIZED_DTYPES = (DType.I8, DType.U8, DType.I16)
 
 
 def looped(
@@ -36,14 +36,14 @@ def looped(
     small = {i: f"{i}" for i in reads if math.prod(shapes[i]) != math.prod(whole)}
     if not small or "constants" in parameters or not has_short_rows(shapes[:-1], whole):
         return Native(Elementwise(loop, operands, result, **parameters), reads)
-    # Stretching the small operands first costs less than a call for every few elements.
+    # Broadcasting the small operands first costs less than a call for every few elements.
     copies = [(copier(values[i].dtype.numpy, shapes[i], whole), i, small[i]) for i in small]
     flat = Elementwise(loop, [(whole, size) for _, size in operands], result, **parameters)
     return Native(Chain(*copies, (flat, *(small.get(i, i) for i in reads), len(reads))), reads)
 
 
 def applied(loop: str, array: Array, dtype: Any, **parameters: Any) -> Array:
-    """What a loop makes of one array, at once."""
+    """Applies a row loop to one array immediately and returns the result."""
     result = np.empty(array.shape, dtype)
     layouts = [(array.shape, array.itemsize)], (array.shape, result.itemsize)
     Elementwise(loop, *layouts, **parameters)(np.asarray(array, order="C"), result)
@@ -51,7 +51,7 @@ def applied(loop: str, array: Array, dtype: Any, **parameters: Any) -> Array:
 
 
 def bits_of(value: Value) -> str:
-    """The type of the loops that see only the bits of a value's elements."""
+    """Returns the unsigned type of the same width, for loops that only use the bits."""
     return f"u{8 * value.dtype.numpy.itemsize}"
 
 
@@ -61,8 +61,8 @@ def rescale(multiplier: float | np.floating) -> tuple[int, int]:
     return int(fraction), int(exponent)
 
 
-def check_codes(*values: Value) -> None:
-    """That each has one usable scale and zero point."""
+def check_quantization(*values: Value) -> None:
+    """Checks that each value has one usable scale and zero point."""
     for value in values:
         require(0 < value.scale < np.inf, f"the scale of {value} must be a positive number")
         # Real files put it outside the type, as −128 for uint8, and LiteRT computes with that.

@@ -25,8 +25,8 @@ def _word(data: bytes, start: int, size: int = 8) -> int:
     return int.from_bytes(data[start:][:size], "little")
 
 
-def _of_few(data: bytes) -> int:
-    """Up to 16 bytes."""
+def _hash_short(data: bytes) -> int:
+    """Hashes up to 16 bytes."""
     size, factor = len(data), _K2 + 2 * len(data)
     if size >= 8:
         a, b = _word(data, 0) + _K2, _word(data, -8)
@@ -39,8 +39,8 @@ def _of_few(data: bytes) -> int:
     return _K2
 
 
-def _of_some(data: bytes) -> int:
-    """17 to 64 bytes."""
+def _hash_medium(data: bytes) -> int:
+    """Hashes 17 to 64 bytes."""
     factor = _K2 + 2 * len(data)
     a, b = _word(data, 0) * (_K1 if len(data) <= 32 else _K2), _word(data, 8)
     c, d = _word(data, -8) * factor, _word(data, -16) * _K2
@@ -59,7 +59,7 @@ def _absorbed(data: bytes, a: int, b: int) -> tuple[int, int]:
     return (a + x + y + z) & _MASK, (_rotated(b + a + z, 21) + _rotated(a + x + y, 44) + a) & _MASK
 
 
-def _of_many(data: bytes) -> int:
+def _hash_long(data: bytes) -> int:
     x, y = 81 * _K2 + _word(data, 0), 81 * _K1 + 113
     z = _mixed(y * _K2 + 113) * _K2
     v = w = (0, 0)
@@ -82,6 +82,8 @@ def _of_many(data: bytes) -> int:
 
 
 def fingerprint(data: bytes) -> int:
-    """As a signed 64-bit integer."""
-    word = (_of_few if len(data) <= 16 else _of_some if len(data) <= 64 else _of_many)(data)
+    """Returns the hash as a signed 64-bit integer."""
+    word = (_hash_short if len(data) <= 16 else _hash_medium if len(data) <= 64 else _hash_long)(
+        data
+    )
     return word - (word >> 63 << 64)

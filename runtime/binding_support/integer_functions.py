@@ -16,19 +16,19 @@ def _high_multiply(a: Any, b: Any, bits: int = 31) -> Any:
 
 
 def _shifted_down(x: Any, shift: int) -> Any:
-    """x / 2^shift, ties away from zero."""
+    """Returns x / 2^shift, with ties rounded away from zero."""
     return (x + (1 << (shift - 1)) - (x < 0)) >> shift if shift > 0 else x
 
 
 def rescaled(x: Array, multiplier: int, exponent: int) -> Array:
-    """x · multiplier · 2^(exponent − 31), rounded twice."""
+    """Returns x · multiplier · 2^(exponent − 31), rounded twice."""
     raised = (x << max(exponent, 0)).astype(np.int32).astype(np.int64)
     return np.asarray(_shifted_down(_high_multiply(raised, multiplier), -exponent))
 
 
 @functools.cache
 def inverse_roots(fraction_bits: int) -> Array:
-    """1 / √n for each n below 512, by five of Newton's steps in Q3.28."""
+    """Returns 1 / √n for each n below 512, by five Newton iterations in Q3.28."""
     roots = [0, 1 << fraction_bits]
     for n in range(2, 512):
         pairs = (31 - n.bit_length()) // 2 - 1
@@ -41,8 +41,11 @@ def inverse_roots(fraction_bits: int) -> Array:
     return np.array(roots)
 
 
-def hard_swish(steps: Array, to_result: tuple[int, int], to_gate: tuple[int, int]) -> Array:
-    """In 16 bits. The rescales take steps · 128 to the result's scale, and to 3 / 32768."""
+def hard_swish(lsbs: Array, to_result: tuple[int, int], to_gate: tuple[int, int]) -> Array:
+    """Computes hard swish in 16 bits.
+
+    The rescales convert lsbs · 128 to the result's scale, and to the scale 3 / 32768.
+    """
 
     def times(x: Array, multiplier: int) -> Any:
         return _high_multiply(x, min((multiplier + 2**15) >> 16, 2**15 - 1), 15)
@@ -50,7 +53,7 @@ def hard_swish(steps: Array, to_result: tuple[int, int], to_gate: tuple[int, int
     def raised(x: Array, shift: int) -> Any:
         return np.clip(x << max(shift, 0), -(2**15), 2**15 - 1)
 
-    fine, (multiplier, exponent) = steps * 128, to_gate
+    fine, (multiplier, exponent) = lsbs * 128, to_gate
     gate = times(raised(fine, exponent - 1), multiplier)
     gate = raised(gate, 1) if exponent > 0 else _shifted_down(gate, -exponent)
     product = ((gate + 2**15) >> 1) * times(fine, to_result[0])
@@ -59,21 +62,21 @@ def hard_swish(steps: Array, to_result: tuple[int, int], to_gate: tuple[int, int
 
 @functools.cache
 def _sigmoid_samples() -> Array:
-    """65536 · logistic(i / 24), as LiteRT has them: raised a little where the curve bends."""
+    """Returns LiteRT's table of 65536 · logistic(i / 24), raised a little where the curve bends."""
     y = 1 / (1 + np.exp(-np.arange(256) / 24))
     bend = y * (1 - y) * (2 * y - 1) / 24**2
     return np.append(np.rint(65536 * (y + bend / 16))[:-1], 65535).astype(np.int64)
 
 
-def _sigmoid_places(steps: Array, scale: float, exact_shifts: tuple[int, ...]) -> Array:
-    """The inputs in units of 1 / (3 · 4096)."""
+def _sigmoid_places(lsbs: Array, scale: float, exact_shifts: tuple[int, ...]) -> Array:
+    """Returns the inputs in units of 1 / (3 · 4096)."""
     log = math.log2(scale) + 12
     if abs(log - round(log)) < 1e-3 and round(log) in exact_shifts:
-        return np.asarray(steps * (3 << round(log)))
+        return np.asarray(lsbs * (3 << round(log)))
     multiplier, shift = min(scale * 3 * 4096, 2**31), 0
     while multiplier <= 32767 / 2 and shift <= 30:
         multiplier, shift = multiplier * 2, shift + 1
-    return np.asarray((steps * int(multiplier) + (1 << shift >> 1)) >> shift)
+    return np.asarray((lsbs * int(multiplier) + (1 << shift >> 1)) >> shift)
 
 
 def _sigmoid_between(places: Array, bits: int, beyond: int) -> Array:
@@ -83,15 +86,15 @@ def _sigmoid_between(places: Array, bits: int, beyond: int) -> Array:
     return np.where(index < 255, line, beyond)
 
 
-def logistic(steps: Array, scale: float) -> Array:
-    """In Q0.15."""
-    places = _sigmoid_places(steps, scale, (0,))
+def logistic(lsbs: Array, scale: float) -> Array:
+    """Returns the logistic function in Q0.15."""
+    places = _sigmoid_places(lsbs, scale, (0,))
     y = _sigmoid_between(places, 9, 0x7FFF << 10)
     return np.where(places >= 0, y + 2**9, 2**25 - y + 2**9 - 1) >> 10
 
 
-def tanh(steps: Array, scale: float) -> Array:
-    """In Q0.15, as 2 · logistic(2x) − 1."""
-    places = _sigmoid_places(steps, scale, (0, 1))
+def tanh(lsbs: Array, scale: float) -> Array:
+    """Returns tanh in Q0.15, computed as 2 · logistic(2x) − 1."""
+    places = _sigmoid_places(lsbs, scale, (0, 1))
     y = _sigmoid_between(places, 8, 0xFFFF << 8)
     return np.asarray(np.where(places >= 0, y - 2**23 + 2**7, 2**23 - y + 2**7 - 1) >> 8)

@@ -57,7 +57,7 @@ def stored_zero(value: Value) -> Any:
 
 
 def real_zero(value: Value) -> Any:
-    """The stored element that stands for 0."""
+    """Returns the stored value that represents the real number 0."""
     if value.type.is_quantized and value.type.quant and value.type.quant.per_tensor:
         return value.dtype.numpy.type(value.zero_point)
     return stored_zero(value)

@@ -9,7 +9,12 @@ from typing import Any, TypeAlias
 from onetui.ir import DType, Node
 from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding
-from onetui.runtime.binding_support.elementwise import check_codes, looped, rescale, through_reals
+from onetui.runtime.binding_support.elementwise import (
+    check_quantization,
+    looped,
+    rescale,
+    through_reals,
+)
 
 _Parameters: TypeAlias = dict[str, Any]
 _UNUSED = (0, 0)
@@ -22,14 +27,15 @@ def bind(node: Node) -> Binding:
         return through_reals(node)
     loop = f"{node.op}_q{a.dtype}"
     if result.dtype is DType.BOOL:
-        check_codes(a, b)
+        check_quantization(a, b)
         rescales = rescale(a.scale), rescale(b.scale), _UNUSED
         zeros = a.zero_point, b.zero_point, 0
         return looped(node, loop, zero_points=zeros, rescales=rescales, headroom=8)
-    check_codes(a, b, result)
+    check_quantization(a, b, result)
     bounds = activation_range(node.attrs.get("act", "none"), result)
     zeros = a.zero_point, b.zero_point, result.zero_point
-    parameters, (low, high) = _PARAMETERS[node.op](node), result.dtype.limits
+    parameters = _PARAMETERS[node.op](node)
+    low, high = result.dtype.limits
     if not all(low <= zero <= high for zero in zeros):
         parameters["scalar"] = True  # the vector loops have no room for these
     return looped(node, loop, bounds=bounds, zero_points=zeros, **parameters)
@@ -44,7 +50,8 @@ def _sum(node: Node) -> _Parameters:
     wide = node.output.dtype is DType.I16
     if wide and node["pot_scale_int16"] and (shifts := _powers_of_two(a / result, b / result)):
         return {"rescales": [(_NEARLY_ONE, shift) for shift in (*shifts, 0)]}
-    headroom, common = 15 if wide else 20, 2 * max(a, b)
+    headroom = 15 if wide else 20
+    common = 2 * max(a, b)
     rescales = rescale(a / common), rescale(b / common), rescale(common / (2**headroom * result))
     shortcut = None if wide else _shortcut(node, common / (2**headroom * result))
     vector = {"shortcut": shortcut} if shortcut else {"scalar": True}
@@ -52,7 +59,7 @@ def _sum(node: Node) -> _Parameters:
 
 
 def _powers_of_two(*ratios: float) -> list[int]:
-    """Their exponents, if all are powers of two and the largest is 1."""
+    """Returns the exponents if all ratios are powers of two and the largest is 1, or else []."""
     logs = [math.log2(ratio) for ratio in ratios]
     shifts = list(map(round, logs))
     near = all(abs(log - shift) < 1e-3 for log, shift in zip(logs, shifts, strict=True))
@@ -60,7 +67,7 @@ def _powers_of_two(*ratios: float) -> list[int]:
 
 
 def _shortcut(node: Node, last_multiplier: float) -> tuple[int, ...] | None:
-    """The Shortcut of micro/elementwise.h, if 32 bits leave it enough precision."""
+    """Returns the Shortcut of micro/elementwise.h, or None if 32 bits are not precise enough."""
     a, b, result = _scales(node)
     ratios = a / result, b / result * (-1 if node.op == "sub" else 1)
     shift = math.floor(31 - math.log2(255 * (a + b) / result + 257))
@@ -92,7 +99,8 @@ def _quotient(node: Node) -> _Parameters:
 
 def _squared_difference(node: Node) -> _Parameters:
     a, b, result = _scales(node)
-    headroom, common = 0 if node.output.dtype is DType.I16 else 7, 2 * max(a, b)
+    headroom = 0 if node.output.dtype is DType.I16 else 7
+    common = 2 * max(a, b)
     last = rescale(common**2 / (4**headroom * result))
     return {"rescales": (rescale(a / common), rescale(b / common), last), "headroom": headroom}
 

@@ -1,4 +1,4 @@
-"""What the bindings of reductions, pooling and normalizations share."""
+"""Helpers for the bindings of reductions, pooling and normalizations."""
 
 from __future__ import annotations
 
@@ -19,29 +19,28 @@ NUMBERS = (*FLOATS, *QUANTIZABLE, DType.U16, DType.I32, DType.U32, DType.I64, DT
 
 
 def around(dims: tuple[int, ...], first: int, end: int) -> tuple[int, int, int]:
-    """A shape as [outer, length, inner], where the axes from `first` to `end` are the length."""
+    """Returns a shape as [outer, length, inner]. The axes from `first` to `end` are the length."""
     return math.prod(dims[:first]), math.prod(dims[first:end]), math.prod(dims[end:])
 
 
 def identity(fold: str, dtype: DType, *, finite: bool = False) -> Array:
-    """What a fold starts from. Where there is nothing to fold, LiteRT gives the `finite` one."""
+    """Returns a reduction's initial value. For an empty input, LiteRT gives the `finite` one."""
     if fold not in ("max", "min"):
         return np.array(fold == "product", dtype.numpy)
     if dtype.kind == "f":
         most = float(np.finfo(dtype.numpy).max) if finite else math.inf
         return np.array(most if fold == "min" else -most, dtype.numpy)
-    return np.array((0, 1) if dtype is DType.BOOL else dtype.limits, dtype.numpy)[
-        int(fold == "min"), ...
-    ]
+    low, high = (0, 1) if dtype is DType.BOOL else dtype.limits
+    return np.array(high if fold == "min" else low, dtype.numpy)
 
 
 def filled(node: Node, element: Array | float = 0) -> Function:
-    """For a node whose results do not depend on its operands, as when those are empty."""
+    """Returns a binding that fills the results with one value, as when the operands are empty."""
     return Function(lambda *_: [np.full(v.dims, element, v.dtype.numpy) for v in node.outputs])
 
 
 def in_float(node: Node) -> Graph:
-    """Runs a quantized node that LiteRT has no arithmetic for on real numbers."""
+    """Runs a quantized node in float, for ops that LiteRT has no integer arithmetic for."""
 
     def expand(b: Builder, node: Node) -> Value:
         real = b.op(node.op, b.dequantize(node.input(0)), *node.inputs[1:], **node.attrs)
@@ -51,7 +50,7 @@ def in_float(node: Node) -> Graph:
 
 
 class AxisByAxis:
-    """Folds windows of several axes, one axis at a time, in any dtype."""
+    """Reduces windows of several axes, one axis at a time, in any dtype."""
 
     def __init__(
         self, dims: tuple[int, ...], windows: Mapping[int, Window], dtype: DType, fold: str

@@ -1,4 +1,4 @@
-"""Quantized unary ops as tables, with the entry for each code that LiteRT would compute."""
+"""Runs quantized unary ops as lookup tables that hold LiteRT's result for each input value."""
 
 from __future__ import annotations
 
@@ -14,30 +14,30 @@ from onetui.ir.geometry import CLAMPS
 from onetui.ir.quantization import round_half_away
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support import integer_functions as integer
-from onetui.runtime.binding_support.elementwise import applied, check_codes, looped, rescale
+from onetui.runtime.binding_support.elementwise import applied, check_quantization, looped, rescale
 
 RELU_BOUNDS = {**CLAMPS, "relu_0_to_1": (0.0, 1.0)}
 _SIGN = np.array(0x80, np.uint8)
 
-# From codes less their zero point, to results less theirs. They are clamped afterwards.
+# Maps quantized inputs to unclamped quantized results, both minus their zero point.
 _Rule: TypeAlias = Callable[[Node, Array], Array]
 
 
 def function_of(node: Node) -> str:
-    """The name of a unary op's float loops."""
+    """Returns the name of a unary op's float loops."""
     return "tanh_gelu" if node.attrs.get("approximate") else node.op
 
 
 def bind(node: Node, rule: _Rule | None = None) -> Native:
     input, result = node.input(0), node.output
-    check_codes(input, result)
-    codes = np.arange(2**input.dtype.bits).astype(input.dtype.numpy)
+    check_quantization(input, result)
+    quantized = np.arange(2**input.dtype.bits).astype(input.dtype.numpy)
     rule = rule or _RULES.get((node.op, input.dtype.bits), _rounded)
     with np.errstate(all="ignore"):
-        steps = rule(node, codes.astype(np.int64) - input.zero_point)
-    table = np.clip(np.nan_to_num(steps) + result.zero_point, *result.dtype.limits)
+        lsbs = rule(node, quantized.astype(np.int64) - input.zero_point)
+    table = np.clip(np.nan_to_num(lsbs) + result.zero_point, *result.dtype.limits)
     table = table.astype(result.dtype.numpy)
-    if table.nbytes == 256 and ((table ^ codes).astype(np.uint8) == _SIGN).all():  # u8 and i8
+    if table.nbytes == 256 and ((table ^ quantized).astype(np.uint8) == _SIGN).all():  # u8 and i8
         return looped(node, "bitwise_xor_u8", constants=[_SIGN])
     return looped(node, f"lookup_{input.dtype.bits}_{result.dtype.bits}", table=table)
 
@@ -47,7 +47,7 @@ def _scales(node: Node) -> tuple[np.float32, np.float32]:
 
 
 def _real(node: Node, x: Array) -> Array:
-    """The op in float32 through libm, whose last bit can decide an entry."""
+    """Computes the op in float32 with libm, whose last bit can decide a table entry."""
     if node.op == "square":
         return x * x
     y = applied(f"{function_of(node)}_f32", x, np.float32, scalar=True)
@@ -58,23 +58,23 @@ def _real(node: Node, x: Array) -> Array:
     return y
 
 
-def _rounded(node: Node, steps: Array) -> Array:
+def _rounded(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
-    return round_half_away(_real(node, steps.astype(np.float32) * input) * (1 / result))
+    return round_half_away(_real(node, lsbs.astype(np.float32) * input) * (1 / result))
 
 
-def _truncated(node: Node, steps: Array) -> Array:
+def _truncated(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
-    return np.asarray(np.trunc(_real(node, steps.astype(np.float32) * input) / result), np.float64)
+    return np.asarray(np.trunc(_real(node, lsbs.astype(np.float32) * input) / result), np.float64)
 
 
-def _interpolated(node: Node, steps: Array) -> Array:
-    """Straight lines between 513 samples, each moved to halve the error midway to the next."""
+def _interpolated(node: Node, lsbs: Array) -> Array:
+    """Interpolates linearly between 513 samples, each adjusted to halve the midpoint error."""
     input, result = _scales(node)
-    ends = np.array(DType.I16.limits, np.float32)
-    first, last = (ends - node.input(0).zero_point) * input
+    limits = np.array(DType.I16.limits, np.float32)
+    first, last = (limits - node.input(0).zero_point) * input
     stride = (last - first) / 512
-    per_unit = 65536 / np.diff((ends - node.output.zero_point) * result)[0]
+    per_unit = 65536 / np.diff((limits - node.output.zero_point) * result)[0]
     places = first + np.arange(513, dtype=np.float32) * stride
     exact = _real(node, places) * per_unit
     samples = round_half_away(exact).astype(np.float32)
@@ -82,51 +82,51 @@ def _interpolated(node: Node, steps: Array) -> Array:
     error = round_half_away((exact[1:] + samples[:-1]) / 2) - midway
     samples[:-1] -= np.nan_to_num(round_half_away(error / 2))
     samples[-1] = round_half_away(_real(node, np.array([last])) * per_unit)[0]
-    table = np.clip(np.nan_to_num(samples), *ends).astype(np.int64)
-    index, offset = np.divmod(steps + node.input(0).zero_point + 32768, 128)
+    table = np.clip(np.nan_to_num(samples), *limits).astype(np.int64)
+    index, offset = np.divmod(lsbs + node.input(0).zero_point + 32768, 128)
     return np.asarray(table[index] + ((np.diff(table)[index] * offset + 64) >> 7))
 
 
-def _same_reals(node: Node, steps: Array) -> Array:
-    return integer.rescaled(steps, *rescale(node.input(0).scale / node.output.scale))
+def _same_reals(node: Node, lsbs: Array) -> Array:
+    return integer.rescaled(lsbs, *rescale(node.input(0).scale / node.output.scale))
 
 
-def _relu(node: Node, steps: Array) -> Array:
+def _relu(node: Node, lsbs: Array) -> Array:
     bounds = round_half_away(np.array(RELU_BOUNDS[node.op], np.float32) / _scales(node)[1])
-    return np.asarray(np.clip(_same_reals(node, steps), *bounds))
+    return np.asarray(np.clip(_same_reals(node, lsbs), *bounds))
 
 
-def _leaky_relu(node: Node, steps: Array) -> Array:
+def _leaky_relu(node: Node, lsbs: Array) -> Array:
     slope = rescale(node.input(0).scale * float(np.float32(node["alpha"])) / node.output.scale)
-    return np.where(steps >= 0, _same_reals(node, steps), integer.rescaled(steps, *slope))
+    return np.where(lsbs >= 0, _same_reals(node, lsbs), integer.rescaled(lsbs, *slope))
 
 
-def _rsqrt(node: Node, steps: Array) -> Array:
+def _rsqrt(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
     multiplier, exponent = rescale(1 / float(np.sqrt(input) * result))
-    roots = integer.inverse_roots(20)[np.maximum(steps, 0)]
-    return np.where(steps > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
+    roots = integer.inverse_roots(20)[np.maximum(lsbs, 0)]
+    return np.where(lsbs > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
 
 
-def _hard_swish(node: Node, steps: Array) -> Array:
+def _hard_swish(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
     fine = input / 128
     if fine >= result:  # LiteRT refuses these
-        return _rounded(node, steps)
-    return integer.hard_swish(steps, rescale(fine / result), rescale(fine / np.float32(3 / 32768)))
+        return _rounded(node, lsbs)
+    return integer.hard_swish(lsbs, rescale(fine / result), rescale(fine / np.float32(3 / 32768)))
 
 
-def _squashing(function: Callable[[Array, float], Array], node: Node, steps: Array) -> Array:
+def _squashing(function: Callable[[Array, float], Array], node: Node, lsbs: Array) -> Array:
     if abs(math.log2(node.output.scale) + 15) > 1e-3:  # LiteRT refuses these
-        return _rounded(node, steps)
-    return function(steps, node.input(0).scale)
+        return _rounded(node, lsbs)
+    return function(lsbs, node.input(0).scale)
 
 
 _ANY_WIDTH: dict[str, _Rule] = {
     **dict.fromkeys(RELU_BOUNDS, _relu),
     "leaky_relu": _leaky_relu,
     "sqrt": _truncated,
-    "abs": lambda node, steps: _same_reals(node, np.abs(steps)),
+    "abs": lambda node, lsbs: _same_reals(node, np.abs(lsbs)),
 }
 # By op and bits. The others round the real function.
 _RULES: dict[tuple[str, int], _Rule] = {

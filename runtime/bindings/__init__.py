@@ -1,1 +1,1 @@
-"""How each family of ops meets its kernels. Every file here is imported."""
+"""Binds each family of ops to its kernels. Every file here is imported automatically."""

@@ -15,9 +15,9 @@ from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding, Function, View, kernel
 from onetui.runtime.binding_support import quantized_binary
 from onetui.runtime.binding_support.elementwise import (
-    CODES,
     COMPLEX,
     INTEGERS,
+    QUANTIZED_DTYPES,
     REALS,
     bits_of,
     looped,
@@ -28,7 +28,9 @@ _ORDERS = ("less", "less_equal", "greater", "greater_equal")
 
 
 def _is_quantized(node: Node) -> bool:
-    return node.input(0).dtype in CODES and all(v.type.is_quantized for v in node.operands)
+    return node.input(0).dtype in QUANTIZED_DTYPES and all(
+        v.type.is_quantized for v in node.operands
+    )
 
 
 def _plain(node: Node) -> Binding:
@@ -42,9 +44,9 @@ def _narrowed_product(b: Builder, node: Node) -> Value:
     product = b.mul(*(b.cast(value, dtype=DType.I32) for value in node.operands))
     product = b.right_shift(b.add(product, 2**14), np.int32(15))
     away = b.add(product, b.right_shift(product, np.int32(31)))
-    codes = b.add(b.right_shift(b.add(away, 2**7), np.int32(8)), result.zero_point)
+    quantized = b.add(b.right_shift(b.add(away, 2**7), np.int32(8)), result.zero_point)
     low, high = map(int, activation_range(node["act"], result))
-    bounded = b.minimum(b.maximum(codes, low), high)
+    bounded = b.minimum(b.maximum(quantized, low), high)
     return b.cast(bounded, dtype=result.dtype, quant=result.type.quant)
 
 
@@ -72,7 +74,7 @@ def rescaling(node: Node) -> Binding:
     return quantized_binary.bind(node) if _is_quantized(node) else _plain(node)
 
 
-# LiteRT takes these of the stored integers, whatever they stand for.
+# LiteRT applies these ops to the stored integers and ignores their quantization.
 kernel("maximum", "minimum", "floor_div", "floor_mod", "fmod", on=REALS)(_plain)
 kernel("right_shift", on=INTEGERS)(_plain)
 kernel("atan2", on=FLOATS)(_plain)
@@ -84,7 +86,7 @@ def power(node: Node) -> Binding:
     if _is_quantized(node):
         return through_reals(node)
     if exponent.constant and base.dims == node.output.dims and base.dtype in FLOATS:
-        # Normalizations and GELU are spelled with these, and libm takes twenty times as long.
+        # Normalizations and GELU use these exponents, and libm takes twenty times as long.
         if (exponent.array == 2).all():
             return expansion(node, lambda b, _: b.mul(base, base))
         if (exponent.array == 3).all():

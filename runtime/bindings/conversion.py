@@ -11,7 +11,7 @@ from onetui.ir.builder import expansion
 from onetui.kernels_cy.elementwise import has_loop
 from onetui.runtime.binding import Binding, Function, View, kernel
 from onetui.runtime.binding_support import tables
-from onetui.runtime.binding_support.elementwise import check_codes, looped, rescale
+from onetui.runtime.binding_support.elementwise import check_quantization, looped, rescale
 from onetui.runtime.binding_support.integer_functions import rescaled
 
 _NUMBERS = [dtype for dtype in DType if dtype.kind in "fiucb"]
@@ -52,7 +52,7 @@ def _converted(array: Array, source: DType, target: DType) -> Array:
 
 
 def _number(text: str) -> float:
-    """Whole numbers stay whole, as a float64 cannot hold every int64."""
+    """Parses a number. Integers stay integers, since a float64 cannot hold every int64."""
     return int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
 
 
@@ -110,9 +110,9 @@ def quantize(node: Node) -> Binding:
         return b.quantize(b.cast(input, dtype=DType.F32), dtype=result.dtype, quant=quant)
 
     def by_way_of_bytes(b: Builder, node: Node) -> Value:
-        codes = b.quantize(input, dtype=_byte(result.dtype), quant=quant)
-        low, high = np.array(result.dtype.limits, codes.dtype.numpy)
-        return b.cast(b.minimum(b.maximum(codes, low), high), dtype=result.dtype, quant=quant)
+        quantized = b.quantize(input, dtype=_byte(result.dtype), quant=quant)
+        low, high = np.array(result.dtype.limits, quantized.dtype.numpy)
+        return b.cast(b.minimum(b.maximum(quantized, low), high), dtype=result.dtype, quant=quant)
 
     if input.dtype is not DType.F32:
         return expansion(node, from_f32)
@@ -139,10 +139,10 @@ def requantize(node: Node) -> Binding:
     if not simple or narrowest < 8 or DType.U32 in (input.dtype, result.dtype):
         kind = {"dtype": result.dtype, "quant": result.type.quant}
         return expansion(node, lambda b, _: b.quantize(b.dequantize(input), **kind))
-    check_codes(input, result)
+    check_quantization(input, result)
     factor = rescale(input.scale / result.scale)
     if input.dtype is not DType.I32:
-        return tables.bind(node, lambda _, steps: rescaled(steps, *factor))
+        return tables.bind(node, lambda _, lsbs: rescaled(lsbs, *factor))
     return looped(
         node,
         f"requantize_q{result.dtype}",

@@ -35,7 +35,7 @@ def conv_3d(node: Node) -> Binding:
 def _convolution(
     node: Node, input: Value, windows: Sequence[Window], filters: Filters, rounding: Rounding
 ) -> Kernel:
-    """In a volume, the slices under the filter become channels of one image."""
+    """Returns the kernel. In 3-D, the slices under the filter become channels of one image."""
     batch, *_, channels = input.dims
     require(input.type.size > 0, "the input is empty")
     *outer, rows, columns = windows
@@ -94,7 +94,7 @@ def _phase_window(spread: Window, size: int) -> Window:
 
 
 def _phase_filters(filters: Filters, spreads: Sequence[Window]) -> Filters:
-    """A copy of the filters for each phase, holding the taps that reach it, last first."""
+    """Returns filters for each phase, holding the taps that reach it in reverse order."""
     axes, depth = len(spreads), filters.weights.shape[-1]
     split = [(-(-spread.span // spread.stride), spread.stride) for spread in spreads]
     require_table(len(filters), *map(math.prod, split), depth)

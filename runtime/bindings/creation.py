@@ -37,14 +37,19 @@ def _running_sum(b: Builder, node: Node) -> Value:
 
 @kernel("range")
 def range_(node: Node) -> Binding:
-    if node.output.dtype.kind == "f":  # LiteRT adds step by step, and so gathers rounding errors
+    if (
+        node.output.dtype.kind == "f"
+    ):  # LiteRT adds step by step, and so accumulates rounding errors
         return expansion(node, _running_sum)
     start, limit, delta = (value.item for value in node.operands)
     return Function(lambda *_: np.arange(start, limit, delta, dtype=node.output.dtype.numpy))
 
 
 def _advance(context: Context, node: Node, sampler: Sampler) -> Array:
-    """Where the node's sequence stands. Ops without seeds share one, so that they differ."""
+    """Returns the node's position in its random sequence, and advances it.
+
+    Ops without seeds share one sequence, so that their results differ.
+    """
     key = "random", node.output.id if any(_seeds(node)) else None
     position = context.state.get(key, 0)
     context.state[key] = (position + sampler.blocks) % 2**64
@@ -52,7 +57,7 @@ def _advance(context: Context, node: Node, sampler: Sampler) -> Array:
 
 
 def _seeds(node: Node) -> tuple[int, int]:
-    """LiteRT keeps only their low 32 bits, with a sign."""
+    """Returns the seeds as LiteRT keeps them: as signed 32-bit integers."""
     first, second = ((node[name] + 2**31) % 2**32 - 2**31 for name in ("seed", "seed2"))
     return first, second
 

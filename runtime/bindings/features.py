@@ -46,7 +46,7 @@ def skip_gram(node: Node) -> Binding:
 
 
 def _stored_rows(input: Array) -> list[bytes]:
-    """Equal shares of the tensor's bytes. Those of strings begin with a table of offsets."""
+    """Splits the tensor's bytes into equal rows. A string tensor's bytes begin with its offsets."""
     data = input.tobytes()
     if input.dtype.kind == "O":
         texts = [text.encode() if isinstance(text, str) else text for text in input.flat]

@@ -134,9 +134,8 @@ def matrix_band_part(node: Node) -> Binding:
     def moves(x: Array, y: Array) -> Moves:
         yield y, real_zero(node.output)
         for row in range(x.shape[-2] if x.size else 0):
-            band = slice(
-                max(row - lower, 0) * (lower >= 0), row + upper + 1 if upper >= 0 else None
-            )
+            start = max(row - lower, 0) if lower >= 0 else 0
+            band = slice(start, row + upper + 1 if upper >= 0 else None)
             yield y[..., row, band], x[..., row, band]
 
     return moved(node, moves)

@@ -23,11 +23,11 @@ from onetui.runtime.linear import ConvGeometry, Filters, linear, with_rounded_in
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 _LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits
-_CURVES = ("tanh", "sign_bit")  # of these layers, LiteRT applies them to hybrid dense ones alone
+_CURVES = ("tanh", "sign_bit")  # LiteRT applies these activations only in hybrid dense layers
 
 
 def nothing(result: Value) -> Function:
-    """For a result with no elements, or whose sums have no terms."""
+    """Returns a binding that gives zeros, for an empty result or for sums without terms."""
     zero = result.zero_point if result.type.is_quantized else 0
     return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
 
@@ -36,26 +36,30 @@ def nothing(result: Value) -> Function:
 def convolution(
     node: Node, arithmetic: Arithmetic, margins: Sequence[Sequence[int]] = ()
 ) -> Binding:
-    """`margins` are rows and columns of zeros in the input's type that its array will lack."""
+    """Binds a convolution.
+
+    `margins` is zero padding that the input's type includes but its array does not.
+    """
     if node.output.type.size == 0:
         return nothing(node.output)
     geometry = geometry_of(node)
     if margins:
         rows, columns = map(_without, (geometry.rows, geometry.columns), margins)
         geometry = replace(geometry, rows=rows, columns=columns)
-    if _float_weights_arrive_late(node):
-        return _with_late_weights(node, geometry)
+    if _has_runtime_float_weights(node):
+        return _with_runtime_weights(node, geometry)
     filters, rounding = filters_of(node), arithmetic.layer_rounding(node)
     return Native(linear(geometry, filters, node.input(0), node.output, node["act"], rounding))
 
 
 def _without(window: Window, margins: Sequence[int]) -> Window:
-    (before, after), size = margins, window.size - sum(margins)
+    before, after = margins
+    size = window.size - before - after
     return replace(window, size=size, before=window.before + before, after=window.after + after)
 
 
 def geometry_of(node: Node) -> ConvGeometry:
-    """Of a convolution or a dense layer."""
+    """Returns the geometry of a convolution or a dense layer."""
     input = node.input(0)
     if node.op != "fully_connected":
         depthwise = node.op == "depthwise_conv_2d"
@@ -80,8 +84,8 @@ def dense(node: Node, arithmetic: Arithmetic) -> Binding:
     if result.type.size == 0:
         return nothing(result)
     geometry = geometry_of(node)
-    if node["weights_format"] == "default" and _float_weights_arrive_late(node):
-        return _with_late_weights(node, geometry)
+    if node["weights_format"] == "default" and _has_runtime_float_weights(node):
+        return _with_runtime_weights(node, geometry)
     if packed := _in_four_bits(node, geometry):
         return Native(packed)
     filters, rounding = filters_of(node), arithmetic.layer_rounding(node)
@@ -94,7 +98,7 @@ def dense(node: Node, arithmetic: Arithmetic) -> Binding:
 
 
 def _in_four_bits(node: Node, geometry: ConvGeometry) -> Kernel | None:
-    """For blockwise weights as converters write them. Any others are expanded to floats."""
+    """Returns the int4 kernel for blockwise weights as converters write them, or else None."""
     input, weights, quant = node.input(0), node.input(1), node.input(1).type.quant
     if (input.dtype, weights.dtype, len(node.outputs)) != (DType.F32, DType.I4, 1):
         return None
@@ -113,17 +117,17 @@ def _in_four_bits(node: Node, geometry: ConvGeometry) -> Kernel | None:
     bounds = activation_range(node["act"], node.output)
     product = BlockwiseProduct(geometry.batch, weights.array.astype(np.int8), scales, bias, *bounds)
     return Chain(
-        (QuantizeRows(geometry.batch, geometry.channels, True), 0, "codes", "scales"),
-        (product, "codes", "scales", 1),
+        (QuantizeRows(geometry.batch, geometry.channels, True), 0, "quantized", "scales"),
+        (product, "quantized", "scales", 1),
     )
 
 
-def _float_weights_arrive_late(node: Node) -> bool:
+def _has_runtime_float_weights(node: Node) -> bool:
     floats = all(value.dtype is DType.F32 for value in node.operands)
     return floats and not all(value.constant for value in node.operands[1:])
 
 
-def _with_late_weights(node: Node, geometry: ConvGeometry) -> Native:
+def _with_runtime_weights(node: Node, geometry: ConvGeometry) -> Native:
     filters = node.output.dims[-1]
     layer = geometry.layer(filters, np.float32)
     layer.prepare_without_weights(
@@ -138,7 +142,8 @@ def _unshuffled(node: Node) -> Value:
     weights, format = node.input(1), node["weights_format"]
     if format == "default":
         return weights
-    (units, depth), array = weights.dims, weights.array
+    units, depth = weights.dims
+    array = weights.array
     height, width = (4, 16) if format == "shuffled4x16int8" else (16, 1)
     require(
         units % height == depth % width == 0,

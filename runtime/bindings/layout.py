@@ -67,8 +67,8 @@ def regroup_blocks(node: Node) -> Binding:
     return moved(node, to_space if node.op == "depth_to_space" else to_depth)
 
 
-def _dealt(deep: tuple[int, ...], blocks: list[int]) -> tuple[list[int], list[int]]:
-    """The shape [*blocks, batch, *sizes, rest], and the axes that pair each size with its block."""
+def _block_layout(deep: tuple[int, ...], blocks: list[int]) -> tuple[list[int], list[int]]:
+    """Returns the shape [*blocks, batch, *sizes, rest] and the axes that pair sizes with blocks."""
     count = len(blocks)
     shape = [*blocks, deep[0] // math.prod(blocks), *deep[1 : count + 1]]
     pairs = (axis for i in range(count) for axis in (count + 1 + i, i))
@@ -78,7 +78,7 @@ def _dealt(deep: tuple[int, ...], blocks: list[int]) -> tuple[list[int], list[in
 @kernel("space_to_batch_nd")
 def space_to_batch(node: Node) -> Binding:
     blocks, margins = blocks_and_margins(node)
-    shape, axes = _dealt(node.output.dims, blocks)
+    shape, axes = _block_layout(node.output.dims, blocks)
     borders = [(0, 0), *margins] + [(0, 0)] * (node.output.rank - 1 - len(blocks))
 
     def expand(b: Builder, node: Node) -> Value:
@@ -92,7 +92,7 @@ def space_to_batch(node: Node) -> Binding:
 @kernel("batch_to_space_nd")
 def batch_to_space(node: Node) -> Binding:
     blocks, margins = blocks_and_margins(node)
-    shape, axes = _dealt(node.input(0).dims, blocks)
+    shape, axes = _block_layout(node.input(0).dims, blocks)
     crops = [(0, 0), *margins] + [(0, 0)] * (node.output.rank - 1 - len(blocks))
 
     def expand(b: Builder, node: Node) -> Value:

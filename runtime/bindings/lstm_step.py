@@ -11,7 +11,7 @@ from onetui.ir.ops.cells import directions
 from onetui.kernels_cy.old_cells import BasicCell, ByteGateCell
 from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
-from onetui.runtime.bindings.recurrent import applied, in_steps, recurrent, rows_of, stacked
+from onetui.runtime.bindings.recurrent import applied, in_lsbs, recurrent, rows_of, stacked
 from onetui.runtime.context import Context
 from onetui.runtime.linear import float_layer, integer_layer
 
@@ -36,7 +36,8 @@ def _require_scale(value: Value, exponent: int) -> None:
 
 def _basic(node: Node) -> Binding:
     input, hidden, weights, bias, state = node.operands
-    (batch, cells), floats = hidden.dims, input.dtype is DType.F32
+    batch, cells = hidden.dims
+    floats = input.dtype is DType.F32
     wide = DType.F32 if floats else DType.I16
     require(input.dtype is not DType.I8, "the basic kernel is for f32 or u8, not i8")
     _require_dtypes((hidden, input.dtype), (weights, input.dtype), (state, wide))
@@ -45,9 +46,9 @@ def _basic(node: Node) -> Binding:
         dense = float_layer(rows_of(batch, filters), filters)
     else:  # The formats are fixed, whatever the operands declare.
         _require_scale(state, -11)
-        codes = input.with_type(TensorType(DType.U8, None, Quantization(2**-7, 128)))
+        quantized = input.with_type(TensorType(DType.U8, None, Quantization(2**-7, 128)))
         stage = OutputStage(*wide.limits, "ties_up", 2**12 * bias.scale)
-        dense = integer_layer(rows_of(batch, filters), filters, codes, wide, stage)
+        dense = integer_layer(rows_of(batch, filters), filters, quantized, wide, stage)
     cell = BasicCell(batch, cells, floats)
 
     def run(context: Context, frame: Array, before: Array, *rest: Array) -> list[Array]:
@@ -67,8 +68,11 @@ def _byte_gates(node: Node) -> Binding:
 
     It always couples the input gate to the forget gate, and has no peepholes.
     """
-    (layer,), batch = directions(node), node.output.dims[0]
-    (hidden, state), norms, projection = layer.states, layer.norms[-3:], layer.projection
+    (layer,) = directions(node)
+    batch = node.output.dims[0]
+    hidden, state = layer.states
+    norms = layer.norms[-3:]
+    projection = layer.projection
     require(norms and projection, "an 8×8→8 LSTM needs layer norms and a projection")
     assert projection is not None
     _require_dtypes((layer.input, DType.I8), (hidden, DType.I8), (state, DType.I16))
@@ -87,7 +91,7 @@ def _byte_gates(node: Node) -> Binding:
     cell = ByteGateCell(
         batch,
         layer.cells,
-        in_steps(node["cell_clip"], state),
+        in_lsbs(node["cell_clip"], state),
         exact.T / scales[:, 1:],
         np.reshape([part.zero_point for part in parts], (3, 3))[:, 1:],
         to_gates,
@@ -97,7 +101,7 @@ def _byte_gates(node: Node) -> Binding:
     )
 
     filters = stacked([projection], [layer.projection_bias], DType.I16)
-    clip = in_steps(node["proj_clip"], node.output)
+    clip = in_lsbs(node["proj_clip"], node.output)
     low, high = (-clip, clip) if clip else DType.I8.limits
     scale = np.float32(projection.scale * 2**-15 / hidden.scale)
     stage = OutputStage(low, high, "fixed_point", scale, hidden.zero_point)

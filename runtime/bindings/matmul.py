@@ -24,11 +24,11 @@ _PLAIN = (DType.F64, DType.I32, DType.I64, DType.U32, DType.U64)
 @kernel("batch_matmul", on=(DType.F32, DType.I16, *BYTES, *_PLAIN), rounds=True)
 def batch_matmul(node: Node, arithmetic: Arithmetic) -> Binding:
     if node.input(0).dtype in BYTES and node.output.dtype is DType.I32:
-        node = node.mapped(_as_stored)  # LiteRT multiplies the bytes, whatever they stand for
+        node = node.mapped(_as_stored)  # LiteRT multiplies the bytes, and ignores quantization
     x, y, result = node.input(0), node.input(1), node.output
     if result.type.size == 0 or x.type.size == 0:
         return nothing(result)
-    # Quantizing as it runs, a product needs each row of its result to have a row of `x` to itself.
+    # A hybrid product quantizes at run time, so each result row needs its own row of `x`.
     hybrid = x.dtype is DType.F32 and y.dtype.kind in "iu"
     batch = result.dims[:-2] if hybrid else x.dims[:-2]
     rounding = arithmetic.layer_rounding(node)
@@ -58,24 +58,31 @@ def _rows_of(x: Value, transposed: bool, batch: tuple[int, ...]) -> Kernel:
 def _dense(node: Node, rounding: Rounding) -> Kernel:
     """With one constant matrix on the right, the batch is only more rows."""
     x, y = node.input(0), node.input(1)
-    filters = Filters.of(y, None, x.dtype, axis=y.rank - 1 - node["adj_y"]).reshaped(1, 1, -1)
+    axis = y.rank - 2 if node["adj_y"] else y.rank - 1
+    filters = Filters.of(y, None, x.dtype, axis=axis).reshaped(1, 1, -1)
     depth = filters.weights.shape[3]
     geometry = ConvGeometry.of_rows(x.type.size // depth, depth)
     return linear(geometry, filters, x, node.output, "none", rounding)
 
 
 class _Products:
-    """Any other right operand. `batch` is the left one's, whose matrices are not transposed."""
+    """Builds the kernel for a right operand that is not one constant matrix.
+
+    `batch` is the batch shape of the left operand, whose matrices are not transposed.
+    """
 
     def __init__(self, node: Node, batch: tuple[int, ...], rounding: Rounding) -> None:
         self.rounding = rounding
-        self.node, self.x, self.y, self.result = node, node.input(0), node.input(1), node.output
+        self.node = node
+        self.x, self.y = node.input(0), node.input(1)
+        self.result = node.output
         self.rows, self.columns = self.result.dims[-2:]
-        self.depth = self.x.dims[-1 - node["adj_x"]]
+        self.depth = self.x.dims[-2 if node["adj_x"] else -1]
         self.left_rows = math.prod(batch) * self.rows
         self.result_rows = self.result.type.size // self.columns
         if math.prod(self.y.dims[:-2]) == 1:
-            batch, self.rows = (), self.left_rows
+            batch = ()
+            self.rows = self.left_rows
         numbered = (np.arange(math.prod(b)).reshape(b) for b in (batch, self.y.dims[:-2]))
         self.pairs: Array = np.stack(np.broadcast_arrays(*numbered), -1).reshape(-1, 2)
 
@@ -122,7 +129,8 @@ class _Products:
         return product
 
     def _hybrid(self) -> Kernel:
-        zeros, scales = along(self.y, self.y.rank - 1 - self.node["adj_y"])
+        axis = self.y.rank - 2 if self.node["adj_y"] else self.y.rank - 1
+        zeros, scales = along(self.y, axis)
         if scales.size > 1:
             require(not zeros.any(), f"the zero points of {self.y} must be 0")
             self.y = _as_stored(self.y)
@@ -130,7 +138,7 @@ class _Products:
         rest = tuple(range(1, len(product.sizes)))
         finish = DequantizeSums(rows, 1, self.columns, scales, 0, -np.inf, np.inf)
         return Chain(
-            (QuantizeRows(rows, self.depth, self.rounding.asymmetric), 0, "codes", "scales"),
-            (product, "codes", *rest),
+            (QuantizeRows(rows, self.depth, self.rounding.asymmetric), 0, "quantized", "scales"),
+            (product, "quantized", *rest),
             (finish, "scales", rest[-1]),
         )

@@ -28,7 +28,7 @@ def _rows(node: Node) -> tuple[int, int]:
 
 
 def _has_usual_quantization(node: Node) -> bool:
-    """Whether the result is quantized as the integer arithmetic assumes. LiteRT insists on it."""
+    """Whether the result is quantized as the integer arithmetic assumes. LiteRT requires it."""
     result = node.output
     if result.dtype is not node.input(0).dtype:
         return True
@@ -66,7 +66,7 @@ def _int16_tables() -> tuple[Array, Array]:
 
 
 def _samples(reals: Array) -> Array:
-    """Every other value in Q15, moved to halve the error of a straight line at the next."""
+    """Returns every other value in Q15, adjusted to halve the interpolation error at midpoints."""
     exact = reals * 32768
     samples, midway = round_half_away(exact[::2]), round_half_away(exact[1::2])
     error = round_half_away((exact[2::2] + samples[:-1]) / 2) - midway

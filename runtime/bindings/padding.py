@@ -11,7 +11,7 @@ from onetui.runtime.binding_support.moves import Moves, along, box, moved, real_
 
 
 def _inside(node: Node) -> list[range]:
-    """Where the input lies in the result."""
+    """Returns the range of each axis of the result that the input occupies."""
     pairs = zip(paddings(node), node.input(0).dims, strict=True)
     return [range(before, before + size) for (before, _), size in pairs]
 

@@ -21,13 +21,13 @@ from onetui.runtime.linear import ConvGeometry, Filters, float_layer, fused, int
 
 
 def applied(layer: Kernel, input: Array) -> Array:
-    """A kernel's result, as bytes."""
+    """Runs a kernel and returns its result as bytes."""
     layer(np.ascontiguousarray(input), result := np.empty(layer.sizes[1], np.uint8))
     return result
 
 
 def stacked(weights: Sequence[Value], biases: Sequence[Value | None], input: DType) -> Filters:
-    """The gates' filters as those of one dense layer."""
+    """Stacks the gates' filters into those of one dense layer."""
     pairs = zip(weights, biases or [None] * len(weights), strict=True)
     parts = [Filters.of(_as_matrix(part), bias, input) for part, bias in pairs]
     require(len({part.weights.dtype for part in parts}) == 1, "the gates' weights differ in type")
@@ -47,15 +47,17 @@ def rows_of(count: int, filters: Filters) -> ConvGeometry:
 
 
 def _with_candidate(peepholes: Sequence[Array]) -> Array:
-    """With an entry for the cell gate, which has no peephole."""
+    """Inserts a zero entry for the cell gate, which has no peephole."""
     return np.insert(np.asarray(peepholes), len(peepholes) - 1, 0, axis=0)
 
 
-class _Pass:
+class _DirectionKernels:
     """One direction's kernels."""
 
     def __init__(self, node: Node, layer: Direction, backward: bool) -> None:
-        self.node, self.layer, self.backward = node, layer, backward
+        self.node = node
+        self.layer = layer
+        self.backward = backward
         self.steps, self.batch, self.time_major = sequence_shape(node)
         self.inputs = [layer.input, *filter(None, [layer.auxiliary])]
         # A layer norm would take the bias off again, so there the cell adds it.
@@ -117,11 +119,12 @@ class _Pass:
         return drives, recurrence
 
     def _integers(self) -> tuple[list[Kernel], Recurrence]:
-        """LiteRT's 8×8→16 form. It works its multipliers out in float32, and so must we."""
+        """Builds LiteRT's 8×8→16 form. Like LiteRT, it computes the multipliers in float32."""
         node, layer = self.node, self.layer
         require(len(node["intermediates"]) == 5, "an integer LSTM needs 5 intermediate tensors")
         *sums, made = (Value(0, type) for type in node["intermediates"])
-        (hidden, cell), gates = layer.states, len(layer.weights)
+        hidden, cell = layer.states
+        gates = len(layer.weights)
         units = np.array([v.scale if layer.norms else 2**-12 for v in sums[-gates:]], np.float32)
 
         def dense(count: int, filters: Filters, input: Value, result: DType) -> Kernel:
@@ -132,13 +135,13 @@ class _Pass:
         filters = stacked(layer.weights, self.early_bias, DType.I8)
         drive = dense(self.steps * self.batch, filters, layer.input, DType.I16)
         feedback = dense(self.batch, stacked(layer.recurrent, (), DType.I8), hidden, DType.I32)
-        # Before a projection LiteRT negates this zero point, which moves where codes saturate.
+        # Before a projection LiteRT negates this zero point, which shifts where values saturate.
         made_zero = -made.zero_point if layer.projection else made.zero_point
         recurrence = self._recurrence(feedback, self._integer_projection(made.scale, made_zero))
         peepholes = [value.array for value in layer.peepholes]
         recurrence.prepare(
             "tanh",
-            in_steps(node["cell_clip"], cell),
+            in_lsbs(node["cell_clip"], cell),
             _with_candidate(peepholes) if peepholes else None,
             [value.array for value in layer.norms] or None,
             [value.array for value in layer.bias],
@@ -161,15 +164,15 @@ class _Pass:
             return None
         filters = stacked([layer.projection], [layer.projection_bias], DType.I8)
         scales = filters.scales * np.float32(scale) / np.float32(hidden.scale)
-        clip = in_steps(self.node["proj_clip"], self.node.output)
+        clip = in_lsbs(self.node["proj_clip"], self.node.output)
         low, high = (-clip, clip) if clip else DType.I8.limits
         stage = OutputStage(low, high, "fixed_point", scales, hidden.zero_point)
         geometry = rows_of(self.batch, filters)
         return fused(geometry, filters.weights, np.int8, zero, filters.bias, stage)
 
 
-def in_steps(clip: float, value: Value) -> int:
-    """A clip in a tensor's stored units; 0 for none."""
+def in_lsbs(clip: float, value: Value) -> int:
+    """Converts a clip threshold to LSBs of a tensor. 0 means no clipping."""
     return int(np.clip(np.float32(clip) / np.float32(value.scale), 0, value.dtype.limits[1]))
 
 
@@ -179,7 +182,9 @@ def in_steps(clip: float, value: Value) -> int:
 def recurrent(node: Node) -> Binding:
     if node.output.type.size == 0:
         return Function(lambda *_: [np.empty(v.dims, v.dtype.numpy) for v in node.outputs])
-    passes = [_Pass(node, layer, index == 1) for index, layer in enumerate(directions(node))]
+    passes = [
+        _DirectionKernels(node, layer, index == 1) for index, layer in enumerate(directions(node))
+    ]
     merged = len(passes) == 2 and node["merge_outputs"]
 
     def run(context: Context, *operands: Array) -> list[Array]:
@@ -193,16 +198,15 @@ def recurrent(node: Node) -> Binding:
 @kernel("svdf", on=(DType.F32, DType.I8))
 def svdf(node: Node) -> Binding:
     input, state, result = node.input(0), node.input(4), node.output
-    (batch, units), memory = result.dims, node.input(2).dims[1]
+    batch, units = result.dims
+    memory = node.input(2).dims[1]
     floats = input.dtype is DType.F32
     wanted = DType.F32 if floats else DType.I16
     require(state.dtype is wanted, f"the state must be {wanted}, not {state.dtype}")
     features = stacked([node.input(1)], (), input.dtype)
     # Each unit is a group of its own, over the memories of its filters.
-    time, geometry = (
-        Filters.of(node.input(2), None, wanted),
-        ConvGeometry.of_rows(batch, state.dims[1]),
-    )
+    time = Filters.of(node.input(2), None, wanted)
+    geometry = ConvGeometry.of_rows(batch, state.dims[1])
     weights = (time.real() if floats else time.weights).reshape(units, 1, 1, -1)
     bias = Filters.bias_of(node.optional(3), units, wanted)
     time = replace(time, weights=weights, bias=bias)

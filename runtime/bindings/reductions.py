@@ -70,7 +70,7 @@ def reduction(node: Node) -> Binding:
 
 
 def _is_scaled(value: Value) -> bool:
-    """LiteRT folds 32 and 64 bits as plain integers, even if they have a scale."""
+    """LiteRT reduces 32 and 64 bits as plain integers, even if they have a scale."""
     return value.type.is_quantized and value.dtype.bits < 32
 
 

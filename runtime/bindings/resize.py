@@ -19,9 +19,13 @@ def _ratio(node: Node, old: int, new: int) -> tuple[int, int]:
     return (old - 1, new - 1) if node["align_corners"] and new > 1 else (old, new)
 
 
+def _pixel_offset(node: Node) -> np.float32:
+    return np.float32(0.5 if node["half_pixel_centers"] else 0)
+
+
 def _centres(node: Node, old: int, new: int) -> Array:
     source, target = map(np.float32, _ratio(node, old, new))
-    steps = np.arange(new, dtype=np.float32) + np.float32(0.5 * node["half_pixel_centers"])
+    steps = np.arange(new, dtype=np.float32) + _pixel_offset(node)
     return steps * (source / target)
 
 
@@ -31,13 +35,14 @@ def _nearest_places(node: Node, old: int, new: int) -> Array:
 
 
 def _float_places(node: Node, old: int, new: int) -> Array:
-    return _centres(node, old, new) - np.float32(0.5 * node["half_pixel_centers"])
+    return _centres(node, old, new) - _pixel_offset(node)
 
 
 def _fixed_places(node: Node, old: int, new: int) -> Array:
     source, target = _ratio(node, old, new)
     step = (1024 * source + target // 2) // target
-    return (np.arange(new) * step + (step // 2 - 512) * bool(node["half_pixel_centers"])) / 1024
+    offset = step // 2 - 512 if node["half_pixel_centers"] else 0
+    return (np.arange(new) * step + offset) / 1024
 
 
 def _resized(node: Node, kind: type[Resize], places: Callable[[Node, int, int], Array]) -> Binding:

@@ -21,7 +21,7 @@ def slice_(node: Node) -> Binding:
 
 
 def _parts(whole: Array, axis: int, parts: tuple[Array, ...]) -> Moves:
-    """Each part beside its place in the whole. A part without that axis takes one position."""
+    """Pairs each part with its slice of the whole. A part without that axis takes one position."""
     axis, start = normal_axis(axis, whole.ndim), 0
     for part in parts:
         part = part if part.ndim == whole.ndim else np.expand_dims(part, axis)
@@ -42,7 +42,7 @@ def split_unevenly(node: Node) -> Binding:
 
 
 def _needs_rescaling(value: Value, result: Value) -> bool:
-    """LiteRT joins codes that are not bytes as they are stored, whatever their scales."""
+    """Whether a part must be rescaled. LiteRT rescales only 8-bit values when it concatenates."""
     types = value.type, result.type
     if value.dtype.bits != 8:
         return False
@@ -52,12 +52,12 @@ def _needs_rescaling(value: Value, result: Value) -> bool:
 
 
 def _rescaled(b: Builder, value: Value, result: Value) -> Value:
-    """Through a table, in the float32 steps that LiteRT takes for uint8."""
+    """Rescales with a lookup table, using the same float32 operations as LiteRT for uint8."""
     require(result.scale > 0, f"the scale of {result} must be positive")
     scale = np.float32(value.scale) * (np.float32(1) / np.float32(result.scale))
-    codes = np.arange(256, dtype=np.uint8).view(value.dtype.numpy)
-    steps = round_half_away(codes * scale + np.float32(-value.zero_point) * scale)
-    table = np.clip(steps + result.zero_point, *value.dtype.limits).astype(value.dtype.numpy)
+    quantized = np.arange(256, dtype=np.uint8).view(value.dtype.numpy)
+    lsbs = round_half_away(quantized * scale + np.float32(-value.zero_point) * scale)
+    table = np.clip(lsbs + result.zero_point, *value.dtype.limits).astype(value.dtype.numpy)
     if value.dtype.kind == "i":
         value = b.bitcast(value, dtype=DType.U8)
     return b.gather(constant(table, result.type.quant), value)

@@ -13,9 +13,9 @@ from onetui.ir.quantization import round_half_away
 from onetui.runtime.binding import Binder, Binding, Function, View, kernel
 from onetui.runtime.binding_support import tables
 from onetui.runtime.binding_support.elementwise import (
-    CODES,
     COMPLEX,
     INTEGERS,
+    QUANTIZED_DTYPES,
     REALS,
     bits_of,
     looped,
@@ -24,11 +24,11 @@ from onetui.runtime.binding_support.elementwise import (
 
 
 def _or_table(binder: Binder) -> Binder:
-    """A quantized input has few enough codes to list the result for each."""
+    """Wraps a binder so that a quantized input uses a lookup table instead."""
 
     def bind(node: Node) -> Binding:
         input = node.input(0)
-        if not (input.dtype in CODES and input.type.is_quantized):
+        if not (input.dtype in QUANTIZED_DTYPES and input.type.is_quantized):
             return binder(node)
         if input.type.quant and not input.type.quant.per_tensor:
             return through_reals(node)
@@ -37,7 +37,7 @@ def _or_table(binder: Binder) -> Binder:
     return bind
 
 
-@kernel("neg", on=REALS)  # LiteRT negates the stored integers, whatever they stand for
+@kernel("neg", on=REALS)  # LiteRT negates the stored integers, and ignores quantization
 def on_stored(node: Node) -> Binding:
     return looped(node, f"{node.op}_{node.input(0).dtype}")
 
@@ -45,8 +45,10 @@ def on_stored(node: Node) -> Binding:
 kernel("abs", "sign", on=REALS)(_or_table(on_stored))
 
 
-@kernel("elu", "logistic", "tanh", "hard_swish", "gelu", "leaky_relu", on=(*FLOATS, *CODES))
-@kernel("sqrt", "rsqrt", "exp", "log", "sin", "cos", on=(*FLOATS, *CODES))
+@kernel(
+    "elu", "logistic", "tanh", "hard_swish", "gelu", "leaky_relu", on=(*FLOATS, *QUANTIZED_DTYPES)
+)
+@kernel("sqrt", "rsqrt", "exp", "log", "sin", "cos", on=(*FLOATS, *QUANTIZED_DTYPES))
 @kernel("erf", "log1p", "tan", "asin", "acos", "atan", on=FLOATS)
 @kernel("sinh", "cosh", "asinh", "acosh", "atanh", on=FLOATS)
 @_or_table

@@ -1,1 +1,1 @@
-"""The one checker: how far apart two tensors are, and whether that is acceptable."""
+"""Measures how far apart two tensors are, and decides whether that is acceptable."""

@@ -35,7 +35,8 @@ class Distance:
         expected: Array, actual: Array, holds: tuple[float, float] = (-math.inf, math.inf)
     ) -> Distance:
         """`holds` is the range of the actual values' type."""
-        total, expected, actual = Distance(), expected.reshape(-1), actual.reshape(-1)
+        total = Distance()
+        expected, actual = expected.reshape(-1), actual.reshape(-1)
         with np.errstate(all="ignore"):
             for start in range(0, expected.size, _CHUNK):
                 part = slice(start, start + _CHUNK)
@@ -50,7 +51,7 @@ class Distance:
 
     @property
     def snr(self) -> float:
-        """In decibels: infinite for equal tensors, and −∞ where a NaN came or went."""
+        """The SQNR in dB: infinite for equal tensors, and −∞ if only one side has a NaN."""
         if self.not_finite or (self.noise and not self.signal / self.noise > 0):
             return -math.inf
         return 10 * math.log10(self.signal / self.noise) if self.noise else math.inf
@@ -66,7 +67,7 @@ class Distance:
 
     @property
     def factor(self) -> float | None:
-        """What the expected values were multiplied by, if that explains nearly all the error."""
+        """The factor between actual and expected values, if it explains nearly all the error."""
         if not (self.signal and self.noise) or self.not_finite:
             return None
         gain = self.product / self.signal

@@ -52,7 +52,7 @@ def _checksum(text: object) -> int:
 def measure(
     expected: Array, actual: Array, tolerance: Tolerance, rerun: Rerun | None = None
 ) -> Distance:
-    """Takes real values. The distances of several samples add up to one that can be judged."""
+    """Returns the distance between real values. Distances of several samples can be added."""
     distance = Distance.between(expected, actual, real_range(tolerance.actual.result))
     if distance.differing and tolerance.float_share and not tolerance.allows_noise:
         relative = relative_error(expected, actual, tolerance.float_share, rerun)
@@ -96,7 +96,7 @@ def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
 
 
 def _is_scaled(distance: Distance, lsb: float) -> bool:
-    """Noise goes both ways. It does not make many values all some percent larger."""
+    """Whether the values are consistently scaled by a few percent, which noise does not do."""
     is_significant = distance.differing >= 32 and distance.largest > 2 * lsb
     return is_significant and abs((distance.factor or 1) - 1) > 0.03
 

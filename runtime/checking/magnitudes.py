@@ -1,6 +1,6 @@
 """The magnitude that each element's rounding error is measured against.
 
-A share of a tensor's largest value would be both too much and too little: one mask of -1e9 would
+A fraction of a tensor's largest value would be both too much and too little: one mask of -1e9 would
 excuse any error, and a sum that cancels to nearly zero would be allowed none. So an element counts
 as the largest of its own magnitude, a tenth of the peak of the elements of its own order of
 magnitude, and a tenth of the magnitude of the terms that produced it.
@@ -20,9 +20,9 @@ from onetui.ir import Array, DType, Error
 Rerun: TypeAlias = Callable[[Callable[[Array], Array]], Array]
 
 _WEIGHT = 0.1  # of the magnitudes other than an element's own
-_GAP = 6  # empty powers of two, which part one group of magnitudes from the next
+_GAP = 6  # empty powers of two, which separate one group of magnitudes from the next
 _TRIES = 6
-_NUDGE = {2: 2.0**-6, 4: 2.0**-12, 8: 2.0**-12}  # by item size: well above the last bit
+_PERTURBATION = {2: 2.0**-6, 4: 2.0**-12, 8: 2.0**-12}  # by item size: well above the last bit
 
 
 def relative_error(expected: Array, actual: Array, enough: float, rerun: Rerun | None) -> float:
@@ -42,7 +42,7 @@ def _largest_ratio(error: Array, size: Array) -> float:
 
 
 def _group_peaks(size: Array) -> Array | float:
-    """The largest magnitude in each element's group. Zeros belong to the lowest group."""
+    """Returns the largest magnitude in each element's group. Zeros belong to the lowest group."""
     exponents = np.frexp(size[size > 0])[1]
     if not exponents.size:
         return 0.0
@@ -54,18 +54,23 @@ def _group_peaks(size: Array) -> Array | float:
 
 
 def _terms(expected: Array, rerun: Rerun) -> Array:
-    """Nudging every operand by a small share moves a result by that share of its terms."""
-    rng, found = np.random.default_rng(0), np.zeros(expected.shape)
-    nudge = _NUDGE.get(expected.real.itemsize, _NUDGE[2])
+    """Estimates the magnitude of the terms that produced each element.
 
-    def nudged(operand: Array) -> Array:
+    Perturbing every operand by a small fraction changes a result by that fraction of its terms.
+    """
+    rng, found = np.random.default_rng(0), np.zeros(expected.shape)
+    fraction = _PERTURBATION.get(expected.real.itemsize, _PERTURBATION[2])
+
+    def perturbed(operand: Array) -> Array:
         if DType.of(operand).kind not in "fc":
             return operand
-        return np.asarray(operand * (1 + rng.uniform(-nudge, nudge, operand.shape)), operand.dtype)
+        return np.asarray(
+            operand * (1 + rng.uniform(-fraction, fraction, operand.shape)), operand.dtype
+        )
 
     for _ in range(_TRIES):
         with contextlib.suppress(Error):
-            if (moved := rerun(nudged)).shape == expected.shape:
+            if (moved := rerun(perturbed)).shape == expected.shape:
                 change = np.nan_to_num(np.abs(moved - expected), posinf=0)
-                found = np.maximum(found, change / nudge)
+                found = np.maximum(found, change / fraction)
     return found

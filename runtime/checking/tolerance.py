@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from onetui.ir import DType, Node, TensorType, Value
 from onetui.ir.quantization import lsb_of
 
-# The error that rounding may cause, as a share of an element's magnitude. The narrow types get
+# The error that rounding may cause, relative to an element's magnitude. The narrow types get
 # four units in their last place.
 _ROUNDING = {DType.F64: 1e-11, DType.C128: 1e-11, DType.F16: 2**-8, DType.BF16: 2**-5}
 _ROUNDING_F32 = 1e-4

@@ -19,7 +19,7 @@ _sources: weakref.WeakKeyDictionary[Graph, dict[int, Node]] = weakref.WeakKeyDic
 
 
 def lacks_lowering(node: Node) -> bool:
-    """Whether the node itself is handed to the evaluator."""
+    """Whether the node itself runs on the evaluator."""
     if not node.is_onnx or node.decl is None:
         return False
     from onetui.ir.onnx.dialect import has_lowering
@@ -47,7 +47,7 @@ def _body_uses_reference(node: Node) -> bool:
 
 
 def reference_nodes(module: Module) -> list[Node]:
-    """The nodes that need the evaluator, each before those that call its graph."""
+    """Returns the nodes that need the evaluator, each before those that call its graph."""
     if module not in _found:
         graphs = reversed(list(module.main.walk()))
         _found[module] = [node for graph in graphs for node in graph.nodes if uses_reference(node)]
@@ -55,7 +55,7 @@ def reference_nodes(module: Module) -> list[Node]:
 
 
 def reference_note(graph: Graph, value: Value) -> str:
-    """For a tensor that the evaluator computed, or had a part in. Empty for any other."""
+    """Returns a note if the evaluator computed the tensor or one that it depends on, else ""."""
     if graph not in _sources:
         _sources[graph] = _sources_in(graph)
     if (source := _sources[graph].get(value.id)) is None:
@@ -65,11 +65,11 @@ def reference_note(graph: Graph, value: Value) -> str:
 
 
 def _sources_in(graph: Graph) -> dict[int, Node]:
-    """By the id of each such tensor, one node that the evaluator runs on the way to it."""
+    """Maps the id of each tensor that depends on the evaluator to one node that runs on it."""
     sources: dict[int, Node] = {}
     one_of_each = {node.op: node for inner in graph.walk() for node in inner.nodes}
     if not any(node.is_onnx for node in one_of_each.values()):
-        return sources  # far quicker, and the screen asks after every rewrite
+        return sources  # a fast path, since the TUI asks after every rewrite
     for node in graph.nodes:
         earlier = (sources[value.id] for value in node.operands if value.id in sources)
         if source := node if uses_reference(node) else next(earlier, None):
@@ -78,8 +78,8 @@ def _sources_in(graph: Graph) -> dict[int, Node]:
 
 
 def refuse_reference(module: Module) -> None:
-    for node in reference_nodes(module):
-        raise Error(f"{node}: only ONNX's reference evaluator runs this, and fallback is off")
+    if nodes := reference_nodes(module):
+        raise Error(f"{nodes[0]}: only ONNX's reference evaluator runs this, and fallback is off")
 
 
 def reference_call(node: Node) -> Callable[..., list[Array]]:

@@ -1,4 +1,4 @@
-"""One node on `onnx.reference`."""
+"""Runs one node on `onnx.reference`."""
 
 from __future__ import annotations
 

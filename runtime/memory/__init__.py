@@ -1,1 +1,1 @@
-"""Where a plan puts tensors, and which copies it spares."""
+"""Memory planning: where tensors are placed, and which copies are avoided."""

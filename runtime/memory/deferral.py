@@ -1,11 +1,11 @@
-"""Copies that a plan puts off, because their readers can often do without them.
+"""Copies that a plan defers, because their consumers often do not need them.
 
 ONNX's convolutions are channels-first and the kernels are channels-last. A plan keeps such a result
 as the kernel wrote it and shows it through a transposed view. The next convolution then needs no
 copy, and neither do the ops in between that can work in either order.
 
 Likewise a convolution reads through a border of zeros. The padded tensor is made if anything else
-reads it, or when somebody looks.
+reads it, or when the user inspects it.
 """
 
 from __future__ import annotations
@@ -61,7 +61,7 @@ class Padded(NamedTuple):
         if node.op != "pad" or len(node.operands) != 2 or (image := node.input(0)).rank != 4:
             return False
         images, _, _, channels = paddings(node)
-        usual = image.dtype in (DType.F32, DType.I8, DType.U8) and not _has_channels(node.output)
+        usual = image.dtype in (DType.F32, DType.I8, DType.U8) and not _is_per_channel(node.output)
         return usual and image.type.size > 0 and not any((*images, *channels))
 
     @property
@@ -72,32 +72,32 @@ class Padded(NamedTuple):
         self.native.kernel(stored, result := np.empty(self.node.output.dims, stored.dtype))
         return result
 
-    def absorbed_by(self, reader: Node, arithmetic: Arithmetic) -> tuple[Node, Binding] | None:
-        """A convolution of the padded image, as one of the stored image."""
+    def absorbed_by(self, consumer: Node, arithmetic: Arithmetic) -> tuple[Node, Binding] | None:
+        """Rebinds a convolution of the padded image so that it reads the unpadded one."""
         from onetui.runtime.bindings.layers import convolution  # bindings load on first use
 
-        if reader.op not in ("conv_2d", "depthwise_conv_2d") or len(reader.operands) < 2:
+        if consumer.op not in ("conv_2d", "depthwise_conv_2d") or len(consumer.operands) < 2:
             return None
-        image, weights, *rest = reader.operands
+        image, weights, *rest = consumer.operands
         fixed = all(value.is_fixed for value in (weights, *rest))
         if not fixed or image.type.quant != self.node.output.type.quant:
             return None
         if weights.dtype.kind == "f" and not np.isfinite(weights.array).all():
             return None  # zero times infinity is a NaN, which a kernel that skips zeros would lose
         margins = paddings(self.node)[1:3]
-        reader, binding = bind(
-            reader, arithmetic, lambda node: convolution(node, arithmetic, margins)
+        consumer, binding = bind(
+            consumer, arithmetic, lambda node: convolution(node, arithmetic, margins)
         )
         stored = Value(self.stored.id, image.type.with_shape(self.stored.dims))
-        return reader.with_values((stored, *reader.inputs[1:])), binding
+        return consumer.with_values((stored, *consumer.inputs[1:])), binding
 
 
 Deferred: TypeAlias = Transposed | Padded
 
 
 def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | None:
-    """A bound node as the same op between transposes, if those before it would cancel."""
-    if len(node.outputs) != 1 or any(map(_has_channels, (*node.operands, node.output))):
+    """Rewrites a node as the same op between transposes, if its input transposes then cancel."""
+    if len(node.outputs) != 1 or any(map(_is_per_channel, (*node.operands, node.output))):
         return None
     result = node.output
     if node.op in ("pad", "padv2") and node.input(1).constant:
@@ -137,5 +137,5 @@ def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | Non
     return expansion(node, expand)
 
 
-def _has_channels(value: Value) -> bool:
+def _is_per_channel(value: Value) -> bool:
     return value.type.quant is not None and not value.type.quant.per_tensor

@@ -1,4 +1,4 @@
-"""Where each tensor of a planned run lies."""
+"""The location in memory of each tensor of a planned run."""
 
 from __future__ import annotations
 
@@ -23,15 +23,15 @@ class Block:
     size: int
     first: int  # the tasks that use it
     last: int
-    kept: bool = False  # someone may look at it after those
+    kept: bool = False  # it may be inspected after its last task
     offset: int = 0
 
 
 def lay_out(blocks: Iterable[Block]) -> int:
     """Sets the offsets of blocks given in order of first use, and returns the arena's size.
 
-    Those that are not kept are the steps inside an op. They take each other's places, which are
-    still in the cache.
+    Blocks that are not kept are temporaries inside an op. They reuse each other's memory, which is
+    still in the CPU cache.
     """
     end = 0
     busy: list[tuple[int, Block]] = []  # with the size of its place
@@ -88,10 +88,11 @@ class Places:
         self.known[value.id] = value
 
     def defer(self, value: Value, deferred: Deferred) -> None:
-        self.deferred[value.id], self.known[value.id] = deferred, value
+        self.deferred[value.id] = deferred
+        self.known[value.id] = value
 
     def keep(self, values: Iterable[Value]) -> None:
-        """Lets nothing overwrite these."""
+        """Prevents the memory of these values from being reused."""
         for value in values:
             id = self.same_as.get(value.id, value.id)
             if id in self.deferred and id not in self.slots:
@@ -100,7 +101,7 @@ class Places:
                 slot.block.kept = True
 
     def current(self, value: Value) -> Value:
-        """What is known by now of an operand, under the quantization that its reader expects."""
+        """Returns an operand as known so far, with the quantization that its consumer expects."""
         id = self.same_as.get(value.id, value.id)
         if id not in self.known:
             if value.variable:
@@ -118,7 +119,9 @@ class Frame:
     """The tensors of one run of a graph, by value id."""
 
     def __init__(self, places: Places, arena: Any, context: Context, timed: bool) -> None:
-        self.places, self.arena, self.context = places, arena, context
+        self.places = places
+        self.arena = arena
+        self.context = context
         self.seconds: list[float] | None = [] if timed else None  # for each of the plan's tasks
         self.loose: dict[int, Array] = {}  # those with no place in the arena
 
@@ -144,7 +147,7 @@ class Frame:
 
 
 def initial_state(variable: Value) -> Value:
-    """A variable starts at real zero."""
+    """Returns a variable's initial state, which is the real number 0."""
     zeros = np.broadcast_to(
         np.array(real_zero(variable), variable.dtype.numpy), variable.type.default_dims
     )

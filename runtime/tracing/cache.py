@@ -1,4 +1,4 @@
-"""Computed tensors, known by how they were computed, so that the steps of a history share them."""
+"""Caches tensors by how they were computed, so that the steps of a history share them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _WORTH_MOVING = 4096  # bytes
 
 
 class TensorCache:
-    """Past its budget, the results used longest ago are dropped; a trace computes them again.
+    """An LRU cache of results. A trace recomputes the results that were evicted.
 
     The weights that rewrites make share the budget, up to half of it.
     """
@@ -32,15 +32,18 @@ class TensorCache:
         self._keys: dict[Hashable, int] = {}
         self.unique_key = itertools.count().__next__
 
-    def key(self, recipe: Hashable) -> int:
-        """A small name for a computation, so that recipes need not nest."""
-        recipe = self.arithmetic, recipe
-        if recipe not in self._keys:
-            self._keys[recipe] = self.unique_key()
-        return self._keys[recipe]
+    def key(self, computation: Hashable) -> int:
+        """Returns a small integer key for a computation, so that keys need not nest."""
+        computation = self.arithmetic, computation
+        if computation not in self._keys:
+            self._keys[computation] = self.unique_key()
+        return self._keys[computation]
 
     def hold(self, weight: Constant) -> None:
-        """Past the budget it goes to disk: computing it again would mean running a rule again."""
+        """Counts a new weight against the budget, or moves it to disk if it does not fit.
+
+        It cannot be dropped, because recomputing it would mean running a rule again.
+        """
         size = weight.own_bytes
         if size < _WORTH_MOVING or self.weights + size <= self.budget // 2:
             self.weights += size

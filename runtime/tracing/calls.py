@@ -55,8 +55,8 @@ def _once(node: Node, operands: Any) -> _Schedule:
 
 
 def _branch(node: Node, operands: Any) -> _Schedule:
-    names = ("then", "otherwise") if node.op == "if" else ("then_branch", "else_branch")
-    yield node[names[not operands[0].item()]], operands[1:]
+    then, otherwise = ("then", "otherwise") if node.op == "if" else ("then_branch", "else_branch")
+    yield node[then if operands[0].item() else otherwise], operands[1:]
 
 
 def _while(node: Node, operands: Any) -> _Schedule:

@@ -1,4 +1,4 @@
-"""Arrays moved out of memory, into a file with no name that the system pages in on demand."""
+"""Moves arrays out of memory into a temporary file that the system pages in on demand."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Spill:
         self._used = 0
 
     def copy(self, array: Array) -> Array:
-        """A read-only array of the same elements."""
+        """Returns a read-only copy of the array that is backed by the file."""
         try:
             if self._map is None or self._used + array.nbytes > len(self._map):
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as this does
@@ -31,6 +31,8 @@ class Spill:
             self._file.write(array.reshape(-1).view(np.uint8).data)
             self._file.flush()
         except OSError as error:
-            raise Error(f"weights past --memory cannot be set aside: {error.strerror}") from error
+            raise Error(
+                f"weights past --memory cannot be moved to disk: {error.strerror}"
+            ) from error
         self._used += array.nbytes + -array.nbytes % _ALIGNMENT
         return np.frombuffer(self._map, array.dtype, array.size, start).reshape(array.shape)

@@ -25,7 +25,7 @@ from onetui.runtime.tracing.calls import calls
 
 
 class Level(NamedTuple):
-    """One run of a graph, told by ids, which last across rewrites."""
+    """One run of a graph, identified by ids, which last across rewrites."""
 
     graph: int
     caller: int | None = None  # the first result of the op that runs it
@@ -42,7 +42,7 @@ class Caller(NamedTuple):
 
 
 class Trace:
-    """Set `stop` to interrupt long work.
+    """One op-by-op run of a graph. Set `stop` to interrupt long work.
 
     `overrides` puts arrays in place of values, by id, here and in every run of the graphs called.
     """
@@ -55,7 +55,8 @@ class Trace:
         state: Mapping[Any, Any] | None = None,
         overrides: Mapping[int, Array] | None = None,
     ) -> None:
-        self.graph, self.cache = graph, cache
+        self.graph = graph
+        self.cache = cache
         self.position = 0  # how many nodes have run
         self.failures: dict[Node, RunError] = {}  # its own, or that of an op it depends on
         self.stop: threading.Event | None = None
@@ -72,16 +73,16 @@ class Trace:
 
     def run_to(self, position: int) -> None:
         while self.position < position:
-            check_stop(self.stop)  # outside the lock, as the screen's jobs pause there
+            check_stop(self.stop)  # outside the lock, as the TUI's jobs pause there
             with self.cache.lock:
                 if self.position < position:
                     self._run(self.graph.nodes[self.position])
                     self.position += 1
 
     def tensor(self, value: Value, after: int | None = None) -> Array:
-        """Raises the RunError of the op that keeps it from being computed.
+        """Returns a tensor, or raises the RunError of the op that prevents computing it.
 
-        A variable is as the first `after` nodes leave it; by default, as they all do.
+        A variable has its state after the first `after` nodes, or by default after all nodes.
         """
         self._reach(self.graph.producers.get(value.id))
         with self.cache.lock:
@@ -92,7 +93,7 @@ class Trace:
         return Context(self._states[after]).current(value, array)
 
     def calls(self, node: Node, start: int = 0) -> Iterator[Trace]:
-        """The runs of a node's graphs, in order, without the first `start`."""
+        """Yields the runs of a node's subgraphs in order, skipping the first `start`."""
         self.run_to(index := self.graph.nodes.index(node))
         try:
             with self.cache.lock:
@@ -105,13 +106,14 @@ class Trace:
         for number, call in itertools.islice(enumerate(made), start, None):
             graph = graphs[call.graph.id]
             trace = Trace(graph, call.arrays, self.cache, call.state, self._overrides)
-            trace.stop, trace._runners = self.stop, self._runners
+            trace.stop = self.stop
+            trace._runners = self._runners
             trace.caller = Caller(self, node, number)
             trace.path = (*self.path, Level(graph.id, _first_result(node), call.iteration))
             yield trace
 
     def inside(self, level: Level) -> Trace | None:
-        """That run of a graph that this one calls, if it takes place."""
+        """Returns the given run of a subgraph, or None if it does not take place."""
         nodes = [n for n in self.graph.nodes if any(g.id == level.graph for g in n.graphs)]
         for node in [n for n in nodes if _first_result(n) == level.caller] or nodes:
             for trace in self.calls(node):
@@ -160,8 +162,8 @@ class Trace:
             self._value_keys[value.id] = None if given is None else digest(given)
         return self._value_keys[value.id]
 
-    def _at_hand(self, value: Value) -> Array | None:
-        """A value's array, or None if the cache has dropped it."""
+    def _cached(self, value: Value) -> Array | None:
+        """Returns a value's array, or None if the cache has evicted it."""
         if value.id in self._given:
             return self._given[value.id]
         if value.constant:
@@ -178,13 +180,13 @@ class Trace:
         return results[index] if results else None
 
     def _array(self, value: Value) -> Array:
-        if (array := self._at_hand(value)) is not None:
+        if (array := self._cached(value)) is not None:
             return array
         # Find what the cache dropped on the way here, then compute it again in order.
         live: dict[int, Array] = {}
 
         def producer_if_dropped(id: int) -> Node | None:
-            if (array := self._at_hand(self.graph.values[id])) is None:
+            if (array := self._cached(self.graph.values[id])) is None:
                 return self.graph.producers[id]
             live[id] = array
             return None
@@ -209,7 +211,10 @@ def _first_result(node: Node) -> int | None:
 
 
 def _overridden(node: Node, overrides: Mapping[int, Array]) -> Node:
-    """With the overrides built into its weights and graphs, which kernels read for themselves."""
+    """Returns the node with the overrides built into its weights and subgraphs.
+
+    Kernels read those directly, not through their operands.
+    """
     if not overrides:
         return node
 
@@ -234,7 +239,10 @@ def _overridden(node: Node, overrides: Mapping[int, Array]) -> Node:
 
 
 class ModuleTrace:
-    """A trace for any graph of a module. Roots other than the main one run on seeded inputs."""
+    """Traces any graph of a module.
+
+    Roots other than the main one get random inputs (fixed seed).
+    """
 
     def __init__(
         self,
@@ -243,7 +251,9 @@ class ModuleTrace:
         cache: TensorCache,
         overrides: Mapping[int, Array] | None = None,
     ) -> None:
-        self.module, self._arrays, self._cache = module, arrays, cache
+        self.module = module
+        self._arrays = arrays
+        self._cache = cache
         self.overrides = dict(overrides or {})
         self.whole = self  # see `along`
         self._path: CallPath = ()
@@ -251,7 +261,7 @@ class ModuleTrace:
         self._visited: dict[Level, Trace] = {}
 
     def along(self, path: CallPath) -> ModuleTrace:
-        """The same run of the module, where `of` gives these runs of the graphs on the path."""
+        """Returns a view of this trace in which `of` gives the subgraph runs on the path."""
         if not path:
             return self.whole
         view = copy.copy(self.whole)
@@ -260,11 +270,11 @@ class ModuleTrace:
 
     @functools.cached_property
     def unaltered(self) -> ModuleTrace:
-        """Without the overrides."""
+        """The trace of the same module and inputs without the overrides."""
         return ModuleTrace(self.module, self._arrays, self._cache) if self.overrides else self
 
     def of(self, graph: int, stop: threading.Event | None = None) -> Trace:
-        """A graph's first run, or the one on the path. Raises Error if there is none."""
+        """Returns a graph's first run, or the one on the path. Raises Error if there is none."""
         depths = [depth for depth, level in enumerate(self._path) if depth and level.graph == graph]
         with self._cache.lock:
             if depths:
@@ -275,7 +285,8 @@ class ModuleTrace:
                 trace = self._traces[graph] = self.whole._first_run(graph, stop)
         outer: Trace | None = trace
         while outer:
-            outer.stop, outer = stop, outer.caller.trace if outer.caller else None
+            outer.stop = stop
+            outer = outer.caller.trace if outer.caller else None
         return trace
 
     def _followed(self, path: CallPath, stop: threading.Event | None) -> Trace:

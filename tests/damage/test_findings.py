@@ -30,7 +30,7 @@ def graph(inputs, *lines):
         ("onnx.Resize %x, _, c64[4](1)", "the operand scales cannot be c64"),
     ],
 )
-def test_a_node_that_makes_no_sense_is_marked_and_does_not_run(line, saying):
+def test_an_invalid_node_is_marked_and_does_not_run(line, saying):
     model = graph("%x: f32[1,2,2,1]", f"%y = {line} : f32[*]")
     assert f"invalid: {saying}" in model.text()
     with pytest.raises(onetui.Error):
@@ -62,7 +62,7 @@ def test_scales_that_do_not_fit_their_tensor(quant):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("type", ["i8[9]{scale=3e38}", "i8[9]{scale=inf}", "u64[9]{scale=1}"])
-def test_extreme_quantization_is_seeded_and_summarized_quietly(type):
+def test_extreme_quantization_gets_random_inputs_and_a_summary_without_warnings(type):
     model = graph(f"%y: {type}")
     assert summarize(model.run().outputs[0], model.module.main.outputs[0].type).size == 9
 
@@ -85,7 +85,7 @@ def test_the_other_axes_of_an_empty_tensor_are_not_walked():
     assert run["y"].shape == (200000, 200000, 0)
 
 
-def test_the_reference_evaluator_does_not_pass_numbers_off_as_strings():
+def test_the_reference_evaluator_does_not_return_numbers_as_strings():
     with pytest.raises(onetui.Error, match="is declared string"):
         graph("%x: f32[2,2]", "%y = onnx.Det %x : string[]").run()
 
@@ -113,7 +113,7 @@ def test_a_model_without_tensors_is_not_saved_as_a_recipe(tmp_path):
         model_of("graph() {\nreturn\n}").save(tmp_path / "a.recipe")
 
 
-def test_custom_options_that_share_their_vectors_do_not_unfold():
+def test_custom_options_that_share_their_vectors_do_not_expand():
     data, child, vector = bytearray(1), 1, 40
     for _ in range(30):
         start = len(data) + 1
@@ -127,9 +127,9 @@ def test_custom_options_that_share_their_vectors_do_not_unfold():
 def test_nested_loops_are_not_inferred_again_at_every_level():
     lines = ["graph @{0}(%x: f32[1]) {{", "%y = while %x cond=@99 body=@{1} : f32[1]"]
     level = "\n".join([*lines, "%z = concatenation %y, %y : f32[2]", "return %z", "}}\n"])
-    ends = "graph @25(%x: f32[1]) {\nreturn %x\n}\n"
-    ends += "graph @99(%x: f32[1]) {\n$no: bool[] = false\nreturn $no\n}"
-    model = model_of("".join(level.format(i, i + 1) for i in range(25)) + ends)
+    leaves = "graph @25(%x: f32[1]) {\nreturn %x\n}\n"
+    leaves += "graph @99(%x: f32[1]) {\n$no: bool[] = false\nreturn $no\n}"
+    model = model_of("".join(level.format(i, i + 1) for i in range(25)) + leaves)
     assert model.run().outputs[0].shape == (2,)
 
 

@@ -47,7 +47,7 @@ def test_ctrl_c_while_saving(writing, monkeypatch, request):
     assert onetui(*writing).status == 130
 
 
-def test_being_told_to_end_while_saving(tmp_path, monkeypatch):
+def test_sigterm_while_saving(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(SystemExit, match="143"):
         onetui("opt", SHAPES, "-o", tmp_path / "net.ir")

@@ -1,4 +1,4 @@
-"""Every reader holds a file to the limits, and nothing is allocated that cannot fit."""
+"""Every file reader enforces the limits, and nothing is allocated that cannot fit."""
 
 import numpy as np
 import pytest
@@ -59,13 +59,13 @@ def test_a_file_opens_at_a_limit_and_not_past_it(
 
 
 @pytest.mark.parametrize("shape", [(1,) * 33, (2**20, 2**20)])
-def test_onnx_shapes_are_held_to_the_limits(shape, tmp_path):
+def test_onnx_shapes_are_checked_against_the_limits(shape, tmp_path):
     with pytest.raises(onetui.Error, match="the limit is"):
         onetui.load(onnx_file(tmp_path / "a.onnx", [helper.make_node("Neg", "x", "y")], shape))
 
 
 @pytest.mark.parametrize(("calls", "saying"), [(1, "nest too deeply"), (2, "too many ops")])
-def test_onnx_functions_cannot_unfold_without_end(calls, saying, tmp_path, monkeypatch):
+def test_onnx_functions_cannot_expand_without_limit(calls, saying, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "OPS", 1000)
 
     def body(level):
@@ -137,7 +137,7 @@ def little_memory(monkeypatch):
     ids=["input", "filled", "random", "variable", "sparse", "result", "arena", "scratch", "table"],
 )
 def test_what_cannot_fit_is_not_allocated(body):
-    large = ", %large: f32[4000,4000]" * ("%large" in body)
+    large = ", %large: f32[4000,4000]" if "%large" in body else ""
     model = model_of(f"graph(%x: f32[1,1,1,1]{large}) {{\n{body}\nreturn %y\n}}")
     with pytest.raises(onetui.Error, match=r"needs [\d,]+ MiB of memory, and 20 MiB are free"):
         model.run()
@@ -159,7 +159,7 @@ def test_a_constant_that_cannot_fit_is_not_folded():
     assert "fill" in model.optimize("O1").model.text()
 
 
-def test_free_memory_heeds_ulimit():
+def test_free_memory_respects_ulimit():
     resource = pytest.importorskip("resource")
     before, old = limits.free_memory(), resource.getrlimit(resource.RLIMIT_RSS)
     resource.setrlimit(resource.RLIMIT_RSS, (before // 2, old[1]))
@@ -169,7 +169,7 @@ def test_free_memory_heeds_ulimit():
         resource.setrlimit(resource.RLIMIT_RSS, old)
 
 
-def test_a_large_seeded_input_is_drawn_like_a_small_one():
+def test_a_large_random_input_is_drawn_like_a_small_one():
     small, large = (negating((size,)).run()["x"] for size in (10, 2**20 + 10))
     np.testing.assert_array_equal(large[:10], small)
     assert np.unique(large[-10:]).size == 10

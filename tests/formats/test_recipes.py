@@ -189,7 +189,7 @@ def test_lines_are_counted_past_a_long_filler(load):
             load(long.replace(old, new))
 
 
-def test_what_tflchef_can_do_without_is_a_comment_to_it(load, tmp_path):
+def test_optional_extensions_are_comments_to_tflchef(load, tmp_path):
     model = model_of("""metadata "version" = b"1.5"
     graph(%0 "x": f32[2]) {
       %1 "x" = add %0, %0 pot_scale_int16=false !version=1 : f32[2]

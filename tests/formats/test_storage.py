@@ -126,7 +126,7 @@ def test_litert_reads_blockwise_scales_as_they_are_meant():
     weights = model.module.main.nodes[0].input(1)
     x = np.random.default_rng(0).uniform(-1, 1, (1, 64)).astype(np.float32)
     real = dequantize(weights.type, weights.array)
-    # LiteRT rounds the input to 8 bits, so each element is off by half a step at most.
+    # LiteRT rounds the input to 8 bits, so each element is off by half an LSB at most.
     bound = np.abs(real).sum(axis=1) / 255
     assert (
         np.abs(litert_outputs(model, [x], "BUILTIN_WITHOUT_DEFAULT_DELEGATES")[0] - x @ real.T)

@@ -170,9 +170,9 @@ def test_any_damage_gives_a_model_or_an_error(tmp_path):
     )
     path = written(tmp_path / "a.tflite", content)
     whole, rng, refused = path.read_bytes(), random.Random(0), 0
-    for trial in range(200):
-        data = bytearray(whole[: rng.randrange(len(whole))] if trial % 8 == 0 else whole)
-        if trial % 8:
+    for attempt in range(200):
+        data = bytearray(whole[: rng.randrange(len(whole))] if attempt % 8 == 0 else whole)
+        if attempt % 8:
             data[rng.randrange(len(data))] = rng.choice([0, 1, 127, 255, rng.randrange(256)])
         path.write_bytes(data)
         try:

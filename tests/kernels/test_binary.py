@@ -26,7 +26,7 @@ def activation(rng, op):
 
 def operand_shapes(rng, op):
     a, b = broadcast_shapes(rng)
-    return (np.broadcast_shapes(a, b) if op == "prelu" else a), b  # LiteRT stretches only slopes
+    return (np.broadcast_shapes(a, b) if op == "prelu" else a), b  # LiteRT broadcasts only slopes
 
 
 def check_plain(op, dtype, cases):
@@ -88,7 +88,7 @@ class TestVectorBytes:
     def test_broadcasting(self, op, dtype):
         check_quantized(op, dtype, 10)
 
-    def test_every_pair_of_codes(self, op, dtype):
+    def test_every_pair_of_quantized_values(self, op, dtype):
         a, b = np.repeat(every_code(dtype), 256), np.tile(every_code(dtype), 256)
         for rng in seeds(8):
             quants = [quantization(rng, dtype, span) for span in (8, 8, 10 ** rng.uniform(-1, 2.5))]

@@ -104,10 +104,8 @@ def test_quantize_and_dequantize(dtype):
 )
 def test_requantize(source, target):
     for rng in seeds(3):
-        x, quant = (
-            random_array(rng, source, (999,)),
-            quantization(rng, target, 10 if target is not I32 else 1e4),
-        )
+        x = random_array(rng, source, (999,))
+        quant = quantization(rng, target, 10 if target is not I32 else 1e4)
         type = TensorType(source, x.shape, quantization(rng, source, 10))
         check(one_op("quantize", type, dtype=target, quant=quant), x)
 
@@ -118,11 +116,13 @@ def test_blocks_and_narrow_integers(dtype, axis, block):
     rng, shape, blocks = np.random.default_rng(0), (6, 12), [6, 12]
     blocks[axis] = -(-shape[axis] // block)
     quant = Quantization(rng.uniform(0.1, 1, blocks), rng.integers(0, 3, blocks), axis, block)
-    codes = rng.integers(*dtype.limits, shape, endpoint=True).astype(dtype.numpy)
-    real = run(one_op("dequantize", TensorType(dtype, shape, quant)), codes)
-    assert_same(real, dequantize(TensorType(DType.of(codes), codes.shape, quant), codes))
+    quantized = rng.integers(*dtype.limits, shape, endpoint=True).astype(dtype.numpy)
+    real = run(one_op("dequantize", TensorType(dtype, shape, quant)), quantized)
+    assert_same(
+        real, dequantize(TensorType(DType.of(quantized), quantized.shape, quant), quantized)
+    )
     quantize = one_op("quantize", TensorType(F32, shape), dtype=dtype, quant=quant)
-    assert run(quantize, real).tolist() == codes.tolist()
+    assert run(quantize, real).tolist() == quantized.tolist()
     assert set(run(quantize, real * 0 + 1e20).ravel().tolist()) == {dtype.limits[1]}
 
 
@@ -136,8 +136,8 @@ def test_quantize_beside_every_tie(dtype):
         x[..., 0] = (ties.view("i4")[:, None] + np.arange(-7, 8, dtype="i4")).view("f4")
         check(one_op("quantize", TensorType(F32, x.shape), dtype=dtype, quant=quant), x)
     x = np.repeat(np.array([np.inf, 1e20, 1e4, -1e4, -np.inf, np.nan], "f4"), 64)
-    codes = run(one_op("quantize", TensorType(F32, x.shape), dtype=dtype, quant=quant), x)
-    assert codes.tolist() == np.repeat(dtype.limits[::-1], 192).tolist()
+    quantized = run(one_op("quantize", TensorType(F32, x.shape), dtype=dtype, quant=quant), x)
+    assert quantized.tolist() == np.repeat(dtype.limits[::-1], 192).tolist()
 
 
 def test_a_missing_scale_is_named():

@@ -1,4 +1,4 @@
-"""The explanation of one element arrives at what the kernel stored."""
+"""The calculation breakdown of one element ends at the value that the kernel stored."""
 
 import numpy as np
 import pytest
@@ -20,9 +20,8 @@ def elements(model, rng, inputs=(), overrides=None):
     """The corners of the result and some more, each explained, beside what a real run stores."""
     graph = model.module.main
     arrays = usable_inputs(graph, list(inputs))
-    result = model.run({f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}).outputs[
-        0
-    ]
+    given = {f"%{v.id}": a for v, a in zip(graph.inputs, arrays, strict=True)}
+    result = model.run(given).outputs[0]
     layer = LayerBreakdown(
         Trace(graph, arrays, TensorCache(), overrides=overrides), graph.outputs[0]
     )
@@ -67,7 +66,7 @@ def test_a_dense_layer_that_widens():
 def test_onnx_layers_are_explained_through_their_lowering():
     rng = np.random.default_rng(0)
     image, filters = floats(rng, 1, 4, 7, 6), floats(rng, 6, 2, 3, 2)
-    codes, scale, zero = integers(rng, np.uint8, 1, 2, 7, 6), np.float32(0.02), np.uint8(99)
+    quantized, scale, zero = integers(rng, np.uint8, 1, 2, 7, 6), np.float32(0.02), np.uint8(99)
     weights = integers(rng, np.int8, 6, 2, 3, 2)
     for node in (
         OneNode("Conv", Fed(image), filters, floats(rng, 6), group=2, pads=[2, 0, 1, 1]),
@@ -75,9 +74,9 @@ def test_onnx_layers_are_explained_through_their_lowering():
         OneNode("Conv", Fed(floats(rng, 2, 3, 9)), floats(rng, 5, 3, 2), strides=[2]),
         OneNode("Gemm", Fed(floats(rng, 3, 5)), floats(rng, 4, 5), floats(rng, 4), transB=1),
         OneNode("MatMul", Fed(floats(rng, 2, 3, 5)), Fed(floats(rng, 5, 4))),
-        OneNode("ConvInteger", Fed(codes), weights, zero),
+        OneNode("ConvInteger", Fed(quantized), weights, zero),
         OneNode(
-            "QLinearConv", Fed(codes), scale, zero, weights, scale, np.int8(0), 9 * scale, zero
+            "QLinearConv", Fed(quantized), scale, zero, weights, scale, np.int8(0), 9 * scale, zero
         ),
     ):
         assert_reproduced(node.model(), rng, node.inputs.values())

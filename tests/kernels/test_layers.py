@@ -151,14 +151,14 @@ def random_input(rng, model):
 
 @pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("make", [convolution, depthwise, dense])
-def test_weights_that_arrive_late_give_the_same_bits(make):
+def test_non_constant_weights_give_the_same_bits(make):
     for rng in seeds(CASES):
         model = make(rng, FLOAT)
         (node,), x = model.module.main.nodes, random_input(rng, model)
         late = rebuilt(model, lambda b, value: b.input(value.type, f"in{len(b.inputs)}"))
-        feeds = {"in0": x, "in1": node.input(1).array, "in2": node.input(2).array}
+        inputs = {"in0": x, "in1": node.input(1).array, "in2": node.input(2).array}
         want = model.run({node.input(0).label: x}).outputs[0]
-        np.testing.assert_array_equal(late.run(feeds).outputs[0], want)
+        np.testing.assert_array_equal(late.run(inputs).outputs[0], want)
 
 
 @pytest.mark.parametrize(
@@ -182,8 +182,8 @@ def test_blockwise_weights_match_litert():
     for rng in seeds(8):
         b, (rows, units, blocks) = Builder(), rng.integers([1, 4, 1], [11, 80, 4]).tolist()
         scales = rng.uniform(0.01, 0.1, units * blocks).astype("f2")
-        codes = rng.integers(-8, 8, (units, 32 * blocks)).astype(DType.I4.numpy)
-        weights = constant(codes, Quantization(scales, axis=1, block=32))
+        quantized = rng.integers(-8, 8, (units, 32 * blocks)).astype(DType.I4.numpy)
+        weights = constant(quantized, Quantization(scales, axis=1, block=32))
         x = b.input(TensorType(DType.F32, (rows, 32 * blocks)))
         model = built(b, b.fully_connected(x, weights, weights_of(rng, DType.F32, units)))
         assert_matches_litert(model, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES")
@@ -196,11 +196,11 @@ def test_blocks_of_any_size_and_zero_point(block, zero):
     x = rng.integers(0, 256, (5, 48)).astype("f4")
     x[:, 0] = 255  # so that quantizing a row loses nothing
     scales = 2.0 ** rng.integers(-3, 2, (37, 48 // block))
-    codes = rng.integers(-8, 8, (37, 48))
+    quantized = rng.integers(-8, 8, (37, 48))
     quant = Quantization(scales, np.full(scales.size, zero), axis=1, block=block)
-    weights = constant(codes.astype(DType.I4.numpy), quant)
+    weights = constant(quantized.astype(DType.I4.numpy), quant)
     y = b.fully_connected(b.input(TensorType(DType.F32, x.shape)), weights, act="relu")
-    expected = np.maximum(x @ ((codes - zero) * scales.repeat(block, 1)).T, 0)
+    expected = np.maximum(x @ ((quantized - zero) * scales.repeat(block, 1)).T, 0)
     np.testing.assert_array_equal(built(b, y)(x), expected)
 
 

@@ -30,7 +30,7 @@ def test_matches_litert(make):
 
 @pytest.mark.parametrize("make", REARRANGING, ids=name_of)
 def test_every_width_moves_like_strings_even_when_empty(make, isa):
-    """Strings go through NumPy's own assignment, and so vouch for the native copy."""
+    """Strings go through NumPy's own assignment, and so verify the native copy."""
     for seed in range(8):
         wanted = outputs_of(make, seed, DType.STRING, seed % 2)
         dtype = (DType.F32, DType.U16, DType.F64, DType.C128)[seed // 2]

@@ -50,7 +50,10 @@ def test_float64_matches_float32(op):
 
 
 def test_local_response_matches_litert():
-    """Its default kernel, that is. The reference one leaves out the window's last channel."""
+    """Compares with LiteRT's default kernel.
+
+    Its reference kernel omits the window's last channel.
+    """
     for rng in seeds(10):
         attrs = dict(zip(("bias", "alpha", "beta"), rng.uniform(0.1, 2, 3).tolist(), strict=True))
         attrs["resolver"] = "BUILTIN"
@@ -76,7 +79,7 @@ def test_rms_norm():
 
 
 @pytest.mark.parametrize("mode, want", [("gpt_neox", [-3, -4, 1, 2]), ("gpt_j", [-2, 1, -4, 3])])
-def test_rope_turns_pairs_by_a_right_angle(mode, want):
+def test_rope_rotates_pairs_by_a_right_angle(mode, want):
     x = np.float32([[[[1, 2, 3, 4]]]])
     (got,) = ours("rope", x, np.ones_like(x), np.zeros_like(x), mode=mode)
     assert got.ravel().tolist() == want

@@ -20,7 +20,10 @@ def random_pooling(rng, dtype):
 @pytest.mark.parametrize("dtype", [DType.F32, *QUANTIZED], ids=str)
 @pytest.mark.usefixtures("isa")
 def test_pooling_matches_litert(dtype):
-    for op in ["average_pool_2d", "max_pool_2d"] + ["l2_pool_2d"] * (dtype is DType.F32):
+    ops = ["average_pool_2d", "max_pool_2d"]
+    if dtype is DType.F32:
+        ops.append("l2_pool_2d")
+    for op in ops:
         for rng in seeds(15):
             x, attrs = random_pooling(rng, dtype)
             act = str(rng.choice(["none", "none", "relu", "relu6", "relu_n1_to_1"]))

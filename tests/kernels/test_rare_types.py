@@ -97,7 +97,7 @@ def test_a_hybrid_weight_of_minus_128_keeps_its_sign():
 
 
 def pruned(rng, weights, block):
-    """Without about half of the blocks along the last axis: sparse, then dense."""
+    """Zeroes about half of the blocks along the last axis. Returns the sparse and dense forms."""
     *outer, depth = weights.dims
     array = weights.array * (rng.random((*outer, depth // block)) < 0.5).repeat(block, -1)
     stored = sparsified(array, {len(outer)}, blocks={len(outer): block} if block > 1 else None)
@@ -118,7 +118,7 @@ def test_a_dense_layer_reads_sparse_weights(types):
 
 @pytest.mark.parametrize("op", ["conv_2d", "depthwise_conv_2d"])
 def test_a_convolution_reads_sparse_weights(op):
-    """LiteRT's kernels do not, so they get the same weights with their zeros."""
+    """LiteRT's convolutions cannot read sparse weights, so they get the dense form."""
     for rng in seeds(CASES):
         weights = weights_of(rng, F32, (5 if op == "conv_2d" else 1, 2, 2, 8))
         x, models = random_array(rng, F32, (1, 4, 4, 8)), []

@@ -45,7 +45,7 @@ def test_floats():
         pytest.param(I16, "abs neg sqrt rsqrt exp log", marks=on_x86),
     ],
 )
-def test_every_code(dtype, ops):
+def test_every_quantized_value(dtype, ops):
     for op in f"{ACTIVATIONS} {ops}".split():
         for rng in seeds(6 if dtype.bits == 8 else 2):
             given, wanted = quantization(rng, dtype, 16), quantization(rng, dtype, 10)

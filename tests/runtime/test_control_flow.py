@@ -55,21 +55,21 @@ def test_nested_loops_keep_a_shape_that_does_not_change():
     assert model.run({"x0": 2, "x1": [1, 2]}).outputs[0].tolist() == [64, 128]
 
 
-def test_a_steady_loop_starts_afresh_and_leaves_earlier_runs_alone():
+def test_a_fixed_shape_loop_starts_afresh_and_leaves_earlier_runs_alone():
     model = model_from(lambda b, i, x: loop(b, i, x, lambda b, x: b.add(x, 1.0)), COUNTER, PAIR)
     counts = [0, 3, 0, 200_000, 1]
     runs = [model.run({"x0": count, "x1": [index, 0]}) for index, count in enumerate(counts)]
     assert [run.outputs[0].tolist() for run in runs] == [[i + n, n] for i, n in enumerate(counts)]
 
 
-def test_threads_may_share_a_steady_loop():
+def test_threads_may_share_a_fixed_shape_loop():
     model = model_from(lambda b, i, x: loop(b, i, x, lambda b, x: b.add(x, 1.0)), COUNTER, PAIR)
     counts = range(20_000, 20_016)
     with ThreadPoolExecutor(4) as pool:
         assert [got[0] for got in pool.map(lambda n: model(n, [0, 0]), counts)] == list(counts)
 
 
-def test_a_steady_loop_names_the_op_that_fails_and_runs_again():
+def test_a_fixed_shape_loop_names_the_op_that_fails_and_runs_again():
     cond = graph_of(lambda b, i, x: b.less(i, 3), COUNTER, PAIR)
     body = graph_of(
         lambda b, i, x: (b.add(i, 1), b.add(x, b.gather([1.0, 2.0], b.sub(2, i)))), COUNTER, PAIR
@@ -206,7 +206,7 @@ def test_a_signature_is_run_by_its_own_names(two_signatures):
         model.run(signature="thrice")
 
 
-def test_a_chosen_signature_is_pinned_and_run_but_not_moved(two_signatures, tmp_path):
+def test_a_chosen_signature_gets_fixed_shapes_and_is_run_but_not_moved(two_signatures, tmp_path):
     model = onetui.load(two_signatures, {"twice_in": [3]}, "twice")
     assert model.run().outputs[0].shape == model.optimize([]).model.run().outputs[0].shape == (6,)
     model.save(copy := tmp_path / "copy.tflite")

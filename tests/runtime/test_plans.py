@@ -47,7 +47,7 @@ def test_channels_stay_last_between_onnx_convolutions():
     assert kernels.count("StridedCopy") == 6
 
 
-def test_a_turned_tensor_is_copied_for_readers_that_need_its_order():
+def test_a_transposed_tensor_is_copied_for_consumers_that_need_its_order():
     proto = proto_of("""g (float[1,3,4,5] x, float[2,3,1,1] w, float[1,2,4,5] z) => (float[1,?] y) {
       a = Conv(x, w)
       b = Add(a, z)
