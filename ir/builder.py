@@ -18,7 +18,7 @@ from onetui.ir.types import Quantization, TensorType
 
 
 class Builder:
-    """Collects nodes in running order: `b.add(x, 1.0, act="relu")` is `b.op("add", x, ...)`.
+    """Collects nodes in execution order: `b.add(x, 1.0, act="relu")` is `b.op("add", x, ...)`.
 
     An operand may be a Value, None (omitted), an array, or Python numbers. A bare number takes the
     dtype of the first Value beside it, except where the op wants an integer.
@@ -50,11 +50,12 @@ class Builder:
         quant: Quantization | None = None,
         **attrs: Any,
     ) -> tuple[Value, ...]:
-        """Adds a node. `dtype` and `quant` are the first result's, where operands don't decide."""
+        """Adds a node. `dtype` and `quant` set the first result's type if the operands do not."""
         decl = find_op(op)
         if decl is None:
             raise InvalidNode(f"there is no op {op}{did_you_mean(op, core_ops())}")
-        for name in attrs.keys() - decl.attrs.keys():
+        if unknown := attrs.keys() - decl.attrs.keys():
+            name = min(unknown)
             raise InvalidNode(f"{op} has no attribute {name}{did_you_mean(name, decl.attrs)}")
         inputs = _as_values(decl, operands)
         attrs = decl.without_defaults({name: frozen(value) for name, value in attrs.items()})
@@ -105,7 +106,7 @@ def _as_values(decl: OpDecl, operands: Sequence[Any]) -> tuple[Value | None, ...
 
 
 def expansion(node: Node, expand: Expansion | None = None) -> Graph:
-    """The simpler ops that a node stands for. Its inputs are the node's own operands."""
+    """Returns a graph of the simpler ops that a node decomposes into, on the same operands."""
     expand = expand or (node.decl.expand if node.decl else None)
     assert expand is not None
     builder = Builder()

@@ -13,7 +13,7 @@ from onetui.ir.graph import Node
 
 
 def flex_options(node: Node) -> Mapping[str, Any]:
-    """A custom op's options, for the ops that keep them as a FlexBuffer map."""
+    """Returns the options of a custom op that stores them as a FlexBuffer map."""
     return decoded_options(node["options"]) if node["options"] else {}
 
 
@@ -23,7 +23,7 @@ def decoded_options(data: bytes) -> Mapping[str, Any]:
 
     left = len(data)
 
-    # Not flexbuffers.Loads: offsets may share a target, so a few bytes could unfold without end.
+    # Not flexbuffers.Loads: offsets may share a target, so a few bytes could expand endlessly.
     def value(item: Any, depth: int) -> Any:
         nonlocal left
         left -= 1

@@ -131,16 +131,16 @@ def op(
     def register(shapes: _Rule) -> _Rule:
         slots = tuple(map(Operand.parse, operands.split()))
         _declared[name] = OpDecl(
-            name,
-            slots,
-            attrs or {},
-            meaning,
-            formula,
-            result,
-            shapes,
-            expand,
-            pure,
-            several,
+            name=name,
+            operands=slots,
+            attrs=attrs or {},
+            meaning=meaning,
+            formula=formula,
+            elements=result,
+            shapes=shapes,
+            expand=expand,
+            pure=pure,
+            several=several,
             traits=traits,
         )
         return shapes
@@ -165,7 +165,7 @@ _DIALECTS = {"onnx.": "onetui.ir.onnx.dialect"}
 
 
 def find_op(name: str) -> OpDecl | None:
-    """An op's declaration. An op without one is opaque: it prints and saves, but cannot run."""
+    """Returns an op's declaration. An op without one prints and saves, but cannot run."""
     return _declared.get(name) or _find_on_demand(name)
 
 
@@ -182,7 +182,8 @@ class OpsWith(Set[str]):
     """The names of the core ops whose traits pass a test, including ops that are declared later."""
 
     def __init__(self, test: Callable[[Traits], object], also: Set[str] = frozenset()) -> None:
-        self._test, self._also = test, also
+        self._test = test
+        self._also = also
 
     def __contains__(self, name: object) -> bool:
         decl = core_ops().get(str(name))
@@ -193,7 +194,7 @@ class OpsWith(Set[str]):
 
     @classmethod
     def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
-        """What the set operators return."""
+        """Makes the set operators return a frozenset."""
         return frozenset(names)
 
     def __len__(self) -> int:

@@ -15,7 +15,7 @@ Array: TypeAlias = NDArray[Any]
 
 
 class DType(Enum):
-    """An element type. In arrays, types narrower than a byte take one byte an element."""
+    """An element type. In arrays, types narrower than a byte take one byte per element."""
 
     numpy_name: str
     bits: int
@@ -24,7 +24,9 @@ class DType(Enum):
     def __new__(cls, text: str, numpy_name: str = "", bits: int = 0, kind: str = "") -> DType:
         member = object.__new__(cls)
         member._value_ = text
-        member.numpy_name, member.bits, member.kind = numpy_name, bits, kind
+        member.numpy_name = numpy_name
+        member.bits = bits
+        member.kind = kind
         return member
 
     F32 = "f32", "float32", 32, "f"

@@ -70,7 +70,7 @@ def require(condition: object, reason: str) -> None:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A clause to append to a message about an unknown name; empty when nothing is near."""
+    """Returns a suggestion to append to an "unknown name" message, or "" if none is close."""
     import difflib
 
     nearest = difflib.get_close_matches(word, list(known), n=1)

@@ -37,7 +37,7 @@ class Value:
 
     @property
     def label(self) -> str:
-        """What users call it: its name, or failing that its number."""
+        """The name shown to users: the value's own name, or else its id."""
         return self.name or str(self)
 
     @property
@@ -96,7 +96,7 @@ class Value:
         return quant
 
     def holding(self, array: Array) -> Value:
-        """This value as a constant."""
+        """Returns this value as a constant that holds `array`."""
         return Value(self.id, self.type.with_shape(array.shape), self.name, Constant(array))
 
     def with_type(self, type: TensorType) -> Value:
@@ -149,7 +149,7 @@ class Node:
 
     @property
     def title(self) -> str:
-        """The op with the name that the user knows it by."""
+        """The node's op and id, with its name in the file if it has one."""
         name = self.name or (self.outputs[0].name if self.outputs else "")
         return f"{self} ({name})" if name else str(self)
 
@@ -201,7 +201,7 @@ class Node:
         return Node(self.op, inputs, outputs, self.attrs, self.name, self.version)
 
     def mapped(self, change: Callable[[Value], Value]) -> Node:
-        """With `change` applied to every operand and result; itself if nothing changed."""
+        """Applies `change` to every operand and result. Returns self if nothing changed."""
         inputs = tuple(value and change(value) for value in self.inputs)
         outputs = tuple(map(change, self.outputs))
         same = inputs == self.inputs and outputs == self.outputs
@@ -216,7 +216,7 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Nodes in running order. A graph is closed: what it needs from a caller is an input."""
+    """Nodes in execution order. A graph is closed: what it needs from a caller is an input."""
 
     inputs: tuple[Value, ...]
     nodes: tuple[Node, ...]
@@ -259,7 +259,7 @@ class Graph:
 
     @functools.cached_property
     def unfolded_ops(self) -> int:
-        """How many nodes it would have with every call written out."""
+        """The number of nodes that the graph would have with every call inlined."""
         return len(self.nodes) + sum(callee.unfolded_ops for callee in self.callees)
 
     @functools.cached_property
@@ -267,7 +267,7 @@ class Graph:
         return all(node.is_pure for node in self.nodes)
 
     def walk(self) -> Iterator[Graph]:
-        """This graph and each that it calls at any depth, once each."""
+        """Yields this graph and every graph that it calls at any depth, once each."""
         seen, pending = {self.id}, [self]
         while pending:
             yield (graph := pending.pop())

@@ -49,7 +49,7 @@ def check_ops(count: int) -> None:
 
 
 def check_graphs(*roots: Graph) -> None:
-    """Their nesting and their ops, which readers check early and again once all is known."""
+    """Checks nesting depth and op count. Readers call it early, and again after reading."""
     check_nesting(max((graph.depth for graph in roots), default=0))
     check_ops(sum(graph.unfolded_ops for graph in roots))
 
@@ -62,19 +62,20 @@ def check_module(module: Module) -> None:
 
 
 def require_memory(size: int, what: object) -> None:
-    """Call it before allocating: the system grants more than it has, and kills on first use."""
+    """Checks free memory before an allocation, as the OS overcommits and then kills on use."""
     if size > _NEGLIGIBLE and size > (free := free_memory()):
         raise Error(f"{what} needs {size >> 20:,} MiB of memory, and {free >> 20:,} MiB are free")
 
 
 def require_table(*sizes: int) -> None:
-    """For a table of positions or weights, which is worked out through a few 64-bit copies."""
+    """Checks memory for a table of positions or weights, allowing for a few 64-bit copies."""
     require_memory(32 * math.prod(map(int, sizes)), "a table of positions")
 
 
 def free_memory() -> int:
-    """What this process may still take under its tightest cap: the machine's, or a `ulimit`."""
-    page, mapped, resident, shared = os.sysconf("SC_PAGE_SIZE"), 0, 0, 0
+    """Returns the bytes that this process may still allocate, given the RAM and any `ulimit`."""
+    page = os.sysconf("SC_PAGE_SIZE")
+    mapped = resident = shared = 0
     with contextlib.suppress(OSError):  # only Linux has it
         mapped, resident, shared = map(int, Path("/proc/self/statm").read_text().split()[:3])
     own = (resident - shared) * page
@@ -86,7 +87,7 @@ def free_memory() -> int:
 
 @functools.cache
 def _installed_memory() -> int:
-    """The machine's, or a container's share of it."""
+    """Returns the machine's memory in bytes, or the container's limit if that is lower."""
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):

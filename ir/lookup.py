@@ -11,7 +11,7 @@ from onetui.ir.graph import Value
 def find_value(
     values: Collection[Value], key: str, what: str, aliases: Mapping[str, Value] | None = None
 ) -> Value:
-    """By its name in the file or in `aliases`, or as `%12` or `$3`."""
+    """Finds a value by its name in the file or in `aliases`, or by an id such as `%12`."""
     for value in values:
         if value.name == key:
             return value

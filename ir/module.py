@@ -38,7 +38,7 @@ class Module:
         return next(chosen, self.roots[0])
 
     def entered(self, signature: str) -> Module:
-        """The same module with that signature's graph as its main one."""
+        """Returns this module with the signature's graph as its main graph."""
         keys = [s.key for s in self.signatures]
         if signature not in keys:
             hint = f"there is {', '.join(keys)}" if keys else "this model has none"
@@ -59,16 +59,16 @@ class Module:
         return {**self.input_aliases, **self.output_aliases}
 
     def find_input(self, key: str) -> Value:
-        """By its name in the file or in a signature, or as `%12`."""
+        """Finds an input by its name in the file or in a signature, or by an id such as `%12`."""
         return find_value(self.main.inputs, key, "input", self.input_aliases)
 
     def find_tensor(self, key: str) -> Value:
-        """The same for any tensor of the main graph."""
+        """Finds any tensor of the main graph by name or id, like `find_input`."""
         return find_value(self.main.values.values(), key, "tensor", self.aliases)
 
     @property
     def _main_signatures(self) -> list[Signature]:
-        """The chosen one last, so that its names win."""
+        """The main graph's signatures. The chosen one is last, so that its names win."""
         found = (s for s in self.signatures if s.graph == self.main.id)
         return sorted(found, key=lambda s: s.key == self.entry)
 
@@ -79,7 +79,7 @@ class Module:
         return dict(sorted(found.items()))
 
     def nodes(self) -> Iterator[Node]:
-        """Those of every graph."""
+        """Yields the nodes of every graph."""
         return (node for graph in self.graphs.values() for node in graph.nodes)
 
     @property
@@ -92,7 +92,7 @@ class Module:
         return [(g, n) for g in outer for n in g.nodes if any(c.id == graph for c in n.graphs)]
 
     def with_graphs(self, latest: Mapping[int, Graph]) -> Module:
-        """With each graph, wherever it is called, swapped for the one of its id in `latest`."""
+        """Returns a module in which each graph is replaced by the one with its id in `latest`."""
 
         @functools.cache
         def linked(id: int, otherwise: Graph) -> Graph:

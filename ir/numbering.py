@@ -1,4 +1,4 @@
-"""Gives new values and graphs their lasting ids."""
+"""Gives new values and graphs their permanent ids."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from onetui.ir.module import Module
 
 
 class Numbering:
-    """Hands out ids in order of appearance: to what is new, or with `everything` to all."""
+    """Assigns ids in order of appearance to new values and graphs, or with `everything` to all."""
 
     def __init__(self, after: Module | None = None, *, everything: bool = False) -> None:
         graphs = after.graphs if after else {}
@@ -30,7 +30,7 @@ class Numbering:
             self._next_graph = max([self._next_graph, *(graph.id + 1 for graph in graphs)])
 
     def forget(self) -> None:
-        """Lets go of the values seen so far; their ids stay taken."""
+        """Releases the values seen so far. Their ids stay taken."""
         self._values.clear()
         self._graphs.clear()
 
@@ -49,7 +49,8 @@ class Numbering:
         if graph.id >= 0 and not self._everything:
             return graph
         if graph.id not in self._graphs:
-            id, self._next_graph = self._next_graph, self._next_graph + 1
+            id = self._next_graph
+            self._next_graph += 1
             # Graphs may share a constant while they are built, but a value belongs to one graph.
             outer, self._values = self._values, {}
             inner = self._closed(graph)
@@ -65,7 +66,7 @@ class Numbering:
 
 
 def renumbered(module: Module) -> Module:
-    """The same module with ids that count from zero, so that equal modules print alike."""
+    """Returns the module with ids that count from zero, so that equal modules print alike."""
     numbering = Numbering(everything=True)
     roots = tuple(map(numbering.graph, module.roots))
     signatures = tuple(
@@ -75,7 +76,7 @@ def renumbered(module: Module) -> Module:
 
 
 def provisional(graph: Graph) -> Graph:
-    """A copy of a graph from one module that can join another."""
+    """Returns a copy of a graph with provisional ids, so that it can join another module."""
     values = {id: replace(value, id=provisional_id()) for id, value in graph.values.items()}
     copy = graph.mapped(lambda value: values[value.id])
     nodes = tuple(node.with_graphs(provisional) for node in copy.nodes)

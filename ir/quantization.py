@@ -20,7 +20,7 @@ def round_half_away(real: Array | np.floating) -> Array:
 
 
 def quantize(type: TensorType, real: Array) -> Array:
-    """The elements of a type that are nearest to real numbers. Ties go away from zero."""
+    """Converts real numbers to the nearest values of a type. Ties go away from zero."""
     with np.errstate(all="ignore"):
         if type.quant and type.is_quantized:
             scales, zeros = type.quant.spread(real.shape)
@@ -32,7 +32,7 @@ def quantize(type: TensorType, real: Array) -> Array:
 
 @np.errstate(all="ignore")
 def dequantize(type: TensorType, stored: Array) -> Array:
-    """The float32 numbers that quantized elements stand for. Other elements stay as they are."""
+    """Converts quantized values to float32. Values of other types stay as they are."""
     if not (type.quant and type.is_quantized):
         return stored
     scales, zeros = type.quant.spread(stored.shape)
@@ -40,7 +40,7 @@ def dequantize(type: TensorType, stored: Array) -> Array:
 
 
 def lsb_of(type: TensorType) -> float:
-    """The largest gap between neighbouring values of a quantized type; 0 for any other type."""
+    """Returns the size of one LSB (the largest scale) of a quantized type, or else 0."""
     return float(np.abs(type.quant.scales).max()) if type.quant and type.is_quantized else 0.0
 
 
@@ -48,7 +48,8 @@ def real_range(type: TensorType) -> tuple[float, float]:
     """The real numbers that a type holds without clipping."""
     if not (type.quant and type.is_quantized and type.quant.per_tensor):
         return -math.inf, math.inf
-    (least, most), zero = type.dtype.limits, int(type.quant.zero_points.sum())
+    least, most = type.dtype.limits
+    zero = int(type.quant.zero_points.sum())
     return (least - zero - 0.5) * lsb_of(type), (most - zero + 0.5) * lsb_of(type)
 
 

@@ -16,7 +16,7 @@ from onetui.ir.types import Dynamic
 
 
 def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
-    """With every result's shape as exact as its operands allow. `inputs` replace those of their id.
+    """Returns the graph with every shape inferred again. `inputs` replace those with their ids.
 
     A node that cannot be inferred keeps what it declares.
     """
@@ -42,11 +42,12 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
 
 
 def with_fixed_shapes(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
-    """With the named inputs of the main graph given these shapes.
+    """Returns the module with the named inputs of its main graph fixed to these shapes.
 
     A named dimension gets its size wherever it occurs, unless the shapes disagree about it.
     """
-    graph, inputs = module.main, []
+    graph = module.main
+    inputs = []
     named: dict[str, set[int]] = defaultdict(set)
     for name, sizes in shapes.items():
         value = module.find_input(name)

@@ -75,7 +75,9 @@ class SparseConstant(Constant):
 
     def __init__(self, values: Constant, sparsity: Sparsity, dims: tuple[int, ...]) -> None:
         super().__init__(self._dense)
-        self.values, self.sparsity, self.dims = values, sparsity, dims
+        self.values = values
+        self.sparsity = sparsity
+        self.dims = dims
 
     def _dense(self) -> Array:
         values = self.values.array
@@ -94,7 +96,7 @@ class SparseConstant(Constant):
 
     @functools.cached_property
     def digest(self) -> bytes:
-        """Differs from the dense constant's: to a runtime they are not interchangeable."""
+        """A hash that differs from the dense constant's, since runtimes treat them differently."""
         layout = self.sparsity
         levels = [n if isinstance(n, int) else list(map(digest, n)) for n in layout.levels]
         facts = self.dims, layout.order, layout.blocks, levels, self.values.digest
@@ -107,7 +109,7 @@ def sparsified(
     order: Sequence[int] = (),
     blocks: Mapping[int, int] | None = None,
 ) -> SparseConstant:
-    """`array` with the axes in `compressed` leaving out what is all zeros.
+    """Returns `array` as a sparse constant. The axes in `compressed` omit all-zero slices.
 
     `blocks` maps an axis to its block size. `order` defaults to the axes' own.
     """
@@ -120,7 +122,9 @@ def sparsified(
         levels: list[Level] = [sizes[axis] for axis in order]
         places = Sparsity(order, tuple(blocks), tuple(levels)).positions(array.shape)
     except (ValueError, IndexError) as error:
-        raise Error(f"the shape {list(array.shape)} cannot be stored so: {error}") from error
+        raise Error(
+            f"the shape {list(array.shape)} cannot be stored in this layout: {error}"
+        ) from error
     ordered = array.reshape(-1)[places]
     entries, count = np.zeros(1, np.int64), 1
     for depth, axis in enumerate(order):

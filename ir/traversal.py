@@ -8,14 +8,14 @@ from onetui.ir.graph import Graph, Node, Value
 
 
 def backward_slice(
-    producer: Callable[[int], Node | None], ends: Iterable[Value], stops: Container[int] = ()
+    producer: Callable[[int], Node | None], outputs: Iterable[Value], stops: Container[int] = ()
 ) -> set[Node]:
-    """The nodes that `ends` depend on. It does not look behind an operand whose id is in `stops`.
+    """Returns the nodes that `outputs` depend on, stopping at operands with an id in `stops`.
 
-    `producer` gives the node that computes a value's id. The time taken is that of the slice.
+    `producer` gives the node that computes a value's id. Time is linear in the slice's size.
     """
     found: set[Node] = set()
-    pending = list(ends)
+    pending = list(outputs)
     while pending:
         node = producer(pending.pop().id)
         if node is not None and node not in found:
@@ -24,17 +24,19 @@ def backward_slice(
     return found
 
 
-def slice_of(graph: Graph, ends: Iterable[Value], stops: Container[int] = ()) -> list[Node]:
-    """A graph's backward slice, in running order."""
-    return sorted(backward_slice(graph.producers.get, ends, stops), key=graph.positions.__getitem__)
+def slice_of(graph: Graph, outputs: Iterable[Value], stops: Container[int] = ()) -> list[Node]:
+    """Returns a graph's backward slice, in execution order."""
+    return sorted(
+        backward_slice(graph.producers.get, outputs, stops), key=graph.positions.__getitem__
+    )
 
 
 def needed_nodes(nodes: Sequence[Node], results: Iterable[Value]) -> list[Node]:
-    """Those of the nodes that the results depend on, or that have a side effect, in order."""
+    """Returns, in order, the nodes that the results depend on or that have a side effect."""
     producers = {value.id: node for node in nodes for value in node.outputs}
     impure = [node for node in nodes if not node.is_pure]
-    ends = [*results, *(value for node in impure for value in node.operands)]
-    needed = backward_slice(producers.get, ends).union(impure)
+    outputs = [*results, *(value for node in impure for value in node.operands)]
+    needed = backward_slice(producers.get, outputs).union(impure)
     return [node for node in nodes if node in needed]
 
 

@@ -16,7 +16,7 @@ from onetui.ir.errors import InvalidNode, NotKnown
 
 @dataclass(frozen=True, slots=True)
 class Dynamic:
-    """A dimension decided at run time. `default` is its size when nobody pins it."""
+    """A dimension decided at run time. `default` is its size unless the shape is fixed."""
 
     name: str = ""
     default: int = 1

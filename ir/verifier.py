@@ -8,7 +8,7 @@ from onetui.ir.inference import infer
 
 
 def node_problem(node: Node) -> str | None:
-    """Why a node is invalid, or None. Nothing can be said against an op that is not declared."""
+    """Returns why a node is invalid, or None. An undeclared op is never reported."""
     if node.decl is None:
         return None
     try:

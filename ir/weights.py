@@ -31,7 +31,7 @@ class Constant:
 
     @property
     def own_bytes(self) -> int:
-        """What it keeps in memory beyond the bytes of a file."""
+        """The bytes of memory that it uses, not counting the file's own bytes."""
         data = self._data
         while isinstance(data, np.ndarray) and data.base is not None:
             data = data.base
@@ -43,7 +43,7 @@ class Constant:
 
     @functools.cached_property
     def digest(self) -> bytes:
-        """Equal for arrays of one dtype, shape and content."""
+        """A hash that is equal for arrays with the same dtype, shape and content."""
         return digest(self.array)
 
 

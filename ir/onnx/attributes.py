@@ -1,4 +1,4 @@
-"""ONNX attributes as a node's, and back. They keep their names; data types become DTypes."""
+"""Converts ONNX attributes to node attributes and back. Names stay; data types become DTypes."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ _CLASSES: dict[Any, tuple[bool, Any]] = {
 def attribute_value(
     proto: AttributeProto, read: Callable[[TensorProto], Array] = tensors.array_of
 ) -> Any:
-    """Any attribute but a graph."""
+    """Converts an ONNX attribute of any type except a graph to its Python value."""
     match proto.type:
         case AttributeProto.INT if proto.name in _DTYPE_NAMES and proto.i in _DTYPE_NUMBERS:
             return tensors.dtype_of(proto.i)

@@ -26,14 +26,14 @@ def without_axis(b: Builder, x: Value, axis: int) -> Value:
 
 
 def along(b: Builder, vector: Value, axis: int, rank: int) -> Value:
-    """A vector, shaped to broadcast along one axis of a tensor. One element becomes a scalar."""
+    """Reshapes a vector to broadcast along one axis. A single element becomes a scalar."""
     size = vector.type.size
     trailing = [1] * (rank - 1 - normal_axis(axis, rank)) if size != 1 else []
     return b.reshape(vector, [size, *trailing] if size != 1 else [])
 
 
 def cut(b: Builder, x: Value, axis: int, start: int, count: int) -> Value:
-    """`count` positions along an axis. A part of a constant is a constant."""
+    """Slices `count` positions along an axis. A slice of a constant is a constant."""
     axis = normal_axis(axis, x.rank)
     size = size_along(x, axis)
     require(0 <= start <= start + count <= size, f"{x.type} is too small along axis {axis}")
@@ -45,7 +45,7 @@ def cut(b: Builder, x: Value, axis: int, start: int, count: int) -> Value:
 
 
 def parts(b: Builder, x: Value, axis: int, count: int) -> Sequence[Value]:
-    """Equal parts along an axis."""
+    """Splits a tensor into equal parts along an axis."""
     size = size_along(x, axis)
     require(count > 0 and size % count == 0, f"a size of {size} has no {count} equal parts")
     if x.constant or count == 1:
@@ -54,7 +54,7 @@ def parts(b: Builder, x: Value, axis: int, count: int) -> Sequence[Value]:
 
 
 def channels_last(b: Builder, x: Value) -> Value:
-    """[n, c, …] as [n, …, c]. A signal becomes an image one row high."""
+    """Transposes [n, c, …] to [n, …, c]. A 1D signal becomes an image one row high."""
     require(x.rank >= 3, f"{x.type} needs a batch, channels and at least one more axis")
     last = moved(b, x, 1, -1)
     return with_axis(b, last, 1) if x.rank == 3 else last

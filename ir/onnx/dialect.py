@@ -88,7 +88,7 @@ def declare(op: str) -> OpDecl | None:
     attrs = {**((rule and rule.attrs) or {}), **attributes.defaults(op, None), CAPTURES: 0}
     return _Declaration(
         op,
-        (Operand.parse("inputs*"),),  # each opset has its own; `_check` holds a node to them
+        (Operand.parse("inputs*"),),  # each opset has its own; `_check` verifies them
         attrs,
         _meaning(op, schema, rule),
         expand=_expand,
@@ -128,7 +128,7 @@ def has_lowering(node: Node) -> bool:
 
 @functools.cache
 def _required(op: str, version: int | None) -> tuple[list[tuple[int, str]], list[str]]:
-    """The operands, by position, and the attributes that must be given."""
+    """Returns the required operands, with their positions, and the required attributes."""
     if (schema := find_schema(op, version)) is None:
         require(find_schema(op) is None, f"opset {version} does not have this op")
         return [], []
@@ -160,13 +160,14 @@ def _expand(b: Builder, node: Node) -> Sequence[Value]:
     inner = FoldingBuilder()
     try:
         if rule := _own_lowering(node):
-            results = (_widened if rule.widen else _applied)(rule.lower, inner, _completed(node))
+            apply = _widened if rule.widen else _applied
+            results = apply(rule.lower, inner, _completed(node))
         elif functions.has_body(node):
             results = functions.expand(inner, node)
         else:
             raise NoLowering(f"{node.op} has no lowering to core ops")
     except BAD_DATA as error:
-        # Lowerings state the checks that users meet; any other nonsense in a file ends up here.
+        # Lowerings state the checks that users meet; any other invalid data in a file ends up here.
         operands = ", ".join(str(value.type) for value in node.operands)
         raise InvalidNode(f"does not fit the operands {operands} ({error})") from error
     results = results[: len(node.outputs) or None]
@@ -191,7 +192,7 @@ def _widened(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
 
 
 def _without_weights(node: Node) -> Node:
-    """Types do not depend on large constants, so that opening a model need not read them."""
+    """Hides large constants. Types do not depend on them, so loading need not read them."""
 
     def hidden(value: Value) -> Value:
         large = value.constant and value.type.size > _LARGEST_SETTING
@@ -201,7 +202,7 @@ def _without_weights(node: Node) -> Node:
 
 
 def _infer_values(node: Node) -> Sequence[Value]:
-    """The expansion's results where there is one, completed by what ONNX itself infers."""
+    """Infers results from the expansion, if any, and completes them with ONNX's inference."""
     _check(node)
     found: Sequence[Value] = ()
     static = all(value.type.is_static for value in node.operands)
@@ -211,7 +212,7 @@ def _infer_values(node: Node) -> Sequence[Value]:
             found = expansion(_without_weights(node)).outputs
         except InvalidNode:
             raise
-        except Error:  # a value is not known yet, or lies in a side file that is missing
+        except Error:  # a value is not known yet, or its external data file is missing
             pass
     if found and (node.graphs or all(value.type.is_static for value in found)):
         return found
@@ -228,5 +229,5 @@ def _infer_values(node: Node) -> Sequence[Value]:
 
 
 def lowered(b: Builder, name: str, *operands: Value | None, **attrs: Any) -> Value:
-    """The first result of another ONNX op, of the newest opset, as core ops."""
+    """Lowers another ONNX op, of the newest opset, and returns its first result."""
     return _expand(b, Node(PREFIX + name, operands, (), attrs))[0]

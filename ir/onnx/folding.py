@@ -1,4 +1,4 @@
-"""The builder that lowerings write to. It leaves out what can be settled while lowering."""
+"""The builder that lowerings write to. It folds what can be computed while lowering."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""ONNX graphs and functions as ours, node for node."""
+"""Converts ONNX graphs and functions to IR graphs, node for node."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def _subgraphs(node: NodeProto) -> list[AttributeProto]:
 
 
 def _captured(node: NodeProto) -> list[str]:
-    """The names that a node's graphs read from around them."""
+    """Returns the names that a node's subgraphs capture from the outer scope."""
     found: list[str] = []
     for graph in (attribute.g for attribute in _subgraphs(node)):
         own = {"", *(name for inner in graph.node for name in inner.output)}
@@ -66,23 +66,24 @@ def _captured(node: NodeProto) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _in_running_order(nodes: Sequence[NodeProto]) -> list[NodeProto]:
-    """The file's order, except that no node comes before one that it reads."""
-    writer = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+def _topologically_sorted(nodes: Sequence[NodeProto]) -> list[NodeProto]:
+    """Keeps the file's order, except that each producer comes before its consumers."""
+    producer = {name: index for index, node in enumerate(nodes) for name in node.output if name}
     waiting = [
-        {writer[n] for n in (*node.input, *_captured(node)) if n in writer} for node in nodes
+        {producer[n] for n in (*node.input, *_captured(node)) if n in producer} for node in nodes
     ]
-    readers = defaultdict(list)
+    consumers = defaultdict(list)
     for index, sources in enumerate(waiting):
         for source in sources:
-            readers[source].append(index)
-    ready, order = [index for index, sources in enumerate(waiting) if not sources], []
+            consumers[source].append(index)
+    ready = [index for index, sources in enumerate(waiting) if not sources]
+    order = []
     while ready:
         order.append(index := heapq.heappop(ready))
-        for reader in readers[index]:
-            waiting[reader].remove(index)
-            if not waiting[reader]:
-                heapq.heappush(ready, reader)
+        for consumer in consumers[index]:
+            waiting[consumer].remove(index)
+            if not waiting[consumer]:
+                heapq.heappush(ready, consumer)
     in_cycles = [index for index, sources in enumerate(waiting) if sources]  # they get marked
     return [nodes[index] for index in order + in_cycles]
 
@@ -108,7 +109,7 @@ class _Scope:
     declared: Mapping[str, TypeProto]
 
     def find(self, name: str) -> Value:
-        """A name that nothing defines gives a value that nothing computes, which gets marked."""
+        """Looks up a name. An undefined name gives a value with no producer, which is flagged."""
         if name not in self.values:
             self.values[name] = Value(provisional_id(), self.type_of(name), text(name))
         return self.values[name]
@@ -137,7 +138,7 @@ class Importer:
         outer: Mapping[str, Value] | None = None,
         passed: Sequence[Value] = (),
     ) -> Graph:
-        """`outer` is what it captures. `passed` gives dtypes to inputs that declare none."""
+        """Imports a graph. `outer` holds its captures; `passed` types its untyped inputs."""
         b, outer = Builder(), outer or {}
         scope = _Scope(b, {}, _declared(proto.value_info, proto.output, proto.input))
         stored = {t.name: self._initializer(t) for t in proto.initializer}
@@ -151,7 +152,7 @@ class Importer:
                 self.containers[value.id] = scope.declared[name]
         captured = {name: self._passed_on(b, value) for name, value in outer.items()}
         scope.values = captured | scope.values | stored
-        for node in _in_running_order(proto.node):
+        for node in _topologically_sorted(proto.node):
             self._add(scope, node)
         return b.graph([scope.find(value.name) for value in proto.output], text(proto.name))
 
@@ -170,7 +171,7 @@ class Importer:
         given = {name: v for name, v in zip(function.input, operands, strict=False) if v}
         _omit(body.node, set(function.input) - given.keys())
         scope = _Scope(b, {**outer, **given}, {})
-        for node in _in_running_order(body.node):
+        for node in _topologically_sorted(body.node):
             self._add(scope, node)
         return [scope.find(name) for name in function.output]
 
@@ -185,7 +186,7 @@ class Importer:
         return Value(provisional_id(), tensors.sparse_type(sparse), values.name, data)
 
     def _passed_on(self, b: Builder, value: Value) -> Value:
-        """A value as a called graph sees it."""
+        """Passes a value to a subgraph: a constant as it is, and any other as a new input."""
         if value.constant:
             return value
         inner = b.input(value.type, value.name)
@@ -227,7 +228,7 @@ class Importer:
     def _instance(
         self, function: FunctionProto, call: NodeProto, operands: Sequence[Value | None]
     ) -> Graph:
-        """A function's body for one call, whose operands and attributes decide its types."""
+        """Builds a function's body for one call, whose operands and attributes set its types."""
         limits.check_nesting(self.depth + 1, f"calls of the function {text(function.name)}")
         b, opsets = Builder(), {**self.opsets, **opsets_of(function)}
         inputs = [value and b.input(value.type, value.name) for value in operands]
@@ -235,7 +236,7 @@ class Importer:
         return b.graph(inner.call(b, function, call, inputs, {}), text(function.name))
 
     def _typed(self, node: Node) -> Node:
-        """What the file declares of each result, completed by what can be inferred."""
+        """Returns the node with its declared result types completed by inference."""
         types: Sequence[TensorType] = ()
         with contextlib.suppress(InvalidNode):
             types = infer_in_graph(node, self.known)
@@ -253,7 +254,9 @@ class Importer:
 
 
 def _omit(nodes: Iterable[NodeProto], names: set[str]) -> None:
-    for node in nodes if names else ():
+    if not names:
+        return
+    for node in nodes:
         node.input[:] = ["" if name in names else name for name in node.input]
         for attribute in _subgraphs(node):
             _omit(attribute.g.node, names)

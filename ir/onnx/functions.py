@@ -44,7 +44,7 @@ def has_body(node: Node) -> bool:
 
 
 def expand(b: Builder, node: Node) -> Sequence[Value]:
-    """The body's own nodes. Each is lowered in its turn, once its operands are known."""
+    """Adds the nodes of the op's body. Each is lowered later, once its operands are known."""
     if node.op.startswith(CALL_PREFIX):
         return inline(b, node[FUNCTION], node.operands)
     found = _body_version(node.op, opset(node))

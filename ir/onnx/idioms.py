@@ -14,7 +14,7 @@ from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.types import Dim, Dynamic
 
-_SPELLED_OUT = 1024  # a larger tensor of one value is a `fill`
+_LARGEST_LITERAL = 1024  # a larger tensor of one value is a `fill`
 
 
 def int32(numbers: Any) -> Value:
@@ -27,7 +27,7 @@ def scalar(number: Any, like: Value) -> Value:
 
 
 def given_ints(node: Node, attribute: str, operand: int) -> list[int] | None:
-    """Numbers that early opsets hold in an attribute and later ones in an operand."""
+    """Returns integers that early opsets hold in an attribute and later ones in an operand."""
     if (value := node.optional(operand)) is not None:
         return value.ints
     found = node.attrs.get(attribute)
@@ -39,7 +39,7 @@ def normal_axes(axes: Iterable[int], rank: int) -> list[int]:
 
 
 def shape_of(value: Value) -> tuple[Dim, ...]:
-    """Its dimensions, of which some may be dynamic."""
+    """Returns a value's dimensions, some of which may be dynamic."""
     return value.type.shape or value.dims
 
 
@@ -57,14 +57,14 @@ def transposed(b: Builder, x: Value, order: Iterable[int]) -> Value:
 
 
 def moved(b: Builder, x: Value, source: int, target: int) -> Value:
-    """With one axis moved to another position."""
+    """Moves one axis to another position."""
     order = list(range(x.rank))
     order.insert(normal_axis(target, x.rank), order.pop(normal_axis(source, x.rank)))
     return transposed(b, x, order)
 
 
 def sliced(b: Builder, x: Value, ranges: Mapping[int, range]) -> Value:
-    """The given positions along some axes, and all of the others."""
+    """Slices the axes in `ranges`, and keeps the other axes whole."""
     spans = {normal_axis(axis, x.rank): span for axis, span in ranges.items()}
     spans = {a: s or range(0) for a, s in spans.items() if s != range(size_along(x, a))}
     if not spans:
@@ -86,18 +86,21 @@ def sliced(b: Builder, x: Value, ranges: Mapping[int, range]) -> Value:
 
 def filled(b: Builder, dims: Sequence[int], value: Value) -> Value:
     """A tensor that holds the one-element constant `value` throughout."""
-    if 0 <= math.prod(dims) <= _SPELLED_OUT:
+    if 0 <= math.prod(dims) <= _LARGEST_LITERAL:
         return constant(np.full(dims, value.array.reshape(()), value.dtype.numpy))
     return b.fill(int32(dims), reshaped(b, value, ()))
 
 
 def counting(b: Builder, count: int) -> Value:
-    """0, 1, … as int32."""
-    return int32(np.arange(count)) if count <= _SPELLED_OUT else b.range(0, count, 1)
+    """Returns 0, 1, …, count − 1 as int32."""
+    return int32(np.arange(count)) if count <= _LARGEST_LITERAL else b.range(0, count, 1)
 
 
 def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int]) -> Value:
-    """As int32, with negative ones counted from the end. Several sizes go with the last axis."""
+    """Converts indices to int32, counting negative ones from the end.
+
+    If `sizes` is a sequence, it has one size for each coordinate along the last axis.
+    """
     if indices.constant:
         given = indices.array
         found = np.where(given < 0, given + np.array(sizes), given)

@@ -1,7 +1,7 @@
 """ONNX passes scales and zero points as operands; the core keeps them in a tensor's type.
 
 Where they are constants and the integers are bytes, lowerings use the core's quantized ops, so
-that a converted model is still a quantized one. Anything else is spelled out in arithmetic.
+that a converted model is still a quantized one. Anything else is decomposed into arithmetic.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from onetui.ir.types import Quantization, TensorType
 
 
 def retyped(b: Builder, x: Value, quant: Quantization | None) -> Value:
-    """The same stored integers, standing for other numbers."""
+    """Gives the same stored integers another quantization."""
     type = TensorType(x.dtype, x.type.shape, quant)
     if x.constant:
         return Value(provisional_id(), type, x.name, x.constant)
@@ -30,7 +30,7 @@ def retyped(b: Builder, x: Value, quant: Quantization | None) -> Value:
 
 
 def as_bytes(b: Builder, x: Value, dtype: DType) -> Value:
-    """A quantized byte as the signed or unsigned one with the same meaning."""
+    """Converts between quantized i8 and u8, keeping the real values."""
     if x.dtype is dtype:
         return x
     shift = 128 if dtype is DType.U8 else -128
@@ -47,7 +47,7 @@ class Scaling:
     block: int = 0
 
     def typed(self, dtype: DType, x: Value | None = None) -> Quantization | None:
-        """As part of a type, if it can be. Without `x` it must be one for the whole tensor."""
+        """Returns this as a Quantization, or None. Without `x` it must be per-tensor."""
         scale, zero = self.scale, self.zero
         if dtype not in BYTES or scale.dtype is not DType.F32 or self.block:
             return None
@@ -85,7 +85,7 @@ class Scaling:
         return b.gather(value, blocks, axis=axis)
 
     def dequantized(self, b: Builder, x: Value) -> Value:
-        """Real numbers, as f32."""
+        """Dequantizes `x` to f32."""
         if quant := self.typed(x.dtype, x):
             return b.dequantize(retyped(b, x, quant))
         steps = b.cast(x, dtype=DType.F32)
@@ -94,7 +94,7 @@ class Scaling:
         return b.mul(steps, self._spread(b, self.scale, x, DType.F32))
 
     def steps(self, b: Builder, x: Value, precision: DType = DType.F32) -> Value:
-        """x / scale, divided in some precision and then held as f32."""
+        """Returns x / scale as f32. The division is done in `precision`."""
         scale = self._spread(b, self.scale, x, precision)
         return b.cast(b.div(b.cast(x, dtype=precision), scale), dtype=DType.F32)
 
@@ -102,10 +102,10 @@ class Scaling:
         return b.add(steps, self._spread(b, self.zero, steps, DType.F32)) if self.zero else steps
 
     def stored(self, b: Builder, steps: Value, dtype: DType) -> Value:
-        """Rounds steps of the scale to integers, ties to even, and moves them to the zero point."""
+        """Rounds x / scale to integers, ties to even, and adds the zero point."""
         whole = b.round(steps)
         if quant := self.typed(dtype):
-            # Core `quantize` rounds ties away from zero, but whole steps have none.
+            # Core `quantize` rounds ties away from zero, but whole numbers have no ties.
             real = b.mul(whole, quant.scales.reshape(()))
             return retyped(b, b.quantize(real, dtype=dtype, quant=quant), None)
         return saturated(b, self.shifted(b, whole), dtype)
@@ -121,6 +121,6 @@ class Scaling:
 
 
 def saturated(b: Builder, whole: Value, dtype: DType) -> Value:
-    """Whole floats as the nearest value of an integer type."""
+    """Casts whole-number floats to an integer type, clamping them to its range."""
     low, high = map(float, dtype.limits)
     return b.cast(b.minimum(b.maximum(whole, low), high), dtype=dtype)

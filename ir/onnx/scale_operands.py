@@ -12,7 +12,7 @@ QUANTIZE = ("quantize", "onnx.QuantizeLinear")
 
 
 def scaled_operands(node: Node) -> Iterator[tuple[Value, Value, Value | None]]:
-    """ONNX passes scales as operands: each plain integer tensor, its scale and its zero point."""
+    """Yields each quantized tensor of an ONNX node with its scale and zero point operands."""
     if not any(word in node.op for word in ("uantizeLinear", "QLinear", "QGemm")):
         return
     for index, scale in enumerate(node.inputs[1:], 1):
@@ -26,7 +26,7 @@ def scaled_operands(node: Node) -> Iterator[tuple[Value, Value, Value | None]]:
 def onnx_quantizations(
     graph: Graph, fixed: Callable[[Value], Array | None]
 ) -> dict[int, Quantization]:
-    """By value id. `fixed` gives a value's array if it is the same in every run."""
+    """Returns quantizations by value id. `fixed` gives a value's array if it is constant."""
     found: dict[int, Quantization] = {}
     for node in graph.nodes:
         for value, scale, zero in scaled_operands(node):

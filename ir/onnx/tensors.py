@@ -1,4 +1,4 @@
-"""ONNX's types and tensors as ours, and back."""
+"""Converts ONNX's types and tensors to the IR's, and back."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def type_proto(type: TensorType) -> TypeProto:
 
 
 def text(name: str | bytes) -> str:
-    """Protobuf hands over bytes where a name is not UTF-8."""
+    """Returns a name as a string. Protobuf returns bytes for a name that is not UTF-8."""
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
 
 

@@ -1,4 +1,4 @@
-"""Our `onnx.*` nodes and graphs as ONNX's, for saving and for asking ONNX about them."""
+"""Converts `onnx.*` nodes and graphs to ONNX protos, for saving and for ONNX's inference."""
 
 from __future__ import annotations
 
@@ -57,10 +57,11 @@ class Exporter:
         return name
 
     def graph(self, graph: Graph, captured: Sequence[str] = (), main: bool = False) -> GraphProto:
-        """`captured` names the values around it that its last inputs stand for."""
+        """Exports a graph. `captured` names the outer values that its last inputs stand for."""
         own = graph.inputs[: len(graph.inputs) - len(captured)]
         names = {v.id: name for v, name in zip(graph.inputs[len(own) :], captured, strict=True)}
-        proto, around = GraphProto(name=graph.name or "graph"), dict(self._constants)
+        proto = GraphProto(name=graph.name or "graph")
+        around = dict(self._constants)
         used = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
         # Inputs and outputs come first, so that they keep their names.
         for value in (*own, *graph.outputs, *graph.values.values()):
@@ -101,7 +102,8 @@ class Exporter:
     def node(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
         if not node.is_onnx:
             raise Error(f"{node} is not an ONNX op, so the model no longer has an ONNX form")
-        (domain, op_type), own = domain_and_type(node.op), own_inputs(node)
+        domain, op_type = domain_and_type(node.op)
+        own = own_inputs(node)
         proto = NodeProto(op_type=op_type, input=inputs[:own], output=outputs)
         if domain:
             proto.domain = domain
@@ -123,9 +125,10 @@ class Exporter:
         anonymous = {v.id: Value(v.id, v.type, f"input{i}") for i, v in enumerate(body.inputs)}
         graph = inner.graph(body.mapped(lambda value: anonymous.get(value.id, value)))
         constants = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
-        ends = [v.name for v in graph.input], [v.name for v in graph.output]
+        inputs = [v.name for v in graph.input]
+        outputs = [v.name for v in graph.output]
         function = helper.make_function(
-            domain, name, *ends, [*constants, *graph.node], [], attributes
+            domain, name, inputs, outputs, [*constants, *graph.node], [], attributes
         )
         defined = {other.name: other for other in self.functions if other.domain == domain}
         for count in itertools.count(2):
@@ -150,7 +153,7 @@ def _is_optional(node: Node, result: int) -> bool:
 
 
 def lone_node(node: Node) -> tuple[NodeProto, dict[str, Value]]:
-    """A node out of its graph, and its operands by the names that it gives them."""
+    """Exports a single node. Also returns its operands by their names in the proto."""
     exporter = Exporter()
     inputs = [exporter.fresh(f"operand:{i}") if v else "" for i, v in enumerate(node.inputs)]
     outputs = [exporter.fresh(f"result:{i}") for i in range(len(node.outputs) or 1)]
@@ -159,7 +162,7 @@ def lone_node(node: Node) -> tuple[NodeProto, dict[str, Value]]:
 
 
 def inferred_protos(node: Node, containers: Mapping[int, TypeProto]) -> list[TypeProto]:
-    """What ONNX's own inference makes of each result; nothing where it fails."""
+    """Returns the result types from ONNX's own inference, or an empty list if it fails."""
     if (schema := find_schema(node.op, node.version)) is None:
         return []
     try:
@@ -184,7 +187,7 @@ def inferred_protos(node: Node, containers: Mapping[int, TypeProto]) -> list[Typ
 
 
 def schema_types(node: Node) -> list[TensorType]:
-    """The same as our types, with the declared dtype where ONNX finds none."""
+    """Returns ONNX's inferred types as IR types, with the declared dtype where it finds none."""
     found = [tensors.type_of(proto) for proto in inferred_protos(node, {})]
     for index, value in enumerate(node.outputs[: len(found)]):
         if found[index] == tensors.OPAQUE:

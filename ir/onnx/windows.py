@@ -1,4 +1,4 @@
-"""ONNX's ways to pad and slide a window, in terms of the core's two."""
+"""ONNX's ways to pad and slide a window, in terms of the core's "same" and "valid"."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from onetui.ir.onnx.idioms import shape_of, size_along
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _ANY_SIZE = 1 << 20  # stands for a dynamic size that the padding does not depend on
-ONE_ROW = Window(1, 1, 1, 1, 0, 0)
+ONE_ROW = Window(size=1, taps=1, stride=1, dilation=1, before=0, after=0)
 
 
 def per_axis(node: Node, name: str, count: int, default: int) -> tuple[int, ...]:
@@ -62,7 +62,7 @@ def windows_over(node: Node, x: Value, taps: Sequence[int]) -> list[Window]:
 
 
 def core_padding(windows: Sequence[Window]) -> str | None:
-    """The core's word for this padding, if it has one."""
+    """Returns "valid" or "same" if that equals the padding of these windows, or else None."""
 
     def alike(window: Window, word: str) -> bool:
         other = Window.padded(window.size, window.taps, window.stride, window.dilation, word)
@@ -74,7 +74,7 @@ def core_padding(windows: Sequence[Window]) -> str | None:
 
 
 def bordered(b: Builder, x: Value, windows: Sequence[Window], filler: float = 0) -> Value:
-    """A channels-last tensor with the windows' padding written out."""
+    """Pads a channels-last tensor explicitly with the windows' padding."""
     margins = [[0, 0], *([w.before, w.after] for w in windows), [0, 0]]
     if filler:
         return b.padv2(x, margins, np.array(filler, x.dtype.numpy))

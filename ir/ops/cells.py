@@ -37,7 +37,7 @@ class Direction:
 
     @property
     def width(self) -> int:
-        """Of the hidden state, and so of the result."""
+        """The size of the hidden state, which is also that of the result."""
         return dims_of_rank(self.projection, 2, "projection")[0] if self.projection else self.cells
 
     def check(self, batch: int, diagonal: bool) -> None:
@@ -93,7 +93,15 @@ def _rnn(node: Node, first: int, auxiliary: int | None = None) -> Direction:
     extra = _present(node, auxiliary)
     input, second = _inputs(node, first > 1, _present(node, 9), extra is not None)
     weights, recurrent, bias, state = ((node.input(first + i),) for i in range(4))
-    return Direction(input, weights, recurrent, bias, state, second, (extra,) if extra else ())
+    return Direction(
+        input,
+        weights=weights,
+        recurrent=recurrent,
+        bias=bias,
+        states=state,
+        auxiliary=second,
+        auxiliary_weights=(extra,) if extra else (),
+    )
 
 
 def _lstm(

@@ -25,7 +25,7 @@ def _shapes_of(values: Sequence[Value]) -> _Shapes:
 
 
 def _result_shapes(graph: Graph, inputs: _Shapes) -> _Shapes:
-    """Only what follows from the inputs: the shapes that a subgraph declares are often stale."""
+    """Infers output shapes from the inputs, since a subgraph's declared shapes are often stale."""
     shapes = {value.id: shape for value, shape in zip(graph.inputs, inputs, strict=True)}
     known: dict[int, Value] = {}
 
@@ -93,7 +93,7 @@ def _loop_elements(node: Node) -> list[TensorType]:
 def while_(node: Node) -> _Shapes:
     _loop_elements(node)
     shapes = _shapes_of(node.operands)
-    # Each round only forgets sizes, so this ends.
+    # Each iteration can only make sizes unknown, so this ends.
     while (wider := list(map(_either, shapes, _result_shapes(node["body"], shapes)))) != shapes:
         shapes = wider
     return shapes

@@ -17,7 +17,7 @@ op(
     "input:number|bool|string",
     "Converts stored elements to another dtype. A float loses its fraction, and saturates.",
     "y = dtype(x)",
-    # The tensors' types decide, as in LiteRT; the attributes are only carried along.
+    # The tensors' types decide, as in LiteRT; the attributes are kept but not used.
     attrs={"in_data_type": DType.F32, "out_data_type": DType.F32},
     result=as_declared,
     traits=ELEMENTWISE,
@@ -55,14 +55,16 @@ op(
 
 
 def _rounded_then_quantized(b: Builder, node: Node) -> Value:
-    """`quantize` rounds ties away from zero, but whole steps have none."""
-    (input, scale, zero), result = node.operands, node.output
-    whole, quant = b.round(b.div(input, scale)), result.type.quant
+    """Rounds to even first, because `quantize` would round ties away from zero."""
+    input, scale, zero = node.operands
+    result = node.output
+    whole = b.round(b.div(input, scale))
+    quant = result.type.quant
     plain = quant and quant.per_tensor and all(v.constant and not v.rank for v in (scale, zero))
     if plain and (scale.array.item(), zero.array.item()) == (result.scale, result.zero_point):
         return b.quantize(b.mul(whole, scale), dtype=result.dtype, quant=quant)
-    codes = b.quantize(b.add(whole, zero), dtype=result.dtype, quant=Quantization(1.0))
-    return b.cast(codes, dtype=result.dtype, quant=quant)
+    quantized = b.quantize(b.add(whole, zero), dtype=result.dtype, quant=Quantization(1.0))
+    return b.cast(quantized, dtype=result.dtype, quant=quant)
 
 
 def _as_bytes(node: Node) -> TensorType:

@@ -86,7 +86,7 @@ _SEEDS = {"seed": 0, "seed2": 0}
 @op(
     "random_uniform",
     "shape:integral",
-    "Random numbers, spread evenly. Each run continues the sequence that the seeds start.",
+    "Uniformly distributed random numbers. Each run continues the sequence that the seeds start.",
     "0 ≤ y[i] < 1",
     attrs=_SEEDS,
     result=always(DType.F32),
@@ -95,7 +95,7 @@ _SEEDS = {"seed": 0, "seed2": 0}
 @op(
     "random_standard_normal",
     "shape:integral",
-    "Random numbers on a bell curve. Each run continues the sequence that the seeds start.",
+    "Normally distributed random numbers. Each run continues the sequence that the seeds start.",
     "y[i] ~ N(0, 1)",
     attrs=_SEEDS,
     result=always(DType.F32),

@@ -88,7 +88,7 @@ def conv_2d(node: Node) -> Shape:
     _OPERANDS,
     "Slides filters [1, height, width, in × m] over each channel on its own.",
     "y[n,h,w,o] = act(bias[o] + Σ x[n, h·stride + i, w·stride + j, o / m]·weights[0,i,j,o])",
-    # The shapes decide the multiplier, as in LiteRT; the attribute is only carried along.
+    # The shapes decide the multiplier, as in LiteRT; the attribute is kept but not used.
     attrs={**_CONVOLUTION, "depth_multiplier": 1},
     result=accumulated,
     traits=Traits(

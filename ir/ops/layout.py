@@ -24,7 +24,7 @@ def reshape(node: Node) -> Shape:
     shape = node.optional(1)
     if shape is not None and shape.rank == 1:
         sizes = shape.ints
-    else:  # Old files keep the shape in the attribute, and spell a scalar's as [0].
+    else:  # Old files keep the shape in the attribute, and write a scalar's as [0].
         sizes = [] if node["new_shape"] == (0,) else list(node["new_shape"])
     dims = node.input(0).dims
     if sizes.count(-1) == 1:
@@ -178,7 +178,7 @@ def blocks_and_margins(node: Node) -> tuple[list[int], list[tuple[int, int]]]:
 @op(
     "space_to_batch_nd",
     "input block_shape:integral paddings:integral",
-    "Pads an image, then deals the pixels of each block out to separate images.",
+    "Pads an image, then distributes the pixels of each block to separate images.",
     "y[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]",
     traits=SELECTS_DATA,
 )

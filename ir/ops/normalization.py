@@ -19,7 +19,7 @@ USUAL_QUANTIZATION = {
 }
 
 
-def _usual(node: Node) -> TensorType:
+def _fixed_quantization(node: Node) -> TensorType:
     dtype = node.input(0).dtype
     usual = USUAL_QUANTIZATION[node.op].get(dtype)
     return TensorType(dtype, None, Quantization(*usual) if usual else None)
@@ -28,7 +28,7 @@ def _usual(node: Node) -> TensorType:
 def _probabilities(node: Node) -> TensorType:
     """Bytes may give 16-bit probabilities."""
     widens = node.outputs and node.input(0).dtype.bits == 8 and node.output.dtype is DType.I16
-    return node.output.type if widens else _usual(node)
+    return node.output.type if widens else _fixed_quantization(node)
 
 
 @op(
@@ -45,7 +45,7 @@ def _probabilities(node: Node) -> TensorType:
     "input:number",
     "Turns scores along the last axis into the logarithms of probabilities.",
     "y[i] = x[i] − log Σ exp(x[j])",
-    result=_usual,
+    result=_fixed_quantization,
     traits=Traits(layer=True, fixed_range=(-16, 0)),
 )
 @op(
@@ -54,7 +54,7 @@ def _probabilities(node: Node) -> TensorType:
     "Scales each vector along the last axis to length 1.",
     "y[i] = x[i] / max(√Σ x[j]², 10⁻⁶)",
     attrs={"act": ACTIVATION},
-    result=_usual,
+    result=_fixed_quantization,
     traits=Traits(fixed_range=(-1, 1)),
 )
 @op(
@@ -140,12 +140,12 @@ def _expand_rope(b: Builder, node: Node) -> Value:
     x, sin, cos = (_real(b, value) for value in node.operands)
     if node["mode"] == "gpt_neox":
         first, second = b.results("split", x.rank - 1, x, num_splits=2)
-        turned = b.concatenation(b.neg(second), first, axis=x.rank - 1)
+        rotated = b.concatenation(b.neg(second), first, axis=x.rank - 1)
     else:
         first, second = b.results("split", 1, b.reshape(x, [-1, 2]), num_splits=2)
         shape = list(x.dims) if x.type.is_static else b.shape(x)
-        turned = b.reshape(b.concatenation(b.neg(second), first, axis=1), shape)
-    return _stored(b, b.add(b.mul(x, cos), b.mul(turned, sin)), node)
+        rotated = b.reshape(b.concatenation(b.neg(second), first, axis=1), shape)
+    return _stored(b, b.add(b.mul(x, cos), b.mul(rotated, sin)), node)
 
 
 @op(

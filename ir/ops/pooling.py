@@ -106,7 +106,7 @@ def _starts(window: Window) -> Array:
 
 
 def _positions(window: Window) -> Array:
-    """Each tap of each step. One in the padding repeats the nearest real one: it wins nothing."""
+    """Returns each tap's position at each step. One in the padding repeats the nearest pixel."""
     positions = _starts(window) + np.arange(window.taps, dtype=np.int32)
     return np.clip(positions, 0, window.size - 1).reshape(-1)
 
@@ -136,7 +136,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
 @op(
     "custom.MaxPoolWithArgmax",
     "input:number",
-    "TensorFlow's max pooling that also tells where in the flattened image each maximum is.",
+    "TensorFlow's max pooling that also returns where in the flattened image each maximum is.",
     f"y = max of {_WINDOW}; index = (row·width + column)·channels + c",
     attrs={"options": b""},
     result=_with_indices,
@@ -147,7 +147,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
 @op(
     "custom.MaxPoolingWithArgmax2D",
     "input:number",
-    "MediaPipe's max pooling that also tells where in its window each maximum is.",
+    "MediaPipe's max pooling that also returns where in its window each maximum is.",
     f"y = act(max of {_WINDOW}); index = i·filter width + j",
     attrs={"options": b""},
     result=_with_indices,

@@ -43,7 +43,7 @@ def _is_basic(node: Node) -> bool:
 
 
 def _basic_shapes(node: Node) -> list[Shape]:
-    """Of the hidden state, the cell state, the input joined to the old state, and the gates."""
+    """Returns the shapes of the hidden state, cell state, joined input and state, and gates."""
     names = "input, hidden state, weights, bias and cell state"
     require(len(node.inputs) == 5 and all(node.inputs), f"the basic kernel takes the {names}")
     batch, depth = dims_of_rank(node.input(0), 2, "input")
@@ -60,7 +60,8 @@ def _elements(node: Node) -> list[TensorType]:
         hidden, state = node.input(1).type, node.input(4).type
         sums = TensorType(state.dtype, None, state.quant and Quantization(2**-12))
         return [hidden, state, node.input(0).type, sums]
-    return [node.input(0).type] * (1 + _separate(node))
+    count = 2 if _separate(node) else 1
+    return [node.input(0).type] * count
 
 
 def _shapes(node: Node) -> list[Shape]:
@@ -162,7 +163,7 @@ _declare(
     "svdf",
     "input:number feature_weights:number time_weights:number bias?:number state:number",
     "Filters each frame, remembers the last results, and filters those over time.",
-    "y[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f a unit",
+    "y[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f per unit",
     attrs={**_COMMON, "rank": 1},
     pure=False,
     traits=RECURRENT,
@@ -212,7 +213,7 @@ def _unrolled_gru(b: Builder, node: Node) -> Value:
     " hidden_input:number hidden_input_bias?:floating state:floating",
     "Runs a gated recurrent unit along the first axis, from a given state.",
     "hₜ = z·hₜ₋₁ + (1 − z)·tanh(Wₙxₜ + r·Rₙhₜ₋₁), with z, r = logistic(W·xₜ + R·hₜ₋₁)",
-    # As in ONE, `act` and `time_major` are only carried along.
+    # As in ONE, `act` and `time_major` are kept but not used.
     attrs={"act": ACTIVATION, "return_sequences": False, "time_major": False},
     expand=_unrolled_gru,
     traits=RECURRENT,

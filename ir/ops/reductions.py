@@ -34,8 +34,8 @@ for _name, _family, _meaning, _formula in (
     ("reduce_prod", "number|bool", "Multiplies the elements", "Π x"),
     ("reduce_max", "number|bool", "Takes the largest element", "max of x"),
     ("reduce_min", "number|bool", "Takes the smallest element", "min of x"),
-    ("reduce_any", "bool", "Tells whether any element is true", "x₀ or x₁ or …"),
-    ("reduce_all", "bool", "Tells whether every element is true", "x₀ and x₁ and …"),
+    ("reduce_any", "bool", "Tests whether any element is true", "x₀ or x₁ or …"),
+    ("reduce_all", "bool", "Tests whether every element is true", "x₀ and x₁ and …"),
 ):
     op(
         _name,

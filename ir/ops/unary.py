@@ -127,7 +127,7 @@ def fake_quant(node: Node) -> Shape:
 @op(
     "bucketize",
     _REAL,
-    "Tells which interval between sorted boundaries each element lies in.",
+    "Finds which interval between sorted boundaries each element lies in.",
     "y = the number of boundaries ≤ x",
     attrs={"boundaries": ()},
     result=always(DType.I32),

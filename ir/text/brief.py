@@ -1,4 +1,4 @@
-"""The one-line spelling of a node, for diffs and the screen: no names, small constants inline."""
+"""Formats a node on one line for diffs and the TUI, with no names and small constants inline."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def operand(value: Value | None) -> tuple[str, Role]:
 
 
 def pieces(node: Node) -> Iterator[tuple[str, Role, Value | None]]:
-    """The line in pieces that can be styled, each with the value that it spells, if any."""
+    """Yields the line in pieces that can be styled, each with the value it shows, if any."""
     for index, result in enumerate(node.outputs, 1):
         yield str(result), "value", result
         yield ", " if index < len(node.outputs) else " = ", "punctuation", None

@@ -1,4 +1,4 @@
-"""How names, numbers, types and attributes are spelled, in files and on the screen."""
+"""How names, numbers, types and attributes are written, in files and in the TUI."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ KEYWORDS = {"true": True, "false": False, "inf": float("inf"), "nan": float("nan
 DTYPES = {str(dtype): dtype for dtype in DType}
 _RESERVED = {*KEYWORDS, *DTYPES, "return"}
 ELIDED = "..."
-SHORT = 16  # elements that are spelled out as numbers
+SHORT = 16  # elements that are written as numbers
 
 
 def printable(text: str) -> str:
@@ -33,7 +33,7 @@ def quoted(text: str) -> str:
 
 
 def word(text: str) -> str:
-    """Bare where it cannot be taken for anything else."""
+    """Returns the text without quotes if that is unambiguous, and quoted otherwise."""
     bare = re.fullmatch(WORD, text, re.ASCII) and text not in _RESERVED
     return text if bare else quoted(text)
 
@@ -43,7 +43,7 @@ def encoded(data: bytes) -> str:
 
 
 def number(value: Any) -> str:
-    """The shortest spelling that reads back as the same number."""
+    """Returns the shortest text that parses back to the same number."""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     # Files hold float32 attributes, so 0.1 need not read 0.10000000149011612.
@@ -54,7 +54,7 @@ def number(value: Any) -> str:
 
 
 def elements(array: Array) -> str:
-    """Nested lists of numbers or strings."""
+    """Formats an array as nested lists of numbers or strings."""
     if array.ndim:
         return f"[{','.join(elements(array[i, ...]) for i in range(len(array)))}]"
     item = array[()]
@@ -71,13 +71,13 @@ def data(array: Array, weights: bool) -> str:
     """An array's content: numbers if it is short, else its bytes, or `...` without `weights`."""
     if array.size > SHORT and not weights:
         return ELIDED
-    if array.dtype.hasobject or (0 < array.size <= SHORT and _has_spelling(array)):
+    if array.dtype.hasobject or (0 < array.size <= SHORT and _has_exact_literal(array)):
         return elements(array)
     return encoded(array.tobytes())
 
 
-def _has_spelling(array: Array) -> bool:
-    """Complex numbers have none, nor has a NaN with a sign or a payload."""
+def _has_exact_literal(array: Array) -> bool:
+    """Returns False for complex numbers, and for a NaN with a sign or a payload."""
     if array.dtype.kind == "c":
         return False
     with np.errstate(invalid="ignore"):

@@ -1,4 +1,4 @@
-"""Text as modules."""
+"""Parses IR text into a module."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _NODE_LINE = re.compile(r'^[ \t]*+%(?:[^":=\n]++|"[^"\n]*+")*+=', re.MULTILINE)
 
 
 def parse(text: str, weights: Module | None = None) -> Module:
-    """Reads IR text. Whatever it spells as `...` is taken from the same place in `weights`."""
+    """Reads IR text. Data written as `...` is taken from the same place in `weights`."""
     limits.check_ops(len(_NODE_LINE.findall(text)))  # scanning them would be slow
     parser = _Parser(text, weights)
     try:
@@ -67,7 +67,8 @@ class _Parser(Scanner):
             if (version := self.integer()) > VERSION:
                 raise Error(f"this is IR version {version}, which needs a newer onetui")
             self.end_line()
-        graphs, signatures, metadata, properties = [], [], [], {}
+        graphs, signatures, metadata = [], [], []
+        properties = {}
         old = self.weights or Module(())
         while self.peek().kind != "end":
             if self.peek().text == "graph":
@@ -119,7 +120,9 @@ class _Parser(Scanner):
             limits.check_nesting(self.depth)
             self.graphs[start] = None
             outer = self.position, self.scope, self.depth
-            self.position, self.scope, self.depth = start, {}, self.depth + 1
+            self.position = start
+            self.scope = {}
+            self.depth += 1
             self.graphs[start] = (graph := self.graph()), self.position
             limits.check_graphs(graph)
             self.position, self.scope, self.depth = outer
@@ -137,7 +140,8 @@ class _Parser(Scanner):
         self.skip_blank_lines()
         nodes = []
         while not self.accept("return"):
-            if self.peek(1 + (self.peek(1).kind == "string")).text == ":":
+            after_label = 2 if self.peek(1).kind == "string" else 1
+            if self.peek(after_label).text == ":":
                 self.declaration()
             else:
                 nodes.append(self.node())
@@ -228,7 +232,9 @@ class _Parser(Scanner):
         inputs = self.separated(self.operand) if self.at_operand() else []
         first = labels[0][0] if labels else ""
         old = self.old_nodes.get(int(first)) if first.isdigit() else None
-        attrs, version, name = {}, None, ""
+        attrs = {}
+        version = None
+        name = ""
         while self.peek().kind in ("word", "string"):
             key = self.key()
             attrs[key] = self.attribute(old.attrs.get(key) if old else None)

@@ -1,4 +1,4 @@
-"""Modules as text."""
+"""Prints a module as IR text."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from onetui.ir.text.literals import attribute, quoted, word
 def to_text(
     module: Module, *, weights: bool = False, notes: Mapping[Node, str] | None = None
 ) -> str:
-    """Text that `parse` reads back. Long data is spelled `...` unless `weights` is set.
+    """Returns text that `parse` reads back. Long data is written `...` unless `weights` is set.
 
     `notes` gives a comment for a node's line.
     """
@@ -42,7 +42,9 @@ def _typed(value: Value, weights: bool = True) -> str:
 
 def _graph(graph: Graph, weights: bool, notes: Mapping[Node, str]) -> Iterator[str]:
     name = f" {quoted(graph.name)}" if graph.name else ""
-    inputs = (_typed(value) + " variable" * value.variable for value in graph.inputs)
+    inputs = (
+        f"{_typed(value)} variable" if value.variable else _typed(value) for value in graph.inputs
+    )
     yield f"graph @{graph.id}{name}({', '.join(inputs)}) {{"
     declared = {value.id for value in graph.inputs}
     writes = Counter(value.id for node in graph.nodes for value in node.outputs)

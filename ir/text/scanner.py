@@ -58,9 +58,13 @@ class Scanner:
         for match in _TOKEN.finditer(text):
             kind = match.lastgroup or ""
             token = Token(kind, match[kind], line)
-            line += kind == "newline"
+            if kind == "newline":
+                line += 1
             if kind == "mark":
-                depth += (token.text in "([") - (token.text in ")]")
+                if token.text in "([":
+                    depth += 1
+                elif token.text in ")]":
+                    depth -= 1
                 limits.check_nesting(depth - 2, f"line {line}: brackets")  # two go round a tensor
             if kind != "newline" or depth <= 0:  # brackets continue a line
                 self.tokens.append(token)
@@ -70,7 +74,8 @@ class Scanner:
 
     def accept(self, text: str) -> bool:
         found = self.peek().text == text
-        self.position += found
+        if found:
+            self.position += 1
         return found
 
     def expect(self, text: str) -> None:
@@ -124,7 +129,7 @@ class Scanner:
         return int(self.take("number", "an integer"))
 
     def plain(self) -> Any:
-        """A number, a string, bytes, or nested lists of them."""
+        """Reads a number, a string, bytes, or nested lists of them."""
         kind, text, _ = self.peek()
         if text == "[":
             return self.bracketed(self.plain)
@@ -141,7 +146,7 @@ class Scanner:
         raise self.expected("a number, a string or a list")
 
     def array(self, type: TensorType) -> Array:
-        """Bytes, nested or flat lists, or one number for every element."""
+        """Reads an array: bytes, nested or flat lists, or one number for every element."""
         dtype, raw = type.dtype.numpy, self.peek().kind == "base64"
         content = self.plain()
         if raw and not dtype.hasobject:

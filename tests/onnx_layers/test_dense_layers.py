@@ -67,7 +67,8 @@ def test_normalizations(rng):
 @pytest.mark.parametrize("steps", [3, 12])
 def test_recurrent_layers(rng, op, gates, steps):
     for direction in ("forward", "reverse", "bidirectional") * 2:
-        ways, size, batch = 1 + (direction == "bidirectional"), 4, 3
+        ways = 2 if direction == "bidirectional" else 1
+        size, batch = 4, 3
         recurrent = floats(rng, ways, gates * size, size)
         optional = [
             floats(rng, ways, 2 * gates * size),
@@ -86,7 +87,7 @@ def test_recurrent_layers(rng, op, gates, steps):
             floats(rng, ways, gates * size, 5),
             Fed(recurrent) if rng.random() < 0.3 else recurrent,
             *(operand if rng.random() < 0.6 else None for operand in optional),
-            outputs=2 + (op == "LSTM"),
+            outputs=3 if op == "LSTM" else 2,
             hidden_size=size,
             direction=direction,
             **attrs,

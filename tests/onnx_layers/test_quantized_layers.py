@@ -133,6 +133,6 @@ def test_microsoft_quantized_products(rng):
 @pytest.mark.parametrize("with_zero_points", [False, True])
 def test_four_bit_weights(rng, with_zero_points):
     operands = Fed(floats(rng, 2, 40)), integers(rng, np.uint8, 5, 3, 8), scales(rng, 5, 3)
-    zeros = [integers(rng, np.uint8, 5, 2)] * with_zero_points
+    zeros = [integers(rng, np.uint8, 5, 2)] if with_zero_points else []
     attrs = {"K": 40, "N": 5, "bits": 4, "block_size": 16}
     OneNode("com.microsoft.MatMulNBits", *operands, *zeros, **attrs).assert_agrees()

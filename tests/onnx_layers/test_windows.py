@@ -6,7 +6,7 @@ import pytest
 from onetui.ir import Error
 from support.onnx_node import Fed, OneNode, floats
 
-ROUNDS = 40
+ITERATIONS = 40
 IMAGE = Fed(floats(np.random.default_rng(0), 1, 4, 8, 8))
 
 
@@ -28,7 +28,7 @@ def geometry(rng):
 @pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
 def test_convolutions(op):
     rng = np.random.default_rng(1)
-    for _ in range(ROUNDS):
+    for _ in range(ITERATIONS):
         sizes, attrs = geometry(rng)
         groups, depth, filters = rng.choice([1, 1, 2, 3]), *rng.integers(1, 4, 2)
         leading = (groups * filters, depth) if op == "Conv" else (groups * depth, filters)
@@ -58,7 +58,7 @@ def test_convolutions(op):
 )
 def test_pools(op, outputs, choices):
     rng = np.random.default_rng(2)
-    for _ in range(ROUNDS):
+    for _ in range(ITERATIONS):
         sizes, attrs = geometry(rng)
         attrs |= {name: int(rng.choice(values)) for name, values in choices.items()}
         attrs["ceil_mode"] = int(attrs["auto_pad"] == "NOTSET" and rng.integers(2))
@@ -75,7 +75,7 @@ def test_unpooling_writes_a_shared_maximum_once():
 def test_resize(mode):
     rng = np.random.default_rng(3)
     transforms = ["half_pixel", "asymmetric", "pytorch_half_pixel", "half_pixel_symmetric"]
-    for _ in range(ROUNDS):
+    for _ in range(ITERATIONS):
         x = Fed(floats(rng, 1, 2, *rng.integers(3, 9, 2)))
         by_size = rng.random() < 0.5
         scales = np.float32([1, 1, *rng.choice([0.5, 0.7, 1.5, 2, 3], 2)])

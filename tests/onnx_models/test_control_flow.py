@@ -83,7 +83,7 @@ def test_a_computed_shape_keeps_the_rank_known():
 
 def test_shape_arithmetic_follows_the_input():
     text = """g (float[n,3] x) => (float[3,n,1] y) <int64[1] rest = {1}, int64[2] at = {1, 0}> {
-        s = Shape(x)  turned = Gather(s, at)  to = Concat<axis = 0>(turned, rest)
+        s = Shape(x)  swapped = Gather(s, at)  to = Concat<axis = 0>(swapped, rest)
         y = Reshape(x, to) }"""
     for rows in (X, np.tile(X, (3, 1))):
         assert_agrees_in_every_form(proto_of(text), x=rows)

@@ -1,4 +1,4 @@
-"""Ops other than layers, at the corners of their documents and in their older opsets."""
+"""Ops other than layers, in the edge cases of their specifications and in their older opsets."""
 
 import numpy as np
 import pytest
@@ -104,7 +104,7 @@ def test_agrees_with_onnx_runtime(op, operands, attrs):
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_follows_the_document_where_onnx_runtime_does_not(op, operands, attrs, expected):
+def test_follows_the_specification_where_onnx_runtime_does_not(op, operands, attrs, expected):
     node = OneNode(op, *map(Fed, operands), **{"version": 28} | attrs)
     assert node.model().run(node.inputs, fallback=False).outputs[0].tolist() == expected
 

@@ -70,7 +70,7 @@ def test_local_functions_nest_and_take_attributes():
     assert_agrees_in_every_form(proto_of(text), x=X)
 
 
-def test_a_seeded_picture_has_more_than_one_pixel(tmp_path):
+def test_a_random_image_has_more_than_one_pixel(tmp_path):
     onnx.save(
         proto_of("g (float[n,3,h,w] x) => (float[n,3,h,w] y) { y = Relu(x) }"),
         path := tmp_path / "m.onnx",
@@ -78,15 +78,15 @@ def test_a_seeded_picture_has_more_than_one_pixel(tmp_path):
     assert onetui.load(path).run().outputs[0].shape == (1, 3, 224, 224)
 
 
-def test_a_model_that_fails_on_a_guessed_size_says_how_to_choose_one(tmp_path):
+def test_a_model_that_fails_on_a_default_size_says_how_to_choose_one(tmp_path):
     text = "g (float[n] x, int64 i) => (float y) { y = Gather(x, i) }"
     onnx.save(proto_of(text), path := tmp_path / "model.onnx")
     assert "change --shape x=1," in command("run", path, "-i", "i=4").err
-    fed = "--shape", "x=5", "-i", "i=4", "-i", "x=-2.5"
-    assert command("run", path, *fed, "--json").json["outputs"][0]["max"] == -2.5
+    options = "--shape", "x=5", "-i", "i=4", "-i", "x=-2.5"
+    assert command("run", path, *options, "--json").json["outputs"][0]["max"] == -2.5
 
 
-def test_a_named_dimension_has_a_stated_default_and_can_be_pinned(tmp_path):
+def test_a_named_dimension_has_a_stated_default_and_can_be_fixed(tmp_path):
     onnx.save(proto_of(RELU), path := tmp_path / "model.onnx")
     assert "f32[batch,3]" in onetui.load(path).text()
     assert onetui.load(path)(X).shape == (2, 3)
@@ -120,7 +120,7 @@ def test_what_is_not_a_model_is_refused(tmp_path, content):
     assert_refused("dump", path, saying="model.onnx")
 
 
-class TestSideFiles:
+class TestExternalData:
     WEIGHTS = np.arange(64 * 64).reshape(64, 64).astype(np.uint8)
     INPUT = np.eye(64, dtype=np.uint8)
 
@@ -138,17 +138,17 @@ class TestSideFiles:
         path.with_name("weights.bin").write_bytes(self.WEIGHTS[::-1].tobytes())
         np.testing.assert_array_equal(model(self.INPUT), self.WEIGHTS[::-1])
 
-    def test_the_graph_opens_without_them(self, path):
+    def test_the_graph_opens_without_the_data(self, path):
         path.with_name("weights.bin").unlink()
         assert "onnx.MatMulInteger" in command("dump", path).out
         assert_refused("run", path, saying="weights.bin: this side file is missing; it holds w")
 
-    def test_a_short_one_is_named(self, path):
+    def test_a_truncated_file_is_named(self, path):
         path.with_name("weights.bin").write_bytes(b"123")
         assert_refused("run", path, saying="does not hold all of w")
 
     @pytest.mark.parametrize("location", ["../other.bin", "{}/other.bin", "link.bin"])
-    def test_one_outside_the_folder_is_refused(self, path, tmp_path, location):
+    def test_a_file_outside_the_folder_is_refused(self, path, tmp_path, location):
         (other := tmp_path / "other.bin").write_bytes(self.WEIGHTS.tobytes())
         path.with_name("link.bin").symlink_to(other)
         proto = onnx.load(path, load_external_data=False)
@@ -156,7 +156,7 @@ class TestSideFiles:
         path.write_bytes(proto.SerializeToString())
         assert_refused("dump", path, saying="outside the model's folder")
 
-    def test_a_large_model_is_saved_with_one(self, path, tmp_path, monkeypatch):
+    def test_a_large_model_is_saved_with_external_data(self, path, tmp_path, monkeypatch):
         monkeypatch.setattr("onetui.formats.onnx.external_data.SIDE_FILE_FROM", 1024)
         onetui.load(path).save(copy := tmp_path / "copy.onnx")
         assert copy.stat().st_size < 1024

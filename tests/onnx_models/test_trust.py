@@ -1,4 +1,4 @@
-"""What onetui did not compute, or cannot vouch for, says so."""
+"""Results that onetui did not compute, or cannot verify, are marked."""
 
 import sys
 
@@ -47,7 +47,7 @@ def test_a_comparison_and_a_report_say_so_too(path, tmp_path):
     assert "uses %1 from ONNX" in page.read_text()
 
 
-async def test_the_screen_marks_them(path):
+async def test_the_tui_marks_evaluator_results(path):
     async with driving(Settings(path)) as driver:
         assert f"! runs on {NOTE}" in await driver.press("g")
         assert f"uses %1 from {NOTE}" in await driver.press("j", "j")
@@ -56,7 +56,7 @@ async def test_the_screen_marks_them(path):
         assert f"uses %1 from {NOTE}" in (await driver.press()).splitlines()[0]
 
 
-def test_folding_does_not_hide_them():
+def test_folding_does_not_hide_evaluator_results():
     text = "g () => (float y) <float[2,2] x = {1, 2, 3, 4}> { y = Det(x) }"
     assert ops_of(opened(proto_of(text)).optimize("simplify").model) == ["Det"]
 
@@ -67,7 +67,7 @@ def test_sequences_pass_between_its_ops():
     assert opened(proto_of(text))(X).tolist() == 2 * X.tolist()
 
 
-def test_only_onnx_runtime_vouches_for_a_lowering(monkeypatch):
+def test_only_onnx_runtime_verifies_a_lowering(monkeypatch):
     pytest.importorskip("onnxruntime")
     model = opened(proto_of("g (float[2,2] x) => (float[2,2] y) { y = Relu(x) }"))
     assert model.optimize("lower_onnx").steps[0].verdict.outcome is Outcome.IDENTICAL

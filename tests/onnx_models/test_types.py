@@ -102,7 +102,7 @@ def test_a_batch_norm_keeps_the_type_of_its_statistics():
     assert [y.dtype for y in node.model()(x)] == [x.dtype, one.dtype, one.dtype]
 
 
-def test_eight_bit_floats_saturate_unless_told_not_to():
+def test_eight_bit_floats_saturate_by_default():
     x = np.float32([1e6, -np.inf])
     assert cast(x, DType.F8E4M3FN).astype(float).tolist() == [448, -448]
     assert cast(x, DType.F8E5M2, saturate=0).astype(float).tolist() == [np.inf, -np.inf]

@@ -54,6 +54,6 @@ def hard_sigmoid(b: Builder, node: Node) -> Value:
 
 @lowering("Softplus", widen=True)
 def softplus(b: Builder, node: Node) -> Value:
-    """ONNX's own body, log(eˣ + 1), overflows from x = 89."""
+    """Uses a stable form, because ONNX's own body, log(eˣ + 1), overflows from x = 89."""
     x = node.input(0)
     return b.add(b.relu(x), b.log(b.add(b.exp(b.neg(b.abs(x))), 1)))

@@ -20,8 +20,8 @@ from onetui.ir.onnx.schemas import opset, own_inputs
 from onetui.ir.types import Dynamic, TensorType
 
 _Values: TypeAlias = Sequence[Value]
-# One round of a loop: from its number, the state and the fixed values to the state and the rows.
-_Round: TypeAlias = Callable[[Builder, Value, _Values, _Values], tuple[_Values, _Values]]
+# One loop iteration: (its number, the state, the fixed values) -> (the new state, the output rows).
+_Iteration: TypeAlias = Callable[[Builder, Value, _Values, _Values], tuple[_Values, _Values]]
 
 _TRUE = constant(np.array(True))
 
@@ -34,8 +34,8 @@ def _computed(values: _Values) -> list[Value]:
     return [value for value in values if not value.constant]
 
 
-def _taken_in(b: Builder, values: _Values) -> list[Value]:
-    """The values as a new graph sees them: constants as they are, and the rest as inputs."""
+def _as_inputs(b: Builder, values: _Values) -> list[Value]:
+    """Passes values to a new graph: constants as they are, and the others as inputs."""
     return [value if value.constant else b.input(value.type, value.name) for value in values]
 
 
@@ -47,49 +47,51 @@ def if_(b: Builder, node: Node) -> _Values:
 
     def branch(graph: Graph) -> Graph:
         inner = Builder()
-        return inner.graph(inline(inner, graph, _taken_in(inner, captures)), graph.name)
+        return inner.graph(inline(inner, graph, _as_inputs(inner, captures)), graph.name)
 
     then, otherwise = branch(node["then_branch"]), branch(node["else_branch"])
     return b.results("if", condition, *_computed(captures), then=then, otherwise=otherwise)
 
 
-def _covering(first: TensorType, second: TensorType) -> TensorType:
+def _common_type(first: TensorType, second: TensorType) -> TensorType:
     if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
         return first.with_shape(None)
     pairs = zip(first.shape, second.shape, strict=True)
     return first.with_shape(a if a == b or isinstance(a, Dynamic) else Dynamic() for a, b in pairs)
 
 
-def _settled(round: _Round, state: _Values, fixed: _Values) -> tuple[list[TensorType], _Values]:
-    """Types that hold for the state in every round, and the rows that a round then gives."""
+def _stable_types(
+    iteration: _Iteration, state: _Values, fixed: _Values
+) -> tuple[list[TensorType], _Values]:
+    """Returns state types that hold in every iteration, and the rows that one then outputs."""
     types = [value.type for value in state]
     while True:
         b = FoldingBuilder()
         number = b.input(TensorType(DType.I64, ()))
-        after, rows = round(b, number, [b.input(type) for type in types], _taken_in(b, fixed))
-        wider = [_covering(type, value.type) for type, value in zip(types, after, strict=True)]
+        after, rows = iteration(b, number, [b.input(type) for type in types], _as_inputs(b, fixed))
+        wider = [_common_type(type, value.type) for type, value in zip(types, after, strict=True)]
         if wider == types:
             return types, rows
         types = wider
 
 
-class _Table:
-    """Stacks one row from each round of a loop, when their number and shape are known."""
+class _FixedStack:
+    """Stacks one row from each iteration, when the count and the rows' shape are known."""
 
-    def __init__(self, b: Builder, row: Value, rounds: int) -> None:
-        self.start = [filled(b, (rounds, *row.dims), scalar(0, row))]
+    def __init__(self, b: Builder, row: Value, iterations: int) -> None:
+        self.start = [filled(b, (iterations, *row.dims), scalar(0, row))]
         self.types = [self.start[0].type]
 
     def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
         at = b.mul(b.cast(number, dtype=DType.I32), int32([1, *[0] * row.rank]))
         return [b.dynamic_update_slice(held[0], b.expand_dims(row, 0), at)]
 
-    def result(self, b: Builder, held: _Values, rounds: Value) -> Value:
+    def result(self, b: Builder, held: _Values, iterations: Value) -> Value:
         return held[0]
 
 
-class _Pile:
-    """The same when they are not: the rows' elements, end to end, and the last row's shape."""
+class _GrowingStack:
+    """Stacks rows of unknown count or shape. It keeps the flat elements and the last shape."""
 
     def __init__(self, row: Value) -> None:
         sizes = [0 if isinstance(size, Dynamic) else size for size in row.type.shape or ()]
@@ -99,52 +101,62 @@ class _Pile:
     def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
         return [b.concatenation(held[0], reshaped(b, row, (-1,))), b.shape(row)]
 
-    def result(self, b: Builder, held: _Values, rounds: Value) -> Value:
-        count = reshaped(b, b.cast(rounds, dtype=DType.I32), (1,))
+    def result(self, b: Builder, held: _Values, iterations: Value) -> Value:
+        count = reshaped(b, b.cast(iterations, dtype=DType.I32), (1,))
         return b.reshape(held[0], b.concatenation(count, held[1]))
 
 
 def _repeated(
-    b: Builder, round: _Round, state: _Values, fixed: _Values, limit: Value | None, stops: bool
+    b: Builder,
+    iteration: _Iteration,
+    state: _Values,
+    fixed: _Values,
+    limit: Value | None,
+    stops: bool,
 ) -> tuple[_Values, _Values]:
-    """The last state and the stacked rows. With `stops`, the state begins with "go on"."""
-    types, rows = _settled(round, state, fixed)
-    rounds = max(limit.item, 0) if limit and limit.constant and not stops else 0
+    """Builds a `while` loop, and returns its last state and its stacked rows.
+
+    With `stops`, the first element of the state is the condition to continue.
+    """
+    types, rows = _stable_types(iteration, state, fixed)
+    iterations = max(limit.item, 0) if limit and limit.constant and not stops else 0
     stacks = [
-        _Table(b, row, rounds)
-        if rounds and row.type.is_static and row.dtype.kind != "O"
-        else _Pile(row)
+        _FixedStack(b, row, iterations)
+        if iterations and row.type.is_static and row.dtype.kind != "O"
+        else _GrowingStack(row)
         for row in rows
     ]
     unchanged = [*fixed, *([limit] if limit else [])]
 
-    def opened() -> tuple[FoldingBuilder, Value, _Values, list[_Values], _Values]:
+    def new_subgraph() -> tuple[FoldingBuilder, Value, _Values, list[_Values], _Values]:
         g = FoldingBuilder()
         number, now = g.input(TensorType(DType.I64, ())), [g.input(type) for type in types]
         held: list[_Values] = [[g.input(type) for type in stack.types] for stack in stacks]
-        return g, number, now, held, _taken_in(g, unchanged)
+        return g, number, now, held, _as_inputs(g, unchanged)
 
-    g, number, now, _, same = opened()
+    g, number, now, _, same = new_subgraph()
     going = g.less(number, same[-1]) if limit else now[0] if stops else _TRUE
     cond = g.graph(g.logical_and(going, now[0]) if limit and stops else going, "condition")
 
-    g, number, now, held, same = opened()
-    after, rows = round(g, number, now, same[: len(fixed)])
+    g, number, now, held, same = new_subgraph()
+    after, rows = iteration(g, number, now, same[: len(fixed)])
     added = [
         v for s, h, row in zip(stacks, held, rows, strict=True) for v in s.add(g, h, number, row)
     ]
     body = g.graph([g.add(number, 1), *after, *added, *_computed(same)], "body")
 
     starts = [constant(np.int64(0)), *state, *(value for s in stacks for value in s.start)]
-    ends = iter(b.results("while", *starts, *_computed(unchanged), cond=cond, body=body))
-    done, last = next(ends), [next(ends) for _ in state]
-    return last, [stack.result(b, [next(ends) for _ in stack.start], done) for stack in stacks]
+    results = iter(b.results("while", *starts, *_computed(unchanged), cond=cond, body=body))
+    done = next(results)
+    last = [next(results) for _ in state]
+    return last, [stack.result(b, [next(results) for _ in stack.start], done) for stack in stacks]
 
 
 @lowering("Loop")
 def loop(b: Builder, node: Node) -> _Values:
     body, limit, going = node["body"], node.optional(0), node.optional(1)
-    carried, captures = [node.input(i) for i in range(2, own_inputs(node))], _captures(node)
+    carried = [node.input(i) for i in range(2, own_inputs(node))]
+    captures = _captures(node)
     require(limit or going, "it has neither a trip count nor a condition, so it never ends")
 
     def run(g: Builder, number: Value, state: _Values, fixed: _Values) -> tuple[_Values, _Values]:
@@ -179,8 +191,10 @@ def loop(b: Builder, node: Node) -> _Values:
 
 @lowering("Scan")
 def scan(b: Builder, node: Node) -> _Values:
-    batched, count = opset(node) < 9, node["num_scan_inputs"]
-    own = [node.input(index) for index in range(batched, own_inputs(node))]
+    batched = opset(node) < 9
+    count = node["num_scan_inputs"]
+    first = 1 if batched else 0  # opset 8 starts with the sequence lengths
+    own = [node.input(index) for index in range(first, own_inputs(node))]
     require(0 < count <= len(own), f"num_scan_inputs cannot be {count}")
     return (_batch_scanned if batched else _scanned)(b, node, own[:-count], own[-count:])
 
@@ -192,7 +206,8 @@ def _scanned(b: Builder, node: Node, state: _Values, scanned: _Values) -> _Value
     def directed(x: Value, name: str, index: int) -> Value:
         return b.reverse_v2(x, int32([0])) if setting(name, index) else x
 
-    count, directions = len(scanned), "directions" if opset(node) < 9 else "scan_input_directions"
+    count = len(scanned)
+    directions = "directions" if opset(node) < 9 else "scan_input_directions"
     sequences = [
         directed(moved(b, x, setting("scan_input_axes", i), 0), directions, i)
         for i, x in enumerate(scanned)

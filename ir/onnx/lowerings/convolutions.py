@@ -1,4 +1,4 @@
-"""Convolutions, forward and transposed. The core's are channels-last."""
+"""Convolutions, forward and transposed. The core ops are channels-last."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _taps(node: Node, x: Value, weights: Value) -> tuple[int, ...]:
 
 
 def _per_channel(weights: Value, axis: int) -> Value:
-    """Re-laid weights keep their scales along the filters."""
+    """Sets the axis of per-channel scales after the weights were transposed."""
     quant = weights.type.quant
     if quant is None or quant.per_tensor:
         return weights
@@ -78,7 +78,7 @@ def _slide(
         return b.concatenation(*(b.conv_3d(*group, **options) for group in split), axis=4)
     weights = b.reshape(weights, [filters, depth, *(window.taps for window in windows)])
     if bias is None and weights.dtype is DType.F32:
-        bias = b.reshape(np.zeros(filters, np.float32), [filters])  # LiteRT insists on one
+        bias = b.reshape(np.zeros(filters, np.float32), [filters])  # LiteRT requires a bias
     if depth == 1 < groups:
         weights = _per_channel(b.transpose(weights, [1, 2, 3, 0]), 3)
         multiplier = filters // groups
@@ -89,7 +89,7 @@ def _slide(
 def convolved(
     b: Builder, node: Node, x: Value, weights: Value, bias: Value | None, **result: Any
 ) -> Value:
-    """Conv with the attributes of `node`. `result` is the dtype and quantization, for integers."""
+    """Lowers Conv with the attributes of `node`. `result` types an integer result."""
     windows = windows_over(node, x, _taps(node, x, weights))
     y = _slide(b, channels_last(b, x), weights, bias, windows, node["group"], **result)
     return channels_first(b, y, x.rank)
@@ -127,7 +127,7 @@ def _cropped(b: Builder, image: Value, starts: Sequence[int], sizes: Sequence[in
 def _scattered(
     b: Builder, image: Value, weights: Value, bias: Value | None, windows: Sequence[Window]
 ) -> Value:
-    """The core's own transposed convolution, which has no groups and no dilation."""
+    """Uses the core op `transpose_conv`, which has no groups and no dilation."""
     padding = core_padding(windows)
     sizes = [w.size if padding else w.before + w.size + max(w.after, 0) for w in windows]
     y = b.transpose_conv(
@@ -149,7 +149,7 @@ def _gathered(
     windows: Sequence[Window],
     groups: int,
 ) -> Value:
-    """An ordinary convolution, with mirrored filters, of the input spread out by the strides."""
+    """Dilates the input by the strides, then convolves it with mirrored filters."""
     channels, filters, *taps = weights.dims
     require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
     grouped = moved(b, b.reshape(weights, [groups, channels // groups, filters, -1]), 1, 2)

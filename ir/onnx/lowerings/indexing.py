@@ -52,7 +52,8 @@ def gather_elements(b: Builder, node: Node) -> Value:
 
 @lowering("GatherND")
 def gather_nd(b: Builder, node: Node) -> Value:
-    (x, indices), shared = node.operands, node.attrs.get("batch_dims", 0)
+    x, indices = node.operands
+    shared = node.attrs.get("batch_dims", 0)
     *listed, depth = indices.dims
     indices = as_indices(b, indices, x.dims[shared : shared + depth])
     if shared:  # the batch becomes one more coordinate
@@ -75,11 +76,9 @@ def _scattered(
     b: Builder, x: Value, leading: int, positions: Value, updates: Value, reduction: str = "none"
 ) -> Value:
     """Writes to the slices that the first `leading` axes hold, by their row-major positions."""
-    count, written, width = (
-        math.prod(x.dims[:leading]),
-        positions.type.size,
-        math.prod(x.dims[leading:]),
-    )
+    count = math.prod(x.dims[:leading])
+    written = positions.type.size
+    width = math.prod(x.dims[leading:])
     wanted = (*positions.dims, *x.dims[leading:])
     require(updates.dims == wanted, f"the updates must have the shape {list(wanted)}")
     if not updates.type.size:

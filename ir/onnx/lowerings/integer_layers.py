@@ -22,7 +22,7 @@ def _not_bytes(node: Node) -> bool:
 
 
 def _signed(b: Builder, x: Value, zero: Value | None) -> tuple[Value, Value | None]:
-    """Signed bytes and an i32 zero point, or None for 0, that differ as `x` and `zero` do."""
+    """Converts to i8 and an i32 zero point (None for 0), keeping the value of `x − zero`."""
     require(x.dtype in BYTES, f"the operands must be i8 or u8, not {x.dtype}")
     shift = 128 if x.dtype is DType.U8 else 0
     if x.constant and shift:
@@ -51,7 +51,8 @@ def integer_product(
         return b.sum(b.cast(matrices, dtype=DType.I32), [matrices.rank + axis], keep_dims=True)
 
     def multiply(x: Value, y: Value) -> Value:
-        (x, left), (y, right) = _signed(b, x, x_zero and _by_row(b, x_zero)), _signed(b, y, y_zero)
+        x, left = _signed(b, x, x_zero and _by_row(b, x_zero))
+        y, right = _signed(b, y, y_zero)
         sums = b.batch_matmul(x, y, dtype=DType.I32)
         if right:
             sums = b.sub(sums, b.mul(total(x, -1), right))
@@ -99,7 +100,8 @@ def _device_operands(
 ) -> tuple[Value, Value, Value, Quantization] | None:
     """Input, weights [out, …], bias and the result's quantization, as a device's layer has them.
 
-    None unless all but the input are constants, and the weights are signed bytes about zero.
+    Returns None unless all but the input are constants, and the weights fit symmetric i8 or the
+    whole layer is per-tensor u8.
     """
     x, dtype = node.input(0), node.input(7).dtype
     given = Scaling(node.input(1), node.input(2)).typed(x.dtype)
@@ -115,7 +117,8 @@ def _device_operands(
     else:
         x = as_bytes(b, retyped(b, x, given), DType.I8)
         weights = constant(centred.astype(np.int8), Quantization(scaling.scales), weights.name)
-        result = Quantization(result.scales, result.zero_points - 128 * (dtype is DType.U8))
+        shift = 128 if dtype is DType.U8 else 0
+        result = Quantization(result.scales, result.zero_points - shift)
     offsets = bias.array if bias else np.zeros(weights.dims[0], np.int32)
     return x, weights, constant(offsets, Quantization(given.scales * scaling.scales)), result
 

@@ -124,7 +124,7 @@ def embed_layer_normalization(b: Builder, node: Node) -> list[Value]:
 
 
 def _attended(b: Builder, mask: Value, batch: int, length: int) -> Value:
-    """Which keys count, as [batch, 1, queries or 1, keys]."""
+    """Returns the mask of the keys to attend to, as [batch, 1, queries or 1, keys]."""
     if mask.rank > 1:
         return b.reshape(b.greater(mask, 0), [batch, 1, -1, length])
     keys = np.arange(length, dtype=np.int32)
@@ -157,7 +157,8 @@ def attention(b: Builder, node: Node) -> list[Value]:
         old_keys, old_values = (b.reshape(part, past.dims[1:]) for part in parts(b, past, 0, 2))
         keys = b.concatenation(old_keys, keys, axis=2)
         values = b.concatenation(old_values, values, axis=2)
-    total, penalty = keys.dims[2], np.array(node["mask_filter_value"], queries.dtype.numpy)
+    total = keys.dims[2]
+    penalty = np.array(node["mask_filter_value"], queries.dtype.numpy)
     scale = node["scale"] or queries.dims[3] ** -0.5
     scores = _plus(b, scaled(b, b.batch_matmul(queries, keys, adj_y=True), scale), node.optional(5))
     if mask := node.optional(3):

@@ -36,7 +36,7 @@ def _scaling(node: Node, index: int) -> Scaling:
 
 
 def _real(b: Builder, node: Node, index: int) -> Value:
-    """An operand that its scale and zero point follow."""
+    """Dequantizes an operand. Its scale and zero point are the next two operands."""
     return _scaling(node, index + 1).dequantized(b, node.input(index))
 
 
@@ -48,7 +48,8 @@ def _through_reals(b: Builder, node: Node, function: Callable[[Value], Value]) -
 @lowering("com.microsoft.QLinearAdd", "com.microsoft.QLinearMul", attrs={})
 def qlinear_binary(b: Builder, node: Node) -> Value:
     """Adds or multiplies two quantized tensors."""
-    combine, dtype = b.add if node.op.endswith("Add") else b.mul, node.input(0).dtype
+    combine = b.add if node.op.endswith("Add") else b.mul
+    dtype = node.input(0).dtype
     left, right, result = (_scaling(node, index).typed(dtype) for index in (1, 4, 6))
     if left and right and result:
         x, y = retyped(b, node.input(0), left), retyped(b, node.input(3), right)
@@ -143,7 +144,7 @@ def dynamic_quantize_matmul(b: Builder, node: Node) -> Value:
 
 
 def _unpacked(b: Builder, packed: Value, rows: int, bits: int) -> Value:
-    """Rows of small unsigned integers, as f32. Each byte holds its first in the lowest bits."""
+    """Unpacks rows of small unsigned integers to f32. Each byte starts at its lowest bits."""
     fields = np.arange(256)[:, None] >> np.arange(0, 8, bits) & (1 << bits) - 1
     indices = b.cast(b.reshape(packed, [-1]), dtype=DType.I32)
     return b.reshape(b.gather(fields.astype(np.float32), indices), [rows, -1])
@@ -162,8 +163,8 @@ def matmul_n_bits(b: Builder, node: Node) -> Value:
     blocks, zero = -(-depth // block), node.optional(3)
     if zero and zero.dtype is DType.U8:
         zero = cut(b, _unpacked(b, zero, units, bits), 1, 0, blocks)
-    codes = b.reshape(_unpacked(b, node.input(1), units, bits), [units, blocks, block])
-    steps = b.sub(codes, b.reshape(zero, [units, blocks, 1]) if zero else 2.0 ** (bits - 1))
+    quantized = b.reshape(_unpacked(b, node.input(1), units, bits), [units, blocks, block])
+    steps = b.sub(quantized, b.reshape(zero, [units, blocks, 1]) if zero else 2.0 ** (bits - 1))
     weights = b.reshape(b.mul(steps, b.reshape(node.input(2), [units, blocks, 1])), [units, -1])
     weights = cut(b, weights, 1, 0, depth)
     return dense(b, node.input(0), weights, node.optional(5))

@@ -1,4 +1,4 @@
-"""Normalizations, softmax and its kin, and Dropout."""
+"""Normalizations, softmax and related ops, and Dropout."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from onetui.ir.onnx.schemas import opset
 
 
 def _moments(b: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:
-    """The mean, the input less the mean, and the variance."""
+    """Returns the mean, the input minus the mean, and the variance."""
     mean = b.mean(x, axes, keep_dims=True)
     centred = b.sub(x, mean)
     return mean, centred, b.mean(b.mul(centred, centred), axes, keep_dims=True)
@@ -99,7 +99,7 @@ def rms_normalized(b: Builder, node: Node, x: Value, gamma: Value) -> list[Value
 
 
 def widened(b: Builder, x: Value) -> Value:
-    """For ops whose statistics stay in f32 while their result is narrower."""
+    """Casts narrow types to f32, for ops that compute their statistics in f32."""
     return b.cast(x, dtype=DType.F32) if x.dtype.bits < 32 else x
 
 
@@ -134,13 +134,21 @@ def lp_normalization(b: Builder, node: Node) -> Value:
 def lrn(b: Builder, node: Node) -> Value:
     size = node["size"]
     require(size > 0, f"the size must be positive, not {size}")
-    x, alpha, beta, bias = moved(b, node.input(0), 1, -1), node["alpha"], node["beta"], node["bias"]
+    x = moved(b, node.input(0), 1, -1)
+    alpha, beta, bias = node["alpha"], node["beta"], node["bias"]
     if size % 2 and x.dtype is DType.F32:
         y = b.local_response_normalization(
             x, radius=size // 2, alpha=alpha / size, beta=beta, bias=bias
         )
     else:
-        window = Window(x.dims[-1], size, 1, 1, (size - 1) // 2, size // 2)
+        window = Window(
+            size=x.dims[-1],
+            taps=size,
+            stride=1,
+            dilation=1,
+            before=(size - 1) // 2,
+            after=size // 2,
+        )
         squares = b.reshape(b.mul(x, x), [math.prod(x.dims[:-1]), window.size, 1])
         energy = b.reshape(reduced_windows(b, squares, [window]), x.dims)
         y = b.mul(x, b.pow(b.add(b.mul(energy, alpha / size), float(bias)), -float(beta)))

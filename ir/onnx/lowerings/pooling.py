@@ -28,10 +28,11 @@ from onetui.ir.onnx.windows import (
 
 
 def _rounded_up(window: Window) -> Window:
-    """With room for a last, partial window, unless that would start beyond the input."""
+    """Pads for a last, partial window, unless that window would start beyond the input."""
     reach = window.before + window.size
     steps = -(-(reach + window.after - window.span) // window.stride) + 1
-    steps -= (steps - 1) * window.stride >= reach
+    if (steps - 1) * window.stride >= reach:
+        steps -= 1
     return replace(window, after=max((steps - 1) * window.stride + window.span - reach, 0))
 
 
@@ -54,7 +55,7 @@ def _pool(b: Builder, op: str, image: Value, windows: Sequence[Window], padding:
 def reduced_windows(
     b: Builder, image: Value, windows: Sequence[Window], function: str = "add", filler: float = 0
 ) -> Value:
-    """Each window of a channels-last tensor as one element. The padding is `filler`."""
+    """Reduces each window of a channels-last tensor to one element. Pads with `filler`."""
     settings = zip(*((w.taps, w.stride, w.dilation) for w in windows), strict=True)
     return b.reduce_window(
         bordered(b, image, windows, filler),
@@ -102,9 +103,10 @@ def _counts(windows: Sequence[Window], counted: Callable[[int, Array], Array]) -
 
 
 def averaged(b: Builder, node: Node, x: Value) -> Value:
-    """AveragePool with the attributes of `node`."""
+    """Lowers AveragePool with the attributes of `node`."""
     image, windows = channels_last(b, x), _windows(node, x)
-    stated, with_pads = windows_over(node, x, node["kernel_shape"]), node["count_include_pad"]
+    stated = windows_over(node, x, node["kernel_shape"])
+    with_pads = node["count_include_pad"]
     plain, padding = _is_plain(image, windows), core_padding(windows)
     counts_zeros = with_pads and any(window.before or window.after for window in stated)
     if plain and padding and (padding == "valid" or not counts_zeros):

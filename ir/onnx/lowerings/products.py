@@ -31,7 +31,7 @@ def as_matrices(b: Builder, x: Value, y: Value, multiply: Callable[[Value, Value
 
 
 def dense(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value:
-    """A layer whose weights are [out, in]."""
+    """Builds a fully connected layer whose weights are [out, in]."""
     if x.dtype is DType.F32 and weights.type.size:
         return b.fully_connected(x, weights, bias, keep_num_dims=x.rank != 2)
     y = as_matrices(b, x, weights, functools.partial(b.batch_matmul, adj_y=True))
@@ -57,11 +57,12 @@ def scaled(b: Builder, x: Value, factor: float) -> Value:
 
 
 def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Value:
-    """Gemm with the attributes of `node`."""
+    """Lowers Gemm with the attributes of `node`."""
     require(x.rank and y.rank == 2, f"{x.type} cannot be multiplied by {y.type}")
     x = moved(b, x, -2, -1) if node["transA"] and x.rank > 1 else x
     weights = y if node["transB"] else moved(b, y, 0, 1)
-    (units, depth), width = weights.dims, size_along(x, -1)
+    units, depth = weights.dims
+    width = size_along(x, -1)
     require(width == depth, f"rows of {width} cannot multiply columns of {depth}")
     c = scaled(b, c, node["beta"]) if c and node["beta"] else None
     if c and node["alpha"] == 1 and c.type.shape in ((units,), (1, units)[-x.rank :]):
@@ -94,7 +95,7 @@ class _Term(NamedTuple):
         return b.transpose(self.value, order) if order else self.value
 
 
-def _spelled_out(equation: str, operands: tuple[Value, ...]) -> tuple[list[_Term], str]:
+def _parse_equation(equation: str, operands: tuple[Value, ...]) -> tuple[list[_Term], str]:
     """The terms and the result's letters, with a letter of its own for each axis of `...`."""
     left, arrow, result = equation.replace(" ", "").partition("->")
     texts = left.split(",")
@@ -140,7 +141,7 @@ def _summed(b: Builder, term: _Term, kept: str) -> _Term:
 
 
 def _contracted(b: Builder, x: _Term, y: _Term, kept: str) -> _Term:
-    """Two terms as one batch of matrix products."""
+    """Contracts two terms with one batched matrix product."""
     # An axis that meets one of size 1 is summed on its own.
     alike = "".join(c for c in x.letters if c in y.letters and x.sizes(c) == y.sizes(c))
     for letter in set(x.letters) & set(y.letters):
@@ -162,7 +163,7 @@ def _contracted(b: Builder, x: _Term, y: _Term, kept: str) -> _Term:
 
 @lowering("Einsum", widen=True)
 def einsum(b: Builder, node: Node) -> Value:
-    terms, result = _spelled_out(node["equation"], node.operands)
+    terms, result = _parse_equation(node["equation"], node.operands)
     term, *pending = (_diagonals(b, term) for term in terms)
     while pending:
         other = pending.pop(0)

@@ -21,7 +21,7 @@ from onetui.ir.types import TensorType
 
 _MOST_UNROLLED = 8
 _GATES = {"onnx.RNN": 1, "onnx.GRU": 3, "onnx.LSTM": 4}
-_USUAL_ACTIVATIONS = {
+_DEFAULT_ACTIVATIONS = {
     "onnx.RNN": ("Tanh",),
     "onnx.GRU": ("Sigmoid", "Tanh"),
     "onnx.LSTM": ("Sigmoid", "Tanh", "Tanh"),
@@ -56,8 +56,8 @@ def activated(b: Builder, x: Value, name: str, parameters: dict[str, float]) -> 
 
 
 def _activations(node: Node, directions: int) -> Iterator[_Activation]:
-    """Every direction's in turn. Only those that have a parameter take one from its list."""
-    usual = _USUAL_ACTIVATIONS[node.op] * directions
+    """Yields each direction's activations. Only those with an alpha or beta consume one."""
+    usual = _DEFAULT_ACTIVATIONS[node.op] * directions
     names = node["activations"] or usual
     require(len(names) >= len(usual), f"it needs {len(usual)} activations, not {len(names)}")
     given = {key: iter(node[f"activation_{key}"] or ()) for key in ("alpha", "beta")}
@@ -73,7 +73,7 @@ class _Cell:
 
     def __init__(self, node: Node, activations: Iterator[_Activation]) -> None:
         self.node = node
-        self.activations = [next(activations) for _ in _USUAL_ACTIVATIONS[node.op]]
+        self.activations = [next(activations) for _ in _DEFAULT_ACTIVATIONS[node.op]]
 
     def gate(self, b: Builder, which: int, x: Value) -> Value:
         if (limit := self.node["clip"]) is not None:
@@ -96,15 +96,24 @@ class _Cell:
         return [b.add(b.mul(b.sub(1.0, update), new), b.mul(update, hidden))]
 
     def lstm(self, b: Builder, w: _Weights, x: Value, hidden: Value, cell: Value) -> list[Value]:
-        write, show, keep, new = parts(b, b.add(x, dense(b, hidden, w["recurrent"])), 1, 4)
+        input_gate, output_gate, forget_gate, new = parts(
+            b, b.add(x, dense(b, hidden, w["recurrent"])), 1, 4
+        )
 
-        def opened(gate: Value, name: str, state: Value) -> Value:
+        def with_peephole(gate: Value, name: str, state: Value) -> Value:
             return self.gate(b, 0, b.add(gate, b.mul(state, w[name])) if name in w else gate)
 
-        write = opened(write, "write", cell)
-        keep = b.sub(1.0, write) if self.node["input_forget"] else opened(keep, "keep", cell)
-        cell = b.add(b.mul(keep, cell), b.mul(write, self.gate(b, 1, new)))
-        return [b.mul(opened(show, "show", cell), self.activations[2](b, cell)), cell]
+        input_gate = with_peephole(input_gate, "input_gate", cell)
+        forget_gate = (
+            b.sub(1.0, input_gate)
+            if self.node["input_forget"]
+            else with_peephole(forget_gate, "forget_gate", cell)
+        )
+        cell = b.add(b.mul(forget_gate, cell), b.mul(input_gate, self.gate(b, 1, new)))
+        return [
+            b.mul(with_peephole(output_gate, "output_gate", cell), self.activations[2](b, cell)),
+            cell,
+        ]
 
     def __call__(
         self, b: Builder, w: _Weights, rows: Sequence[Value], states: Sequence[Value]
@@ -126,7 +135,7 @@ def _unrolled(
     states: Sequence[Value],
     times: range,
 ) -> list[Value]:
-    """The hidden state at every time, then the last states."""
+    """Unrolls the steps. Returns the hidden state at every time, then the last states."""
     hidden = {}
     for time in times:
         rows = [without_axis(b, cut(b, x, 0, time, 1), 0) for x in sequences]
@@ -143,7 +152,7 @@ def _looped(
     states: Sequence[Value],
     times: range,
 ) -> list[Value]:
-    """As `_unrolled`. Constant weights lie inside the loop's body, so they are prepared once."""
+    """Like `_unrolled`, with a loop. Constant weights are in its body, and are prepared once."""
     passed = {name: value for name, value in weights.items() if not value.constant}
     history = b.fill([len(times), *states[0].dims], np.zeros((), states[0].dtype.numpy))
     carried = [constant(times.start), history, *states, *sequences, *passed.values()]
@@ -176,7 +185,9 @@ def _direction(b: Builder, node: Node, index: int, x: Value) -> tuple[Value, _We
 
     forward, recurrent, biases, peepholes = map(own, (1, 2, 3, 7))
     assert forward and recurrent
-    weights, size, bias = {"recurrent": recurrent}, recurrent.dims[1], None
+    weights = {"recurrent": recurrent}
+    size = recurrent.dims[1]
+    bias = None
     if node.op == "onnx.GRU":
         weights["recurrent"] = cut(b, recurrent, 0, 0, 2 * size)
         weights["new"] = cut(b, recurrent, 0, 2 * size, size)
@@ -187,7 +198,9 @@ def _direction(b: Builder, node: Node, index: int, x: Value) -> tuple[Value, _We
             later = b.pad(cut(b, later, 0, 0, 2 * size), [[0, size]])
         bias = b.add(bias, later)
     if peepholes:
-        weights |= zip(("write", "show", "keep"), parts(b, peepholes, 0, 3), strict=True)
+        weights |= zip(
+            ("input_gate", "output_gate", "forget_gate"), parts(b, peepholes, 0, 3), strict=True
+        )
     return dense(b, x, forward, bias), weights
 
 
@@ -213,12 +226,14 @@ def recurrent(b: Builder, node: Node) -> list[Value]:
     if lengths and not (lengths.constant and min(lengths.ints, default=count) >= count):
         clock = np.arange(count, dtype=lengths.dtype.numpy).reshape(-1, 1, 1)
         running = [b.less(clock, b.reshape(lengths, [batch, 1]))]
-    activations, results = _activations(node, len(strides)), []
+    activations = _activations(node, len(strides))
+    results = []
     scan = _unrolled if count <= _MOST_UNROLLED else _looped
     for index, stride in enumerate(strides):
         projected, weights = _direction(b, node, index, x)
         states = [b.reshape(cut(b, start, 0, index, 1), [batch, size]) for start in starts]
-        cell, times = _Cell(node, activations), range(count)[::stride]
+        cell = _Cell(node, activations)
+        times = range(count)[::stride]
         y, *states = scan(b, cell, weights, [projected, *running], states, times)
         if running:
             y = b.select_v2(running[0], y, zero)

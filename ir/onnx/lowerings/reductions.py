@@ -114,20 +114,21 @@ def cumulative_sum(b: Builder, node: Node) -> Value:
 
 @lowering("CumProd", widen=True)
 def cumulative_product(b: Builder, node: Node) -> Value:
-    """Each round multiplies by the products twice as far back as the last did."""
+    """Each iteration multiplies by the products twice as far back as the last did."""
     x = node.input(0)
     axis = normal_axis(node.input(1).item, x.rank)
     size = size_along(x, axis)
 
     def shifted(x: Value, distance: int) -> Value:
         margins = np.zeros((x.rank, 2))
-        margins[axis, int(bool(node["reverse"]))] = distance
+        side = 1 if node["reverse"] else 0
+        margins[axis, side] = distance
         kept = range(distance, size) if node["reverse"] else range(size - distance)
         return b.padv2(sliced(b, x, {axis: kept}), int32(margins), scalar(1, x))
 
     x = shifted(x, 1) if node["exclusive"] and size else x
-    for round in range(max(size - 1, 0).bit_length()):
-        x = b.mul(x, shifted(x, 1 << round))
+    for iteration in range(max(size - 1, 0).bit_length()):
+        x = b.mul(x, shifted(x, 1 << iteration))
     return x
 
 

@@ -96,7 +96,7 @@ def _changing_axes(node: Node, x: Value) -> dict[int, _Axis]:
     mode = node.attrs.get(_TRANSFORM, "asymmetric")
     roi = _given(node, 1) if mode == "tf_crop_and_resize" else None
     bounds = np.repeat([[0], [1]], len(axes), 1) if roi is None else roi.reshape(2, len(axes))
-    # Which pixel is nearest hangs on the last bit, and runtimes work that out in single precision.
+    # Which pixel is nearest depends on the last bit, and runtimes compute it in single precision.
     real = np.float32 if node["mode"] == "nearest" else np.float64
     found = {}
     for axis, (count, scale) in _targets(node, x, axes).items():

@@ -19,7 +19,7 @@ _LARGEST_BASIS = 1 << 22  # pairs of a sample and a frequency
 
 
 def _by_basis(b: Builder, x: Value, gains: Array, length: int, wanted: int, sign: int) -> Value:
-    """One matrix product, which every device runs at any length."""
+    """Computes the transform as one matrix product, which every device runs at any length."""
     turns = np.outer(np.arange(len(gains)), np.arange(wanted)) % length / length
     waves = np.exp(sign * 2j * np.pi * turns).round(15) * gains[:, None]
     by_part = np.stack([waves, 1j * waves][: x.dims[-1]], 1)
@@ -41,22 +41,23 @@ def _by_fft(b: Builder, x: Value, gains: Array, length: int, wanted: int, sign: 
         real, imaginary = (b.gather(b.op(op, half), mirrored, axis=2) for op in ("real", "imag"))
         return real, b.mul(imaginary, signs)
 
-    (real, imaginary), *turned = map(spectrum, parts(b, x, -1, x.dims[-1]))
-    if turned:
-        real, imaginary = b.sub(real, turned[0][1]), b.add(imaginary, turned[0][0])
+    (real, imaginary), *of_imaginary = map(spectrum, parts(b, x, -1, x.dims[-1]))
+    if of_imaginary:
+        real, imaginary = b.sub(real, of_imaginary[0][1]), b.add(imaginary, of_imaginary[0][0])
     return b.reshape(b.pack(real, imaginary, values_count=2, axis=3), [*x.dims[:-2], wanted, 2])
 
 
 def _transformed(b: Builder, x: Value, length: int, inverse: bool, onesided: bool) -> Value:
-    """Along the last axis but one. The last holds a real part, and perhaps an imaginary one."""
+    """Transforms the second-to-last axis. The last holds the real and any imaginary part."""
     require(x.dims[-1] in (1, 2), f"the last axis of {x.type} must have one or two elements")
     require(length > 0, f"the length must be positive, not {length}")
     require_table(length)
     half = length // 2 + 1
     given = min(x.dims[-2], half if inverse and onesided else length)
     wanted = half if onesided and not inverse else length
-    x, to_reals = cut(b, x, -2, 0, given), inverse and onesided
-    # Into reals, each frequency but the ends also stands for its conjugate.
+    x = cut(b, x, -2, 0, given)
+    to_reals = inverse and onesided
+    # For a real result, each frequency but zero and Nyquist also stands for its conjugate.
     gains = (1 + to_reals * (2 * np.arange(given) % length != 0)) / (length if inverse else 1)
     transform = _by_basis if given * wanted <= _LARGEST_BASIS else _by_fft
     y = transform(b, x, gains, length, wanted, 1 if inverse else -1)
