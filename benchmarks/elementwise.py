@@ -23,7 +23,7 @@ IMAGE = (1, 56, 56, 24)
 
 
 def aligned(array: Array) -> Array:
-    """As it would lie in a run's arena."""
+    """Returns a copy that is aligned to 64 bytes, like a tensor in the arena."""
     store = np.empty(array.nbytes + 64, np.uint8)
     copy = np.ndarray(array.shape, array.dtype, store, -store.ctypes.data % 64)
     copy[...] = array
@@ -35,32 +35,35 @@ def compare(op: str, *types: TensorType, **attrs: Any) -> None:
     module = renumbered(Module((b.graph(b.op(op, *map(b.input, types), **attrs)),)))
     with tempfile.TemporaryDirectory() as folder:
         onetui.Model(module).save(path := Path(folder) / "op.tflite")
-        peer = Interpreter(model_content=path.read_bytes(), num_threads=1)
-    peer.allocate_tensors()
+        litert = Interpreter(model_content=path.read_bytes(), num_threads=1)
+    litert.allocate_tensors()
     arrays = list(map(aligned, complete_inputs(module.main, {})))
-    for slot, array in zip(peer.get_input_details(), arrays, strict=True):
-        peer.set_tensor(slot["index"], array)
+    for slot, array in zip(litert.get_input_details(), arrays, strict=True):
+        litert.set_tensor(slot["index"], array)
     node, native = bind(module.main.nodes[0])
     assert isinstance(native, Native)
     arrays.append(aligned(np.zeros(node.output.dims, node.output.dtype.numpy)))
-    ours, theirs = fastest([lambda: native.kernel(*arrays), peer.invoke])
+    ours, theirs = fastest([lambda: native.kernel(*arrays), litert.invoke])
     label = f"{op} {', '.join(map(str, types))}"
     print(f"{label:48}{ours * 1e6:10.1f}{theirs * 1e6:12.1f}{ours / theirs:8.2f}", flush=True)
 
 
 def main() -> None:
     print(f"{'op':48}{'onetui µs':>10}{'XNNPACK µs':>12}{'ratio':>8}")
-    real, codes = TensorType(DType.F32, IMAGE), TensorType(DType.I8, IMAGE, Quantization(0.031, 5))
+    real, quantized = (
+        TensorType(DType.F32, IMAGE),
+        TensorType(DType.I8, IMAGE, Quantization(0.031, 5)),
+    )
     for op in ("add", "mul"):
         for shape in (IMAGE, (), IMAGE[-1:]):
             compare(op, real, real.with_shape(shape))
             other = TensorType(DType.I8, shape, Quantization(0.0437, -9))
-            compare(op, codes, other, quant=Quantization(0.0719, 2))
+            compare(op, quantized, other, quant=Quantization(0.0719, 2))
     for op in ("relu", "exp", "sin", "tanh", "logistic", "gelu", "hard_swish"):
         compare(op, real)
-    compare("logistic", codes, quant=Quantization(1 / 256, -128))
-    compare("quantize", real, dtype=DType.I8, quant=codes.quant)
-    compare("dequantize", codes)
+    compare("logistic", quantized, quant=Quantization(1 / 256, -128))
+    compare("quantize", real, dtype=DType.I8, quant=quantized.quant)
+    compare("dequantize", quantized)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 ./dev python benchmarks/growth.py [--no-huge] [MODEL [NAME=1x128 ...]]
 
-Each measurement is CPU time in a process of its own. The whole takes about four minutes, and the
+Each measurement is CPU time in a process of its own. It all takes about four minutes, and the
 huge files need 5 GB of disk. Given a model, it measures the peak memory of O1 with verdicts on that
 instead.
 """
@@ -30,7 +30,7 @@ from onetui.ir.numbering import renumbered
 MIB = 1 << 20
 
 
-def alone(function: Callable[..., Any], *arguments: Any) -> Any:
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         return pool.apply(function, arguments)
 
@@ -43,12 +43,12 @@ def peak_memory() -> int:
 
 
 def stages(path: Path) -> dict[str, float]:
-    figures: dict[str, float] = {}
+    measured: dict[str, float] = {}
 
     def timed(name: str, work: Callable[[], Any]) -> Any:
         start = time.process_time()
         result = work()
-        figures[name] = time.process_time() - start
+        measured[name] = time.process_time() - start
         return result
 
     def work_on(file: Path) -> None:
@@ -60,17 +60,17 @@ def stages(path: Path) -> dict[str, float]:
     work_on(path.with_name("30.tflite"))  # imports are not growth
     before = peak_memory()
     work_on(path)
-    return figures | {"memory, MiB": (peak_memory() - before) / MIB}
+    return measured | {"memory, MiB": (peak_memory() - before) / MIB}
 
 
 def over_ops(folder: Path) -> None:
     for count in (30, 2000, 20000):
         residual_chain(count).save(folder / f"{count}.tflite")
     samples: dict[int, list[dict[str, float]]] = {2000: [], 20000: []}
-    # A shared machine's speed drifts by more than the goal's margin, so the sizes take turns.
-    # The mean is fair to both: only a short run fits in a quiet spell and has a lucky best.
+    # A shared machine's speed drifts by more than the goal's margin, so the sizes alternate.
+    # The mean is fair to both. The minimum is not: only a short run fits in a quiet moment.
     for count in (2000, 2000, 20000, 2000) * 5:
-        samples[count].append(alone(stages, folder / f"{count}.tflite"))
+        samples[count].append(in_new_process(stages, folder / f"{count}.tflite"))
     print(f"{'':24}{'2,000 ops':>12}{'20,000 ops':>12}{'ratio':>8}")
     for name in samples[2000][0]:
         small, large = (fmean(run[name] for run in runs) for runs in samples.values())
@@ -112,8 +112,8 @@ def over_weights(folder: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as own:
             paths = [Path(own, name + suffix) for name in ("small", "huge")]
             for path, width in zip(paths, (32, 4096), strict=True):
-                alone(dense_chain, path, width)
-            (small, _), (huge, memory) = (alone(opening, path) for path in paths)
+                in_new_process(dense_chain, path, width)
+            (small, _), (huge, memory) = (in_new_process(opening, path) for path in paths)
         print(f"{suffix:24}{small * 1e3:12.1f}{huge * 1e3:12.1f}{huge / small:8.1f}{memory:6.0f}")
 
 

@@ -1,8 +1,8 @@
-"""The time of `model.run`, which keeps every tensor, over that of a run time that keeps none.
+"""The time of `model.run`, which keeps every tensor, divided by that of a runtime that does not.
 
 ./dev python benchmarks/kernels.py [MODEL ...] [--shape NAME=1x128 ...] [--seconds S]
 
-The peer is LiteRT with XNNPACK, or ONNX Runtime for .onnx; both get one thread, as onetui does.
+The runtime is LiteRT with XNNPACK, or ONNX Runtime for .onnx; both get one thread, as onetui does.
 ONNX Runtime optimizes as it loads, so an ONNX file is timed after O1, and also as it was loaded.
 Without models it builds a small classifier and a transformer block. For MiniLM, give each of
 input_ids, attention_mask and token_type_ids the shape 1x128.
@@ -28,16 +28,16 @@ from onetui.runtime.inputs import complete_inputs
 def litert(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
     from ai_edge_litert.interpreter import Interpreter
 
-    peer = Interpreter(str(path), num_threads=1)
-    peer.allocate_tensors()
-    sources = [slot["index"] for slot in peer.get_input_details()]
-    results = [slot["index"] for slot in peer.get_output_details()]
+    runtime = Interpreter(str(path), num_threads=1)
+    runtime.allocate_tensors()
+    sources = [slot["index"] for slot in runtime.get_input_details()]
+    results = [slot["index"] for slot in runtime.get_output_details()]
 
     def run() -> object:
         for index, array in zip(sources, inputs.values(), strict=True):
-            peer.set_tensor(index, array)
-        peer.invoke()
-        return list(map(peer.get_tensor, results))
+            runtime.set_tensor(index, array)
+        runtime.invoke()
+        return list(map(runtime.get_tensor, results))
 
     return run
 
@@ -47,8 +47,8 @@ def onnxruntime(path: Path, inputs: dict[str, Array]) -> Callable[[], object]:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
-    peer = onnxruntime.InferenceSession(path, options)
-    return lambda: peer.run(None, inputs)
+    runtime = onnxruntime.InferenceSession(path, options)
+    return lambda: runtime.run(None, inputs)
 
 
 def ratio(path: Path, shapes: dict[str, tuple[int, ...]], seconds: float) -> float:
@@ -57,13 +57,13 @@ def ratio(path: Path, shapes: dict[str, tuple[int, ...]], seconds: float) -> flo
     inputs = dict(zip(given, complete_inputs(model.module.main, {}), strict=True))
     if path.suffix.lower() == ".onnx":
         model = onetui.load(path, {name: array.shape for name, array in inputs.items()})
-        peer, forms = onnxruntime(path, inputs), [model.optimize("O1").model, model]
+        runtime, forms = onnxruntime(path, inputs), [model.optimize("O1").model, model]
     else:
-        peer, forms = litert(path, inputs), [model]
+        runtime, forms = litert(path, inputs), [model]
     runs = [lambda form=form: form.run(inputs).outputs for form in forms]
-    theirs, ours, *loaded = fastest([peer, *runs], seconds)
-    figures = f"{ours * 1e3:10.3f}{theirs * 1e3:10.3f}{ours / theirs:8.2f}"
-    print(f"{path.name:40}{figures}", *(f"{time / theirs:10.2f}" for time in loaded), flush=True)
+    theirs, ours, *loaded = fastest([runtime, *runs], seconds)
+    columns = f"{ours * 1e3:10.3f}{theirs * 1e3:12.3f}{ours / theirs:8.2f}"
+    print(f"{path.name:40}{columns}", *(f"{time / theirs:10.2f}" for time in loaded), flush=True)
     return ours / theirs
 
 
@@ -77,16 +77,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--shape", action="append", default=[], help="for models with that input")
-    parser.add_argument("--seconds", type=float, default=1.5, help="of timing, for each model")
+    parser.add_argument("--seconds", type=float, default=1.5, help="how long to time each model")
     options = parser.parse_args()
     pairs = (text.rsplit("=", 1) for text in options.shape)
     shapes = {name: tuple(map(int, sizes.split("x"))) for name, sizes in pairs}
-    heading = f"{'onetui ms':>10}{'peer ms':>10}{'ratio':>8}{'as loaded':>11}"
+    heading = f"{'onetui ms':>10}{'runtime ms':>12}{'ratio':>8}{'as loaded':>11}"
     print(f"{'model, on ' + instruction_set():40}{heading}")
     with tempfile.TemporaryDirectory() as folder:
         paths = options.models or built(Path(folder))
         ratios = [ratio(path, shapes, options.seconds) for path in paths]
-    print(f"{'geometric mean':60}{statistics.geometric_mean(ratios):8.2f}")
+    print(f"{'geometric mean':62}{statistics.geometric_mean(ratios):8.2f}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""How soon the screen comes up and answers, timed from outside, on a pseudo-terminal.
+"""How soon the TUI starts and answers a key, timed from outside, on a pseudo-terminal.
 
 ./dev python benchmarks/screen.py [MODEL]
 
 A checkout's editable install asks ninja for changes at every start: use an installed wheel's
-Python for the start-up figure.
+Python for the start-up time.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class Terminal:
             os.read(self._descriptor, 1 << 16)
 
     def press(self, key: str) -> float:
-        """Seconds until the IR is drawn again."""
+        """Presses a key and returns the seconds until the IR is drawn again."""
         start = time.perf_counter()
         os.write(self._descriptor, key.encode())
         self.wait_for(b"conv_2d")
@@ -78,7 +78,7 @@ def first_frame(*arguments: str | Path) -> float:
 
 
 def key_times(model: Path) -> list[float]:
-    """The median for each key once background work is done, then for moving while it goes on."""
+    """Returns each key's median time when idle, then that of moving during background work."""
     with running("-m", "onetui", model) as terminal:
         terminal.wait_for(b"conv_2d")
 
@@ -101,10 +101,10 @@ def main(arguments: list[str]) -> None:
         for path in (small, medium, large):
             residual_chain(int(path.stem)).save(path)
         model = arguments[0] if arguments else medium
-        turns = [
+        rounds = [
             (first_frame("-c", EMPTY_APP), first_frame("-m", "onetui", model)) for _ in range(20)
         ]
-        empty, ours = map(min, zip(*turns, strict=True))
+        empty, ours = map(min, zip(*rounds, strict=True))
         print(f"first frame: {ours:.3f} s; an empty app {empty:.3f} s; ratio {ours / empty:.2f}")
         print(f"{'':24}{'30 ops, ms':>12}{'20,000 ops':>12}{'ratio':>8}")
         names = (*KEYS.values(), "move, during passes")

@@ -1,4 +1,4 @@
-"""The time of `model.run` on several threads over its time on one.
+"""The time of `model.run` on several threads divided by its time on one.
 
 ./dev python benchmarks/threads.py [--threads N] [MODEL ...]
 

@@ -1,4 +1,4 @@
-"""The rewrite engine and its rules. What is exported here is what a rule is written with."""
+"""The rewrite engine and its rules. This module exports what you need to write a rule."""
 
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Any, Const, Either, Number, Op, Pattern

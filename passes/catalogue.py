@@ -28,7 +28,7 @@ def define_pass(
     phase: Phase = Phase.OPTIMIZE,
     also_in: tuple[Phase, ...] = (),
 ) -> None:
-    """A match must contain one of the ops in `only`: a set, or names with spaces between."""
+    """Defines a pass. A match must contain an op in `only`: a set, or space-separated names."""
     ops = frozenset(only.split()) if isinstance(only, str) else only
     _defined[name] = Pass(name, summary, rules, ops, phase, also_in)
 
@@ -54,14 +54,14 @@ def passes() -> Mapping[str, Pass]:
 
 
 def rules() -> Mapping[str, Rule]:
-    """Every rule of the catalogue, by name."""
+    """Returns every built-in rule, by name."""
     return {rule.name: rule for pass_ in passes().values() for rule in pass_.rules}
 
 
 def resolve(wanted: Passes, own: Mapping[str, Pass] | None = None) -> list[Pass]:
-    """Presets, pass names and rules as passes, each once. A string may list several.
+    """Turns presets, pass names and rules into a list of distinct passes.
 
-    `own` are the user's passes, which hide ours of the same name.
+    A string may list several names. `own` are the user's passes, which override built-in ones.
     """
     found: dict[str, Pass] = {}
     named: set[str] = set()

@@ -73,7 +73,7 @@ def refusal_error(history: RewriteHistory, node: Node, reason: str) -> Error:
 
 
 def legal_module(module: Module, target: Target) -> Module:
-    """Returns a module that the target's format holds. What it can hold as it came stays so."""
+    """Returns a module that the target's format can store. Nodes that it can store stay."""
 
     def needs_rewrite(node: Node) -> bool:
         is_new = node.version is None

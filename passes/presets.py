@@ -1,4 +1,4 @@
-"""Lists of passes with a name. The order is only that in which a reader meets the rewrites."""
+"""Lists of passes with a name. Their order only decides in which order rewrites are shown."""
 
 from __future__ import annotations
 

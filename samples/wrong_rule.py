@@ -1,4 +1,4 @@
-"""A plausible rule that is wrong. Open it, and press ! to go to the rewrite that it spoils:
+"""A plausible rule that is wrong. Open it, and press ! to go to the rewrite that it gets wrong:
 
 onetui samples/shapes.tflite --plugin samples/wrong_rule.py
 """

@@ -52,17 +52,22 @@ def _definition(decl: OpDecl, operand: str, result: str) -> str:
         )
         for p in signature.parameters.values()
     ]
-    spelled = inspect.Signature(parameters, return_annotation=_Source(signature.return_annotation))
-    return f"def {functions.function_name(decl)}{spelled}:"
+    annotated = inspect.Signature(
+        parameters, return_annotation=_Source(signature.return_annotation)
+    )
+    return f"def {functions.function_name(decl)}{annotated}:"
 
 
 def stub() -> Iterator[str]:
     yield _STUB_HEAD
     for _, decl in sorted(core_ops().items()):
-        forms = [("ArrayLike", "Array")] * bool(decl.operands) + [("Value | ArrayLike", "Value")]
+        forms = [("Value | ArrayLike", "Value")]
+        if decl.operands:
+            forms.insert(0, ("ArrayLike", "Array"))
         text = functions.documentation(decl).replace("\n\n", "\\n\\n")
         for operand, result in forms:
-            yield from ["@overload"] * (len(forms) > 1)
+            if len(forms) > 1:
+                yield "@overload"
             yield _definition(decl, operand, result)
             yield f'    """{text} """' if text.endswith('"') else f'    """{text}"""'
 
@@ -116,7 +121,7 @@ def passes_page() -> Iterator[str]:
 
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
-    yield "`?` shows these on the screen. Ctrl+P finds any action by name, those without a key too."
+    yield "`?` shows these in the TUI. Ctrl+P finds any action by name, those without a key too."
     listed = (*main_keys(), *VIEWER_KEYS, *COMPARE_KEYS, *PROFILE_KEYS)
     for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"

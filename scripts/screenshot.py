@@ -1,4 +1,4 @@
-"""Takes the README's screenshot of the real screen. Needs rsvg-convert and DejaVu Sans Mono.
+"""Takes the README's screenshot of the TUI. Needs rsvg-convert and DejaVu Sans Mono.
 
 ./dev python scripts/screenshot.py
 """

@@ -1,4 +1,4 @@
-"""The program around the screens."""
+"""The application that holds the screens."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from onetui.tui.widgets.dialogs import Choice
 
 
 class OneTui(App[None], inherit_bindings=False):
-    """Without a workbench, it offers the samples."""
+    """The TUI. Without a session, it offers the samples."""
 
     TITLE = "onetui"
     CSS_PATH = "app.tcss"

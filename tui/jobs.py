@@ -1,4 +1,4 @@
-"""Slow work off the screen's thread."""
+"""Slow work off the TUI's thread."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from onetui.runtime.context import Job, Stopped
 
 T = TypeVar("T")
 
-_REST, _TURN, _BRIEF, _NOTICEABLE = 0.00005, 0.002, 0.005, 0.1  # seconds
+_REST, _TIME_SLICE, _BRIEF, _NOTICEABLE = 0.00005, 0.002, 0.005, 0.1  # seconds
 
 
 class _Request(NamedTuple):
@@ -25,7 +25,7 @@ class _Request(NamedTuple):
 
 
 class _Stop(threading.Event):
-    """Jobs look at this often, and there make way for the screen: they share Python's lock."""
+    """A stop event. Each time a job checks it, the job also lets the TUI's thread take the GIL."""
 
     pressed = 0.0  # when the last key was
     _rested = 0.0
@@ -39,9 +39,9 @@ class _Stop(threading.Event):
 
     def is_set(self) -> bool:
         if threading.current_thread() is not threading.main_thread():
-            # A thread that drops the lock for each small kernel takes it back before another
-            # wakes, and is never asked to hand it over. Keys would wait for as long as it runs.
-            if time.monotonic() - self._rested > _TURN:
+            # A thread that releases the GIL for each small kernel takes it back before another
+            # wakes, and is never asked to release it. Keys would wait for as long as it runs.
+            if time.monotonic() - self._rested > _TIME_SLICE:
                 time.sleep(_REST)
                 self._rested = time.monotonic()
             self.let_key_pass(after=_BRIEF)
@@ -49,15 +49,17 @@ class _Stop(threading.Event):
 
 
 class _Worker(threading.Thread):
-    """Jobs share traces, and so their stop events: being outdated is a matter for the thread."""
+    """Runs one job. `outdated` is kept here because jobs share traces and their stop events."""
 
     def __init__(self, work: Callable[[], None], urgent: bool) -> None:
         super().__init__(target=work, daemon=True)  # so that quitting never waits for a long kernel
-        self.since, self.urgent, self.outdated = time.monotonic(), urgent, False
+        self.since = time.monotonic()
+        self.urgent = urgent
+        self.outdated = False
 
 
 def give_way() -> None:
-    """Holds long work up for as long as it takes to answer a key."""
+    """Pauses long jobs for the time that it takes to answer a key."""
     _Stop.pressed = time.monotonic()
 
 
@@ -65,7 +67,8 @@ class Jobs:
     """One job of each name runs at a time, and only the newest request for it is answered."""
 
     def __init__(self, owner: Widget, failed: Callable[[Exception], None]) -> None:
-        self._owner, self._failed = owner, failed
+        self._owner = owner
+        self._failed = failed
         self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
         self._workers: dict[str, _Worker] = {}
@@ -73,7 +76,7 @@ class Jobs:
     def start(
         self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
     ) -> None:
-        """`name` is what the user reads while waiting; `done` is called on the screen's thread.
+        """`name` is what the user reads while waiting; `done` is called on the TUI's thread.
 
         A job that is not `urgent` begins only once the last key has been answered, and a newer
         request stops it.
@@ -101,7 +104,7 @@ class Jobs:
         return [name for name, each in self._workers.items() if now - each.since > _NOTICEABLE]
 
     def forget(self, name: str) -> None:
-        """Its answer is no longer wanted."""
+        """Discards the result of the job with this name."""
         self._newest.pop(name, None)
 
     def stop(self) -> None:
@@ -117,7 +120,7 @@ class Jobs:
                 stop.let_key_pass()
             try:
                 outcome = request.job(stop)
-            except Exception as error:  # a failure is a message on the screen, never an exit
+            except Exception as error:  # a failure is a message in the TUI, never an exit
                 outcome = error
             self._owner.call_later(self._finish, name, request, outcome)
 

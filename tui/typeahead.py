@@ -54,7 +54,7 @@ class Typeahead:
         return event.key in _MOVES
 
     async def _settle(self) -> None:
-        """A key bubbles up to the bindings; then what they post does; then a new screen starts."""
+        """Waits until a key, the messages that it causes and any new screen have been handled."""
         app, before = self._app, None
         for rounds in range(8):
             if rounds >= 2 and before == (app.screen, app.focused):

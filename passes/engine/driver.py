@@ -25,7 +25,7 @@ from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
 from onetui.runtime.context import Stopped, check_stop
 
 # How often a rule may rewrite one value without shrinking the graph before it counts as a loop.
-_PATIENCE = 12
+_MAX_REPEATS = 12
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Rewritten:
 
 @dataclass(frozen=True)
 class Failure:
-    """A rule that raised, broke the graph or would not stop. The graph is as it was."""
+    """A rule that raised, broke the graph or would not stop. The graph is left unchanged."""
 
     rule: Rule
     node: Node
@@ -49,7 +49,7 @@ class Failure:
 
 
 def propose(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassContext) -> Change:
-    """What a rule would do with a match. Raises Declined with the first guard that stops it."""
+    """Returns the change that a rule would make. Raises Declined if a guard stops it."""
     if objection := guards.first_objection(rule, attempt):
         raise Declined(objection)
     match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound, context)
@@ -92,21 +92,23 @@ def attempts(
 
 
 def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> Iterable[Node]:
-    """The ops that a sweep looks at again after a rewrite."""
+    """Returns the ops to visit again after a rewrite."""
     rewired = [new for _, new in change.rewired if new in graph.key_of]
     if pass_.runs_once:
         here = next((key for key, node in change.patch.removed if node is change.root), ())
         return [node for node in rewired if graph.key_of[node] >= here]
     added = [node for _, node in change.patch.added]
-    readers = (reader for node in added for v in node.outputs for reader in graph.consumers(v))
-    near = dict.fromkeys((*added, *readers))
+    consumers = (
+        consumer for node in added for v in node.outputs for consumer in graph.consumers(v)
+    )
+    near = dict.fromkeys((*added, *consumers))
     if rule.visits is Visits.DOWNSTREAM:
         return near.keys() - set(added).difference(rewired)
     return near
 
 
 class Engine:
-    """Starts where the rewrites in `done` leave the module."""
+    """Runs passes on a module, continuing after the rewrites in `done`."""
 
     def __init__(
         self,
@@ -125,7 +127,7 @@ class Engine:
         self._stop = stop
         self._stages = itertools.count(done[-1].stage + 1 if done else 0)
         self._done = {rewritten.pass_.name for rewritten in done}
-        self._settled: set[Pass] = set()  # those that have found nothing in the present graph
+        self._settled: set[Pass] = set()  # passes that have no match in the current graph
         self._disabled: set[Rule] = set()
         self._repeats: Counter[tuple[Rule, int]] = Counter()
         self._recent: list[Rule] = []
@@ -137,9 +139,9 @@ class Engine:
             yield from self._phase(phase)
 
     def _phase(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
-        """Goes round the passes until each has seen the final graph."""
+        """Repeats the passes until none of them changes the graph."""
         once = [pass_ for pass_ in passes if pass_.runs_once and pass_.name not in self._done]
-        # The model's interface is settled before what lies behind it.
+        # Passes that change the model's inputs or outputs run first.
         for pass_ in sorted(once, key=lambda pass_: not pass_.is_lossy):
             self._done.add(pass_.name)
             yield from self._stage(pass_)
@@ -153,7 +155,7 @@ class Engine:
     def _stage(self, pass_: Pass) -> Iterator[Rewritten]:
         stage = next(self._stages)
         for graph in self.working.walk():
-            for rule, change in self._sweep(pass_, graph):
+            for rule, change in self._run_on_graph(pass_, graph):
                 yield Rewritten(stage, pass_, rule, change)
 
     def run_once(self, passes: Sequence[Pass], value: int) -> Rewritten:
@@ -166,7 +168,7 @@ class Engine:
                         return Rewritten(next(self._stages), pass_, *found)
         raise Error(f"{', '.join(p.name for p in passes)} does not apply at %{value}")
 
-    def _sweep(self, pass_: Pass, graph: WorkingGraph) -> Iterator[tuple[Rule, Change]]:
+    def _run_on_graph(self, pass_: Pass, graph: WorkingGraph) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
         serial = itertools.count()
         queue = [
@@ -180,7 +182,7 @@ class Engine:
             check_stop(self._stop)
             found = self._first_change(pass_, pass_.rules, graph, node)
             if not found and rewired and not all(v.type.is_static for v in node.outputs):
-                # An operand that became known may settle a shape that the next rewrite needs.
+                # An operand that became known may determine a shape that the next rewrite needs.
                 found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)
             if found and self._commit(*found):
                 yield found
@@ -214,7 +216,10 @@ class Engine:
         patch, root = change.patch, change.root
         if len(patch.added) >= len(patch.removed) and change.replaced:
             self._repeats[rule, root.output.id] += 1
-            if self._repeats[rule, root.output.id] > _PATIENCE or len(self._recent) > self._limit:
+            if (
+                self._repeats[rule, root.output.id] > _MAX_REPEATS
+                or len(self._recent) > self._limit
+            ):
                 others = sorted({other.name for other in self._recent[-4:]} - {rule.name})
                 reason = (
                     f"it and {', '.join(others)} undo each other" if others else "it never ends"

@@ -12,7 +12,7 @@ from onetui.passes.engine.rule import Rule
 
 
 def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
-    """What speaks against a match, before the rule sees it."""
+    """Yields the reasons to reject a match before the rule is called."""
     yield from attempt.objections
     graph, nodes = attempt.graph, [node for _, node in attempt.ops]
     for pattern, node in attempt.ops:
@@ -25,7 +25,7 @@ def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
                 if graph.is_output(value):
                     yield f"{value} is an output of the model"
                 elif other := next((n for n in graph.consumers(value) if n not in nodes), None):
-                    yield f"{value} has a second reader, {(*other.outputs, other)[0]}"
+                    yield f"{value} has a second consumer, {(*other.outputs, other)[0]}"
         if not rule.quantized:
             values = (*node.outputs, *node.operands)
             if quantized := next((value for value in values if value.type.is_quantized), None):
@@ -37,8 +37,10 @@ def first_objection(rule: Rule, attempt: Attempt) -> str | None:
 
 
 def check_valid(rule: Rule, nodes: list[Node]) -> None:
-    """What an invalid node means is anybody's prediction, so it is left as it is."""
-    for node in () if rule.reshapes else nodes:
+    """Declines a match that contains an invalid node, since its meaning is undefined."""
+    if rule.reshapes:
+        return
+    for node in nodes:
         if problem := node_problem(node):
             raise Declined(f"{node} is invalid: {problem}")
 
@@ -51,7 +53,7 @@ def check_replacement(rule: Rule, old: Value, new: Value) -> None:
 
 
 def _same_shape(old: Value, new: Value) -> bool:
-    """A dynamic dimension may have come from broadcasting, so a 1 does not stand for it."""
+    """Compares shapes. A 1 cannot replace a dynamic dimension, which may come from broadcasting."""
     if not old.type.admits(new.type.shape):
         return False
     if old.type.shape is None or new.type.shape is None or new.id < 0:

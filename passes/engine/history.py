@@ -28,7 +28,8 @@ class Step:
     """One rewrite."""
 
     def __init__(self, rewritten: Rewritten, verdict: Callable[[], Verdict]) -> None:
-        self.rewritten, self._verdict = rewritten, verdict
+        self.rewritten = rewritten
+        self._verdict = verdict
 
     @property
     def rule(self) -> Rule:
@@ -49,7 +50,7 @@ class Step:
 
     @property
     def verdict(self) -> Verdict:
-        """Computed when first asked for."""
+        """The result of checking this rewrite. It is computed on first use."""
         return self._verdict()
 
 
@@ -64,7 +65,7 @@ class Stage:
 
 
 class Verdicts:
-    """The verdicts on rewrites for one input, worked out in order as far as they are needed."""
+    """The verdicts on rewrites for one input, computed in order and only when needed."""
 
     def __init__(
         self,
@@ -93,7 +94,7 @@ class RewriteHistory:
     """Runs passes to their fixed point. Verdicts use `arrays` as the main graph's inputs.
 
     A branch starts after the rewrites `kept` from another history. With `at`, a value's id, it
-    makes one rewrite there; with None for `passes`, none at all.
+    makes one rewrite there. If `passes` is None, it makes no rewrite.
     """
 
     def __init__(
@@ -140,7 +141,14 @@ class RewriteHistory:
             raise Error(f"there is no step {step}; there are {len(self.steps)}")
         kept = self.rewrites[:step]
         return type(self)(
-            self.loaded, passes, self.arrays, self.cache, stop, kept, at, self.context
+            self.loaded,
+            passes,
+            arrays=self.arrays,
+            cache=self.cache,
+            stop=stop,
+            kept=kept,
+            at=at,
+            context=self.context,
         )
 
     def verdicts_on(self, samples: Iterable[Sequence[Array]]) -> list[Verdict]:
@@ -153,7 +161,7 @@ class RewriteHistory:
         return found
 
     def judge_on_all(self, samples: Callable[[], Iterable[Sequence[Array]]]) -> None:
-        """Makes each step's verdict the worst over the samples, which are read when it is needed."""
+        """Makes each step's verdict the worst over the samples, which are read lazily."""
         plain = copy.copy(self)
         verdicts = functools.cache(lambda: plain.verdicts_on(samples()))
         self.steps = [
@@ -162,7 +170,7 @@ class RewriteHistory:
         ]
 
     def on_input(self, arrays: Sequence[Array]) -> Self:
-        """The same rewrites, with verdicts for another input."""
+        """Returns the same rewrites, with verdicts for another input."""
         history = copy.copy(self)
         history._judge_on(arrays)
         return history
@@ -177,9 +185,11 @@ class RewriteHistory:
 
     @functools.cached_property
     def stages(self) -> list[Stage]:
-        replay, stages = Replay(self.loaded, self.rewrites), []
+        replay = Replay(self.loaded, self.rewrites)
+        stages = []
         for _, group in itertools.groupby(self.rewrites, lambda rewritten: rewritten.stage):
-            start, rewrites = replay.position, list(group)
+            start = replay.position
+            rewrites = list(group)
             replay.seek(start + len(rewrites))
             stages.append(Stage(rewrites[0].pass_, start, replay.position, replay.working.op_count))
         return stages
@@ -187,7 +197,7 @@ class RewriteHistory:
     def adapted_inputs(
         self, arrays: Sequence[Array], position: int | None = None
     ) -> Sequence[Array]:
-        """Inputs for the loaded module, as it takes them after that many steps, or after all."""
+        """Adapts the loaded module's inputs to the module after `position` steps (default: all)."""
         for rewritten in self.rewrites[:position]:
             arrays = rewritten.change.adapted_inputs(arrays)
         return arrays
@@ -202,7 +212,7 @@ class RewriteHistory:
         return self.module_at(leading) if leading else self.loaded
 
     def module_at(self, position: int) -> Module:
-        """The module after that many steps."""
+        """Returns the module after that many steps."""
         replay = Replay(self.loaded, self.rewrites)
         replay.seek(position)
         return replay.working.snapshot()
@@ -212,7 +222,8 @@ class Replay:
     """A position in a history that moves both ways, at the cost of the steps in between."""
 
     def __init__(self, module: Module, rewrites: Sequence[Rewritten] = ()) -> None:
-        self.working, self.rewrites = WorkingModule(module), rewrites
+        self.working = WorkingModule(module)
+        self.rewrites = rewrites
         self.position = 0
 
     def seek(self, position: int) -> None:

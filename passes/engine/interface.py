@@ -14,7 +14,7 @@ from onetui.passes.engine.working import Patch, Placed
 
 @dataclass(frozen=True)
 class InterfaceChange:
-    """What such a rule returns. The nodes that it built go before or after all others."""
+    """A graph's new inputs and outputs. Newly built nodes go before or after all others."""
 
     inputs: tuple[Value, ...]
     outputs: tuple[Value, ...]
@@ -22,16 +22,16 @@ class InterfaceChange:
     adapt_input: InputAdapter | None = None
 
 
-def interface_change(match: Match, ends: InterfaceChange, numbering: Numbering) -> Change:
+def interface_change(match: Match, interface: InterfaceChange, numbering: Numbering) -> Change:
     graph = match.graph
     numbering.forget()
     built = [numbering.node(node) for node in match.build.nodes]
     changed = (
-        (n, n.mapped(lambda v: numbering.value(ends.inside.get(v.id, v)))) for n in graph.nodes
+        (n, n.mapped(lambda v: numbering.value(interface.inside.get(v.id, v)))) for n in graph.nodes
     )
     rewired = tuple((old, new) for old, new in changed if new is not old)
     added: list[Placed] = [(graph.key_of[old], new) for old, new in rewired]
-    inputs = {value.id for value in ends.inputs}
+    inputs = {value.id for value in interface.inputs}
     for index, node in enumerate(built):
         first = all(value.constant or value.id in inputs for value in node.operands)
         added.append(((graph.keys[0][0] - 1 if first else graph.keys[-1][0] + 1, index), node))
@@ -40,6 +40,14 @@ def interface_change(match: Match, ends: InterfaceChange, numbering: Numbering) 
         tuple((graph.key_of[old], old) for old, _ in rewired),
         in_order(added),
         (graph.inputs, graph.outputs),
-        (ends.inputs, tuple(map(numbering.value, ends.outputs))),
+        (interface.inputs, tuple(map(numbering.value, interface.outputs))),
     )
-    return Change(patch, (match.root,), match.root, tuple(built), rewired, (), ends.adapt_input)
+    return Change(
+        patch,
+        matched=(match.root,),
+        root=match.root,
+        built=tuple(built),
+        rewired=rewired,
+        replaced=(),
+        adapt_input=interface.adapt_input,
+    )

@@ -28,7 +28,7 @@ class BadArgument(Error):
 class Match:
     """A pattern's names are attributes: a Value for `Any` and `Const`, a Node for `Op`.
 
-    Build the replacement with `m.build` and return it. The graph is only to be read.
+    Build the replacement with `m.build` and return it. Do not modify the graph.
     """
 
     def __init__(
@@ -39,8 +39,10 @@ class Match:
         context: PassContext,
     ) -> None:
         self.context = context
-        self.graph, self.root, self.bound = graph, nodes[0], bound
-        self.nodes = list(nodes)  # a rule that leans on a node outside its pattern adds it here
+        self.graph = graph
+        self.root = nodes[0]
+        self.bound = bound
+        self.nodes = list(nodes)  # a rule that uses a node outside its pattern adds it here
         self.build = Builder()
 
     def __getattr__(self, name: str) -> Any:
@@ -59,7 +61,7 @@ class Match:
         return found
 
     def size(self, value: Value, axis: int) -> int:
-        """One dimension, which must be known even if others are not."""
+        """Returns the size of one axis, or stops the rule if that size is not known."""
         dim = (value.type.shape or ())[axis] if -value.rank <= axis < value.rank else None
         if not isinstance(dim, int):
             raise Declined(f"dimension {axis} of {value} is not known")
@@ -80,7 +82,7 @@ class Match:
     def rebuild(
         self, node: Node, *inputs: Value | None, like: Value | None = None, **attrs: Any
     ) -> Value:
-        """A node again with other operands (if any are given) or attributes.
+        """Builds a copy of a node with other operands (if any are given) or attributes.
 
         Its result is quantized as `like`, or else as it was.
         """

@@ -27,18 +27,18 @@ InputAdapter: TypeAlias = Callable[[int, Array], Array]
 
 @dataclass(frozen=True)
 class Change:
-    """A patch, with what it takes to check it."""
+    """A patch, with the information that is needed to check it."""
 
     patch: Patch
     matched: tuple[Node, ...]  # in running order
     root: Node
     built: tuple[Node, ...]
     rewired: tuple[tuple[Node, Node], ...]  # the same op before and after its operands changed
-    replaced: tuple[tuple[Value, Value], ...]  # each old result and what stands for it
+    replaced: tuple[tuple[Value, Value], ...]  # each old result and its replacement
     adapt_input: InputAdapter | None = None
 
     def adapted_inputs(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        """The model's inputs as it takes them after this change."""
+        """Adapts input arrays to the model's interface after this change."""
         return (
             [self.adapt_input(*pair) for pair in enumerate(arrays)] if self.adapt_input else arrays
         )
@@ -59,10 +59,10 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
 
     numbering.forget()
     built = [numbering.node(node.mapped(lambda v: inner.get(v.id, v))) for node in built]
-    stand_ins = [numbering.value(inner.get(new.id, new)) for _, new in pairs]
+    replacements = [numbering.value(inner.get(new.id, new)) for _, new in pairs]
     outer = {id: numbering.value(value) for id, value in outer.items()}
     key = graph.key_of[root]
-    _check_order(graph, key, built, stand_ins)
+    _check_order(graph, key, built, replacements)
 
     touched = {n: None for id in outer for n in _touching(graph, id, pairs) if n is not root}
     rewired = {node: node.mapped(change) for node in touched}
@@ -81,8 +81,15 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
         (graph.inputs, outputs),
     )
     matched = tuple(sorted(set(match.nodes), key=graph.key_of.__getitem__))
-    replaced = tuple(zip(root.outputs, stand_ins, strict=False))
-    return Change(patch, matched, root, tuple(built), tuple(rewired.items()), replaced)
+    replaced = tuple(zip(root.outputs, replacements, strict=False))
+    return Change(
+        patch,
+        matched=matched,
+        root=root,
+        built=tuple(built),
+        rewired=tuple(rewired.items()),
+        replaced=replaced,
+    )
 
 
 def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
@@ -92,9 +99,9 @@ def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
 def _substitutions(
     graph: WorkingGraph, pairs: list[tuple[Value, Value]], built_ids: set[int]
 ) -> tuple[dict[int, Value], dict[int, Value]]:
-    """What each value becomes, by id: in the new nodes, and in the rest of the graph.
+    """Returns two maps from value id to new value: for the new nodes, and for all other nodes.
 
-    A new result takes over the old one's id and name, so its readers need not change.
+    A new result takes over the old one's id and name, so its consumers need not change.
     """
     inner: dict[int, Value] = {}
     outer: dict[int, Value] = {}
@@ -151,16 +158,18 @@ def _orphans(
     built: list[Node],
     outputs: tuple[Value, ...],
 ) -> set[Node]:
-    """The root, and whatever was computed for it alone."""
+    """Returns the root, and every node that was computed only for it."""
     still_read = {value.id for node in (*built, *rewired.values()) for value in node.operands}
     still_read.update(value.id for value in outputs)
-    dead, pending = {root}, list(root.operands)
+    dead = {root}
+    pending = list(root.operands)
     while pending:
         node = graph.producer(pending.pop())
         if node is None or node in dead or not node.is_pure:
             continue
         if not any(
-            value.id in still_read or any(reader not in dead for reader in graph.consumers(value))
+            value.id in still_read
+            or any(consumer not in dead for consumer in graph.consumers(value))
             for value in rewired.get(node, node).outputs
         ):
             dead.add(node)

@@ -46,7 +46,7 @@ class Pattern:
         return None
 
     def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
-        """Every way in which `value` fits."""
+        """Yields every way in which `value` matches."""
         node = attempt.graph.producer(value)
         return self.match_node(node, attempt) if node else iter(())
 
@@ -98,7 +98,7 @@ class Number(Const):
 
 
 class Either(Pattern):
-    """The first of several spellings that fits."""
+    """The first of several alternative patterns that matches."""
 
     def __init__(self, *choices: Pattern) -> None:
         self.choices = choices
@@ -122,11 +122,12 @@ class Either(Pattern):
 
 
 class Op(Pattern):
-    """A node of one of `ops` (a set, or names with spaces between; empty for any), and its leading operands.
+    """A node of one of `ops`, and its leading operands.
 
-    `name` binds the node. Commutative ops match either way round. The node must have no fused
-    activation unless `fused` (True for any, or the name of the one that it must have), and no
-    reader outside the match unless `shared` or it is the root.
+    `ops` is a set or space-separated names; if it is empty, any op matches. `name` binds the node.
+    Commutative ops match in either order. The node must have no fused activation unless `fused`
+    (True for any, or the name of the one that it must have). It must have no consumer outside the
+    match, unless it is `shared` or the root.
     """
 
     def __init__(
@@ -139,7 +140,9 @@ class Op(Pattern):
     ) -> None:
         self.ops = frozenset(ops.split()) if isinstance(ops, str) else ops
         self.operands = operands
-        self.name, self.fused, self.shared = name, fused, shared
+        self.name = name
+        self.fused = fused
+        self.shared = shared
 
     @property
     def root_ops(self) -> Set[str] | None:
@@ -163,5 +166,5 @@ class Op(Pattern):
         if index == len(self.operands):
             yield attempt
         elif index < len(inputs) and (value := inputs[index]):
-            for fitted in self.operands[index].match(value, attempt):
-                yield from self._match_operands(inputs, index + 1, fitted)
+            for matched in self.operands[index].match(value, attempt):
+                yield from self._match_operands(inputs, index + 1, matched)

@@ -15,7 +15,7 @@ _SOURCES, _OPS = "ONE_source_table", "ONE_op_table"
 
 
 def source_ops(loaded: Graph, rewrites: Sequence[Rewritten]) -> list[set[int]]:
-    """For each node after the rewrites, the positions of the loaded nodes that went into it."""
+    """Returns, for each node after the rewrites, the positions of the loaded nodes it came from."""
     graph = WorkingGraph(loaded)
     sources: dict[Key, set[int]] = {key: {index} for index, key in enumerate(graph.keys)}
     for change in (rewritten.change for rewritten in rewrites):
@@ -34,13 +34,15 @@ def _words(*numbers: int) -> bytes:
 
 
 def _table(rows: Sequence[tuple[int, bytes]]) -> bytes:
-    """A count, then each row as its position, its length and its data."""
+    """Encodes a count, then each row as its position, its length and its data."""
     return _words(len(rows)) + b"".join(_words(i, n) + data for i, (n, data) in enumerate(rows))
 
 
 def _earlier_sources(loaded: Module) -> list[tuple[int, ...]] | None:
-    """What each loaded node came from, if the file's own tables tell that of them all."""
-    tables, rows, at = dict(loaded.metadata), {}, 4
+    """Returns each loaded node's sources from the file's own tables, or None if any is missing."""
+    tables = dict(loaded.metadata)
+    rows = {}
+    at = 4
     data = tables.get(_OPS, b"") if _SOURCES in tables else b""
     try:
         while at < len(data):
@@ -53,8 +55,9 @@ def _earlier_sources(loaded: Module) -> list[tuple[int, ...]] | None:
 
 
 def with_profile_data(loaded: Module, rewrites: Sequence[Rewritten], result: Module) -> Module:
-    """The tables describe the main graph. As in ONE, those that it came with are carried on."""
-    sources, tables = source_ops(loaded.main, rewrites), {}
+    """Adds the tables for the main graph. As in ONE, tables from the loaded file are continued."""
+    sources = source_ops(loaded.main, rewrites)
+    tables = {}
     if earlier := _earlier_sources(loaded):
         sources = [{id for position in found for id in earlier[position]} for found in sources]
     else:
@@ -67,6 +70,6 @@ def with_profile_data(loaded: Module, rewrites: Sequence[Rewritten], result: Mod
 
 
 def without_op_table(rewritten: Module) -> Module:
-    """It goes by the ops' positions, which rewrites change."""
+    """Removes the op table, because it refers to op positions and rewrites change those."""
     kept = tuple(entry for entry in rewritten.metadata if entry[0] != _OPS)
     return rewritten if kept == rewritten.metadata else replace(rewritten, metadata=kept)

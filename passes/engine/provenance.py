@@ -16,7 +16,7 @@ class Origin(NamedTuple):
 
 
 def origin(node: Node, rewrites: Sequence[Rewritten]) -> Origin:
-    """Of a node that is in the model after these rewrites."""
+    """Returns the origin of a node that is in the model after these rewrites."""
     ancestors: dict[Node, Key] = {node: ()}
     steps = []
     for index in reversed(range(len(rewrites))):

@@ -32,7 +32,7 @@ class Remark:
 
     @property
     def distance(self) -> tuple[bool, bool, int, int]:
-        """Least for the nearest miss. A rule for any op says little about this one."""
+        """A sort key that puts the nearest miss first, and rules that match any op later."""
         return bool(self.reasons), self.rule.root_ops is None, len(self.reasons), -self.size
 
 
@@ -46,18 +46,20 @@ class RuleTester:
         context: PassContext = DEFAULT_CONTEXT,
     ) -> None:
         self._context = context
-        self.working, self._numbering = WorkingModule(module), Numbering(module)
+        self.working = WorkingModule(module)
+        self._numbering = Numbering(module)
         self._stop = stop
 
     def about(self, graph_id: int, node: Node, passes: Sequence[Pass]) -> list[Remark]:
-        """Each rule that matches or nearly matches around a node, nearest first."""
-        graph, roots = self.working.graphs[graph_id], {node: None}
+        """Returns each rule that matches or nearly matches around a node, nearest first."""
+        graph = self.working.graphs[graph_id]
+        roots = {node: None}
         for _ in range(_REACH):
             roots |= {r: None for n in roots for value in n.outputs for r in graph.consumers(value)}
         return _nearest(r for root in roots for r in self._at(graph, root, passes, node))
 
     def near_misses(self, passes: Sequence[Pass]) -> Iterator[list[Remark]]:
-        """For each op, the rules of its own kind that a guard stopped there."""
+        """Yields, for each op, the rules written for that op that a guard stopped there."""
         for graph in self.working.live_graphs():
             for node in graph.nodes:
                 found = self._at(graph, node, passes, node)
@@ -65,7 +67,7 @@ class RuleTester:
                     yield remarks
 
     def count(self, pass_: Pass) -> int:
-        """How many ops the pass could rewrite now."""
+        """Returns how many ops the pass could rewrite now."""
         return sum(
             any(not r.reasons for r in self._at(graph, node, [pass_], node, lenient=False))
             for graph in self.working.live_graphs()
@@ -101,7 +103,7 @@ class RuleTester:
 
 
 def _nearest(remarks: Iterable[Remark]) -> list[Remark]:
-    """The best of each rule."""
+    """Returns the nearest remark of each rule."""
     best: dict[Rule, Remark] = {}
     for remark in sorted(remarks, key=lambda remark: remark.distance):
         best.setdefault(remark.rule, remark)

@@ -16,7 +16,7 @@ from onetui.passes.engine.pattern import Op, Pattern
 from onetui.passes.engine.working import WorkingGraph
 from onetui.runtime.checking.verdict import Reason, Verdict
 
-# Returns what stands for each of the root's results; nothing at all drops an unread root.
+# Returns a replacement for each of the root's results. An empty sequence removes an unused root.
 Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | InterfaceChange]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
 Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
@@ -89,7 +89,7 @@ class Rule:
 
     @property
     def is_lossy(self) -> bool:
-        """Whether the result is no drop-in replacement for the model."""
+        """Whether the result is not a drop-in replacement for the model."""
         return self.changes_interface or not self.numerics.keeps_values
 
     @property
@@ -155,12 +155,12 @@ class Pass:
 
     @staticmethod
     def of(rule: Rule) -> Pass:
-        """A rule for ONNX ops must see them before they are lowered, so it joins that phase."""
+        """Wraps a rule as a pass. It also runs during lowering, so that it can match ONNX ops."""
         also_in = (Phase.LOWER,) if rule.phase is Phase.OPTIMIZE else ()
         return Pass(rule.name, rule.explanation, (rule,), phase=rule.phase, also_in=also_in)
 
     def candidates(self, graph: WorkingGraph) -> list[Node]:
-        """The nodes that could be the root of a match."""
+        """Returns the nodes that could be the root of a match."""
         roots = [rule.root_ops for rule in self.rules]
         if all(roots):
             return graph.with_ops(frozenset().union(*filter(None, roots)))

@@ -20,7 +20,7 @@ from onetui.runtime.tracing.trace import ModuleTrace
 
 
 class RewriteChecker:
-    """Takes a history's rewrites in order.
+    """Checks a history's rewrites in order.
 
     A rewrite that keeps values leaves the tensors after it valid, so the model runs only once,
     and again after each rewrite that does not.
@@ -28,7 +28,9 @@ class RewriteChecker:
 
     def __init__(self, module: Module, arrays: Sequence[Array], cache: TensorCache) -> None:
         self.stop: threading.Event | None = None
-        self._working, self._arrays, self._cache = WorkingModule(module), arrays, cache
+        self._working = WorkingModule(module)
+        self._arrays = arrays
+        self._cache = cache
         self._traces: ModuleTrace | None = None
         self._introduced: dict[int, int] = {}  # the cache's keys for values newer than the traces
 
@@ -78,11 +80,11 @@ class RewriteChecker:
             arrays = rule.reference(change.root, operands)
             before.update(zip((value.id for value in change.root.outputs), arrays, strict=False))
 
-        def rerun(old: Value, nudge: Callable[[Array], Array]) -> Array:
-            def nudged(value: Value) -> Array:
-                return value.array if value.constant else nudge(reaching(value))
+        def rerun(old: Value, perturb: Callable[[Array], Array]) -> Array:
+            def perturbed(value: Value) -> Array:
+                return value.array if value.constant else perturb(reaching(value))
 
-            return real_values(old.type, run_nodes(change.matched, nudged, context)[old.id])
+            return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
 
         return worst(
             check(
@@ -124,7 +126,7 @@ def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:
     if not rule.reference:
         expected = Precision.of(old.type, change.matched)
         return Tolerance(expected, Precision.of(old.type, change.built), rule.budget_db)
-    # ONNX holds quantized values in plain integers; the ops that stand for it show the scale.
+    # ONNX holds quantized values in plain integers; the ops that replace it carry the scale.
     types = (value.type for node in reversed(change.built) for value in node.outputs)
     type = next((t for t in types if t.is_quantized and t.dtype is old.dtype), old.type)
     precision = replace(Precision.of(type), fixed_range=bool(change.root.traits.fixed_range))

@@ -39,7 +39,9 @@ class Patch:
 
 class WorkingGraph:
     def __init__(self, graph: Graph, is_main: bool = False) -> None:
-        self.id, self.name, self.is_main = graph.id, graph.name, is_main
+        self.id = graph.id
+        self.name = graph.name
+        self.is_main = is_main
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self.nodes: list[Node] = []
         self.keys: list[Key] = []
@@ -68,7 +70,7 @@ class WorkingGraph:
         return [node for op in ops for node in self._by_op.get(op, ())]
 
     def index(self, key: Key) -> int:
-        """Where a key is, or would be, in running order."""
+        """Returns where a key is, or would be, in running order."""
         return bisect.bisect_left(self.keys, key)
 
     def snapshot(self) -> Graph:
@@ -132,7 +134,7 @@ class WorkingModule:
         return self._snapshot
 
     def _updated(self, signature: Signature) -> Signature:
-        """A signature points at positions, so it must follow a change of outputs."""
+        """Updates a signature after a change of outputs, since it refers to them by position."""
         old, new = self.base.graphs[signature.graph].outputs, self.graphs[signature.graph].outputs
         if [value.id for value in old] == [value.id for value in new]:
             return signature
@@ -141,7 +143,7 @@ class WorkingModule:
         return replace(signature, outputs=tuple(outputs))
 
     def walk(self) -> Iterator[WorkingGraph]:
-        """Callers first. A graph may be rewritten meanwhile: what it calls afterwards counts."""
+        """Yields graphs, callers first. Each may be rewritten before its callees are looked up."""
         ids = [root.id for root in self.base.roots]
         for id in ids:
             yield (graph := self.graphs[id])
@@ -149,7 +151,7 @@ class WorkingModule:
             ids += sorted(called.difference(ids))
 
     def live_graphs(self) -> list[WorkingGraph]:
-        """Those that a root still calls, in the file's order."""
+        """Returns the graphs that are still reachable from a root, in the file's order."""
         return sorted(self.walk(), key=lambda graph: graph.id)
 
     @property

@@ -16,13 +16,13 @@ def example_text(rule: Rule) -> str | None:
 
 
 def example(rule: Rule) -> Module | None:
-    """The "before" of a catalogued rule. Applying the rule to it gives the "after"."""
+    """Returns a built-in rule's example model, before the rule is applied."""
     text = example_text(rule)
     return parse(text) if text else None
 
 
 def example_diff(rule: Rule) -> str:
-    """What the rule does to its example; empty for a rule that has none."""
+    """Returns the diff that the rule makes on its example, or "" if it has no example."""
     module = example(rule)
     steps = RewriteHistory(module, [Pass.of(rule)]).steps if module else []
     return next((step.diff for step in steps if step.rule is rule), "")

@@ -1,4 +1,4 @@
-"""Clamps that the op before them can apply, and activations that are spelled out as formulas."""
+"""Clamps that the op before them can apply, and activations that are written as formulas."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _UNBOUNDED = -math.inf, math.inf
 
 
 def _both(m: Match, first: tuple[float, float], second: tuple[float, float]) -> str:
-    """The activation that clamps as two clamps in a row do."""
+    """Returns the one activation that equals two clamps in a row."""
     low, high = max(first[0], second[0]), min(first[1], second[1])
     name = next((name for name, bounds in CLAMPS.items() if bounds == (low, high)), None)
     return m.require(name, f"no activation clamps between {low:g} and {high:g}")
@@ -49,7 +49,7 @@ def fuse_activation(m: Match) -> Value:
 
 @rule(Op(_RELUS, Op("transpose_conv", name="layer", fused=True)), quantized=True)
 def fuse_activation_into_transposed_convolution(m: Match) -> Value:
-    """A transposed convolution can clamp as it writes too, though older runtimes forget to."""
+    """A transposed convolution can clamp as it writes too, though older runtimes ignore that."""
     return _fused(m)
 
 
@@ -71,7 +71,7 @@ def _Capped(x: Pattern) -> Pattern:
 
 @rule(Either(_Floored(_Capped(Any("x"))), _Capped(_Floored(Any("x")))))
 def recognize_clamp(m: Match) -> Value:
-    """A floor and a ceiling in a row are one activation that clamps between them."""
+    """A lower and an upper bound in a row are one activation that clamps between them."""
     require_f32(m, m.x)
     outer, inner = m.nodes
     return m.build.op(_both(m, _bounds(m, inner), _bounds(m, outer)), m.x)
@@ -174,4 +174,4 @@ define_pass(
     recognize_gelu_between_dense_layers,
 )
 define_pass("fuse_hardswish", "Recognizes x·relu6(x + 3) / 6.", recognize_hard_swish)
-define_pass("fuse_prelu", "Recognizes PReLU spelled with ReLU, abs or neg.", recognize_prelu)
+define_pass("fuse_prelu", "Recognizes PReLU written with ReLU, abs or neg.", recognize_prelu)

@@ -23,7 +23,8 @@ _PRODUCT = Op("mul", Any("x"), Const("factor"))
 def merge_factor_into_division(m: Match) -> Value:
     """One constant can be divided by the other ahead of time, which leaves a single op."""
     require_f32(m, m.x)
-    other, act = m.divisor if "divisor" in m.bound else m.dividend, m.root["act"]
+    other = m.divisor if "divisor" in m.bound else m.dividend
+    act = m.root["act"]
     for value in (m.factor, other):
         one_number(m, value)
     if "divisor" in m.bound:
@@ -68,7 +69,7 @@ def merge_means(m: Match) -> Value:
 
 define_pass(
     "fuse_mul_with_div",
-    "Combines the constants of a multiplication that feeds a division.",
+    "Combines the constants of a multiplication and the division after it.",
     merge_factor_into_division,
 )
 define_pass("fuse_rsqrt", "Turns 1 / sqrt(x) into rsqrt(x).", recognize_rsqrt)
@@ -76,6 +77,6 @@ define_pass(
     "transform_sqrt_div_to_rsqrt_mul", "Turns a / sqrt(x) into a·rsqrt(x).", multiply_by_rsqrt
 )
 define_pass(
-    "replace_sub_with_add", "Writes x less a constant as x plus its negation.", add_negated_constant
+    "replace_sub_with_add", "Writes x − c as x + (−c), for a constant c.", add_negated_constant
 )
 define_pass("fuse_mean_with_mean", "Merges two means in a row into one.", merge_means)

@@ -1,4 +1,4 @@
-"""Other spellings of an op, for back ends that lack it or prefer them."""
+"""Other forms of an op, for back ends that lack it or prefer them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def spell_out_hard_swish(m: Match) -> Value:
 
 @rule(Op("softmax", Any("x")), numerics=Numerics.ROUNDING)
 def spell_out_softmax(m: Match) -> Value:
-    """Softmax is each exponential over their sum; taking off the maximum first avoids overflow."""
+    """Softmax is each exponential over their sum; subtracting the maximum first avoids overflow."""
     require_f32(m, m.x)
     b, beta = m.build, float(m.root["beta"])
     scores = b.sub(m.x, b.reduce_max(m.x, [-1], keep_dims=True))
@@ -63,7 +63,8 @@ def scale_and_shift_as_depthwise(m: Match) -> Value:
 @rule(Op("fully_connected", Any("x"), fused=True), numerics=Numerics.ROUNDING)
 def dense_as_matmul(m: Match) -> Value:
     """These weights arrive at run time, so the layer is really a product of two tensors."""
-    b, x, layer = m.build, m.x, EditableLayer.of(m, m.root)
+    b, x = m.build, m.x
+    layer = EditableLayer.of(m, m.root)
     source = m.graph.producer(layer.weights)
     stored = layer.weights.constant or (source and source.op in ("dequantize", "densify"))
     m.require(not stored, f"the weights {layer.weights} are stored in the model")
@@ -81,7 +82,7 @@ def dense_as_matmul(m: Match) -> Value:
 
 @rule(Op("split_v", Any("x"), Const(), Const("axis")), quantized=True)
 def split_evenly(m: Match) -> Sequence[Value]:
-    """The pieces are all of one size, so their number says enough."""
+    """The pieces are all of one size, so a plain split can make them."""
     axis, pieces = normal_axis(m.axis.item, m.x.rank), m.root["num_splits"]
     m.require(len(m.root.outputs) == pieces, f"it does not give all its {pieces} pieces")
     m.require(len({m.size(v, axis) for v in m.root.outputs}) == 1, "the pieces differ in size")
@@ -89,10 +90,12 @@ def split_evenly(m: Match) -> Sequence[Value]:
 
 
 define_pass(
-    "decompose_hardswish", "Spells hard swish with add, ReLU6 and two muls.", spell_out_hard_swish
+    "decompose_hardswish",
+    "Decomposes hard swish into add, ReLU6 and two muls.",
+    spell_out_hard_swish,
 )
 define_pass(
-    "decompose_softmax", "Spells softmax with max, sub, exp, sum and div.", spell_out_softmax
+    "decompose_softmax", "Decomposes softmax into max, sub, exp, sum and div.", spell_out_softmax
 )
 define_pass(
     "expand_broadcast_const", "Stores a broadcast constant at full size.", store_constant_broadcast

@@ -44,7 +44,7 @@ def fold_pad_into_convolution(m: Match) -> Value:
 def _filter_margins(
     old: Window, size: int, kept: range, padding: str, for_litert: bool
 ) -> tuple[int, int] | None:
-    """The zeros to put around a transposed filter for `padding` to crop its result to `kept`.
+    """Returns the zeros to add around a filter, so that `padding` crops the result to `kept`.
 
     LiteRT insists that the result, convolved again, would have the input's `size`. ONE does not.
     """
@@ -102,7 +102,7 @@ def _is_never_negative(m: Match, value: Value) -> bool:
 
 @rule(Op("max_pool_2d", Op("padv2", Any("x"), Const(), Const("border"), name="pad"), fused=True))
 def pad_pooled_data_with_zeros(m: Match) -> Value:
-    """No element is negative, so a border of zeros wins no more maximums than a lower one."""
+    """No element is negative, so padding with zeros gives the same maximums as a lower value."""
     m.require(one_number(m, m.border) <= 0, f"the border {m.border} is above zero")
     m.require(_is_never_negative(m, m.x), f"{m.x} may be negative")
     batch, *margins, channels = paddings(m.pad)

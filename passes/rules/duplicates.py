@@ -1,4 +1,4 @@
-"""Keeping one of several things that are the same."""
+"""Removing duplicate computations and constants."""
 
 from __future__ import annotations
 
@@ -37,14 +37,16 @@ def reuse_earlier_result(m: Match) -> Sequence[Value]:
     if state := next((value for value in root.operands if value.variable), None):
         m.decline(f"{state} is state that ops update in place")
     computed = [m.graph.consumers(value) for value in root.operands if not value.constant]
-    for twin in min(computed, key=len, default=()):
-        if order[twin] < order[root] and _same_computation(twin, root) and root.is_pure:
-            m.nodes.append(twin)
-            return [_stand_in(m, *pair) for pair in zip(root.outputs, twin.outputs, strict=True)]
+    for duplicate in min(computed, key=len, default=()):
+        if order[duplicate] < order[root] and _same_computation(duplicate, root) and root.is_pure:
+            m.nodes.append(duplicate)
+            return [
+                _replacement(m, *pair) for pair in zip(root.outputs, duplicate.outputs, strict=True)
+            ]
     return m.decline("no earlier op computes the same")
 
 
-def _stand_in(m: Match, result: Value, earlier: Value) -> Value:
+def _replacement(m: Match, result: Value, earlier: Value) -> Value:
     """Two outputs of the model each keep their name, so one becomes a copy of the other."""
     if not (m.graph.is_output(result) and m.graph.is_output(earlier)):
         return earlier

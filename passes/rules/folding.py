@@ -29,7 +29,7 @@ def fold_constant(m: Match) -> Sequence[Value]:
 
 
 def evaluated(m: Match) -> Sequence[Value]:
-    """The results of a root whose operands are constants."""
+    """Computes the results of a root whose operands are constants."""
     root = m.root
     m.require(root.is_pure and root.outputs, "its result may differ from run to run")
     m.require(not uses_reference(root), f"it {REFERENCE_NOTE}, which a constant would not show")

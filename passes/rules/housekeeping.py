@@ -13,7 +13,7 @@ from onetui.passes.engine.rule import Pass
 
 @rule(Op(fused=True), quantized=True, reshapes=True)
 def infer_shape(m: Match) -> Sequence[Value]:
-    """The operands now tell more of this result's shape than was declared."""
+    """The operands now give this result a more exact shape than was declared."""
     root = m.root
     try:
         types = [refined(v.type, t) for v, t in zip(root.outputs, infer(root), strict=False)]
@@ -36,6 +36,6 @@ def drop_dead_node(m: Match) -> Sequence[Value]:
 
 
 HOUSEKEEPING = (
-    Pass("infer_shapes", "Works out each shape again from the operands.", (infer_shape,)),
+    Pass("infer_shapes", "Infers each shape again from the operands.", (infer_shape,)),
     Pass("remove_dead_nodes", "Drops ops whose results nothing reads.", (drop_dead_node,)),
 )

@@ -1,4 +1,4 @@
-"""Changing what a model takes and gives."""
+"""Changing a model's inputs and outputs."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ _interface_rule = rule(
 )
 
 
-def _ends(m: Match, ends: Sequence[Value], touching: Sequence[Value]) -> list[Value]:
-    """Those of the model's inputs or outputs that the root touches, each once."""
+def _touched(m: Match, interface: Sequence[Value], touching: Sequence[Value]) -> list[Value]:
+    """Returns those of the model's inputs or outputs that the root touches, each once."""
     ids = {value.id for value in touching if m.graph.is_main and value.type.shape}
-    return list({value.id: value for value in ends if value.id in ids}.values())
+    return list({value.id: value for value in interface if value.id in ids}.values())
 
 
 def _swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
@@ -35,7 +35,7 @@ def _swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
 @_interface_rule
 def take_channels_last(m: Match) -> InterfaceChange:
     """The caller now gives this image with its channels last, so it is transposed on arrival."""
-    images = [x for x in _ends(m, m.graph.inputs, m.root.operands) if x.rank == 4]
+    images = [x for x in _touched(m, m.graph.inputs, m.root.operands) if x.rank == 4]
     old = m.require(images, "it reads no input of the model that has four axes")[0]
     require_one_scale(m, old)
     m.require(not m.graph.is_output(old), f"{old} is an output too")
@@ -45,16 +45,16 @@ def take_channels_last(m: Match) -> InterfaceChange:
     def adapt_input(index: int, array: Array) -> Array:
         return np.ascontiguousarray(array.transpose(CHANNELS_LAST)) if index == position else array
 
-    turned = m.build.transpose(new, list(CHANNELS_FIRST))
+    transposed = m.build.transpose(new, list(CHANNELS_FIRST))
     return InterfaceChange(
-        _swapped(m.graph.inputs, new), m.graph.outputs, {old.id: turned}, adapt_input
+        _swapped(m.graph.inputs, new), m.graph.outputs, {old.id: transposed}, adapt_input
     )
 
 
 @_interface_rule
 def give_channels_last(m: Match) -> InterfaceChange:
     """The caller now gets this image with its channels last, so it is transposed on the way out."""
-    images = [y for y in _ends(m, m.graph.outputs, m.root.outputs) if y.rank == 4]
+    images = [y for y in _touched(m, m.graph.outputs, m.root.outputs) if y.rank == 4]
     old = m.require(images, "it gives no output of the model that has four axes")[0]
     require_one_scale(m, old)
     unnamed = Value(provisional_id(), old.type)
@@ -65,8 +65,8 @@ def give_channels_last(m: Match) -> InterfaceChange:
 
 @_interface_rule
 def fix_batch_at_one(m: Match) -> InterfaceChange:
-    """The model now takes one sample at a time, which settles the shapes that depend on it."""
-    read = _ends(m, m.graph.inputs, m.root.operands)
+    """The model now takes one sample at a time, which fixes the shapes that depend on it."""
+    read = _touched(m, m.graph.inputs, m.root.operands)
     batched = [x for x in read if isinstance(shape_of(x)[0], Dynamic)]
     old = m.require(batched, "it reads no input of the model whose first axis is dynamic")[0]
     new = old.with_type(old.type.with_shape((1, *shape_of(old)[1:])))

@@ -29,7 +29,7 @@ def fold_shift_into_layer(m: Match) -> Value:
 
 
 def _per_column(layer: EditableLayer, value: Value, x: Value) -> Array:
-    """A constant that broadcasts over a dense layer's input, as one number for each column."""
+    """Returns a constant that broadcasts over a dense layer's input as one number per column."""
     m, numbers = layer.m, along_axis(layer.m, value, x)
     depth = m.size(layer.weights, 1)
     m.require(layer.weights.constant, f"{layer.weights} is not a constant")
@@ -53,7 +53,7 @@ def fold_input_scale_into_dense(m: Match) -> Value:
     numerics=Numerics.ROUNDING,
 )
 def fold_input_shift_into_dense(m: Match) -> Value:
-    """A dense layer is linear, so what it makes of an added constant can go into its bias."""
+    """A dense layer is linear, so its result for an added constant can go into its bias."""
     layer = EditableLayer.of(m, m.root)
     m.require(not layer.bias or layer.bias.constant, f"{layer.bias} is not a constant")
     shift = _per_column(layer, m.shift, m.x)
@@ -108,7 +108,7 @@ def move_scale_past_relu(m: Match) -> Value:
 
 @rule(_NormAndRelu(Any("x")), numerics=Numerics.LOSSY)
 def force_scale_positive(m: Match) -> Value:
-    """A scale that is not positive is all but zeroed, which silences its channel."""
+    """A scale that is not positive is replaced by almost zero, which turns its channel off."""
     require_f32(m, m.scale)
     along_axis(m, m.scale, m.x)
     scale = m.scale.array

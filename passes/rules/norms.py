@@ -1,4 +1,4 @@
-"""Norms and rotary embedding that are spelled out as formulas. Only Circle has these ops."""
+"""Norms and rotary embedding that are written as formulas. Only Circle has these ops."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _ungrouped(m: Match) -> Value:
 
 @rule(_INSTANCE_NORM, numerics=Numerics.ROUNDING)
 def recognize_instance_norm(m: Match) -> Value:
-    """Each channel less its own mean, over its own deviation: that is instance normalization."""
+    """Subtracting each channel's mean and dividing by its deviation is instance normalization."""
     x = source = m.x
     require_f32(m, x)
     if "factor" in m.bound:
@@ -116,14 +116,14 @@ _MEAN_SQUARE = Op("mean", _Squared(_X), Const())
     numerics=Numerics.ROUNDING,
 )
 def recognize_rms_norm(m: Match) -> Value:
-    """Each vector over the root of its mean square: that is RMS normalization."""
+    """Dividing each vector by the root of its mean square is RMS normalization."""
     require_f32(m, m.x)
     _require_means_over(m, [m.x.rank - 1], "the last axis")
     return m.build.rms_norm(m.x, np.ones(m.size(m.x, -1), np.float32), epsilon=_epsilon(m))
 
 
 _PART = Either(Op("slice strided_slice", _X), Op("split", Const(), _X))
-_TURNED = Op("concatenation", Op("neg", _PART, name="negated"), _PART, name="turned")
+_ROTATED = Op("concatenation", Op("neg", _PART, name="negated"), _PART, name="rotated")
 
 
 def _require_half(m: Match, part: Value, which: int) -> None:
@@ -140,16 +140,16 @@ def _require_half(m: Match, part: Value, which: int) -> None:
 
 
 @rule(
-    Op("add", Op("mul", _TURNED, Any("sin")), Op("mul", _X, Any("cos")), fused=True),
+    Op("add", Op("mul", _ROTATED, Any("sin")), Op("mul", _X, Any("cos")), fused=True),
     numerics=Numerics.ROUNDING,
 )
 def recognize_rope(m: Match) -> Value:
     """x·cos plus its swapped halves·sin rotates pairs of elements: that is rotary embedding."""
     require_f32(m, m.x)
-    last = normal_axis(m.turned["axis"], m.x.rank) == m.x.rank - 1
-    m.require(last and len(m.turned.inputs) == 2, f"{m.turned} does not join two halves of a row")
+    last = normal_axis(m.rotated["axis"], m.x.rank) == m.x.rank - 1
+    m.require(last and len(m.rotated.inputs) == 2, f"{m.rotated} does not join two halves of a row")
     _require_half(m, m.negated.input(0), 1)
-    _require_half(m, m.turned.input(1), 0)
+    _require_half(m, m.rotated.input(1), 0)
     for table in (m.sin, m.cos):
         require_no_widening(m, m.x, table)
     return activated(m, m.build.rope(m.x, m.sin, m.cos), m.root["act"])
@@ -157,7 +157,7 @@ def recognize_rope(m: Match) -> Value:
 
 define_pass(
     "fuse_instnorm",
-    "Recognizes the usual spellings of instance normalization.",
+    "Recognizes the usual formulas for instance normalization.",
     recognize_instance_norm,
     fold_scale_into_layer,
     fold_shift_into_layer,

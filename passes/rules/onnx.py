@@ -29,7 +29,7 @@ def _lowering(m: Match) -> Graph:
 
 
 def _is_setting(root: Node, results: Sequence[Value]) -> bool:
-    """A small constant, which the lowering of a later op may need to read."""
+    """Whether the results are small constants, which the lowering of a later op may need."""
     small = all(v.type.is_static and v.type.size <= _SETTING_SIZE for v in results)
     return small and all(value.constant for value in root.operands) and root.is_pure
 
@@ -64,7 +64,7 @@ def take_known_branch(m: Match) -> Sequence[Value]:
     return graph.outputs
 
 
-# Optimizing may settle a shape or a constant that a lowering was waiting for.
+# Optimizing may determine a shape or a constant that a lowering was waiting for.
 define_pass(
     "lower_onnx",
     "Rewrites each ONNX op as core ops.",

@@ -1,4 +1,4 @@
-"""Taking out steps that round to fewer levels."""
+"""Removing quantization ops."""
 
 from __future__ import annotations
 

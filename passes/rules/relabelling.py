@@ -1,6 +1,6 @@
-"""Steps that change how stored integers are labelled, and that a later step undoes.
+"""Ops that change only the scale or signedness of stored integers, and that a later op undoes.
 
-ONNX's integers carry no scale, so each of its quantized ops is lowered between such steps.
+ONNX's integers carry no scale, so each of its quantized ops is lowered between such ops.
 """
 
 from __future__ import annotations

@@ -29,7 +29,7 @@ def drop_idle_reshape(m: Match) -> Value:
     return x
 
 
-_SPELLINGS = {
+_RESHAPE_LIKE = {
     "expand_dims": "an expand_dims with a known axis",
     "pack": "a pack of one tensor",
     "squeeze": "a squeeze",
@@ -38,7 +38,7 @@ _SPELLINGS = {
 }
 
 
-@rule(Op(" ".join(_SPELLINGS), Any("x")), quantized=True)
+@rule(Op(" ".join(_RESHAPE_LIKE), Any("x")), quantized=True)
 def write_as_reshape(m: Match) -> Value:
     """This op keeps every element and their order, which is what a reshape does."""
     root, shape = m.root, shape_of(m.root.output)
@@ -72,7 +72,7 @@ def _Elementwise(name: str = "") -> Either:
 
 
 def _before_reshape(m: Match, node: Node) -> Value:
-    """An elementwise op again, on the tensors as they were before they were reshaped."""
+    """Rebuilds an elementwise op on its operands as they were before the reshape."""
     old, new = m.x.dims, m.reshape.output.dims
     m.require(node.output.dims == new, f"{node} broadcasts {m.reshape.output} to a larger shape")
     m.require(len(old) <= max(MOST_AXES - 1, len(new)), f"{m.x} has too many axes for LiteRT")
@@ -98,13 +98,13 @@ def _before_reshape(m: Match, node: Node) -> Value:
 
 @rule(_Elementwise(), quantized=True)
 def sink_reshape(m: Match) -> Value:
-    """An elementwise op does not mind the shape, so the reshape can come after it."""
+    """An elementwise op works on any shape, so the reshape can come after it."""
     return _shaped_like(m, _before_reshape(m, m.root), m.root.output)
 
 
 @rule(Op("reshape", _Elementwise("between")), quantized=True)
 def cancel_reshapes_around_op(m: Match) -> Value:
-    """An elementwise op does not mind the shape, and the second reshape undoes the first."""
+    """An elementwise op works on any shape, and the second reshape undoes the first."""
     m.require(m.root.output.dims == m.x.dims, f"it does not bring back the shape of {m.x}")
     return _before_reshape(m, m.between)
 
@@ -131,6 +131,6 @@ define_pass(
     sink_reshape,
     sink_reshape_below_mean,
 )
-for _op, _what in _SPELLINGS.items():
+for _op, _what in _RESHAPE_LIKE.items():
     _name = f"substitute_{_op}_to_reshape"
     define_pass(_name, f"Writes {_what} as a reshape.", write_as_reshape, only=_op)

@@ -1,4 +1,4 @@
-"""Switches of ONE's tool that its users' command lines carry. They rewrite nothing."""
+"""Options of ONE's optimizer that are accepted for compatibility. They rewrite nothing."""
 
 from __future__ import annotations
 

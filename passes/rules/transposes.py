@@ -1,4 +1,4 @@
-"""Moving transposes until they meet and cancel, or reach an end of the model."""
+"""Moving transposes until they meet and cancel, or reach the model's inputs or outputs."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ class _ReadsTransposed(Op):
 @rule(_ReadsTransposed(), numerics=Numerics.ROUNDING, quantized=True, visits=Visits.DOWNSTREAM)
 def sink_transpose(m: Match) -> Sequence[Value]:
     """This op works as well on the axes in their old order, so the transpose can come after it."""
-    order = m.require(order_of(m.source), f"{m.source} is no transpose")
+    order = m.require(order_of(m.source), f"{m.source} is not a transpose")
     m.require(not is_sorted(order), f"{m.source} moves no axis")
     results, needed = inner_results(m, m.root, order)
     pays = SinkingEstimate(m.graph, m.root, order).pays(accept_ties=m.source.op == "transpose")
@@ -107,7 +107,7 @@ def compute_channels_last(m: Match) -> Sequence[Value]:
     )
     m.require(any(images), "it reads no channels-first image")
     results, needed = inner_results(m, m.root, CHANNELS_FIRST)
-    m.require(len(needed) == 4 or m.root.op != "reshape", "its result is no image")
+    m.require(len(needed) == 4 or m.root.op != "reshape", "its result is not an image")
     return [transposed(m, result, needed) for result in results]
 
 
@@ -116,7 +116,7 @@ _RESHAPED = Op("reshape", Op("transpose", Any("x"), Const(), name="first"), name
 
 @rule(Op("transpose", _RESHAPED, Const()), quantized=True)
 def merge_transposes_across_reshape(m: Match) -> Value:
-    """Seen in pieces of axes that the reshape leaves whole, the two transposes are one, or none."""
+    """The reshape only splits or joins axes, so the two transposes merge into one, or cancel."""
     require_one_scale(m, m.x)
     m.require(m.x.type.size, f"{m.x} is empty")
     old, new = (_boundaries(node.output.dims) for node in (m.first, m.reshape))
@@ -124,8 +124,10 @@ def merge_transposes_across_reshape(m: Match) -> Value:
     pieces = list(itertools.pairwise(cuts))
     m.require(all(end % start == 0 for start, end in pieces), f"{m.reshape} cuts across axes")
 
-    def listed(ends: list[int], axes: Sequence[int]) -> list[tuple[int, int]]:
-        return [piece for a in axes for piece in pieces if ends[a] <= piece[0] < ends[a + 1]]
+    def listed(boundaries: list[int], axes: Sequence[int]) -> list[tuple[int, int]]:
+        return [
+            piece for a in axes for piece in pieces if boundaries[a] <= piece[0] < boundaries[a + 1]
+        ]
 
     source = listed(old, inverse(tuple(permutation(m.first))))
     runs: list[list[int]] = []  # pieces that stay neighbours move as one axis
@@ -208,7 +210,7 @@ define_pass(
 )
 define_pass(
     "convert_nchw_to_nhwc",
-    "Re-lays a channels-first graph as channels-last, with transposes at the edges.",
+    "Converts a channels-first graph to channels-last, with transposes at its inputs and outputs.",
     compute_channels_last,
     compose_transposes,
     phase=Phase.LOWER,

@@ -25,17 +25,18 @@ def _step(
             return b.add(total, b.mul(cell, parts.peepholes[min(index + 1, -1)]))
         return total
 
-    def squashed(value: Value) -> Value:
+    def activation(value: Value) -> Value:
         return value if lstm["act"] == "none" else b.op(lstm["act"], value)
 
     def clipped(value: Value, attribute: str) -> Value:
         limit = float(lstm[attribute])
         return b.maximum(b.minimum(value, limit), -limit) if limit > 0 else value
 
-    kept = b.logistic(gate(-3, cell))
-    let_in = b.logistic(gate(-4, cell)) if len(parts.weights) == 4 else b.sub(1.0, kept)
-    cell = clipped(b.add(b.mul(kept, cell), b.mul(let_in, squashed(gate(-2)))), "cell_clip")
-    result = b.mul(b.logistic(gate(-1, cell)), squashed(cell))
+    forget_gate = b.logistic(gate(-3, cell))
+    input_gate = b.logistic(gate(-4, cell)) if len(parts.weights) == 4 else b.sub(1.0, forget_gate)
+    cell = b.add(b.mul(forget_gate, cell), b.mul(input_gate, activation(gate(-2))))
+    cell = clipped(cell, "cell_clip")
+    result = b.mul(b.logistic(gate(-1, cell)), activation(cell))
     if parts.projection:
         projected = b.fully_connected(result, parts.projection, parts.projection_bias)
         result = clipped(projected, "proj_clip")

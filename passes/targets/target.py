@@ -9,7 +9,7 @@ from onetui.ir.declaration import Expansion
 
 
 class Target:
-    """As it is, this one takes everything, as onetui's own text format does."""
+    """The base target accepts everything, as onetui's own text format does."""
 
     name = "onetui"
     runtime: str | None = None  # the runtime that written files are verified on

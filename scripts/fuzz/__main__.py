@@ -1,4 +1,4 @@
-"""Feeds damaged files to onetui's readers, and works on whatever they accept.
+"""Gives damaged files to onetui's readers, and exercises whatever they accept.
 
     ./dev python scripts/fuzz --minutes 10 [FOLDER ...]
 
@@ -64,7 +64,7 @@ def main() -> int:
     if not arguments.plain:
         os.execve(sys.executable, [sys.executable, *sys.argv, "--plain"], _checked_environment())
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
-    from campaign import Campaign  # only now is it settled which onetui to import
+    from campaign import Campaign  # only now is it known which onetui to import
 
     return Campaign(arguments).run()
 

@@ -26,11 +26,11 @@ import seeds
 
 from onetui.ir import limits
 
-# A case gets little memory and few turns of a loop, so that refusing is told apart from hanging.
+# A case gets little memory and few loop iterations, so that a refusal does not look like a hang.
 _MEMORY = 48 << 20
 _CALLS = 100
 _SECONDS = 6  # of processor time
-_OVERDRAWN = 1 << 30  # a case that takes this much did not ask first
+_EXCESSIVE = 1 << 30  # a case that takes this much skipped the memory check
 _TIMERS = (signal.SIGPROF, signal.SIGALRM)  # a deadlock takes no processor time
 _STAGES = ("cases", "accepted", "ran")
 
@@ -89,7 +89,7 @@ class Campaign:
         return number + 1
 
     def _work(self, start: int, events: TextIO) -> NoReturn:
-        def tell(*event: Any) -> None:
+        def emit(*event: Any) -> None:
             print(json.dumps(event, default=str), file=events)
 
         try:
@@ -98,19 +98,19 @@ class Campaign:
             limits.CALLS = _CALLS
             baseline = _peak_memory()
             for number in range(start, self.end):
-                tell("next", number)
+                emit("next", number)
                 os.ftruncate(2, 0)
                 _leave_free(_MEMORY)
                 signal.setitimer(signal.ITIMER_PROF, _SECONDS)
                 signal.alarm(20 * _SECONDS)
                 if path := self._case(number):
-                    tell("cases", path)
-                    reached = functools.partial(lambda path, stage: tell(stage, path), path)
+                    emit("cases", path)
+                    reached = functools.partial(lambda path, stage: emit(stage, path), path)
                     for finding in exercise.findings(path, self.scratch, reached):
-                        tell("finding", path, *finding)
-                    if _peak_memory() > baseline + _OVERDRAWN:
-                        tell("finding", path, "memory", path.name, "took too much memory")
-                if time.monotonic() > self.deadline or _peak_memory() > baseline + _OVERDRAWN // 2:
+                        emit("finding", path, *finding)
+                    if _peak_memory() > baseline + _EXCESSIVE:
+                        emit("finding", path, "memory", path.name, "took too much memory")
+                if time.monotonic() > self.deadline or _peak_memory() > baseline + _EXCESSIVE // 2:
                     break
         except BaseException:
             traceback.print_exc()
@@ -137,8 +137,8 @@ class Campaign:
 
 
 def _leave_free(size: int) -> None:
-    """Linux does not enforce this cap, so it suits the sanitizer, but onetui heeds it."""
-    resource.setrlimit(resource.RLIMIT_RSS, (cap := 2 * _OVERDRAWN, resource.RLIM_INFINITY))
+    """Sets a memory limit that onetui obeys but Linux ignores, so the sanitizer still works."""
+    resource.setrlimit(resource.RLIMIT_RSS, (cap := 2 * _EXCESSIVE, resource.RLIM_INFINITY))
     used = cap - limits.free_memory()
     resource.setrlimit(resource.RLIMIT_RSS, (used + size, resource.RLIM_INFINITY))
 

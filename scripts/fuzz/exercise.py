@@ -37,12 +37,12 @@ from onetui.tensors.statistics import summarize
 
 _Step: TypeAlias = Callable[[], object]
 
-_FED = sample_file("shapes.tflite")
+_MODEL_FOR_INPUTS = sample_file("shapes.tflite")
 _SETTINGS: dict[str, Callable[[Path], Settings]] = {
     ".onetui": session_file.load,
     ".lesson": lambda path: read_lesson(path).settings,
 }
-_ON_SCREEN = 0.01  # the share of models, since it is slow
+_IN_TUI = 0.01  # the share of models, since it is slow
 _COMMANDS = (
     "dump --json",
     "dump --format dot",
@@ -95,13 +95,13 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     elif path.suffix in _SETTINGS:
         name = "learn" if path.suffix == ".lesson" else "open"
         yield from _attempt(lambda: _command(name, path, scratch))
-        if rng.random() < 10 * _ON_SCREEN:
+        if rng.random() < 10 * _IN_TUI:
             yield from _attempt(lambda: screen.browse(opened[0].settings, rng))
 
 
 def _settings(path: Path) -> Settings:
     read = _SETTINGS.get(path.suffix)
-    return read(path) if read else Settings(_FED, DataSet.of(path))
+    return read(path) if read else Settings(_MODEL_FOR_INPUTS, DataSet.of(path))
 
 
 def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -> list[_Step]:
@@ -112,7 +112,7 @@ def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -
         functools.partial(_command, rng.choice(_COMMANDS), path, scratch),
     ]
     steps = [model.text, functools.partial(_step_through, model), *rng.sample(slow, 2)]
-    if rng.random() < _ON_SCREEN:
+    if rng.random() < _IN_TUI:
         steps.append(functools.partial(screen.browse, Settings(path), rng))
     return steps
 
@@ -137,7 +137,7 @@ def _attempt(step: _Step) -> Iterator[Finding]:
 
 
 def _step_through(model: onetui.Model) -> None:
-    """As the screen does. Each tensor has its own allocation, so the sanitizer sees overruns."""
+    """Runs op by op like the TUI. Tensors are allocated singly, so the sanitizer sees overruns."""
     graph = model.module.main
     trace = ModuleTrace(model.module, (), TensorCache()).of(graph.id)
     for node in graph.nodes:

@@ -30,7 +30,7 @@ _MARKS = ("[", "]", "{", "}", "(", '"', "\\", "...", "?", "*", "_", "@0", "\n", 
 
 
 def write_case(path: Path, seeds: Mapping[str, Sequence[Path]], rng: Random) -> bool:
-    """False if the changes left nothing that the format can spell."""
+    """Writes a mutated file. Returns False if the format cannot store the result."""
     seed, way = rng.choice(seeds[path.suffix]), rng.random()
     # Here onetui's writers get what no reader would give them, so their failures do not count.
     with (

@@ -1,4 +1,4 @@
-"""Presses random keys on the real screen."""
+"""Presses random keys in the TUI."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def browse(settings: Settings, rng: Random) -> None:
 async def _browse(settings: Settings, rng: Random) -> None:
     failures: list[Exception] = []
     async with driving(settings, rng.choice([(80, 24), (160, 40)])) as driver:
-        # The screen would show a job's bug as a message, like any error.
+        # The TUI would show a job's bug as a message, like any error.
         driver.screen.jobs._failed = failures.append
         for key in rng.choices(_KEYS, k=_PRESSES):
             await driver.press(key)

@@ -1,4 +1,4 @@
-"""The sound files that cases start from.
+"""The valid files that cases start from.
 
 Run alone, this adds ONNX's node test cases and input files to them. As a pytest plug-in it adds
 the models that the tests run, which have every kernel in every dtype.
@@ -43,7 +43,7 @@ def by_suffix(more: Iterable[Path]) -> dict[str, list[Path]]:
 
 
 def _write_onnx_cases() -> None:
-    """Operands after the first become constants, so that sizes and axes are sound at first."""
+    """Operands after the first become constants, so that sizes and axes start out valid."""
     from onnx import numpy_helper
     from onnx.backend.test.case.node import collect_testcases
 
@@ -60,7 +60,7 @@ def _write_onnx_cases() -> None:
 
 
 def _write_inputs() -> None:
-    """For the sample classifier."""
+    """Writes an input for the sample classifier in each file format."""
     from onnx import numpy_helper
     from PIL import Image
 

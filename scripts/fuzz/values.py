@@ -46,7 +46,7 @@ def scalar(old: Any, rng: Random) -> Any:
 
 
 def sequence(old: Any, rng: Random) -> list[Any]:
-    """With an item changed, dropped, repeated or moved."""
+    """Returns a copy with an item changed, dropped, repeated or moved."""
     items = list(old) or [1]
     at = rng.randrange(len(items))
     match rng.randrange(9):
@@ -64,7 +64,7 @@ def sequence(old: Any, rng: Random) -> list[Any]:
 
 
 def elements(old: Array, rng: Random) -> Array:
-    """With one element changed, or all of them."""
+    """Returns a copy with one element changed, or all of them."""
     if not old.size:
         return old
     flat = old.reshape(-1).copy()

@@ -25,29 +25,29 @@ def _with_graph(model: onetui.Model, graph: Graph) -> onetui.Model:
 
 
 def _calibrated(model: onetui.Model) -> dict[int, tuple[float, float]]:
-    """The range of every tensor over some drawn shapes."""
+    """Returns the range of every tensor over some drawn shapes."""
     graph = model.module.main
-    pictures = examples(np.random.default_rng(1), 64)[0].transpose(0, 3, 1, 2)
-    runs = [model.run({graph.inputs[0].name: picture[None]}) for picture in pictures]
+    images = examples(np.random.default_rng(1), 64)[0].transpose(0, 3, 1, 2)
+    runs = [model.run({graph.inputs[0].name: image[None]}) for image in images]
     seen = {id: np.stack([run[f"%{id}"] for run in runs]) for id in graph.values}
     return {id: (min(a.min(), 0), max(a.max(), 0)) for id, a in seen.items()}
 
 
 def _stored(value: Value, scales: Array, axis: int, dtype: type, name: str) -> Value:
     quant = Quantization(scales, axis=axis)
-    codes: Array = np.rint(value.array / quant.spread(value.dims)[0]).astype(dtype)
-    return constant(codes, quant, name)
+    stored: Array = np.rint(value.array / quant.spread(value.dims)[0]).astype(dtype)
+    return constant(stored, quant, name)
 
 
 def quantized(model: onetui.Model, factors: Mapping[str, float]) -> onetui.Model:
-    """In int8, with the scales of the named tensors multiplied by their factors."""
+    """Returns the model in int8, with the named tensors' scales multiplied by their factors."""
     ranges, graph = _calibrated(model), model.module.main
     made: dict[int, Value] = {}
 
     def in_int8(value: Value, quant: Quantization | None = None) -> Value:
         low, high = ranges[value.id]
-        step = (high - low) / 255
-        own = Quantization(step * factors.get(value.name, 1), round(-128 - low / step))
+        scale = (high - low) / 255
+        own = Quantization(scale * factors.get(value.name, 1), round(-128 - low / scale))
         made[value.id] = value.with_type(TensorType(DType.I8, value.dims, quant or own))
         return made[value.id]
 
@@ -56,9 +56,10 @@ def quantized(model: onetui.Model, factors: Mapping[str, float]) -> onetui.Model
         if node.op in _LAYERS:
             (input, weights, bias), axis = operands, _LAYERS[node.op]
             filters = np.moveaxis(weights.array, axis, 0).reshape(bias.dims[0], -1)
-            steps, layer = np.abs(filters).max(1) / 127, node.output.name.split("/")[0]
-            operands[1] = _stored(weights, steps, axis, np.int8, f"{layer}/weights")
-            operands[2] = _stored(bias, steps * input.scale, 0, np.int32, f"{layer}/bias")
+            scales = np.abs(filters).max(1) / 127
+            layer = node.output.name.split("/")[0]
+            operands[1] = _stored(weights, scales, axis, np.int8, f"{layer}/weights")
+            operands[2] = _stored(bias, scales * input.scale, 0, np.int32, f"{layer}/bias")
         quant = operands[0].type.quant if node.op in ("transpose", "reshape") else None
         if node.op == "softmax":
             quant = Quantization(1 / 256, -128)

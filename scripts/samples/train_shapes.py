@@ -49,8 +49,8 @@ BLOCKS = (
 
 def draw(rng: np.random.Generator, kind: str, side: int = 2 * SIDE) -> Image.Image:
     dark, bright = (tuple(rng.integers(*span, 3).tolist()) for span in ((0, 90), (130, 256)))
-    picture = Image.new("RGB", (side, side), dark)
-    pen = ImageDraw.Draw(picture)
+    image = Image.new("RGB", (side, side), dark)
+    pen = ImageDraw.Draw(image)
     radius, turn = rng.uniform(0.25, 0.42) * side, rng.uniform(0, 360)
     x, y = rng.uniform(radius, side - radius, 2).tolist()
     if kind == "cross":
@@ -60,15 +60,13 @@ def draw(rng: np.random.Generator, kind: str, side: int = 2 * SIDE) -> Image.Ima
     else:
         corners = {"circle": 48, "square": 4, "triangle": 3}[kind]
         pen.regular_polygon((x, y, radius), corners, turn, bright)
-    return picture
+    return image
 
 
 def examples(rng: np.random.Generator, count: int) -> tuple[Array, Array]:
     labels = rng.integers(len(CLASSES), size=count)
-    pictures = [
-        draw(rng, CLASSES[n]).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for n in labels
-    ]
-    return np.array(pictures, np.float32) / 127.5 - 1, labels
+    images = [draw(rng, CLASSES[n]).resize((SIDE, SIDE), Image.Resampling.BILINEAR) for n in labels]
+    return np.array(images, np.float32) / 127.5 - 1, labels
 
 
 class Network:
@@ -163,7 +161,7 @@ def train(rng: np.random.Generator) -> Network:
 
 
 def convert_naively(network: Network) -> Module:
-    """Op for op from a channels-first framework, with nothing fused and nothing cancelled."""
+    """Converts op for op from a channels-first framework, with nothing fused or cancelled."""
     b, names = Builder(), dict[int, str]()
 
     def named(name: str, value: Value) -> Value:
@@ -209,11 +207,11 @@ def main() -> None:
     model = onetui.Model(convert_naively(train(rng)))
     model.save(folder / "shapes.tflite")
     draw(np.random.default_rng(5), "triangle", 512).reduce(4).save(folder / "triangle.png")
-    pictures, labels = examples(rng, 1000)
+    images, labels = examples(rng, 1000)
     predictions = [
-        model.run({"image": p.transpose(2, 0, 1)[None]}).outputs[0].argmax() for p in pictures
+        model.run({"image": p.transpose(2, 0, 1)[None]}).outputs[0].argmax() for p in images
     ]
-    print(f"{np.mean(predictions == labels):.1%} right on {len(labels)} fresh pictures")
+    print(f"{np.mean(predictions == labels):.1%} right on {len(labels)} fresh images")
 
 
 if __name__ == "__main__":

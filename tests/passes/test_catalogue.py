@@ -39,14 +39,14 @@ def test_tool_switches_rewrite_nothing():
     assert not model_of(HARD_SWISH).optimize("disable_validation,mute_warnings").steps
 
 
-def test_profile_data_tells_the_source_ops_of_each_op():
+def test_profile_data_records_the_source_ops_of_each_op():
     text = "graph(%x: f32[4]) {\n%a = neg %x\n%b = add %a, %x\n%c = relu %b\nreturn %c\n}"
     tables = dict(model_of(text).optimize("O1,generate_profile_data").module.metadata)
     assert struct.unpack("<8I", tables["ONE_op_table"]) == (2, 0, 1, 0, 1, 2, 1, 2)
     assert tables["ONE_source_table"].startswith(struct.pack("<3I", 3, 0, 2) + b"a\0")
 
 
-def test_profile_data_from_a_file_is_carried_on_or_dropped():
+def test_profile_data_from_a_file_is_continued_or_dropped():
     text = "graph(%x: f32[4]) {\n%a = add %x, 0.0\n%b = add %a, %x\n%c = relu %b\nreturn %c\n}"
     first = model_of(text).optimize("remove_unnecessary_add,generate_profile_data").model
     tables = dict(first.optimize("O1,generate_profile_data").module.metadata)

@@ -17,7 +17,7 @@ def test_a_huge_result_is_not_folded():
     assert_declines("fold_constants", graph("%y = fill [1024,1024], 1.0\n return %y"))
 
 
-def test_a_known_shape_settles_the_reshape_that_reads_it():
+def test_a_known_shape_resolves_the_reshape_that_reads_it():
     assert_rewrites(
         "O1",
         graph("%s = shape %x\n %r = reshape %x, %s\n %y = relu %r\n return %y"),

@@ -1,4 +1,4 @@
-"""Passes that change what a model takes and gives."""
+"""Passes that change a model's inputs and outputs."""
 
 import numpy as np
 import pytest
@@ -12,7 +12,7 @@ CHANNELS_LAST = "convert_nchw_to_nhwc,nchw_to_nhwc_input_shape,nchw_to_nhwc_outp
 
 
 @pytest.mark.parametrize("channels", [2, 3])
-def test_both_ends_become_channels_last(channels):
+def test_inputs_and_outputs_become_channels_last(channels):
     model = model_of(f"""graph(%a: f32[1,{channels},3,3], %b: f32[1,{channels},3,3]) {{
         %sum = sub %a, %b
         %y = pad %sum, [[0,0],[0,0],[1,0],[0,2]]

@@ -27,7 +27,7 @@ def test_batch_norm_and_relu_fold_into_the_layer(op):
     )
 
 
-def test_a_scale_hands_its_activation_to_the_layer():
+def test_a_scale_passes_its_activation_to_the_layer():
     assert_rewrites(
         "fuse_mul_with_conv",
         around("conv_2d", "%c = LAYER %x, $w, $b\n %y = mul %c, -2.0 act=relu\n return %y"),

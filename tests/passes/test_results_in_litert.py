@@ -55,7 +55,7 @@ def test_max_pool_with_argmax(padding, taps, stride, batched):
     assert_matches_litert(history.model)
 
 
-def test_a_custom_op_that_runs_as_its_expansion_does_not_vouch_for_it():
+def test_a_custom_op_that_runs_as_its_expansion_does_not_verify_it():
     model = model_of("""graph(%x: f32[2,5]) {
         %a, %b = custom.SplitV %x, i64[2]([2,-1]), 1
         return %a, %b
@@ -112,7 +112,7 @@ def test_an_unrolled_lstm_equals_litert_on_a_first_run(operands, attributes, sha
     assert_same(*history.model.run().outputs, *litert_outputs(model, arrays))
 
 
-def test_a_crop_that_only_circle_holds_is_spelled_out_for_tflite(tmp_path):
+def test_a_crop_that_only_circle_holds_is_decomposed_for_tflite(tmp_path):
     text = example_text(RULES["fold_crop_into_transposed_convolution"])
     model = model_of(text.replace("[0,0,0,0], [1,6,6,2]", "[0,1,1,0], [1,4,4,2]"))
     fused = model.optimize("fuse_slice_with_tconv").model

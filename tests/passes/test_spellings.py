@@ -16,7 +16,7 @@ def graph(body, shape="[2,3,3,4]"):
     return f"graph(%x: f32{shape}) {{\n$k: f32[4] = random\n{lines}\nreturn %y\n}}"
 
 
-SPELLINGS = {
+FORMULAS = {
     "instance_norm": [
         graph(IMAGE + "%e = add %v, 0.01; %d = pow %e, 0.5; %n = div %c, %d; %y = mul %n, $k"),
         graph(IMAGE + "%d = sqrt %v; %e = add %d, 1e-9; %n = div %c, %e; %y = add %n, $k act=relu"),
@@ -66,7 +66,7 @@ SPELLINGS = {
 
 @pytest.mark.parametrize(
     ("op", "text"),
-    [pytest.param(op, text, id=op) for op, texts in SPELLINGS.items() for text in texts],
+    [pytest.param(op, text, id=op) for op, texts in FORMULAS.items() for text in texts],
 )
 def test_a_formula_becomes_one_op(op, text):
     model = model_of(text)

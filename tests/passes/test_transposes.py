@@ -156,7 +156,7 @@ def test_a_channels_first_block_keeps_transposes_at_its_edges_only():
     assert_matches_litert(history.model)
 
 
-def test_a_transpose_is_not_copied_for_each_reader():
+def test_a_transpose_is_not_copied_for_each_consumer():
     assert_declines(
         "sink_transposes",
         """graph(%x: f32[2,3]) {

@@ -36,7 +36,7 @@ def shared_file(name):
 
 
 def litert_outputs(model, arrays, resolver="BUILTIN_REF"):
-    """What LiteRT's reference kernels make of the model once it is saved."""
+    """Saves the model and returns its outputs on LiteRT's reference kernels."""
     litert = pytest.importorskip("ai_edge_litert.interpreter")
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder) / "model.tflite")
@@ -52,7 +52,7 @@ def litert_outputs(model, arrays, resolver="BUILTIN_REF"):
 
 
 def assert_same(got, want):
-    """Integers exactly; floats to 1e-5 of the tensor's largest magnitude."""
+    """Compares integers exactly, and floats to 1e-5 of the tensor's largest magnitude."""
     assert (got.dtype, got.shape) == (want.dtype, want.shape)
     if want.dtype.kind in "fc":
         size = np.abs(want[np.isfinite(want)]).max(initial=0)

@@ -1,4 +1,4 @@
-"""Drives the real screen through Textual's pilot."""
+"""Drives the TUI through Textual's pilot."""
 
 import contextlib
 
@@ -35,7 +35,7 @@ class Driver:
             await self.pilot.pause()
 
     async def until(self, wanted):
-        """For work that a screen other than the first one starts."""
+        """Waits until `wanted` is displayed, for work that another screen has started."""
         for _ in range(1000):
             if wanted in self.text():
                 return

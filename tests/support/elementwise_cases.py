@@ -16,7 +16,7 @@ def run(model, *arrays):
 
 
 def evaluate(op, *arrays, **attrs):
-    """The op on arrays that are not quantized."""
+    """Runs the op on arrays that are not quantized."""
     return run(one_op(op, *(TensorType(DType.of(a), a.shape) for a in arrays), **attrs), *arrays)
 
 
@@ -36,7 +36,7 @@ def broadcast_shapes(rng, count=2, most_axes=4):
 
 
 def quantization(rng, dtype, span):
-    """One whose codes cover a real range of about `span`."""
+    """Returns a quantization that covers a real range of about `span`."""
     low, high = dtype.limits
     zero = rng.integers(low, high, endpoint=True) if dtype.bits == 8 else 0
     return Quantization(span * rng.uniform(0.5, 2) / (high - low), zero)

@@ -22,7 +22,7 @@ def activations(rng, dtype, low=0.01, high=0.05):
 
 
 def weights_of(rng, dtype, shape, axis=None):
-    """With a scale for each channel along `axis`, if there is one."""
+    """Returns random weights, with a scale for each channel along `axis`, if there is one."""
     if dtype.kind == "f":
         return constant(rng.normal(size=shape).astype(dtype.numpy))
     low, high = dtype.limits
@@ -43,8 +43,8 @@ def layer(rng, op, types, input_shape, weight_shape, axis, *, per_channel=None, 
     bias = weights_of(rng, DType.F64 if dtype is DType.F64 else DType.F32, weight_shape[axis])
     if dtype.kind != "f":
         quant = Quantization(np.float32(x.scale) * weights.type.quant.scales)
-        codes = np.clip(bias.array / quant.scales, *(end // 2 for end in bias_dtype.limits))
-        bias = constant(codes.astype(bias_dtype.numpy), quant)
+        stored = np.clip(bias.array / quant.scales, *(end // 2 for end in bias_dtype.limits))
+        bias = constant(stored.astype(bias_dtype.numpy), quant)
         attrs["quant"] = activations(rng, attrs.get("dtype", dtype), 0.02, 0.2)
         if dtype is DType.I16 and op != "depthwise_conv_2d":
             attrs["quantized_bias_type"] = bias_dtype

@@ -1,4 +1,4 @@
-"""Random keys, clicks and sizes on the real screen. It writes files in the working directory.
+"""Random keys, clicks and sizes in the TUI. It writes files in the working directory.
 
 For a long run, from an empty directory, with tests/ in PYTHONPATH:
     python -m support.monkey SEED ROUNDS MODEL [OTHER]
@@ -22,7 +22,7 @@ from support.driving import driving
 
 _SIZES = ((80, 24), (160, 50), (120, 30), (40, 10), (20, 5))
 _DIALOG_KEYS = ("enter", "enter", "escape", "down", "down", "up", " ", "ctrl+a", ">", "e", "nan")
-_ANSWERS = ("", "", "0", "0,1,2", "conv", "[b]x[/", "seeded", "zeros", "a.npy", "a.ir", "a.json")
+_ANSWERS = ("", "", "0", "0,1,2", "conv", "[b]x[/", "random", "zeros", "a.npy", "a.ir", "a.json")
 
 
 def _burst(screen, rng):
@@ -33,7 +33,8 @@ def _burst(screen, rng):
     if isinstance(screen, Explorer | Page):
         declared = screen.KEYS if isinstance(screen, Page) else main_keys()
         keys = [action.keys[0] for action in declared if action.keys and "/" not in action.keys]
-        keys += ["t", "t", "j", "j", "j", "]"] * 2 * isinstance(screen, Explorer)
+        if isinstance(screen, Explorer):
+            keys += ["t", "t", "j", "j", "j", "]"] * 2
     words = rng.choices(keys, k=rng.choice((1, 1, 2, 4)))
     return [key for word in words for key in (word if word == "nan" else [word])]
 

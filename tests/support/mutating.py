@@ -53,10 +53,10 @@ class Mutation:
             return type.with_shape(shape)
         return TensorType(self.dtype, tuple(shape), self.quant if self.dtype is DType.I8 else None)
 
-    def weights(self, value, reader):
+    def weights(self, value, consumer):
         if value.variable:
             return value
-        array, rank = value.array, len(reader.output.type.shape or ())
+        array, rank = value.array, len(consumer.output.type.shape or ())
         if self.strikes(0.5):
             self.b.inputs.append(Value(provisional_id(), value.type, f"given{value.id}"))
             return self.b.inputs[-1]
@@ -68,7 +68,7 @@ class Mutation:
         if self.strikes():
             array = array * np.float32(self.pick([-1, 0, 2]))
         if self.strikes(2):
-            sizes = reader.output.type.default_dims
+            sizes = consumer.output.type.default_dims
             spread = [size if self.rng.random() < 0.4 else 1 for size in (2, *sizes)]
             array = np.resize(array, spread[self.rng.integers(len(spread) + 1) :])
         if self.dtype is DType.I8:

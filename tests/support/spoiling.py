@@ -1,4 +1,4 @@
-"""The sample classifier in sound forms, and ways to break one layer of it."""
+"""The sample classifier in correct forms, and ways to break one layer of it."""
 
 import functools
 from dataclasses import replace

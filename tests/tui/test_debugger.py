@@ -10,7 +10,7 @@ from support.looping import LOOP, written
 CHAIN = """graph(%0 "x": f32[32]) {
   $1: f32[32] = random
   %2 "scaled" = mul %0, $1
-  %3 "idle" = add %2, 0.0
+  %3 "no_op" = add %2, 0.0
   %4 "y" = relu %3
   %5 "z" = add %4, %2
   return %5

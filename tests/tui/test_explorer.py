@@ -11,7 +11,7 @@ def written(tmp_path, text):
     return Settings(path)
 
 
-async def test_it_opens_on_the_ir_and_says_what_was_fed():
+async def test_it_opens_on_the_ir_and_describes_the_input():
     async with driving() as screen:
         text = screen.text()
         assert sum("%" in line for line in text.splitlines()[1:19]) == 18

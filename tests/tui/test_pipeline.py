@@ -24,8 +24,8 @@ async def test_why_not_names_the_guard_nearest_first(tmp_path):
     (path := tmp_path / "shared.ir").write_text(SHARED)
     async with driving(Settings(path)) as screen:
         text = await screen.press("j", "j", "w")
-        assert text.index("%14 has a second reader, %19") < text.index("is not a constant")
-    assert "%14 has a second reader, %19" in onetui("opt", path, "--remarks").out
+        assert text.index("%14 has a second consumer, %19") < text.index("is not a constant")
+    assert "%14 has a second consumer, %19" in onetui("opt", path, "--remarks").out
 
 
 async def test_one_rewrite_applies_at_the_cursor_and_the_command_reproduces_it():

@@ -3,7 +3,7 @@ import csv
 from support.driving import driving
 
 
-async def test_the_op_with_most_multiply_adds_is_found_and_shown_in_the_ir():
+async def test_the_op_with_most_macs_is_found_and_shown_in_the_ir():
     async with driving() as screen:
         assert "Live activations only: peak" in await screen.press("$")
         text = await screen.press("s")

@@ -1,4 +1,4 @@
-"""Keys that come faster than the screen can answer them, and keys at random."""
+"""Keys that come faster than the TUI can answer them, and keys at random."""
 
 from textual import events
 

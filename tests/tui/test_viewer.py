@@ -30,8 +30,8 @@ async def test_a_quantized_layer_in_every_view(tmp_path):
         assert "-128 -128" in await screen.press("escape", "v")
         assert "quantization range -128..127" in await screen.press("5")
         assert f"▾{index[3]}" in await screen.press("3")
-        assert f"{int(stored.max()) + 128} steps" in await screen.press("6")
-        assert "not a picture" in await screen.press("4")
+        assert f"{int(stored.max()) + 128} LSB" in await screen.press("6")
+        assert "not an image" in await screen.press("4")
         assert "outside the shape" in await screen.press(":", *"9", "enter")
         await screen.press("w", "enter")
         screen.app.screen.query_one("Input").value = str(tmp_path / "a b.npy")
@@ -49,7 +49,7 @@ async def test_without_colour_a_nan_is_found_and_marked(tmp_path, monkeypatch):
     async with driving(replace(settings, data=DataSet.of(tmp_path / "x.npy"))) as screen:
         await screen.press("j", "enter")
         assert "[1,2,0] = nan" in await screen.press("n")
-        assert "No working here: sqrt computes %1" in await screen.press("7")
+        assert "No breakdown here: sqrt computes %1" in await screen.press("7")
         assert "!!" in await screen.press("2")
         assert "! 1 not finite" in await screen.press("6")
 
@@ -58,7 +58,7 @@ async def test_the_difference_from_before_a_rewrite_and_from_a_pair():
     settings = replace(INT8, model=sample_file("shapes.tflite"), other=INT8.model)
     async with driving(settings, (120, 30)) as screen:
         await screen.press("escape", "G", "t")
-        assert "No rewrite is on show" in await screen.press("r")
+        assert "No rewrite is displayed" in await screen.press("r")
         assert "minus pair" in await screen.press("d")
         scene = screen.app.screen.scene
         assert scene.shown.array.min() < -0.1  # the int8 sample prefers another class
@@ -101,7 +101,8 @@ async def test_every_view_draws_any_tensor(size):
             for kind in VIEWS[:-1]:
                 viewer.show(kind)
                 viewer.attempt(lambda: viewer.move(99, 99))  # noqa: B023
-                drawn = "".join(line.plain for part in viewer.query("_Part") for line in part.lines)
+                drawn = "".join(line.plain for part in viewer.query("Part") for line in part.lines)
+                assert drawn
                 assert "\x1b" not in drawn
                 if value.array.size and kind is VIEWS[0]:
                     assert "here:" not in drawn

@@ -1,4 +1,4 @@
-"""Comparing with a second model or a run time."""
+"""Comparing with a second model or a runtime."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def first_divergence(screen: Explorer) -> None:
 @action("Running", "", "Choose what to compare with")
 def choose_baseline(screen: Explorer) -> None:
     def opened(loaded: LoadedModel) -> None:
-        # The baseline has a say in the input, so everything is computed afresh.
+        # The baseline can change the input, so everything is computed again.
         loaded = replace(loaded, edited=screen.session.loaded.edited)
         screen.jobs.stop()
         screen.session.change_inputs(loaded)
@@ -66,7 +66,7 @@ def choose_baseline(screen: Explorer) -> None:
 
 
 def keep_compared(screen: Explorer) -> None:
-    """The tensor pane shows each pair's error, which a new input outdates."""
+    """Compares again if needed, so that the tensor pane shows errors for the current input."""
     state, jobs = screen.state, screen.jobs
     if state.session.loaded.baseline and not (
         state.session.comparer.is_done or jobs.is_running("comparing")

@@ -35,10 +35,10 @@ class ComparePage(ListPage[Value | None]):
     TERMS: ClassVar[Sections] = {
         "Columns": [
             ("max error", "largest, in real values"),
-            ("steps", "the same in steps"),
-            ("SNR dB", "+20 is a tenth the error"),
-            ("inherited", "SNR from its inputs alone"),
-            ("added", "SNR on the same inputs"),
+            ("LSB", "max error ÷ the scale"),
+            ("SQNR dB", "+20 is a tenth the error"),
+            ("inherited", "SQNR from its inputs only"),
+            ("added", "SQNR on the same inputs"),
             ("= ≈", "op adds nothing, rounding"),
             ("≠ ?", "a fault, unchecked"),
         ]
@@ -46,7 +46,8 @@ class ComparePage(ListPage[Value | None]):
 
     def __init__(self, state: ExplorerState, start: Value | None = None) -> None:
         super().__init__()
-        self.state, self._chosen = state, start
+        self.state = state
+        self._chosen = start
         self.key_bar.hints = _HINTS
         self._found: Comparison | None = None
         self._lists: dict[str, list[rows.Entry]] = {}
@@ -114,8 +115,9 @@ class ComparePage(ListPage[Value | None]):
         self._chosen = self._row.value or self._chosen
 
     def _show(self, name: str) -> None:
-        """On the tensor that the cursor was last put on, if that list has it."""
-        self._list, value = name, self._chosen
+        """Shows a list, with the cursor on the last selected tensor if the list has it."""
+        self._list = name
+        value = self._chosen
         self.index = next((i for i, r in enumerate(self._rows) if value and r.value is value), 0)
 
     def _go_to(self, value: Value) -> None:
@@ -142,19 +144,20 @@ class ComparePage(ListPage[Value | None]):
         if found and not found.b.recorded:
             names = found.a.name, found.b.name
         a, b = ((wording.shortened(name, width // 3 - 3), styles.title) for name in names)
-        fed = f"{len(found.inputs)} files" if found and len(found.inputs) > 1 else ""
-        fed = wording.shortened(fed or (found.inputs[0] if found else "…"), width // 6)
+        source = f"{len(found.inputs)} files" if found and len(found.inputs) > 1 else ""
+        source = wording.shortened(source or (found.inputs[0] if found else "…"), width // 6)
         left = Text.assemble(("A ", styles.dim), a, ("  B ", styles.dim), b)
         if loaded.settings.arithmetic is not REFERENCE:
             left.append(f"  {loaded.settings.arithmetic} arithmetic", styles.attribute)
-        return [spread(left, Text.assemble(("input: ", styles.dim), fed), width)]
+        return [spread(left, Text.assemble(("input: ", styles.dim), source), width)]
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         styles, found = styles_of(self.app), self._found
         if found is None:
             text = self._failure or Text("Comparing…", styles.warning)
             return [Text(), *text.wrap(self.app.console, width)]
-        gap, outcome = [Text()] * (height > 30), found.verdict.outcome
+        gap = [Text()] if height > 30 else []
+        outcome = found.verdict.outcome
         sentence = printable(found.sentence(lambda name: wording.shortened(name, width // 3)))
         verdict = Text(f"{VERDICT_SIGNS[outcome]} {sentence}", styles.verdict(outcome))
         lines = [*gap, *list(verdict.wrap(self.app.console, width))[: max(height // 5, 1)], *gap]
@@ -173,7 +176,9 @@ class ComparePage(ListPage[Value | None]):
         if len(about) == 1:
             about = [*about[0].wrap(self.app.console, width), Text()][:2]
         lines += self._listed(len(lines), width, height - len(lines) - 2 - len(gap), styles)
-        return [*lines, *[Text("─" * width, styles.dim)] * len(gap), *about]
+        if gap:
+            lines.append(Text("─" * width, styles.dim))
+        return [*lines, *about]
 
     def _tabs(self, y: int, width: int, styles: Styles) -> Text:
         line, ends = Text(), {}

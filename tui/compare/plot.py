@@ -21,7 +21,8 @@ class Plot:
     """A column for each pair, or for several if there are many: then it shows their worst."""
 
     def __init__(self, pairs: Sequence[Pair], width: int) -> None:
-        self.pairs, room = pairs, max(width - _MARGIN, 1)
+        self.pairs = pairs
+        room = max(width - _MARGIN, 1)
         count = max(min(len(pairs), room), 1)
         self.cells = min(room // count, _WIDEST)
         edges = [len(pairs) * column // count for column in range(count + 1)]
@@ -38,7 +39,7 @@ class Plot:
         )
 
     def _level(self, distance: Distance | None) -> float:
-        """From 0 for no error at all to 1 at the top."""
+        """Returns a bar's height, from 0 for no error to 1 at the top of the plot."""
         if distance is None or not distance.differing:
             return 0
         return max(0.001, min((self.bottom - distance.snr) / (self.bottom - self.top), 1))
@@ -65,7 +66,10 @@ class Plot:
                 else:
                     line.append(BARS[eighths] * solid, styles.bad if faulty else styles.value)
                 line.append(" " * (self.cells - solid))
-            sign = ("▲" * (cursor in pairs) + "≠" * faulty)[:solid]
+            sign = "▲" if cursor in pairs else ""
+            if faulty:
+                sign += "≠"
+            sign = sign[:solid]
             for cell in sign.center(solid, "─").ljust(self.cells, "─"):
                 axis.append(cell, {"▲": styles.title, "≠": styles.bad}.get(cell, styles.dim))
         legend = Text.assemble(
@@ -74,7 +78,7 @@ class Plot:
             ("≠", styles.bad), (" fault", styles.dim),
         )  # fmt: skip
         heading = Text.assemble(
-            ("Error by depth", styles.title), ("  as SNR; taller is worse", styles.dim)
+            ("Error by depth", styles.title), ("  as SQNR; taller is worse", styles.dim)
         )
         return [
             spread(heading, legend, width),

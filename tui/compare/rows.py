@@ -22,7 +22,7 @@ _WIDE = 110  # from which there is room for every column
 @dataclass(frozen=True)
 class Entry:
     label: str
-    text: str = ""  # a row of the pairs has figures instead
+    text: str = ""  # a row of the pairs has statistics instead
     value: Value | None = None  # where Enter goes, in the first model
     pair: Pair | None = None
     bad: bool = False
@@ -57,7 +57,7 @@ def lists(found: Comparison) -> dict[str, list[Entry]]:
 def _columns(cells: dict[str, str], width: int) -> str:
     spare = () if width >= _WIDE else ("cosine",)
     return "".join(
-        text.rjust(min(len(name) + 3, _CELL + 1) if name != "cosine" else _CELL)
+        text.rjust(min(max(len(name), 5) + 3, _CELL + 1) if name != "cosine" else _CELL)
         for name, text in cells.items()
         if name not in spare
     )
@@ -67,7 +67,7 @@ def heading(row: Entry, width: int, styles: Styles) -> Text:
     if row.text or row.pair is None:
         return Text("  tensor", styles.dim)
     names = _columns({name: name for name in phrases.figures(row.pair)}, width)
-    ops = f"{'op':26}" * (width >= _WIDE)
+    ops = f"{'op':26}" if width >= _WIDE else ""
     return spread(Text("  tensor", styles.dim), Text(ops + names, styles.dim), width)
 
 
@@ -81,10 +81,10 @@ def line(row: Entry, width: int, styles: Styles) -> Text:
             ("≠ " if row.bad else "  ", style), (label, styles.value), (text, style)
         )
     pair, outcome = row.pair, row.pair.verdict.outcome
-    ops = f"{wording.shortened(pair.ops, 25):26}" * (width >= _WIDE)
-    figures = _columns(phrases.figures(pair), width)
+    ops = f"{wording.shortened(pair.ops, 25):26}" if width >= _WIDE else ""
+    statistics = _columns(phrases.figures(pair), width)
     right = Text.assemble(
-        (ops, styles.dim), (figures, style if pair.total.differing else styles.dim)
+        (ops, styles.dim), (statistics, style if pair.total.differing else styles.dim)
     )
     name = wording.shortened(pair.a.name, width - right.cell_len - len(str(pair.a)) - 5)
     sign = f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome)
@@ -92,7 +92,7 @@ def line(row: Entry, width: int, styles: Styles) -> Text:
 
 
 def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Text]:
-    """About the row under the cursor."""
+    """Returns the lines that describe the row under the cursor."""
     if row.text or (pair := row.pair) is None:
         return [Text(printable(row.text))]
     outcome = pair.verdict.outcome
@@ -104,11 +104,11 @@ def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Te
     ]
     if len(found.inputs) > 1:
         facts.append(f"worst on {pair.worst_input}")
-    told = printable(", ".join(filter(None, facts)))
-    name = wording.shortened(pair.b.name, max(width - len(told) - 12, 8))
+    summary = printable(", ".join(filter(None, facts)))
+    name = wording.shortened(pair.b.name, max(width - len(summary) - 12, 8))
     return [
         Text(f"{VERDICT_SIGNS[outcome]} {printable(verdict)}", styles.verdict(outcome)),
         Text.assemble(
-            ("B ", styles.dim), (f"{pair.b} ", styles.value), name, (f"  {told}", styles.dim)
+            ("B ", styles.dim), (f"{pair.b} ", styles.value), name, (f"  {summary}", styles.dim)
         ),
     ]

@@ -1,4 +1,4 @@
-"""Stepping through ops, breakpoints, and changing what a run is given."""
+"""Stepping through ops, breakpoints, and changing a run's tensors."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def continue_(screen: Explorer) -> None:
     _move(screen, screen.debugger.continuing)
 
 
-@action("Running", "b", "Break at this op, or not")
+@action("Running", "b", "Toggle a breakpoint here")
 def toggle_breakpoint(screen: Explorer) -> None:
     node = screen.state.cursor.row.node
     if not node or not node.outputs:
@@ -97,22 +97,24 @@ def step_out(screen: Explorer) -> None:
 
 @action("Running", ")", "Next iteration")
 def next_iteration(screen: Explorer) -> None:
-    _move(screen, lambda: screen.debugger.turning(+1), keep_cursor=True)
+    _move(screen, lambda: screen.debugger.changing_iteration(+1), keep_cursor=True)
 
 
 @action("Running", "(", "Previous iteration")
 def previous_iteration(screen: Explorer) -> None:
-    _move(screen, lambda: screen.debugger.turning(-1), keep_cursor=True)
+    _move(screen, lambda: screen.debugger.changing_iteration(-1), keep_cursor=True)
 
 
 @action("Running", "m", "Overwrite this tensor")
 def overwrite(screen: Explorer) -> None:
     state, value = screen.state, screen.debugger.value_at_cursor()
 
-    def take(feed: ModelInput) -> None:
-        state.session.overwrite([*state.session.overwrites.values(), feed])
+    def take(overwritten: ModelInput) -> None:
+        state.session.overwrite([*state.session.overwrites.values(), overwritten])
         screen.changed()
-        screen.say(f"{value} is now {feed}, and what reads it follows. c continues; M restores it.")
+        screen.say(
+            f"{value} is now {overwritten}; its consumers use that. c continues; M restores it."
+        )
 
     def read(source: str) -> None:
         screen.jobs.start("reading", screen.debugger.overwriting(value, source), take)
@@ -128,32 +130,34 @@ def restore(screen: Explorer) -> None:
 
     def drop(ids: list[int]) -> None:
         state.session.overwrite(
-            [feed for id, feed in state.session.overwrites.items() if id not in ids]
+            [overwritten for id, overwritten in state.session.overwrites.items() if id not in ids]
         )
         screen.changed()
 
     each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in state.session.overwrites.items()]
-    everything = [("All of them", list(state.session.overwrites))] * (len(each) > 1)
+    everything = [("All of them", list(state.session.overwrites))] if len(each) > 1 else []
     choose(screen, "Restore", everything + each, drop)
 
 
-def _jump(screen: Explorer, heading: str, kind: str, ends: list[tuple[Value, Node | None]]) -> None:
-    def go(end: tuple[Value, Node | None]) -> None:
-        screen.debugger.jump(*end, kind)
+def _jump(
+    screen: Explorer, heading: str, kind: str, targets: list[tuple[Value, Node | None]]
+) -> None:
+    def go(target: tuple[Value, Node | None]) -> None:
+        screen.debugger.jump(*target, kind)
         screen.changed()
 
-    lines = [(brief.line(n) if n else f"{kind} {v} {v.name}", (v, n)) for v, n in ends]
+    lines = [(brief.line(n) if n else f"{kind} {v} {v.name}", (v, n)) for v, n in targets]
     choose(screen, heading, lines, go)
 
 
-@action("Moving", "P", "To what produces this")
+@action("Moving", "P", "Go to the producer")
 def to_producer(screen: Explorer) -> None:
     _jump(screen, "Producers", "input", screen.debugger.producers())
 
 
-@action("Moving", "R", "To what reads this")
+@action("Moving", "R", "Go to a consumer")
 def to_consumer(screen: Explorer) -> None:
-    _jump(screen, "Readers", "output", screen.debugger.consumers())
+    _jump(screen, "Consumers", "output", screen.debugger.consumers())
 
 
 @action("Moving", "backspace", "Back from P or R")

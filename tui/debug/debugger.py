@@ -1,4 +1,4 @@
-"""Stepping, breakpoints, jumps and overwrites on a workbench. What must run the model is a job."""
+"""Stepping, breakpoints, jumps and overwrites in a session. Whatever runs the model is a job."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ class Debugger:
         return self._from_here(lambda place: Arrival(stepping.backward(place)))
 
     def stepping_in(self) -> Job[Arrival]:
-        """Into the op under the cursor, or else the next one that has graphs."""
+        """Steps into the op under the cursor, or else into the next op that has subgraphs."""
         graph = self.state.graph
         later = range(graph.index(self.state.cursor.row.key), len(graph.nodes))
         index = next((index for index in later if graph.nodes[index].graphs), None)
@@ -79,18 +79,17 @@ class Debugger:
 
         def move(place: Place) -> Arrival:
             inside = stepping.into(place.trace, place.trace.graph.nodes[index])
-            loop = inside.iteration is not None
-            return Arrival(
-                inside, f"s runs an op{', ) ( change the iteration' * loop}, O steps out."
-            )
+            if inside.iteration is None:
+                return Arrival(inside, "s runs an op, O steps out.")
+            return Arrival(inside, "s runs an op, ) ( change the iteration, O steps out.")
 
         return self._from_here(move)
 
     def stepping_out(self) -> Job[Arrival]:
         return self._from_here(lambda place: Arrival(stepping.out_of(place.trace)))
 
-    def turning(self, direction: int) -> Job[Arrival]:
-        """To the same op and tensor in the next or the previous iteration."""
+    def changing_iteration(self, direction: int) -> Job[Arrival]:
+        """Goes to the same op and tensor in the next or the previous iteration."""
 
         def move(place: Place) -> Arrival:
             caller, level = place.trace.caller, place.trace.path[-1]
@@ -104,7 +103,7 @@ class Debugger:
         return self._from_here(move)
 
     def continuing(self) -> Job[Arrival]:
-        """To a breakpoint, an op that fails, or the end. From the end it starts again."""
+        """Runs to a breakpoint, an op that fails, or the end. From the end it starts again."""
         breakpoints = list(self.state.session.breakpoints)
 
         def move(place: Place) -> Arrival:
@@ -132,7 +131,7 @@ class Debugger:
         else:
             session.breakpoints += (point,)
 
-    # Jumps. Each end is a value with an op, or without one for the graph's input or output.
+    # Jumps. Each target is a value with an op, or without one for the graph's input or output.
 
     def value_at_cursor(self) -> Value:
         cursor = self.state.cursor
@@ -141,28 +140,35 @@ class Debugger:
         return cursor.value
 
     def producers(self) -> list[tuple[Value, Node | None]]:
-        """Of the tensor under the cursor; on an op's own result, of each of its operands."""
+        """Returns the selected tensor's producer; on an op's result, those of its operands."""
         value, graph, row = self.value_at_cursor(), self.state.graph, self.state.cursor.row
         values = row.node.operands if row.node and value in row.node.outputs else (value,)
         inputs = {v.id for v in graph.inputs if row.kind != "input"}
-        ends = {v.id: (v, graph.producer(v)) for v in values if graph.producer(v) or v.id in inputs}
-        if not ends:
+        found = {
+            v.id: (v, graph.producer(v)) for v in values if graph.producer(v) or v.id in inputs
+        }
+        if not found:
             raise Error(f"No op in this graph comes before {value}.")
-        return list(ends.values())
+        return list(found.values())
 
     def consumers(self) -> list[tuple[Value, Node | None]]:
         value, graph = self.value_at_cursor(), self.state.graph
         if not graph.is_consumed(value):
             raise Error(f"Nothing reads {value}.")
         nodes = sorted(graph.consumers(value), key=graph.key_of.__getitem__)
-        return [(value, node) for node in (*nodes, *[None] * graph.is_output(value))]
+        targets: list[tuple[Value, Node | None]] = [(value, node) for node in nodes]
+        if graph.is_output(value):
+            targets.append((value, None))
+        return targets
 
     def jump(self, value: Value, to: Node | None, kind: str) -> None:
-        """To a value on an op's row, or without an op on its row of that `kind`: input, output."""
+        """Goes to a value on the row of the op `to`, or else on its input or output row."""
         state, cursor = self.state, self.state.cursor
         self._trail.append(_Spot(state.graph_id, state.path, cursor.row.key, cursor.value))
-        ends = (r for r in cursor.listing.interface if (r.kind, r.values[0].id) == (kind, value.id))
-        key = state.graph.key_of[to] if to else next(ends).key
+        found = (
+            r for r in cursor.listing.interface if (r.kind, r.values[0].id) == (kind, value.id)
+        )
+        key = state.graph.key_of[to] if to else next(found).key
         state.relist(key)
         state.cursor.go_to(key, value if kind == "input" else None)  # so that R goes on from there
 
@@ -180,7 +186,7 @@ class Debugger:
     # Overwrites
 
     def overwriting(self, value: Value, source: str) -> Job[ModelInput]:
-        """Reads what is to stand in for a tensor of the graph on show: `ZEROS`, or a file."""
+        """Reads the replacement for a tensor of the displayed graph: `ZEROS`, or a file."""
         traces, graph = self.state.traces(), self.state.graph_id
         module, pixels = traces.module, self.state.session.settings.data.pixels
 
@@ -192,15 +198,15 @@ class Debugger:
             if source == ZEROS:
                 return ModelInput(value, zero_input(type), ZEROS)
             with naming_errors(path := typed_path(source)):
-                feed = read_input(module, value.with_type(type), InputSpec.of_text(path), pixels)
-                array = checked_input(feed.value, feed.array, "tensor")
-                return replace(feed, value=value, array=array)
+                given = read_input(module, value.with_type(type), InputSpec.of_text(path), pixels)
+                array = checked_input(given.value, given.array, "tensor")
+                return replace(given, value=value, array=array)
 
         return job
 
 
 def whereabouts(state: ExplorerState) -> str:
-    """Which run of a called graph is shown; nothing for a root."""
+    """Describes which call of a subgraph is displayed. It is empty for a root graph."""
     if state.graph_id == state.session.loaded.module.main.id:
         return ""
     if (site := state.call_site()) is None:

@@ -24,7 +24,7 @@ _OUTPUTS = {
 
 
 class TitleBar(Lines):
-    """The model, how far the passes have got, and what it was fed."""
+    """The model, how far the passes have got, and its input."""
 
     outputs: Outputs | None = None
 
@@ -36,7 +36,7 @@ class TitleBar(Lines):
         state, styles = self.state, styles_of(self.app)
         roomy, loaded = width >= 120, state.session.loaded
         sources = loaded.sources or "none"
-        fed = Text.assemble(
+        inputs = Text.assemble(
             ("input: ", styles.dim), wording.shortened(sources, 30 if roomy else 14)
         )
         count = loaded.module.op_count
@@ -48,7 +48,8 @@ class TitleBar(Lines):
         name = Text(
             wording.shortened(loaded.settings.model.name, 36 if roomy else 22), styles.title
         )
-        name.append(" edited" * loaded.edited, styles.warning)
+        if loaded.edited:
+            name.append(" edited", styles.warning)
         place = Text(
             f"pass {state.session.stage_number}/{len(state.session.stages)}"
             if state.session.stages
@@ -65,23 +66,21 @@ class TitleBar(Lines):
             verdict = Text(_OUTPUTS[outcome], styles.verdict(outcome))
         if self.outputs and self.outputs.predictions and (roomy or not state.session.span):
             label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
-            fed += Text.assemble((" → ", styles.dim), (label, styles.good))
+            inputs += Text.assemble((" → ", styles.dim), (label, styles.good))
         inside = Text(printable(whereabouts(state)), styles.warning)
-        altered = Text(
-            f"{len(state.session.overwrites)} overwritten" * bool(state.session.overwrites),
-            styles.bad,
-        )
+        overwritten = len(state.session.overwrites)
+        altered = Text(f"{overwritten} overwritten" if overwritten else "", styles.bad)
         parts = [name, place, ops, verdict, inside, altered]
         for spare in (name, ops, None):  # what a narrow screen can best do without
             left = Text("   " if roomy else "  ").join(part for part in parts if part)
-            if left.cell_len + fed.cell_len < width:
+            if left.cell_len + inputs.cell_len < width:
                 break
             parts = [part for part in parts if part is not spare]
-        return [spread(left, fed, width)]
+        return [spread(left, inputs, width)]
 
 
 class NoteBar(Lines):
-    """Why the rewrite on show is right, and its verdict; or a passing message."""
+    """Why the displayed rewrite is right, and its verdict; or a temporary message."""
 
     message: Text | None = None
     cannot_run = ""  # why the model as loaded gives no outputs
@@ -92,7 +91,7 @@ class NoteBar(Lines):
         self.state = state
 
     def redraw(self) -> None:
-        """A long message borrows rows, since what to do about it comes last."""
+        """Grows to fit a long message, since its advice comes at the end."""
         lines = (
             self.message.wrap(self.app.console, max(self.size.width, 20)) if self.message else ()
         )
@@ -121,7 +120,7 @@ class NoteBar(Lines):
         if self.cannot_run:
             advice = printable(state.session.loaded.advice) or "c runs it up to the op that fails."
             return Text(f"It does not run: {printable(self.cannot_run)}", styles.bad), Text(advice)
-        fed = printable(state.session.loaded.inputs_description)
+        inputs = printable(state.session.loaded.inputs_description)
         hint = Text.assemble("The model as loaded. ", ("s", styles.key), " runs an op")
         if other := state.session.loaded.baseline:
             hint = Text.assemble(
@@ -135,8 +134,8 @@ class NoteBar(Lines):
             hint.append("; no pass changes it")
         module = state.session.loaded.module
         if others := [s.key for s in module.signatures if s.graph != module.main.id]:
-            fed += f". Other entry points, by --signature: {printable(', '.join(others))}"
-        return hint + Text("."), Text(f"Fed {fed}", styles.dim)
+            inputs += f". Other entry points, by --signature: {printable(', '.join(others))}"
+        return hint + Text("."), Text(f"Input: {inputs}", styles.dim)
 
     def _steps(self, styles: Styles) -> tuple[Text, Text]:
         state = self.state

@@ -29,13 +29,13 @@ class Cursor:
         self.column = max(0, min(column, len(self.row.values) - 1))
 
     def key_in(self, graph: WorkingGraph) -> Key:
-        """Where its row's result is computed now; if nowhere, where it was."""
+        """Returns the key of the op that now computes this row's result, or else the old key."""
         node = self.row.node
         producer = graph.producer(node.output) if node and node.outputs else None
         return graph.key_of[producer] if producer else self.row.key
 
     def go_to(self, key: Key, value: Value | None = None) -> None:
-        """To the row at a key: the op that stands there now rather than one that was removed."""
+        """Goes to the row at a key, and prefers the current op there to a removed one."""
         index = self.listing.index(key)
         if index + 1 < len(self.listing) and self.listing[index + 1].key == key:
             index += 1

@@ -1,4 +1,4 @@
-"""The slow questions that the screen asks of a workbench, each as a job."""
+"""The slow computations that the main view needs from a session, each as a job."""
 
 from __future__ import annotations
 
@@ -75,8 +75,8 @@ def op_notes(state: ExplorerState, nodes: Iterable[Node]) -> Job[dict[Node, OpNo
     faults = {id: pair.verdict.detail for id, pair in state.session.pairs.items() if pair.is_fault}
 
     def op_note(node: Node, stop: threading.Event) -> OpNote:
-        for value in (value for value in node.outputs if value.id in faults):
-            return OpNote(f"diverges: {faults[value.id]}")
+        if faulty := next((value for value in node.outputs if value.id in faults), None):
+            return OpNote(f"diverges: {faults[faulty.id]}")
         if not has_run[node]:
             return OpNote(problem(node))
         try:

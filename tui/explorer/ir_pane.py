@@ -145,14 +145,14 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         return line
 
     def _overwritten(self, row: Row) -> str:
-        """Says so on the row that gives the value, or for a weight on those that read it."""
+        """Returns the "overwritten" tag for a value's producer, or for a weight's consumers."""
         read = row.node.operands if row.node else ()
         own = (value for value in row.values if value.constant or value not in read)
         found = [str(value) for value in own if value.id in self.state.session.overwrites]
         return f" {' '.join(found)} overwritten " if found else ""
 
     def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
-        """The right end of an op's line, given the `room` that the op leaves."""
+        """Returns the right part of an op's line, given the `room` that the op leaves."""
         op_note = self.op_notes.get(node) if row.mark != "-" else None
         if op_note and op_note.problem:
             problem = Text(f"! {wording.shortened(op_note.problem, 200)}", styles.bad)
@@ -167,8 +167,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         if summary and (summary.nans or summary.infinities):
             note = Text("NaN" if summary.nans else "infinite", styles.bad + Style(bold=True))
         elif summary and summary.size:
-            ends = (summary.low, summary.high)[: summary.size]
-            note = Text(" … ".join(f"{end:.3g}" for end in ends), styles.good)
+            extremes = (summary.low, summary.high)[: summary.size]
+            note = Text(" … ".join(f"{x:.3g}" for x in extremes), styles.good)
             note = note if note.cell_len <= room + 1 or row.key == self.state.last_run else Text()
         elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
             note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
@@ -177,7 +177,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 
 @functools.lru_cache(256)
 def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:
-    """With the value under the cursor underlined, and operands that changed marked."""
+    """Returns an op's text, with the selected value underlined and changed operands marked."""
     roles = {"value": styles.value, "op": styles.title, "attribute": styles.attribute}
     roles |= {"constant": styles.constant, "literal": styles.constant, "punctuation": styles.dim}
     old: tuple[Value, ...] = (*was.outputs, *was.operands) if was else ()

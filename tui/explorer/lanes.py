@@ -18,7 +18,7 @@ class Cell(NamedTuple):
 
 
 class _Path(NamedTuple):
-    """In rows of the view; -1 is above it, and its length below."""
+    """A tensor's path, in rows of the view. Row -1 is above the view; its length is below it."""
 
     value: int
     start: int
@@ -37,10 +37,10 @@ def has_branches(module: Module) -> bool:
 def lanes(
     graph: WorkingGraph, rows: Sequence[Row], count: int, first: Value | None = None
 ) -> list[list[Cell]]:
-    """`count` lanes and a column of arrowheads for each row.
+    """Returns `count` lanes and a column of arrowheads for each row.
 
     A tensor gets a lane if a row in view makes or reads it, unless it only passes from one row to
-    the next. Short paths lie nearest the text. When lanes run out, `first` is sure of one.
+    the next. Short paths lie nearest the text. When lanes run out, `first` still gets one.
     """
     paths = sorted(_paths(graph, rows), key=lambda path: (len(path.rows), path.start))
     placed = _placed(paths, count)
@@ -82,14 +82,14 @@ def _paths(graph: WorkingGraph, rows: Sequence[Row]) -> list[_Path]:
     keys = [row.key for _, row in live]
 
     def row_of(key: Key) -> int:
-        """A hidden op is at its fold."""
+        """Returns an op's row. For a hidden op, that is the row of its fold."""
         if (at := bisect.bisect_right(keys, key) - 1) < 0:
             return -1
         y, row = live[at]
         inside = row.key == key or graph.index(key) in row.hidden
         return y if inside else len(rows)
 
-    ends = {(row.kind, row.value.id): y for y, row in live if row.value}
+    interface = {(row.kind, row.value.id): y for y, row in live if row.value}
     inputs = {value.id for value in graph.inputs}
     paths = []
     for id, value in {v.id: v for _, row in live for v in row.values if not v.constant}.items():
@@ -97,9 +97,9 @@ def _paths(graph: WorkingGraph, rows: Sequence[Row]) -> list[_Path]:
         # Decoding a weight is no branch.
         if all(v.constant for v in producer.operands) if producer else id not in inputs:
             continue
-        start = row_of(graph.key_of[producer]) if producer else ends.get(("input", id), -1)
-        reads = {row_of(graph.key_of[reader]) for reader in graph.consumers(value)}
-        reads |= {ends.get(("output", id), len(rows))} if graph.is_output(value) else set()
+        start = row_of(graph.key_of[producer]) if producer else interface.get(("input", id), -1)
+        reads = {row_of(graph.key_of[consumer]) for consumer in graph.consumers(value)}
+        reads |= {interface.get(("output", id), len(rows))} if graph.is_output(value) else set()
         if later := sorted(y for y in reads if y > start):
             between = (row for row in rows[start + 1 : later[-1]] if row.mark != "-")
             if any(row.kind == "fold" or not _is_weight(row) for row in between):

@@ -55,8 +55,8 @@ class PassesPane(Lines, can_focus=True):
         if history is None:
             return [*lines, Text("   …", styles.dim)]
         fired = {stage.pass_ for stage in state.session.stages}
-        if idle := sum(pass_ not in fired for pass_ in history.passes):
-            lines.append(Text(f"   {idle} did nothing", styles.dim))
+        if no_ops := sum(pass_ not in fired for pass_ in history.passes):
+            lines.append(Text(f"   {no_ops} did nothing", styles.dim))
         for failure in history.failures:
             text = Text(f" ! {wording.shortened(str(failure), 300)}", styles.bad)
             lines += text.wrap(self.app.console, width)

@@ -79,7 +79,7 @@ class Listing:
         return Row("op", self._keys[position], node=self._nodes[position])
 
     def index(self, key: Key) -> int:
-        """The first row at or after a key."""
+        """Returns the first row at or after a key."""
         return min(bisect.bisect_left(self, key, key=lambda row: row.key), len(self) - 1)
 
     @property

@@ -1,4 +1,4 @@
-"""The main screen. It lays the panes out and keeps them in step with the workbench."""
+"""The main screen. It lays the panes out and keeps them in step with the session."""
 
 from __future__ import annotations
 
@@ -48,8 +48,12 @@ class Explorer(ActionScreen[None]):
         self.debugger = Debugger(state)
         self.reloader = Reloader(self)
         self.query_text = ""
-        self.title_bar, self.note, self.key_bar = TitleBar(state), NoteBar(state), KeyBar()
-        self.passes, self.ir, self.tensor = PassesPane(state), IrPane(state), TensorPane()
+        self.title_bar = TitleBar(state)
+        self.note = NoteBar(state)
+        self.key_bar = KeyBar()
+        self.passes = PassesPane(state)
+        self.ir = IrPane(state)
+        self.tensor = TensorPane()
         self.strip = TensorStrip()
         self._front: Widget = self.ir
         self._waiting: list[Callable[[], None]] = []
@@ -82,7 +86,7 @@ class Explorer(ActionScreen[None]):
     def lay_out(self) -> None:
         """Panes without room fold away; one that is asked for then takes the IR's place."""
         width = self.app.size.width
-        spare = width - _SIDE_BY_SIDE_NEEDS * self.state.paired
+        spare = width - _SIDE_BY_SIDE_NEEDS if self.state.paired else width
         beside: dict[Widget, bool] = {
             self.tensor: spare >= _ROOM_FOR_TENSOR,
             self.passes: spare >= _ROOM_FOR_PASSES,
@@ -123,7 +127,7 @@ class Explorer(ActionScreen[None]):
         self.note.redraw()
 
     def changed(self, *, show_changes: bool = False) -> None:
-        """Redraws from the workbench, and starts whatever must be computed for that."""
+        """Redraws from the session, and starts whatever must be computed for that."""
         graph = self.state.graph
         called = graph.id != self.session.loaded.module.main.id
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
@@ -167,7 +171,7 @@ class Explorer(ActionScreen[None]):
                 self.say(str(history.failures[0]), bad=True)
 
     def model_changed(self, message: str) -> None:
-        """The model or its input is another, and the work on the old one has been stopped."""
+        """Refreshes after the model or its input changed. The caller has stopped the old jobs."""
         self.ir.op_notes = {}
         self._show_tensor(None)
         self.history_changed()
@@ -235,7 +239,9 @@ class Explorer(ActionScreen[None]):
             self.note.redraw()
 
         if (traces := self.state.traces().whole) is not self._outputs_of:
-            self._outputs_of, self.title_bar.outputs, self.note.cannot_run = traces, None, ""
+            self._outputs_of = traces
+            self.title_bar.outputs = None
+            self.note.cannot_run = ""
             job = inspection.outputs(self.state)
             self.jobs.start("running the model", job, show, urgent=False)
 
@@ -244,7 +250,8 @@ class Explorer(ActionScreen[None]):
         busy = f"{_SPINNER[int(time.monotonic() * 10) % 10]} {slow[0]}" if slow else ""
         if _CHECKING in slow and history:
             self._show_verdicts()
-            busy += f" {len(history.verdicts.known)}/{len(history.steps)}" * (slow[0] == _CHECKING)
+            if slow[0] == _CHECKING:
+                busy += f" {len(history.verdicts.known)}/{len(history.steps)}"
         if _COMPUTING in slow and (value := self.state.cursor.value):
             self._show_tensor(Inspected(value))  # never another tensor's numbers under the cursor
         if busy != self.key_bar.busy:

@@ -59,13 +59,15 @@ class ExplorerState:
     # The listing
 
     def enter(self, graph: int, key: Key = (), path: CallPath = ()) -> None:
-        self.graph_id, self.last_run, self.path = graph, None, path
+        self.graph_id = graph
+        self.last_run = None
+        self.path = path
         self._make_diff()
         self.cursor = Cursor(Listing(self.graph, self._diff))
         self.relist(key)
 
     def call_site(self) -> tuple[Graph, Node] | None:
-        """The op that runs this graph, with the graph that it is in."""
+        """Returns the op that calls this graph, with the graph that contains that op."""
         callers = self.session.module.callers(self.graph_id)
         site = self.path[-1].caller if self.path else None
         taken = [(g, node) for g, node in callers if node.outputs and node.output.id == site]

@@ -50,14 +50,15 @@ def _oddities(found: Inspected, summary: Summary, styles: Styles) -> list[Text]:
 
 
 def _error(found: Inspected, styles: Styles) -> list[Text]:
-    """Against its pair in a comparison."""
+    """Returns the tensor's error against its pair in a comparison."""
     if (pair := found.pair) is None:
         return []
     if not pair.total.differing and not pair.is_fault:
         return [Text("equals its pair", styles.good)]
-    outcome, figures = pair.verdict.outcome, phrases.figures(pair)
-    first = Text.assemble(("pair's SNR ", styles.dim), f"{figures.pop('SNR dB')}")
-    rest = (Text.assemble((f"{k} ", styles.dim), text) for k, text in figures.items() if text)
+    outcome = pair.verdict.outcome
+    columns = phrases.figures(pair)
+    first = Text.assemble(("pair's SQNR ", styles.dim), f"{columns.pop('SQNR dB')}")
+    rest = (Text.assemble((f"{k} ", styles.dim), text) for k, text in columns.items() if text)
     return [first, Text(f"op {VERDICT_SIGNS[outcome]} {outcome}", styles.verdict(outcome)), *rest]
 
 
@@ -80,7 +81,7 @@ class TensorPane(Lines, can_focus=True):
         if found.pair:
             lines += (Text(), *flowed(_error(found, styles), width))
         if found.predictions:
-            lines += (Text(), *self._guesses(found, width, styles))
+            lines += (Text(), *self._predictions(found, width, styles))
         if array.size <= _LISTED or array.dtype.hasobject:
             return [*lines, Text(), *flowed(_elements(found, array), width)]
         if summary.histogram.size:
@@ -89,7 +90,7 @@ class TensorPane(Lines, can_focus=True):
             lines += (Text(), *(Text(bar, styles.value) for bar in bars), spread(low, high, width))
         return [*lines, Text(), *self._heat_map(found, array, width, height - len(lines) - 1)]
 
-    def _guesses(self, found: Inspected, width: int, styles: Styles) -> list[Text]:
+    def _predictions(self, found: Inspected, width: int, styles: Styles) -> list[Text]:
         lines, best = [], found.predictions[0].score
         for prediction in found.predictions:
             bar = (
@@ -122,7 +123,7 @@ def _elements(found: Inspected, array: Array) -> list[Text]:
     if not found.value.type.is_quantized:
         return list(map(Text, stored)) or [Text("no elements")]
     real = dequantize(found.value.type, array).reshape(-1).tolist()
-    return [Text(f"{code} → {wording.figure(x)}") for code, x in zip(stored, real, strict=False)]
+    return [Text(f"{q} → {wording.figure(x)}") for q, x in zip(stored, real, strict=False)]
 
 
 class TensorStrip(Lines):
@@ -146,11 +147,11 @@ class TensorStrip(Lines):
         if found.array.size <= 4 or found.array.dtype.hasobject:
             return [first, Text("  ").join(_elements(found, found.array))]
         summary = found.summary
-        figures = Text("  ").join(_extent(summary, styles) + _oddities(found, summary, styles))
-        room = min(width - figures.cell_len - 2, 24)
+        statistics = Text("  ").join(_extent(summary, styles) + _oddities(found, summary, styles))
+        room = min(width - statistics.cell_len - 2, 24)
         bars = (
             charts.histogram(summary.histogram, room, 1)[0]
             if room > 5 and summary.histogram.size
             else ""
         )
-        return [first, spread(figures, Text(bars, styles.value), width)]
+        return [first, spread(statistics, Text(bars, styles.value), width)]

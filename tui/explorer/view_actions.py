@@ -66,7 +66,7 @@ def toggle_folds(screen: Explorer) -> None:
     screen.changed()
 
 
-@action("View", "|", "Execution-by-side diff")
+@action("View", "|", "Side-by-side diff")
 def toggle_side_by_side(screen: Explorer) -> None:
     screen.state.paired = not screen.state.paired
     screen.state.relist()

@@ -75,25 +75,28 @@ def extract(screen: Explorer) -> None:
     from onetui.export import extracting, reproducing
 
     state, opened = screen.state, screen.session.settings.model
-    loaded, traces, graph, node = (
-        state.session.loaded,
-        state.traces(),
-        state.graph_id,
-        state.cursor.row.node,
-    )
-    ends = node.outputs if node and state.cursor.row.mark != "-" else ()
+    loaded = state.session.loaded
+    traces = state.traces()
+    graph = state.graph_id
+    node = state.cursor.row.node
+    outputs = node.outputs if node and state.cursor.row.mark != "-" else ()
 
-    def write(starts: list[Value] | None) -> None:
-        """Without `starts`, the divergence."""
+    def write(inputs: list[Value] | None) -> None:
+        """Extracts from `inputs` to the cursor, or the first divergence if `inputs` is None."""
 
         def named(path: Path) -> None:
             screen.jobs.start(
                 f"writing {path.name}",
                 lambda stop: (
                     reproducing.reproduce(loaded, path, stop, state.session.comparer(stop))
-                    if starts is None
+                    if inputs is None
                     else extracting.extract(
-                        traces.module, traces.of(graph, stop), starts, ends, path, loaded.settings
+                        traces.module,
+                        traces.of(graph, stop),
+                        inputs,
+                        outputs,
+                        path,
+                        loaded.settings,
                     )
                 ),
                 lambda done: screen.say(str(done or reproducing.NO_DIVERGENCE)),
@@ -103,18 +106,18 @@ def extract(screen: Explorer) -> None:
         ask_where(screen, heading, f"{opened.stem}.piece{opened.suffix}", named)
 
     def ask_from() -> None:
-        earlier = extracting.ancestors(state.graph.snapshot(), ends)
+        earlier = extracting.ancestors(state.graph.snapshot(), outputs)
         choices = [(f"{v} {wording.shortened(v.name, 44)}  {v.type}", [v]) for v in earlier]
-        choose(screen, f"From which tensor to {ends[0]}?", choices or [("", [])], write)
+        choose(screen, f"From which tensor to {outputs[0]}?", choices or [("", [])], write)
 
     choices: list[tuple[str, Callable[[], None]]] = []
     if loaded.baseline:
         choices.append(("The smallest piece that shows the first divergence", lambda: write(None)))
-    if node and ends:
+    if node and outputs:
         choices.append(
             (f"Only {node}", lambda: write(extracting.operands(traces.module, graph, node)))
         )
-        choices.append((f"From an earlier tensor to {ends[0]}…", ask_from))
+        choices.append((f"From an earlier tensor to {outputs[0]}…", ask_from))
     if not choices:
         raise Error("Move the cursor to the last op to extract.")
     choose(screen, "Extract", choices, lambda go: go())

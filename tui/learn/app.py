@@ -1,4 +1,4 @@
-"""Lessons: the real screen, with a panel under it that says what to do and sees it done."""
+"""Lessons: the TUI, with a panel under it that says what to do and notices when it is done."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ _NAMED_KEYS = {
 
 
 def keys_of(step: LessonStep) -> list[str]:
-    """As characters, or by Textual's names."""
+    """Returns a step's keys, as characters or by Textual's names."""
     keys: list[str] = []
     for word in step.press:
         named = _NAMED_KEYS.get(word) or (word.lower() if word.startswith("Ctrl+") else None)
@@ -41,9 +41,9 @@ def keys_of(step: LessonStep) -> list[str]:
 class LessonPanel(Lines):
     """Every screen gets one. They are all as high as the lesson's longest step, so none jumps."""
 
-    def __init__(self, course: LessonApp) -> None:
+    def __init__(self, app: LessonApp) -> None:
         super().__init__()
-        self._lesson_app = course
+        self._lesson_app = app
 
     def _wrapped(self, step: LessonStep, width: int) -> list[Text]:
         styles, text = styles_of(self.app), Text()
@@ -59,11 +59,9 @@ class LessonPanel(Lines):
         self.show_step()
 
     def show_step(self) -> None:
-        lesson, number, styles = (
-            self._lesson_app.lesson,
-            self._lesson_app.number,
-            styles_of(self.app),
-        )
+        lesson = self._lesson_app.lesson
+        number = self._lesson_app.number
+        styles = styles_of(self.app)
         if lesson is None:
             return
         keys, last = lesson.steps[number].press, number + 1 == len(lesson.steps)
@@ -178,7 +176,7 @@ class LessonApp(OneTui):
             self._go_to(self.number + 1)
 
     def _type(self, keys: list[str]) -> None:
-        """At a pace that can be followed, and that lets a view open for the next key."""
+        """Presses keys slowly, so that the user can follow and each view has time to open."""
         if keys and isinstance(self.screen, ActionScreen) and not self.screen.jobs.idle:
             self.set_timer(0.05, lambda: self._type(keys))
         elif keys:

@@ -44,11 +44,9 @@ def edit_pipeline(screen: Explorer) -> None:
 
     def edit() -> None:
         state = screen.state
-        known, module, step = (
-            list(state.session.pipeline.known.values()),
-            state.session.module,
-            state.session.span.stop,
-        )
+        known = list(state.session.pipeline.known.values())
+        module = state.session.module
+        step = state.session.span.stop
         heading = f"Passes to run after step {step}" if step else "Passes to run"
         editor = PipelineEditor(
             heading, known, state.session.history.passes if state.session.history else ()

@@ -37,7 +37,8 @@ class PipelineEditor(Dialog[list[Pass]]):
         self._order = [*chosen, *(pass_ for pass_ in known if pass_ not in self._on)]
         self._listed: list[Pass] = []
         self._counts: Mapping[Pass, int] = {}
-        self._search, self._list = _Search(placeholder="type to search", compact=True), OptionList()
+        self._search = _Search(placeholder="type to search", compact=True)
+        self._list = OptionList()
         self._list.can_focus, self._list.compact = False, True
         self._about = Static(classes="about")
 
@@ -69,7 +70,11 @@ class PipelineEditor(Dialog[list[Pass]]):
         left = Text(f"[{'x' if on else ' '}] {printable(pass_.name)}", "" if on else styles.dim)
         if pass_.is_lossy:
             left.append("  lossy", styles.warning)
-        matches = f"{count} match{'es' * (count != 1)}" if count else "…" * (count is None)
+        matches = ""
+        if count is None:
+            matches = "…"
+        elif count:
+            matches = "1 match" if count == 1 else f"{count} matches"
         return spread(left, Text(matches, styles.good), min(_WIDTH, self.app.size.width - 6))
 
     def on_option_list_option_highlighted(self) -> None:
@@ -94,7 +99,7 @@ class PipelineEditor(Dialog[list[Pass]]):
             self._fill(current)
 
     def action_switch_all(self) -> None:
-        """Of those that the search leaves: off if any is on, else on."""
+        """Turns all listed passes off if any of them is on. Otherwise it turns them all on."""
         listed = set(self._listed)
         self._on = self._on - listed if self._on & listed else self._on | listed
         self._fill(self._current)

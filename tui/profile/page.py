@@ -1,4 +1,4 @@
-"""What the model on show costs in time, arithmetic and memory. It closes with an op to go to."""
+"""The time, MACs and memory of the displayed model. The page closes with an op to go to."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from onetui.tui.widgets.list_page import ListPage, add_list_keys
 from onetui.tui.widgets.page import add_common_keys
 
 _TABS = ("ops", "op types", "passes", "arena plan")
-_GROUP = "Cost"
+_GROUP = "Profile"
 
 PROFILE_KEYS = Keys()
 
@@ -40,7 +40,7 @@ class ProfilePage(ListPage[Node | None]):
     TERMS: ClassVar[Sections] = {
         "Columns": [
             ("ms", "shortest of many runs here"),
-            ("mul-adds", "multiply-adds"),
+            ("MACs", "multiply-accumulates"),
             ("params", "numbers in its weights"),
             ("result", "bytes that it writes"),
             ("live", "activations alive as it runs"),
@@ -93,7 +93,7 @@ class ProfilePage(ListPage[Node | None]):
 
     @property
     def table(self) -> tuple[Table, list[int]] | None:
-        """With the widths of its columns."""
+        """The displayed table, with the widths of its columns."""
         found, key = self.found, (self.tab, self.order)
         if found is None or (self.tab == "passes" and self._stages is None):
             return None
@@ -110,7 +110,7 @@ class ProfilePage(ListPage[Node | None]):
 
     @property
     def place(self) -> int | None:
-        """Of the op under the cursor, in the graph."""
+        """The position in the graph of the op under the cursor."""
         places = self.table[0].places if self.table else ()
         return places[self.index] if places else None
 

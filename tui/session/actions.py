@@ -26,7 +26,7 @@ def change_input(screen: Explorer) -> None:
     def take(loaded: LoadedModel) -> None:
         screen.jobs.stop()
         state.session.change_inputs(loaded)
-        screen.model_changed(f"Fed {loaded.inputs_description}")
+        screen.model_changed(f"Input: {loaded.inputs_description}")
 
     def ask_for(input: Value) -> None:
         def read(source: str) -> None:
@@ -34,7 +34,7 @@ def change_input(screen: Explorer) -> None:
                 "reading", reopening.changing_input(state.session.loaded, input, source), take
             )
 
-        example = f"a picture, .npy, .npz, .pb or .bin, a number, or the word {RANDOM}"
+        example = f"an image, .npy, .npz, .pb or .bin, a number, or the word {RANDOM}"
         ask(
             screen, f"File for {wording.shortened(input.label, 30)} {input.type}", read, "", example
         )
@@ -63,7 +63,7 @@ def save_session(screen: Explorer) -> None:
 
     def saved(paths: list[Path]) -> None:
         flags = "".join(f" --plugin {plugin}" for plugin in state.session.settings.plugins)
-        caveat = " Overwritten tensors are not in it." * bool(state.session.overwrites)
+        caveat = " Overwritten tensors are not in it." if state.session.overwrites else ""
         names = " and ".join(map(str, paths))
         screen.say(f"Saved {names}.{caveat} To open it: onetui {paths[0]}{flags}")
 

@@ -33,7 +33,7 @@ def _listed(item: int | None) -> list[int]:
 
 
 def return_to(state: ExplorerState, step: int | None, mark: Bookmark | None) -> None:
-    """As near as the model now allows."""
+    """Goes back to a step and a bookmark, or as near to them as the model now allows."""
     step = min(step or 0, len(state.session.steps))
     named = [
         n for n, s in enumerate(state.session.stages, 1) if mark and s.pass_.name == mark.whole_pass
@@ -55,7 +55,7 @@ def return_to(state: ExplorerState, step: int | None, mark: Bookmark | None) -> 
 
 
 def _find_tensor(state: ExplorerState, mark: Bookmark) -> None:
-    """By name first, since a converter may number the tensors anew."""
+    """Finds the bookmarked tensor, by name first, since a converter may renumber tensors."""
     graph, listing = state.graph, state.cursor.listing
     rows = [listing[index] for index in listing.changes]  # among them, the removed ops
     rows += (Row("op", key, node=node) for key, node in zip(graph.keys, graph.nodes, strict=True))

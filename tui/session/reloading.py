@@ -1,4 +1,4 @@
-"""Edit and see: the screen's side of editing, watching and opening a model again."""
+"""The TUI's part in editing a model, watching its file and reloading it."""
 
 from __future__ import annotations
 
@@ -37,10 +37,8 @@ class Reloader:
             # A dialog or a view would act on the old model, so the change waits for it to close.
             if screen.is_active and (changed := watcher.changes()):
                 stale = state.session.settings.model in changed or not state.session.loaded.edited
-                model, names = (
-                    None if stale else state.session.loaded.module,
-                    [p.name for p in changed],
-                )
+                model = None if stale else state.session.loaded.module
+                names = [path.name for path in changed]
                 self._reopen(lambda: model, f"Reloaded {', '.join(names)}.")
 
         screen.set_interval(_POLL, poll)
@@ -49,45 +47,50 @@ class Reloader:
         self._reopen(lambda: None, f"Reloaded {self._state.session.settings.model.name}.")
 
     def edit(self) -> None:
-        choices = [("Start again from the model on the screen", self._new_draft)]
+        choices = [("Start again from the displayed model", self._new_text)]
         if faulty := self._faulty:
             choices.insert(0, (f"Go on with your edit, at line {faulty.line}", lambda: faulty))
-        choose(self._screen, "Edit", choices, lambda draft: self._edit(draft()))
+        choose(self._screen, "Edit", choices, lambda editable: self._edit(editable()))
 
-    def _new_draft(self) -> EditableText:
-        state, path, recipe = self._state, self._state.session.settings.model, None
+    def _new_text(self) -> EditableText:
+        state = self._state
+        path = state.session.settings.model
+        recipe = None
         if path.suffix.lower() == ".recipe" and not state.session.span:
             with naming_errors(path):
                 recipe = self._recipe if state.session.loaded.edited else read_text(path)
-        draft = EditableText(path.stem, state.session.module, recipe)
+        editable = EditableText(path.stem, state.session.module, recipe)
         if value := state.cursor.value:
-            draft.go_to(str(value), value.name)
-        return draft
+            editable.go_to(str(value), value.name)
+        return editable
 
-    def _edit(self, draft: EditableText) -> None:
-        screen, settings, failure = self._screen, self._state.session.settings, None
+    def _edit(self, editable: EditableText) -> None:
+        screen = self._screen
+        settings = self._state.session.settings
+        failure = None
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(SuspendNotSupported):
                 stack.enter_context(screen.app.suspend())
             try:
-                draft.edit()
-            except Error as error:  # raised through `suspend`, it would leave the screen off
+                editable.edit()
+            except Error as error:  # raised through `suspend`, it would leave the TUI off
                 failure = error
-        self._faulty = None if draft.text == draft.original else draft
+        self._faulty = None if editable.text == editable.original else editable
         if failure or not self._faulty:
             screen.say(str(failure or "Nothing was changed."), bad=bool(failure))
             return
 
         def read() -> Module:
-            return configured(draft.edited_module(), settings.shapes, settings.signature)
+            return configured(editable.edited_module(), settings.shapes, settings.signature)
 
         def taken() -> None:
-            self._faulty, self._recipe = None, draft.text if draft.is_recipe else None
+            self._faulty = None
+            self._recipe = editable.text if editable.is_recipe else None
 
         message = "Edited, and the passes ran again. The file is as it was: Ctrl+S saves."
         # What was edited at a later step is the new starting point.
         later = (
-            draft.module.main is not self._state.session.loaded.module.main
+            editable.module.main is not self._state.session.loaded.module.main
             and self._state.session.span
         )
         self._reopen(read, message, " e goes back to your edit.", taken, from_start=bool(later))

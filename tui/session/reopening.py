@@ -1,4 +1,4 @@
-"""Opens a model again under the user's feet: after an edit, a change on disk or another input."""
+"""Reopens the model of a running session after an edit, a change on disk or a new input."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writes the state of a workbench as a session."""
+"""Writes the TUI's state to a session file."""
 
 from __future__ import annotations
 
@@ -16,10 +16,8 @@ from onetui.tui.session.bookmarks import bookmark
 
 def saving(state: ExplorerState, path: Path) -> Job[list[Path]]:
     """Writes a session, and beside it the model if no file holds that."""
-    loaded, settings = (
-        state.session.loaded,
-        replace(state.session.settings, bookmark=bookmark(state)),
-    )
+    loaded = state.session.loaded
+    settings = replace(state.session.settings, bookmark=bookmark(state))
 
     def job(stop: threading.Event) -> list[Path]:
         if settings.data.is_in_memory:

@@ -1,4 +1,4 @@
-"""A closer look at the tensor or the op under the cursor, or at what the model costs."""
+"""A closer look at the tensor or the op under the cursor."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
 
 
-@action("View", "t", "TensorView the tensor in full")
+@action("View", "t", "View the tensor in full")
 def view_tensor(screen: Explorer) -> None:
     from onetui.tui.tensors.page import Viewer  # the first frame does not need it
     from onetui.tui.tensors.viewed import Viewed
@@ -39,11 +39,9 @@ def explain_op(screen: Explorer) -> None:
     from onetui.tui.tensors.op_page import op_lines
     from onetui.tui.tensors.viewed import traces_at_cursor
 
-    node, traces, graph = (
-        screen.state.cursor.row.node,
-        traces_at_cursor(screen.state),
-        screen.state.graph_id,
-    )
+    node = screen.state.cursor.row.node
+    traces = traces_at_cursor(screen.state)
+    graph = screen.state.graph_id
     if node is None:
         raise Error("There is no op here; move the cursor to one.")
 

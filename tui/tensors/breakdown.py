@@ -33,7 +33,7 @@ def _factors(element: Element, styles: Styles) -> list[_Factor]:
     centred = _Factor("→", x, element.inputs - element.input_zero, styles.value)
     return [
         _Factor("", "input x", element.inputs, styles.text if element.input_zero else styles.value),
-        *[centred] * bool(element.input_zero),
+        *([centred] if element.input_zero else []),
         _Factor("×", w if element.weight_zero else "weights w", element.weights, styles.constant),
         _Factor("=", "products", element.products, styles.text),
     ]
@@ -44,7 +44,7 @@ def _short(number: Any) -> str:
 
 
 def _texts(factor: _Factor, part: Any, element: Element) -> Array:
-    """Of some of a factor's numbers. The first factor says where the padding is."""
+    """Formats part of a factor's numbers. The first factor also marks the padding."""
     texts = np.vectorize(_short, otypes=[object])(factor.array[part].astype(object))
     return texts if factor.sign else np.where(element.padding[part], "pad", texts)
 
@@ -56,7 +56,7 @@ def _cells(texts: Array, width: int, factor: _Factor, styles: Styles) -> Text:
 
 
 class BreakdownView(TensorView):
-    name, about = "working", "How the element was computed"
+    name, about = "breakdown", "Calculation breakdown"
     hints = ((", .", "more products"), ("↑↓←→", "element"))
     _first, _shown = 0, 1  # of the products, or of the window's channels
 
@@ -66,11 +66,11 @@ class BreakdownView(TensorView):
         above = [Text(explaining.element_formula(element), styles.title)]
         above += (Text(note, styles.dim) for note in element.notes)
         below = [*self._steps(element, width, styles), self._verdict(element, styles)]
-        gaps = [Text()] * (height - len(above) - len(below) >= 7)
+        gaps = [Text()] if height - len(above) - len(below) >= 7 else []
         room = height - len(above) - len(below) - 2 * len(gaps)
         factors = _factors(element, styles)
         products = self._windows(element, factors, width, room, styles)
-        if not products and element.input_zero:  # the stored inputs are the least missed
+        if not products and element.input_zero:  # the stored inputs matter least
             fewer = [factors[1]._replace(sign=""), *factors[2:]]
             products = self._windows(element, fewer, width, room, styles)
         return [
@@ -91,7 +91,8 @@ class BreakdownView(TensorView):
         self._first = min(self._first, count - 1) // self._shown * self._shown
         page = range(self._first, min(self._first + self._shown, count))
         which = f"{first + page[0]}..{first + page[-1]}" if len(page) > 1 else first + page[0]
-        where = f"{noun}{'s' * (len(page) > 1)} {which} of {first}..{first + count - 1} "
+        nouns = f"{noun}s" if len(page) > 1 else noun
+        where = f"{nouns} {which} of {first}..{first + count - 1} "
         if len(page) == count:
             return page, Text()
         return page, Text.assemble((where, styles.dim), (", .", styles.key))
@@ -99,7 +100,7 @@ class BreakdownView(TensorView):
     def _windows(
         self, element: Element, factors: list[_Factor], width: int, height: int, styles: Styles
     ) -> list[Text]:
-        """A block of matrices for each input channel; nothing if they do not fit."""
+        """Draws a block of matrices for each input channel, or nothing if they do not fit."""
         rows, columns, depth = element.products.shape
         if rows * columns == 1 or height < rows + 1:
             return []
@@ -120,27 +121,28 @@ class BreakdownView(TensorView):
         page, where = self._page(depth, fitting, "channel", element.first_channel, styles)
         titles = Text(" " * margin)
         for factor, size in zip(factors, sizes, strict=True):
-            titles.append(
-                factor.title.rjust(size * columns + gap * bool(factor.sign)), factor.style
-            )
+            before = gap if factor.sign else 0
+            titles.append(factor.title.rjust(size * columns + before), factor.style)
         lines = [titles]
         for block, channel in enumerate(page):
             for row in range(rows):
                 middle = row == (rows - 1) // 2
-                label = f"c={element.first_channel + channel}" * middle
+                label = f"c={element.first_channel + channel}" if middle else ""
                 line = Text.assemble((label.ljust(margin), styles.dim))
                 for factor, each, size in zip(factors, texts, sizes, strict=True):
                     if factor.sign:
-                        line.append(f" {factor.sign * middle}".center(gap), styles.dim)
+                        sign = factor.sign if middle else ""
+                        line.append(f" {sign}".center(gap), styles.dim)
                     line += _cells(each[row, :, block], size, factor, styles)
-                line.append(sums[block] * middle, styles.good)
+                if middle:
+                    line.append(sums[block], styles.good)
                 lines.append(line)
             lines.append(Text())
         lines[-1] = where
         return lines if len(lines) <= height and where else lines[:-1]
 
     def _strips(self, element: Element, width: int, height: int, styles: Styles) -> list[Text]:
-        """The products in a row, with their factors above them."""
+        """Draws the products in a row, with their factors above them."""
         factors, count = _factors(element, styles), element.products.size
         margin = max(len(factor.title) for factor in factors) + 2
         peak = max(np.abs(element.products).max(), count)
@@ -168,14 +170,14 @@ class BreakdownView(TensorView):
 
     def _steps(self, element: Element, width: int, styles: Styles) -> list[Text]:
         steps = element.steps
-        names, workings = max(len(s.name) for s in steps), max(len(s.working) for s in steps)
+        names, formulas = max(len(s.name) for s in steps), max(len(s.working) for s in steps)
         values = max(len(spelled(step.value)) for step in steps)
         lines = []
         for step in steps:
             aside = step.name in explaining.ASIDES
             line = Text.assemble(
                 (f"{step.name:>{names}}  ", styles.dim if aside else styles.attribute),
-                (f"{step.working:{workings}}", styles.dim if aside else ""),
+                (f"{step.working:{formulas}}", styles.dim if aside else ""),
                 (" = ", styles.dim),
                 (f"{spelled(step.value):>{values}}", styles.dim if aside else styles.title),
             )

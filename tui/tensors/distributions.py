@@ -21,7 +21,7 @@ _NOTHING_FINITE = "no element is finite"
 
 
 def _quantization_range(scene: Scene) -> tuple[float, float] | None:
-    """What the dtype can hold, in the units on show; of floats, the range that the file records."""
+    """Returns the dtype's range in the displayed units; for floats, the file's recorded range."""
     type = scene.tensor.type
     if scene.other or (quant := type.quant) is None:
         return None
@@ -37,7 +37,7 @@ def _quantization_range(scene: Scene) -> tuple[float, float] | None:
 
 
 def _step(scene: Scene) -> float:
-    """The distance between neighbouring values, if they all lie on one ladder; else 0."""
+    """Returns the distance between neighbouring values if they are evenly spaced, or else 0."""
     shown = scene.shown
     if quant := shown.quant:
         return abs(float(quant.scales[0])) if quant.per_tensor else 0
@@ -49,7 +49,7 @@ def _column(value: float, low: float, high: float, width: int) -> int:
 
 
 def _labelled(labels: list[tuple[int, str]], width: int) -> str:
-    """Each label about its column. One that would touch an earlier one is left out."""
+    """Centres each label on its column. A label that would touch an earlier one is left out."""
     line = " " * width
     for column, label in labels:
         start = max(0, min(column - len(label) // 2, width - len(label)))
@@ -96,7 +96,8 @@ class Histogram(TensorView):
             line.stylize(
                 styles.constant, self._bar * self._thickness, (self._bar + 1) * self._thickness
             )
-        ticks = [first, last, *[0.0] * (first < 0 < last), *(end for _, end in marks)]
+        zero = [0.0] if first < 0 < last else []
+        ticks = [first, last, *zero, *(end for _, end in marks)]
         ticks += [first * (1 - share) + last * share for share in (0.5, 0.25, 0.75)]
         axis = ["─"] * across
         axis[self._bar * self._thickness + self._thickness // 2] = "▲"
@@ -165,7 +166,7 @@ class Ranges(TensorView):
         margin = len(str(point.channels - 1)) + 2
         across = max(width - margin - 24 - max(map(len, notes)), 4)
         column = functools.partial(_column, low=summary.low, high=summary.high, width=across)
-        zero = [0.0] * (summary.low <= 0 <= summary.high)
+        zero = [0.0] if summary.low <= 0 <= summary.high else []
         ticks = [(column(x), wording.figure(x)) for x in (summary.low, summary.high, *zero)]
         heading = f"Channels {channels[0]}..{channels[-1]} of {point.channels}, along axis {axis}"
         lines = [
@@ -183,8 +184,9 @@ class Ranges(TensorView):
                 cells[left : right + 1] = "━" * (right + 1 - left)
                 cells[column(min(max(found.mean, found.low), found.high))] = "●"
             current = channel == point.channel
+            label = f"▸{channel}" if current else str(channel)
             line = Text.assemble(
-                (f"{'▸' * current}{channel}".rjust(margin), styles.key if current else styles.dim),
+                (label.rjust(margin), styles.key if current else styles.dim),
                 f"{wording.figure(found.low):>10} ",
                 ("".join(cells), styles.constant if current else styles.value),
                 f" {wording.figure(found.high):10} ",
@@ -207,7 +209,7 @@ class Ranges(TensorView):
         if not (scene.stored or quant.per_tensor or quant.axis == scene.point.channel_axis):
             return ""
         scale = 1 if scene.stored else abs(float(quant.scales[channel % quant.scales.size]))
-        return wording.counted(round((found.high - found.low) / scale), "step")
+        return f"{round((found.high - found.low) / scale):,} LSB"
 
     def move(self, scene: Scene, down: int, across: int) -> None:
         scene.point = scene.point.to_channel(scene.point.channel + down + across)

@@ -50,14 +50,14 @@ def number_style(item: Any, styles: Styles) -> Style:
 
 
 def _scrolled(first: int, cursor: int, visible: int, count: int) -> range:
-    """As little as keeps the cursor in view."""
+    """Returns the visible range, scrolled just enough to keep the cursor in view."""
     first = max(min(first, cursor, count - visible), cursor - visible + 1, 0)
     return range(first, min(first + visible, count))
 
 
 class Grid(TensorView):
     name, about = "numbers", "A grid of numbers"
-    hints = (("Enter", "working"),)
+    hints = (("Enter", "breakdown"),)
 
     def __init__(self) -> None:
         self._rows = self._columns = range(0)
@@ -90,7 +90,8 @@ class Grid(TensorView):
             return f"{number:>{width}}", styles.key if current else styles.dim
 
         heads = (label(c, c == column, self._cell) for c in shown)
-        left, right = "←" * (shown.start > 0), "→" * (shown.stop < columns)
+        left = "←" if shown.start > 0 else ""
+        right = "→" if shown.stop < columns else ""
         lines = [
             slice_heading(point, styles),
             Text.assemble((f"{left:>{self._margin}}", styles.key), *heads, (right, styles.key)),

@@ -115,7 +115,7 @@ _key(_MOVING, ">", "Next channel")(lambda viewer: _next_channel(viewer, +1))
 _key(_MOVING, "<", "Previous channel")(lambda viewer: _next_channel(viewer, -1))
 _key(_MOVING, "]", "Next along the other axes")(lambda viewer: _next_slice(viewer, +1))
 _key(_MOVING, "[", "Previous along them")(lambda viewer: _next_slice(viewer, -1))
-_key(_MOVING, ".", "Next products (working)")(lambda viewer: _more_products(viewer, +1))
+_key(_MOVING, ".", "Next products (breakdown)")(lambda viewer: _more_products(viewer, +1))
 _key(_MOVING, ",", "Previous products")(lambda viewer: _more_products(viewer, -1))
 
 
@@ -198,7 +198,7 @@ def flip_range(viewer: Viewer) -> None:
 
 
 def _subtract(viewer: Viewer, name: str, finding: Callable[[], Job[Tensor]]) -> None:
-    """Or stops subtracting it."""
+    """Subtracts another tensor, or stops subtracting it if it is subtracted already."""
     scene = viewer.scene
 
     def arrived(tensor: Tensor) -> None:
@@ -217,7 +217,7 @@ def subtract_pair(viewer: Viewer) -> None:
     _subtract(viewer, "pair", lambda: paired(viewer.state, viewer.scene.viewed))
 
 
-@_key(_VALUES, "r", "Subtract it before the rewrite")
+@_key(_VALUES, "r", "Subtract its pre-rewrite value")
 def subtract_earlier(viewer: Viewer) -> None:
     _subtract(viewer, "before", lambda: before_rewrite(viewer.state, viewer.scene.viewed))
 
@@ -252,8 +252,9 @@ def save(viewer: Viewer) -> None:
 def save_all(viewer: Viewer) -> None:
     def write(path: Path) -> None:
         def saved(counts: tuple[int, int]) -> None:
-            failed = f"; {counts[1] - counts[0]} cannot be computed" * (counts[0] < counts[1])
-            viewer.say(f"Saved {wording.counted(counts[0], 'tensor')} as {path}{failed}")
+            written, total = counts
+            failed = f"; {total - written} cannot be computed" if written < total else ""
+            viewer.say(f"Saved {wording.counted(written, 'tensor')} as {path}{failed}")
 
         viewer.jobs.start("saving all", viewer.scene.viewed.saving_all(path), saved)
 

@@ -1,4 +1,4 @@
-"""Slices as pictures: one as a heat map, every channel side by side, or three as colours."""
+"""Slices as images: one as a heat map, every channel side by side, or three as colours."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _SMALLEST_TILE = 8  # cells across
 
 
 def _bounds(scene: Scene) -> tuple[float, float] | None:
-    """What the colours are scaled to, unless each slice has its own range."""
+    """Returns the range that colours are scaled to, or None if each slice uses its own."""
     return None if scene.own_range else (scene.summary.low, scene.summary.high)
 
 
@@ -40,20 +40,20 @@ class _Map(TensorView):
     _size = (1, 1)  # in cells
 
     def paint(self, scene: Scene, styles: Styles) -> tuple[list[Text], Text]:
-        """The picture at `_size`, and its legend."""
+        """Returns the image at `_size`, and its legend."""
         raise NotImplementedError
 
     def draw(self, scene: Scene, width: int, height: int, styles: Styles) -> list[Text]:
         point = scene.point
         self._size = down, across = charts.cell_size(point.size, width, max(height - 2, 1), 16)
         self.page = max(min(down, point.size[0]) // 4, 1)
-        picture, legend = self.paint(scene, styles)
+        image, legend = self.paint(scene, styles)
         y, x = (
             (2 * at + 1) * cells // (2 * size)
             for at, cells, size in zip(point.cell, self._size, point.size, strict=True)
         )
         mark = Text("+", _MARK if styles.coloured else Style(reverse=True))
-        marked = Text.assemble(picture[y][:x], mark, picture[y][x + 1 :])
+        marked = Text.assemble(image[y][:x], mark, image[y][x + 1 :])
         rows, columns = (
             -(-point.size[0] // (down * (1 + styles.coloured))),
             -(-point.size[1] // across),
@@ -61,14 +61,14 @@ class _Map(TensorView):
         zoom = f"{rows}×{columns} elements a dot" if rows * columns > 1 else ""
         return [
             slice_heading(point, styles, channel=isinstance(self, HeatMap)),
-            *picture[:y],
+            *image[:y],
             marked,
-            *picture[y + 1 :],
+            *image[y + 1 :],
             spread(legend, Text(zoom, styles.dim), width),
         ]
 
     def move(self, scene: Scene, down: int, across: int) -> None:
-        """By one cell of the screen at least."""
+        """Moves the cursor by at least one terminal cell."""
         rows, columns = (
             -(-n // cells) for n, cells in zip(scene.point.size, self._size, strict=True)
         )
@@ -111,14 +111,14 @@ def _trim_ragged_end(lines: list[Text], point: Viewpoint) -> None:
 
 
 class ImageView(_Map):
-    name, about = "picture", "Three channels as colours"
+    name, about = "image", "Three channels as colours"
 
     def paint(self, scene: Scene, styles: Styles) -> tuple[list[Text], Text]:
         tensor, point, bounds = scene.shown, scene.point.to_cell(0, 0), _bounds(scene)
         spare = [axis for axis in point.wide_axes if axis not in point.axes]
         colours = [axis for axis in spare if point.shape[axis] in (3, 4)]
         if len(point.axes) < 2 or (spare and not colours):
-            raise Error("not a picture: that takes rows, columns, and 1, 3 or 4 channels")
+            raise Error("not an image: that needs rows, columns, and 1, 3 or 4 channels")
         axis = point.channel_axis if point.channel_axis in colours else next(iter(colours), None)
         planes = [point] if axis is None else [point.to([axis], c) for c in range(3)]
         size = self._size[0] * (1 + styles.coloured), self._size[1]
@@ -174,7 +174,7 @@ class Sheet(TensorView):
         return [*lines, spread(legend, Text(part, styles.dim), width)]
 
     def _lay_out(self, point: Viewpoint, width: int, height: int) -> None:
-        """The largest tiles with which every channel fits; failing that, pages of small ones."""
+        """Chooses the largest tiles with which every channel fits, or else pages of small ones."""
         for limit in range(max(width, _SMALLEST_TILE), _SMALLEST_TILE - 1, -1):
             down, across = charts.cell_size(point.size, limit, min(height - 1, limit), 16)
             across = max(across, len(str(point.channels - 1)) + 1)

@@ -41,8 +41,9 @@ def op_lines(about: OpExplanation, width: int, styles: Styles) -> list[Text]:
         Text.assemble(line, (f"   {formula}", styles.dim))
         for line, formula in about.lowering[:_MOST_STEPS]
     ]
-    more = len(about.lowering) - len(steps)
-    section("It runs as", steps + [Text(f"⋯ {more} more", styles.dim)] * (more > 0))
+    if more := len(about.lowering) - len(steps):
+        steps.append(Text(f"⋯ {more} more", styles.dim))
+    section("It runs as", steps)
     return lines
 
 

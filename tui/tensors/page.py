@@ -78,7 +78,8 @@ class Viewer(Page[None]):
             self.view.move(self.scene, down, across)
 
     def redraw(self) -> None:
-        flip = [("v", "real" if self.scene.stored else "stored")] * bool(self.scene.tensor.quant)
+        other_values = "real" if self.scene.stored else "stored"
+        flip = [("v", other_values)] if self.scene.tensor.quant else []
         self.key_bar.hints = (("Esc", "back"), *self.view.hints, *flip, *_HINTS)
         super().redraw()
 
@@ -98,14 +99,18 @@ class Viewer(Page[None]):
         scene, styles, line = self.scene, styles_of(self.app), Text()
         mode = ("stored" if scene.stored else "real") if scene.tensor.quant else ""
         if scene.other:
-            mode = f"minus {scene.other.name}{', in steps' * scene.stored}"
+            mode = f"minus {scene.other.name}"
+            if scene.stored:
+                mode += ", in LSB"
         roomy = sum(len(kind.name) + 3 for kind in VIEWS) + len(mode) < width
         self._tabs.clear()
         for number, kind in enumerate(VIEWS, 1):
             if kind is type(self.view):
                 line.append(f"{number} {kind.name}", styles.key + Style(reverse=True))
             else:
-                line.append(str(number), styles.key).append(f" {kind.name}" * roomy, styles.dim)
+                line.append(str(number), styles.key)
+                if roomy:
+                    line.append(f" {kind.name}", styles.dim)
             line.append("  " if width > 100 or not roomy else " ")
             self._tabs.append((len(line), kind))
         line.rstrip()
@@ -135,11 +140,11 @@ class Viewer(Page[None]):
             if scene.other:
                 line.append(f", {scene.other.name} {_element(scene.other.tensor, index)}")
             quantized, summary = scene.shown.type.is_quantized, scene.summary
-            figures = [(*pair, False) for pair in wording.extent(summary)]
-            figures += wording.oddities(summary, quantized)
+            statistics = [(*pair, False) for pair in wording.extent(summary)]
+            statistics += wording.oddities(summary, quantized)
             facts = [
                 Text.assemble((f"{label} ", styles.bad if bad else styles.dim), text)
-                for label, text, bad in sorted(figures, key=lambda figure: not figure[2])
+                for label, text, bad in sorted(statistics, key=lambda entry: not entry[2])
                 if not scene.tensor.array.dtype.hasobject
             ]
         room = width - line.cell_len - 2
@@ -148,6 +153,6 @@ class Viewer(Page[None]):
 
 
 def _element(tensor: Tensor, index: Index) -> str:
-    """With every digit that tells it from its neighbours."""
+    """Formats an element with enough digits to identify its exact value."""
     stored, real = (np.reshape(read(at(index)), ()) for read in (tensor.stored, tensor.real))
     return literals.elements(stored) + (f" → {real:.7g}" if tensor.quant else "")

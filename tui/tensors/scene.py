@@ -49,7 +49,7 @@ class Scene:
     ) -> None:
         self.viewed, self.tensor = viewed, tensor
         self.point = Viewpoint.of(viewed.value, tensor.array.shape)
-        self.stored = False  # quantized elements as they are stored; a difference in steps
+        self.stored = False  # quantized elements as they are stored; a difference in LSB
         self.own_range = False  # scaled to each slice, not to the whole tensor
         self._other: Other | None = None
         self._jobs, self._redraw = jobs, redraw
@@ -67,8 +67,11 @@ class Scene:
             self._jobs.forget(doing)
 
     def later(self, doing: str, key: Hashable, job: Job[T], elements: int | None = None) -> T:
-        """A job's result, remembered by `key`. Raises Pending while one that reads many
-        `elements` (by default, the whole tensor) runs in the background."""
+        """Returns a job's result, cached by `key`.
+
+        A job that reads many `elements` (by default, the whole tensor) runs in the background.
+        Until it has finished, this raises Pending.
+        """
         key = doing, key
         if key not in self._known:
             if (self.tensor.array.size if elements is None else elements) <= CHUNK:
@@ -137,7 +140,7 @@ class TensorView:
 
 
 def slice_heading(point: Viewpoint, styles: Styles, *, channel: bool = True) -> Text:
-    """Which slice this is, with the keys that change it."""
+    """Returns a heading that names the slice and the keys that change it."""
     line = Text(point.label, styles.title) if point.shape else Text("a scalar", styles.dim)
     line = Text.assemble(line)
     if len(point.axes) == 2:

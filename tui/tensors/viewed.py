@@ -1,4 +1,4 @@
-"""The tensor that the viewer opens, the tensors that it can be held against, and saving."""
+"""The tensor that the viewer opens, the tensors that it can be compared with, and saving."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Viewed:
-    """A value of the graph on show. Its methods are jobs."""
+    """A value of the displayed graph. Its methods are jobs."""
 
     value: Value
     row: Node | None  # the op that the cursor found it in
@@ -59,7 +59,7 @@ class Viewed:
         return LayerBreakdown(self.trace(stop), self.value)
 
     def saving_all(self, path: Path) -> Job[tuple[int, int]]:
-        """Every tensor that the graph is given or computes: how many were saved, of how many."""
+        """Saves the graph's inputs and results. The job returns the saved and total counts."""
 
         def job(stop: threading.Event) -> tuple[int, int]:
             trace = self.trace(stop)
@@ -76,7 +76,7 @@ class Viewed:
 
 
 def traces_at_cursor(state: ExplorerState) -> ModuleTrace:
-    """A removed op's tensors are those of the model before the diff."""
+    """Returns the run to read from. For a removed op, it is that of the model before the diff."""
     return state.traces(state.session.span.start if state.cursor.row.mark == "-" else None)
 
 
@@ -101,9 +101,9 @@ def computed_values(graph: Graph) -> dict[str, Value]:
 
 
 def before_rewrite(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
-    """The same tensor before the rewrites on show; of a new weight, the one that it replaces."""
+    """Finds the tensor before the displayed rewrites; for a new weight, the one it replaces."""
     if not state.session.span:
-        raise Error("No rewrite is on show. Esc goes back, and then ] goes to the next pass.")
+        raise Error("No rewrite is displayed. Esc goes back, and then ] goes to the next pass.")
     if state.cursor.row.mark == "-":
         raise Error("This op was removed, so this is the tensor before the rewrite.")
     traces, value, row = state.traces(state.session.span.start), viewed.value, viewed.row
@@ -114,9 +114,9 @@ def before_rewrite(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
         old = graph.values.get(value.id)
         if old is None and row and value.constant:
             # Folding an op into a layer leaves the layer's own result behind, but not its input.
-            twins = (n for n in graph.nodes if n.op == row.op and _first(n) == _first(row))
-            twin = was or next(twins, None)
-            old = twin.optional(row.inputs.index(value)) if twin else None
+            candidates = (n for n in graph.nodes if n.op == row.op and _first(n) == _first(row))
+            earlier = was or next(candidates, None)
+            old = earlier.optional(row.inputs.index(value)) if earlier else None
         if old is None:
             raise Error(f"{value} is new: the rewrite made it")
         return Viewed(old, None, traces, viewed.graph).tensor(stop)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def key_of(event: events.Key) -> str:
-    """As actions name it: a character, or Textual's name for any other key."""
+    """Returns a key as actions name it: a character, or Textual's name for any other key."""
     return (event.character or "") if event.is_printable else event.key
 
 
@@ -41,7 +41,7 @@ class ActionScreen(Closable[T], inherit_bindings=False):
             self.say(describe_bug(error), bad=True)
 
     def attempt(self, change: Callable[[], object]) -> None:
-        """Whatever the user sets off goes through here, since an action refuses by raising."""
+        """Runs a user's action and shows any error as a message. Actions refuse by raising."""
         try:
             change()
         except Exception as error:  # a bug in one action must not cost the user the session

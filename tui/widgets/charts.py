@@ -1,4 +1,4 @@
-"""Tensors as pictures made of characters."""
+"""Tensors as images made of characters."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def histogram(counts: Array, width: int, height: int) -> list[str]:
 
 
 def bars(shares: Array, height: int) -> list[str]:
-    """A column for each share of the height, as lines from the top."""
+    """Draws a column for each fraction of the height, as lines from the top."""
     eighths = np.ceil(shares * height * 8).astype(int)
     return [
         "".join(BARS[level] for level in np.clip(eighths - 8 * row, 0, 8))
@@ -65,7 +65,7 @@ class Planes:
         return f"[{','.join(':' if isinstance(i, slice) else str(i) for i in self.index(number))}]"
 
     def plane(self, array: Array, type: TensorType, number: int) -> Array:
-        """Real values, in two dimensions."""
+        """Returns one slice as a two-dimensional array of real values."""
         region = tuple(i if isinstance(i, slice) else slice(i, i + 1) for i in self.index(number))
         return np.atleast_2d(Tensor(array, type).numbers(region).squeeze())
 
@@ -85,7 +85,7 @@ def resampled(plane: Array, rows: int, columns: int) -> Array:
 def cell_size(
     size: tuple[int, int], width: int, height: int, most_zoom: int = 8
 ) -> tuple[int, int]:
-    """The lines and columns that a plane takes. A cell is two pixels high."""
+    """Returns the lines and columns that a plane takes. A cell is two pixels high."""
     rows, columns = size
     zoom = min(width / columns, 2 * height / rows)
     if zoom >= 1:
@@ -97,7 +97,7 @@ def cell_size(
 
 
 def heat_map(plane: Array, width: int, height: int, coloured: bool) -> list[Text]:
-    """At most `width` by `height` cells, scaled to the plane's own range."""
+    """Draws a plane in at most `width` by `height` cells, scaled to the plane's own range."""
     down, across = cell_size((plane.shape[0], plane.shape[1]), width, height)
     pixels = resampled(plane, down * (1 + coloured), across)
     return painted(pixels, finite_range(pixels), coloured)
@@ -109,14 +109,14 @@ def finite_range(pixels: Array) -> tuple[float, float]:
 
 
 def _shares(pixels: Array, bounds: tuple[float, float]) -> Array:
-    """From 0 to 1. Halved, so that the widest range does not overflow."""
+    """Scales pixels to 0..1. They are halved first, so that the widest range does not overflow."""
     low, high = (bound / 2 for bound in bounds)
     with np.errstate(all="ignore"):
         return np.clip(np.nan_to_num((pixels / 2 - low) / (high - low or 1)), 0, 1)
 
 
 def painted(pixels: Array, bounds: tuple[float, float], coloured: bool) -> list[Text]:
-    """In colour two pixels to a cell, else one. What is not finite is a `!` either way."""
+    """Draws two pixels per cell in colour, or else one. NaN and infinity are drawn as `!`."""
     finite = np.isfinite(pixels)
     if not coloured:
         levels = np.rint(_shares(pixels, bounds) * (len(_SHADES) - 1)).astype(int)
@@ -127,7 +127,7 @@ def painted(pixels: Array, bounds: tuple[float, float], coloured: bool) -> list[
 
 
 def photograph(rgb: Array, bounds: tuple[float, float], coloured: bool) -> list[Text]:
-    """Pixels [rows, columns, 3] from dark to bright."""
+    """Draws pixels [rows, columns, 3], scaled from dark to bright."""
     if not coloured:
         return painted(rgb.mean(-1), bounds, coloured)
     finite = np.asarray(np.isfinite(rgb).all(-1))
@@ -135,7 +135,7 @@ def photograph(rgb: Array, bounds: tuple[float, float], coloured: bool) -> list[
 
 
 def heat_colours(pixels: Array, peak: float = 0) -> Array:
-    """Red, green and blue for each element, scaled to `peak` or else the largest magnitude."""
+    """Returns an RGB colour for each element, scaled to `peak` or else the largest magnitude."""
     finite = np.isfinite(pixels)
     kept = np.where(finite, pixels, 0).astype(np.float64)
     shares = kept / (peak if peak > 0 else np.abs(kept).max() or 1)
@@ -144,9 +144,9 @@ def heat_colours(pixels: Array, peak: float = 0) -> Array:
 
 
 def half_blocks(rgb: Array, alarms: Array) -> list[Text]:
-    """A picture [rows, columns, 3] with an even number of rows, two to a line."""
-    codes, lines = rgb.astype(int) @ (1 << 16, 1 << 8, 1), []
-    for row in zip(codes[::2].tolist(), codes[1::2].tolist(), alarms.tolist(), strict=True):
+    """Draws an image [rows, columns, 3] with an even number of rows, two to a line."""
+    colours, lines = rgb.astype(int) @ (1 << 16, 1 << 8, 1), []
+    for row in zip(colours[::2].tolist(), colours[1::2].tolist(), alarms.tolist(), strict=True):
         lines.append(line := Text())
         for (top, bottom, alarm), cells in itertools.groupby(zip(*row, strict=True)):
             style = _ALARM if alarm else _two_colours(top, bottom)

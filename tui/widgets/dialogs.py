@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 class Closable(Screen[T]):
     def dismiss(self, result: T | None = None) -> AwaitComplete:
-        """Only once, even on a double click: Textual closes whichever screen is on top."""
+        """Closes only once, even on a double click: Textual closes whichever screen is on top."""
         return super().dismiss(result) if self.is_active else AwaitComplete()
 
 
@@ -142,7 +142,7 @@ def choose(
     choices: Sequence[tuple[str | Text, T]],
     then: Callable[[T], object],
 ) -> None:
-    """A single choice is taken without asking."""
+    """Lets the user pick one of the choices. A single choice is taken without asking."""
 
     def chosen(choice: T | None) -> None:
         if choice is not None:
@@ -155,7 +155,7 @@ def choose(
 
 
 class TextDialog(Dialog[None]):
-    """`draw` gives the lines for a width."""
+    """A scrollable page of text. `draw` returns its lines for a given width."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark,enter", "dismiss(None)"),

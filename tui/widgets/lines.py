@@ -28,14 +28,15 @@ def _rendered(
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """One line with `right` at its right edge; `left` gives way."""
+    """Returns one line with `right` at its right edge. `left` is truncated if it must be."""
     line = left.copy()
-    line.truncate(max(width - right.cell_len - bool(right), 0), overflow="ellipsis", pad=True)
-    return Text.assemble(line, " " * bool(right), right)
+    gap = " " if right else ""
+    line.truncate(max(width - right.cell_len - len(gap), 0), overflow="ellipsis", pad=True)
+    return Text.assemble(line, gap, right)
 
 
 def flowed(pieces: Iterable[Text], width: int, gap: str = "  ") -> list[Text]:
-    """As many pieces to a line as fit."""
+    """Joins pieces into lines, with as many on each line as fit."""
     lines: list[Text] = []
     for piece in pieces:
         if lines and lines[-1].cell_len + len(gap) + piece.cell_len <= width:

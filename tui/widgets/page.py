@@ -39,7 +39,7 @@ class Part(Lines):
         return self._draw(width, height) if width and height else []
 
     def render_line(self, y: int) -> Strip:
-        """A picture's lines are slow to render, and stay the same while the cursor moves."""
+        """An image's lines are slow to render, and stay the same while the cursor moves."""
         text, known = self.lines[y] if y < len(self.lines) else Text(), self._rendered.get(y)
         if not known or known[0] is not text or known[1].cell_length != self.size.width:
             known = self._rendered[y] = text, super().render_line(y)

@@ -54,7 +54,7 @@ def one_number(m: Match, value: Value) -> float:
 
 
 def along_axis(m: Match, value: Value, x: Value, axis: int = -1) -> Array:
-    """A constant that is broadcast over `x`, as one finite number for each position on an axis."""
+    """Returns a constant that broadcasts over `x` as one finite number per position on an axis."""
     size = m.size(x, axis)
     require_no_widening(m, x, value)
     aligned = (1,) * (x.rank - value.rank) + value.dims
@@ -64,7 +64,7 @@ def along_axis(m: Match, value: Value, x: Value, axis: int = -1) -> Array:
 
 
 def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
-    """A constant made of two others, unless it leaves the range in which floats are precise."""
+    """Combines two constants, or stops the rule if the result would overflow or underflow."""
     with np.errstate(all="ignore"):
         result = np.asarray(operation(a, b))
         exact = operation(a.astype(np.float64), b.astype(np.float64))
@@ -74,7 +74,7 @@ def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
 
 
 def activated(m: Match, value: Value, act: str) -> Value:
-    """`value` with a fused activation applied as an op of its own."""
+    """Returns `value` with the activation `act` applied as a separate op."""
     if act == "none":
         return value
     m.require(act in CLAMPS, f"{m.root} has a fused {act}")
@@ -83,11 +83,13 @@ def activated(m: Match, value: Value, act: str) -> Value:
 
 
 def with_own_tensors(m: Match, results: Sequence[Value]) -> list[Value]:
-    """An output needs a tensor of its own to bear its name, so one that has none gets a copy."""
-    ends = [value.id for value in (*m.graph.inputs, *m.graph.outputs)]
-    ids, owned = [value.id for value in results], []
+    """Returns the results, copied where needed so that each model output has its own tensor."""
+    interface_ids = [value.id for value in (*m.graph.inputs, *m.graph.outputs)]
+    ids = [value.id for value in results]
+    owned = []
     for old, new in zip(m.root.outputs, results, strict=False):
-        if m.graph.is_output(old) and not new.constant and (*ends, *ids).count(new.id) > 1:
+        is_shared = (*interface_ids, *ids).count(new.id) > 1
+        if m.graph.is_output(old) and not new.constant and is_shared:
             new = m.build.reshape(new, list(new.dims) if new.type.is_static else m.build.shape(new))
         owned.append(new)
     return owned

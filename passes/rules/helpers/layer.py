@@ -42,7 +42,7 @@ class EditableLayer:
         return EditableLayer(m, node, weights, node.optional(position) if position else None)
 
     def per_channel(self, value: Value) -> Array:
-        """A constant that broadcasts over the result, as one number for each output channel."""
+        """Returns a constant that broadcasts over the result as one number per output channel."""
         result = self.node.output
         channels_first = self.node.op == "instance_norm" and result.rank == 3
         return along_axis(self.m, value, result, 1 if channels_first else -1)

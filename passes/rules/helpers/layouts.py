@@ -1,4 +1,4 @@
-"""How each op is spelled when the axes of its operands come in another order.
+"""How each op must be rewritten when the axes of its operands come in another order.
 
 A tensor has the *order* p when it equals `transpose(inner, p)`. An op on such tensors can often be
 run on the inner ones instead, and then its results have an order too.
@@ -37,7 +37,7 @@ ELEMENTWISE = OpsWith(lambda traits: traits.elementwise)
 
 
 def inside(outer: Sequence[T], order: Order) -> tuple[T, ...]:
-    """One item for each axis, listed as the inner tensor has its axes."""
+    """Reorders one item per axis into the axis order of the inner tensor."""
     return tuple(outer[order.index(axis)] for axis in range(len(order)))
 
 
@@ -63,7 +63,7 @@ def moves_nothing(shape: Sequence[Dim], order: Order) -> bool:
 
 
 def order_of(node: Node | None) -> Order | None:
-    """A transpose's permutation. Converters write one that only moves ones as a reshape."""
+    """Returns the permutation of a transpose, or of a reshape that only moves axes of size 1."""
     if node is None or node.op not in ("transpose", "reshape") or not node.outputs:
         return None
     x, y = node.optional(0), node.output
@@ -84,7 +84,7 @@ def order_of(node: Node | None) -> Order | None:
 
 @dataclass(frozen=True)
 class Permuted:
-    """An op as it is for the inner tensors."""
+    """The changes that an op needs in order to run on the inner tensors."""
 
     order: Order  # of its results
     settings: Mapping[int, Any] = field(default_factory=dict)  # new constants, by operand
@@ -101,14 +101,14 @@ PERMUTABLE = OpsWith(lambda traits: traits.elementwise, also=_PERMUTERS.keys())
 
 
 def data_slots(node: Node) -> Sequence[int]:
-    """Which operands have the layout; the others are axes, sizes and the like."""
+    """Returns the positions of the data operands. The others are axes, sizes and so on."""
     if node.traits.elementwise or node.op in ("concatenation", "pack", "add_n"):
         return [index for index, value in enumerate(node.inputs) if value]
     return [1] if node.op == "split" else [0]
 
 
 def permuted(node: Node, order: Order) -> Permuted:
-    """Raises Declined or NotKnown, with the reason, if the op depends on this order."""
+    """Adapts an op to the inner tensors. Raises Declined or NotKnown if that is not possible."""
     data = [node.input(slot) for slot in data_slots(node)]
     if max(value.rank for value in data) != len(order):
         raise Declined(f"{node} broadcasts to more axes")
@@ -135,7 +135,7 @@ def _without(order: Order, axes: Collection[int]) -> Order:
 
 
 def _with_new(order: Order, axis: int) -> Order:
-    """The new axis goes in front of the same axis in both tensors."""
+    """Returns the order with a new axis, which precedes the same axis in both tensors."""
     inner = order[axis] if axis < len(order) else axis
     shifted = [other + (other >= inner) for other in order]
     return (*shifted[:axis], inner, *shifted[axis:])
@@ -192,7 +192,8 @@ def _strided_slice(node: Node, order: Order) -> Permuted:
 @_for("concatenation", "unpack")
 def _along_attribute(node: Node, order: Order) -> Permuted:
     axis = normal_axis(node["axis"], len(order))
-    return Permuted(_without(order, [axis] * (node.op == "unpack")), attrs={"axis": order[axis]})
+    removed = [axis] if node.op == "unpack" else []
+    return Permuted(_without(order, removed), attrs={"axis": order[axis]})
 
 
 @_for("split", "split_v", "cumsum", "reverse_v2")
@@ -209,7 +210,8 @@ def _gather(node: Node, order: Order) -> Permuted:
     (axis, batch), rank = gather_axes(node), node.input(1).rank
     if batch or rank > 1:
         raise Declined(f"the indices of {node} have several axes")
-    return Permuted(_without(order, [axis] * (1 - rank)), attrs={"axis": order[axis]})
+    removed = [axis] if rank == 0 else []
+    return Permuted(_without(order, removed), attrs={"axis": order[axis]})
 
 
 @_for("mean", "sum", "reduce_max", "reduce_min", "reduce_any", "reduce_all", "reduce_prod")
@@ -245,7 +247,7 @@ def _new_axis(node: Node, order: Order) -> Permuted:
 
 @_for("reshape")
 def _reshape(node: Node, order: Order) -> Permuted:
-    """Possible when each new axis is made of old ones that are neighbours in the inner tensor."""
+    """Adapts a reshape, if each new axis joins old axes that are adjacent in the inner tensor."""
     old, new = node.input(0).dims, node.output.dims
     if 0 in old or math.prod(old) != math.prod(new):
         raise Declined(f"{node.input(0)} is empty")

@@ -11,12 +11,12 @@ from onetui.runtime.plan import NodeRunner
 
 
 def own_kernel(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    """Runs a node, unless it would run as its expansion and so agree with that whatever it is."""
+    """Runs a node on its own kernel. Raises an Error if it can only run as its expansion."""
     inputs = tuple(
         None if value is None or array is None else value.holding(array)
         for value, array in zip(node.inputs, arrays, strict=True)
     )
     results = NodeRunner(node)(arrays, Context())
     if isinstance(bind(node.with_values(inputs))[1], Graph):
-        raise Error(f"{node.op} only runs as these same ops, so nothing here can vouch for them")
+        raise Error(f"{node.op} only runs as these same ops, so nothing here can verify them")
     return results

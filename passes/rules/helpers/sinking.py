@@ -1,4 +1,4 @@
-"""Moves an op to the other side of a transpose, and tells beforehand whether that pays."""
+"""Moves an op to the other side of a transpose, and estimates first whether that saves work."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], 
 
 
 def _inner_result(value: Value, order: Order) -> Value:
-    """Its name tells where it came from, but is another, since its elements lie differently."""
+    """Returns the result in the inner layout. It gets a new name, since its elements move."""
     type = value.type.with_shape(inside(shape_of(value), order))
     return Value(provisional_id(), type, value.name and f"{value.name}/transposed")
 
@@ -70,26 +70,28 @@ def _widened(value: Value, order: Order) -> tuple[Dim, ...]:
     return (1,) * (len(order) - value.rank) + shape_of(value)
 
 
-def _at_hand(graph: WorkingGraph, value: Value, order: Order, before: Key) -> Value | None:
-    """The inner tensor, if it takes no new op."""
+def _existing_inner(graph: WorkingGraph, value: Value, order: Order, before: Key) -> Value | None:
+    """Returns the inner tensor if it is available without a new op."""
     producer = graph.producer(value)
     if producer and order_of(producer) == order:
         return producer.input(0)
     if all(size == 1 for size in shape_of(value)):
         return value
     back = inverse(order)
-    twins = (n for n in graph.consumers(value) if graph.key_of[n] < before and order_of(n) == back)
-    return next((twin.output for twin in twins), None)
+    candidates = (
+        n for n in graph.consumers(value) if graph.key_of[n] < before and order_of(n) == back
+    )
+    return next((node.output for node in candidates), None)
 
 
-def _inner(m: Match, reader: Node, value: Value, order: Order) -> Value:
+def _inner(m: Match, consumer: Node, value: Value, order: Order) -> Value:
     back, shape = inverse(order), _widened(value, order)
-    if found := _at_hand(m.graph, value, order, m.graph.key_of[m.root]):
+    if found := _existing_inner(m.graph, value, order, m.graph.key_of[m.root]):
         return found
     if value.is_fixed:
         array = value.array[(None,) * (len(order) - value.rank)].transpose(back)
-        broadcast = reader.traits.elementwise and any(
-            other.rank == len(order) and not other.constant for other in reader.operands
+        broadcast = consumer.traits.elementwise and any(
+            other.rank == len(order) and not other.constant for other in consumer.operands
         )
         while broadcast and array.ndim > 1 and len(array) == 1:
             array = array[0]
@@ -112,11 +114,11 @@ def is_link(node: Node) -> bool:
 
 
 def leads_to_layer(graph: WorkingGraph, value: Value, links: int = MOST_LINKS) -> bool:
-    """Whether a convolution or a pool reads it, with nothing but a few links in between."""
+    """Whether a convolution or a pool reads a value, with nothing but a few links in between."""
     return any(
-        reader.traits.windows
-        or (links and is_link(reader) and leads_to_layer(graph, reader.output, links - 1))
-        for reader in graph.consumers(value)
+        consumer.traits.windows
+        or (links and is_link(consumer) and leads_to_layer(graph, consumer.output, links - 1))
+        for consumer in graph.consumers(value)
     )
 
 
@@ -134,18 +136,19 @@ class SinkingEstimate:
     """
 
     def __init__(self, graph: WorkingGraph, root: Node, order: Order) -> None:
-        self._graph, self._start = graph, graph.key_of[root]
+        self._graph = graph
+        self._start = graph.key_of[root]
         self._queue: list[tuple[Key, Order, Node]] = [(self._start, order, root)]
         self._queued = {root}
         self._cost = 0
-        # Each transposed tensor with its price, and who still needs it; None is the caller.
+        # Each transposed tensor's price and remaining consumers. None means that it must stay.
         self._needed: dict[int, tuple[Value, Order, int, set[Node | None]]] = {}
         self._made: set[int] = set()  # those among them that the sinking would add
         self._kept: set[int] = set()
-        self._turned_back: set[tuple[int, Order]] = set()
+        self._transposed_back: set[tuple[int, Order]] = set()
 
     def pays(self, accept_ties: bool) -> bool:
-        """A tie counts if it only moves transposes towards the outputs and away from layers."""
+        """Whether sinking saves work, or, with `accept_ties`, moves transposes away from layers."""
         for _ in range(_LOOKAHEAD):
             if not self._queue:
                 break
@@ -161,13 +164,14 @@ class SinkingEstimate:
 
     def _is_progress(self) -> bool:
         left = (value for value, _, _, needs in map(self._needed.__getitem__, self._made) if needs)
-        return not self._turned_back and not any(leads_to_layer(self._graph, v) for v in left)
+        return not self._transposed_back and not any(leads_to_layer(self._graph, v) for v in left)
 
     def _sink(self, node: Node, order: Order, plan: Permuted) -> None:
         operands = {node.input(slot).id: node.input(slot) for slot in data_slots(node)}
         for value in operands.values():
             self._read_inner(node, value, order)
-        self._cost -= _RESHAPE * _is_no_op(node, order, plan)
+        if _is_no_op(node, order, plan):
+            self._cost -= _RESHAPE
         for value in node.outputs:
             if not is_sorted(plan.order):
                 self._add_transposed(value, plan.order)
@@ -181,17 +185,17 @@ class SinkingEstimate:
             if needs == {node}:
                 self._cost -= price
             needs.discard(node)
-        elif found := _at_hand(graph, value, order, self._start):
+        elif found := _existing_inner(graph, value, order, self._start):
             if found is not value:
                 self._keep(found)
-                self._turned_back.add((value.id, order))
+                self._transposed_back.add((value.id, order))
         elif not value.constant:
-            if (value.id, order) not in self._turned_back:
+            if (value.id, order) not in self._transposed_back:
                 self._cost += _price(_widened(value, order), order) + (value.rank < len(order))
-            self._turned_back.add((value.id, order))
+            self._transposed_back.add((value.id, order))
 
     def _keep(self, value: Value) -> None:
-        """A transpose that serves as an inner tensor stays, whoever else stops reading it."""
+        """Marks a transpose as needed, because its result is used as an inner tensor."""
         self._kept.add(value.id)
         if value.id in self._needed:
             _, _, price, needs = self._needed[value.id]
@@ -200,23 +204,23 @@ class SinkingEstimate:
 
     def _add_transposed(self, value: Value, order: Order) -> None:
         needs: set[Node | None] = set()
-        for reader in self._graph.consumers(value):
-            if reader.op == "transpose" and (later := order_of(reader)):
-                shape = shape_of(reader.output)
+        for consumer in self._graph.consumers(value):
+            if consumer.op == "transpose" and (later := order_of(consumer)):
+                shape = shape_of(consumer.output)
                 self._cost += _price(shape, composed(order, later)) - _price(shape, later)
             else:
-                needs.add(reader)
+                needs.add(consumer)
         self._made.add(value.id)
         self._cost += self._track(value, order, needs)
 
     def _track(self, value: Value, order: Order, needs: set[Node | None]) -> int:
-        """Queues the readers of a transposed tensor, and returns its price if it is needed."""
-        for reader in filter(None, needs - self._queued):
-            key, data = self._graph.key_of[reader], map(reader.optional, data_slots(reader))
-            reads = reader.op in PERMUTABLE and any(v and v.id == value.id for v in data)
+        """Queues the consumers of a transposed tensor, and returns its price if it is needed."""
+        for consumer in filter(None, needs - self._queued):
+            key, data = self._graph.key_of[consumer], map(consumer.optional, data_slots(consumer))
+            reads = consumer.op in PERMUTABLE and any(v and v.id == value.id for v in data)
             if reads and key > self._start:
-                self._queued.add(reader)
-                heapq.heappush(self._queue, (key, order, reader))
+                self._queued.add(consumer)
+                heapq.heappush(self._queue, (key, order, consumer))
         if self._graph.is_output(value) or value.id in self._kept:
             needs.add(None)
         price = _price(shape_of(value), order) if needs else 0
