@@ -87,7 +87,8 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
     if not opened:
         return
     reached("accepted")
-    model, inputs = (opened[0], {}) if is_model else (opened[0].model, opened[0].inputs)
+    model = opened[0] if is_model else onetui.Model(opened[0].module)
+    inputs = {} if is_model else opened[0].named_arrays
     yield from _attempt(lambda: (model.run(inputs).outputs, reached("ran")))
     if is_model:
         for step in _steps(model, path, scratch, rng):
