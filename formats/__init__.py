@@ -59,7 +59,7 @@ def configured(
 ) -> Module:
     """Returns the module with that entry point, and with those shapes fixed on its inputs."""
     if signature is not None:
-        module = module.entered(signature)
+        module = module.with_signature(signature)
     return with_fixed_shapes(module, shapes) if shapes else module
 
 

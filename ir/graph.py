@@ -95,7 +95,7 @@ class Value:
             raise InvalidNode(f"{self} needs one scale and zero point")
         return quant
 
-    def holding(self, array: Array) -> Value:
+    def as_constant(self, array: Array) -> Value:
         """Returns this value as a constant that holds `array`."""
         return Value(self.id, self.type.with_shape(array.shape), self.name, Constant(array))
 
@@ -258,9 +258,9 @@ class Graph:
         return max((callee.depth + 1 for callee in self.callees), default=0)
 
     @functools.cached_property
-    def unfolded_ops(self) -> int:
+    def inlined_op_count(self) -> int:
         """The number of nodes that the graph would have with every call inlined."""
-        return len(self.nodes) + sum(callee.unfolded_ops for callee in self.callees)
+        return len(self.nodes) + sum(callee.inlined_op_count for callee in self.callees)
 
     @functools.cached_property
     def is_pure(self) -> bool:

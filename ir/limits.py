@@ -51,7 +51,7 @@ def check_ops(count: int) -> None:
 def check_graphs(*roots: Graph) -> None:
     """Checks nesting depth and op count. Readers call it early, and again after reading."""
     check_nesting(max((graph.depth for graph in roots), default=0))
-    check_ops(sum(graph.unfolded_ops for graph in roots))
+    check_ops(sum(graph.inlined_op_count for graph in roots))
 
 
 def check_module(module: Module) -> None:

@@ -37,7 +37,7 @@ class Module:
         chosen = (self.graphs[s.graph] for s in self.signatures if s.key == self.entry)
         return next(chosen, self.roots[0])
 
-    def entered(self, signature: str) -> Module:
+    def with_signature(self, signature: str) -> Module:
         """Returns this module with the signature's graph as its main graph."""
         keys = [s.key for s in self.signatures]
         if signature not in keys:

@@ -37,7 +37,7 @@ class Model:
 
     def __init__(self, module: Module) -> None:
         self.module = module
-        self._entered = functools.cache(module.entered)
+        self._entered = functools.cache(module.with_signature)
 
     def text(self, *, weights: bool = False) -> str:
         """Returns the IR, with a comment on each op that is invalid or cannot run."""

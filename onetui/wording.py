@@ -18,7 +18,7 @@ def shortened(text: str, width: int) -> str:
     return f"{text[:head]}…{text[len(text) - max(width - 1 - head, 0) :]}"
 
 
-def figure(number: float) -> str:
+def format_number(number: float) -> str:
     whole = abs(number) < 1e7 and number == round(number)
     return f"{number + 0:.0f}" if whole else f"{number:.4g}"
 
@@ -54,7 +54,7 @@ def table_row(cells: Sequence[str], widths: Sequence[int], right: Container[int]
 
 def quantization(quant: Quantization) -> str:
     def spread(numbers: list[float]) -> str:
-        low, high = figure(min(numbers, default=0)), figure(max(numbers, default=0))
+        low, high = format_number(min(numbers, default=0)), format_number(max(numbers, default=0))
         return low if low == high else f"{low}..{high}"
 
     text = f"scale {spread(quant.scales.tolist())}  zero {spread(quant.zero_points.tolist())}"
@@ -66,10 +66,10 @@ def quantization(quant: Quantization) -> str:
 def extent(summary: Summary) -> list[tuple[str, str]]:
     """Returns the minimum, maximum and mean with labels; nothing if no element is finite."""
     pairs = ("min", summary.low), ("max", summary.high), ("mean", summary.mean)
-    return [(label, figure(number)) for label, number in pairs if number == number]
+    return [(label, format_number(number)) for label, number in pairs if number == number]
 
 
-def oddities(summary: Summary, quantized: bool) -> list[tuple[str, str, bool]]:
+def special_counts(summary: Summary, quantized: bool) -> list[tuple[str, str, bool]]:
     """Returns counts of special values, each as a label, a text and whether it is a warning."""
     counts = [("zeros", share(summary.zeros, summary.size), False)]
     if quantized:

@@ -131,7 +131,7 @@ class Plan:
             arrays = [value.array if value else None for value in node.inputs]
             results = invoke(node, binding, arrays, Context(arithmetic=self._arithmetic))
             for value, array in zip(node.outputs, results, strict=True):
-                places.known[value.id] = value.holding(array)
+                places.known[value.id] = value.as_constant(array)
         elif isinstance(binding, View) and node.input(0).id in places.slots:
             places.share(node.output, node.input(0))
         elif not (isinstance(binding, Native) and in_place and plain):

@@ -15,7 +15,7 @@ from onetui.samples import SAMPLES, SampleModel
 from onetui.session.loaded import LoadedModel
 from onetui.session.session import Session
 from onetui.tui.explorer.screen import Explorer
-from onetui.tui.jobs import give_way
+from onetui.tui.jobs import pause_jobs
 from onetui.tui.style import THEMES, styles_of
 from onetui.tui.typeahead import Typeahead
 from onetui.tui.widgets.dialogs import Choice
@@ -50,7 +50,7 @@ class OneTui(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
         if typed and getattr(event, "key", "") != "ctrl+c":
-            give_way()
+            pause_jobs()
             self.typeahead.add(event)
         else:
             await super().on_event(event)

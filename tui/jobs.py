@@ -58,7 +58,7 @@ class _Worker(threading.Thread):
         self.outdated = False
 
 
-def give_way() -> None:
+def pause_jobs() -> None:
     """Pauses long jobs for the time that it takes to answer a key."""
     _Stop.pressed = time.monotonic()
 

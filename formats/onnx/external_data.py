@@ -15,7 +15,7 @@ from onetui.ir import Array, Error, Module, Value
 from onetui.ir.onnx import tensors
 
 # Protobuf holds at most 2 GiB, and the graph needs some of that.
-SIDE_FILE_FROM = 1900 << 20
+EXTERNAL_DATA_FROM = 1900 << 20
 _SMALLEST_EXTERNAL = 1024
 _ALIGNMENT = 64
 
@@ -80,7 +80,7 @@ class ExternalDataWriter:
     def __init__(self, module: Module, path: Path) -> None:
         values = (v for graph in module.graphs.values() for v in graph.values.values())
         weights = {id(v.constant): v for v in values if v.constant and _is_large(v)}.values()
-        self._needed = sum(value.type.nbytes for value in weights) >= SIDE_FILE_FROM
+        self._needed = sum(value.type.nbytes for value in weights) >= EXTERNAL_DATA_FROM
         self._stored: list[Value] = []
         self._size = 0
         digests = b"".join(v.constant.digest for v in weights if v.constant and self._needed)

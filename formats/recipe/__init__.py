@@ -10,9 +10,9 @@ from pathlib import Path
 
 from onetui.formats.files import Chunks, read_text
 from onetui.formats.recipe import grammar, printer
-from onetui.formats.recipe.cooking import build_document
-from onetui.formats.recipe.describing import described
-from onetui.formats.recipe.mistakes import Mistake
+from onetui.formats.recipe.errors import RecipeError
+from onetui.formats.recipe.from_document import described
+from onetui.formats.recipe.to_document import build_document
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.writer import to_document
@@ -27,7 +27,7 @@ def read(path: Path) -> Module:
     properties = {"archive": recipe.archive, "weights_outside": recipe.ext_offset}
     try:
         return to_module(SCHEMA, build_document(recipe, runs), memoryview(b""), properties)
-    except Mistake as mistake:
+    except RecipeError as mistake:
         raise LineError(mistake.line_in(text), mistake) from mistake
     except (LookupError, ValueError) as error:
         raise Error(f"the recipe is inconsistent ({error})") from error

@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 
-from onetui.formats.recipe.mistakes import Mistake, nearest
+from onetui.formats.recipe.errors import RecipeError, nearest
 from onetui.formats.recipe.printer import Numbers
 from onetui.formats.tflite import buffers
 from onetui.formats.tflite.schema import Table
@@ -20,17 +20,17 @@ _BOOLEANS = {b"true": 1, b"TRUE": 1, b"T": 1, b"t": 1, b"false": 0, b"FALSE": 0,
 def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -> memoryview:
     """Returns the bytes of `count` elements. A Gaussian filler's seed is the operand's name."""
     if tag not in _TAGS:
-        raise Mistake(f"there is no filler {tag}{nearest(tag, _TAGS)}", "tag")
+        raise RecipeError(f"there is no filler {tag}{nearest(tag, _TAGS)}", "tag")
     if tag == "bytes":
         return memoryview(b"".join(args))
     if dtype.kind in "Vc" or (dtype is DType.STRING and tag == "gaussian"):
-        raise Mistake(f"a {tag} filler cannot make {dtype} elements", "tag")
+        raise RecipeError(f"a {tag} filler cannot make {dtype} elements", "tag")
     # A Gaussian is drawn, rounded and clamped as doubles.
     require_memory(count * (24 if tag == "gaussian" else 2 * dtype.numpy.itemsize), "the filler")
     if tag == "gaussian":
         return buffers.to_bytes(_gaussian(args, dtype, count, name), dtype)
     if tag == "constant" and not args:
-        raise Mistake("a constant filler takes its value as an arg")
+        raise RecipeError("a constant filler takes its value as an arg")
     # As in the chefs, a short list is padded and a long one cut.
     given = _elements(args, dtype)[: 1 if tag == "constant" else count]
     array = np.full(count, b"" if dtype is DType.STRING else 0, dtype.numpy)
@@ -41,7 +41,7 @@ def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -
 def _gaussian(args: list[bytes], dtype: DType, count: int, name: bytes) -> Array:
     numbers = _elements(args, DType.F64)
     if numbers.size != 2 or not np.isfinite(numbers).all() or numbers[1] < 0:
-        raise Mistake("a gaussian filler takes two args: the mean and the standard deviation")
+        raise RecipeError("a gaussian filler takes two args: the mean and the standard deviation")
     real = np.random.default_rng(zlib.crc32(name)).normal(numbers[0], numbers[1], count)
     if dtype.kind in "iub":
         low, high = (0, 1) if dtype is DType.BOOL else dtype.limits
@@ -63,7 +63,7 @@ def _elements(args: list[bytes], dtype: DType) -> Array:
                 raise ValueError
         except ValueError:
             reason = f'"{arg[:40].decode(errors="replace")}" is not a value of {dtype}'
-            raise Mistake(reason, "arg", index) from None
+            raise RecipeError(reason, "arg", index) from None
     with np.errstate(over="ignore"):
         return np.array(numbers, float if dtype.kind == "f" else dtype.numpy).astype(dtype.numpy)
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from onetui.formats.recipe import custom, vocabulary
-from onetui.formats.recipe.mistakes import nearest
+from onetui.formats.recipe.errors import nearest
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import options
 from onetui.ir import Error

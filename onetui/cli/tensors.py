@@ -11,7 +11,7 @@ from onetui.cli.output import say, say_table, value_json
 from onetui.formats.arrays import unique_labels, write_array, write_arrays
 from onetui.ir import Array, Error, Graph, Module, Value
 from onetui.ir.text import literals
-from onetui.runtime.arithmetic.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import format_exactly
 from onetui.runtime.run import Run
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tensors import explaining
@@ -86,12 +86,12 @@ def explained(traces: ModuleTrace, text: str) -> Answer:
         "input_zero_point": element.input_zero,
         "weights": (element.weights + element.weight_zero).tolist(),
         "weight_zero_point": element.weight_zero,
-        "steps": [{"name": s.name, "working": s.working, "value": s.value} for s in element.steps],
+        "steps": [{"name": s.name, "working": s.formula, "value": s.value} for s in element.steps],
         "stored": element.stored,
         "agrees": element.agrees,
         "notes": element.notes,
     }
-    steps = ([s.name, s.working, spelled(s.value), s.remark] for s in element.steps)
+    steps = ([s.name, s.formula, format_exactly(s.value), s.remark] for s in element.steps)
     heading = " ".join((explaining.element_formula(element), *element.notes))
     table = [["step", "calculation", "value", ""], *steps]
     return Answer(json, heading, table, explaining.element_verdict(element))

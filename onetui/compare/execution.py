@@ -48,7 +48,7 @@ class Execution:
         tensor = functools.partial(trace.tensor, after=0)
         return Execution(name, trace.graph, tensor, arithmetic=trace.cache.arithmetic)
 
-    def beside_record(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
+    def with_recorded(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
         """Returns an execution of the tensors that a runtime or device computed for this graph."""
 
         def typed(value: Value) -> Value:
@@ -139,7 +139,7 @@ class Execution:
         reads = {v.id: v for node in reversed(nodes) for v in node.operands if v.id in paired}
         return Region(tuple(nodes), tuple(reads.values()))
 
-    def forced(
+    def run_on_other_tensors(
         self, theirs: Callable[[Value], Array | None], stop: threading.Event | None
     ) -> Iterator[tuple[Value, Array]]:
         """Yields each op's results with `theirs` as its operands. Ops that fail are skipped."""

@@ -145,18 +145,18 @@ class _Meter:
             tolerance = self._tolerance(link, *regions[link])
             if value.id not in reference.graph.producers:
                 total = measure(own, actual, tolerance)
-                return _Errors(total, total, Distance(), run.input, total.snr)
+                return _Errors(total, total, Distance(), run.input, total.sqnr)
             total = Distance.between(own, actual, real_range(other.type(source)))
             if stored is None or stored.shape != own.shape:
-                return _Errors(total, None, None, run.input, total.snr)
+                return _Errors(total, None, None, run.input, total.sqnr)
             forced = reference.real(value, stored)
             inherited = Distance.between(own, forced)
             region = regions[link][1 if self.swapped else 0]
             rerun = functools.partial(reference.rerun, value, region, theirs)
             added = measure(forced, actual, tolerance, rerun)
-            return _Errors(total, added, inherited, run.input, added.snr)
+            return _Errors(total, added, inherited, run.input, added.sqnr)
 
-        results = reference.forced(theirs, self.stop)
+        results = reference.run_on_other_tensors(theirs, self.stop)
         found = {v.id: measured(by_id[v.id], array) for v, array in results if v.id in by_id}
         return [found.get(id) or measured(link, None) for id, link in by_id.items()]
 

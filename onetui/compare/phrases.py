@@ -19,14 +19,14 @@ def decibels(distance: Distance | None) -> str:
         return "exact"
     if distance.not_finite:
         return "NaN"
-    return f"{distance.snr:.1f}" if math.isfinite(distance.snr) else "−∞"
+    return f"{distance.sqnr:.1f}" if math.isfinite(distance.sqnr) else "−∞"
 
 
-def figures(pair: Pair) -> dict[str, str]:
+def statistics(pair: Pair) -> dict[str, str]:
     """Returns a pair's statistics as text, by column heading."""
     return {
         "max error": f"{pair.total.largest:.3g}",
-        "LSB": "" if pair.steps is None else f"{pair.steps:.1f}".removesuffix(".0"),
+        "LSB": "" if pair.error_lsb is None else f"{pair.error_lsb:.1f}".removesuffix(".0"),
         "cosine": f"{pair.total.cosine:.5f}",
         "SQNR dB": decibels(pair.total),
         "inherited": decibels(pair.inherited),

@@ -49,7 +49,7 @@ class Pair:
         return self.verdict.reason in (Reason.CLIPPED, Reason.TOO_COARSE)
 
     @property
-    def steps(self) -> float | None:
+    def error_lsb(self) -> float | None:
         """The largest error in LSB."""
         return self.total.largest / self.lsb if self.lsb else None
 
@@ -101,7 +101,7 @@ class Comparison:
 
     @property
     def noisiest(self) -> list[Pair]:
-        noisy = [(p.added.snr, i) for i, p in enumerate(self.pairs) if p.added]
+        noisy = [(p.added.sqnr, i) for i, p in enumerate(self.pairs) if p.added]
         return [self.pairs[index] for snr, index in sorted(noisy)[:_NAMED] if snr < _NOISY]
 
     @property
@@ -135,7 +135,7 @@ class Comparison:
         elif any(pair.total.differing for pair in self.pairs):
             reason = Reason.ACCUMULATED
         totals = (pair.total for pair in self.outputs)
-        return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.snr, default=None))
+        return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.sqnr, default=None))
 
     def headline(self, shorten: Callable[[str], str] = str) -> str:
         """Returns a shorter form of the sentence, for a status line."""
@@ -166,9 +166,9 @@ class Comparison:
         if not any(pair.total.differing for pair in self.pairs):
             return "Every paired tensor is identical."
         text = "Nothing diverges: every difference is rounding"
-        if outputs := [pair.total.snr for pair in self.outputs if pair.total.differing]:
+        if outputs := [pair.total.sqnr for pair in self.outputs if pair.total.differing]:
             text += f", which leaves the outputs at {min(outputs):.1f} dB SQNR"
-        noisy = ((p.a, p.added.snr) for p in self.noisiest if p.added)
+        noisy = ((p.a, p.added.sqnr) for p in self.noisiest if p.added)
         named = [f"{shorten(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
         return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
 

@@ -173,7 +173,9 @@ def _outside(argument: str) -> _Test:
             beyond = numbers[(numbers < low) | (numbers > high)]
         if not beyond.size:
             return ""
-        furthest = wording.figure(float(max(beyond.min(), beyond.max(), key=_beyond(low, high))))
+        furthest = wording.format_number(
+            float(max(beyond.min(), beyond.max(), key=_beyond(low, high)))
+        )
         return f"{_share(beyond.size, numbers)} outside {argument}, as far as {furthest}"
 
     return test

@@ -44,7 +44,7 @@ class Extract:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Submodel:
     module: Module
     arrays: Sequence[Array]  # one for each input
 
@@ -106,7 +106,7 @@ def cut(
     tensor: Callable[[Value], Array],
     starts: Sequence[Value],
     ends: Sequence[Value],
-) -> Piece:
+) -> Submodel:
     """Cuts out the ops from `starts` to `ends`. Other tensors that they need become inputs too."""
     fixed = _fixed(graph)
     inputs = {value.id: value for value in starts}
@@ -147,7 +147,7 @@ def cut(
         n.with_values(n.inputs, tuple(spare.get(v.id, v) for v in n.outputs)) for n in piece.nodes
     )
     properties = {key: fact for key, fact in module.properties.items() if key.startswith("onnx.")}
-    return Piece(
+    return Submodel(
         renumbered(Module((replace(piece, nodes=tuple(apart)),), properties=properties)), arrays
     )
 

@@ -46,7 +46,7 @@ class Verifier:
         self._progress = progress
         self._written = read_module(file)
         if history.module.entry and self._written.signatures:
-            self._written = self._written.entered(history.module.entry)
+            self._written = self._written.with_signature(history.module.entry)
         self._keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
         self._original = history.original_with_interface() if self._keeps_values else history.module
 
@@ -111,7 +111,7 @@ class Verifier:
                 arrays = runtimes.run_on_runtime(
                     runtime, module, probe.arrays, ours.computed, self._stop
                 )
-                return ours.beside_record(runtime, arrays)
+                return ours.with_recorded(runtime, arrays)
 
             return check_outputs(ours, outputs, every_tensor, self._stop, not probe.is_given)
 

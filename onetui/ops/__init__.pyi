@@ -164,10 +164,10 @@ def broadcast_to(input: Value | ArrayLike, shape: Value | ArrayLike, *, dtype: D
     """Repeats axes of size 1, and adds leading axes, to reach a shape.\n\ny[i, j] = x[0, j]\n\ninput, shape: integral"""
 @overload
 def bucketize(input: ArrayLike, *, boundaries: Sequence[Any] = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Tells which interval between sorted boundaries each element lies in.\n\ny = the number of boundaries ≤ x\n\ninput: floating or integral"""
+    """Finds which interval between sorted boundaries each element lies in.\n\ny = the number of boundaries ≤ x\n\ninput: floating or integral"""
 @overload
 def bucketize(input: Value | ArrayLike, *, boundaries: Sequence[Any] = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Tells which interval between sorted boundaries each element lies in.\n\ny = the number of boundaries ≤ x\n\ninput: floating or integral"""
+    """Finds which interval between sorted boundaries each element lies in.\n\ny = the number of boundaries ≤ x\n\ninput: floating or integral"""
 @overload
 def call(*inputs: ArrayLike, subgraph: Model, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
     """Runs a graph on the inputs.\n\ny = subgraph(x)\n\ninputs..."""
@@ -292,16 +292,16 @@ def custom_matrixbandpart(input: Value | ArrayLike, lower: Value | ArrayLike, up
     """Keeps a band around the diagonal of matrices. A negative width keeps that whole triangle.\n\ny[i, j] = x[i, j] if −lower ≤ j − i ≤ upper, else 0\n\ninput, lower: integral, upper: integral"""
 @overload
 def custom_maxpoolwithargmax(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
-    """TensorFlow's max pooling that also tells where in the flattened image each maximum is.\n\ny = max of x[n, h·stride + i, w·stride + j, c]; index = (row·width + column)·channels + c\n\ninput: number"""
+    """TensorFlow's max pooling that also returns where in the flattened image each maximum is.\n\ny = max of x[n, h·stride + i, w·stride + j, c]; index = (row·width + column)·channels + c\n\ninput: number"""
 @overload
 def custom_maxpoolwithargmax(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
-    """TensorFlow's max pooling that also tells where in the flattened image each maximum is.\n\ny = max of x[n, h·stride + i, w·stride + j, c]; index = (row·width + column)·channels + c\n\ninput: number"""
+    """TensorFlow's max pooling that also returns where in the flattened image each maximum is.\n\ny = max of x[n, h·stride + i, w·stride + j, c]; index = (row·width + column)·channels + c\n\ninput: number"""
 @overload
 def custom_maxpoolingwithargmax2d(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
-    """MediaPipe's max pooling that also tells where in its window each maximum is.\n\ny = act(max of x[n, h·stride + i, w·stride + j, c]); index = i·filter width + j\n\ninput: number"""
+    """MediaPipe's max pooling that also returns where in its window each maximum is.\n\ny = act(max of x[n, h·stride + i, w·stride + j, c]); index = i·filter width + j\n\ninput: number"""
 @overload
 def custom_maxpoolingwithargmax2d(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
-    """MediaPipe's max pooling that also tells where in its window each maximum is.\n\ny = act(max of x[n, h·stride + i, w·stride + j, c]); index = i·filter width + j\n\ninput: number"""
+    """MediaPipe's max pooling that also returns where in its window each maximum is.\n\ny = act(max of x[n, h·stride + i, w·stride + j, c]); index = i·filter width + j\n\ninput: number"""
 @overload
 def custom_maxunpooling2d(input: ArrayLike, indices: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """Puts each element back where MaxPoolingWithArgmax2D found it, among zeros.\n\ny[n, h·stride + i, w·stride + j, c] = x[n,h,w,c], where indices = i·filter width + j\n\ninput: number, indices: number"""
@@ -768,16 +768,16 @@ def quantize_by(input: Value | ArrayLike, scale: Value | ArrayLike, zero: Value 
     """Stores real numbers as bytes as ONNX does: the scale and the zero point are operands.\n\ny = clamp(round(x / scale) + zero), ties to even\n\ninput: floating, scale: floating, zero: floating"""
 @overload
 def random_standard_normal(shape: ArrayLike, *, seed: int = ..., seed2: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Random numbers on a bell curve. Each run continues the sequence that the seeds start.\n\ny[i] ~ N(0, 1)\n\nshape: integral"""
+    """Normally distributed random numbers. Each run continues the sequence that the seeds start.\n\ny[i] ~ N(0, 1)\n\nshape: integral"""
 @overload
 def random_standard_normal(shape: Value | ArrayLike, *, seed: int = ..., seed2: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Random numbers on a bell curve. Each run continues the sequence that the seeds start.\n\ny[i] ~ N(0, 1)\n\nshape: integral"""
+    """Normally distributed random numbers. Each run continues the sequence that the seeds start.\n\ny[i] ~ N(0, 1)\n\nshape: integral"""
 @overload
 def random_uniform(shape: ArrayLike, *, seed: int = ..., seed2: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Random numbers, spread evenly. Each run continues the sequence that the seeds start.\n\n0 ≤ y[i] < 1\n\nshape: integral"""
+    """Uniformly distributed random numbers. Each run continues the sequence that the seeds start.\n\n0 ≤ y[i] < 1\n\nshape: integral"""
 @overload
 def random_uniform(shape: Value | ArrayLike, *, seed: int = ..., seed2: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Random numbers, spread evenly. Each run continues the sequence that the seeds start.\n\n0 ≤ y[i] < 1\n\nshape: integral"""
+    """Uniformly distributed random numbers. Each run continues the sequence that the seeds start.\n\n0 ≤ y[i] < 1\n\nshape: integral"""
 @overload
 def range(start: ArrayLike, limit: ArrayLike, delta: ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """Counts from start in steps of delta, stopping before limit.\n\ny[0] = start; y[i + 1] = y[i] + delta\n\nstart: floating or integral, limit: floating or integral, delta: floating or integral"""
@@ -804,16 +804,16 @@ def real(input: Value | ArrayLike, *, dtype: DType | DTypeLike | None = ..., qua
     """The real part of complex numbers.\n\ny = Re(x)\n\ninput: complex"""
 @overload
 def reduce_all(input: ArrayLike, axes: ArrayLike, *, keep_dims: bool = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Tells whether every element is true along some axes.\n\ny = x₀ and x₁ and …\n\ninput: bool, axes: integral"""
+    """Tests whether every element is true along some axes.\n\ny = x₀ and x₁ and …\n\ninput: bool, axes: integral"""
 @overload
 def reduce_all(input: Value | ArrayLike, axes: Value | ArrayLike, *, keep_dims: bool = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Tells whether every element is true along some axes.\n\ny = x₀ and x₁ and …\n\ninput: bool, axes: integral"""
+    """Tests whether every element is true along some axes.\n\ny = x₀ and x₁ and …\n\ninput: bool, axes: integral"""
 @overload
 def reduce_any(input: ArrayLike, axes: ArrayLike, *, keep_dims: bool = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Tells whether any element is true along some axes.\n\ny = x₀ or x₁ or …\n\ninput: bool, axes: integral"""
+    """Tests whether any element is true along some axes.\n\ny = x₀ or x₁ or …\n\ninput: bool, axes: integral"""
 @overload
 def reduce_any(input: Value | ArrayLike, axes: Value | ArrayLike, *, keep_dims: bool = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Tells whether any element is true along some axes.\n\ny = x₀ or x₁ or …\n\ninput: bool, axes: integral"""
+    """Tests whether any element is true along some axes.\n\ny = x₀ or x₁ or …\n\ninput: bool, axes: integral"""
 @overload
 def reduce_max(input: ArrayLike, axes: ArrayLike, *, keep_dims: bool = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """Takes the largest element along some axes.\n\ny = max of x\n\ninput: number or bool, axes: integral"""
@@ -1002,10 +1002,10 @@ def softmax(input: Value | ArrayLike, *, beta: float = ..., dtype: DType | DType
     """Turns scores along the last axis into probabilities that add up to 1.\n\ny[i] = exp(beta·x[i]) / Σ exp(beta·x[j])\n\ninput: number"""
 @overload
 def space_to_batch_nd(input: ArrayLike, block_shape: ArrayLike, paddings: ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Pads an image, then deals the pixels of each block out to separate images.\n\ny[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]\n\ninput, block_shape: integral, paddings: integral"""
+    """Pads an image, then distributes the pixels of each block to separate images.\n\ny[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]\n\ninput, block_shape: integral, paddings: integral"""
 @overload
 def space_to_batch_nd(input: Value | ArrayLike, block_shape: Value | ArrayLike, paddings: Value | ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Pads an image, then deals the pixels of each block out to separate images.\n\ny[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]\n\ninput, block_shape: integral, paddings: integral"""
+    """Pads an image, then distributes the pixels of each block to separate images.\n\ny[(i·B + j)·N + n, h, w] = padded[n, h·B + i, w·B + j]\n\ninput, block_shape: integral, paddings: integral"""
 @overload
 def space_to_depth(input: ArrayLike, *, block_size: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """Stacks each square of pixels into the channels of one pixel.\n\ny[n, h, w, (i·B + j)·C + c] = x[n, h·B + i, w·B + j, c]\n\ninput"""
@@ -1080,10 +1080,10 @@ def sum(input: Value | ArrayLike, axes: Value | ArrayLike, *, keep_dims: bool = 
     """Adds up the elements along some axes.\n\ny = Σ x\n\ninput: number or bool, axes: integral"""
 @overload
 def svdf(input: ArrayLike, feature_weights: ArrayLike, time_weights: ArrayLike, bias: ArrayLike | None, state: ArrayLike, *, act: Literal['none', 'relu', 'relu_n1_to_1', 'relu6', 'tanh', 'sign_bit'] = ..., asymmetric_quantize_inputs: bool = ..., rank: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
-    """Filters each frame, remembers the last results, and filters those over time.\n\ny[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f a unit\n\ninput: number, feature_weights: number, time_weights: number, bias?: number, state: number"""
+    """Filters each frame, remembers the last results, and filters those over time.\n\ny[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f per unit\n\ninput: number, feature_weights: number, time_weights: number, bias?: number, state: number"""
 @overload
 def svdf(input: Value | ArrayLike, feature_weights: Value | ArrayLike, time_weights: Value | ArrayLike, bias: Value | ArrayLike | None, state: Value | ArrayLike, *, act: Literal['none', 'relu', 'relu_n1_to_1', 'relu6', 'tanh', 'sign_bit'] = ..., asymmetric_quantize_inputs: bool = ..., rank: int = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
-    """Filters each frame, remembers the last results, and filters those over time.\n\ny[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f a unit\n\ninput: number, feature_weights: number, time_weights: number, bias?: number, state: number"""
+    """Filters each frame, remembers the last results, and filters those over time.\n\ny[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f per unit\n\ninput: number, feature_weights: number, time_weights: number, bias?: number, state: number"""
 @overload
 def tan(input: ArrayLike, *, dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
     """The tangent of an angle in radians.\n\ny = tan(x)\n\ninput: floating"""

@@ -16,7 +16,7 @@ _HEADINGS = tuple(column.heading for column in COLUMNS.values())
 class Table(NamedTuple):
     headings: Sequence[str]
     rows: list[Sequence[str]]
-    figures: range  # the columns that are aligned to the right
+    numeric_columns: range  # the columns that are aligned to the right
     places: Sequence[int] = ()  # for each row, the op in the graph that it is about
 
 

@@ -109,7 +109,7 @@ def _as_run(value: Value, frame: Frame) -> Value:
         return value
     array = frame[value.id]
     if array.size <= 64 and not value.variable:
-        return value.holding(array.copy())
+        return value.as_constant(array.copy())
     return value.with_type(value.type.with_shape(array.shape))
 
 

@@ -49,7 +49,7 @@ def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPai
         b = run(names[1], other.module.main, other.arrays(loaded.inputs))
     else:
         arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
-        b = a.beside_record(other.name, arrays)
+        b = a.with_recorded(other.name, arrays)
     return ExecutionPair(loaded.sources, a, b, all(each.is_random for each in loaded.inputs))
 
 

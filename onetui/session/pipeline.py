@@ -31,7 +31,7 @@ class Pipeline:
     def resolve(self, names: Iterable[str]) -> list[Pass]:
         return catalogue.resolve(names, self.plugins)
 
-    def spelling(self, passes: Sequence[Pass]) -> str:
+    def as_flag(self, passes: Sequence[Pass]) -> str:
         """Returns the passes as --passes takes them, using a preset's name where possible."""
         names = [pass_.name for pass_ in passes]
         for preset, members in PRESETS.items():

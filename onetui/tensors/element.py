@@ -197,7 +197,7 @@ def _widened(value: Value) -> Value:
     if value.dtype not in NARROW_FLOATS:
         return value
     wide = Value(value.id, TensorType(DType.F32, value.type.shape))
-    return wide.holding(value.array.astype(np.float32)) if value.constant else wide
+    return wide.as_constant(value.array.astype(np.float32)) if value.constant else wide
 
 
 def _concrete(
@@ -208,7 +208,7 @@ def _concrete(
     def shaped(value: Value) -> Value:
         return then(value.with_type(value.type.with_shape(tensor(value).shape)))
 
-    rest = (value and then(value.holding(tensor(value))) for value in node.inputs[1:])
+    rest = (value and then(value.as_constant(tensor(value))) for value in node.inputs[1:])
     return node.with_values((shaped(node.input(0)), *rest), tuple(map(shaped, node.outputs)))
 
 

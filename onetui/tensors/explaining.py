@@ -11,7 +11,7 @@ from onetui.ir.builder import expansion
 from onetui.ir.geometry import Window
 from onetui.ir.ops import pooling
 from onetui.ir.text import brief, literals
-from onetui.runtime.arithmetic.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import format_exactly
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.problems import problem
 from onetui.tensors.element import Element
@@ -34,7 +34,7 @@ def element_formula(element: Element) -> str:
 
 
 def element_verdict(element: Element) -> str:
-    stored, exact = spelled(element.stored), isinstance(element.stored, int)
+    stored, exact = format_exactly(element.stored), isinstance(element.stored, int)
     if not element.agrees:
         return f"≠ The tensor holds {stored}, which these steps do not give."
     if not exact:

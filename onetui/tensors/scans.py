@@ -11,7 +11,7 @@ import numpy as np
 from onetui.ir import Array, DType, Error
 from onetui.runtime.context import check_stop
 from onetui.tensors.regions import Index, Region, Tensor, slabs, unravelled
-from onetui.tensors.viewpoint import Viewpoint, spelled
+from onetui.tensors.viewpoint import Viewpoint, format_index
 
 
 def _pieces(shape: Index, stop: threading.Event | None) -> Iterator[Region]:
@@ -134,19 +134,19 @@ def channel_ranges(
 
 def require_same_shape(tensor: Tensor, other: Tensor) -> None:
     if tensor.array.shape != other.array.shape:
-        shapes = (spelled(each.array.shape) for each in (tensor, other))
+        shapes = (format_index(each.array.shape) for each in (tensor, other))
         raise Error(f"The shapes differ: {' and '.join(shapes)}")
 
 
 def difference(
-    tensor: Tensor, other: Tensor, stop: threading.Event | None = None, *, in_steps: bool = False
+    tensor: Tensor, other: Tensor, stop: threading.Event | None = None, *, in_lsb: bool = False
 ) -> Tensor:
     """Returns `tensor` minus `other`, in real values or in LSB of `tensor`.
 
     Equal elements give 0, even NaNs and infinities. Strings that differ give 1.
     """
     shape = tensor.array.shape
-    dtype, subtract = _subtraction(tensor, other, in_steps)
+    dtype, subtract = _subtraction(tensor, other, in_lsb)
     result = np.empty(shape, dtype.numpy)
     with np.errstate(all="ignore"):
         for region in _pieces(shape, stop):
@@ -155,13 +155,13 @@ def difference(
 
 
 def _subtraction(
-    tensor: Tensor, other: Tensor, in_steps: bool
+    tensor: Tensor, other: Tensor, in_lsb: bool
 ) -> tuple[DType, Callable[[Region], Array]]:
     dtypes = [each.type.dtype for each in (tensor, other)]
     if DType.STRING in dtypes:
         return DType.I8, lambda region: tensor.stored(region) != other.stored(region)
     whole = all(d.kind in "iub" for d in dtypes) and tensor.quant == other.quant
-    if whole and (in_steps or tensor.quant is None):
+    if whole and (in_lsb or tensor.quant is None):
         dtype = DType.I32 if max(d.bits for d in dtypes) < 32 else DType.I64
         return dtype, lambda region: np.subtract(
             *(each.stored(region).astype(dtype.numpy) for each in (tensor, other))
@@ -172,6 +172,6 @@ def _subtraction(
     def subtract(region: Region) -> Array:
         a, b = (each.real(region).astype(dtype.numpy) for each in (tensor, other))
         gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, a - b)
-        return gap / tensor.scaling(region)[0] if in_steps else gap
+        return gap / tensor.scaling(region)[0] if in_lsb else gap
 
     return dtype, subtract

@@ -12,7 +12,7 @@ from onetui.ir import Array, Error, Value
 from onetui.tensors.regions import Index, Region, Tensor, at, plane_axes, unravelled
 
 
-def spelled(index: Sequence[object]) -> str:
+def format_index(index: Sequence[object]) -> str:
     return f"[{','.join(map(str, index))}]"
 
 
@@ -20,7 +20,7 @@ def parse_region(text: str, shape: Index) -> Region:
     """Parses Python indices and slices, separated by commas. Omitted axes are taken whole."""
     words = text.strip("[]() ").replace(",", " ").split()
     if len(words) > len(shape):
-        raise Error(f"{text} has more indices than the shape {spelled(shape)} has axes")
+        raise Error(f"{text} has more indices than the shape {format_index(shape)} has axes")
     region = []
     for word, size in zip(words, shape, strict=False):
         try:
@@ -32,7 +32,7 @@ def parse_region(text: str, shape: Index) -> Region:
         except (ValueError, TypeError):
             raise Error(f"{word} is not an index, such as 3, -1 or 0:4") from None
         except IndexError:
-            raise Error(f"{text} is outside the shape {spelled(shape)}") from None
+            raise Error(f"{text} is outside the shape {format_index(shape)}") from None
         region.append(cut)
     return (*region, *[slice(None)] * (len(shape) - len(region)))
 
@@ -40,7 +40,7 @@ def parse_region(text: str, shape: Index) -> Region:
 def parse_index(text: str, shape: Index) -> Index:
     picked = [range(size)[cut] for size, cut in zip(shape, parse_region(text, shape), strict=True)]
     if any(len(positions) != 1 for positions in picked):
-        raise Error(f"give one index for each axis of {spelled(shape)}")
+        raise Error(f"give one index for each axis of {format_index(shape)}")
     return tuple(positions[0] for positions in picked)
 
 
@@ -87,7 +87,7 @@ class Viewpoint:
 
     @property
     def label(self) -> str:
-        return spelled([":" if axis in self.axes else i for axis, i in enumerate(self.index)])
+        return format_index([":" if axis in self.axes else i for axis, i in enumerate(self.index)])
 
     # The slice
 

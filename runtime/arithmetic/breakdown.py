@@ -22,18 +22,18 @@ _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
 class CalculationStep(NamedTuple):
     name: str
-    working: str
+    formula: str
     value: int | float
     remark: str = ""
     alarming: bool = False  # the value did not fit
 
 
-def spelled(number: float) -> str:
+def format_exactly(number: float) -> str:
     return str(number) if isinstance(number, int) else f"{number + 0:.7g}"
 
 
 def _plus(a: float, b: float) -> str:
-    return f"{spelled(a)} {'−' if b < 0 else '+'} {spelled(abs(b))}"
+    return f"{format_exactly(a)} {'−' if b < 0 else '+'} {format_exactly(abs(b))}"
 
 
 def _two_to(power: int) -> str:
@@ -50,10 +50,10 @@ def float_steps(
     """Yields a float layer's steps. `curved` says that it applies tanh and sign_bit activations."""
     yield CalculationStep("add bias", _plus(total, bias), total := total + bias)
     if curved and node["act"] == "tanh":
-        yield CalculationStep("activate", f"tanh({spelled(total)})", math.tanh(total))
+        yield CalculationStep("activate", f"tanh({format_exactly(total)})", math.tanh(total))
     elif curved and node["act"] == "sign_bit":
         yield CalculationStep(
-            "activate", f"the sign bit of {spelled(total)}", float(np.signbit(total))
+            "activate", f"the sign bit of {format_exactly(total)}", float(np.signbit(total))
         )
     elif (bounds := activation_range(node["act"], node.output)) != (-math.inf, math.inf):
         yield _clamp(total, *bounds, node["act"])
@@ -88,15 +88,18 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[CalculationSt
     if rounding == "float32":
         real = float(np.float32(total) * np.float32(scale))
         yield CalculationStep(
-            "multiply", f"{total} × {spelled(scale)}", real, "in float32, as XNNPACK does"
+            "multiply", f"{total} × {format_exactly(scale)}", real, "in float32, as XNNPACK does"
         )
-        yield CalculationStep("round", spelled(real), round(real), "ties to even")
+        yield CalculationStep("round", format_exactly(real), round(real), "ties to even")
         return
     if rounding == "float64":
         real = total * scale
-        yield CalculationStep("multiply", f"{total} × {spelled(scale)}", real, "in float64")
+        yield CalculationStep("multiply", f"{total} × {format_exactly(scale)}", real, "in float64")
         yield CalculationStep(
-            "round", spelled(real), int(round_half_away(np.float64(real))), "ties away from 0"
+            "round",
+            format_exactly(real),
+            int(round_half_away(np.float64(real))),
+            "ties away from 0",
         )
         return
     multiplier, exponent = map(int, split(scale))
@@ -124,6 +127,6 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[CalculationSt
 
 def _clamp(value: float, low: float, high: float, why: str) -> CalculationStep:
     kept = low if value < low else high if value > high else value
-    formula = f"{spelled(value)} into {spelled(low)}..{spelled(high)}"
+    formula = f"{format_exactly(value)} into {format_exactly(low)}..{format_exactly(high)}"
     clipped = value < low or value > high
     return CalculationStep("clamp", formula, kept, f"clipped: {why}" if clipped else why, clipped)

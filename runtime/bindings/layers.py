@@ -153,7 +153,7 @@ def _unshuffled(node: Node) -> Value:
         require(weights.dtype is node.input(0).dtype is DType.U8, f"{format} is for u8")
         array = array ^ np.uint8(0x80)
     blocks = array.reshape(units // height, depth // width, height, width)
-    return weights.holding(blocks.swapaxes(1, 2).reshape(units, depth))
+    return weights.as_constant(blocks.swapaxes(1, 2).reshape(units, depth))
 
 
 def _with_workspace(node: Node, layer: Kernel) -> Function:

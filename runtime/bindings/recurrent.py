@@ -39,7 +39,7 @@ def stacked(weights: Sequence[Value], biases: Sequence[Value | None], input: DTy
 
 
 def _as_matrix(weights: Value) -> Value:
-    return weights if weights.rank == 2 else weights.holding(np.diag(weights.array))
+    return weights if weights.rank == 2 else weights.as_constant(np.diag(weights.array))
 
 
 def rows_of(count: int, filters: Filters) -> ConvGeometry:

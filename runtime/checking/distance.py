@@ -50,7 +50,7 @@ class Distance:
         return Distance(*maxima, *sums)
 
     @property
-    def snr(self) -> float:
+    def sqnr(self) -> float:
         """The SQNR in dB: infinite for equal tensors, and −∞ if only one side has a NaN."""
         if self.not_finite or (self.noise and not self.signal / self.noise > 0):
             return -math.inf

@@ -80,10 +80,10 @@ def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
     if is_float and distance.relative <= tolerance.float_share:
         return Reason.FLOAT_ROUNDING
     if tolerance.budget_db is not None:
-        is_met = distance.snr >= tolerance.budget_db
+        is_met = distance.sqnr >= tolerance.budget_db
         return Reason.QUANTIZATION_NOISE if is_met else Reason.OVER_BUDGET
     if tolerance.allows_noise:
-        if distance.snr >= NOISE_FLOOR and not _is_scaled(distance, tolerance.lsb):
+        if distance.sqnr >= NOISE_FLOOR and not _is_scaled(distance, tolerance.lsb):
             return Reason.QUANTIZATION_NOISE
         if within_one_lsb and tolerance.actual.fixed_range:
             return Reason.QUANTIZATION_NOISE
@@ -110,9 +110,9 @@ def _sentence(reason: Reason, distance: Distance, tolerance: Tolerance, whose: s
             count = f"{distance.not_finite:,} of {distance.count:,} elements"
             return f"{count} are NaN or infinite on one side only"
         case Reason.QUANTIZATION_NOISE:
-            return f"quantization noise at {distance.snr:.1f} dB"
+            return f"quantization noise at {distance.sqnr:.1f} dB"
         case Reason.OVER_BUDGET:
-            return f"noise at {distance.snr:.1f} dB, but the budget is {tolerance.budget_db:g} dB"
+            return f"noise at {distance.sqnr:.1f} dB, but the budget is {tolerance.budget_db:g} dB"
         case Reason.SCALED:
             return f"values are about {distance.factor:.4g} times as large in {whose}"
         case Reason.CLIPPED:

@@ -86,7 +86,7 @@ class Verdict:
     @property
     def sqnr_db(self) -> float | None:
         """Infinite for equal tensors; None if no values were compared."""
-        return self.distance.snr if self.distance else None
+        return self.distance.sqnr if self.distance else None
 
 
 IDENTICAL = Verdict(Reason.EQUAL, distance=Distance())

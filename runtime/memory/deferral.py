@@ -128,7 +128,9 @@ def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | Non
         if node.op == "concatenation":
             attrs["axis"] = axes[normal_axis(node["axis"], len(axes))]
         elif node.op.startswith("pad"):
-            operands[1] = Value(provisional_id(), operands[1].type).holding(operands[1].array[back])
+            operands[1] = Value(provisional_id(), operands[1].type).as_constant(
+                operands[1].array[back]
+            )
         type = TensorType(result.dtype, tuple(result.dims[a] for a in back), result.type.quant)
         inner = Value(provisional_id(), type)
         b.nodes.append(Node(node.op, tuple(operands), (inner,), attrs))

@@ -151,4 +151,4 @@ def initial_state(variable: Value) -> Value:
     zeros = np.broadcast_to(
         np.array(real_zero(variable), variable.dtype.numpy), variable.type.default_dims
     )
-    return variable.holding(zeros)
+    return variable.as_constant(zeros)

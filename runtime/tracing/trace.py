@@ -220,7 +220,7 @@ def _overridden(node: Node, overrides: Mapping[int, Array]) -> Node:
 
     def read(value: Value) -> Value:
         fixed = value.id in overrides and not value.variable
-        return value.holding(overrides[value.id]) if fixed else value
+        return value.as_constant(overrides[value.id]) if fixed else value
 
     def unread(value: Value) -> Value:
         fixed = value.id in overrides and not value.variable

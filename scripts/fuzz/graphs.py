@@ -114,7 +114,7 @@ def _constant(graph: Graph, rng: Random) -> Graph:
     if not constants:
         return _freeze(graph, rng)
     value = rng.choice(rng.choice([sizes or constants, constants]))
-    return _with(graph, value.holding(values.elements(value.array, rng)))
+    return _with(graph, value.as_constant(values.elements(value.array, rng)))
 
 
 def _freeze(graph: Graph, rng: Random) -> Graph:
@@ -126,10 +126,10 @@ def _freeze(graph: Graph, rng: Random) -> Graph:
     if not graph.inputs:
         return graph
     value = rng.choice(graph.inputs)
-    ones = _retyped(value.holding(np.ones(1)), value.type)
+    ones = _retyped(value.as_constant(np.ones(1)), value.type)
     if ones.array.dtype != value.dtype.numpy:
         return graph
-    graph = _with(graph, ones.holding(values.elements(ones.array, rng)))
+    graph = _with(graph, ones.as_constant(values.elements(ones.array, rng)))
     return replace(graph, inputs=tuple(v for v in graph.inputs if v.id != value.id))
 
 

@@ -16,7 +16,7 @@ def test_compare_gives_what_the_command_gives():
     printed = command("compare", SHAPES, INT8, "-i", TRIANGLE, "--json").json
     assert found.first_value.name == printed["first_divergence"]["name"] == "shrink/relu"
     assert found.verdict.reason == printed["verdict"]["reason"] == "clipped"
-    assert [p.total.snr for p in found.faults] == [
+    assert [p.total.sqnr for p in found.faults] == [
         pair["error"]["snr_db"]
         for pair in printed["pairs"]
         if pair["verdict"]["outcome"] == "different"

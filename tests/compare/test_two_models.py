@@ -51,7 +51,7 @@ def test_the_statistics_match_their_definitions():
     found = Distance.between(a, b := a + b / 10)
     assert found.largest == np.abs(a - b).max()
     assert found.cosine == pytest.approx(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
-    assert found.snr == pytest.approx(10 * np.log10((a @ a) / ((a - b) @ (a - b))))
+    assert found.sqnr == pytest.approx(10 * np.log10((a @ a) / ((a - b) @ (a - b))))
 
 
 @pytest.mark.parametrize(("a", "b"), [((1, 3, 4, 4), (1, 4, 4, 3)), ((2, 60), (2, 3, 4, 5))])

@@ -7,7 +7,7 @@ from support.elementwise_cases import (
     broadcast_shapes,
     check,
     evaluate,
-    every_code,
+    every_quantized_value,
     one_op,
     quantization,
     random_array,
@@ -89,7 +89,10 @@ class TestVectorBytes:
         check_quantized(op, dtype, 10)
 
     def test_every_pair_of_quantized_values(self, op, dtype):
-        a, b = np.repeat(every_code(dtype), 256), np.tile(every_code(dtype), 256)
+        a, b = (
+            np.repeat(every_quantized_value(dtype), 256),
+            np.tile(every_quantized_value(dtype), 256),
+        )
         for rng in seeds(8):
             quants = [quantization(rng, dtype, span) for span in (8, 8, 10 ** rng.uniform(-1, 2.5))]
             if rng.random() < 0.4:  # half of all sums are ties

@@ -11,7 +11,7 @@ from support import assert_same, seeds
 from support.elementwise_cases import (
     check,
     evaluate,
-    every_code,
+    every_quantized_value,
     litert_outputs,
     one_op,
     quantization,
@@ -47,7 +47,7 @@ def test_every_pair_of_dtypes_keeps_one():
 
 @pytest.mark.usefixtures("isa")
 def test_float16_is_exact():
-    halves = every_code(I16)[3:].view("f2")
+    halves = every_quantized_value(I16)[3:].view("f2")
     np.testing.assert_array_equal(evaluate("dequantize", halves), halves.astype("f4"))
     ordered = np.sort(halves[np.isfinite(halves)]).astype("f4")
     ties = (ordered[1:] + ordered[:-1]) / 2

@@ -13,7 +13,7 @@ from onetui.tensors.element import LayerBreakdown
 from onetui.tensors.regions import unravelled
 from support import layer_cases as cases
 from support import seeds
-from support.onnx_node import Fed, OneNode, floats, integers
+from support.onnx_node import Input, OneNode, floats, integers
 
 
 def elements(model, rng, inputs=(), overrides=None):
@@ -69,14 +69,22 @@ def test_onnx_layers_are_explained_through_their_lowering():
     quantized, scale, zero = integers(rng, np.uint8, 1, 2, 7, 6), np.float32(0.02), np.uint8(99)
     weights = integers(rng, np.int8, 6, 2, 3, 2)
     for node in (
-        OneNode("Conv", Fed(image), filters, floats(rng, 6), group=2, pads=[2, 0, 1, 1]),
-        OneNode("Conv", Fed(image.astype("f2")), Fed(filters.astype("f2")), group=2),
-        OneNode("Conv", Fed(floats(rng, 2, 3, 9)), floats(rng, 5, 3, 2), strides=[2]),
-        OneNode("Gemm", Fed(floats(rng, 3, 5)), floats(rng, 4, 5), floats(rng, 4), transB=1),
-        OneNode("MatMul", Fed(floats(rng, 2, 3, 5)), Fed(floats(rng, 5, 4))),
-        OneNode("ConvInteger", Fed(quantized), weights, zero),
+        OneNode("Conv", Input(image), filters, floats(rng, 6), group=2, pads=[2, 0, 1, 1]),
+        OneNode("Conv", Input(image.astype("f2")), Input(filters.astype("f2")), group=2),
+        OneNode("Conv", Input(floats(rng, 2, 3, 9)), floats(rng, 5, 3, 2), strides=[2]),
+        OneNode("Gemm", Input(floats(rng, 3, 5)), floats(rng, 4, 5), floats(rng, 4), transB=1),
+        OneNode("MatMul", Input(floats(rng, 2, 3, 5)), Input(floats(rng, 5, 4))),
+        OneNode("ConvInteger", Input(quantized), weights, zero),
         OneNode(
-            "QLinearConv", Fed(quantized), scale, zero, weights, scale, np.int8(0), 9 * scale, zero
+            "QLinearConv",
+            Input(quantized),
+            scale,
+            zero,
+            weights,
+            scale,
+            np.int8(0),
+            9 * scale,
+            zero,
         ),
     ):
         assert_reproduced(node.model(), rng, node.inputs.values())
@@ -92,4 +100,4 @@ def test_a_tensor_that_the_layer_did_not_compute_disagrees():
 def test_other_ops_are_refused_by_name():
     rng = np.random.default_rng(0)
     with pytest.raises(Error, match=r"onnx\.Relu computes"):
-        next(elements(OneNode("Relu", Fed(floats(rng, 3))).model(), rng))
+        next(elements(OneNode("Relu", Input(floats(rng, 3))).model(), rng))

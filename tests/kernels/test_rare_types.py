@@ -101,7 +101,7 @@ def pruned(rng, weights, block):
     *outer, depth = weights.dims
     array = weights.array * (rng.random((*outer, depth // block)) < 0.5).repeat(block, -1)
     stored = sparsified(array, {len(outer)}, blocks={len(outer): block} if block > 1 else None)
-    return Value(weights.id, weights.type, "weights", stored), weights.holding(array)
+    return Value(weights.id, weights.type, "weights", stored), weights.as_constant(array)
 
 
 @pytest.mark.parametrize("types", ["f32 f32 1", "f32 f32 4", "f32 i8 16", "i8 i8 16"])

@@ -8,7 +8,7 @@ from support import assert_same, seeds
 from support.elementwise_cases import (
     check,
     evaluate,
-    every_code,
+    every_quantized_value,
     one_op,
     quantization,
     random_array,
@@ -53,7 +53,7 @@ def test_every_quantized_value(dtype, ops):
                 given, wanted = [given, Quantization(2**-12)][rng.integers(2)], Quantization(2**-15)
             elif op == "logistic":
                 wanted = Quantization(1 / 256, dtype.limits[0])
-            x = every_code(dtype)
+            x = every_quantized_value(dtype)
             x = x[x >= given.zero_points[0]] if "sqrt" in op else x
             type = TensorType(dtype, x.shape, given)
             check(one_op(op, type, quant=wanted, **attributes(rng, op)), x)
@@ -69,7 +69,7 @@ def test_tables_of_any_length():
 
 
 def test_quantized_ops_beyond_litert_round_the_real_result():
-    x = every_code(U8)
+    x = every_quantized_value(U8)
     model = one_op(
         "sin", TensorType(U8, x.shape, Quantization(0.05, 9)), quant=Quantization(0.01, 128)
     )

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from onetui.ir import Error
-from support.onnx_node import Fed, OneNode, floats
+from support.onnx_node import Input, OneNode, floats
 
 ITERATIONS = 40
-IMAGE = Fed(floats(np.random.default_rng(0), 1, 4, 8, 8))
+IMAGE = Input(floats(np.random.default_rng(0), 1, 4, 8, 8))
 
 
 def geometry(rng):
@@ -39,8 +39,8 @@ def test_convolutions(op):
                 attrs["output_shape"] = ((sizes - 1) * attrs["strides"] + 1).tolist()
         OneNode(
             op,
-            Fed(floats(rng, 2, groups * depth, *sizes)),
-            Fed(weights) if rng.random() < 0.3 else weights,
+            Input(floats(rng, 2, groups * depth, *sizes)),
+            Input(weights) if rng.random() < 0.3 else weights,
             *[floats(rng, groups * filters)] * rng.integers(2),
             group=int(groups),
             **attrs,
@@ -62,13 +62,15 @@ def test_pools(op, outputs, choices):
         sizes, attrs = geometry(rng)
         attrs |= {name: int(rng.choice(values)) for name, values in choices.items()}
         attrs["ceil_mode"] = int(attrs["auto_pad"] == "NOTSET" and rng.integers(2))
-        x = Fed(floats(rng, 2, 3, *sizes))
+        x = Input(floats(rng, 2, 3, *sizes))
         OneNode(op, x, outputs=outputs, version=22, **attrs).assert_agrees()
 
 
 def test_unpooling_writes_a_shared_maximum_once():
     values, indices = np.float32([[[3, 3]]]), np.int64([[[1, 1]]])
-    OneNode("MaxUnpool", Fed(values), Fed(indices), kernel_shape=[2], strides=[1]).assert_agrees()
+    OneNode(
+        "MaxUnpool", Input(values), Input(indices), kernel_shape=[2], strides=[1]
+    ).assert_agrees()
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
@@ -76,7 +78,7 @@ def test_resize(mode):
     rng = np.random.default_rng(3)
     transforms = ["half_pixel", "asymmetric", "pytorch_half_pixel", "half_pixel_symmetric"]
     for _ in range(ITERATIONS):
-        x = Fed(floats(rng, 1, 2, *rng.integers(3, 9, 2)))
+        x = Input(floats(rng, 1, 2, *rng.integers(3, 9, 2)))
         by_size = rng.random() < 0.5
         scales = np.float32([1, 1, *rng.choice([0.5, 0.7, 1.5, 2, 3], 2)])
         target = (None, np.int64([1, 2, *rng.integers(2, 14, 2)])) if by_size else (scales,)
@@ -102,7 +104,7 @@ def test_resizing_before_opset_11(mode):
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
 def test_grid_sample(mode, padding):
     rng = np.random.default_rng(4)
-    x, grid = Fed(floats(rng, 2, 3, 5, 4)), Fed(2 * floats(rng, 2, 4, 6, 2))
+    x, grid = Input(floats(rng, 2, 3, 5, 4)), Input(2 * floats(rng, 2, 4, 6, 2))
     for aligned in (0, 1):
         attrs = {"mode": mode, "padding_mode": padding, "align_corners": aligned}
         OneNode("GridSample", x, grid, **attrs).assert_agrees()
@@ -153,7 +155,7 @@ def test_resizing_converts():
     doubled = IMAGE, None, np.float32([1, 1, 2, 2])
     OneNode("Resize", *doubled).assert_converts("resize_nearest_neighbor")
     OneNode("Resize", *doubled, mode="linear").assert_converts("resize_bilinear")
-    deep = Fed(IMAGE.array.reshape(1, 8, 4, 8))
+    deep = Input(IMAGE.array.reshape(1, 8, 4, 8))
     shuffle = OneNode("DepthToSpace", deep, blocksize=2, mode="CRD")
     shuffle.assert_converts("gather", "depth_to_space")
 

@@ -5,7 +5,7 @@ import pytest
 
 from onetui.ir import Error
 from support import assert_same
-from support.onnx_node import Fed, OneNode, floats
+from support.onnx_node import Input, OneNode, floats
 
 f32, i64, INF = np.float32, np.int64, np.inf
 X = floats(np.random.default_rng(0), 2, 3, 4)
@@ -15,7 +15,7 @@ MEAN = {"reduction": "mean", "version": 29}
 
 
 def case(op, x, *operands, **attrs):
-    return pytest.param(op, (Fed(x), *operands), attrs, id=op)
+    return pytest.param(op, (Input(x), *operands), attrs, id=op)
 
 
 @pytest.mark.parametrize(
@@ -71,16 +71,16 @@ def case(op, x, *operands, **attrs):
         case("Pad", ROW, pads=[1, 2], value=7.0, version=10),
         *(case("Pad", ROW, i64([2, -1]), mode=m) for m in ("constant", "reflect", "edge", "wrap")),
         case("Trilu", X, i64(-1), upper=0),
-        case("Gather", X, Fed(i64([[-1, 0]])), axis=1),
-        case("GatherElements", X, Fed(i64([[[-1, 0]]])), axis=2),
-        case("GatherND", X, Fed(i64([[-1], [0]])), batch_dims=1),
-        case("ScatterElements", ROW, Fed(i64([-1, 4, 0])), ROW[:3], reduction="mul"),
+        case("Gather", X, Input(i64([[-1, 0]])), axis=1),
+        case("GatherElements", X, Input(i64([[[-1, 0]]])), axis=2),
+        case("GatherND", X, Input(i64([[-1], [0]])), batch_dims=1),
+        case("ScatterElements", ROW, Input(i64([-1, 4, 0])), ROW[:3], reduction="mul"),
         case("ScatterElements", ODD[:5], i64([1]), f32([9]), reduction="max"),
         case("ScatterND", ODD[:5], i64([[1]]), f32([-9]), reduction="min"),
-        case("ScatterND", X, Fed(i64([[1, -1]])), X[0, :1]),
+        case("ScatterND", X, Input(i64([[1, -1]])), X[0, :1]),
         case("OneHot", WHOLE, i64(7), f32([2, 3]), axis=0),
-        case("Compress", X, Fed([False, True]), axis=1),
-        case("ReverseSequence", X, Fed(i64([1, 3])), batch_axis=0, time_axis=1),
+        case("Compress", X, Input([False, True]), axis=1),
+        case("ReverseSequence", X, Input(i64([1, 3])), batch_axis=0, time_axis=1),
     ],
 )
 def test_agrees_with_onnx_runtime(op, operands, attrs):
@@ -105,18 +105,18 @@ def test_agrees_with_onnx_runtime(op, operands, attrs):
 )
 @pytest.mark.filterwarnings("error")
 def test_follows_the_specification_where_onnx_runtime_does_not(op, operands, attrs, expected):
-    node = OneNode(op, *map(Fed, operands), **{"version": 28} | attrs)
+    node = OneNode(op, *map(Input, operands), **{"version": 28} | attrs)
     assert node.model().run(node.inputs, fallback=False).outputs[0].tolist() == expected
 
 
 def test_a_function_of_another_domain_expands_in_the_default_one():
     q = X[None]
-    flex = OneNode("ai.onnx.preview.FlexAttention", Fed(q), q, q)
+    flex = OneNode("ai.onnx.preview.FlexAttention", Input(q), q, q)
     flex.proto.opset_import.add(domain="ai.onnx.preview", version=1)
-    assert_same(flex.model()(q), OneNode("Attention", Fed(q), q, q, version=23).expected()[0])
+    assert_same(flex.model()(q), OneNode("Attention", Input(q), q, q, version=23).expected()[0])
 
 
 @pytest.mark.parametrize("index", [5, -6, 2**32])
 def test_an_index_out_of_range_is_an_error(index):
     with pytest.raises(Error, match=r"onnx\.Gather"):
-        OneNode("Gather", ROW, Fed(i64([index]))).model()(i64([index]))
+        OneNode("Gather", ROW, Input(i64([index]))).model()(i64([index]))

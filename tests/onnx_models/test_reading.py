@@ -141,7 +141,9 @@ class TestExternalData:
     def test_the_graph_opens_without_the_data(self, path):
         path.with_name("weights.bin").unlink()
         assert "onnx.MatMulInteger" in command("dump", path).out
-        assert_refused("run", path, saying="weights.bin: this side file is missing; it holds w")
+        assert_refused(
+            "run", path, saying="weights.bin: this external data file is missing; it holds w"
+        )
 
     def test_a_truncated_file_is_named(self, path):
         path.with_name("weights.bin").write_bytes(b"123")
@@ -157,7 +159,7 @@ class TestExternalData:
         assert_refused("dump", path, saying="outside the model's folder")
 
     def test_a_large_model_is_saved_with_external_data(self, path, tmp_path, monkeypatch):
-        monkeypatch.setattr("onetui.formats.onnx.external_data.SIDE_FILE_FROM", 1024)
+        monkeypatch.setattr("onetui.formats.onnx.external_data.EXTERNAL_DATA_FROM", 1024)
         onetui.load(path).save(copy := tmp_path / "copy.onnx")
         assert copy.stat().st_size < 1024
         stored = onnx.load(copy).graph.initializer[0]

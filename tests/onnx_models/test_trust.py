@@ -74,4 +74,4 @@ def test_only_onnx_runtime_verifies_a_lowering(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     verdict = model.optimize("lower_onnx").steps[0].verdict
     assert verdict.outcome is Outcome.UNCHECKED
-    assert "only ONNX Runtime can vouch" in str(verdict)
+    assert "only ONNX Runtime can verify" in str(verdict)

@@ -10,7 +10,7 @@ import onetui
 from onetui.ir import DType
 from onetui.ir.onnx.tensors import dtype_of
 from support.commanding import onetui as command
-from support.onnx_node import Fed, OneNode
+from support.onnx_node import Input, OneNode
 from support.onnx_text import opened
 
 NUMBERS = sorted(set(TensorProto.DataType.values()) - {TensorProto.UNDEFINED})
@@ -26,7 +26,7 @@ def ones(number):
 
 def cast(array, dtype, version=NEWEST, **attrs):
     to = helper.np_dtype_to_tensor_dtype(dtype.numpy)
-    return OneNode("Cast", Fed(array), to=to, version=version, **attrs).model()(array)
+    return OneNode("Cast", Input(array), to=to, version=version, **attrs).model()(array)
 
 
 @pytest.mark.parametrize("number", NUMBERS, ids=TensorProto.DataType.Name)
@@ -70,7 +70,7 @@ def test_arithmetic_rounds_each_result_to_nearest_even(dtype):
     for op in ("Add", "Sub", "Mul", "Div"):
         exact = getattr(Fraction, "__truediv__" if op == "Div" else f"__{op.lower()}__")
         want = [exact(Fraction(float(x)), Fraction(float(y))) for x, y in zip(a, b, strict=True)]
-        run = OneNode(op, Fed(a), b).model().run({"x0": a}, fallback=False)
+        run = OneNode(op, Input(a), b).model().run({"x0": a}, fallback=False)
         assert run.outputs[0].dtype == dtype.numpy
         assert run.outputs[0].astype(float).tolist() == [nearest(x, dtype) for x in want]
 
@@ -90,15 +90,15 @@ def test_a_cast_rounds_once(dtype):
 def test_wide_types_are_not_narrowed():
     for x in (np.float64([1 + 2**-50]), np.int64([2**61 + 1]), np.uint64([2**63 + 1])):
         for op, other in (("Add", 0), ("Mul", 1), ("Div", 1), ("Max", 0), ("Pow", 1)):
-            model = OneNode(op, Fed(x), np.full(1, other, x.dtype)).model()
+            model = OneNode(op, Input(x), np.full(1, other, x.dtype)).model()
             assert model(x).tolist() == x.tolist(), op
-        assert OneNode("ReduceSum", Fed(x)).model()(x).tolist() == x.tolist()
+        assert OneNode("ReduceSum", Input(x)).model()(x).tolist() == x.tolist()
         assert cast(cast(x, DType.STRING), DType.of(x)).tolist() == x.tolist()
 
 
 def test_a_batch_norm_keeps_the_type_of_its_statistics():
     x, one = np.float16([[1], [2]]), np.float32([1])
-    node = OneNode("BatchNormalization", Fed(x), one, one, one, one, training_mode=1, outputs=3)
+    node = OneNode("BatchNormalization", Input(x), one, one, one, one, training_mode=1, outputs=3)
     assert [y.dtype for y in node.model()(x)] == [x.dtype, one.dtype, one.dtype]
 
 

@@ -53,6 +53,6 @@ def random_array(rng, dtype, shape):
     )
 
 
-def every_code(dtype):
+def every_quantized_value(dtype):
     low, high = dtype.limits
     return np.arange(low, high + 1).astype(dtype.numpy)

@@ -11,7 +11,7 @@ from support import litert_outputs
 from support.onnx_text import opened, runtime_outputs
 
 
-class Fed:
+class Input:
     """An operand that arrives at run time. A bare array is a constant, and None is omitted."""
 
     def __init__(self, array):
@@ -31,7 +31,7 @@ class OneNode:
         domain, _, op = op.rpartition(".")
         names = ["" if operand is None else f"x{i}" for i, operand in enumerate(operands)]
         named = {name: operand for name, operand in zip(names, operands, strict=True) if name}
-        self.inputs = {name: x.array for name, x in named.items() if isinstance(x, Fed)}
+        self.inputs = {name: x.array for name, x in named.items() if isinstance(x, Input)}
         results = [f"y{i}" for i in range(outputs)]
         graph = helper.make_graph(
             [helper.make_node(op, names, results, domain=domain, **attrs)],

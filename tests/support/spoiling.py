@@ -46,9 +46,9 @@ def scaled_weights(model, name, factor):
     weights = layer(model, name).inputs[1]
     if weights.type.is_quantized:
         return replaced(model, rescaled(weights, factor))
-    return replaced(model, weights.holding(weights.array * factor))
+    return replaced(model, weights.as_constant(weights.array * factor))
 
 
 def reversed_weights(model, name):
     weights = layer(model, name).inputs[1]
-    return replaced(model, weights.holding(weights.array[..., ::-1]))
+    return replaced(model, weights.as_constant(weights.array[..., ::-1]))

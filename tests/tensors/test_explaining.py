@@ -2,7 +2,7 @@ import numpy as np
 
 from onetui.ir.declaration import core_ops
 from onetui.tensors.explaining import explain_op
-from support.onnx_node import Fed, OneNode, floats
+from support.onnx_node import Input, OneNode, floats
 
 
 def explained(*arguments, **attrs):
@@ -16,7 +16,7 @@ def test_every_core_op_has_a_formula():
 
 def test_an_onnx_op_has_its_schemas_roles_and_its_lowering():
     rng = np.random.default_rng(0)
-    image = Fed(floats(rng, 1, 2, 9, 8))
+    image = Input(floats(rng, 1, 2, 9, 8))
     about = explained("Conv", image, floats(rng, 4, 2, 3, 3), dilations=[2, 1], pads=[1, 0, 0, 0])
     assert [role for role, _ in about.operands] == ["X", "W"]
     assert about.shape[1].startswith("axis 2: ⌊(9 + 1 + 0 − 5) / 1⌋ + 1 = 6; the window is 3 taps")

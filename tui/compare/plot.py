@@ -27,7 +27,7 @@ class Plot:
         self.cells = min(room // count, _WIDEST)
         edges = [len(pairs) * column // count for column in range(count + 1)]
         self.columns = list(map(range, edges, edges[1:]))
-        ratios = [d.snr for p in pairs for d in (p.total, p.added) if d and math.isfinite(d.snr)]
+        ratios = [d.sqnr for p in pairs for d in (p.total, p.added) if d and math.isfinite(d.sqnr)]
         self.top = max(10 * math.floor(min(ratios, default=0) / 10), 0)
         self.bottom = max(10 * math.ceil((max(ratios, default=0) + 2) / 10), self.top + 20)
 
@@ -42,7 +42,7 @@ class Plot:
         """Returns a bar's height, from 0 for no error to 1 at the top of the plot."""
         if distance is None or not distance.differing:
             return 0
-        return max(0.001, min((self.bottom - distance.snr) / (self.bottom - self.top), 1))
+        return max(0.001, min((self.bottom - distance.sqnr) / (self.bottom - self.top), 1))
 
     def lines(self, width: int, height: int, cursor: Pair | None, styles: Styles) -> list[Text]:
         rows, solid = height - 2, max(self.cells - 1 - (self.cells > 5), 1)

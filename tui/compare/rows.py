@@ -66,7 +66,7 @@ def _columns(cells: dict[str, str], width: int) -> str:
 def heading(row: Entry, width: int, styles: Styles) -> Text:
     if row.text or row.pair is None:
         return Text("  tensor", styles.dim)
-    names = _columns({name: name for name in phrases.figures(row.pair)}, width)
+    names = _columns({name: name for name in phrases.statistics(row.pair)}, width)
     ops = f"{'op':26}" if width >= _WIDE else ""
     return spread(Text("  tensor", styles.dim), Text(ops + names, styles.dim), width)
 
@@ -82,7 +82,7 @@ def line(row: Entry, width: int, styles: Styles) -> Text:
         )
     pair, outcome = row.pair, row.pair.verdict.outcome
     ops = f"{wording.shortened(pair.ops, 25):26}" if width >= _WIDE else ""
-    statistics = _columns(phrases.figures(pair), width)
+    statistics = _columns(phrases.statistics(pair), width)
     right = Text.assemble(
         (ops, styles.dim), (statistics, style if pair.total.differing else styles.dim)
     )
@@ -100,7 +100,7 @@ def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Te
     facts = [
         f"paired by {pair.paired_by}",
         str(pair.layout),
-        f"cosine {phrases.figures(pair)['cosine']}",
+        f"cosine {phrases.statistics(pair)['cosine']}",
     ]
     if len(found.inputs) > 1:
         facts.append(f"worst on {pair.worst_input}")

@@ -205,7 +205,7 @@ class Debugger:
         return job
 
 
-def whereabouts(state: ExplorerState) -> str:
+def describe_call(state: ExplorerState) -> str:
     """Describes which call of a subgraph is displayed. It is empty for a root graph."""
     if state.graph_id == state.session.loaded.module.main.id:
         return ""

@@ -9,7 +9,7 @@ from rich.text import Text
 from onetui import wording
 from onetui.ir.text.literals import printable
 from onetui.runtime.checking.verdict import Outcome, worst
-from onetui.tui.debug.debugger import whereabouts
+from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
@@ -67,7 +67,7 @@ class TitleBar(Lines):
         if self.outputs and self.outputs.predictions and (roomy or not state.session.span):
             label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
             inputs += Text.assemble((" → ", styles.dim), (label, styles.good))
-        inside = Text(printable(whereabouts(state)), styles.warning)
+        inside = Text(printable(describe_call(state)), styles.warning)
         overwritten = len(state.session.overwrites)
         altered = Text(f"{overwritten} overwritten" if overwritten else "", styles.bad)
         parts = [name, place, ops, verdict, inside, altered]

@@ -57,7 +57,7 @@ def bottom(screen: Explorer) -> None:
 def _move_across(screen: Explorer, columns: int) -> None:
     cursor = screen.state.cursor
     if screen.tensor.has_focus:
-        screen.turn_plane(columns)
+        screen.change_plane(columns)
     else:
         cursor.move(cursor.index, cursor.column + columns)
         screen.changed()

@@ -145,7 +145,7 @@ class Explorer(ActionScreen[None]):
         self.session.show_stage(number)
         self.changed(show_changes=True)
 
-    def turn_plane(self, direction: int) -> None:
+    def change_plane(self, direction: int) -> None:
         self.tensor.plane += direction
         self.tensor.redraw()
 

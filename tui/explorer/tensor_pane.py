@@ -45,7 +45,7 @@ def _oddities(found: Inspected, summary: Summary, styles: Styles) -> list[Text]:
         Text.assemble(
             (f"{label} ", styles.bad if bad else styles.dim), (text, styles.bad if bad else "")
         )
-        for label, text, bad in wording.oddities(summary, found.value.type.is_quantized)
+        for label, text, bad in wording.special_counts(summary, found.value.type.is_quantized)
     ]
 
 
@@ -56,7 +56,7 @@ def _error(found: Inspected, styles: Styles) -> list[Text]:
     if not pair.total.differing and not pair.is_fault:
         return [Text("equals its pair", styles.good)]
     outcome = pair.verdict.outcome
-    columns = phrases.figures(pair)
+    columns = phrases.statistics(pair)
     first = Text.assemble(("pair's SQNR ", styles.dim), f"{columns.pop('SQNR dB')}")
     rest = (Text.assemble((f"{k} ", styles.dim), text) for k, text in columns.items() if text)
     return [first, Text(f"op {VERDICT_SIGNS[outcome]} {outcome}", styles.verdict(outcome)), *rest]
@@ -86,7 +86,9 @@ class TensorPane(Lines, can_focus=True):
             return [*lines, Text(), *flowed(_elements(found, array), width)]
         if summary.histogram.size:
             bars = charts.histogram(summary.histogram, width, 4 if height > 28 else 2)
-            low, high = (Text(wording.figure(x), styles.dim) for x in (summary.low, summary.high))
+            low, high = (
+                Text(wording.format_number(x), styles.dim) for x in (summary.low, summary.high)
+            )
             lines += (Text(), *(Text(bar, styles.value) for bar in bars), spread(low, high, width))
         return [*lines, Text(), *self._heat_map(found, array, width, height - len(lines) - 1)]
 
@@ -123,7 +125,7 @@ def _elements(found: Inspected, array: Array) -> list[Text]:
     if not found.value.type.is_quantized:
         return list(map(Text, stored)) or [Text("no elements")]
     real = dequantize(found.value.type, array).reshape(-1).tolist()
-    return [Text(f"{q} → {wording.figure(x)}") for q, x in zip(stored, real, strict=False)]
+    return [Text(f"{q} → {wording.format_number(x)}") for q, x in zip(stored, real, strict=False)]
 
 
 class TensorStrip(Lines):

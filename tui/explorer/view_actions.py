@@ -51,12 +51,12 @@ def previous_pane(screen: Explorer) -> None:
 
 @action("View", ">", "Next heat map channel")
 def next_plane(screen: Explorer) -> None:
-    screen.turn_plane(+1)
+    screen.change_plane(+1)
 
 
 @action("View", "<", "Previous channel")
 def previous_plane(screen: Explorer) -> None:
-    screen.turn_plane(-1)
+    screen.change_plane(-1)
 
 
 @action("View", "z", "Fold unchanged ops")

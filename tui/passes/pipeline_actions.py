@@ -58,7 +58,7 @@ def edit_pipeline(screen: Explorer) -> None:
 
         def chosen(passes: list[Pass] | None) -> None:
             if passes is not None:
-                _branch(screen, Branch(step, state.session.pipeline.spelling(passes)))
+                _branch(screen, Branch(step, state.session.pipeline.as_flag(passes)))
 
         screen.jobs.start("counting matches", count, editor.show_counts)
         screen.app.push_screen(editor, chosen)

@@ -164,7 +164,7 @@ class ProfilePage(ListPage[Node | None]):
         table, widths = self.table
 
         def line(cells: Sequence[str]) -> Text:
-            return Text(printable(wording.table_row(cells, widths, table.figures)))
+            return Text(printable(wording.table_row(cells, widths, table.numeric_columns)))
 
         heading = line(table.headings)
         heading.stylize(styles.title)

@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from onetui.ir import Array
-from onetui.runtime.arithmetic.breakdown import spelled
+from onetui.runtime.arithmetic.breakdown import format_exactly
 from onetui.tensors import explaining
 from onetui.tensors.element import Element
 from onetui.tui.style import Styles
@@ -170,16 +170,16 @@ class BreakdownView(TensorView):
 
     def _steps(self, element: Element, width: int, styles: Styles) -> list[Text]:
         steps = element.steps
-        names, formulas = max(len(s.name) for s in steps), max(len(s.working) for s in steps)
-        values = max(len(spelled(step.value)) for step in steps)
+        names, formulas = max(len(s.name) for s in steps), max(len(s.formula) for s in steps)
+        values = max(len(format_exactly(step.value)) for step in steps)
         lines = []
         for step in steps:
             aside = step.name in explaining.ASIDES
             line = Text.assemble(
                 (f"{step.name:>{names}}  ", styles.dim if aside else styles.attribute),
-                (f"{step.working:{formulas}}", styles.dim if aside else ""),
+                (f"{step.formula:{formulas}}", styles.dim if aside else ""),
                 (" = ", styles.dim),
-                (f"{spelled(step.value):>{values}}", styles.dim if aside else styles.title),
+                (f"{format_exactly(step.value):>{values}}", styles.dim if aside else styles.title),
             )
             remark = Text(f"  {step.remark}", styles.warning if step.alarming else styles.dim)
             lines.append(line + remark if step.alarming or len(line + remark) <= width else line)

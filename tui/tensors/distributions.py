@@ -102,7 +102,7 @@ class Histogram(TensorView):
         axis = ["─"] * across
         axis[self._bar * self._thickness + self._thickness // 2] = "▲"
         start, end = (low * (1 - i / bars) + high * i / bars for i in (self._bar, self._bar + 1))
-        span = dict.fromkeys(map(wording.figure, (start + step / 2, end - step / 2)))
+        span = dict.fromkeys(map(wording.format_number, (start + step / 2, end - step / 2)))
         count = int(counts[self._bar])
         if step == 1:
             ticks = list(map(round, ticks))
@@ -111,7 +111,7 @@ class Histogram(TensorView):
             *lines,
             Text("".join(axis), styles.dim),
             Text(
-                _labelled([(column(t), wording.figure(t)) for t in ticks], max(across, 24)),
+                _labelled([(column(t), wording.format_number(t)) for t in ticks], max(across, 24)),
                 styles.dim,
             ),
             Text.assemble(
@@ -130,7 +130,7 @@ class Histogram(TensorView):
         what = "quantization range" if quant else "recorded range"
         what = f"widest {what}" if quant and not quant.per_tensor and not scene.stored else what
         used = (summary.high - summary.low) / (limits[1] - limits[0] or math.inf)
-        ends = "..".join(map(wording.figure, limits))
+        ends = "..".join(map(wording.format_number, limits))
         share = wording.share(round(used * 10**9), 10**9)
         return [
             Text.assemble(
@@ -167,7 +167,7 @@ class Ranges(TensorView):
         across = max(width - margin - 24 - max(map(len, notes)), 4)
         column = functools.partial(_column, low=summary.low, high=summary.high, width=across)
         zero = [0.0] if summary.low <= 0 <= summary.high else []
-        ticks = [(column(x), wording.figure(x)) for x in (summary.low, summary.high, *zero)]
+        ticks = [(column(x), wording.format_number(x)) for x in (summary.low, summary.high, *zero)]
         heading = f"Channels {channels[0]}..{channels[-1]} of {point.channels}, along axis {axis}"
         lines = [
             Text.assemble(
@@ -187,9 +187,9 @@ class Ranges(TensorView):
             label = f"▸{channel}" if current else str(channel)
             line = Text.assemble(
                 (label.rjust(margin), styles.key if current else styles.dim),
-                f"{wording.figure(found.low):>10} ",
+                f"{wording.format_number(found.low):>10} ",
                 ("".join(cells), styles.constant if current else styles.value),
-                f" {wording.figure(found.high):10} ",
+                f" {wording.format_number(found.high):10} ",
                 (note, styles.bad if found.not_finite else styles.dim),
             )
             line.highlight_words(["│"], styles.dim)

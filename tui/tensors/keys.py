@@ -18,7 +18,7 @@ from onetui.ir import Error
 from onetui.runtime.context import Job
 from onetui.tensors import scans
 from onetui.tensors.regions import Index, Tensor
-from onetui.tensors.viewpoint import parse_index, spelled
+from onetui.tensors.viewpoint import format_index, parse_index
 from onetui.tui.keys import Keys
 from onetui.tui.tensors.breakdown import BreakdownView
 from onetui.tui.tensors.distributions import Histogram, Ranges
@@ -126,7 +126,10 @@ def go_to_index(viewer: Viewer) -> None:
     def go(text: str) -> None:
         scene.point = replace(scene.point, index=parse_index(text, scene.point.shape))
 
-    heading, example = f"Go to an index in {spelled(scene.point.shape)}", spelled(scene.point.index)
+    heading, example = (
+        f"Go to an index in {format_index(scene.point.shape)}",
+        format_index(scene.point.index),
+    )
     ask(viewer, heading, go, example=example[1:-1])
 
 
@@ -143,7 +146,7 @@ def choose_axes(viewer: Viewer) -> None:
     choices = [
         (f"axis {a} down, axis {b} across   {shape[a]}×{shape[b]}", (a, b)) for a, b in pairs
     ]
-    choose(viewer, f"Axes of {spelled(shape)}", choices, chosen)
+    choose(viewer, f"Axes of {format_index(shape)}", choices, chosen)
 
 
 @_key(_MOVING, "c", "Another axis as channels")

@@ -29,7 +29,7 @@ def _bounds(scene: Scene) -> tuple[float, float] | None:
 def _legend(bounds: tuple[float, float], scope: str, styles: Styles) -> Text:
     ramp = np.tile(np.linspace(0, 1, 20) * (bounds[1] / 2 - bounds[0] / 2) + bounds[0] / 2, (2, 1))
     bar = charts.painted(ramp * 2, bounds, styles.coloured)[0]
-    low, high = map(wording.figure, bounds)
+    low, high = map(wording.format_number, bounds)
     return Text.assemble(f"{low} ", bar, f" {high}  ", (f"{scope} ", styles.dim), ("o", styles.key))
 
 
@@ -127,7 +127,7 @@ class ImageView(_Map):
             parts = [scans.thumbnail(tensor, p, size, stop, smooth=True) for p in planes]
             pixels: Array = np.stack(parts * (3 // len(parts)), -1)
             scale = bounds or charts.finite_range(pixels)
-            low, high = map(wording.figure, scale)
+            low, high = map(wording.format_number, scale)
             what = "grey" if axis is None else f"axis {axis} as red, green, blue"
             legend = Text(f"{what}, from {low} (none) to {high} (full)", styles.dim)
             return charts.photograph(pixels, scale, styles.coloured), legend

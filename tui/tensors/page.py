@@ -15,7 +15,7 @@ from onetui import wording
 from onetui.ir import Error
 from onetui.ir.text import literals
 from onetui.tensors.regions import Index, Tensor, at
-from onetui.tensors.viewpoint import spelled
+from onetui.tensors.viewpoint import format_index
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import styles_of
 from onetui.tui.tensors.keys import VIEWER_KEYS, VIEWS
@@ -134,14 +134,14 @@ class Viewer(Page[None]):
             return []
         index, line, facts = scene.point.index, Text(), []
         with contextlib.suppress(Pending, Error, ValueError):  # the view says which
-            line.append(f"{spelled(index)} ", styles.key).append(
+            line.append(f"{format_index(index)} ", styles.key).append(
                 f"= {_element(scene.tensor, index)}"
             )
             if scene.other:
                 line.append(f", {scene.other.name} {_element(scene.other.tensor, index)}")
             quantized, summary = scene.shown.type.is_quantized, scene.summary
             statistics = [(*pair, False) for pair in wording.extent(summary)]
-            statistics += wording.oddities(summary, quantized)
+            statistics += wording.special_counts(summary, quantized)
             facts = [
                 Text.assemble((f"{label} ", styles.bad if bad else styles.dim), text)
                 for label, text, bad in sorted(statistics, key=lambda entry: not entry[2])

@@ -102,7 +102,7 @@ class Scene:
         tensor, other, stored = self.tensor, self.other, self.stored
         if other is None:
             return Tensor.plain(tensor.array) if stored else tensor
-        job = functools.partial(scans.difference, tensor, other.tensor, in_steps=stored)
+        job = functools.partial(scans.difference, tensor, other.tensor, in_lsb=stored)
         return self.later("subtracting", stored, job)
 
     @property

@@ -89,7 +89,7 @@ def _width() -> int:
 
 
 def _table(pairs: Sequence[Pair]) -> None:
-    statistics = [phrases.figures(pair) for pair in pairs]
+    statistics = [phrases.statistics(pair) for pair in pairs]
     headings = [name for name in statistics[0] if any(row[name] for row in statistics)]
     room = max(_width() - 9 * len(headings) - 12, 14)
     rows = [
@@ -109,7 +109,7 @@ def _distance_json(distance: Distance | None) -> dict[str, Any] | None:
     return {
         "max_error": distance.largest,
         "cosine": distance.cosine,
-        "snr_db": distance.snr,
+        "snr_db": distance.sqnr,
         "elements": distance.count,
         "differing": distance.differing,
         "not_finite": distance.not_finite,
@@ -123,7 +123,7 @@ def _pair_json(pair: Pair) -> dict[str, Any]:
         "paired_by": pair.paired_by,
         "transpose": pair.layout.axes or None,
         "error": _distance_json(pair.total),
-        "steps": pair.steps,
+        "steps": pair.error_lsb,
         "inherited": _distance_json(pair.inherited),
         "added": _distance_json(pair.added),
         "worst_input": pair.worst_input,

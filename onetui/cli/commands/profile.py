@@ -89,7 +89,7 @@ def command(
 
 
 def _say(table: tables.Table, count: int | None = None) -> None:
-    say_table([table.headings, *table.rows[:count]], right=table.figures)
+    say_table([table.headings, *table.rows[:count]], right=table.numeric_columns)
     say()
 
 

@@ -202,7 +202,7 @@ def _describe(
     summary = summarize(array, type, histogram=False)
     if type.quant and type.is_quantized:
         say(f"  {wording.quantization(type.quant)}")
-    facts = [*wording.extent(summary), *wording.oddities(summary, type.is_quantized)]
+    facts = [*wording.extent(summary), *wording.special_counts(summary, type.is_quantized)]
     say("  " + "  ".join(f"{fact[0]} {fact[1]}" for fact in facts))
     predictions = loaded.predictions(value, array) if loaded else []
     for prediction in predictions:

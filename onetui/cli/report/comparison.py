@@ -14,7 +14,7 @@ _FLOOR = 140  # dB: about float32's last bit
 
 
 def comparison_data(found: Comparison) -> dict[str, Any]:
-    statistics = [phrases.figures(pair) for pair in found.pairs]
+    statistics = [phrases.statistics(pair) for pair in found.pairs]
     headings = list(statistics[0]) if statistics else []
     lists = {
         "Ops": phrases.op_changes(found),
@@ -44,6 +44,6 @@ def _height(distance: Distance | None) -> int:
     """Returns a bar's height in percent. Even the smallest difference is visible."""
     if distance is None or not distance.differing:
         return 0
-    if distance.not_finite or not distance.snr > 0:
+    if distance.not_finite or not distance.sqnr > 0:
         return 100
-    return round(max(100 - 100 * distance.snr / _FLOOR, 1))
+    return round(max(100 - 100 * distance.sqnr / _FLOOR, 1))

@@ -42,7 +42,9 @@ def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
     if array.dtype.hasobject or not array.size:
         return {"facts": facts}
     facts += wording.extent(summary)
-    facts += ((label, text) for label, text, _ in wording.oddities(summary, type.is_quantized))
+    facts += (
+        (label, text) for label, text, _ in wording.special_counts(summary, type.is_quantized)
+    )
     planes = charts.Planes(array.shape)
     return {
         "facts": facts,

@@ -13,7 +13,7 @@ from onetui.runtime.plan import NodeRunner
 def own_kernel(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     """Runs a node on its own kernel. Raises an Error if it can only run as its expansion."""
     inputs = tuple(
-        None if value is None or array is None else value.holding(array)
+        None if value is None or array is None else value.as_constant(array)
         for value, array in zip(node.inputs, arrays, strict=True)
     )
     results = NodeRunner(node)(arrays, Context())

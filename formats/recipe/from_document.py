@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from onetui.formats.recipe import custom, fillers, vocabulary
-from onetui.formats.recipe.extensions import weight_tensors
 from onetui.formats.recipe.grammar import ENUMS, EXTENSIONS_VERSION
 from onetui.formats.recipe.printer import Word
 from onetui.formats.recipe.vocabulary import SCHEMA
+from onetui.formats.recipe.weights import weight_tensors
 from onetui.formats.tflite.schema import Table, schema
 from onetui.ir import DType, Error
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from onetui.formats.recipe import custom, fillers, vocabulary
+from onetui.formats.recipe.errors import RecipeError, inside, nearest
 from onetui.formats.recipe.grammar import Message, Runs
-from onetui.formats.recipe.mistakes import Mistake, inside, nearest
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import buffers, options, sparse
 from onetui.formats.tflite.schema import Table
@@ -21,7 +21,7 @@ _LARGEST_INDEX = {"Int32Vector": 2**31 - 1, "Uint16Vector": 2**16 - 1, "Uint8Vec
 
 
 def build_document(recipe: Message, runs: Runs) -> Table:
-    """Returns the document for a parsed recipe. Raises Mistake if the recipe is invalid."""
+    """Returns the document for a parsed recipe. Raises RecipeError if the recipe is invalid."""
     return _DocumentBuilder(recipe, runs).document()
 
 
@@ -45,7 +45,7 @@ def _fields(message: Message) -> Table:
 def _index(indices: Mapping[bytes, int], name: bytes, field: str, position: int = 0) -> int:
     if name not in indices:
         hint = nearest(_text(name), map(_text, indices))
-        raise Mistake(f'there is no operand "{_text(name)}"{hint}', field, position)
+        raise RecipeError(f'there is no operand "{_text(name)}"{hint}', field, position)
     return indices[name]
 
 
@@ -64,7 +64,7 @@ class _DocumentBuilder:
     def document(self) -> Table:
         recipe = self.recipe
         if not recipe.operand:
-            raise Mistake("the recipe has no operand")
+            raise RecipeError("the recipe has no operand")
         subgraphs = [self.subgraph(recipe, "main")]
         signatures = []
         for index, graph in enumerate(recipe.graph):
@@ -93,7 +93,7 @@ class _DocumentBuilder:
 
     def check_graph(self, index: int, field: str) -> None:
         if not 0 <= index <= (last := len(self.recipe.graph)):
-            raise Mistake(f"there is no graph {index}; they count from 0 to {last}", field)
+            raise RecipeError(f"there is no graph {index}; they count from 0 to {last}", field)
 
     def signature(self, signature: Message, subgraphs: list[Table]) -> Table:
         self.check_graph(graph := signature.subgraph_index, "subgraph_index")
@@ -106,7 +106,7 @@ class _DocumentBuilder:
                     if entry.HasField("tensor"):
                         index = _index(self.operands[graph], entry.tensor, "tensor")
                     if index not in subgraphs[graph][side]:
-                        raise Mistake(f"operand {index} is not among its graph's {side}")
+                        raise RecipeError(f"operand {index} is not among its graph's {side}")
                 table[side].append({"name": _text(entry.name), "tensor_index": index})
         return table
 
@@ -117,10 +117,12 @@ class _DocumentBuilder:
         for index, operand in enumerate(graph.operand):
             with inside("operand", index):
                 if not operand.name:
-                    raise Mistake("an operand needs a name")
+                    raise RecipeError("an operand needs a name")
                 tensors.append(self.tensor(operand, indices))
             if (again := indices[operand.name]) != index:
-                raise Mistake(f'the operand "{_text(operand.name)}" comes twice', "operand", again)
+                raise RecipeError(
+                    f'the operand "{_text(operand.name)}" comes twice', "operand", again
+                )
         inputs = indices | {b"": -1}  # an omitted operand
         for index, operation in enumerate(graph.operation):
             with inside("operation", index):
@@ -146,7 +148,7 @@ class _DocumentBuilder:
         dims, signature = tuple(operand.shape.dim), tuple(operand.shape_signature.dim)
         if signature and len(signature) != len(dims):
             reason = f"the signature has {len(signature)} dims and the shape {len(dims)}"
-            raise Mistake(reason, "shape_signature")
+            raise RecipeError(reason, "shape_signature")
         with inside("shape"):
             limits.check_type(TensorType(SCHEMA.dtypes[operand.type], dims), _text(operand.name))
         tensor = _table(
@@ -166,7 +168,7 @@ class _DocumentBuilder:
                 sparse.to_sparsity(tensor["sparsity"]).positions(dims)
         if operand.HasField("filler"):
             if min(dims, default=0) < 0:
-                raise Mistake("a filled operand needs every dim", "shape")
+                raise RecipeError("a filled operand needs every dim", "shape")
             type = TensorType(SCHEMA.dtypes[operand.type], dims)
             with inside("filler"):
                 data = self.filled(operand, type)
@@ -230,7 +232,7 @@ def _op(operation: Message) -> str:
     type = _text(operation.type)
     if type == "Custom":
         if not operation.HasField("custom_code"):
-            raise Mistake("a Custom operation needs a custom_code", "type")
+            raise RecipeError("a Custom operation needs a custom_code", "type")
         return f"custom.{_text(operation.custom_code)}"
     # Older recipes name a custom op as the type.
     if operation.extype == b"Custom" or type in custom.OPS.keys() - vocabulary.OP_OF_TYPE.keys():
@@ -239,16 +241,16 @@ def _op(operation: Message) -> str:
         return type
     if type not in vocabulary.OP_OF_TYPE:
         hint = nearest(type, [*vocabulary.OP_OF_TYPE, "Custom"])
-        raise Mistake(f'there is no operation "{type}"{hint}', "type")
+        raise RecipeError(f'there is no operation "{type}"{hint}', "type")
     return vocabulary.OP_OF_TYPE[type]
 
 
 def _own_options(operation: Message, own: str) -> Message:
-    """Returns the options field `own`. Raises Mistake if another op's options are set."""
+    """Returns the options field `own`. Raises RecipeError if another op's options are set."""
     for field, content in operation.ListFields():
         if field.message_type and field.name != own and content.ListFields():
             takes = f"{own}, not {field.name}" if own else f"no {field.name}"
-            raise Mistake(f"{_text(operation.type)} takes {takes}", field.name)
+            raise RecipeError(f"{_text(operation.type)} takes {takes}", field.name)
     return getattr(operation, own) if own else None
 
 
@@ -269,7 +271,7 @@ def _sparsity(given: Message) -> Table:
     def vector(level: Message, field: str) -> tuple[str, Table] | None:
         name, values = _VECTORS[getattr(level, field).type], tuple(getattr(level, field).dim)
         if not all(0 <= value <= _LARGEST_INDEX[name] for value in values):
-            raise Mistake(f"its type cannot hold these {field}")
+            raise RecipeError(f"its type cannot hold these {field}")
         return (name, {"values": values}) if level.HasField(field) else None
 
     return {

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 )
 
 
-class Mistake(Error):
+class RecipeError(Error):
     """An error in a recipe. `path` leads to the faulty field, as (name, occurrence) pairs."""
 
     def __init__(self, reason: str, field: str = "", index: int = 0) -> None:
@@ -45,13 +45,13 @@ def inside(field: str, index: int = 0) -> Iterator[None]:
     """Adds a field to the path of any error that is raised inside the block."""
     try:
         yield
-    except Mistake as mistake:
+    except RecipeError as mistake:
         mistake.path.insert(0, (field, index))
         raise
     except MemoryError as error:
-        raise Mistake("there is not enough memory for this", field, index) from error
+        raise RecipeError("there is not enough memory for this", field, index) from error
     except (Error, ValueError) as error:
-        raise Mistake(str(error), field, index) from error
+        raise RecipeError(str(error), field, index) from error
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
