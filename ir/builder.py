@@ -13,7 +13,7 @@ from onetui.ir.declaration import Expansion, OpDecl, core_ops, find_op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, did_you_mean
 from onetui.ir.graph import Graph, Node, Value, constant, provisional_id
-from onetui.ir.inference import infer
+from onetui.ir.inference import infer, results_of
 from onetui.ir.types import Quantization, TensorType
 
 
@@ -68,7 +68,7 @@ class Builder:
         except InvalidNode as error:
             raise InvalidNode(f"{op}: {error}") from error
         limits.check_ops(len(self.nodes))  # an expansion may unroll a long axis
-        outputs = tuple(Value(provisional_id(), type) for type in types)
+        outputs = results_of(Node(op, inputs, (), attrs), types)
         self.nodes.append(Node(op, inputs, outputs, attrs))
         return outputs
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onetui.ir.declaration import OneOf
+from onetui.ir.dims import is_dynamic, largest
 from onetui.ir.errors import InvalidNode, require
 from onetui.ir.graph import Value
 
@@ -29,6 +31,8 @@ class Window:
     dilation: int
     before: int  # padding
     after: int
+    # Whether it has SAME padding for a dynamic size, so that the result's size has a short name.
+    is_same: bool = False
 
     @staticmethod
     def padded(size: int, taps: int, stride: int, dilation: int, padding: str) -> Window:
@@ -36,9 +40,17 @@ class Window:
         require(max(taps, stride, dilation) < 2**31, "filter, stride and dilation must fit 32 bits")
         total = 0
         if padding == "same":
-            steps = -(-size // stride)
-            total = max((steps - 1) * stride + (taps - 1) * dilation + 1 - size, 0)
-        return Window(size, taps, stride, dilation, total // 2, total - total // 2)
+            steps = -(-int(size) // stride)
+            total = max((steps - 1) * stride + (taps - 1) * dilation + 1 - int(size), 0)
+        return Window(
+            size,
+            taps,
+            stride,
+            dilation,
+            total // 2,
+            total - total // 2,
+            padding == "same" and is_dynamic(size),
+        )
 
     @property
     def span(self) -> int:
@@ -47,6 +59,8 @@ class Window:
     @property
     def steps(self) -> int:
         """The size of the result."""
+        if self.is_same:
+            return (self.size + self.stride - 1) // self.stride
         return max((self.before + self.size + self.after - self.span) // self.stride + 1, 0)
 
 
@@ -60,13 +74,19 @@ def normal_axis(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
+    """Returns the shape that all of `shapes` stretch to, aligned at their last axes."""
     result = [1] * max(map(len, shapes))
     for shape in shapes:
         for axis, size in enumerate(shape, len(result) - len(shape)):
-            if result[axis] == 1:
-                result[axis] = size
-            elif size not in (1, result[axis]):
+            other = result[axis]
+            if is_dynamic(size) and is_dynamic(other):  # they are equal, or one of them is 1
+                result[axis] = largest(size, other)
+            elif is_dynamic(size):
+                result[axis] = size if other == 1 else other
+            elif is_dynamic(other) or other == 1:
+                result[axis] = other if size == 1 else size
+            elif size not in (1, other):
                 listed = " and ".join(str(list(shape)) for shape in shapes)
                 raise InvalidNode(f"the shapes {listed} do not broadcast")
     return tuple(result)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from onetui.ir.declaration import OpDecl, find_op
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.limits import require_memory
@@ -31,6 +32,9 @@ class Value:
     name: str = ""
     constant: Constant | None = None
     variable: bool = False  # state that ops update in place
+    # What inference knows of the elements of a small integer tensor that is no constant: an object
+    # array of ints and dimensions. Only builders and `informed` set it; a module never holds it.
+    sizes: Array | None = None
 
     def __str__(self) -> str:
         return f"{'$' if self.constant else '%'}{self.id if self.id >= 0 else 'new'}"
@@ -70,15 +74,24 @@ class Value:
     @property
     def ints(self) -> list[int]:
         """A constant's elements as a flat list: axes, sizes, permutations."""
+        if self.constant and self.sizes is not None:  # sizes that inference is trying
+            return list(self.sizes.flat)
         require_memory(40 * self.array.size, self)
         return [int(element) for element in self.array.reshape(-1)]
+
+    @property
+    def symbolic_ints(self) -> list[Dim]:
+        """Like `ints`, but an element that is decided at run time is a `Dynamic`."""
+        if self.constant:
+            return list(self.ints)
+        return [Dynamic()] * self.type.size if self.sizes is None else list(self.sizes.flat)
 
     @property
     def item(self) -> int:
         """A constant's only element: an axis, a count."""
         if self.array.size != 1:
             raise InvalidNode(f"{self} must hold one number, not {self.array.size}")
-        return int(self.array.item())
+        return self.ints[0]
 
     @property
     def scale(self) -> float:
@@ -100,7 +113,7 @@ class Value:
         return Value(self.id, self.type.with_shape(array.shape), self.name, Constant(array))
 
     def with_type(self, type: TensorType) -> Value:
-        return Value(self.id, type, self.name, self.constant, self.variable)
+        return Value(self.id, type, self.name, self.constant, self.variable, self.sizes)
 
 
 def constant(data: Any, quant: Quantization | None = None, name: str = "") -> Value:
@@ -131,6 +144,8 @@ class Node:
     attrs: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""
     version: int | None = None  # the op's version or opset in the file that it came from
+    # Notes of the exporter, such as the source line. A rewrite passes them on to the new nodes.
+    metadata: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         return f"{self.op} {self.outputs[0]}" if self.outputs else self.op
@@ -198,7 +213,7 @@ class Node:
         self, inputs: tuple[Value | None, ...], outputs: tuple[Value, ...] | None = None
     ) -> Node:
         outputs = self.outputs if outputs is None else outputs
-        return Node(self.op, inputs, outputs, self.attrs, self.name, self.version)
+        return Node(self.op, inputs, outputs, self.attrs, self.name, self.version, self.metadata)
 
     def mapped(self, change: Callable[[Value], Value]) -> Node:
         """Applies `change` to every operand and result. Returns self if nothing changed."""

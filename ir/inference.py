@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import numbers
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -12,14 +14,17 @@ import numpy as np
 
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
-from onetui.ir.graph import Node, Value
-from onetui.ir.types import Dim, Dynamic, Shape, TensorType
+from onetui.ir.graph import Node, Value, provisional_id
+from onetui.ir.probing import probed_types
+from onetui.ir.size_values import as_constant, holds_sizes, sizes_of
+from onetui.ir.types import TensorType
 
-# Sizes tried for dynamic dimensions beside their defaults. Most block sizes divide the last two.
-_PROBES = (1, 3840, 7680)
 # A file may store these beside any op's options.
 _EXTRA_ATTRIBUTES = ("options", "intermediates")
+
+_LONGEST_CHAIN = 64  # of ops that compute sizes from each other
 
 T = TypeVar("T")
 _cache: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("cache")
@@ -38,8 +43,7 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
         return tuple(value.type for value in decl.infer_values(node))
     check_signature(node, decl)
     try:
-        static = all(value.type.is_static for value in node.operands)
-        types = _static_types(node, decl) if static else _probed_types(node, decl)
+        types = _static_types(node, decl) if strict else _any_types(node, decl)
         for type in types:
             limits.check_type(type, "its result")
     except NotKnown:
@@ -52,18 +56,55 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     )
 
 
-def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
-    """Infers a node's types during a walk through a graph, and evaluates shape arithmetic.
-
-    `known` maps ids to the results whose data is known before running. This call adds to it.
-    """
+def infer_values(node: Node) -> Sequence[Value]:
+    """Like `infer`, but each result also has its data or its `sizes`, where those are known."""
     decl = node.decl
-    if decl is None or decl.infer_values is None:
-        return _cached(infer, node)
-    informed = node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs))
-    results = _cached(decl.infer_values, informed)
-    known.update((v.id, r) for v, r in zip(node.outputs, results, strict=False) if r.constant)
+    if decl is not None and decl.infer_values is not None:
+        return _cached(decl.infer_values, node)
+    return results_of(node, _cached(infer, node))
+
+
+def results_of(node: Node, types: Sequence[TensorType]) -> tuple[Value, ...]:
+    """Returns new values of these types as a core op's results, with any known `sizes`."""
+    results = tuple(Value(provisional_id(), type) for type in types)
+    if len(results) != 1 or not holds_sizes(results[0]):
+        return results
+    return (replace(results[0], sizes=sizes_of(node.with_values(node.inputs, results))),)
+
+
+def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
+    """Infers a node's types during a walk through a graph, following arithmetic on shapes.
+
+    `known` holds, by id, the results whose data or sizes are known. This function adds to it.
+    """
+    results = infer_values(node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs)))
+    for value, result in zip(node.outputs, results, strict=False):
+        if result.constant or result.sizes is not None:
+            known[value.id] = as_constant(result, result.sizes) or result
     return tuple(result.type for result in results)
+
+
+def informed(node: Node, producer: Callable[[Value], Node | None]) -> Node:
+    """Returns the node with `sizes` on those operands that are computed from shapes."""
+    found: dict[int, Value] = {}
+
+    def with_sizes(value: Value, depth: int = 0) -> Value:
+        if value.constant or not holds_sizes(value) or depth > _LONGEST_CHAIN:
+            return value
+        if value.id not in found:
+            found[value.id] = value
+            if (source := producer(value)) and not source.graphs:
+                operands = tuple(v and with_sizes(v, depth + 1) for v in source.inputs)
+                with contextlib.suppress(InvalidNode):
+                    results = infer_values(source.with_values(operands))
+                    for output, result in zip(source.outputs, results, strict=False):
+                        if holds_sizes(result) and (result.constant or result.sizes is not None):
+                            sizes = np.array(result.symbolic_ints, object).reshape(result.dims)
+                            found[output.id] = replace(output, sizes=sizes)
+        return found[value.id]
+
+    inputs = tuple(value and with_sizes(value) for value in node.inputs)
+    return node if inputs == node.inputs else node.with_values(inputs)
 
 
 def _cached(rule: Callable[[Node], T], node: Node) -> T:
@@ -126,6 +167,12 @@ def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:
     return [types] if isinstance(types, TensorType) else types
 
 
+def _any_types(node: Node, decl: OpDecl) -> list[TensorType]:
+    if all(value.type.is_static and value.sizes is None for value in node.operands):
+        return _static_types(node, decl)
+    return probed_types(node, lambda sized: _static_types(sized, decl))
+
+
 def _static_types(node: Node, decl: OpDecl) -> list[TensorType]:
     assert decl.shapes is not None
     try:
@@ -142,54 +189,6 @@ def _static_types(node: Node, decl: OpDecl) -> list[TensorType]:
     return types
 
 
-def _probed_types(node: Node, decl: OpDecl) -> list[TensorType]:
-    """Runs the static rule at several sizes: a dimension that changes with them is dynamic.
-
-    Because of this, no shape rule has to handle unknown dimensions.
-    """
-    dynamic: set[Dynamic] = set()
-    for value in node.operands:
-        if value.type.shape is None:
-            raise NotKnown(f"the rank of {value} is not known until run time")
-        dynamic.update(dim for dim in value.type.shape if isinstance(dim, Dynamic))
-    probes: dict[int | None, list[TensorType]] = {}
-    for size in (None, *_PROBES):
-        try:
-            probes[size] = _static_types(_with_fixed_size(node, size), decl)
-        except InvalidNode:
-            continue
-    if not all(size in probes for size in _PROBES[1:]):
-        raise NotKnown("the shape depends on dynamic dimensions")
-    only = dynamic.pop() if len(dynamic) == 1 else None
-    return [
-        first.with_shape(_generalized({size: t[i].shape for size, t in probes.items()}, only))
-        for i, first in enumerate(next(iter(probes.values())))
-    ]
-
-
-def _with_fixed_size(node: Node, size: int | None) -> Node:
-    def fix_size(value: Value) -> Value:
-        shape = value.type.shape or ()
-        sized = (size if isinstance(dim, Dynamic) and size else dim for dim in shape)
-        return value.with_type(value.type.with_shape(sized if size else value.type.default_dims))
-
-    return node.with_values(tuple(value and fix_size(value) for value in node.inputs))
-
-
-def _generalized(probes: dict[int | None, Shape | None], only: Dynamic | None) -> Shape | None:
-    shapes = [shape for shape in probes.values() if shape is not None]
-    if len(shapes) < len(probes) or len(set(map(len, shapes))) > 1:
-        return None
-
-    def general(sizes: tuple[Dim, ...]) -> Dim:
-        if len(set(sizes)) == 1 or isinstance(sizes[0], Dynamic):
-            return sizes[0]
-        follows = all(probe in (None, size) for probe, size in zip(probes, sizes, strict=True))
-        return only if only and follows else Dynamic(default=sizes[0])
-
-    return tuple(map(general, zip(*shapes, strict=True)))
-
-
 def refined(declared: TensorType, inferred: TensorType) -> TensorType:
     """Returns the declared type with the inferred shape, and declared sizes where it has none."""
     if inferred.shape is None:
@@ -197,4 +196,19 @@ def refined(declared: TensorType, inferred: TensorType) -> TensorType:
     if declared.shape is None or not declared.admits(inferred.shape):
         return declared.with_shape(inferred.shape)
     pairs = zip(declared.shape, inferred.shape, strict=True)
-    return declared.with_shape(new if isinstance(new, int) else old for old, new in pairs)
+    return declared.with_shape(_better(old, new) for old, new in pairs)
+
+
+def _better(declared: Dim, inferred: Dim) -> Dim:
+    if isinstance(inferred, int):
+        return inferred
+    is_named = isinstance(declared, Dynamic) and inferred.expression is not None
+    return inferred if is_named else declared
+
+
+def is_stale(declared: TensorType, inferred: TensorType) -> bool:
+    """Whether a declared size is a number, though it follows a named dynamic dimension."""
+    pairs = zip(declared.shape or (), inferred.shape or (), strict=False)
+    return any(
+        isinstance(old, int) and isinstance(new, Dynamic) and new.expression for old, new in pairs
+    )

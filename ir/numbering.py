@@ -35,6 +35,8 @@ class Numbering:
         self._graphs.clear()
 
     def value(self, value: Value) -> Value:
+        if value.sizes is not None:
+            value = replace(value, sizes=None)
         if value.id >= 0 and not self._everything:
             return value
         if value.id not in self._values:

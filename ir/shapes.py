@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from onetui.ir import limits
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import infer_in_graph, refined
 from onetui.ir.module import Module
-from onetui.ir.types import Dynamic
 
 
 def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
@@ -68,7 +68,16 @@ def _sized(graph: Graph, sizes: Mapping[str, int]) -> Graph:
     def sized(value: Value) -> Value:
         if value.type.shape is None or value.type.is_static:
             return value
-        shape = (sizes.get(d.name, d) if isinstance(d, Dynamic) else d for d in value.type.shape)
+        shape = (_evaluated(dim, sizes) for dim in value.type.shape)
         return value.with_type(value.type.with_shape(shape))
 
     return graph.mapped(functools.cache(sized))
+
+
+def _evaluated(dim: Dim, sizes: Mapping[str, int]) -> Dim:
+    if not isinstance(dim, Dynamic):
+        return dim
+    if dim.name not in sizes and dim.expression and set(dim.expression.symbols()) <= sizes.keys():
+        with contextlib.suppress(ZeroDivisionError):
+            return max(dim.expression.evaluate(sizes), 0)
+    return sizes.get(dim.name, dim)

@@ -29,6 +29,8 @@ class Traits:
     commutative: bool = False
     # The result has exactly the elements of the first operand, in another shape or order.
     only_moves: bool = False
+    # Its results are random, so no two runtimes give the same.
+    random: bool = False
     # Converters keep it as an op of its own; they never fuse it into the op before it.
     layer: bool = False
     weights: Weights | None = None

@@ -10,19 +10,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
 
-
-@dataclass(frozen=True, slots=True)
-class Dynamic:
-    """A dimension decided at run time. `default` is its size unless the shape is fixed."""
-
-    name: str = ""
-    default: int = 1
-
-
-Dim: TypeAlias = int | Dynamic
 Shape: TypeAlias = tuple[Dim, ...]
 
 

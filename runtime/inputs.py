@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, DType, Error, Graph, TensorType, Value
+from onetui.ir.dims import Dynamic
 from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
 from onetui.ir.quantization import quantize
-from onetui.ir.types import Dynamic
 
 RANDOM = "random"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once

@@ -12,6 +12,7 @@ from onnx import defs
 
 from onetui.ir.builder import Builder, expansion
 from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
+from onetui.ir.dims import expression_of
 from onetui.ir.dtypes import NARROW_FLOATS, DType
 from onetui.ir.errors import BAD_DATA, Error, InvalidNode, NotKnown, require
 from onetui.ir.graph import Node, Value, provisional_id
@@ -23,7 +24,6 @@ from onetui.ir.onnx.to_proto import schema_types
 from onetui.ir.onnx.traits import traits_of
 from onetui.ir.traversal import needed_nodes
 
-_RANDOM = re.compile(r"onnx\.(Random\w+|Bernoulli|Multinomial)")
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
 _NOT_REAL = {"c": "complex", "O": "string"}
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
@@ -93,7 +93,7 @@ def declare(op: str) -> OpDecl | None:
         _meaning(op, schema, rule),
         expand=_expand,
         infer_values=_infer_values,
-        pure=not _RANDOM.fullmatch(op),
+        pure=not traits_of(op).random,
         traits=traits_of(op),
     )
 
@@ -107,7 +107,7 @@ def _meaning(op: str, schema: defs.OpSchema | None, rule: _Lowering | None) -> s
 
 def _completed(node: Node) -> Node:
     attrs = {**attributes.defaults(node.op, node.version), **node.attrs}
-    return Node(node.op, node.inputs, node.outputs, attrs, node.name, opset(node))
+    return Node(node.op, node.inputs, node.outputs, attrs, node.name, opset(node), node.metadata)
 
 
 def _own_lowering(node: Node) -> _Lowering | None:
@@ -201,20 +201,24 @@ def _without_weights(node: Node) -> Node:
     return node.with_values(tuple(value and hidden(value) for value in node.inputs))
 
 
+def _is_fully_known(value: Value) -> bool:
+    shape = value.type.shape
+    return shape is not None and all(expression_of(dim) is not None for dim in shape)
+
+
 def _infer_values(node: Node) -> Sequence[Value]:
     """Infers results from the expansion, if any, and completes them with ONNX's inference."""
     _check(node)
     found: Sequence[Value] = ()
-    static = all(value.type.is_static for value in node.operands)
-    # ONNX's inference keeps the names of dimensions, and is quicker than probing their sizes.
-    if static or node.graphs or node.op == "onnx.Shape" or not find_schema(node.op):
-        try:
-            found = expansion(_without_weights(node)).outputs
-        except InvalidNode:
+    is_static = all(value.type.is_static for value in node.operands)
+    try:
+        found = expansion(_without_weights(node)).outputs
+    except InvalidNode:
+        if is_static or node.graphs or not find_schema(node.op):
             raise
-        except Error:  # a value is not known yet, or its external data file is missing
-            pass
-    if found and (node.graphs or all(value.type.is_static for value in found)):
+    except Error:  # a value is not known yet, or its external data file is missing
+        pass
+    if found and (node.graphs or all(map(_is_fully_known, found))):
         return found
     types = schema_types(node)
     if found and len(found) == len(types):

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from onetui.ir.builder import Builder
-from onetui.ir.dtypes import Array, DType
-from onetui.ir.graph import Node, Value, constant, provisional_id
+from onetui.ir.dtypes import Array
+from onetui.ir.graph import Node, Value, provisional_id
+from onetui.ir.size_values import as_constant, sizes_of
 from onetui.ir.weights import Constant
-
-_SHAPE_DTYPES = (DType.I32, DType.I64, DType.BOOL)
-_SHAPE_SIZE = 32
 
 
 class FoldingBuilder(Builder):
@@ -58,57 +53,6 @@ def _rearranged(node: Node) -> Value | None:
     return Value(provisional_id(), type, source.name, Constant(data))
 
 
-def _elementwise(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda node, *arrays: function(*arrays) if not node.attrs else None
-
-
-def _dividing(function: Callable[[Array, Array], Any]) -> Callable[..., Any]:
-    return _elementwise(lambda x, y: function(x, y) if y.all() else None)
-
-
-def _gather(node: Node, x: Array, indices: Array) -> Any:
-    inside = ((indices >= 0) & (indices < x.shape[node["axis"]])).all()
-    return x.take(indices, node["axis"]) if inside and not node["batch_dims"] else None
-
-
-_SHAPE_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "add": _elementwise(np.add),
-    "sub": _elementwise(np.subtract),
-    "mul": _elementwise(np.multiply),
-    "neg": _elementwise(np.negative),
-    "maximum": _elementwise(np.maximum),
-    "minimum": _elementwise(np.minimum),
-    "equal": _elementwise(np.equal),
-    "less": _elementwise(np.less),
-    "greater": _elementwise(np.greater),
-    "logical_not": _elementwise(np.logical_not),
-    "logical_and": _elementwise(np.logical_and),
-    "select_v2": _elementwise(np.where),
-    "div": _dividing(lambda x, y: (x - np.fmod(x, y)) // y),
-    "floor_mod": _dividing(np.mod),
-    "gather": _gather,
-    "cast": lambda node, x: x.astype(node.output.dtype.numpy),
-    "fill": lambda node, shape, x: np.full(shape, x),
-    "broadcast_to": lambda node, x, shape: np.broadcast_to(x, shape),
-    "concatenation": lambda node, *parts: np.concatenate(parts, node["axis"]),
-    "slice": lambda node, x, begin, size: x[tuple(map(slice, begin, begin + node.output.dims))],
-    "range": lambda node, *limits: np.arange(*limits),
-    "reverse_v2": lambda node, x, axes: np.flip(x, tuple(axes)),
-}
-
-
-def _is_shape_like(value: Value) -> bool:
-    type = value.type
-    plain = type.dtype in _SHAPE_DTYPES and type.quant is None
-    return plain and type.is_static and type.size <= _SHAPE_SIZE
-
-
 def _on_shapes(node: Node) -> Value | None:
-    compute = _SHAPE_ARITHMETIC.get(node.op)
-    if compute is None or not all(value.constant for value in node.operands):
-        return None
-    if not all(map(_is_shape_like, (*node.operands, node.output))):
-        return None
-    with np.errstate(all="ignore"):
-        found = compute(node, *(value.array for value in node.operands))
-    return None if found is None else constant(np.array(found, node.output.dtype.numpy))
+    sizes = sizes_of(node) if node.output.sizes is None else node.output.sizes
+    return as_constant(node.output, sizes)

@@ -28,7 +28,7 @@ from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Graph, Node, Value, provisional_id
-from onetui.ir.inference import infer_in_graph, refined
+from onetui.ir.inference import infer_in_graph, is_stale, refined
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.attributes import attribute_value
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, FUNCTION, op_name
@@ -128,6 +128,8 @@ class Importer:
     functions: Mapping[tuple[str, str, str], FunctionProto] = field(default_factory=dict)
     read: Callable[[TensorProto], Array] = tensors.array_of
     depth: int = 0
+    # Once a declared size contradicts a dynamic input, no later declared shape is trusted.
+    is_stale: bool = False
     # By value id: results that are known before running, and the full types of sequences.
     known: dict[int, Value] = field(default_factory=dict)
     containers: dict[int, TypeProto] = field(default_factory=dict)
@@ -246,7 +248,8 @@ class Importer:
             self.containers.update(zip((v.id for v in node.outputs), protos, strict=False))
         outputs = list(node.outputs)
         for index, (value, type) in enumerate(zip(node.outputs, types, strict=False)):
-            if value.type == OPAQUE:
+            self.is_stale = self.is_stale or is_stale(value.type, type)
+            if value.type == OPAQUE or (self.is_stale and value.dtype is type.dtype):
                 outputs[index] = value.with_type(type)
             elif value.type.admits(type.shape):
                 outputs[index] = value.with_type(refined(value.type, type))

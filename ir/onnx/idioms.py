@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dim, Dynamic, same_size
 from onetui.ir.dtypes import DType
+from onetui.ir.errors import NotKnown
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value, constant
-from onetui.ir.types import Dim, Dynamic
 
 _LARGEST_LITERAL = 1024  # a larger tensor of one value is a `fill`
 
@@ -48,8 +50,43 @@ def size_along(value: Value, axis: int) -> int:
     return value.dims[axis] if isinstance(size, Dynamic) else size
 
 
-def reshaped(b: Builder, x: Value, dims: Iterable[int]) -> Value:
-    return b.reshape(x, int32(list(dims)))
+def runtime_size(b: Builder, x: Value, axis: int) -> Value:
+    """Returns the size of one axis as an int32 vector of one element."""
+    return b.slice(b.shape(x), int32([normal_axis(axis, x.rank)]), int32([1]))
+
+
+def size_vector(b: Builder, dims: Sequence[Dim], *sources: Value) -> Value:
+    """Returns sizes as an int32 vector. Each dynamic one must be a dimension of a source."""
+    parts: list[Value] = []
+    for is_open, group in itertools.groupby(dims, lambda dim: isinstance(dim, Dynamic)):
+        run = list(group)
+        parts += [_read_size(b, dim, sources) for dim in run] if is_open else [int32(run)]
+    return b.concatenation(*parts, axis=0) if parts else int32([])
+
+
+def _find_size(dim: Dim, sources: Sequence[Value]) -> tuple[Value, int] | None:
+    """An unnamed dimension is found only as the very object that a source's shape holds."""
+    for source in sources:
+        axes = [a for a, own in enumerate(shape_of(source)) if own is dim or same_size(own, dim)]
+        if len(axes) == 1 or (axes and same_size(dim, dim)):
+            return source, axes[0]
+    return None
+
+
+def _read_size(b: Builder, dim: Dim, sources: Sequence[Value]) -> Value:
+    if (found := _find_size(dim, sources)) is None:
+        raise NotKnown("a size is not known until run time")
+    return runtime_size(b, *found)
+
+
+def reshaped(b: Builder, x: Value, dims: Iterable[Dim]) -> Value:
+    """One dynamic size becomes −1. Any others are read from the shape of `x` at run time."""
+    sizes = list(dims)
+    dynamic = [axis for axis, size in enumerate(sizes) if isinstance(size, Dynamic)]
+    if dynamic and -1 not in sizes and 0 not in sizes:
+        missing = (axis for axis in dynamic if not _find_size(sizes[axis], [x]))
+        sizes[next(missing, dynamic[-1])] = -1
+    return b.reshape(x, size_vector(b, sizes, x))
 
 
 def transposed(b: Builder, x: Value, order: Iterable[int]) -> Value:

@@ -8,9 +8,10 @@ import numpy as np
 from onnx import SparseTensorProto, TensorProto, TensorShapeProto, TypeProto, helper, numpy_helper
 
 from onetui.ir import limits
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import Error
-from onetui.ir.types import Dim, Dynamic, TensorType
+from onetui.ir.types import TensorType
 
 # A sequence, map or optional, or a result that nothing gives a type.
 OPAQUE = TensorType(DType.VARIANT, None)

@@ -18,6 +18,7 @@ from onnx import (
     shape_inference,
 )
 
+from onetui.ir.dims import Dynamic
 from onetui.ir.errors import Error
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.onnx import tensors
@@ -31,7 +32,7 @@ from onetui.ir.onnx.schemas import (
     opset,
     own_inputs,
 )
-from onetui.ir.types import Dynamic, TensorType
+from onetui.ir.types import TensorType
 
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
 

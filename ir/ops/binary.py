@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
 
+from onetui.ir import geometry
 from onetui.ir.declaration import always, like, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
@@ -13,18 +13,6 @@ from onetui.ir.geometry import ACTIVATION
 from onetui.ir.graph import Node, Value
 from onetui.ir.traits import ELEMENTWISE, Traits
 from onetui.ir.types import Shape, TensorType
-
-
-def broadcast_dims(*shapes: Sequence[int]) -> tuple[int, ...]:
-    """The shape that all of `shapes` stretch to, aligned at their last axes."""
-    dims = []
-    for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
-        stretched = set(sizes) - {1}
-        if len(stretched) > 1:
-            listed = " and ".join(str(list(shape)) for shape in shapes)
-            require(False, f"the shapes {listed} do not broadcast")
-        dims.append(stretched.pop() if stretched else 1)
-    return tuple(reversed(dims))
 
 
 def _same_dtype(values: Sequence[Value]) -> None:
@@ -35,7 +23,7 @@ def _same_dtype(values: Sequence[Value]) -> None:
 
 def broadcast(node: Node) -> Shape:
     _same_dtype(node.operands)
-    return broadcast_dims(*(value.dims for value in node.operands))
+    return geometry.broadcast(*(value.dims for value in node.operands))
 
 
 def _arithmetic_elements(node: Node) -> TensorType:
@@ -143,7 +131,7 @@ def prelu(node: Node) -> Shape:
     input, alpha = node.operands
     if (input.dtype, alpha.dtype) != (DType.I16, DType.I8):
         _same_dtype(node.operands)
-    return broadcast_dims(input.dims, alpha.dims)
+    return geometry.broadcast(input.dims, alpha.dims)
 
 
 @op("add_n", "inputs*:number", "Adds any number of tensors of one shape.", "y = x₀ + x₁ + …")
@@ -190,4 +178,4 @@ def select(node: Node) -> Shape:
 )
 def select_v2(node: Node) -> Shape:
     _same_dtype(node.operands[1:])
-    return broadcast_dims(*(value.dims for value in node.operands))
+    return geometry.broadcast(*(value.dims for value in node.operands))

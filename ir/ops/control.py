@@ -6,11 +6,12 @@ import contextlib
 from collections.abc import Sequence
 
 from onetui.ir.declaration import ElementRule, Expansion, op
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, NotKnown, require
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import infer_in_graph
-from onetui.ir.types import Dynamic, Shape, TensorType
+from onetui.ir.types import Shape, TensorType
 
 _Shapes = list[Shape | None]
 

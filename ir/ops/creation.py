@@ -7,10 +7,12 @@ import math
 import numpy as np
 
 from onetui.ir.declaration import always, like, named_by, op
+from onetui.ir.dims import largest
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, constant
+from onetui.ir.traits import Traits
 from onetui.ir.types import Shape, TensorType
 
 
@@ -75,7 +77,8 @@ def range_(node: Node) -> Shape:
     start, limit, delta = (value.array.flat[0] for value in node.operands)
     require(delta != 0, "delta cannot be 0")
     if node.input(0).dtype.kind != "f":
-        return (len(range(start, limit, delta)),)
+        first, end, step = (value.item for value in node.operands)
+        return (largest((end - first + step - (1 if step > 0 else -1)) // step, 0),)
     with np.errstate(all="ignore"):
         return (max(math.ceil((limit - start) / delta), 0),)
 
@@ -91,6 +94,7 @@ _SEEDS = {"seed": 0, "seed2": 0}
     attrs=_SEEDS,
     result=always(DType.F32),
     pure=False,
+    traits=Traits(random=True),
 )
 @op(
     "random_standard_normal",
@@ -100,6 +104,7 @@ _SEEDS = {"seed": 0, "seed2": 0}
     attrs=_SEEDS,
     result=always(DType.F32),
     pure=False,
+    traits=Traits(random=True),
 )
 def random(node: Node) -> Shape:
     dims_of_rank(node.input(0), 1, "shape")
@@ -119,6 +124,7 @@ def _sample_elements(node: Node) -> TensorType:
     attrs=_SEEDS,
     result=_sample_elements,
     pure=False,
+    traits=Traits(random=True),
 )
 def multinomial(node: Node) -> Shape:
     batch, classes = dims_of_rank(node.input(0), 2, "logits")

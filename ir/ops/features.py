@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from onetui.ir.declaration import OneOf, always, op
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node
-from onetui.ir.types import Dynamic, Shape
+from onetui.ir.types import Shape
 
 
 @op(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from onetui.ir.declaration import OneOf, always, like, op
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node
 from onetui.ir.ops.padding import require_filler
 from onetui.ir.traits import SELECTS_DATA
-from onetui.ir.types import Dynamic, Shape, TensorType
+from onetui.ir.types import Shape, TensorType
 
 
 def gather_axes(node: Node) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from onetui.ir.declaration import op
+from onetui.ir.dims import is_dynamic
 from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node
@@ -31,8 +32,9 @@ def reshape(node: Node) -> Shape:
         # With an empty input, the other sizes decide as if its empty axes were not there.
         total = math.prod(filter(None, dims)) if 0 in sizes else math.prod(dims)
         sizes[sizes.index(-1)] = total // -math.prod(filter(None, sizes))
+    fits = any(map(is_dynamic, (*sizes, *dims))) or math.prod(sizes) == math.prod(dims)
     require(
-        math.prod(sizes) == math.prod(dims) and min(sizes, default=0) >= 0,
+        fits and min(sizes, default=0) >= 0,
         f"{node.input(0).type} cannot take the shape {sizes}",
     )
     return tuple(sizes)

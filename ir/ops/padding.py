@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from onetui.ir.declaration import OneOf, op
+from onetui.ir.dims import is_dynamic
 from onetui.ir.errors import require
 from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value
@@ -103,5 +104,6 @@ def tile(node: Node) -> Shape:
 )
 def broadcast_to(node: Node) -> Shape:
     input, shape = node.input(0), tuple(node.input(1).ints)
-    require(broadcast(input.dims, shape) == shape, f"{input.type} cannot grow to {list(shape)}")
+    fits = any(map(is_dynamic, (*input.dims, *shape))) or broadcast(input.dims, shape) == shape
+    require(fits, f"{input.type} cannot grow to {list(shape)}")
     return shape

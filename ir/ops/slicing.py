@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from onetui.ir.builder import Builder
 from onetui.ir.declaration import ElementRule, op
+from onetui.ir.dims import is_dynamic, largest, smallest
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, normal_axis
@@ -12,6 +13,9 @@ from onetui.ir.traits import SELECTS_DATA
 from onetui.ir.types import Shape, TensorType
 
 _MOST_PARTS = 1 << 16
+
+
+_BEYOND_ANY_AXIS = 2**31 - 1
 
 
 def slice_ranges(node: Node) -> list[range]:
@@ -38,7 +42,31 @@ def slice_(node: Node) -> Shape:
     if node.input(1).constant is None and -1 not in size.ints:
         require(len(size.ints) == node.input(0).rank, "each axis needs one size")
         return tuple(size.ints)
-    return tuple(map(len, slice_ranges(node)))
+    dims, begins, sizes = node.input(0).dims, node.input(1).ints, size.ints
+    if not any(map(is_dynamic, (*dims, *begins, *sizes))):
+        return tuple(map(len, slice_ranges(node)))
+    parts = zip(dims, begins, sizes, strict=True)
+    return tuple(dim - begin if count == -1 else count for dim, begin, count in parts)
+
+
+def slice_length(size: int, start: int | None, stop: int | None, stride: int) -> int:
+    """Returns `len(range(size)[start:stop:stride])`, in a way that keeps the names of sizes."""
+    if not any(is_dynamic(bound or 0) for bound in (size, start, stop)):
+        return len(range(size)[start:stop:stride])
+    least, most = (0, size) if stride > 0 else (-1, size - 1)
+
+    def position(bound: int) -> int:
+        if abs(bound) >= _BEYOND_ANY_AXIS and not is_dynamic(bound):
+            return most if bound > 0 else least
+        return largest(bound + size, least) if bound < 0 else smallest(bound, most)
+
+    if stride > 0:
+        span = (most if stop is None else position(stop)) - (position(start) if start else least)
+    else:
+        span = (most if start is None else position(start)) - (
+            least if stop is None else position(stop)
+        )
+    return (largest(span, 0) + abs(stride) - 1) // abs(stride)
 
 
 def strided_ranges(node: Node) -> tuple[list[range], tuple[int, ...]]:
@@ -74,7 +102,7 @@ def strided_ranges(node: Node) -> tuple[list[range], tuple[int, ...]]:
             else:
                 stop = None if marked("end", i) else end + first if node["offset"] else end
                 ranges.append(range(size)[start:stop:stride])
-                shape.append(len(ranges[-1]))
+                shape.append(slice_length(size, start, stop, stride))
     rest = dims[len(ranges) :]
     return [*ranges, *map(range, rest)], (*shape, *rest)
 

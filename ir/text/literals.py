@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.graph import Graph
-from onetui.ir.types import Dim, Dynamic, Quantization, TensorType
+from onetui.ir.types import Quantization, TensorType
 
 VERSION = 1
 WORD = r"[A-Za-z_][\w.]*"

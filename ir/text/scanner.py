@@ -11,10 +11,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from onetui.ir import limits
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import Error, did_you_mean
 from onetui.ir.text.literals import DTYPES, ELIDED, KEYWORDS, WORD, printable
-from onetui.ir.types import Dim, Dynamic, Quantization, TensorType
+from onetui.ir.types import Quantization, TensorType
 
 T = TypeVar("T")
 

@@ -72,7 +72,7 @@ def propose(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
         results = [converted(match.build, new, old.type) for old, new in pairs]
     for old, new in zip(match.root.outputs, results, strict=False):
         guards.check_replacement(rule, old, new)
-    return to_change(match, results, numbering)
+    return to_change(match, results, numbering, rule.reshapes)
 
 
 def _describe_failure(rule: Rule, error: Exception) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from onetui.ir import Builder, Error, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer
+from onetui.ir.inference import infer, informed
 from onetui.ir.quantization import converted, same_elements
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.working import WorkingGraph
@@ -66,6 +66,10 @@ class Match:
         if not isinstance(dim, int):
             raise Declined(f"dimension {axis} of {value} is not known")
         return dim
+
+    def informed(self, node: Node) -> Node:
+        """Returns a node whose operands have their `sizes`, where they are computed from shapes."""
+        return informed(node, self.graph.producer)
 
     def converted(self, value: Value, type: TensorType) -> Value:
         """Returns a value with the dtype and quantization of `type`.

@@ -10,7 +10,7 @@ with every node that was computed for it alone.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from onetui.ir import Array, Error, Node, Value
@@ -44,7 +44,10 @@ class Change:
         )
 
 
-def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> Change:
+def to_change(
+    match: Match, results: Sequence[Value], numbering: Numbering, reshapes: bool = False
+) -> Change:
+    """With `reshapes`, a new result's shape holds even where the old one was more exact."""
     graph, root = match.graph, match.root
     if len(results) < len(root.outputs) and any(
         map(graph.is_consumed, root.outputs[len(results) :])
@@ -52,7 +55,11 @@ def to_change(match: Match, results: Sequence[Value], numbering: Numbering) -> C
         raise Error(f"it returned {len(results)} values for the results of {root}")
     pairs = list(zip(root.outputs, results, strict=False))
     built = needed_nodes(match.build.nodes, results)
-    inner, outer = _substitutions(graph, pairs, {v.id for node in built for v in node.outputs})
+    if root.metadata:
+        built = [replace(node, metadata=node.metadata or root.metadata) for node in built]
+    inner, outer = _substitutions(
+        graph, pairs, {v.id for node in built for v in node.outputs}, reshapes
+    )
 
     def change(value: Value) -> Value:
         return outer.get(value.id, value)
@@ -97,7 +104,7 @@ def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
 
 
 def _substitutions(
-    graph: WorkingGraph, pairs: list[tuple[Value, Value]], built_ids: set[int]
+    graph: WorkingGraph, pairs: list[tuple[Value, Value]], built_ids: set[int], reshapes: bool
 ) -> tuple[dict[int, Value], dict[int, Value]]:
     """Returns two maps from value id to new value: for the new nodes, and for all other nodes.
 
@@ -108,7 +115,7 @@ def _substitutions(
     for old, new in pairs:
         if new.id == old.id:
             raise Error(f"it returned {old} as its own replacement")
-        type = refined(old.type, new.type)
+        type = old.type.with_shape(new.type.shape) if reshapes else refined(old.type, new.type)
         successor = old if type.shape == old.type.shape else old.with_type(type)
         if new.constant and (new.id < 0 or graph.is_output(old)):
             outer[old.id] = Value(old.id, type, old.name, new.constant)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.ir import Constant, Value
+from onetui.ir import Constant, InvalidNode, Value
 from onetui.ir.builder import expansion
 from onetui.ir.graph import provisional_id
+from onetui.ir.inference import infer_values
+from onetui.ir.size_values import as_constant, holds_sizes
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.rule import Phase
@@ -58,11 +60,27 @@ def fold_known_shape(m: Match) -> Sequence[Value]:
     return expansion(m.root).outputs
 
 
+@rule(Op(fused=True))
+def fold_known_sizes(m: Match) -> Value:
+    """These sizes are known, although other dimensions of their tensor are dynamic."""
+    root = m.root
+    m.require(len(root.outputs) == 1 and holds_sizes(root.output), "it does not compute sizes")
+    m.require(root.is_pure and not root.graphs, "its result may differ from run to run")
+    m.require(not all(value.constant for value in root.operands), "its operands are constants")
+    try:
+        (result,) = infer_values(m.informed(root))
+    except InvalidNode as error:
+        m.decline(str(error))
+    known = result if result.constant else as_constant(result, result.sizes)
+    return m.require(known, "it depends on a dynamic dimension or on data")
+
+
 define_pass(
     "fold_constants",
     "Evaluates any op whose operands are constant, and shapes that are known.",
     fold_constant,
     fold_known_shape,
+    fold_known_sizes,
     also_in=(Phase.LOWER, Phase.LEGALIZE),
 )
 define_pass(

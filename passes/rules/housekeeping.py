@@ -4,11 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.ir import InvalidNode, Value
+from onetui.ir import Dynamic, InvalidNode, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer, refined
+from onetui.ir.inference import infer, is_stale, refined
 from onetui.passes import Match, Op, rule
 from onetui.passes.engine.rule import Pass
+
+
+def _corrected(node: Node, declared: TensorType, inferred: TensorType) -> TensorType:
+    """A file may declare the size that a dynamic dimension had when the model was exported."""
+    is_from_flatbuffer = node.version is not None and not node.is_onnx
+    pairs = zip(declared.shape or (), inferred.shape or (), strict=False)
+    varies = any(isinstance(old, int) and isinstance(new, Dynamic) for old, new in pairs)
+    if is_stale(declared, inferred) or (varies and is_from_flatbuffer):
+        return declared.with_shape(inferred.shape)
+    return refined(declared, inferred)
 
 
 @rule(Op(fused=True), quantized=True, reshapes=True)
@@ -16,7 +26,10 @@ def infer_shape(m: Match) -> Sequence[Value]:
     """The operands now give this result a more exact shape than was declared."""
     root = m.root
     try:
-        types = [refined(v.type, t) for v, t in zip(root.outputs, infer(root), strict=False)]
+        types = [
+            _corrected(root, v.type, t)
+            for v, t in zip(root.outputs, infer(m.informed(root)), strict=False)
+        ]
     except InvalidNode as error:
         m.decline(str(error))
     m.require(len(types) == len(root.outputs), "it declares too many results")

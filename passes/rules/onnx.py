@@ -25,7 +25,7 @@ class _OnnxOp(Op):
 
 def _lowering(m: Match) -> Graph:
     m.require(m.root.decl, f"onetui does not know {m.root.op}")
-    return expansion(m.root)
+    return expansion(m.informed(m.root))
 
 
 def _is_setting(root: Node, results: Sequence[Value]) -> bool:

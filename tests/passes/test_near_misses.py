@@ -1,5 +1,8 @@
 """What each rule makes of its example, and small edits to the example that must stop it."""
 
+import runpy
+from pathlib import Path
+
 import pytest
 
 from onetui.passes import catalogue
@@ -70,6 +73,7 @@ CASES = {
     "matmul_as_dense": ("transpose fully_connected", ("f32[2,3]", "f32[5,2,3]")),
     "spell_out_for_tflite": ("mul mean add rsqrt mul mul", ("rms_norm", "prelu")),
     "decompose_op_for_circle": (None, ("quantize_by %x, $scale, $zero", "cast %x")),
+    "fold_known_sizes": ("fill", ("%sizes, [1]", "%sizes, [0]")),
     "fold_constant": ("add", ("mul [1.0,2.0]", "mul %x")),
     "fold_known_shape": ("reshape", ("f32[2,3]", "f32[?,3]")),
     "drop_neutral_operand": ("tanh", ("0.0]", "0.1]"), ("[2,3]", "[2,1]"), ("[2,3]", "[2,?]")),
@@ -163,6 +167,9 @@ CASES = {
     "drop_idle_transpose": ("relu", ("[0,1]", "[1,0]")),
     "unroll_lstm": (None, ("%x: f32[1,2,3]", "%x: f32[1,?,3]"), ("return %y", "return %y, %cell")),
 }
+# A family of rules may keep its cases in a file of its own.
+for path in sorted(Path(__file__).parent.glob("near_misses/*.py")):
+    CASES |= runpy.run_path(str(path))["CASES"]
 RULES = catalogue.rules()
 
 

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Graph, Node, Value, constant
@@ -17,7 +18,7 @@ from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.functions import inline
 from onetui.ir.onnx.idioms import filled, int32, moved, reshaped, scalar, size_along
 from onetui.ir.onnx.schemas import opset, own_inputs
-from onetui.ir.types import Dynamic, TensorType
+from onetui.ir.types import TensorType
 
 _Values: TypeAlias = Sequence[Value]
 # One loop iteration: (its number, the state, the fixed values) -> (the new state, the output rows).

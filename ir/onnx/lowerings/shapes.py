@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import same_size
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import require
+from onetui.ir.errors import NotKnown, require
 from onetui.ir.geometry import broadcast, normal_axis
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
@@ -45,10 +47,21 @@ def size(b: Builder, node: Node) -> Value:
 
 @lowering("Reshape")
 def reshape(b: Builder, node: Node) -> Value:
-    x, sizes = node.input(0), node.input(1).ints
-    if not node.attrs.get("allowzero"):
-        sizes = [size or size_along(x, axis) for axis, size in enumerate(sizes)]
-    return reshaped(b, x, sizes)
+    x, given = node.input(0), node.input(1)
+    sizes, copies = given.symbolic_ints, not node.attrs.get("allowzero")
+    if copies:
+        sizes = [shape_of(x)[axis] if size == 0 else size for axis, size in enumerate(sizes)]
+    # A size with no name may be data that holds a 0 or a −1, which only the run can tell.
+    if given.constant or all(same_size(size, size) for size in given.symbolic_ints):
+        with contextlib.suppress(NotKnown):
+            return reshaped(b, x, sizes)
+    target = b.cast(given, dtype=DType.I32)
+    if copies and not all(size != 0 and same_size(size, size) for size in given.symbolic_ints):
+        own = b.shape(x)
+        own = b.pad(own, int32([[0, max(len(sizes) - x.rank, 0)]]))
+        own = b.slice(own, int32([0]), int32([len(sizes)]))
+        target = b.select_v2(b.equal(target, 0), own, target)
+    return b.reshape(x, target)
 
 
 @lowering("Flatten")

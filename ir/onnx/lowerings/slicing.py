@@ -7,9 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dynamic, same_size
+from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
-from onetui.ir.graph import Node, Value
+from onetui.ir.graph import Node, Value, constant
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
@@ -23,6 +25,8 @@ from onetui.ir.onnx.idioms import (
     size_along,
     sliced,
 )
+
+_FAR = 2**31 - 1  # beyond any axis
 
 
 @lowering("Concat")
@@ -49,6 +53,8 @@ def split(b: Builder, node: Node) -> Sequence[Value]:
 @lowering("Slice")
 def slice_(b: Builder, node: Node) -> Value:
     x = node.input(0)
+    if not _is_static_slice(node):
+        return _dynamic_slice(b, node)
     starts, ends = given_ints(node, "starts", 1) or [], given_ints(node, "ends", 2) or []
     axes = normal_axes(given_ints(node, "axes", 3) or range(len(starts)), x.rank)
     steps = given_ints(node, "steps", 4) or [1] * len(starts)
@@ -59,6 +65,50 @@ def slice_(b: Builder, node: Node) -> Value:
         # Unlike Python, ONNX moves a start before the axis onto its first element going backwards.
         ranges[axis] = range(size)[max(start, -size) : end : step]
     return sliced(b, x, ranges)
+
+
+def _sliced_axes(node: Node) -> list[int]:
+    count = node.input(1).type.size if node.optional(1) else len(node["starts"])
+    return normal_axes(given_ints(node, "axes", 3) or range(count), node.input(0).rank)
+
+
+def _is_static_slice(node: Node) -> bool:
+    shape = shape_of(node.input(0))
+    has_fixed_bounds = all(value.constant for value in node.operands[1:])
+    return has_fixed_bounds and not any(isinstance(shape[a], Dynamic) for a in _sliced_axes(node))
+
+
+def _dynamic_slice(b: Builder, node: Node) -> Value:
+    """A strided slice clamps its bounds at run time, as ONNX does for a positive step."""
+    x, axes = node.input(0), _sliced_axes(node)
+    steps = given_ints(node, "steps", 4) or [1] * len(axes)
+    require(all(steps), "a step cannot be 0")
+
+    def bounds(name: str, operand: int) -> Value:
+        given = node.optional(operand) or constant(np.array(node[name], np.int64))
+        if given.constant:
+            given = int32(given.array.clip(-_FAR, _FAR))
+        elif given.dtype is not DType.I32:
+            if not all(isinstance(n, Dynamic) and same_size(n, n) for n in given.symbolic_ints):
+                given = b.maximum(b.minimum(given, _FAR), -_FAR)
+            given = b.cast(given, dtype=DType.I32)
+        if len(axes) == 1 and not given.constant:
+            before, after = int32([0] * axes[0]), int32([0] * (x.rank - 1 - axes[0]))
+            return b.concatenation(*(v for v in (before, given, after) if v.type.size), axis=0)
+        return b.gather(given, int32([axes.index(a) if a in axes else 0 for a in range(x.rank)]))
+
+    begin = bounds("starts", 1)
+    if min(steps) < 0:  # going backwards, ONNX moves a start before the axis onto its first element
+        starts = given_ints(node, "starts", 1) or []
+        if any(start < -1 and step < 0 for start, step in zip(starts, steps, strict=True)):
+            begin = b.maximum(begin, b.neg(b.shape(x)))
+    strides = [
+        min(max(steps[axes.index(a)], -_FAR), _FAR) if a in axes else 1 for a in range(x.rank)
+    ]
+    whole = sum(1 << axis for axis in range(x.rank) if axis not in axes)
+    return b.strided_slice(
+        x, begin, bounds("ends", 2), int32(strides), begin_mask=whole, end_mask=whole
+    )
 
 
 @lowering("Pad")

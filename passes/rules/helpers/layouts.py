@@ -17,11 +17,11 @@ import numpy as np
 
 from onetui.ir import DType, Error, Node, Value, constant
 from onetui.ir.declaration import OpsWith
+from onetui.ir.dims import Dim
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.layout import permutation
 from onetui.ir.ops.reductions import reduced_axes, single_axis
-from onetui.ir.types import Dim
 from onetui.passes.engine.match import Declined
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from onetui.ir import Error, Node, Value, constant
+from onetui.ir.dims import Dim
 from onetui.ir.errors import BAD_DATA
 from onetui.ir.graph import provisional_id
-from onetui.ir.types import Dim
 from onetui.passes.engine.match import Declined, Match
 from onetui.passes.engine.working import Key, WorkingGraph
 from onetui.passes.rules.helpers.layouts import (
