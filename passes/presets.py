@@ -26,8 +26,8 @@ _O1 = """
     fuse_instnorm fuse_gelu replace_with_fc_gelu_fc fuse_prelu
     transform_min_max_to_relu6 transform_min_relu_to_relu6 fuse_hardswish
 
-    remove_unnecessary_add fuse_mul_with_div fuse_rsqrt transform_sqrt_div_to_rsqrt_mul
-    fuse_mean_with_mean
+    remove_unnecessary_add remove_unnecessary_mul remove_unnecessary_div remove_double_negation
+    fuse_mul_with_div fuse_rsqrt transform_positive_sqrt_div fuse_mean_with_mean
 
     substitute_padv2_to_pad fuse_pad_with_conv
     fuse_batchnorm_with_conv fuse_batchnorm_with_dwconv fuse_batchnorm_with_tconv

@@ -130,6 +130,8 @@ class Engine:
         self._settled: set[Pass] = set()  # passes that have no match in the current graph
         self._disabled: set[Rule] = set()
         self._repeats: Counter[tuple[Rule, int]] = Counter()
+        # By pass, rule and graph, the rule's measure before the last round in which it fired.
+        self._measured: dict[tuple[Pass, Rule, int], tuple[int, ...]] = {}
         self._recent: list[Rule] = []
         self._limit = 10_000 + 500 * module.op_count
 
@@ -155,7 +157,16 @@ class Engine:
     def _stage(self, pass_: Pass) -> Iterator[Rewritten]:
         stage = next(self._stages)
         for graph in self.working.walk():
-            for rule, change in self._run_on_graph(pass_, graph):
+            sizes = {rule: rule.measure(graph) for rule in pass_.rules if rule.measure}
+            stalled = {
+                rule
+                for rule, size in sizes.items()
+                if (last := self._measured.get((pass_, rule, graph.id))) and size >= last
+            }
+            rules = [rule for rule in pass_.rules if rule not in stalled]
+            for rule, change in self._run_on_graph(pass_, rules, graph):
+                if rule in sizes:
+                    self._measured[pass_, rule, graph.id] = sizes[rule]
                 yield Rewritten(stage, pass_, rule, change)
 
     def run_once(self, passes: Sequence[Pass], value: int) -> Rewritten:
@@ -168,7 +179,9 @@ class Engine:
                         return Rewritten(next(self._stages), pass_, *found)
         raise Error(f"{', '.join(p.name for p in passes)} does not apply at %{value}")
 
-    def _run_on_graph(self, pass_: Pass, graph: WorkingGraph) -> Iterator[tuple[Rule, Change]]:
+    def _run_on_graph(
+        self, pass_: Pass, rules: Sequence[Rule], graph: WorkingGraph
+    ) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
         serial = itertools.count()
         queue = [
@@ -180,7 +193,7 @@ class Engine:
             if node not in graph.key_of:
                 continue
             check_stop(self._stop)
-            found = self._first_change(pass_, pass_.rules, graph, node)
+            found = self._first_change(pass_, rules, graph, node)
             if not found and rewired and not all(v.type.is_static for v in node.outputs):
                 # An operand that became known may determine a shape that the next rewrite needs.
                 found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)

@@ -20,6 +20,8 @@ from onetui.runtime.checking.verdict import Reason, Verdict
 Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | InterfaceChange]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
 Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
+# A size of a graph that cannot fall for ever: numbers that are never negative, compared in order.
+Measure: TypeAlias = Callable[[WorkingGraph], tuple[int, ...]]
 
 
 class Numerics(StrEnum):
@@ -70,6 +72,8 @@ class Rule:
     changes_types: bool = False  # whether a replacement may have another dtype or quantization
     changes_interface: bool = False  # whether the model gets other inputs or outputs
     budget_db: float | None = None  # the least SQNR that a rule which adds noise guarantees
+    # For a rule that visits DOWNSTREAM: it gets another round only once this measure has fallen.
+    measure: Measure | None = None
 
     def __str__(self) -> str:
         return self.name
@@ -123,6 +127,7 @@ def rule(
     changes_types: bool = False,
     changes_interface: bool = False,
     budget_db: float | None = None,
+    measure: Measure | None = None,
 ) -> Callable[[Rewrite], Rule]:
     """Makes a function a rule. Its docstring is the explanation that users read."""
     if numerics is Numerics.NOISE and budget_db is None:
@@ -139,6 +144,7 @@ def rule(
         changes_types=changes_types,
         changes_interface=changes_interface,
         budget_db=budget_db,
+        measure=measure,
     )
 
 

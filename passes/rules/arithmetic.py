@@ -8,6 +8,7 @@ from onetui.ir import Value
 from onetui.ir.ops.reductions import reduced_axes
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.rules.helpers.bounds import SMALLEST_NORMAL, lower_bound
 from onetui.passes.rules.helpers.idioms import activated, combined, one_number, require_f32
 
 _PRODUCT = Op("mul", Any("x"), Const("factor"))
@@ -32,16 +33,30 @@ def merge_factor_into_division(m: Match) -> Value:
     return m.build.div(combined(m, np.divide, other.array, m.factor.array), m.x, act=act)
 
 
+def _require_positive(m: Match) -> None:
+    is_positive = lower_bound(m.graph, m.x) >= SMALLEST_NORMAL
+    m.require(is_positive, f"{m.x} may be zero, where XNNPACK's rsqrt gives NaN instead of ∞")
+
+
 @rule(Op("div", Number(1), Op("sqrt", Any("x")), fused=True), numerics=Numerics.ROUNDING)
 def recognize_rsqrt(m: Match) -> Value:
     """One over a square root is an op of its own."""
     require_f32(m, m.x)
+    _require_positive(m)
     return activated(m, m.build.rsqrt(m.x), m.root["act"])
 
 
 @rule(Op("div", Any("a"), Op("sqrt", Any("x")), fused=True), numerics=Numerics.ROUNDING)
 def multiply_by_rsqrt(m: Match) -> Value:
     """Multiplying by one over a square root is cheaper than dividing by the root."""
+    require_f32(m, m.x)
+    return m.build.mul(m.a, m.build.rsqrt(m.x), act=m.root["act"])
+
+
+@rule(multiply_by_rsqrt.pattern, numerics=Numerics.ROUNDING)
+def multiply_by_rsqrt_of_positive(m: Match) -> Value:
+    """The root is never zero, so a multiplication by its inverse can replace the division."""
+    _require_positive(m)
     require_f32(m, m.x)
     return m.build.mul(m.a, m.build.rsqrt(m.x), act=m.root["act"])
 
@@ -72,9 +87,16 @@ define_pass(
     "Combines the constants of a multiplication and the division after it.",
     merge_factor_into_division,
 )
-define_pass("fuse_rsqrt", "Turns 1 / sqrt(x) into rsqrt(x).", recognize_rsqrt)
+define_pass("fuse_rsqrt", "Turns 1 / sqrt(x) into rsqrt(x), if x is positive.", recognize_rsqrt)
 define_pass(
-    "transform_sqrt_div_to_rsqrt_mul", "Turns a / sqrt(x) into a·rsqrt(x).", multiply_by_rsqrt
+    "transform_positive_sqrt_div",
+    "Turns a / sqrt(x) into a·rsqrt(x), if x is positive.",
+    multiply_by_rsqrt_of_positive,
+)
+define_pass(
+    "transform_sqrt_div_to_rsqrt_mul",
+    "Turns a / sqrt(x) into a·rsqrt(x), which is NaN on XNNPACK where x is zero.",
+    multiply_by_rsqrt,
 )
 define_pass(
     "replace_sub_with_add", "Writes x − c as x + (−c), for a constant c.", add_negated_constant

@@ -9,8 +9,18 @@ import numpy as np
 from onetui.ir import Array, Value, constant
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.rules.helpers.idioms import along_axis, combined, require_f32
+from onetui.passes.rules.helpers.idioms import (
+    along_axis,
+    combined,
+    require_f32,
+    require_small_offset,
+)
 from onetui.passes.rules.helpers.layer import EditableLayer, Weighted
+
+# W·(x + c) is exact where c cancels x, but W·x + W·c rounds at the size of W·c. Within these
+# limits that adds about 1e-6 to an input and 1e-5 to a result.
+_LARGEST_INPUT_SHIFT = 16
+_LARGEST_WEIGHTED_SHIFT = 128
 
 
 @rule(Op("mul", Weighted("layer"), Const("scale"), fused=True), numerics=Numerics.ROUNDING)
@@ -57,6 +67,9 @@ def fold_input_shift_into_dense(m: Match) -> Value:
     layer = EditableLayer.of(m, m.root)
     m.require(not layer.bias or layer.bias.constant, f"{layer.bias} is not a constant")
     shift = _per_column(layer, m.shift, m.x)
+    require_small_offset(m, shift, m.shift, _LARGEST_INPUT_SHIFT)
+    terms = np.abs(layer.weights.array) @ np.abs(shift)
+    require_small_offset(m, terms, f"{m.shift} times the weights", _LARGEST_WEIGHTED_SHIFT)
     bias = m.build.fully_connected(shift, layer.weights, layer.bias, keep_num_dims=True)
     return m.rebuild(m.root, m.x, layer.weights, bias)
 

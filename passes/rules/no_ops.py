@@ -5,7 +5,7 @@ from __future__ import annotations
 from onetui.ir import Value
 from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
-from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
+from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import activated, require_no_widening
 
@@ -19,6 +19,22 @@ def drop_neutral_operand(m: Match) -> Value:
     m.require((m.operand.array == neutral).all(), f"{m.operand} is not {neutral} everywhere")
     require_no_widening(m, m.x, m.operand)
     return activated(m, m.x, m.root["act"])
+
+
+def _Negated(x: Pattern, shared: bool = False) -> Pattern:
+    return Either(
+        Op("neg logical_not", x, shared=shared),
+        Op("mul div", x, Number(-1), shared=shared),
+        Op("sub", Number(0), x, shared=shared),
+    )
+
+
+@rule(_Negated(_Negated(Any("x"), shared=True)))
+def drop_double_negation(m: Match) -> Value:
+    """The second negation undoes the first."""
+    x: Value = m.x
+    m.require(not x.variable, f"{x} is state that ops update in place")
+    return x
 
 
 @rule(Op("cast", Any("x")), quantized=True)
@@ -67,6 +83,7 @@ for _name, _ops, _summary in (
 for _op in ("slice", "strided_slice"):
     _summary = f"Drops a {_op.replace('_', ' ')} that keeps everything."
     define_pass(f"remove_unnecessary_{_op}", _summary, drop_whole_slice, only=_op)
+define_pass("remove_double_negation", "Drops two negations in a row.", drop_double_negation)
 define_pass("remove_unnecessary_cast", "Drops a cast to the same dtype.", drop_idle_cast)
 define_pass("remove_unnecessary_split", "Drops a split into one piece.", drop_split_into_one)
 define_pass(

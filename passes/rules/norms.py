@@ -10,6 +10,7 @@ from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.rules.helpers.bounds import SMALLEST_NORMAL
 from onetui.passes.rules.helpers.idioms import (
     activated,
     along_axis,
@@ -49,6 +50,7 @@ def _epsilon(m: Match) -> float:
     # √v + e and √(v + e²) differ by e at most, which is rounding only if e is tiny.
     outside = one_number(m, m.outside)
     m.require(0 <= outside <= 1e-8, f"{m.outside} is added after the square root, not before it")
+    m.require(outside == 0 or outside**2 >= SMALLEST_NORMAL, f"{m.outside} squared is zero in f32")
     return outside**2
 
 

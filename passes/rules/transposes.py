@@ -29,6 +29,7 @@ from onetui.passes.rules.helpers.layouts import (
 from onetui.passes.rules.helpers.sinking import (
     MOST_LINKS,
     SinkingEstimate,
+    graph_cost,
     inner_results,
     is_link,
     leads_to_layer,
@@ -68,7 +69,13 @@ class _ReadsTransposed(Op):
                     yield from self._SOURCE.match_node(source, entered)
 
 
-@rule(_ReadsTransposed(), numerics=Numerics.ROUNDING, quantized=True, visits=Visits.DOWNSTREAM)
+@rule(
+    _ReadsTransposed(),
+    numerics=Numerics.ROUNDING,
+    quantized=True,
+    visits=Visits.DOWNSTREAM,
+    measure=graph_cost,
+)
 def sink_transpose(m: Match) -> Sequence[Value]:
     """This op works as well on the axes in their old order, so the transpose can come after it."""
     order = m.require(order_of(m.source), f"{m.source} is not a transpose")

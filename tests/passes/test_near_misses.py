@@ -39,7 +39,7 @@ CASES = {
         ("4.0", "0.0"),
         ("4.0", "1e-39"),
     ),
-    "recognize_rsqrt": ("exp rsqrt", ("1.0", "2.0")),
+    "recognize_rsqrt": ("mul add rsqrt", ("1.0", "2.0"), ("1e-05", "0.0")),
     "multiply_by_rsqrt": ("exp rsqrt mul", ("%x, %root", "%root, %x")),
     "add_negated_constant": ("add", ("%x, 1.5", "1.5, %x")),
     "merge_means": ("mean", ("%x, [1]", "%x, [2] keep_dims=true"), ("f32", "i32")),

@@ -73,6 +73,12 @@ def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
     return constant(result)
 
 
+def require_small_offset(m: Match, offsets: Array, what: object, limit: float = 1024) -> None:
+    """A large offset usually cancels a large value, and magnifies any rounding that moves."""
+    largest = np.abs(offsets).max(initial=0)
+    m.require(largest <= limit, f"{what} reaches {largest:g}, so folding it would lose precision")
+
+
 def activated(m: Match, value: Value, act: str) -> Value:
     """Returns `value` with the activation `act` applied as a separate op."""
     if act == "none":

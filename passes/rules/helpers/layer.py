@@ -11,7 +11,7 @@ from onetui.ir.declaration import OpsWith
 from onetui.ir.traits import Weights
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Op
-from onetui.passes.rules.helpers.idioms import activated, along_axis, combined
+from onetui.passes.rules.helpers.idioms import activated, along_axis, combined, require_small_offset
 
 
 def Weighted(name: str) -> Op:
@@ -52,11 +52,14 @@ class EditableLayer:
         if axis is None:
             weights, axis = weights.reshape(-1), 0
         spread = factors.reshape([-1 if i == axis else 1 for i in range(weights.ndim)])
+        if self.bias:
+            require_small_offset(self.m, self.bias.array, f"the bias of {self.node}")
         bias = self.bias and combined(self.m, np.multiply, self.bias.array.reshape(-1), factors)
         return replace(self, weights=combined(self.m, np.multiply, weights, spread), bias=bias)
 
     def shifted(self, offsets: Array) -> EditableLayer:
         self.m.require(_slots(self.node).bias, f"{self.node} takes no bias")
+        require_small_offset(self.m, offsets, "the offset")
         if self.bias is None:
             return replace(self, bias=constant(offsets))
         return replace(self, bias=combined(self.m, np.add, self.bias.array.reshape(-1), offsets))

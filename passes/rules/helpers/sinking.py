@@ -126,6 +126,16 @@ def _price(shape: Sequence[Dim], order: Order) -> int:
     return 0 if is_sorted(order) else _RESHAPE if moves_nothing(shape, order) else _TRANSPOSE
 
 
+def graph_cost(graph: WorkingGraph) -> tuple[int, int]:
+    """Returns the number of ops that are still to be lowered, and then the price of all ops.
+
+    One round of sinking visits each op once, in running order. Another needs a lower cost than the
+    last began with, so sinking ends even where the estimate below is wrong.
+    """
+    prices = {"transpose": _TRANSPOSE, "reshape": _RESHAPE}
+    return sum(n.is_onnx for n in graph.nodes), sum(prices.get(n.op, 1) for n in graph.nodes)
+
+
 class SinkingEstimate:
     """What transposes would cost if one sank through an op, and through those after it in turn.
 
