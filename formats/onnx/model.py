@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
 
+from onetui.formats.onnx.doc_strings import collected_annotations, restore_annotations
 from onetui.ir import Array, Error, Module, Value, limits
 from onetui.ir.numbering import renumbered
 from onetui.ir.onnx.from_proto import Importer, function_key, opsets_of
@@ -14,6 +15,7 @@ from onetui.ir.onnx.tensors import OPAQUE, text, type_of
 from onetui.ir.onnx.to_proto import Exporter
 
 _OLDEST_OPSET = 7
+_PLAIN_OPSET = 17  # for a model whose only standard ops are the exporter's Identity and Constant
 _FIELDS = (
     "ir_version",
     "producer_name",
@@ -43,6 +45,7 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
         "opsets": tuple(opsets.items()),
         **{name: text(v) if isinstance(v, bytes) else v for name, v in fields.items()},
         "containers": tuple(containers),
+        "annotations": collected_annotations(model),
     }
     metadata = tuple((text(e.key), text(e.value).encode()) for e in model.metadata_props)
     properties = {PREFIX + name: value for name, value in model_fields.items() if value}
@@ -80,15 +83,29 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
         if info.name in containers:
             info.type.CopyFrom(TypeProto.FromString(containers[info.name]))
     opsets = _opsets(module, dict(model_fields.get("opsets", ())))
+    nodes = [
+        *model.graph.node,
+        *(node for function in exporter.functions for node in function.node),
+    ]
+    if not opsets or _uses_default_domain(nodes):
+        opsets.setdefault("", _PLAIN_OPSET)
     model.opset_import.extend(helper.make_opsetid(*entry) for entry in opsets.items())
     for function in exporter.functions:
         function.opset_import.extend(model.opset_import)
     model.functions.extend(exporter.functions)
+    restore_annotations(model, model_fields.get("annotations", b""))
     needed = model.ir_version or helper.find_min_ir_version_for(model.opset_import, True)
     model.ir_version = max(needed, _WEIGHTS_ARE_NOT_INPUTS)
     for key, value in module.metadata:
         model.metadata_props.add(key=key, value=text(value))
     return model
+
+
+def _uses_default_domain(nodes: Sequence[NodeProto]) -> bool:
+    return any(
+        not node.domain or any(_uses_default_domain(a.g.node) for a in node.attribute)
+        for node in nodes
+    )
 
 
 def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:
@@ -100,5 +117,4 @@ def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:
         own, saved = find_schema(op, version), find_schema(op, chosen)
         if own and (saved is None or saved.since_version != own.since_version):
             raise Error(f"{op} of opset {own.since_version} cannot be saved in opset {chosen}")
-    listed.setdefault("", newest_opset(""))
     return listed

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import heapq
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,7 +34,7 @@ from onetui.ir.onnx import tensors
 from onetui.ir.onnx.attributes import attribute_value
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, FUNCTION, op_name
 from onetui.ir.onnx.tensors import OPAQUE, text
-from onetui.ir.onnx.to_proto import inferred_protos
+from onetui.ir.onnx.to_proto import DOC_STRING, inferred_protos, is_optional_result
 from onetui.ir.types import TensorType
 from onetui.ir.weights import Constant
 
@@ -48,6 +49,13 @@ def opsets_of(proto: ModelProto | FunctionProto) -> dict[str, int]:
 
 def function_key(call: NodeProto) -> tuple[str, str, str]:
     return _domain(call.domain), text(call.op_type), call.overload
+
+
+def _metadata(node: NodeProto) -> tuple[tuple[str, str], ...]:
+    entries = [(text(entry.key), text(entry.value)) for entry in node.metadata_props]
+    if node.doc_string:
+        entries.append((DOC_STRING, text(node.doc_string)))
+    return tuple(entries)
 
 
 def _subgraphs(node: NodeProto) -> list[AttributeProto]:
@@ -200,7 +208,7 @@ class Importer:
 
     def _add(self, scope: _Scope, proto: NodeProto) -> None:
         domain, op_type = _domain(proto.domain), text(proto.op_type)
-        op = op_name(domain, op_type)
+        op, version = op_name(domain, op_type), self.opsets.get(domain)
         inputs = [scope.find(name) if name else None for name in proto.input]
         attrs: dict[str, Any] = {
             text(attribute.name): attribute_value(attribute, self.read)
@@ -220,10 +228,10 @@ class Importer:
                 inputs += captures
                 attrs[CAPTURES] = len(captures)
         names = list(proto.output)
-        while names and not names[-1]:
+        while names and not names[-1] and is_optional_result(op, version, len(names) - 1):
             names.pop()
         outputs = tuple(Value(provisional_id(), scope.type_of(n), text(n)) for n in names)
-        node = Node(op, tuple(inputs), outputs, attrs, text(proto.name), self.opsets.get(domain))
+        node = Node(op, tuple(inputs), outputs, attrs, text(proto.name), version, _metadata(proto))
         scope.builder.nodes.append(node := self._typed(node))
         scope.values.update(zip(names, node.outputs, strict=True))
 
@@ -233,7 +241,11 @@ class Importer:
         """Builds a function's body for one call, whose operands and attributes set its types."""
         limits.check_nesting(self.depth + 1, f"calls of the function {text(function.name)}")
         b, opsets = Builder(), {**self.opsets, **opsets_of(function)}
-        inputs = [value and b.input(value.type, value.name) for value in operands]
+        names = itertools.chain(function.input, itertools.repeat(""))
+        inputs = [
+            value and b.input(value.type, text(name))
+            for value, name in zip(operands, names, strict=False)
+        ]
         inner = replace(self, opsets=opsets, depth=self.depth + 1)
         return b.graph(inner.call(b, function, call, inputs, {}), text(function.name))
 

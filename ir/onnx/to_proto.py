@@ -35,6 +35,7 @@ from onetui.ir.onnx.schemas import (
 from onetui.ir.types import TensorType
 
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
+DOC_STRING = "onnx.doc_string"  # the key of a node's doc string in `Node.metadata`
 
 
 def inline_tensor(value: Value, name: str) -> TensorProto:
@@ -62,10 +63,11 @@ class Exporter:
         own = graph.inputs[: len(graph.inputs) - len(captured)]
         names = {v.id: name for v, name in zip(graph.inputs[len(own) :], captured, strict=True)}
         proto = GraphProto(name=graph.name or "graph")
-        around = dict(self._constants)
+        around = dict(self._constants), set(self._taken)
         used = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
-        # Inputs and outputs come first, so that they keep their names.
-        for value in (*own, *graph.outputs, *graph.values.values()):
+        # Inputs and outputs come first and unnamed values last, so that names are kept.
+        inner = sorted(graph.values.values(), key=lambda value: not value.name)
+        for value in (*own, *graph.outputs, *inner):
             if value.id in names:
                 continue
             if value.constant is None:
@@ -79,7 +81,9 @@ class Exporter:
         listed = {value.id for value in graph.outputs}
         for node in graph.nodes:
             results = [
-                "" if not v.name and v.id not in used and _is_optional(node, i) else names[v.id]
+                names[v.id]
+                if v.name or v.id in used or not is_optional_result(node.op, node.version, i)
+                else ""
                 for i, v in enumerate(node.outputs)
             ]
             proto.node.append(
@@ -97,7 +101,7 @@ class Exporter:
                 proto.node.append(helper.make_node("Identity", [name], [name := self.fresh(name)]))
             listed.discard(value.id)
             proto.output.append(_info(value, name))
-        self._constants = around
+        self._constants, self._taken = around  # sibling graphs may use the same names
         return proto
 
     def node(self, node: Node, inputs: Sequence[str], outputs: Sequence[str]) -> NodeProto:
@@ -110,6 +114,11 @@ class Exporter:
             proto.domain = domain
         if node.name:
             proto.name = node.name
+        for key, content in node.metadata:
+            if key == DOC_STRING:
+                proto.doc_string = content
+            else:
+                proto.metadata_props.add(key=key, value=content)
         attrs = {name: value for name, value in node.attrs.items() if name != CAPTURES}
         if node.op.startswith(CALL_PREFIX):
             proto.op_type = self._function(domain, op_type, attrs.pop(FUNCTION), list(attrs))
@@ -123,8 +132,8 @@ class Exporter:
         """Defines a function, unless an earlier call has the same body, and gives its name."""
         inner = Exporter()
         inner.functions = self.functions
-        anonymous = {v.id: Value(v.id, v.type, f"input{i}") for i, v in enumerate(body.inputs)}
-        graph = inner.graph(body.mapped(lambda value: anonymous.get(value.id, value)))
+        named = {v.id: Value(v.id, v.type, v.name or "input") for v in body.inputs}
+        graph = inner.graph(body.mapped(lambda value: named.get(value.id, value)))
         constants = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
         inputs = [v.name for v in graph.input]
         outputs = [v.name for v in graph.output]
@@ -147,9 +156,11 @@ def _info(value: Value, name: str) -> ValueInfoProto:
     return ValueInfoProto(name=name, type=tensors.type_proto(value.type))
 
 
-def _is_optional(node: Node, result: int) -> bool:
-    schema = find_schema(node.op, node.version)
-    slots = schema.outputs[result : result + 1] if schema else []
+def is_optional_result(op: str, version: int | None, index: int) -> bool:
+    """Whether a result may be omitted. For an op without a schema, any result may."""
+    if (schema := find_schema(op, version)) is None:
+        return True
+    slots = schema.outputs[index : index + 1]
     return any(slot.option == defs.OpSchema.FormalParameterOption.Optional for slot in slots)
 
 

@@ -235,6 +235,7 @@ class _Parser(Scanner):
         attrs = {}
         version = None
         name = ""
+        metadata = old.metadata if old else ()
         while self.peek().kind in ("word", "string"):
             key = self.key()
             attrs[key] = self.attribute(old.attrs.get(key) if old else None)
@@ -243,14 +244,22 @@ class _Parser(Scanner):
                 version = self.integer()
             elif fact == "name":
                 name = self.string()
+            elif fact == "metadata":
+                metadata = tuple(self.bracketed(self.metadata_entry))
             else:
-                raise Error(f"a node has !version and !name, but no !{fact}")
-        node = Node(op, tuple(inputs), (), attrs, name, version)
+                raise Error(f"a node has !version, !name and !metadata, but no !{fact}")
+        node = Node(op, tuple(inputs), (), attrs, name, version, metadata)
         types = self.separated(self.type) if self.accept(":") else _inferred(node, len(labels))
         if len(types) != len(labels):
             raise Error(f"{op} has {len(labels)} results but {len(types)} types")
         outputs = (self.result(*label, type) for label, type in zip(labels, types, strict=True))
         return replace(node, outputs=tuple(outputs))
+
+    def metadata_entry(self) -> tuple[str, str]:
+        entry = self.bracketed(self.name)
+        if len(entry) != 2:
+            raise Error("!metadata lists pairs of [key, value]")
+        return entry[0], entry[1]
 
     def at_operand(self) -> bool:
         token = self.peek()

@@ -17,7 +17,7 @@ def to_text(
 ) -> str:
     """Returns text that `parse` reads back. Long data is written `...` unless `weights` is set.
 
-    `notes` gives a comment for a node's line.
+    Nodes' metadata is only written with `weights`. `notes` gives a comment for a node's line.
     """
     lines = [f"onetui-ir {literals.VERSION}"]
     lines += (f"property {word(k)} = {attribute(v, weights)}" for k, v in module.properties.items())
@@ -91,6 +91,8 @@ def _node(node: Node, weights: bool) -> str:
         words.append(f"!version={node.version}")
     if node.name:
         words.append(f"!name={quoted(node.name)}")
+    if node.metadata and weights:
+        words.append(f"!metadata={attribute(node.metadata)}")
     call = " ".join(filter(None, words))
     if not node.outputs:
         return call

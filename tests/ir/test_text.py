@@ -141,7 +141,10 @@ def test_handwritten_text_with_a_bom_and_crlf(tmp_path):
         ("%x = reshape %x, [2]", "%x is defined twice"),
         ("%y, %z = custom.A %x : f32[2]", "custom.A has 2 results but 1 types"),
         ("%y = custom.A %x body=@7 : f32[2]", "there is no graph @7"),
-        ("%y = custom.A %x !verison=2 : f32[2]", "a node has !version and !name, but no !verison"),
+        (
+            "%y = custom.A %x !verison=2 : f32[2]",
+            "a node has !version, !name and !metadata, but no",
+        ),
         ("$c: f33[2] = 0", "there is no dtype f33"),
         ("$c: f32[2] = [1,2,3]", "f32[2] needs 2 elements, not 3"),
         ("$c: i32[2] = [1.5,2]", "i32 cannot hold"),
