@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
-from onetui.formats.files import Chunks, naming_errors, write_atomically
+from onetui.formats.files import Chunks, Notify, naming_errors, reject_lfs_pointer, write_atomically
+from onetui.formats.tflite.graph_metadata import refreshed
 from onetui.ir import Error, Module, limits
 from onetui.ir.shapes import with_fixed_shapes
 
@@ -26,7 +27,7 @@ class Format(Protocol):
 
     def read(self, path: Path) -> Module: ...
 
-    def encode(self, module: Module, path: Path) -> Chunks: ...
+    def encode(self, module: Module, path: Path, notify: Notify) -> Chunks: ...
 
 
 def is_model(path: Path) -> bool:
@@ -44,6 +45,7 @@ def read_module(path: Path) -> Module:
     with naming_errors(path):
         if path.stat().st_size == 0:
             raise Error("the file is empty")
+        reject_lfs_pointer(path)
         limits.check_module(module := _format(path).read(path))
         return module
 
@@ -63,14 +65,17 @@ def configured(
     return with_fixed_shapes(module, shapes) if shapes else module
 
 
-def write_module(module: Module, path: Path, *, weights: bool = True) -> None:
+def write_module(module: Module, path: Path, *, weights: bool = True) -> list[str]:
+    """Writes the file, and returns notices: what it lacks, and what will not be able to read it."""
+    module, notices = refreshed(module)
     with naming_errors(path):
         if weights:
-            chunks = _format(path).encode(module, path)
+            chunks = _format(path).encode(module, path, notices.append)
         elif path.suffix.lower() == ".recipe":
             from onetui.formats import recipe
 
-            chunks = recipe.encode(module, path, weights=False)
+            chunks = recipe.encode(module, path, notices.append, weights=False)
         else:
             raise Error("only a .recipe can be saved without its weights")
         write_atomically(path, chunks)
+    return notices

@@ -14,7 +14,7 @@ from typing import IO
 
 import numpy as np
 
-from onetui.formats.files import naming_errors, replacing
+from onetui.formats.files import naming_errors, reject_lfs_pointer, replacing
 from onetui.formats.tflite import archive
 from onetui.ir import Array, DType, Error, Value
 
@@ -59,6 +59,7 @@ def _portable(array: Array) -> Array:
 
 def read_arrays(path: Path) -> dict[str, Array]:
     """Returns the arrays of an `.npz` by name, or that of an `.npy` under the file's stem."""
+    reject_lfs_pointer(path)
     with path.open("rb") as file, _reporting_damage():
         loaded = np.load(file)
         return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
@@ -101,6 +102,7 @@ class StoredArray:
 def open_arrays(path: Path) -> dict[str, StoredArray]:
     """Reads only the headers of the arrays that `read_arrays` would give."""
     path.stat()  # a missing file is not a damaged one
+    reject_lfs_pointer(path)
     with _reporting_damage():
         if not zipfile.is_zipfile(path):
             return {path.stem: StoredArray(path.open("rb"))}

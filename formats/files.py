@@ -7,7 +7,7 @@ import contextlib
 import functools
 import mmap
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -16,9 +16,12 @@ from onetui.ir.errors import FileError
 from onetui.ir.limits import require_memory
 
 Chunks: TypeAlias = Iterable[bytes | bytearray | memoryview]
+Notify: TypeAlias = Callable[[str], None]  # tells the user something about a file being written
 
 # This process crashes if another one rewrites a mapped file, so only very large files are mapped.
 _MAP_FROM = 256 << 20
+_LFS_POINTER = b"version https://git-lfs."
+_LFS_POINTER_LIMIT = 1024  # bytes
 
 
 def typed_path(text: str) -> Path:
@@ -26,6 +29,16 @@ def typed_path(text: str) -> Path:
     with contextlib.suppress(RuntimeError):
         return Path(text).expanduser()
     return Path(text)
+
+
+def reject_lfs_pointer(path: Path) -> None:
+    """Raises for the stub that a clone without Git LFS has in place of a large file."""
+    if (
+        path.is_file()
+        and path.stat().st_size < _LFS_POINTER_LIMIT
+        and path.read_bytes().startswith(_LFS_POINTER)
+    ):
+        raise Error("this is a Git LFS pointer, not the file itself; run git lfs pull")
 
 
 def read_bytes(path: Path) -> memoryview:
@@ -37,6 +50,7 @@ def read_bytes(path: Path) -> memoryview:
 
 def read_text(path: Path) -> str:
     require_memory(4 * path.stat().st_size, "reading it")
+    reject_lfs_pointer(path)
     return path.read_text(encoding="utf-8-sig")
 
 

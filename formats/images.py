@@ -13,7 +13,7 @@ import numpy as np
 from onetui.ir import Array, Error, TensorType, Value
 from onetui.ir.quantization import quantize
 
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_CHANNEL_COUNTS = (1, 3, 4)
 
 
 class Normalization(NamedTuple):
@@ -62,9 +62,9 @@ def image_axes(type: TensorType) -> tuple[int, int, int | None] | None:
     if len(shape) not in (2, 3, 4) or type.dtype.kind not in "fiu":
         return None
     first = len(shape) - 3
-    if len(shape) > 2 and shape[-1] in _MODES:
+    if len(shape) > 2 and shape[-1] in _CHANNEL_COUNTS:
         return first, first + 1, first + 2
-    if len(shape) > 2 and shape[first] in _MODES:
+    if len(shape) > 2 and shape[first] in _CHANNEL_COUNTS:
         return first + 1, first + 2, first
     return (0, 1, None) if len(shape) == 2 and shape[0] != 1 else None
 
@@ -77,31 +77,23 @@ def read_image(
     `pixels` is the `--range` flag, and `from_metadata` is the normalization in the model's
     metadata.
     """
-    from PIL import Image, ImageOps
+    from onetui.formats.pixels import Pixels  # Pillow is slow to import
 
     type, axes = value.type, image_axes(value.type)
-    with path.open("rb") as file:
-        try:
-            image = ImageOps.exif_transpose(Image.open(file))
-        except (OSError, Image.DecompressionBombError, SyntaxError, ValueError) as error:
-            raise Error("this is not an image, or an .npy, .npz, .pb or .bin file") from error
+    image = Pixels(path)
     if axes is None or type.shape is None:
         raise Error(f"the input {value.label} is {type}, which does not hold an image")
-    if image.mode.startswith("I;16"):  # converting would clip it, not scale it
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     dims = list(type.default_dims)
-    for axis, own in zip(axes, (image.height, image.width), strict=False):
+    for axis, own in zip(axes, (image.rows, image.columns), strict=False):
         if axis is not None and not isinstance(type.shape[axis], int):
             dims[axis] = own
     rows, columns, channels = (1 if axis is None else dims[axis] for axis in axes)
-    resized = image.convert(_MODES[channels]).resize((columns, rows), Image.Resampling.BILINEAR)
-    stored, how = _normalized(
-        np.asarray(resized).reshape(rows, columns, channels), value, pixels, from_metadata
-    )
+    resized, steps = image.resized(rows, columns, channels)
+    stored, how = _normalized(resized, value, pixels, from_metadata)
     if axes[2] is None or axes[2] < axes[0]:
         stored = stored.transpose(2, 0, 1)
     array = np.broadcast_to(stored.reshape(dims[-3:]), dims)
-    return np.ascontiguousarray(array), f"resized to {columns}x{rows}, {how}"
+    return np.ascontiguousarray(array), ", ".join([*steps, how])
 
 
 def _normalized(

@@ -14,7 +14,7 @@ import numpy as np
 
 from onetui.formats import images
 from onetui.formats.arrays import read_arrays
-from onetui.formats.files import naming_errors
+from onetui.formats.files import naming_errors, reject_lfs_pointer
 from onetui.formats.images import PixelRange
 from onetui.formats.tflite import metadata
 from onetui.ir import Array, Error, Module, Value
@@ -129,6 +129,8 @@ def _read(
 ) -> Iterator[tuple[Value, Array, str]]:
     """Yields each input that a source fills, with its array and how it was preprocessed."""
     source = spec.source
+    if isinstance(source, Path):
+        reject_lfs_pointer(source)
     if isinstance(source, ArraySource):
         yield target, source.read(), ""
     elif not isinstance(source, Path):

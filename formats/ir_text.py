@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from onetui.formats.files import Chunks, read_text
+from onetui.formats.files import Chunks, Notify, read_text
 from onetui.ir import Module
 from onetui.ir.text import parse, to_text
 
@@ -13,5 +13,5 @@ def read(path: Path) -> Module:
     return parse(read_text(path))
 
 
-def encode(module: Module, path: Path) -> Chunks:
+def encode(module: Module, path: Path, notify: Notify) -> Chunks:
     return [to_text(module, weights=True).encode()]

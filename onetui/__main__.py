@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import warnings
 
 
 def start() -> int:
@@ -28,6 +29,9 @@ def _run() -> int:
     gc.set_threshold(100_000)  # imports and graphs make many long-lived objects, slow to rescan
     sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a pool that we never use
+    if not sys.warnoptions:  # libraries' warnings are for developers, who can set PYTHONWARNINGS
+        warnings.simplefilter("ignore")
+        os.environ["PYTHONWARNINGS"] = "ignore"  # for the processes that run other runtimes
     try:
         from onetui.cli import main
     except KeyboardInterrupt:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import events
@@ -15,6 +15,7 @@ from onetui.samples import SAMPLES, SampleModel
 from onetui.session.loaded import LoadedModel
 from onetui.session.session import Session
 from onetui.tui.explorer.screen import Explorer
+from onetui.tui.hangup import exiting_on_hangup
 from onetui.tui.jobs import pause_jobs
 from onetui.tui.style import THEMES, styles_of
 from onetui.tui.typeahead import Typeahead
@@ -38,6 +39,10 @@ class OneTui(App[None], inherit_bindings=False):
         # Assigning it would have every style sheet parsed twice before the first frame.
         self.set_reactive(App.theme, f"onetui-{theme}")
         self.stylesheet.set_variables(self.get_css_variables())
+
+    def run(self, **options: Any) -> None:
+        with exiting_on_hangup(lambda status: self.call_later(self.exit, return_code=status)):
+            super().run(**options)
 
     def get_default_screen(self) -> Screen[None]:
         """A blank screen under the explorer would have the style sheets parsed once more."""

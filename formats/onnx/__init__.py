@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
-from onetui.formats.files import Chunks
+from onetui.formats.files import Chunks, Notify
 from onetui.formats.onnx.external_data import ExternalDataReader, ExternalDataWriter
 from onetui.formats.onnx.model import to_model, to_module
+from onetui.formats.tflite.graph_metadata import without_fingerprints
 from onetui.ir import Array, Error, Module
 from onetui.ir.limits import require_memory
 
@@ -22,12 +24,20 @@ def read(path: Path) -> Module:
         raise Error("this is not an ONNX file, or it is truncated or damaged") from error
     if not model.HasField("graph"):
         raise Error("this is not an ONNX model: it has no graph")
-    return to_module(model, ExternalDataReader(path.parent, model).read)
+    return to_module(model, ExternalDataReader(path, model).read)
 
 
-def encode(module: Module, path: Path) -> Chunks:
+def encode(module: Module, path: Path, notify: Notify) -> Chunks:
+    entries = without_fingerprints(module).metadata
+    module = replace(module, metadata=tuple(entry for entry in entries if _is_text(entry[1])))
+    if binary := [name for name, data in entries if not _is_text(data)]:
+        notify(f"ONNX metadata can only be text, so this was dropped: {', '.join(binary)}")
     with ExternalDataWriter(module, path) as external_data:
         yield to_model(module, external_data.store).SerializeToString()
+
+
+def _is_text(data: bytes) -> bool:
+    return b"\0" not in data and data.decode(errors="ignore").encode() == data
 
 
 def read_tensor(path: Path) -> Array:
@@ -38,4 +48,4 @@ def read_tensor(path: Path) -> Array:
         raise Error("this is not an ONNX tensor") from error
     if not tensor.data_type:
         raise Error("this is not an ONNX tensor")
-    return ExternalDataReader(path.parent, tensor).read(tensor)
+    return ExternalDataReader(path, tensor).read(tensor)

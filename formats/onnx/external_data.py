@@ -10,7 +10,13 @@ import numpy as np
 from google.protobuf.message import Message
 from onnx import TensorProto
 
-from onetui.formats.files import Chunks, naming_errors, read_bytes, write_atomically
+from onetui.formats.files import (
+    Chunks,
+    naming_errors,
+    read_bytes,
+    reject_lfs_pointer,
+    write_atomically,
+)
 from onetui.ir import Array, Error, Module, Value
 from onetui.ir.onnx import tensors
 
@@ -38,17 +44,27 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
 class ExternalDataReader:
     """Validates the locations of external data at once, and reads the data on first use."""
 
-    def __init__(self, folder: Path, owner: Message) -> None:
-        self._folder = folder.absolute()
+    def __init__(self, model: Path, owner: Message) -> None:
+        self._folder = model.parent.resolve()
+        # In Hugging Face's cache, the model and its data are both links into one folder of blobs.
+        self._linked_folder = model.resolve().parent
         self._contents: dict[Path, memoryview] = {}
         for location in {_entries(t).get("location", "") for t in _external_tensors(owner)}:
             self._path(location)
 
     def _path(self, location: str) -> Path:
         path = self._folder / location
-        if "\0" in location or not path.resolve().is_relative_to(self._folder.resolve()):
+        if "\0" in location or not self._is_inside(path):
             raise Error(f"the external data file {location!r} is outside the model's folder")
         return path
+
+    def _is_inside(self, path: Path) -> bool:
+        if path.resolve().is_relative_to(self._folder):
+            return True
+        is_link_beside_model = (
+            path.parent.resolve().is_relative_to(self._folder) and path.is_symlink()
+        )
+        return is_link_beside_model and path.resolve().parent == self._linked_folder
 
     def read(self, tensor: TensorProto) -> Array:
         if tensor.data_location != TensorProto.EXTERNAL:
@@ -60,6 +76,7 @@ class ExternalDataReader:
             if not path.is_file():
                 raise Error(f"this external data file is missing; it holds {name}")
             if path not in self._contents:
+                reject_lfs_pointer(path)
                 self._contents[path] = read_bytes(path)
             data = self._contents[path][int(offset) :][:size] if offset.isdecimal() else b""
             if len(data) < size or type.dtype.kind == "O":

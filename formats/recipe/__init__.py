@@ -5,15 +5,17 @@ Text <-> the document that TFLite and Circle files decode to <-> a module.
 
 from __future__ import annotations
 
+import itertools
 import re
 from pathlib import Path
 
-from onetui.formats.files import Chunks, read_text
-from onetui.formats.recipe import grammar, printer
+from onetui.formats.files import Chunks, Notify, read_text
+from onetui.formats.recipe import chef_limits, grammar, printer
 from onetui.formats.recipe.errors import RecipeError
-from onetui.formats.recipe.from_document import described
+from onetui.formats.recipe.from_document import chef_for, described
 from onetui.formats.recipe.to_document import build_document
 from onetui.formats.recipe.vocabulary import SCHEMA
+from onetui.formats.tflite import arena_plan
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.writer import to_document
 from onetui.ir import Error, Module, limits
@@ -33,9 +35,15 @@ def read(path: Path) -> Module:
         raise Error(f"the recipe is inconsistent ({error})") from error
 
 
-def encode(module: Module, path: Path, *, weights: bool = True) -> Chunks:
+def encode(module: Module, path: Path, notify: Notify, *, weights: bool = True) -> Chunks:
     """Encodes a recipe. Without `weights`, it has Gaussian fillers instead and no metadata."""
     if not module.roots[0].values:
         raise Error("a recipe needs an operand, and this model has no tensor")
-    recipe = described(to_document(SCHEMA, module), module.properties, weights)
-    return (f"{line}\n".encode() for line in printer.lines(recipe))
+    document = to_document(SCHEMA, module)
+    arena_plan.reindex(document, module)
+    recipe = described(document, module.properties, weights)
+    notices = chef_limits.notices(recipe, chef_for(document))
+    for notice in notices:
+        notify(notice)
+    lines = itertools.chain((f"# {notice}" for notice in notices), printer.lines(recipe))
+    return (f"{line}\n".encode() for line in lines)

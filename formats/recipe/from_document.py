@@ -16,12 +16,24 @@ from onetui.ir import DType, Error
 
 # Converters set these on any op, but they matter to 16-bit ones alone.
 _FOR_INT16 = ("pot_scale_int16", "quantized_bias_type")
+_WRITTEN_AS_NUMBERS = ("RoPEMode",)  # circlechef has no names for these
 _CUSTOM_ENUMS = {"padding": "Padding", "output_type": "TensorType"}
 _VECTOR_WORDS = {table: Word(word) for word, table in vocabulary.INDEX_VECTORS.items()}
 
 
 def described(document: Table, properties: Mapping[str, Any], weights: bool) -> Table:
     return _Describer(document, weights).recipe(properties)
+
+
+def chef_for(document: Table) -> str:
+    """Returns circlechef if the model has an op or a type that only Circle has, else tflchef."""
+    tflite = schema("tflite")
+    types = {tensor["type"] for graph in document["subgraphs"] for tensor in graph["tensors"]}
+    ops = map(SCHEMA.op_name, document["operator_codes"])
+    is_tflite = types <= tflite.dtypes.keys() and all(
+        tflite.op_number(op) is not None for op in ops
+    )
+    return "tflchef" if is_tflite else "circlechef"
 
 
 def _word(enum: str, number: int) -> Word:
@@ -52,12 +64,7 @@ class _Describer:
         self.document = document
         self.weights = weights
         self.ops = [SCHEMA.op_name(code) for code in document["operator_codes"]]
-        tflite = schema("tflite")
-        graphs = document["subgraphs"]
-        types = {tensor["type"] for graph in graphs for tensor in graph["tensors"]}
-        self.for_circlechef = not types <= tflite.dtypes.keys() or any(
-            tflite.op_number(op) is None for op in self.ops
-        )
+        self.for_circlechef = chef_for(document) == "circlechef"
 
     def recipe(self, properties: Mapping[str, Any]) -> Table:
         document = self.document
@@ -155,7 +162,7 @@ class _Describer:
                 continue
             if self.for_circlechef:
                 name = vocabulary.CIRCLECHEF_FIELDS.get(name, name)
-            if option.kind in ENUMS:
+            if option.kind in ENUMS and option.kind not in _WRITTEN_AS_NUMBERS:
                 value = _word(option.kind, value)
             if name in _FOR_INT16 and not int16:
                 name = f"#{name}"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from onetui.formats.files import Chunks, read_bytes
-from onetui.formats.tflite import archive, codec, layout
+from onetui.formats.files import Chunks, Notify, read_bytes
+from onetui.formats.tflite import archive, arena_plan, codec, graph_metadata, layout
 from onetui.formats.tflite.reader import to_module
 from onetui.formats.tflite.schema import Schema, schema
 from onetui.formats.tflite.writer import to_document
@@ -23,13 +23,16 @@ def read(path: Path) -> Module:
         document, unknown = codec.decode(found, data)
         if (packed := archive.appended_to(path)) is None:
             unknown += ("a damaged appended archive",)
-        return to_module(found, document, data, {"archive": packed, "unknown_fields": unknown})
+        module = to_module(found, document, data, {"archive": packed, "unknown_fields": unknown})
     except (LookupError, ValueError, OverflowError) as error:
         raise Error(f"the file is truncated or damaged ({error})") from error
+    return graph_metadata.fingerprinted(module)
 
 
-def encode(module: Module, path: Path) -> Chunks:
+def encode(module: Module, path: Path, notify: Notify) -> Chunks:
     target = schema(path.suffix.lower()[1:])
-    document = to_document(target, module)
+    graph_metadata.require_needed_plan(module)
+    document = to_document(target, graph_metadata.without_fingerprints(module))
+    arena_plan.reindex(document, module)
     outside = "weights_outside" in module.properties
     return layout.chunks(target, document, module.properties.get("archive"), outside)

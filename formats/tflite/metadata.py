@@ -1,14 +1,17 @@
-"""Reads the part of TFLite's model metadata that image preprocessing needs."""
+"""TFLite's model metadata, which describes the inputs and outputs by their positions."""
 
 from __future__ import annotations
 
+import struct
+from collections.abc import Mapping
 from typing import Any
 
 from onetui.formats.images import Normalization
 from onetui.formats.tflite import codec
 from onetui.formats.tflite.schema import Schema
-from onetui.ir import Module
+from onetui.ir import Module, Value
 
+NAME = "TFLITE_METADATA"
 _TABLES: dict[str, list[Any]] = {
     "Model": [("subgraphs", 3, "[Subgraph]", None)],
     "Subgraph": [("inputs", 2, "[Tensor]", None)],
@@ -16,11 +19,16 @@ _TABLES: dict[str, list[Any]] = {
     "Unit": [("options_type", 0, "B", 0), ("options", 1, "union:Options", None)],
     "Normalization": [("mean", 0, "[f]", None), ("deviation", 1, "[f]", None)],
 }
+# The slots of tables. Every field of a model and of a subgraph is an offset to something else.
+_SUBGRAPHS = 3
+_TENSORS = {"inputs": 2, "outputs": 3}
+# Process units, tensor groups and, for outputs, a task's custom data such as a detector's anchors.
+_ABOUT_ALL_TENSORS = {"inputs": (5, 7), "outputs": (6, 8, 9)}
 
 
 def normalization(module: Module, input: int) -> Normalization | None:
     """Returns the pixel normalization that the metadata gives for an input, if any."""
-    data = dict(module.metadata).get("TFLITE_METADATA", b"")
+    data = dict(module.metadata).get(NAME, b"")
     schema = Schema("metadata", _TABLES, {"Options": {"Normalization": 1}})
     try:
         units = codec.decode(schema, memoryview(data))[0]["subgraphs"][0]["inputs"][input]["units"]
@@ -28,3 +36,90 @@ def normalization(module: Module, input: int) -> Normalization | None:
         return Normalization(**found) if found["mean"] and all(found["deviation"]) else None
     except (ValueError, LookupError, TypeError, StopIteration):
         return None
+
+
+def interface(module: Module) -> dict[str, list[str]]:
+    """Identifies each input and output. Labels also depend on an output's last axis."""
+
+    def name(value: Value) -> str:
+        return value.name or f"t{value.id}"  # as it is written
+
+    graph = module.roots[0]
+    return {
+        "inputs": list(map(name, graph.inputs)),
+        "outputs": [f"{name(v)}{list(v.type.default_dims[-1:])}" for v in graph.outputs],
+    }
+
+
+def rebuilt(module: Module, data: bytes, old: Mapping[str, list[str]] | None) -> bytes | None:
+    """Returns metadata in which each tensor of the `old` interface keeps its description.
+
+    Without `old`, a list of the right length is taken to be right. Returns None on damage.
+    """
+    try:
+        return _Rebuilder(data).rebuilt(old, interface(module))
+    except (struct.error, LookupError, TypeError, ValueError, AttributeError):
+        return None if old else data
+
+
+class _Rebuilder:
+    """Writes new tables in front of the old buffer and points into it, so it needs no schema."""
+
+    def __init__(self, data: bytes) -> None:
+        import flatbuffers
+
+        self.data = data
+        self.builder = flatbuffers.Builder()
+        self.builder.Prep(16, len(data))
+        # A builder's offsets count back from the end; a vector's data follows its length.
+        self.start = self.builder.CreateByteVector(data) - 4
+
+    def rebuilt(self, old: Mapping[str, list[str]] | None, new: Mapping[str, list[str]]) -> bytes:
+        model = self.fields(self.referent(self.start))
+        first, *others = self.elements(model[_SUBGRAPHS])
+        subgraph = self.fields(first)
+        for side, slot in _TENSORS.items():
+            tensors = self.elements(subgraph[slot]) if slot in subgraph else []
+            is_right = old[side] == new[side] if old else len(tensors) == len(new[side])
+            if is_right or not tensors:
+                continue
+            described = dict(zip(old[side] if old else (), tensors, strict=False))
+            subgraph[slot] = self.vector([described.get(k) or self.table({}) for k in new[side]])
+            for stale in _ABOUT_ALL_TENSORS[side]:
+                subgraph.pop(stale, None)
+        if subgraph == self.fields(first):
+            return self.data
+        model[_SUBGRAPHS] = self.vector([self.table(subgraph), *others])
+        self.builder.Finish(self.table(model), self.data[4:8])
+        return bytes(self.builder.Output())
+
+    def number(self, kind: str, at: int) -> int:
+        if at > self.start:
+            raise ValueError("an offset points outside the metadata")
+        return int(struct.unpack_from(f"<{kind}", self.data, self.start - at)[0])
+
+    def referent(self, pointer: int) -> int:
+        target = pointer - self.number("I", pointer)
+        self.number("I", target)  # it must lie inside
+        return target
+
+    def fields(self, table: int) -> dict[int, int]:
+        vtable = table + self.number("i", table)
+        slots = range(self.number("H", vtable) // 2 - 2)
+        places = {slot: self.number("H", vtable - 4 - 2 * slot) for slot in slots}
+        return {slot: self.referent(table - place) for slot, place in places.items() if place}
+
+    def elements(self, vector: int) -> list[int]:
+        return [self.referent(vector - 4 - 4 * i) for i in range(self.number("I", vector))]
+
+    def table(self, fields: Mapping[int, int]) -> int:
+        self.builder.StartObject(max(fields, default=-1) + 1)
+        for slot, offset in fields.items():
+            self.builder.PrependUOffsetTRelativeSlot(slot, offset, 0)
+        return int(self.builder.EndObject())
+
+    def vector(self, offsets: list[int]) -> int:
+        self.builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            self.builder.PrependUOffsetTRelative(offset)
+        return int(self.builder.EndVector())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,16 @@ def checks_json(done: Export) -> list[dict[str, Any]]:
     return [{"check": check.name, **verdict_json(check.verdict)} for check in done.checks]
 
 
+def say_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        say(f"note: {notice}", fg="yellow")
+
+
 def say_export(done: Export, path: Path) -> None:
     width = max(len(check.name) for check in done.checks)
     for check in done.checks:
         say_verdict(f"{check.name:<{width}}  ", check.verdict)
+    say_notices(done.history.notices)
     broken = ", ".join(dict.fromkeys(step.rule.name for step, _ in done.broken_steps))
     findings = [f"{broken} changed values"] if broken else []
     if not done.saved:

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from onetui.formats.tflite.graph_metadata import plan_dependency, refreshed
 from onetui.ir import Array, Error, Module
 from onetui.passes.catalogue import check_arguments
 from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.diff import Diff
 from onetui.passes.engine.driver import Engine, Failure, Rewritten
-from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data, without_op_table
+from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data
 from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.engine.verdicts import RewriteChecker
 from onetui.passes.engine.working import Patch, WorkingModule
@@ -95,6 +96,9 @@ class RewriteHistory:
 
     A branch starts after the rewrites `kept` from another history. With `at`, a value's id, it
     makes one rewrite there. If `passes` is None, it makes no rewrite.
+
+    `notices` has a sentence for each piece of metadata that the new graph outdated, and for passes
+    that were refused.
     """
 
     def __init__(
@@ -116,7 +120,11 @@ class RewriteHistory:
         assert self.cache.arithmetic is context.arithmetic
         self.rewrites = list(kept)
         engine = Engine(module, context, stop, kept)
-        if passes is not None:
+        self.notices: list[str] = []
+        if passes is not None and (dependency := plan_dependency(module)):
+            wanted = list(Engine(module, context, stop).run(passes))
+            self._refuse(wanted, dependency, is_explicit=at is not None)
+        elif passes is not None:
             for rewritten in engine.run(passes) if at is None else [engine.run_once(passes, at)]:
                 self.rewrites.append(rewritten)
                 for weight in rewritten.change.patch.new_weights():
@@ -125,9 +133,16 @@ class RewriteHistory:
         self.module = engine.working.snapshot()
         if any(pass_.name == PROFILE_PASS for pass_ in self.passes):
             self.module = with_profile_data(module, self.rewrites, self.module)
-        elif self.rewrites:
-            self.module = without_op_table(self.module)
+        self.module, outdated = refreshed(self.module)
+        self.notices += outdated
         self._judge_on(arrays)
+
+    def _refuse(self, wanted: Sequence[Rewritten], reason: str, *, is_explicit: bool) -> None:
+        """Leaves the model as it is. That is an error if the user asked for a different model."""
+        if is_explicit or any(rewritten.rule.is_lossy for rewritten in wanted):
+            raise Error(f"the model cannot be changed: {reason}")
+        if rules := ", ".join(dict.fromkeys(rewritten.rule.name for rewritten in wanted)):
+            self.notices.append(f"the rewrites of {rules} were refused: {reason}")
 
     def branched(
         self,

@@ -6,12 +6,13 @@ import struct
 from collections.abc import Sequence
 from dataclasses import replace
 
+from onetui.formats.tflite.graph_metadata import OP_TABLE, fingerprinted, refreshed
 from onetui.ir import Graph, Module
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.working import Key, WorkingGraph
 
 PROFILE_PASS = "generate_profile_data"
-_SOURCES, _OPS = "ONE_source_table", "ONE_op_table"
+_SOURCES = "ONE_source_table"
 
 
 def source_ops(loaded: Graph, rewrites: Sequence[Rewritten]) -> list[set[int]]:
@@ -40,10 +41,10 @@ def _table(rows: Sequence[tuple[int, bytes]]) -> bytes:
 
 def _earlier_sources(loaded: Module) -> list[tuple[int, ...]] | None:
     """Returns each loaded node's sources from the file's own tables, or None if any is missing."""
-    tables = dict(loaded.metadata)
+    tables = dict(refreshed(loaded).module.metadata)
     rows = {}
     at = 4
-    data = tables.get(_OPS, b"") if _SOURCES in tables else b""
+    data = tables.get(OP_TABLE, b"") if _SOURCES in tables else b""
     try:
         while at < len(data):
             position, count = struct.unpack_from("<2I", data, at)
@@ -64,12 +65,6 @@ def with_profile_data(loaded: Module, rewrites: Sequence[Rewritten], result: Mod
         labels = (node.output.label if node.outputs else node.op for node in loaded.main.nodes)
         names = [label.encode(errors="surrogateescape") + b"\0" for label in labels]
         tables[_SOURCES] = _table([(len(name), name) for name in names])
-    tables[_OPS] = _table([(len(found), _words(*sorted(found))) for found in sources])
+    tables[OP_TABLE] = _table([(len(found), _words(*sorted(found))) for found in sources])
     others = (entry for entry in result.metadata if entry[0] not in tables)
-    return replace(result, metadata=(*others, *tables.items()))
-
-
-def without_op_table(rewritten: Module) -> Module:
-    """Removes the op table, because it refers to op positions and rewrites change those."""
-    kept = tuple(entry for entry in rewritten.metadata if entry[0] != _OPS)
-    return rewritten if kept == rewritten.metadata else replace(rewritten, metadata=kept)
+    return fingerprinted(replace(result, metadata=(*others, *tables.items())), [OP_TABLE])

@@ -130,6 +130,8 @@ class NoteBar(Lines):
         elif state.session.stages:
             count = wording.counted(len(state.session.stages), "pass")
             hint += Text.assemble("; ", ("]", styles.key), f" steps through {count}")
+        elif state.session.history and state.session.history.notices:
+            hint.append(f"; {printable(state.session.history.notices[0])}", styles.warning)
         elif state.session.history:
             hint.append("; no pass changes it")
         module = state.session.loaded.module

@@ -51,6 +51,7 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
 
     def finished(result: tuple[Export, list[str]]) -> None:
         done, passes = result
+        notes = "".join(f" Note: {notice}." for notice in done.history.notices)
         if not done.saved:
             screen.say(f"{path} was not saved. {done.problem}", bad=True)
             choices = [("Do not save it", False), ("Save it anyway", True)]
@@ -60,12 +61,11 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
             # The steps that legalized the model become a branch, so that they can be read.
             session.take_branch(Branch(step, ",".join(passes)), done.history)
             screen.history_changed()
-            screen.say(f"Saved {path}, after the rewrites shown here. u goes back.")
+            screen.say(f"Saved {path}, after the rewrites shown here. u goes back.{notes}")
         else:
             verdict = worst(check.verdict for check in done.checks)
-            screen.say(
-                f"Saved {path} without checks." if force else f"Saved {path}. Checks: {verdict}"
-            )
+            checks = " without checks" if force else f". Checks: {verdict}"
+            screen.say(f"Saved {path}{checks}.{notes}")
 
     screen.jobs.start(f"saving {path.name}", job, finished)
 

@@ -9,7 +9,7 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.exporting import checks_json, say_export
+from onetui.cli.exporting import checks_json, say_export, say_notices
 from onetui.cli.output import (
     progress,
     say,
@@ -83,6 +83,7 @@ def command(
             "samples": len(loaded.samples),
             "remarks": [_remark_json(remark) for of_op in misses for remark in of_op],
             "checks": checks_json(done) if done else [],
+            "notices": history.notices,
             "saved": str(output) if done and done.saved else None,
         }
         say_json(_history_json(history, checked, overall) | extras)
@@ -101,7 +102,9 @@ def command(
     say_verdict(f"outputs, worst of {count} samples, " if count > 1 else "outputs ", overall)
     if done and output:
         say_export(done, output)
-    elif broken:
+        return int(failed)
+    say_notices(history.notices)
+    if broken:
         say(
             f"{', '.join(dict.fromkeys(step.rule.name for step in broken))} changed values",
             fg="red",
