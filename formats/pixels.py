@@ -23,12 +23,11 @@ class Pixels:
             except Image.DecompressionBombError as error:
                 raise Error("this image has too many pixels to decode") from error
             except (OSError, SyntaxError, ValueError) as error:
-                is_unknown = isinstance(error, UnidentifiedImageError)
-                if is_unknown and path.suffix.lower() not in Image.registered_extensions():
+                if path.suffix.lower() not in Image.registered_extensions():
                     raise Error(
                         "this is not an image, or an .npy, .npz, .pb or .bin file"
                     ) from error
-                if is_unknown:
+                if isinstance(error, UnidentifiedImageError):
                     raise Error("this is not an image, or it is truncated or damaged") from error
                 raise Error("this image is truncated or damaged") from error
         self._bits = _stored_bits(stored)

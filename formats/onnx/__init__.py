@@ -29,8 +29,10 @@ def read(path: Path) -> Module:
 
 def encode(module: Module, path: Path, notify: Notify) -> Chunks:
     entries = without_fingerprints(module).metadata
-    module = replace(module, metadata=tuple(entry for entry in entries if _is_text(entry[1])))
-    if binary := [name for name, data in entries if not _is_text(data)]:
+    is_from_onnx = "onnx.opsets" in module.properties
+    binary = [name for name, data in entries if not (is_from_onnx or _is_text(data))]
+    module = replace(module, metadata=tuple(entry for entry in entries if entry[0] not in binary))
+    if binary:
         notify(f"ONNX metadata can only be text, so this was dropped: {', '.join(binary)}")
     with ExternalDataWriter(module, path) as external_data:
         yield to_model(module, external_data.store).SerializeToString()

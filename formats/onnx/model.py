@@ -10,7 +10,14 @@ from onetui.formats.onnx.doc_strings import collected_annotations, restore_annot
 from onetui.ir import Array, Error, Module, Value, limits
 from onetui.ir.numbering import renumbered
 from onetui.ir.onnx.from_proto import Importer, function_key, opsets_of
-from onetui.ir.onnx.schemas import PREFIX, domain_and_type, find_schema, newest_opset
+from onetui.ir.onnx.schemas import (
+    CALL_PREFIX,
+    FUNCTION,
+    PREFIX,
+    domain_and_type,
+    find_schema,
+    newest_opset,
+)
 from onetui.ir.onnx.tensors import OPAQUE, text, type_of
 from onetui.ir.onnx.to_proto import Exporter
 
@@ -82,7 +89,8 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
     for info in (*model.graph.input, *model.graph.output):
         if info.name in containers:
             info.type.CopyFrom(TypeProto.FromString(containers[info.name]))
-    opsets = _opsets(module, dict(model_fields.get("opsets", ())))
+    listed = dict(model_fields.get("opsets", ()))
+    opsets = _opsets(module, listed | _stated_opsets(module))
     nodes = [
         *model.graph.node,
         *(node for function in exporter.functions for node in function.node),
@@ -94,8 +102,10 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
         function.opset_import.extend(model.opset_import)
     model.functions.extend(exporter.functions)
     restore_annotations(model, model_fields.get("annotations", b""))
-    needed = model.ir_version or helper.find_min_ir_version_for(model.opset_import, True)
-    model.ir_version = max(needed, _WEIGHTS_ARE_NOT_INPUTS)
+    if not model.ir_version or opsets != listed:
+        needed = helper.find_min_ir_version_for(model.opset_import, True)
+        model.ir_version = max(model.ir_version, needed)
+    model.ir_version = max(model.ir_version, _WEIGHTS_ARE_NOT_INPUTS)
     for key, value in module.metadata:
         model.metadata_props.add(key=key, value=text(value))
     return model
@@ -106,6 +116,15 @@ def _uses_default_domain(nodes: Sequence[NodeProto]) -> bool:
         not node.domain or any(_uses_default_domain(a.g.node) for a in node.attribute)
         for node in nodes
     )
+
+
+def _stated_opsets(module: Module) -> dict[str, int]:
+    """Returns the largest version that a node states, by domain. Functions have their own."""
+    bodies = (node[FUNCTION] for node in module.nodes() if node.op.startswith(CALL_PREFIX))
+    in_functions = {graph.id for body in bodies for graph in body.walk()}
+    graphs = (graph for graph in module.graphs.values() if graph.id not in in_functions)
+    versions = {(n.version, n.op) for graph in graphs for n in graph.nodes if n.version}
+    return {domain_and_type(op)[0]: version for version, op in sorted(versions)}
 
 
 def _opsets(module: Module, listed: dict[str, int]) -> dict[str, int]:

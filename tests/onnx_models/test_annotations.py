@@ -1,10 +1,13 @@
 """What a saved ONNX file keeps beyond its computation."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx.parser
 from onnx import helper
 
 import onetui
+from onetui.formats import write_module
 from onetui.ir.text import parse
 from support.onnx_text import opened, proto_of, runtime_outputs, saved
 
@@ -76,3 +79,20 @@ def test_branches_and_functions_keep_their_names():
         ["whole"],
         "doubles",
     )
+
+
+def test_the_nodes_decide_the_opset_and_binary_metadata_stays_out(tmp_path):
+    module = parse("""property onnx.ir_version = 7
+        metadata "note" = b"text"
+        metadata "min_runtime_version" = b"1.5\\x00"
+        graph(%x: f32[2]) {
+            %y = onnx.Neg %x !version=21
+            return %y
+        }""")
+    (notice,) = write_module(module, tmp_path / "a.onnx")
+    assert notice.endswith("dropped: min_runtime_version")
+    copy = saved(onetui.Model(module))
+    assert [(entry.key, entry.value) for entry in copy.metadata_props] == [("note", "text")]
+    stale = replace(module, properties={"onnx.opsets": (("", 13),), "onnx.ir_version": 7})
+    copy = saved(onetui.Model(stale))
+    assert (copy.opset_import[0].version, copy.ir_version) == (21, 10)
