@@ -112,3 +112,14 @@ async def test_an_action_that_refuses_says_why_from_the_palette_too():
 async def test_a_home_folder_that_does_not_exist_is_a_message():
     async with driving() as screen:
         assert "No such file" in await screen.press("W", *"~nobody0/a.onetui", "enter")
+
+
+async def test_long_named_types_are_whole_and_aligned(tmp_path):
+    text = """graph(%x: f32[batch,2,sequence,8]) {
+        %a = strided_slice %x, [0,0,0,0], [0,0,0,4], [1,1,1,1] end_mask=7 : f32[batch,2,sequence,4]
+        %y = neg %a : f32[batch,2,sequence,4]
+        return %y
+    }"""
+    async with driving(written(tmp_path, text)) as screen:
+        rows = screen.text().splitlines()[1:5]
+        assert len({row.index("f32[batch,2,sequence,") for row in rows}) == 1

@@ -42,6 +42,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         self.op_notes: dict[Node, OpNote] = {}
         self.shows_lanes = has_branches(state.session.loaded.module)
         self._lanes: list[list[Cell]] = []
+        self._longest_type = 0  # of the visible rows
 
     @property
     def visible_rows(self) -> list[Row]:
@@ -83,6 +84,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         state, count = self.state, 3 if self.size.width < 100 else 5
         shown = self.visible_rows if self.shows_lanes and self.size.width >= _ROOM_FOR_LANES else []
         self._lanes = lanes(state.graph, shown, count, state.cursor.value)
+        values = (value for row in self.visible_rows for value in _results(row))
+        dynamic = (value.type for value in values if not value.type.is_static)
+        self._longest_type = max((len(str(type)) for type in dynamic), default=0)
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
@@ -126,15 +130,18 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             return Text(" " * width)
         sign = {"+": styles.good, "-": styles.bad}.get(row.mark, styles.warning)
         left, right = Text.assemble((f"{row.mark} ", sign + Style(bold=True))), Text()
+        # Named dimensions make types long, so their column grows.
+        type_width = max(_TYPE_WIDTH, min(self._longest_type, 2 * width // 5))
         if row.node:
             left += _op_text(row.node, row.was if row.mark == "~" else None, column, styles)
-            right = self._types_and_note(row, row.node, width - left.cell_len, styles)
+            right = self._types_and_note(row, row.node, width - left.cell_len, type_width, styles)
         elif row.value:
-            room = width - 16 - _TYPE_WIDTH
+            room = width - 16 - type_width
             left.append(f"{row.kind} ", styles.title)
             left.append(f"{row.value} ", styles.value)
             left.append(wording.shortened(row.value.name, room), styles.dim)
-            right = Text(wording.shortened(str(row.value.type), 30).ljust(_TYPE_WIDTH), styles.dim)
+            type = wording.shortened(str(row.value.type), max(type_width, 30))
+            right = Text(type.ljust(type_width), styles.dim)
         else:
             left.append(f"⋯ {wording.counted(len(row.hidden), 'unchanged op')}", styles.dim)
         if row.mark != "-" and (tag := self._overwritten(row)):
@@ -151,15 +158,17 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         found = [str(value) for value in own if value.id in self.state.session.overwrites]
         return f" {' '.join(found)} overwritten " if found else ""
 
-    def _types_and_note(self, row: Row, node: Node, room: int, styles: Styles) -> Text:
+    def _types_and_note(
+        self, row: Row, node: Node, room: int, type_width: int, styles: Styles
+    ) -> Text:
         """Returns the right part of an op's line, given the `room` that the op leaves."""
         op_note = self.op_notes.get(node) if row.mark != "-" else None
         if op_note and op_note.problem:
             problem = Text(f"! {wording.shortened(op_note.problem, 200)}", styles.bad)
             problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
             return problem
-        types = wording.shortened(brief.result_types(node), max(room - 1, _TYPE_WIDTH))
-        text = Text(types.ljust(_TYPE_WIDTH), styles.dim)
+        types = wording.shortened(brief.result_types(node), max(room - 1, type_width))
+        text = Text(types.ljust(type_width), styles.dim)
         room -= text.cell_len + 4
         has_run = self.state.last_run is not None and row.key <= self.state.last_run
         summary = op_note.summary if op_note and has_run else None
@@ -173,6 +182,12 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
             note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
         return Text.assemble(note, "  " if note else "", text)
+
+
+def _results(row: Row) -> tuple[Value, ...]:
+    if row.node:
+        return row.node.outputs
+    return (row.value,) if row.value else ()
 
 
 @functools.lru_cache(256)
