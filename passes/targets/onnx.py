@@ -2,8 +2,23 @@
 
 from __future__ import annotations
 
-from onetui.ir import Node
+from collections.abc import Sequence
+
+from onetui.ir import Error, Node
 from onetui.passes.targets.target import Target
+
+RAISING_PASS = "raise_to_onnx"
+OPSET_OPTION = "opset"  # its key in a pass context's options
+DEFAULT_OPSET = 21  # the first with int16, int4 and blockwise quantization
+OLDEST_OPSET = 13  # the first with a scale for each channel
+
+
+def check_opset(opset: int) -> int:
+    from onetui.ir.onnx.schemas import newest_opset  # importing onnx is slow
+
+    if not (isinstance(opset, int) and OLDEST_OPSET <= opset <= newest_opset("")):
+        raise Error(f"the opset must be from {OLDEST_OPSET} to {newest_opset('')}, not {opset}")
+    return opset
 
 
 class Onnx(Target):
@@ -11,4 +26,7 @@ class Onnx(Target):
     runtime = "onnxruntime"
 
     def format_refusal(self, node: Node) -> str | None:
-        return None if node.is_onnx else "onetui does not turn TFLite's ops into ONNX's"
+        return None if node.is_onnx else f"ONNX has no form of {node.op}"
+
+    def legalizing_passes(self, refused: Sequence[Node]) -> list[str]:
+        return [RAISING_PASS]

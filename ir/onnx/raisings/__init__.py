@@ -1,0 +1,1 @@
+"""What each core op means in ONNX ops, by family."""
