@@ -13,6 +13,7 @@ from onetui.formats import is_model
 from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
+from onetui.passes.targets.onnx import OPSET_OPTION
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.tracing.cache import TensorCache
 
@@ -75,6 +76,7 @@ class Settings:
     against: str | Path | None = None  # or else a runtime's name, or dumped tensors
     arithmetic: Arithmetic = REFERENCE  # whose rounding the quantized kernels follow
     threads: int = 1
+    opset: int | None = None  # that ops are raised to ONNX in, if not the default
     watch: bool = False  # reload when the model or a plug-in changes
     bookmark: Bookmark | None = None
 
@@ -88,7 +90,7 @@ class Settings:
 
     @property
     def context(self) -> PassContext:
-        return PassContext(self.arithmetic)
+        return PassContext(self.arithmetic, options={OPSET_OPTION: self.opset} if self.opset else {})
 
     def compared_with(self, text: str) -> Settings:
         """Returns settings that compare with `text`: a model, a runtime, or dumped tensors."""
@@ -118,6 +120,7 @@ class Settings:
             "--break-on": self.breakpoints,
             "--against": [self.against],
             "--arithmetic": [None if self.arithmetic is REFERENCE else self.arithmetic],
+            "--opset": [self.opset],
             "--threads": [self.threads if self.threads > 1 else None],
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)

@@ -67,10 +67,10 @@ class RaisingBuilder(Builder):
     In an ONNX op, a number takes the dtype of the last Value before it, and a list is i64.
     """
 
-    def __init__(self, opset: int, around: Surroundings) -> None:
+    def __init__(self, opset: int, around: Surroundings | None = None) -> None:
         super().__init__()
         self.opset = opset
-        self._around = around
+        self._around = around or _Nothing()
         self._producers: dict[int, Node] = {}
 
     def results(self, op: str, /, *operands: Any, **attrs: Any) -> tuple[Value, ...]:
@@ -299,7 +299,7 @@ class RaisingBuilder(Builder):
     # Control flow
 
     def subgraph(self) -> RaisingBuilder:
-        return RaisingBuilder(self.opset, _Nothing())
+        return RaisingBuilder(self.opset)
 
     def closed(self, outputs: Sequence[Value], name: str) -> tuple[Graph, list[Value]]:
         """Returns this subgraph, and the outer values that become its last inputs."""

@@ -15,6 +15,7 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import InputSpec
+from onetui.passes.targets.onnx import DEFAULT_OPSET, check_opset
 from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
 from onetui.runtime.threads import using_threads
 from onetui.settings import Branch, Settings, parse_against
@@ -33,7 +34,7 @@ theme_option = click.option(
 )
 
 
-def _parsed_by(parse: Callable[[str], object]) -> Callable[..., object]:
+def _parsed_by(parse: Callable[[Any], object]) -> Callable[..., object]:
     """Returns the callback that turns a flag's text, or each of its texts, into a setting."""
 
     def callback(ctx: click.Context, param: click.Parameter, given: Any) -> object:
@@ -180,6 +181,14 @@ def with_settings(
             type=click.Choice(list(ARITHMETICS)),
             default="reference",
             help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
+        ),
+        "opset": click.option(
+            "--opset",
+            callback=_parsed_by(check_opset),
+            type=int,
+            metavar="N",
+            help=f"The opset of a .onnx file that is written.  [default: {DEFAULT_OPSET}, or an "
+            "ONNX model's own]",
         ),
         "threads": click.option(
             "--threads",

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.ir import Error, Node
+from onetui.ir import Builder, Error, Node, Value
+from onetui.ir.declaration import Expansion
 from onetui.passes.targets.target import Target
 
 RAISING_PASS = "raise_to_onnx"
@@ -21,12 +22,27 @@ def check_opset(opset: int) -> int:
     return opset
 
 
+def _raised(b: Builder, node: Node) -> Sequence[Value]:
+    from onetui.ir.onnx.raising import raised
+    from onetui.ir.onnx.raising_builder import RaisingBuilder
+
+    inner = RaisingBuilder(DEFAULT_OPSET)
+    results = raised(inner, node)
+    b.nodes += inner.nodes
+    return results
+
+
 class Onnx(Target):
     name = "onnx"
     runtime = "onnxruntime"
 
     def format_refusal(self, node: Node) -> str | None:
         return None if node.is_onnx else f"ONNX has no form of {node.op}"
+
+    def decomposition(self, node: Node) -> Expansion | None:
+        from onetui.ir.onnx.raising import raisings
+
+        return _raised if node.op in raisings() else super().decomposition(node)
 
     def legalizing_passes(self, refused: Sequence[Node]) -> list[str]:
         return [RAISING_PASS]
