@@ -18,8 +18,9 @@ from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.history import RewriteHistory
-from onetui.passes.legalizing import legal_module
-from onetui.passes.targets import target_of
+from onetui.passes.legalizing import legal_module, require_accepted
+from onetui.passes.targets import ONNX, target_of
+from onetui.passes.targets.onnx import OPSET_OPTION, RAISING_PASS, check_opset
 from onetui.runtime.arithmetic import find_arithmetic
 from onetui.runtime.fallback import refuse_reference
 from onetui.runtime.problems import problems
@@ -119,14 +120,20 @@ class Model:
         arrays = _with_data(self.module, inputs).arrays
         return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
 
-    def save(self, path: str | os.PathLike[str], *, weights: bool = True) -> None:
+    def save(
+        self, path: str | os.PathLike[str], *, weights: bool = True, opset: int | None = None
+    ) -> None:
         """Saves the model in the format of the suffix. A failure leaves an existing file intact.
 
-        Without `weights`, a recipe gets Gaussian fillers in their place.
+        Without `weights`, a recipe gets Gaussian fillers in their place. `opset` is that of a
+        .onnx file; by default it is 21, or the model's own if it has only ONNX ops.
         """
         file = Path(path)
+        module, target = self.module, target_of(file)
         with naming_errors(file):
-            module = legal_module(self.module, target_of(file))
+            if opset is not None and target is not ONNX:
+                raise Error("only a .onnx file has an opset")
+            module = legal_module(module, target) if opset is None else _in_opset(module, opset)
         write_module(module, file, weights=weights)
 
 
@@ -136,6 +143,13 @@ class History(RewriteHistory):
     @functools.cached_property
     def model(self) -> Model:
         return Model(self.module)
+
+
+def _in_opset(module: Module, opset: int) -> Module:
+    context = PassContext(options={OPSET_OPTION: check_opset(opset)})
+    history = RewriteHistory(module, resolve(RAISING_PASS), context=context)
+    require_accepted(history, ONNX, ONNX.format_refusal)
+    return history.module
 
 
 def _is_arrays(inputs: Data) -> bool:

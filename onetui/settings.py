@@ -90,7 +90,9 @@ class Settings:
 
     @property
     def context(self) -> PassContext:
-        return PassContext(self.arithmetic, options={OPSET_OPTION: self.opset} if self.opset else {})
+        return PassContext(
+            self.arithmetic, options={OPSET_OPTION: self.opset} if self.opset else {}
+        )
 
     def compared_with(self, text: str) -> Settings:
         """Returns settings that compare with `text`: a model, a runtime, or dumped tensors."""

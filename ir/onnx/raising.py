@@ -78,7 +78,9 @@ def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Va
             value = _initial(value)
         if value.type.is_quantized:
             return value if is_stored else b.real(value)
-        return b.as_dtype(value, DType.I32) if rule.widen and value.dtype in _SMALL_INTEGERS else value
+        return (
+            b.as_dtype(value, DType.I32) if rule.widen and value.dtype in _SMALL_INTEGERS else value
+        )
 
     given = node.with_values(tuple(value and operand(value) for value in node.inputs))
     built = rule.build(b, given)

@@ -1,4 +1,4 @@
-"""The builder that raisings write to. It keeps transposes and quantization in their usual places."""
+"""The builder that raisings write to. It puts transposes and QDQ ops in their usual places."""
 
 from __future__ import annotations
 
@@ -210,13 +210,15 @@ class RaisingBuilder(Builder):
             return x
         has_one_scale = not (x.type.quant and x.type.quant.scales.size > 1)
         if x.is_fixed and has_one_scale and known is not None and Value not in map(type, known):
-            return constant(x.array.reshape(known), x.type.quant, x.name)  # type: ignore[arg-type]
+            return constant(x.array.reshape(known), x.type.quant, x.name)
         if (stored := self.stored(x)) and stored.dtype.bits >= 8 and _has_one_scale(stored):
             return self.real(self.reshaped(stored, sizes))
         source = self.producer(x, "Reshape", "Transpose")
         if source and source.input(0).type.quant == x.type.quant:
             order = self.order_of(x)
-            if source.op == "onnx.Reshape" or (order and _keeps_element_order(source.input(0), order)):
+            if source.op == "onnx.Reshape" or (
+                order and _keeps_element_order(source.input(0), order)
+            ):
                 return self.reshaped(source.input(0), sizes)
         shape = sizes if isinstance(sizes, Value) else self.vector(sizes)
         may_be_empty = self.opset >= 14 and shape.constant and 0 in shape.ints
@@ -230,7 +232,9 @@ class RaisingBuilder(Builder):
             return change(y)
         x = self.before_moves(move.input(0), change)
         type = x.type.with_shape(y.type.shape)
-        return self.onnx(move.op.removeprefix(PREFIX), [x, *move.inputs[1:]], {**move.attrs}, [type])[0]
+        return self.onnx(
+            move.op.removeprefix(PREFIX), [x, *move.inputs[1:]], {**move.attrs}, [type]
+        )[0]
 
     # Quantization
 
@@ -293,7 +297,9 @@ class RaisingBuilder(Builder):
         if not (needs_zero or zeros.any()) and (quant.block or type.dtype.bits > 16):
             return [scale, None], attrs
         low, high = type.dtype.limits
-        require(low <= zeros.min() <= zeros.max() <= high, f"a zero point does not fit {type.dtype}")
+        require(
+            low <= zeros.min() <= zeros.max() <= high, f"a zero point does not fit {type.dtype}"
+        )
         return [scale, setting(zeros.reshape(shape), type.dtype)], attrs
 
     # Control flow
@@ -357,7 +363,7 @@ def _keeps_element_order(x: Value, order: Sequence[int]) -> bool:
 
 
 def _transposed_constant(x: Value, order: tuple[int, ...]) -> Value:
-    quant = x.type.quant
+    quant = quant_after = x.type.quant
     if quant and quant.scales.size > 1:
 
         def moved(values: Array) -> Array:
@@ -365,8 +371,6 @@ def _transposed_constant(x: Value, order: tuple[int, ...]) -> Value:
 
         scales, zeros = moved(quant.scales), moved(quant.zero_points)
         quant_after = Quantization(scales, zeros, order.index(quant.axis), quant.block)
-    else:
-        quant_after = quant
     assert x.constant is not None
     known = _transposed_weights.setdefault(x.constant, {})
     array = x.array

@@ -15,7 +15,7 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import InputSpec
-from onetui.passes.targets.onnx import DEFAULT_OPSET, check_opset
+from onetui.passes.targets.onnx import DEFAULT_OPSET, RAISING_PASS, check_opset
 from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
 from onetui.runtime.threads import using_threads
 from onetui.settings import Branch, Settings, parse_against
@@ -107,6 +107,14 @@ def _settings(flags: dict[str, Any]) -> Settings:
         saved = replace(saved, branches=(), step=None)
     data = DataSet(typed.pop("inputs", saved.data.specs), typed.pop("pixels", saved.data.pixels))
     return replace(saved, data=data, **typed)
+
+
+def _raising_if_asked(settings: Settings) -> Settings:
+    """--opset adds the pass that writes every op in that opset, also those of an ONNX model."""
+    named = " ".join(settings.passes).replace(",", " ").split()
+    if settings.opset is None or RAISING_PASS in named:
+        return settings
+    return replace(settings, passes=(*settings.passes, RAISING_PASS))
 
 
 def with_settings(
@@ -203,7 +211,7 @@ def with_settings(
         @functools.wraps(command)
         def gathered(**given: Any) -> Any:
             shared = {name: given.pop(name) for name in flags}
-            settings = _settings(shared) if shared["model"] else None
+            settings = _raising_if_asked(_settings(shared)) if shared["model"] else None
             with using_threads(settings.threads if settings else 1, everywhere=True):
                 return command(settings, **given)
 

@@ -94,7 +94,9 @@ def _raised_channels_first(b: RaisingBuilder, node: Node, states_scale: bool) ->
         inputs[slot] = b.channels_first(value) if value.rank == len(order) else value
     for slot in plan.settings:
         inputs[slot] = plan.setting(node, slot)
-    outputs = tuple(v.with_type(v.type.with_shape(inside(shape_of(v), plan.order))) for v in node.outputs)
+    outputs = tuple(
+        v.with_type(v.type.with_shape(inside(shape_of(v), plan.order))) for v in node.outputs
+    )
     inner = Node(node.op, tuple(inputs), outputs, {**node.attrs, **plan.attrs})
     return [b.transposed(value, plan.order) for value in raised(b, inner, states_scale)]
 
@@ -103,7 +105,9 @@ def _with_own_tensors(m: Match, b: RaisingBuilder, results: Sequence[Value]) -> 
     """Copies a result that exists already, where an output of the model needs its own name."""
     owned: list[Value] = []
     for old, new in zip(m.root.outputs, results, strict=False):
-        is_taken = new in owned or m.graph.is_output(new) or not (b.is_new(new) or m.graph.producer(new))
+        is_taken = (
+            new in owned or m.graph.is_output(new) or not (b.is_new(new) or m.graph.producer(new))
+        )
         if m.graph.is_output(old) and is_taken and not new.constant:
             new = b.onnx("Identity", [new], {}, [new.type])[0]
         owned.append(new)

@@ -28,7 +28,7 @@ def _padded_rows(b: RaisingBuilder, x: Value, rows: int | Value) -> Value:
 
 def _below(threshold: float) -> np.float32:
     """Returns the number that a float32 exceeds exactly when it is at least the threshold."""
-    return np.nextafter(np.float32(threshold), np.float32(-np.inf))
+    return np.float32(np.nextafter(np.float32(threshold), np.float32(-np.inf)))
 
 
 @raising("non_max_suppression_v4", "non_max_suppression_v5")
@@ -65,7 +65,9 @@ def detection_post_process(b: RaisingBuilder, node: Node) -> list[Value]:
     thresholds = np.float32(options.nms_iou_threshold), _below(options.nms_score_threshold)
     if options.use_regular_nms:
         by_class = b.transposed(scores, (1, 0))
-        classes, picks = _suppressed(b, boxes, by_class, [options.detections_per_class], *thresholds)
+        classes, picks = _suppressed(
+            b, boxes, by_class, [options.detections_per_class], *thresholds
+        )
         pairs = b.Concat(b.Unsqueeze(picks, [1]), b.Unsqueeze(classes, [1]), axis=1)
         count = b.Min(b.Shape(picks), most)
         best, order = b.onnx("TopK", [b.GatherND(scores, pairs), count], {}, 2)

@@ -12,12 +12,11 @@ from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.raising import activated, raising
 from onetui.ir.onnx.raising_builder import RaisingBuilder, setting
 
-_SAME_OP = {
-    **{
-        name: name.capitalize()
-        for name in """abs acos acosh add asin asinh atan atanh cos cosh div elu equal erf exp
-        greater less log mul neg pow sign sin sinh sqrt sub tan tanh""".split()
-    },
+_SAME_NAME = """
+    abs acos acosh add asin asinh atan atanh cos cosh div elu equal erf exp greater less log mul neg
+    pow sign sin sinh sqrt sub tan tanh
+"""
+_SAME_OP = {name: name.capitalize() for name in _SAME_NAME.split()} | {
     "custom.Erf": "Erf",
     "custom.FlexErf": "Erf",
     "greater_equal": "GreaterOrEqual",

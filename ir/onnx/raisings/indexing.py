@@ -113,7 +113,9 @@ def _offsets(b: RaisingBuilder, rows: Size, columns: Size) -> Value:
 def matrix_diag(b: RaisingBuilder, node: Node) -> Value:
     x = node.input(0)
     size = b.sizes(x)[-1]
-    return selected(b, b.Equal(_offsets(b, size, size), 0), b.Unsqueeze(x, [-1]), setting(0, x.dtype))
+    return selected(
+        b, b.Equal(_offsets(b, size, size), 0), b.Unsqueeze(x, [-1]), setting(0, x.dtype)
+    )
 
 
 @raising("matrix_set_diag")

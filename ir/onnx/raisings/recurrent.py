@@ -189,6 +189,8 @@ def svdf(b: RaisingBuilder, node: Node) -> Value:
     newest = b.Unsqueeze(b.Gemm(x, features, transB=1), [2])
     older = b.Slice(b.reshaped(state, [-1, filters, memory]), [1], [memory], [2])
     products = b.Mul(b.Concat(older, newest, axis=2), times)
-    y = b.reduced("ReduceSum", b.reshaped(products, [-1, filters // node["rank"], memory * node["rank"]]), [2])
+    y = b.reduced(
+        "ReduceSum", b.reshaped(products, [-1, filters // node["rank"], memory * node["rank"]]), [2]
+    )
     bias = node.optional(3)
     return _activation(b, b.Add(y, bias) if bias else y, node["act"])

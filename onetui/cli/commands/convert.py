@@ -10,7 +10,7 @@ from onetui.cli.exporting import checks_json, say_export
 from onetui.cli.output import progress, say, say_json, value_json
 from onetui.export.saving import export
 from onetui.ir import Error, Module
-from onetui.passes.targets import target_of
+from onetui.passes.targets import ONNX, target_of
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
 from onetui.wording import counted
@@ -33,10 +33,13 @@ def command(
     """Convert a model to the format of OUTPUT's suffix, and verify the result.
 
     An ONNX model is optimized with O1 when it is converted to .tflite, .circle or .recipe. Other
-    models are optimized only with --passes. Exits with 1, and saves nothing, if the outputs differ.
+    models are optimized only with --passes. Any model converts to .onnx, in the opset of --opset.
+    Exits with 1, and saves nothing, if the outputs differ.
     """
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
+    if settings.opset and target_of(output) is not ONNX:
+        raise Error("only a .onnx file has an opset")
     with progress() as update:
         prepared = prepare(settings, update)
         if not settings.passes and _needs_lowering(prepared.loaded.module, output):
