@@ -49,4 +49,9 @@ def onnx_quantizations(
             and kept.per_tensor
         ):
             found.update((v.id, kept) for v in node.outputs if v.dtype is node.input(0).dtype)
+    for node in reversed(graph.nodes):  # an input may be moved before it is dequantized
+        if node.is_onnx and node.traits.shares_scale and node.outputs:
+            source, kept = node.input(0), found.get(node.output.id)
+            if kept and kept.per_tensor and source.dtype is node.output.dtype:
+                found.setdefault(source.id, kept)
     return found

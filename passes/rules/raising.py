@@ -52,6 +52,7 @@ def raise_op_to_onnx(m: Match) -> Sequence[Value]:
     if all(v.is_fixed for v in root.operands) and all(map(holds_sizes, root.outputs)):
         with contextlib.suppress(Declined):  # later ops may need these as attributes
             return evaluated(m)
+    m.nodes += _moves_before(m)
     b = m.build = RaisingBuilder(_opset(m), _BeforeRoot(m))
     try:
         if root.op in raisings():
@@ -66,6 +67,17 @@ def raise_op_to_onnx(m: Match) -> Sequence[Value]:
     except InvalidNode as error:
         m.decline(str(error))
     return _with_own_tensors(m, b, results)
+
+
+def _moves_before(m: Match) -> list[Node]:
+    """Returns the ops that a raising looks through, so that its verdict starts before them."""
+    found, pending = [], list(m.root.operands)
+    while pending:
+        node = m.graph.producer(pending.pop())
+        if node and node.op in ("onnx.Transpose", "onnx.Reshape", "onnx.DequantizeLinear"):
+            found.append(node)
+            pending.append(node.input(0))
+    return found
 
 
 def _raised_channels_first(b: RaisingBuilder, node: Node, states_scale: bool) -> list[Value] | None:

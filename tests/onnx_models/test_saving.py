@@ -5,6 +5,7 @@ from onnx import helper
 import onetui
 from onetui.ir import Error
 from onetui.samples import sample_file
+from support import model_of
 from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of, saved
 
 WASTEFUL = """
@@ -50,10 +51,11 @@ def test_an_unknown_op_is_saved_as_it_was():
     assert (node.op_type, node.attribute) == ("Odd", proto.graph.node[0].attribute)
 
 
-def test_a_lowered_model_is_refused_and_the_old_file_stays(tmp_path):
+def test_what_onnx_lacks_is_refused_and_the_old_file_stays(tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(b"old")
+    model = model_of("graph(%x: f32[4,4]) {\n  %y = rfft2d %x, [4,4]\n  return %y\n}")
     with pytest.raises(Error, match="cannot be converted"):
-        opened(proto_of(WASTEFUL)).optimize("lower_onnx").model.save(path)
+        model.save(path)
     assert path.read_bytes() == b"old"
 
 

@@ -25,7 +25,7 @@ def _gathered(b: RaisingBuilder, x: Value, indices: Value, axis: int) -> Value:
     rows, quant = b.Gather(table, indices, axis=axis), table.type.quant
     if quant is None or quant.scales.size <= 1:
         return b.real(b.relabelled(rows, type=table.type.with_shape(rows.type.shape)))
-    if quant.block or quant.axis != axis or quant.zero_points.any():
+    if quant.block or quant.axis != axis % table.rank or quant.zero_points.any():
         return b.Gather(x, indices, axis=axis)
     scales = constant(quant.laid_out(quant.scales, table.dims)[1])
     return b.Mul(b.Cast(rows, to=DType.F32), b.Gather(scales, indices, axis=axis))
@@ -34,9 +34,9 @@ def _gathered(b: RaisingBuilder, x: Value, indices: Value, axis: int) -> Value:
 @raising("gather", reads=Reads.MOVED)
 def gather(b: RaisingBuilder, node: Node) -> Value:
     x, indices = node.operands
+    if not node["batch_dims"]:
+        return _gathered(b, x, indices, node["axis"])
     axis, batch = gather_axes(node)
-    if not batch:
-        return _gathered(b, x, indices, axis)
     # GatherND picks along the axis after the batch.
     x = b.transposed(x, (*range(batch), axis, *range(batch, axis), *range(axis + 1, x.rank)))
     y = b.GatherND(x, b.Unsqueeze(b.int64(indices), [-1]), batch_dims=batch)

@@ -33,10 +33,11 @@ def zero_point(x: Value) -> Value | None:
 def fully_connected(b: RaisingBuilder, node: Node) -> Value:
     require(node["weights_format"] == "default", "its weights are stored shuffled")
     x, weights, bias = node.input(0), node.input(1), bias_vector(b, node.optional(2))
-    x, weights = _flattened_channels_first(b, x, weights) if node.output.rank == 2 else (x, weights)
-    units, depth = b.sizes(weights)
     keeps_axes = node["keep_num_dims"] and x.rank != 2
-    is_matrix = x.rank == 2 and (node["keep_num_dims"] or shape_of(x)[1] == depth)
+    if not keeps_axes:
+        x, weights = _flattened_channels_first(b, x, weights)
+    units, depth = b.sizes(weights)
+    is_matrix = len(x.type.shape or ()) == 2 and (node["keep_num_dims"] or shape_of(x)[1] == depth)
     rows = x if is_matrix else b.reshaped(x, [-1, depth])
     # Runtimes fuse a quantized layer only if one op adds the bias too, which MatMul does not.
     needs_gemm = bias and node.output.type.is_quantized

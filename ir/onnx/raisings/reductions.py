@@ -30,6 +30,8 @@ def reduction(b: RaisingBuilder, node: Node) -> Value:
     if not axes.constant and (op == "ReduceSum" or b.opset >= 18):
         listed = b.int64(b.reshaped(axes, [-1]))
         y = b.op(op, x, listed, keepdims=int(node["keep_dims"]), noop_with_empty_axes=1)
+    elif x.type.shape is None:
+        y = b.reduced(op, x, axes.ints, node["keep_dims"])
     elif x.rank and axes.ints:
         y = b.reduced(op, x, sorted({axis % x.rank for axis in axes.ints}), node["keep_dims"])
     else:

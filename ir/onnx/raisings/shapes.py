@@ -13,13 +13,13 @@ from onetui.ir.ops.layout import permutation
 @raising("reshape", reads=Reads.MOVED)
 def reshape(b: RaisingBuilder, node: Node) -> Value:
     x, shape = node.input(0), node.optional(1)
-    if shape is None or shape.rank != 1:
+    if shape is None or (shape.type.shape is not None and shape.rank != 1):
         sizes = reshape_sizes(node.output.type.shape)
         return b.reshaped(x, node["new_shape"] if sizes is None else sizes)
-    sizes = shape.ints if shape.constant else reshape_sizes(shape.symbolic_ints)
-    if sizes is not None and (shape.constant or shape.sizes is not None):
-        return b.reshaped(x, sizes)
-    return b.reshaped(x, b.int64(shape))
+    if shape.constant:
+        return b.reshaped(x, shape.ints)
+    sizes = None if shape.sizes is None else reshape_sizes(shape.symbolic_ints)
+    return b.reshaped(x, b.int64(shape) if sizes is None else sizes)
 
 
 @raising("squeeze", reads=Reads.MOVED)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from onetui.ir.dtypes import DType
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.raising import Reads, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, Size, setting, shape_of
+from onetui.ir.onnx.raising_builder import RaisingBuilder, Size, setting
 from onetui.ir.onnx.raisings.elementwise import selected
 
 _END = 2**63 - 1
@@ -15,8 +15,8 @@ _END = 2**63 - 1
 
 def _sliced(b: RaisingBuilder, x: Value, cuts: dict[int, tuple[Size, Size, Size]]) -> Value:
     """`cuts` has the start, the end and the step for each axis."""
-    whole = [[(0, _END, 1), (0, size, 1)] for size in shape_of(x)]
-    cuts = {axis: cut for axis, cut in cuts.items() if cut not in whole[axis]}
+    sizes = dict(enumerate(x.type.shape or ()))
+    cuts = {a: cut for a, cut in cuts.items() if cut not in ((0, _END, 1), (0, sizes.get(a), 1))}
     if not cuts:
         return x
     starts, ends, steps = map(b.vector, zip(*cuts.values(), strict=True))
@@ -35,12 +35,12 @@ def _end_unless_minus_one(b: RaisingBuilder, tested: Size, end: Size) -> Size:
 
 @raising("slice", reads=Reads.MOVED)
 def slice_(b: RaisingBuilder, node: Node) -> Value:
-    pairs = zip(b.elements(node.input(1)), b.elements(node.input(2)), strict=True)
-    cuts: dict[int, tuple[Size, Size, Size]] = {
-        axis: (begin, _end_unless_minus_one(b, size, _sum(b, begin, size)), 1)
-        for axis, (begin, size) in enumerate(pairs)
-    }
-    return _sliced(b, node.input(0), cuts)
+    x, begins, sizes = node.operands
+    if not (begins.constant and sizes.constant):
+        begins, sizes = b.int64(begins), b.int64(sizes)
+        return b.Slice(x, begins, _end_unless_minus_one(b, sizes, b.Add(begins, sizes)))
+    pairs = enumerate(zip(begins.ints, sizes.ints, strict=True))
+    return _sliced(b, x, {a: (at, _END if n == -1 else at + n, 1) for a, (at, n) in pairs})
 
 
 @raising("strided_slice", reads=Reads.MOVED)
