@@ -99,6 +99,12 @@ def same_size(a: Dim, b: Dim) -> bool:
     return expression is not None and expression == expression_of(b)
 
 
+def is_nonnegative(size: Dim) -> bool:
+    """Whether a size, or arithmetic on sizes, is at least zero in every run."""
+    expression = expression_of(size)
+    return expression is not None and expression.is_nonnegative
+
+
 def smallest(a: _Size, b: _Size) -> _Size:
     return cast(_Size, _extreme(min, a, b))
 

@@ -97,7 +97,7 @@ class Expression:
         if self == other:
             return Expression.of(1)
         if len(other.terms) > 1:
-            return Expression.of(Call("//", self, other))
+            return _exact_quotient(self, other) or Expression.of(Call("//", self, other))
         product, divisor = other.terms[0]
         if divisor < 0:
             return (Expression(()) - self) // (Expression(()) - other)
@@ -150,6 +150,25 @@ def _is_nonnegative(factor: Factor) -> bool:
         return True
     both = (factor.left.is_nonnegative, factor.right.is_nonnegative)
     return any(both) if factor.function == "max" else all(both)
+
+
+def _exact_quotient(dividend: Expression, divisor: Expression) -> Expression | None:
+    """Divides by long division, and returns None if something remains."""
+
+    def leading(expression: Expression) -> tuple[Product, int]:
+        return max(expression.terms, key=lambda term: (len(term[0]), list(map(str, term[0]))))
+
+    quotient = Expression(())
+    by_product, by_number = leading(divisor)
+    while dividend.terms:
+        product, number = leading(dividend)
+        if number % by_number or not Counter(by_product) <= Counter(product):
+            return None
+        factors = (Counter(product) - Counter(by_product)).elements()
+        part = _sum([(tuple(factors), number // by_number)])
+        quotient += part
+        dividend -= part * divisor
+    return quotient
 
 
 def _remaining_quotient(rest: Expression, divisor: Expression) -> Expression:

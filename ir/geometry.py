@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onetui.ir.declaration import OneOf
-from onetui.ir.dims import is_dynamic, largest
+from onetui.ir.dims import Dim, Dynamic, expression_of, is_dynamic, largest
 from onetui.ir.errors import InvalidNode, require
 from onetui.ir.graph import Value
+from onetui.ir.types import Shape
 
 ACTIVATION = OneOf("none", "relu", "relu_n1_to_1", "relu6", "tanh", "sign_bit")
 PADDING = OneOf("valid", "same")
@@ -61,7 +62,9 @@ class Window:
         """The size of the result."""
         if self.is_same:
             return (self.size + self.stride - 1) // self.stride
-        return max((self.before + self.size + self.after - self.span) // self.stride + 1, 0)
+        steps = (self.before + self.size + self.after - self.span) // self.stride + 1
+        is_named = is_dynamic(steps) and expression_of(steps) is not None
+        return steps if is_named else max(steps, 0)  # a named size is taken to be large enough
 
 
 def dims_of_rank(value: Value, rank: int, role: str) -> tuple[int, ...]:
@@ -90,3 +93,15 @@ def broadcast(*shapes: Sequence[int]) -> tuple[int, ...]:
                 listed = " and ".join(str(list(shape)) for shape in shapes)
                 raise InvalidNode(f"the shapes {listed} do not broadcast")
     return tuple(result)
+
+
+def common_shape(first: Shape | None, second: Shape | None) -> Shape | None:
+    """Returns what holds for a tensor that may have either shape."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+
+    def common(a: Dim, b: Dim) -> Dim:
+        is_unnamed = isinstance(a, Dynamic) and not a.name
+        return a if a == b or is_unnamed else Dynamic()
+
+    return tuple(map(common, first, second))

@@ -168,7 +168,8 @@ def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:
 
 
 def _any_types(node: Node, decl: OpDecl) -> list[TensorType]:
-    if all(value.type.is_static and value.sizes is None for value in node.operands):
+    # An op that calls graphs infers their nodes, which takes dynamic shapes as they are.
+    if node.graphs or all(v.type.is_static and v.sizes is None for v in node.operands):
         return _static_types(node, decl)
     return probed_types(node, lambda sized: _static_types(sized, decl))
 

@@ -9,10 +9,11 @@ from collections.abc import Mapping, Sequence
 
 from onetui.ir import limits
 from onetui.ir.dims import Dim, Dynamic
-from onetui.ir.errors import Error, InvalidNode
-from onetui.ir.graph import Graph, Node, Value
-from onetui.ir.inference import infer_in_graph, refined
+from onetui.ir.errors import Error
+from onetui.ir.graph import Graph, Value
 from onetui.ir.module import Module
+from onetui.ir.numbering import Numbering
+from onetui.ir.retyping import Retyping
 
 
 def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
@@ -20,25 +21,10 @@ def reinferred(graph: Graph, inputs: Sequence[Value] = ()) -> Graph:
 
     A node that cannot be inferred keeps what it declares.
     """
-    changed = {value.id: value for value in inputs}
-    known: dict[int, Value] = {}
-
-    def current(value: Value) -> Value:
-        return changed.get(value.id, value)
-
-    def update(node: Node) -> Node:
-        node = node.mapped(current)
-        with contextlib.suppress(InvalidNode):
-            for value, type in zip(node.outputs, infer_in_graph(node, known), strict=False):
-                if (better := refined(value.type, type)).shape != value.type.shape:
-                    changed[value.id] = value.with_type(better)
-        return node.mapped(current)
-
-    nodes = tuple(map(update, graph.nodes))
-    if not changed:
-        return graph
-    inputs, outputs = tuple(map(current, graph.inputs)), tuple(map(current, graph.outputs))
-    return Graph(inputs, nodes, outputs, graph.name, graph.id)
+    walk = Retyping()
+    for value in inputs:
+        walk.replace(graph.values[value.id], value)
+    return walk.graph(graph, [walk.node(node) for node in graph.nodes])
 
 
 def with_fixed_shapes(module: Module, shapes: Mapping[str, Sequence[int]]) -> Module:
@@ -61,7 +47,11 @@ def with_fixed_shapes(module: Module, shapes: Mapping[str, Sequence[int]]) -> Mo
                 named[dim.name].add(size)
     if agreed := {name: min(found) for name, found in named.items() if len(found) == 1}:
         module = module.with_graphs({id: _sized(g, agreed) for id, g in module.graphs.items()})
-    return module.with_graphs({graph.id: reinferred(module.main, inputs)})
+    if not any(node.is_onnx and node.graphs for node in graph.nodes):
+        return module.with_graphs({graph.id: reinferred(module.main, inputs)})
+    from onetui.ir.onnx.subgraphs import with_fixed_inputs  # importing onnx is slow
+
+    return module.with_graphs({graph.id: with_fixed_inputs(module.main, inputs, Numbering(module))})
 
 
 def _sized(graph: Graph, sizes: Mapping[str, int]) -> Graph:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from onetui.ir.dims import Dim, Dynamic, expression_of, largest, same_size, smallest
+from onetui.ir.dims import Dim, Dynamic, is_nonnegative, largest, same_size, smallest
 from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import BAD_DATA, NotKnown
+from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown
+from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value, constant
 
 _SIZE_DTYPES = (DType.I32, DType.I64, DType.BOOL)
@@ -35,6 +36,8 @@ def sizes_of(node: Node) -> Array | None:
         return None
     if node.op == "shape" and node.input(0).type.shape is not None:
         return np.array(node.input(0).type.shape, object)
+    if node.op == "cast" and node.input(0).dtype.kind == "f":  # at least their count is known
+        return _elements(node.output)
     compute = _ARITHMETIC.get(node.op)
     if compute is None or node.attrs.get("act", "none") != "none":
         return None
@@ -43,7 +46,7 @@ def sizes_of(node: Node) -> Array | None:
     try:
         found = np.array(compute(node, *map(_elements, node.operands)), object)
         return found.reshape(node.output.dims)
-    except (NotKnown, *BAD_DATA):  # the op reports what is wrong with it when it runs
+    except (NotKnown, InvalidNode, *BAD_DATA):  # the op reports what is wrong with it when it runs
         return None
 
 
@@ -69,15 +72,10 @@ def _each(function: Callable[..., Dim]) -> Callable[..., Any]:
     return lambda node, *arrays: np.frompyfunc(function, len(arrays), 1)(*arrays)
 
 
-def _is_nonnegative(size: Dim) -> bool:
-    expression = expression_of(size)
-    return expression is not None and expression.is_nonnegative
-
-
 def _less(a: Dim, b: Dim) -> Dim:
-    if _is_nonnegative(b - a - 1):
+    if is_nonnegative(b - a - 1):
         return 1
-    return 0 if _is_nonnegative(a - b) else Dynamic()
+    return 0 if is_nonnegative(a - b) else Dynamic()
 
 
 def _equal(a: Dim, b: Dim) -> Dim:
@@ -89,7 +87,7 @@ def _equal(a: Dim, b: Dim) -> Dim:
 def _truncating_div(a: Dim, b: Dim) -> Dim:
     if isinstance(a, int) and isinstance(b, int):
         return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-    return a // b if _is_nonnegative(a) and _is_nonnegative(b) else Dynamic()
+    return a // b if is_nonnegative(a) and is_nonnegative(b) else Dynamic()
 
 
 def _select(condition: Dim, a: Dim, b: Dim) -> Dim:
@@ -117,13 +115,26 @@ def _slice(node: Node, x: Array, begin: Array, size: Array) -> Any:
 
 
 def _strided_slice(node: Node, x: Array, *bounds: Array) -> Any:
-    if x.ndim != 1 or node["ellipsis_mask"] or node["new_axis_mask"] or node["offset"]:
+    if node["ellipsis_mask"] or node["new_axis_mask"] or node["offset"]:
         raise NotKnown("the slice is unusual")
-    begin, end, stride = (_numbers(bound).item() for bound in bounds)
-    start = None if node["begin_mask"] & 1 else begin
-    if node["shrink_axis_mask"] & 1:
-        return x[start or 0]
-    return x[start : None if node["end_mask"] & 1 else end : stride]
+    index: list[int | slice] = []
+    for axis, (begin, end, stride) in enumerate(zip(*map(_numbers, bounds), strict=True)):
+        start = None if node["begin_mask"] >> axis & 1 else begin
+        stop = None if node["end_mask"] >> axis & 1 else end
+        is_dropped = node["shrink_axis_mask"] >> axis & 1
+        index.append((start or 0) if is_dropped else slice(start, stop, stride))
+    return x[tuple(index)]
+
+
+def _broadcast_args(node: Node, first: Array, second: Array) -> Any:
+    return broadcast(first.tolist(), second.tolist())
+
+
+def _pad(node: Node, x: Array, margins: Array, value: Array | int = 0) -> Any:
+    result = np.full(node.output.dims, value, object)
+    start = _numbers(margins)[:, 0]
+    result[tuple(map(slice, start, start + x.shape))] = x
+    return result
 
 
 def _product(node: Node, x: Array, axes: Array) -> Any:
@@ -152,6 +163,9 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "logical_and": _each(lambda a, b: 0 if 0 in (a, b) else a * b),
     "select_v2": _each(_select),
     "cast": _cast,
+    "broadcast_args": _broadcast_args,
+    "pad": _pad,
+    "tile": lambda node, x, times: np.tile(x, _numbers(times)),
     "gather": _gather,
     "slice": _slice,
     "strided_slice": _strided_slice,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from onnx import FunctionProto, defs
 from onnx.checker import ValidationError
@@ -13,7 +13,6 @@ from onnx.shape_inference import InferenceError
 from onetui.ir.builder import Builder
 from onetui.ir.errors import InvalidNode, require
 from onetui.ir.graph import Graph, Node, Value, provisional_id
-from onetui.ir.inference import infer_in_graph, refined
 from onetui.ir.onnx import tensors
 from onetui.ir.onnx.from_proto import Importer, opsets_of
 from onetui.ir.onnx.schemas import (
@@ -25,6 +24,7 @@ from onetui.ir.onnx.schemas import (
     own_inputs,
 )
 from onetui.ir.onnx.to_proto import lone_node
+from onetui.ir.retyping import Retyping
 
 
 @functools.cache
@@ -75,19 +75,10 @@ def inline(b: Builder, graph: Graph, operands: Sequence[Value]) -> list[Value]:
     """Copies a graph's nodes, with the types that these operands give them."""
     wanted = len(graph.inputs)
     require(len(operands) == wanted, f"its graph takes {wanted} values, not {len(operands)}")
-    copies = {formal.id: actual for formal, actual in zip(graph.inputs, operands, strict=True)}
-    known: dict[int, Value] = {}
-
-    def copy(value: Value) -> Value:
-        if value.id not in copies:
-            copies[value.id] = Value(provisional_id(), value.type, value.name, value.constant)
-        return copies[value.id]
-
-    for original in graph.nodes:
-        node = original.mapped(copy)
-        with contextlib.suppress(InvalidNode):  # it is marked, and fails only if it runs
-            types = infer_in_graph(node, known)
-            for old, new, type in zip(original.outputs, node.outputs, types, strict=False):
-                copies[old.id] = new.with_type(refined(new.type, type))
-        b.nodes.append(original.mapped(copy))
-    return [known.get(value.id, value) for value in map(copy, graph.outputs)]
+    fresh = {id: replace(value, id=provisional_id()) for id, value in graph.values.items()}
+    copy = graph.mapped(lambda value: fresh[value.id])
+    walk = Retyping()
+    for formal, actual in zip(copy.inputs, operands, strict=True):
+        walk.replace(formal, actual)
+    b.nodes += map(walk.node, copy.nodes)  # an invalid one is marked, and fails only if it runs
+    return [walk.informed(value) for value in copy.outputs]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dims import Dim, Dynamic, same_size
+from onetui.ir.dims import Dim, Dynamic, expression_of, is_nonnegative, same_size
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import NotKnown
+from onetui.ir.expressions import Call, Expression
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value, constant
 
 _LARGEST_LITERAL = 1024  # a larger tensor of one value is a `fill`
+_SIZE_OPS = {"//": "floor_div", "min": "minimum", "max": "maximum"}
 
 
 def int32(numbers: Any) -> Value:
@@ -52,15 +55,47 @@ def size_along(value: Value, axis: int) -> int:
 
 def runtime_size(b: Builder, x: Value, axis: int) -> Value:
     """Returns the size of one axis as an int32 vector of one element."""
-    return b.slice(b.shape(x), int32([normal_axis(axis, x.rank)]), int32([1]))
+    return sizes_along(b, x, [axis])
+
+
+def sizes_along(b: Builder, x: Value, axes: int | Iterable[int]) -> Value:
+    """Returns the sizes of some axes as an int32 vector, or that of one axis as a scalar."""
+    listed = normal_axes([axes] if isinstance(axes, int) else axes, x.rank)
+    sizes = [shape_of(x)[axis] for axis in listed]
+    if not any(isinstance(size, Dynamic) for size in sizes):
+        return int32(sizes[0] if isinstance(axes, int) else sizes)
+    if isinstance(axes, int):
+        return b.gather(b.shape(x), int32(listed[0]))
+    return b.shape(x) if listed == list(range(x.rank)) else b.gather(b.shape(x), int32(listed))
+
+
+def element_count(b: Builder, x: Value, axes: Iterable[int]) -> Value:
+    """Returns the product of the sizes of some axes as an int32 scalar."""
+    sizes = sizes_along(b, x, axes)
+    return int32(math.prod(sizes.ints)) if sizes.constant else b.reduce_prod(sizes, int32([0]))
+
+
+def joined(b: Builder, *parts: Value | int) -> Value:
+    """Joins int32 scalars and vectors into one vector."""
+    values = [part if isinstance(part, Value) else int32(part) for part in parts]
+    vectors = [reshaped(b, value, (value.type.size,)) for value in values if value.type.size]
+    return b.concatenation(*vectors, axis=0) if vectors else int32([])
 
 
 def size_vector(b: Builder, dims: Sequence[Dim], *sources: Value) -> Value:
-    """Returns sizes as an int32 vector. Each dynamic one must be a dimension of a source."""
+    """Returns sizes as an int32 vector. Dynamic ones are read or computed from the sources'."""
     parts: list[Value] = []
-    for is_open, group in itertools.groupby(dims, lambda dim: isinstance(dim, Dynamic)):
+    found = [(dim, isinstance(dim, Dynamic) and _find_size(dim, sources)) for dim in dims]
+    for source, group in itertools.groupby(found, lambda item: item[1] and item[1][0]):
         run = list(group)
-        parts += [_read_size(b, dim, sources) for dim in run] if is_open else [int32(run)]
+        if source:
+            parts.append(sizes_along(b, source, [place[1] for _, place in run if place]))
+        elif source is None:
+            parts += [_computed_size(b, expression_of(dim), sources) for dim, _ in run]
+        else:
+            parts.append(int32([dim for dim, _ in run]))
+    if len(parts) == 1:
+        return parts[0]
     return b.concatenation(*parts, axis=0) if parts else int32([])
 
 
@@ -73,10 +108,28 @@ def _find_size(dim: Dim, sources: Sequence[Value]) -> tuple[Value, int] | None:
     return None
 
 
-def _read_size(b: Builder, dim: Dim, sources: Sequence[Value]) -> Value:
-    if (found := _find_size(dim, sources)) is None:
+def _computed_size(b: Builder, size: Expression | None, sources: Sequence[Value]) -> Value:
+    """Returns arithmetic on named sizes as an int32 vector of one element."""
+    if size is None:
         raise NotKnown("a size is not known until run time")
-    return runtime_size(b, *found)
+    if size.constant is not None:
+        return int32([size.constant])
+    for source in sources:
+        for axis, own in enumerate(shape_of(source)):
+            if expression_of(own) == size:
+                return runtime_size(b, source, axis)
+    if isinstance(call := size.factor, Call):
+        operands = (_computed_size(b, side, sources) for side in (call.left, call.right))
+        return b.op(_SIZE_OPS[call.function], *operands)
+    if size.factor is not None:
+        raise NotKnown(f"the size {size} is not known until run time")
+    terms = []
+    for product, coefficient in size.terms:
+        factors = [_computed_size(b, Expression.of(factor), sources) for factor in product]
+        if coefficient != 1 or not factors:
+            factors.append(int32([coefficient]))
+        terms.append(functools.reduce(b.mul, factors))
+    return functools.reduce(b.add, terms)
 
 
 def reshaped(b: Builder, x: Value, dims: Iterable[Dim]) -> Value:
@@ -121,6 +174,17 @@ def sliced(b: Builder, x: Value, ranges: Mapping[int, range]) -> Value:
     return b.strided_slice(x, begin, int32(ends), int32(steps), end_mask=open_ended)
 
 
+def trimmed(b: Builder, x: Value, crops: Mapping[int, Sequence[int]]) -> Value:
+    """Drops this many positions from the start and from the end of some axes."""
+    crops = {axis: crop for axis, crop in crops.items() if any(crop)}
+    if not any(isinstance(shape_of(x)[axis], Dynamic) for axis in crops):
+        spans = {a: range(start, size_along(x, a) - end) for a, (start, end) in crops.items()}
+        return sliced(b, x, spans)
+    starts, ends = np.array([crops.get(axis, (0, 0)) for axis in range(x.rank)]).T
+    open_ended = sum(1 << axis for axis, end in enumerate(ends) if not end)
+    return b.strided_slice(x, int32(starts), int32(-ends), int32([1] * x.rank), end_mask=open_ended)
+
+
 def filled(b: Builder, dims: Sequence[int], value: Value) -> Value:
     """A tensor that holds the one-element constant `value` throughout."""
     if 0 <= math.prod(dims) <= _LARGEST_LITERAL:
@@ -128,21 +192,37 @@ def filled(b: Builder, dims: Sequence[int], value: Value) -> Value:
     return b.fill(int32(dims), reshaped(b, value, ()))
 
 
-def counting(b: Builder, count: int) -> Value:
-    """Returns 0, 1, …, count − 1 as int32."""
+def counting(b: Builder, count: int | Value) -> Value:
+    """Returns 0, 1, …, count − 1 as int32. A Value is an int32 scalar."""
+    if isinstance(count, Value) and not count.constant:
+        return b.range(0, count, 1)
+    count = count.item if isinstance(count, Value) else count
     return int32(np.arange(count)) if count <= _LARGEST_LITERAL else b.range(0, count, 1)
 
 
-def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int]) -> Value:
+def are_nonnegative(value: Value) -> bool:
+    """Whether an integer tensor is known to have no negative element."""
+    if value.constant:
+        return bool((value.array >= 0).all())
+    return value.sizes is not None and all(map(is_nonnegative, value.sizes.flat))
+
+
+def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int] | Value) -> Value:
     """Converts indices to int32, counting negative ones from the end.
 
-    If `sizes` is a sequence, it has one size for each coordinate along the last axis.
+    If `sizes` is a vector, it has one size for each coordinate along the last axis.
     """
+    sizes = sizes if isinstance(sizes, Value) else int32(sizes)
     if indices.constant:
-        given = indices.array
-        found = np.where(given < 0, given + np.array(sizes), given)
-        return int32(found.clip(-1, np.iinfo(np.int32).max))
+        given = indices.array.astype(np.int64)
+        if sizes.constant or are_nonnegative(indices):
+            found = np.where(given < 0, given + sizes.array, given) if sizes.constant else given
+            return int32(found.clip(-1, np.iinfo(np.int32).max))
+        offsets = sizes if (given < 0).all() else b.mul(int32(given < 0), sizes)
+        return b.add(int32(given.clip(-(2**31), 2**31 - 1)), offsets)
+    if are_nonnegative(indices):
+        return b.cast(indices, dtype=DType.I32)
     if indices.dtype is not DType.I32:  # so that a huge index stays out of range
         bounded = b.maximum(b.minimum(indices, 2**31 - 1), -(2**31))
         indices = b.cast(bounded, dtype=DType.I32)
-    return b.select_v2(b.less(indices, 0), b.add(indices, int32(sizes)), indices)
+    return b.select_v2(b.less(indices, 0), b.add(indices, sizes), indices)

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Sequence
 
 from onetui.ir.declaration import ElementRule, Expansion, op
-from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode, NotKnown, require
+from onetui.ir.geometry import common_shape
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import infer_in_graph
 from onetui.ir.types import Shape, TensorType
@@ -43,13 +43,6 @@ def _result_shapes(graph: Graph, inputs: _Shapes) -> _Shapes:
     return _shapes_of([current(value) for value in graph.outputs])
 
 
-def _either(first: Shape | None, second: Shape | None) -> Shape | None:
-    if first is None or second is None or len(first) != len(second):
-        return None
-    pairs = zip(first, second, strict=True)
-    return tuple(a if a == b or isinstance(a, Dynamic) else Dynamic() for a, b in pairs)
-
-
 def _branch_elements(node: Node) -> list[TensorType]:
     for branch in ("then", "otherwise"):
         _require_alike(node.inputs[1:], node[branch].inputs, f"the operands for {branch}")
@@ -70,7 +63,9 @@ def if_(node: Node) -> _Shapes:
     _branch_elements(node)
     require(node.input(0).type.size == 1, "the condition must be one element")
     inputs = _shapes_of(node.operands[1:])
-    return list(map(_either, *(_result_shapes(node[g], inputs) for g in ("then", "otherwise"))))
+    return list(
+        map(common_shape, *(_result_shapes(node[g], inputs) for g in ("then", "otherwise")))
+    )
 
 
 def _loop_elements(node: Node) -> list[TensorType]:
@@ -95,7 +90,9 @@ def while_(node: Node) -> _Shapes:
     _loop_elements(node)
     shapes = _shapes_of(node.operands)
     # Each iteration can only make sizes unknown, so this ends.
-    while (wider := list(map(_either, shapes, _result_shapes(node["body"], shapes)))) != shapes:
+    while (
+        wider := list(map(common_shape, shapes, _result_shapes(node["body"], shapes)))
+    ) != shapes:
         shapes = wider
     return shapes
 

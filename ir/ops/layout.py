@@ -52,7 +52,8 @@ def squeeze(node: Node) -> Shape:
     dims = node.input(0).dims
     listed = {normal_axis(axis, len(dims)) for axis in node["squeeze_dims"]}
     for axis in listed:
-        require(dims[axis] == 1, f"axis {axis} has size {dims[axis]}, not 1")
+        size = dims[axis]
+        require(size == 1 or is_dynamic(size), f"axis {axis} has size {size}, not 1")
     dropped = listed or {axis for axis, size in enumerate(dims) if size == 1}
     return tuple(size for axis, size in enumerate(dims) if axis not in dropped)
 

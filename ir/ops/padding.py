@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onetui.ir.declaration import OneOf, op
-from onetui.ir.dims import is_dynamic
+from onetui.ir.dims import is_dynamic, largest
 from onetui.ir.errors import require
 from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value
@@ -70,7 +70,7 @@ def dilate(node: Node) -> Shape:
     require_filler(node.input(2), node.input(0))
     require(len(steps) == len(dims), f"there must be {len(dims)} dilations")
     require(min(steps, default=1) > 0, "dilations must be positive")
-    return tuple(max((size - 1) * step + 1, 0) for size, step in zip(dims, steps, strict=True))
+    return tuple(largest((size - 1) * step + 1, 0) for size, step in zip(dims, steps, strict=True))
 
 
 @op(

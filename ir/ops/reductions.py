@@ -5,6 +5,7 @@ from __future__ import annotations
 from onetui.ir.builder import Builder
 from onetui.ir.custom_options import flex_options
 from onetui.ir.declaration import named_by, op
+from onetui.ir.dims import is_dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
@@ -160,5 +161,6 @@ def _values_and_indices(node: Node) -> list[TensorType]:
 )
 def topk_v2(node: Node) -> list[Shape]:
     dims, k = node.input(0).dims, _one_number(node.input(1), "k")
-    require(dims and 0 <= k <= dims[-1], f"{node.input(0).type} has no {k} largest elements")
+    fits = dims and (is_dynamic(k) or is_dynamic(dims[-1]) or 0 <= k <= dims[-1])
+    require(fits, f"{node.input(0).type} has no {k} largest elements")
     return [(*dims[:-1], k)] * 2

@@ -148,7 +148,8 @@ def _parts_of(operand: int, count: str) -> ElementRule:
 def split(node: Node) -> list[Shape]:
     dims, count = node.input(1).dims, _count(node, "num_splits")
     axis = normal_axis(node.input(0).item, len(dims))
-    require(dims[axis] % count == 0, f"a size of {dims[axis]} has no {count} equal parts")
+    divides = is_dynamic(dims[axis]) or dims[axis] % count == 0
+    require(divides, f"a size of {dims[axis]} has no {count} equal parts")
     return [(*dims[:axis], dims[axis] // count, *dims[axis + 1 :])] * count
 
 
@@ -168,7 +169,8 @@ def split_v(node: Node) -> list[Shape]:
     require(len(sizes) == node["num_splits"], f"there must be {node['num_splits']} sizes")
     if sizes.count(-1) == 1:
         sizes[sizes.index(-1)] = dims[axis] - sum(sizes) - 1
-    require(sum(sizes) == dims[axis], f"the sizes {sizes} do not add up to {dims[axis]}")
+    adds_up = any(map(is_dynamic, (*sizes, dims[axis]))) or sum(sizes) == dims[axis]
+    require(adds_up, f"the sizes {sizes} do not add up to {dims[axis]}")
     return [(*dims[:axis], size, *dims[axis + 1 :]) for size in sizes]
 
 

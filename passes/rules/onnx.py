@@ -13,6 +13,8 @@ from onetui.passes.engine.rule import Phase
 from onetui.passes.rules.folding import evaluated
 from onetui.passes.rules.helpers.idioms import with_own_tensors
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
+from onetui.passes.rules.sequences import read_known_sequence
+from onetui.passes.rules.sizes import compute_sizes_from_inputs
 
 # Shapes, axes, pads and scales have no more elements than this.
 _SETTING_SIZE = 64
@@ -30,6 +32,8 @@ def _lowering(m: Match) -> Graph:
 
 def _is_setting(root: Node, results: Sequence[Value]) -> bool:
     """Whether the results are small constants, which the lowering of a later op may need."""
+    if root.op.endswith("DequantizeLinear") and root.output.type.shape != ():
+        return False  # small weights stay quantized too
     small = all(v.type.is_static and v.type.size <= _SETTING_SIZE for v in results)
     return small and all(value.constant for value in root.operands) and root.is_pure
 
@@ -69,6 +73,8 @@ define_pass(
     "lower_onnx",
     "Rewrites each ONNX op as core ops.",
     lower_onnx_op,
+    read_known_sequence,
+    compute_sizes_from_inputs,
     phase=Phase.LOWER,
     also_in=(Phase.OPTIMIZE,),
 )

@@ -8,7 +8,7 @@ from onetui.ir.inference import infer
 from support import built
 
 ACTIVATIONS = ["none", "relu", "relu6", "relu_n1_to_1"]
-TYPED_BY_RESULT = ("cast", "quantize", "quantize_by")
+TYPED_BY_RESULT = ("cast", "quantize", "quantize_by", "onnx.SequenceAt")
 
 
 class Mutation:

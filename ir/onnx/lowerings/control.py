@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dims import Dynamic
+from onetui.ir.dims import Dynamic, expression_of
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import require
+from onetui.ir.errors import NotKnown, require
+from onetui.ir.geometry import common_shape
 from onetui.ir.graph import Graph, Node, Value, constant
 from onetui.ir.onnx.axes import cut
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.functions import inline
-from onetui.ir.onnx.idioms import filled, int32, moved, reshaped, scalar, size_along
+from onetui.ir.onnx.idioms import (
+    filled,
+    int32,
+    moved,
+    reshaped,
+    scalar,
+    shape_of,
+    size_vector,
+    sizes_along,
+)
 from onetui.ir.onnx.schemas import opset, own_inputs
 from onetui.ir.types import TensorType
 
@@ -54,13 +65,6 @@ def if_(b: Builder, node: Node) -> _Values:
     return b.results("if", condition, *_computed(captures), then=then, otherwise=otherwise)
 
 
-def _common_type(first: TensorType, second: TensorType) -> TensorType:
-    if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
-        return first.with_shape(None)
-    pairs = zip(first.shape, second.shape, strict=True)
-    return first.with_shape(a if a == b or isinstance(a, Dynamic) else Dynamic() for a, b in pairs)
-
-
 def _stable_types(
     iteration: _Iteration, state: _Values, fixed: _Values
 ) -> tuple[list[TensorType], _Values]:
@@ -70,7 +74,10 @@ def _stable_types(
         b = FoldingBuilder()
         number = b.input(TensorType(DType.I64, ()))
         after, rows = iteration(b, number, [b.input(type) for type in types], _as_inputs(b, fixed))
-        wider = [_common_type(type, value.type) for type, value in zip(types, after, strict=True)]
+        wider = [
+            type.with_shape(common_shape(type.shape, value.type.shape))
+            for type, value in zip(types, after, strict=True)
+        ]
         if wider == types:
             return types, rows
         types = wider
@@ -92,19 +99,38 @@ class _FixedStack:
 
 
 class _GrowingStack:
-    """Stacks rows of unknown count or shape. It keeps the flat elements and the last shape."""
+    """Stacks rows of unknown count or shape. It keeps the flat elements.
 
-    def __init__(self, row: Value) -> None:
-        sizes = [0 if isinstance(size, Dynamic) else size for size in row.type.shape or ()]
-        self.start = [constant(np.empty(0, row.dtype.numpy)), int32(sizes)]
-        self.types = [value.type.with_shape([Dynamic()]) for value in self.start]
+    It also keeps the last row's shape, unless that follows from the shapes of `sources`.
+    """
+
+    def __init__(self, b: Builder, row: Value, sources: _Values) -> None:
+        # LiteRT cannot pass an empty tensor to a loop, so the elements follow a spare one.
+        self.start = [reshaped(b, scalar("" if row.dtype.kind == "O" else 0, row), (1,))]
+        self.types = [self.start[0].type.with_shape([Dynamic()])]
+        self._sizes = _known_sizes(b, row, sources)
+        if self._sizes is None:
+            shape = row.type.shape
+            self.start.append(int32([0 if isinstance(n, Dynamic) else n for n in shape or ()]))
+            self.types.append(TensorType(DType.I32, (Dynamic() if shape is None else len(shape),)))
 
     def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
-        return [b.concatenation(held[0], reshaped(b, row, (-1,))), b.shape(row)]
+        elements = b.concatenation(held[0], reshaped(b, row, (-1,)))
+        return [elements] if self._sizes else [elements, b.shape(row)]
 
     def result(self, b: Builder, held: _Values, iterations: Value) -> Value:
         count = reshaped(b, b.cast(iterations, dtype=DType.I32), (1,))
-        return b.reshape(held[0], b.concatenation(count, held[1]))
+        sizes = self._sizes or held[1]
+        shape = count if sizes.type.shape == (0,) else b.concatenation(count, sizes)
+        return b.reshape(b.slice(held[0], int32([1]), int32([-1])), shape)
+
+
+def _known_sizes(b: Builder, row: Value, sources: _Values) -> Value | None:
+    shape = row.type.shape
+    if shape is not None and None not in map(expression_of, shape):
+        with contextlib.suppress(NotKnown):
+            return size_vector(b, shape, *(value for value in sources if value.type.shape))
+    return None
 
 
 def _repeated(
@@ -124,7 +150,7 @@ def _repeated(
     stacks = [
         _FixedStack(b, row, iterations)
         if iterations and row.type.is_static and row.dtype.kind != "O"
-        else _GrowingStack(row)
+        else _GrowingStack(b, row, [*state, *fixed])
         for row in rows
     ]
     unchanged = [*fixed, *([limit] if limit else [])]
@@ -148,7 +174,9 @@ def _repeated(
 
     starts = [constant(np.int64(0)), *state, *(value for s in stacks for value in s.start)]
     results = iter(b.results("while", *starts, *_computed(unchanged), cond=cond, body=body))
-    done = next(results)
+    counted = next(results)
+    # A loop that nothing stops early runs `limit` times, and that number may have a name.
+    done = b.maximum(limit, 0) if limit and not stops else counted
     last = [next(results) for _ in state]
     return last, [stack.result(b, [next(results) for _ in stack.start], done) for stack in stacks]
 
@@ -213,15 +241,15 @@ def _scanned(b: Builder, node: Node, state: _Values, scanned: _Values) -> _Value
         directed(moved(b, x, setting("scan_input_axes", i), 0), directions, i)
         for i, x in enumerate(scanned)
     ]
-    lengths = {size_along(x, 0) for x in sequences}
-    require(len(lengths) == 1, f"the scanned inputs differ in length: {sorted(lengths)}")
+    lengths = {length for x in sequences if isinstance(length := shape_of(x)[0], int)}
+    require(len(lengths) <= 1, f"the scanned inputs differ in length: {sorted(lengths)}")
 
     def run(g: Builder, number: Value, now: _Values, fixed: _Values) -> tuple[_Values, _Values]:
         rows = [g.gather(x, number) for x in fixed[:count]]
         results = inline(g, node["body"], [*now, *rows, *fixed[count:]])
         return results[: len(state)], results[len(state) :]
 
-    limit = constant(np.int64(lengths.pop()))
+    limit = b.cast(sizes_along(b, sequences[0], 0), dtype=DType.I64)
     last, stacked = _repeated(b, run, state, [*sequences, *_captures(node)], limit, stops=False)
     for index, x in enumerate(stacked):
         x, axis = directed(x, "scan_output_directions", index), setting("scan_output_axes", index)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
-from onetui.ir.onnx.axes import channels_first, channels_last, cut, parts
+from onetui.ir.onnx.axes import channels_first, channels_last, parts
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import moved, size_along
+from onetui.ir.onnx.idioms import int32, moved, shape_of, size_along, trimmed
 from onetui.ir.onnx.windows import (
     ONE_ROW,
     auto_pad,
@@ -26,6 +27,8 @@ from onetui.ir.onnx.windows import (
     windows_over,
 )
 from onetui.ir.types import TensorType
+
+_STAND_IN = 1009  # for a dynamic size
 
 
 def beyond(axes: int) -> Callable[[Node], bool]:
@@ -55,16 +58,21 @@ def _slide(
     bias: Value | None,
     windows: Sequence[Window],
     groups: int,
+    padding: str | None = None,
     **result: Any,
 ) -> Value:
-    """Convolves a channels-last image with weights [out, in / groups, …]."""
+    """Convolves a channels-last image with weights [out, in / groups, …].
+
+    Unless `padding` is given, it pads as the windows say.
+    """
     filters, depth = weights.dims[:2]
     channels = size_along(image, -1)
     require(
         groups > 0 and channels == depth * groups and filters % groups == 0,
         f"the weights {weights.type} do not fit {channels} channels in {groups} groups",
     )
-    image, padding = padded(b, image, windows)
+    if padding is None:
+        image, padding = padded(b, image, windows)
     options = {
         "stride": [window.stride for window in windows],
         "dilation": [window.dilation for window in windows],
@@ -90,9 +98,35 @@ def convolved(
     b: Builder, node: Node, x: Value, weights: Value, bias: Value | None, **result: Any
 ) -> Value:
     """Lowers Conv with the attributes of `node`. `result` types an integer result."""
-    windows = windows_over(node, x, _taps(node, x, weights))
-    y = _slide(b, channels_last(b, x), weights, bias, windows, node["group"], **result)
+    taps = _taps(node, x, weights)
+    image, padding = channels_last(b, x), None
+    if _padding_varies(node, x):
+        windows = declared_windows(node, [_STAND_IN] * len(taps), taps)
+        windows = [ONE_ROW, *windows] if len(taps) == 1 else windows
+        if auto_pad(node) == "SAME_UPPER":
+            padding = "same"
+        else:
+            image, padding = b.pad(image, _lower_margins(b, image, windows)), "valid"
+    else:
+        windows = windows_over(node, x, taps)
+    y = _slide(b, image, weights, bias, windows, node["group"], padding, **result)
     return channels_first(b, y, x.rank)
+
+
+def _padding_varies(node: Node, x: Value) -> bool:
+    is_open = any(isinstance(size, Dynamic) for size in shape_of(x)[2:])
+    is_strided = max(per_axis(node, "strides", x.rank - 2, 1)) > 1
+    return is_open and is_strided and auto_pad(node).startswith("SAME")
+
+
+def _lower_margins(b: Builder, image: Value, windows: Sequence[Window]) -> Value:
+    """Computes SAME_LOWER's padding at run time: an odd element goes before."""
+    strides = int32([1, *(window.stride for window in windows), 1])
+    reach = int32([0, *(window.span - 1 for window in windows), 0])
+    past_last_start = b.floor_mod(b.sub(b.shape(image), 1), strides)
+    total = b.maximum(b.sub(reach, past_last_start), 0)
+    after = b.floor_div(total, 2)
+    return b.pack(b.sub(total, after), after, values_count=2, axis=1)
 
 
 @lowering("Conv", unless=beyond(3), widen=True)
@@ -120,25 +154,43 @@ def _result_windows(node: Node, sizes: Sequence[int], taps: Sequence[int]) -> li
     return [ONE_ROW, *windows] if count == 1 else windows
 
 
-def _cropped(b: Builder, image: Value, starts: Sequence[int], sizes: Sequence[int]) -> Value:
-    return b.slice(image, [0, *starts, 0], [-1, *sizes, -1])
+def _stand_in_sizes(node: Node, x: Value) -> list[int]:
+    """Unless it is stated, the result's size is stride × size + a number that any size shows."""
+    return [
+        _STAND_IN if isinstance(size, Dynamic) and not node["output_shape"] else size_along(x, axis)
+        for axis, size in enumerate(shape_of(x)[2:], 2)
+    ]
+
+
+def _image_sizes(image: Value) -> list[int]:
+    return [_STAND_IN if isinstance(size, Dynamic) else size for size in shape_of(image)[1:-1]]
 
 
 def _scattered(
     b: Builder, image: Value, weights: Value, bias: Value | None, windows: Sequence[Window]
 ) -> Value:
     """Uses the core op `transpose_conv`, which has no groups and no dilation."""
+    own, strides = _image_sizes(image), [window.stride for window in windows]
     padding = core_padding(windows)
+    if padding and not image.type.is_static:
+        # LiteRT limits how far the op crops, and legalizing mends that for static shapes only.
+        axes = zip(windows, own, strict=True)
+        if any(Window.padded(w.size, w.taps, w.stride, 1, padding).steps < n for w, n in axes):
+            padding = None
     sizes = [w.size if padding else w.before + w.size + max(w.after, 0) for w in windows]
+    extras = [size - n * stride for size, n, stride in zip(sizes, own, strides, strict=True)]
+    shape = b.mul(b.shape(image), int32([1, *strides, 0]))
     y = b.transpose_conv(
-        [size_along(image, 0), *sizes, weights.dims[1]],
+        b.add(shape, int32([0, *extras, weights.dims[1]])),
         b.transpose(weights, [1, 2, 3, 0]),
         image,
         *([bias] if bias else []),
-        stride=[window.stride for window in windows],
+        stride=strides,
         padding=padding or "valid",
     )
-    return y if padding else _cropped(b, y, [w.before for w in windows], [w.size for w in windows])
+    if padding:
+        return y
+    return trimmed(b, y, {a: (w.before, max(w.after, 0)) for a, w in enumerate(windows, 1)})
 
 
 def _gathered(
@@ -154,26 +206,23 @@ def _gathered(
     require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
     grouped = moved(b, b.reshape(weights, [groups, channels // groups, filters, -1]), 1, 2)
     mirrored = b.reshape(b.reverse_v2(grouped, [3]), [groups * filters, -1, *taps])
+    sliding, crops = [], {}
+    for axis, (w, size) in enumerate(zip(windows, _image_sizes(image), strict=True), 1):
+        before, after = w.span - 1 - w.before, w.span - 1 - w.after
+        dilated = (size - 1) * w.stride + 1
+        sliding.append(Window(dilated, w.taps, 1, w.dilation, max(before, 0), max(after, 0)))
+        crops[axis] = (max(-before, 0), sliding[-1].steps - max(-before, 0) - w.size)
     if any(window.stride > 1 for window in windows):
         steps = [1, *(window.stride for window in windows), 1]
         image = b.dilate(image, steps, np.zeros((), image.dtype.numpy))
-    sliding, starts = [], []
-    for axis, w in enumerate(windows, 1):
-        before, after = w.span - 1 - w.before, w.span - 1 - w.after
-        size = size_along(image, axis)
-        sliding.append(Window(size, w.taps, 1, w.dilation, max(before, 0), max(after, 0)))
-        starts.append(max(-before, 0))
-    y = _slide(b, image, mirrored, bias, sliding, groups)
-    for axis, (start, window) in enumerate(zip(starts, windows, strict=True), 1):
-        y = cut(b, y, axis, start, window.size)
-    return y
+    return trimmed(b, _slide(b, image, mirrored, bias, sliding, groups), crops)
 
 
 @lowering("ConvTranspose", unless=beyond(3), widen=True)
 def conv_transpose(b: Builder, node: Node) -> Value:
     x, weights, bias = node.input(0), node.input(1), node.optional(2)
     taps = _taps(node, x, weights)
-    windows = _result_windows(node, [size_along(x, axis) for axis in range(2, x.rank)], taps)
+    windows = _result_windows(node, _stand_in_sizes(node, x), taps)
     weights = b.reshape(weights, [*weights.dims[:2], *(window.taps for window in windows)])
     image = channels_last(b, x)
     plain = len(windows) == 2 and all(w.dilation == 1 and -w.after < w.stride for w in windows)

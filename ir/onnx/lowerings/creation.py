@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import is_nonnegative
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
-from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import counting, filled, int32, reshaped
+from onetui.ir.onnx.idioms import counting, filled, int32, reshaped, shape_of, sizes_along
 from onetui.ir.onnx.schemas import opset
 
 _LITERALS = {"float": np.float32, "int": np.int64, "string": object}
@@ -32,15 +32,19 @@ def literal(b: Builder, node: Node) -> Value:
 
 @lowering("ConstantOfShape")
 def constant_of_shape(b: Builder, node: Node) -> Value:
-    value = np.float32(0) if node["value"] is None else node["value"]
-    return filled(b, node.input(0).ints, constant(value))
+    shape = node.input(0)
+    value = constant(np.float32(0) if node["value"] is None else node["value"])
+    if shape.constant:
+        return filled(b, shape.ints, value)
+    return b.fill(b.cast(shape, dtype=DType.I32), reshaped(b, value, ()))
 
 
 @lowering("EyeLike")
 def eye_like(b: Builder, node: Node) -> Value:
-    rows, columns = dims_of_rank(node.input(0), 2, "input")
-    diagonal = b.add(reshaped(b, counting(b, rows), (rows, 1)), node["k"])
-    ones = b.equal(diagonal, counting(b, columns))
+    x = node.input(0)
+    require(x.rank == 2, f"the input must have 2 dimensions, not {x.rank}")
+    rows, columns = (counting(b, sizes_along(b, x, axis)) for axis in (0, 1))
+    ones = b.equal(b.add(reshaped(b, rows, (*shape_of(rows), 1)), node["k"]), columns)
     return b.cast(ones, dtype=node["dtype"] or node.input(0).dtype)
 
 
@@ -48,16 +52,28 @@ def eye_like(b: Builder, node: Node) -> Value:
 def range_(b: Builder, node: Node) -> Value:
     start, limit, delta = (reshaped(b, value, ()) for value in node.operands)
     if start.dtype.kind != "f":
-        return b.range(start, limit, delta)
+        return b.range(start, _reachable(b, start, limit, delta), delta)
     # ONNX multiplies where the core op adds up, which drifts.
-    steps = b.range(0, b.cast(b.ceil(b.div(b.sub(limit, start), delta)), dtype=DType.I32), 1)
+    count = b.cast(b.ceil(b.div(b.sub(limit, start), delta)), dtype=DType.I32)
+    steps = b.range(0, b.maximum(count, 0), 1)
     return b.add(b.mul(b.cast(steps, dtype=start.dtype), delta), start)
+
+
+def _reachable(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
+    """LiteRT refuses a limit that lies behind the start, where ONNX gives an empty range."""
+    if not delta.constant:
+        forward = b.greater(delta, 0)
+        return b.select_v2(forward, b.maximum(limit, start), b.minimum(limit, start))
+    (first,), (last,) = start.symbolic_ints, limit.symbolic_ints
+    if is_nonnegative((last - first) * delta.item):
+        return limit
+    return b.maximum(limit, start) if delta.item > 0 else b.minimum(limit, start)
 
 
 @lowering("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike")
 def random(b: Builder, node: Node) -> Value:
     like = node.optional(0)
-    shape = int32(like.dims if like else node["shape"])
+    shape = b.shape(like) if like else int32(node["shape"])
     seed = 0 if node["seed"] is None else int(np.float32(node["seed"]).view(np.uint32)) + 1
     if "Uniform" in node.op:
         drawn, low = b.random_uniform(shape, seed=seed), node["low"]

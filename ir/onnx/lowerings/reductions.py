@@ -18,8 +18,10 @@ from onetui.ir.onnx.idioms import (
     int32,
     moved,
     normal_axes,
+    reshaped,
     scalar,
     size_along,
+    sizes_along,
     sliced,
 )
 
@@ -100,7 +102,7 @@ def position(b: Builder, node: Node) -> Value:
     axis = normal_axis(node["axis"], x.rank)
     if node.attrs.get("select_last_index"):
         from_end = b.op(op, b.reverse_v2(x, int32([axis])), int32(axis))
-        found = b.sub(size_along(x, axis) - 1, from_end)
+        found = b.sub(b.cast(b.sub(sizes_along(b, x, axis), 1), dtype=DType.I64), from_end)
     else:
         found = b.op(op, x, int32(axis))
     return b.expand_dims(found, axis) if node["keepdims"] else found
@@ -135,7 +137,7 @@ def cumulative_product(b: Builder, node: Node) -> Value:
 @lowering("TopK")
 def top_k(b: Builder, node: Node) -> list[Value]:
     x, axis = node.input(0), node["axis"]
-    count = node.input(1).item if node.optional(1) else node["k"]
+    count = b.cast(reshaped(b, node.optional(1) or int32(node["k"]), ()), dtype=DType.I32)
 
     def ranked(x: Value) -> Value:
         """Reverses the order where the smallest are wanted; it is its own inverse."""
@@ -143,5 +145,5 @@ def top_k(b: Builder, node: Node) -> list[Value]:
             return x
         return b.neg(x) if x.dtype.kind == "f" else b.sub(scalar(-1, x), x)
 
-    values, indices = b.results("topk_v2", ranked(moved(b, x, axis, -1)), int32(count))
+    values, indices = b.results("topk_v2", ranked(moved(b, x, axis, -1)), count)
     return [moved(b, v, -1, axis) for v in (ranked(values), b.cast(indices, dtype=DType.I64))]

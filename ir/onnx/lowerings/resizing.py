@@ -17,8 +17,13 @@ from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import channels_first, channels_last
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import shape_of, size_along
+from onetui.ir.onnx.lowerings.dynamic_resizing import (
+    TRANSFORM,
+    is_static,
+    resized_at_run_time,
+    scales_and_sizes,
+)
 from onetui.ir.onnx.quantization import saturated
-from onetui.ir.onnx.schemas import opset
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
@@ -26,7 +31,6 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
-_TRANSFORM = "coordinate_transformation_mode"
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ def _sources(mode: str, size: int, count: int, scale: float, roi: Array, real: t
         "align_corners": at * (size - 1) / last,
         "tf_crop_and_resize": first * (size - 1) + at * (end - start) * (size - 1) / last,
     }
-    require(mode in sources, f"there is no {_TRANSFORM} {mode}")
+    require(mode in sources, f"there is no {TRANSFORM} {mode}")
     return sources[mode]
 
 
@@ -68,10 +72,7 @@ def _given(node: Node, index: int) -> Array | None:
 
 def _targets(node: Node, x: Value, axes: list[int]) -> dict[int, tuple[int, float]]:
     """The new size and the scale of each axis. One that is scaled by 1 may be dynamic."""
-    if opset(node) < 11 or node.op == "onnx.Upsample":
-        scales, sizes = node.attrs.get("scales") or _given(node, 1), None
-    else:
-        scales, sizes = _given(node, 2), _given(node, 3)
+    scales, sizes = (v.array.reshape(-1) if v else None for v in scales_and_sizes(node))
     if sizes is None:
         require(scales is not None and len(scales) == len(axes), f"it needs {len(axes)} scales")
         assert scales is not None
@@ -93,7 +94,7 @@ def _targets(node: Node, x: Value, axes: list[int]) -> dict[int, tuple[int, floa
 
 def _changing_axes(node: Node, x: Value) -> dict[int, _Axis]:
     axes = [normal_axis(axis, x.rank) for axis in node.attrs.get("axes") or range(x.rank)]
-    mode = node.attrs.get(_TRANSFORM, "asymmetric")
+    mode = node.attrs.get(TRANSFORM, "asymmetric")
     roi = _given(node, 1) if mode == "tf_crop_and_resize" else None
     bounds = np.repeat([[0], [1]], len(axes), 1) if roi is None else roi.reshape(2, len(axes))
     # Which pixel is nearest depends on the last bit, and runtimes compute it in single precision.
@@ -187,10 +188,12 @@ def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> V
 def resize(b: Builder, node: Node) -> Value:
     x, mode = node.input(0), node["mode"]
     require(mode in ("nearest", "linear", "bilinear", "cubic"), f"there is no mode {mode}")
+    if not is_static(node):
+        return resized_at_run_time(b, node)
     if not (axes := _changing_axes(node, x)):
         return x
     y = _as_core_resize(b, node, x, axes) or _axis_by_axis(b, node, x, axes)
-    if node.attrs.get(_TRANSFORM) == "tf_crop_and_resize":
+    if node.attrs.get(TRANSFORM) == "tf_crop_and_resize":
         filler = np.array(node["extrapolation_value"]).astype(x.dtype.numpy)
         for index, axis in axes.items():
             if (outside := axis.sources != axis.clamped).any():

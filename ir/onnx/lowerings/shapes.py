@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dims import same_size
+from onetui.ir.dims import Dim, Dynamic, same_size
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import NotKnown, require
 from onetui.ir.geometry import broadcast, normal_axis
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
+    element_count,
     given_ints,
     int32,
+    joined,
     normal_axes,
     reshaped,
     shape_of,
-    size_along,
     sliced,
     transposed,
 )
@@ -42,7 +44,10 @@ def shape(b: Builder, node: Node) -> Value:
 
 @lowering("Size")
 def size(b: Builder, node: Node) -> Value:
-    return constant(np.int64(math.prod(node.input(0).dims)))
+    x = node.input(0)
+    if x.type.is_static:
+        return constant(np.int64(x.type.size))
+    return b.cast(b.reduce_prod(b.shape(x), int32([0])), dtype=DType.I64)
 
 
 @lowering("Reshape")
@@ -68,16 +73,18 @@ def reshape(b: Builder, node: Node) -> Value:
 def flatten(b: Builder, node: Node) -> Value:
     x, axis = node.input(0), node["axis"]
     require(abs(axis) <= x.rank, f"axis {axis} is outside a tensor of rank {x.rank}")
-    columns = math.prod(size_along(x, later) for later in range(x.rank)[axis:])
-    return reshaped(b, x, (math.prod(x.dims[:axis]) if x.type.is_static else -1, columns))
+    sizes = [math.prod(part) for part in (shape_of(x)[:axis], shape_of(x)[axis:])]
+    if not all(isinstance(size, Dynamic) for size in sizes):
+        return reshaped(b, x, sizes)
+    return b.reshape(x, joined(b, element_count(b, x, range(x.rank)[:axis]), -1))
 
 
 @lowering("Squeeze")
 def squeeze(b: Builder, node: Node) -> Value:
     x, given = node.input(0), given_ints(node, "axes", 1)
-    axes = normal_axes(given, x.rank) if given else [a for a, n in enumerate(x.dims) if n == 1]
     if not x.type.is_static:
-        return b.squeeze(x, squeeze_dims=axes)
+        return b.squeeze(x, squeeze_dims=normal_axes(given, x.rank) if given else ())
+    axes = normal_axes(given, x.rank) if given else [a for a, n in enumerate(x.dims) if n == 1]
     require(all(x.dims[axis] == 1 for axis in axes), f"the axes {given} of {x.type} must be 1")
     return reshaped(b, x, (size for axis, size in enumerate(x.dims) if axis not in axes))
 
@@ -103,11 +110,22 @@ def transpose(b: Builder, node: Node) -> Value:
 
 @lowering("Expand")
 def expand(b: Builder, node: Node) -> Value:
-    x = node.input(0)
-    dims = broadcast(x.dims, tuple(node.input(1).ints))
-    if math.prod(dims) == x.type.size:
-        return reshaped(b, x, dims)
-    return b.broadcast_to(x, int32(dims))
+    x, given = node.operands
+    wanted = given.symbolic_ints
+    dims = broadcast(shape_of(x), wanted)  # type: ignore[arg-type]
+    if _same_sizes(dims, (1,) * (len(dims) - x.rank) + shape_of(x)):
+        return x if len(dims) == x.rank else reshaped(b, x, dims)
+    if not any(isinstance(size, Dynamic) for size in dims):
+        return b.broadcast_to(x, int32(dims))
+    target = b.cast(given, dtype=DType.I32)
+    if not _same_sizes(dims, wanted):
+        target = b.broadcast_args(b.shape(x), target)
+    return b.broadcast_to(x, target)
+
+
+def _same_sizes(first: Sequence[Dim], second: Sequence[Dim]) -> bool:
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(a is b or same_size(a, b) for a, b in pairs)
 
 
 @lowering("Tile")
