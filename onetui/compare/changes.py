@@ -97,7 +97,9 @@ def _weights(
     with np.errstate(all="ignore"):
         # Rounding to the nearest is off by half an LSB; other methods, by up to one LSB.
         allowed = lsb * 1.01 + share * distance.peak
-        beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
+        beyond = distance.differing
+        if old.dtype.kind in "fc":
+            beyond = int(np.count_nonzero(np.abs(old - new) > allowed)) + distance.not_finite
     if not beyond:
         stored = ""
         if types[0].dtype is not types[1].dtype:

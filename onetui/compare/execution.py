@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from onetui.ir import Array, Error, Graph, Node, Quantization, TensorType, Value
 from onetui.ir.onnx.scale_operands import onnx_quantizations
 from onetui.ir.traversal import backward_slice, derived_constants
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.checking.judging import real_values
-from onetui.runtime.checking.tolerance import Precision
+from onetui.runtime.checking.tolerance import Precision, is_random
 from onetui.runtime.context import Context
 from onetui.runtime.plan import NodeRunner, run_nodes
+from onetui.runtime.tracing.streaming import stream
 from onetui.runtime.tracing.trace import Trace
 
 
@@ -31,6 +32,10 @@ class Region:
         names = [node.op for node in self.nodes]
         return ", ".join(names) if len(names) <= 5 else f"{len(names)} ops up to {names[-1]}"
 
+    @property
+    def is_random(self) -> bool:
+        return any(map(is_random, self.nodes))
+
 
 @dataclass(frozen=True, eq=False)
 class Execution:
@@ -41,12 +46,45 @@ class Execution:
     tensor: Callable[[Value], Array]  # raises Error if there is none
     recorded: bool = False
     arithmetic: Arithmetic = REFERENCE
+    trace: Trace | None = None
 
     @staticmethod
     def of(name: str, trace: Trace) -> Execution:
         """Variables are compared as they were before the run."""
         tensor = functools.partial(trace.tensor, after=0)
-        return Execution(name, trace.graph, tensor, arithmetic=trace.cache.arithmetic)
+        return Execution(name, trace.graph, tensor, arithmetic=trace.cache.arithmetic, trace=trace)
+
+    @staticmethod
+    def of_outputs(name: str, trace: Trace) -> Execution:
+        """Computes the outputs at once, and uses the trace only if other tensors are asked for."""
+        traced, graph = Execution.of(name, trace), trace.graph
+        context = Context(stop=trace.stop, arithmetic=traced.arithmetic)
+        try:
+            arrays = stream(graph, list(map(traced.tensor, graph.inputs)), context)
+        except Error:
+            return traced  # which knows what each failure blocks
+        return traced.with_outputs(arrays)
+
+    def with_outputs(self, arrays: Sequence[Array]) -> Execution:
+        """Returns this execution, with outputs that need not be computed again."""
+        known = {value.id: array for value, array in zip(self.graph.outputs, arrays, strict=True)}
+        return replace(self, tensor=lambda v: known[v.id] if v.id in known else self.tensor(v))
+
+    def with_draws_of(self, other: Execution) -> Execution:
+        """Runs again with the random numbers that a recorded execution drew."""
+        drawn = {
+            value.id: other.tensor(value)
+            for node in self.graph.nodes
+            if is_random(node)
+            for value in node.outputs
+            if value.id in other.graph.values and other.tensor(value).dtype == value.dtype.numpy
+        }
+        if not (drawn and self.trace):
+            return self
+        inputs = list(map(self.tensor, self.graph.inputs))
+        trace = Trace(self.graph, inputs, self.trace.cache, overrides=drawn)
+        trace.stop = self.trace.stop
+        return Execution.of(self.name, trace)
 
     def with_recorded(self, name: str, arrays: Mapping[Value, Array]) -> Execution:
         """Returns an execution of the tensors that a runtime or device computed for this graph."""

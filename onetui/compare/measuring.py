@@ -9,19 +9,26 @@ from __future__ import annotations
 import functools
 import itertools
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from onetui.compare.amplifying import amplification
 from onetui.compare.changes import changes
 from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link, pair
-from onetui.compare.result import Comparison, Pair, unpaired
-from onetui.ir import Array, Node, TensorType, Value
+from onetui.compare.result import Amplification, Comparison, Pair, unpaired
+from onetui.compare.runtimes import ONNX_RUNTIME
+from onetui.ir import Array, Error, Node, TensorType, Value
 from onetui.ir.quantization import lsb_of, quantize, real_range
+from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime, may_saturate
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.judging import judge, measure
 from onetui.runtime.checking.tolerance import Tolerance
-from onetui.runtime.checking.verdict import Reason, Verdict
+from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
+
+_SATURATES = "ONNX Runtime itself saturates on this CPU; given the same weights as uint8, it agrees"
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class _Errors:
     inherited: Distance | None
     worst_input: str
     worst_snr: float
+    saturated: bool = False  # `added` is from a run of ONNX Runtime that avoids that
 
     def __add__(self, other: _Errors) -> _Errors:
         worst = min(self, other, key=lambda errors: errors.worst_snr)
@@ -50,6 +58,7 @@ class _Errors:
             self.inherited and other.inherited and self.inherited + other.inherited,
             worst.worst_input,
             worst.worst_snr,
+            self.saturated or other.saturated,
         )
 
 
@@ -70,13 +79,24 @@ def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) 
             errors = meter.errors(first, links)
             pairs = meter.judged(links, errors)
     inputs = [first.input]
+    amplified = meter.amplification(first, links, errors, pairs)
     for run in rest:
         inputs.append(run.input)
-        errors = [x + y for x, y in zip(errors, meter.errors(run, links), strict=True)]
+        own = meter.errors(run, links)
+        if not (amplified and amplified.is_fault):
+            amplified = meter.amplification(run, links, own, pairs) or amplified
+        errors = [x + y for x, y in zip(errors, own, strict=True)]
     if len(inputs) > 1:
         pairs = meter.judged(links, errors)
-    left = unpaired(first.a, first.b, pairs)
-    return Comparison(first.a, first.b, tuple(inputs), tuple(pairs), tuple(left), first.is_random)
+    found = Comparison(
+        a=first.a,
+        b=first.b,
+        inputs=tuple(inputs),
+        pairs=tuple(pairs),
+        unpaired=tuple(unpaired(first.a, first.b, pairs)),
+        is_input_random=first.is_random,
+    )
+    return found if found.first else found.with_amplification(amplified)
 
 
 def _doubtful(run: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
@@ -154,11 +174,44 @@ class _Meter:
             region = regions[link][1 if self.swapped else 0]
             rerun = functools.partial(reference.rerun, value, region, theirs)
             added = measure(forced, actual, tolerance, rerun)
-            return _Errors(total, added, inherited, run.input, added.sqnr)
+            saturated = False
+            if other.name == ONNX_RUNTIME and other.recorded and judge(added, tolerance).differs:
+                exact = _without_saturation(reference, value, region, theirs)
+                if saturated := exact is not None and not np.array_equal(exact, actual):
+                    added = measure(forced, np.asarray(exact), tolerance, rerun)
+            return _Errors(total, added, inherited, run.input, added.sqnr, saturated)
 
         results = reference.run_on_other_tensors(theirs, self.stop)
         found = {v.id: measured(by_id[v.id], array) for v, array in results if v.id in by_id}
         return [found.get(id) or measured(link, None) for id, link in by_id.items()]
+
+    def amplification(
+        self,
+        run: ExecutionPair,
+        links: Sequence[Link],
+        errors: Sequence[_Errors],
+        first_pairs: Sequence[Pair],
+    ) -> Amplification | None:
+        """Explains the outputs that differ in one run, if no layer is at fault."""
+        if any(pair.is_fault for pair in first_pairs):
+            return None
+        outputs = {value.id for value in run.a.graph.outputs}
+        differing = {}
+        for link, known, error in zip(links, first_pairs, errors, strict=True):
+            if link.a.id in outputs and error.total.differing and error.added:
+                expected = run.a.real(link.a)
+                actual = link.layout.to_a(run.b.real(link.b), expected.shape)
+                tolerance = Tolerance(
+                    run.a.precision(link.a, known.region),
+                    run.b.precision(link.b, known.other_region),
+                )
+                verdict = judge(measure(expected, actual, tolerance), tolerance, run.b.name)
+                # What is rounding for the last op alone is rounding for the whole model.
+                if verdict.differs and error.inherited and error.inherited.differing:
+                    differing[link.a] = verdict
+        if not differing:
+            return None
+        return amplification(run.a, self.judged(links, errors), differing, self.stop)
 
     def judged(self, links: Sequence[Link], errors: Sequence[_Errors]) -> list[Pair]:
         measured = zip(self._regions(links), errors, strict=True)
@@ -210,6 +263,10 @@ class _Meter:
             verdict = Verdict(Reason.CANNOT_RUN, "its ops do not run on the other side's tensors")
         else:
             verdict = judge(errors.added, tolerance, a.name if self.swapped else b.name)
+        if errors.saturated and not verdict.differs:
+            verdict = Verdict(Reason.RUNTIME_SATURATES, _SATURATES, errors.added)
+        if (ours.is_random or theirs.is_random) and (b.recorded or errors.total.differing):
+            verdict = RANDOM
         # A fault in the file counts even if this input does not trigger it.
         weights = [c.fault for c in found if c.fault and aligned and len(ours.nodes) == 1]
         if ours.ops == theirs.ops and (rescaled := self._rescaled(a.type(link.a), b.type(link.b))):
@@ -232,6 +289,7 @@ class _Meter:
             changes=tuple(found),
             rescaled=verdict.reason is Reason.QUANTIZATION_PARAMETERS,
             other_weights=bool(weights),
+            float_share=tolerance.float_share,
         )
 
     def _rescaled(self, x: TensorType, y: TensorType) -> str:
@@ -244,6 +302,24 @@ class _Meter:
         if zeros[0] != zeros[1]:
             return f"its zero point is {zeros[0]} in {self.a.name} but {zeros[1]} in {self.b.name}"
         return ""
+
+
+def _without_saturation(
+    side: Execution, value: Value, region: Region, theirs: Callable[[Value], Array | None]
+) -> Array | None:
+    """Returns what ONNX Runtime gives for an integer product if it is kept from saturating."""
+    if len(region.nodes) != 1 or not may_saturate(node := region.nodes[0]):
+        return None
+
+    def operand(value: Value) -> Array:
+        array = theirs(value)
+        return side.tensor(value) if array is None else array
+
+    try:
+        results = in_onnx_runtime(node, [operand(v) if v else None for v in node.inputs])
+    except Error:
+        return None
+    return side.real(value, results[[v.id for v in node.outputs].index(value.id)])
 
 
 def _bits(side: Execution, value: Value) -> int:

@@ -8,13 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from onetui.compare.amplifying import amplification
 from onetui.compare.execution import Execution
 from onetui.compare.measuring import ExecutionPair, compare
-from onetui.ir import Array, Value
+from onetui.compare.result import Comparison, Pair
+from onetui.ir import Array, Graph, Value
 from onetui.passes.engine.history import RewriteHistory
 from onetui.runtime.checking.judging import check
-from onetui.runtime.checking.tolerance import Tolerance
-from onetui.runtime.checking.verdict import IDENTICAL, Outcome, Reason, Verdict, worst
+from onetui.runtime.checking.tolerance import Tolerance, is_random
+from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.tracing.trace import ModuleTrace
 
 
@@ -28,10 +30,11 @@ def check_outputs(
     """Compares `outputs` with those of `reference`. None is an output that was not returned.
 
     Rounding adds up from layer to layer, and quantization turns a last bit into whole LSBs. So
-    outputs that are further apart than one op explains are traced to the layer that diverges, if
-    there is one. Only then is `other` asked for the tensors behind `outputs`.
+    outputs that are further apart than one op explains are traced to the layer that diverges or
+    amplifies. Only then is `other` asked for the tensors behind `outputs`.
 
-    With `finite_only`, the check passes if the reference itself gives NaN or infinity.
+    `finite_only` is for inputs that the model may not be meant for. The check then passes if the
+    reference itself gives NaN or infinity, or if the runtimes may differ on such an input.
     """
     values = reference.graph.outputs
     for value in values:
@@ -41,14 +44,51 @@ def check_outputs(
         return Verdict(Reason.SHAPE, f"{len(values)} outputs became {len(outputs)}")
     if finite_only and not all(np.isfinite(reference.real(value)).all() for value in values):
         return IDENTICAL
-    verdict = worst(_check_output(reference, *pair) for pair in zip(values, outputs, strict=True))
-    if not verdict.differs or verdict.reason is Reason.SHAPE:
+    verdicts = {v: _check_output(reference, v, a) for v, a in zip(values, outputs, strict=True)}
+    verdict = worst(verdicts.values())
+    random = _behind_random_ops(reference.graph)
+    differing = {v: each for v, each in verdicts.items() if each.differs and v.id not in random}
+    if not verdict.differs or any(each.reason is Reason.SHAPE for each in differing.values()):
         return verdict
-    layers = compare([ExecutionPair("the input", reference, other())], stop).verdict
-    if layers.outcome is Outcome.ROUNDING and verdict.reason is not Reason.NOT_FINITE:
-        detail = f"{verdict.detail}, though no layer adds more than rounding"
-        return Verdict(Reason.ACCUMULATED, detail, verdict.distance)
-    return replace(layers, distance=verdict.distance) if layers.differs else verdict
+    b = other()
+    a = reference.with_draws_of(b) if b.recorded else reference
+    found = compare([ExecutionPair("the input", a, b)], stop)
+    if finite_only and b.recorded and _is_undefined(found):
+        return IDENTICAL
+    if differing and not found.first:
+        if found.has_gap:
+            return worst(differing.values())
+        explained = amplification(a, found.pairs, differing, stop, is_another_run=b.recorded)
+        if explained is None:
+            return worst(differing.values())
+        if explained.is_fault and not any(pair.total.differing for pair in found.outputs):
+            cause = "its layers agree one by one, so the cause is in how they are put together"
+            return replace(explained.verdict, detail=f"{explained.verdict.detail}; {cause}")
+        found = found.with_amplification(explained)
+    reason = Reason.ACCUMULATED if found.verdict.reason is Reason.EQUAL else found.verdict.reason
+    return Verdict(reason, found.verdict.detail, verdict.distance if differing else None)
+
+
+def _behind_random_ops(graph: Graph) -> set[int]:
+    """Returns the ids of the values that depend on random numbers."""
+    found: set[int] = set()
+    for node in graph.nodes:
+        if is_random(node) or any(value.id in found for value in node.operands):
+            found.update(value.id for value in node.outputs)
+    return found
+
+
+def _is_undefined(found: Comparison) -> bool:
+    """Whether the first op to diverge reads values that each runtime may treat in its own way.
+
+    Those are NaNs, and floats that the op's integer result cannot hold.
+    """
+    if not isinstance(pair := found.first, Pair):
+        return False
+    is_integer = pair.a.dtype.kind in "iu" and not found.a.type(pair.a).is_quantized
+    low, high = pair.a.dtype.limits if is_integer else (-np.inf, np.inf)
+    reads = (found.a.real(value) for value in pair.region.reads if value.dtype.kind == "f")
+    return not all(((array >= low) & (array <= high)).all() for array in reads)
 
 
 def _check_output(reference: Execution, value: Value, actual: Array | None) -> Verdict:
@@ -85,7 +125,7 @@ def check_rewrites(
     """Compares the model after `position` steps (by default all) with the original model."""
     module = history.module if position is None else history.module_at(position)
     rewritten = ModuleTrace(module, history.adapted_inputs(arrays, position), history.cache)
-    other = Execution.of("the result", rewritten.of(module.main.id, stop))
+    other = Execution.of_outputs("the result", rewritten.of(module.main.id, stop))
     return check_executions(original_execution(history, arrays, position, stop), other, stop)
 
 
@@ -98,4 +138,4 @@ def original_execution(
     """Runs the original model with the input and output types that it has at `position`."""
     module = history.original_with_interface(position)
     traces = ModuleTrace(module, history.adapted_inputs(arrays, position), history.cache)
-    return Execution.of("the original", traces.of(module.main.id, stop))
+    return Execution.of_outputs("the original", traces.of(module.main.id, stop))

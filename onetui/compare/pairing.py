@@ -26,6 +26,7 @@ _SAMPLED = 512  # elements sampled from each tensor
 _MIN_ELEMENTS = 8  # fewer elements than this may agree by chance
 _ALIKE = 0.05  # the error's energy, as a share of the variance, below which values pair
 _RELATED = 0.5  # and below which they at least show the layout
+_CLEARLY = 4  # times the best misfit, above which a layout is ruled out
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class _Pairing:
         self.a, self.b = a, b
         self.links: dict[int, Link] = {}
         self.taken: set[int] = set()  # B's ids
-        self.settled: set[int] = set()  # A's ids whose layout is certain
+        self.possible: dict[int, list[Layout]] = {}  # by A's id: what the values leave open
 
     def _free(self) -> tuple[list[Value], list[Value]]:
         return (
@@ -85,15 +86,33 @@ class _Pairing:
     def _link(self, a: Value, b: Value, by: str, *, is_interface: bool = False) -> None:
         if a.id in self.links or b.id in self.taken or not (options := self._layouts(a, b)):
             return
-        layout = options[0]
-        # Whoever calls the model sees an input or output in the order of its shape.
-        if len(options) == 1 or (is_interface and self.a.tensor(a).shape == self.b.tensor(b).shape):
-            self.settled.add(a.id)
-        elif (best := min(self._misfits(a, b), key=lambda each: each[0]))[0] < _RELATED:
-            layout = best[1]
-            self.settled.add(a.id)
-        self.links[a.id] = Link(a, b, by, layout)
+        if self.a.tensor(a).shape == self.b.tensor(b).shape:
+            # Whoever calls the model sees an input or output in the order of its shape.
+            if is_interface:
+                options = options[:1]
+            elif by == "name":
+                options = self._implied_layouts(a, b, options)
+        if len(options) > 1:
+            misfits = [(misfit, way) for misfit, way in self._misfits(a, b) if way in options]
+            if (best := min(misfit for misfit, _ in misfits)) < _RELATED:
+                options = [way for misfit, way in misfits if misfit <= _CLEARLY * best]
+        self.links[a.id] = Link(a, b, by, options[0])
+        self.possible[a.id] = options
         self.taken.add(b.id)
+
+    def _implied_layouts(self, a: Value, b: Value, options: list[Layout]) -> list[Layout]:
+        """Returns the layouts that tensors of one name and shape may have.
+
+        A transpose that happens to fit would hide a fault, such as swapped operands. Only a
+        conversion between ONNX's channels-first images and channels-last ones implies one.
+        """
+        nodes = self.a.graph.producers.get(a.id), self.b.graph.producers.get(b.id)
+        rank = self.a.tensor(a).ndim
+        if not (nodes[0] and nodes[1]) or nodes[0].is_onnx == nodes[1].is_onnx or rank < 4:
+            return options[:1]
+        sides = range(1, rank - 1) if nodes[0].is_onnx else range(2, rank)
+        moved = Layout((0, rank - 1, *sides) if nodes[0].is_onnx else (0, *sides, 1))
+        return [way for way in options if way in (options[0], moved)]
 
     def by_id(self) -> None:
         for value in self.a.computed:
@@ -173,9 +192,9 @@ class _Pairing:
         last_layout: dict[int, Layout] = {}  # by rank
         for link in (self.links[v.id] for v in self.a.computed if v.id in self.links):
             rank = self.b.tensor(link.b).ndim
-            if link.a.id in self.settled:
+            if len(self.possible[link.a.id]) == 1:
                 last_layout[rank] = link.layout
-            elif last_layout.get(rank) in self._layouts(link.a, link.b):
+            elif last_layout.get(rank) in self.possible[link.a.id]:
                 link = replace(link, layout=last_layout[rank])
             a = _once_quantized(self.a, link.a, self.links)
             links.append(replace(link, a=a, b=_once_quantized(self.b, link.b, self.taken)))

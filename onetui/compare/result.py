@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from onetui.compare.changes import GraphDifference
 from onetui.compare.execution import Execution, Region
@@ -38,6 +39,12 @@ class Pair:
     changes: tuple[GraphDifference, ...]
     rescaled: bool = False  # the files themselves show that its scale was changed
     other_weights: bool = False  # one op makes it on both sides, from different weights
+    float_share: float = 0.0  # the relative error that its float types explain
+
+    @property
+    def op_changes(self) -> list[str]:
+        """How its ops, their attributes or their constants changed."""
+        return [change.text for change in self.changes if change.kind != "type"]
 
     @property
     def is_fault(self) -> bool:
@@ -60,6 +67,27 @@ class Pair:
         return min(regions, key=lambda region: len(region.nodes)).ops if regions else "input"
 
 
+class Amplification(NamedTuple):
+    """An output that differs although no layer adds more than rounding."""
+
+    output: Value
+    verdict: Verdict  # on the output
+    amplifier: Pair
+    is_quantized: bool  # some layer before it rounds to other quantized values
+    is_fault: bool
+
+    def sentence(self, shorten: Callable[[str], str] = str) -> str:
+        pair = self.amplifier
+        text = f"The output {shorten(self.output.label)} differs: {self.verdict.detail}. "
+        where = f"{shorten(pair.a.label)} ({pair.a}, {pair.ops})"
+        text += f"No layer adds more than rounding, but {where} amplifies it"
+        if self.is_fault:
+            return f"{text} beyond what the model's own last bits explain."
+        if self.is_quantized:
+            return f"{text}, as quantization turns small differences into whole LSBs."
+        return f"{text}; the model moves as far when only its own last bits change."
+
+
 @dataclass(frozen=True)
 class Unpaired:
     side: str  # "A" or "B"
@@ -76,6 +104,18 @@ class Comparison:
     pairs: tuple[Pair, ...]  # in A's execution order
     unpaired: tuple[Unpaired, ...]
     is_input_random: bool = False
+    amplification: Amplification | None = None
+    unexercised: tuple[Pair, ...] = ()  # changed ops that agree only on inputs like these
+
+    def with_amplification(self, found: Amplification | None) -> Comparison:
+        """Adds the explanation of outputs that differ. A fault marks the op that amplifies."""
+        if not (found and found.is_fault):
+            return replace(self, amplification=found)
+        detail = f"it amplifies rounding, so that {found.output.label} differs"
+        marked = Verdict(Reason.AMPLIFIED, detail, found.verdict.distance)
+        at = found.amplifier.a.id
+        pairs = (replace(pair, verdict=marked) if pair.a.id == at else pair for pair in self.pairs)
+        return replace(self, pairs=tuple(pairs), amplification=found)
 
     @functools.cached_property
     def by_id(self) -> Mapping[int, Pair]:
@@ -130,12 +170,24 @@ class Comparison:
         reason = Reason.EQUAL
         if self.first:
             reason = self.first.verdict.reason if isinstance(self.first, Pair) else Reason.UNPAIRED
-        elif self._gap(str):
+        elif self.has_gap:
             reason = Reason.CANNOT_RUN
+        elif self._with_reason(Reason.RANDOM_OP):
+            reason = Reason.RANDOM_OP
+        elif self._with_reason(Reason.RUNTIME_SATURATES):
+            reason = Reason.RUNTIME_SATURATES
         elif any(pair.total.differing for pair in self.pairs):
             reason = Reason.ACCUMULATED
         totals = (pair.total for pair in self.outputs)
         return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.sqnr, default=None))
+
+    @property
+    def has_gap(self) -> bool:
+        """Whether no fault was found, but an op other than a random one could not be checked."""
+        return not self.first and bool(self._gap(str))
+
+    def _with_reason(self, reason: Reason) -> list[Pair]:
+        return [pair for pair in self.pairs if pair.verdict.reason is reason]
 
     def headline(self, shorten: Callable[[str], str] = str) -> str:
         """Returns a shorter form of the sentence, for a status line."""
@@ -147,9 +199,23 @@ class Comparison:
 
     def sentence(self, shorten: Callable[[str], str] = str) -> str:
         """Returns the summary sentence. `shorten` is applied to the names of tensors."""
-        return " ".join((self._finding(shorten), *self._caveats()))
+        return " ".join((self._finding(shorten), *self._caveats(shorten)))
 
-    def _caveats(self) -> Iterator[str]:
+    def _caveats(self, shorten: Callable[[str], str]) -> Iterator[str]:
+        def named(pairs: Sequence[Pair]) -> str:
+            more = f" and {len(pairs) - 1} more" if len(pairs) > 1 else ""
+            return f"{shorten(pairs[0].a.label)} ({pairs[0].ops}){more}"
+
+        if random := self._with_reason(Reason.RANDOM_OP):
+            yield f"Random results are unchecked: {named(random)}."
+        if saturated := self._with_reason(Reason.RUNTIME_SATURATES):
+            yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
+        if self.unexercised:
+            change = ", ".join(self.unexercised[0].op_changes)
+            yield (
+                f"This input does not exercise a change that matters on others, "
+                f"at {named(self.unexercised)}: {change}."
+            )
         for letter, side in (("A", self.a), ("B", self.b)):
             nodes = [] if side.recorded else list(filter(uses_reference, side.graph.nodes))
             if nodes:
@@ -157,12 +223,20 @@ class Comparison:
                 yield f"{letter} depends on ONNX's reference evaluator, which ran {nodes[0]}{more}."
 
     def _finding(self, shorten: Callable[[str], str]) -> str:
+        if self.amplification and self.amplification.is_fault:
+            return self.amplification.sentence(shorten)
         if isinstance(self.first, Pair):
             return f"The first tensor to diverge is {self._divergence(self.first, shorten)}"
         if left := self.first:
             return f"The first tensor to diverge is {shorten(left.value.label)}: {left.why}."
         if gap := self._gap(shorten):
             return gap
+        if self.amplification:
+            return self.amplification.sentence(shorten)
+        if self._with_reason(Reason.RANDOM_OP):
+            return "No layer that can be checked adds more than rounding."
+        if self._with_reason(Reason.RUNTIME_SATURATES):
+            return "No layer of onetui's is at fault."
         if not any(pair.total.differing for pair in self.pairs):
             return "Every paired tensor is identical."
         text = "Nothing diverges: every difference is rounding"
@@ -176,7 +250,7 @@ class Comparison:
         """Returns why the whole model could not be verified, or an empty string."""
         if left := next((u for u in self.unpaired if u.outcome is Outcome.UNCHECKED), None):
             return f"Nothing diverges before {shorten(left.value.label)}, but {left.why}."
-        if pair := next((p for p in self.pairs if p.verdict.outcome is Outcome.UNCHECKED), None):
+        if pair := next(iter(self._with_reason(Reason.CANNOT_RUN)), None):
             return f"{shorten(pair.a.label)} could not be checked: {pair.verdict.detail}."
         if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
             return "No computed tensor could be paired."

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.formats import write_module
-from onetui.ir import Array, DType, Error, Module, TensorType, Value
+from onetui.ir import Array, DType, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import FileError
 from onetui.runtime.context import check_stop
 
@@ -30,11 +30,23 @@ class Runtime(NamedTuple):
 
 
 _LITERT = Runtime("ai_edge_litert", "ai-edge-litert", ".tflite")
+ONNX_RUNTIME = "onnxruntime"
 RUNTIMES = {
     "litert": _LITERT,
     "litert-reference": _LITERT,
-    "onnxruntime": Runtime("onnxruntime", "onnxruntime", ".onnx"),
+    ONNX_RUNTIME: Runtime("onnxruntime", "onnxruntime", ".onnx"),
 }
+# Results that only the runtime's own ops can read, by op. LiteRT stores these float indices as
+# int32, and counts them differently from MediaPipe.
+_PRIVATE_RESULTS = {"custom.MaxPoolingWithArgmax2D": 1}
+
+
+def is_comparable(graph: Graph, value: Value) -> bool:
+    """Whether a runtime's bytes for this value mean what its type says."""
+    node = graph.producers.get(value.id)
+    if node is None or node.op not in _PRIVATE_RESULTS:
+        return True
+    return [v.id for v in node.outputs].index(value.id) != _PRIVATE_RESULTS[node.op]
 
 
 def check_runtime(name: str, module: Module) -> None:
@@ -67,7 +79,9 @@ def run_on_runtime(
     """Runs a model, and returns its inputs and the wanted tensors that the runtime provides."""
     # A runtime keeps only outputs, so it gets a copy in which every wanted tensor is an output.
     main = module.main
-    wanted = [value for value in wanted if value.id in main.producers]
+    wanted = [
+        value for value in wanted if value.id in main.producers and is_comparable(main, value)
+    ]
     exposed = replace(main, outputs=tuple(wanted))
     properties = {
         k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")

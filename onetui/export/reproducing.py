@@ -18,7 +18,6 @@ from onetui.ir import Error, Value
 from onetui.ir.errors import FileError
 from onetui.passes.legalizing import legal_module
 from onetui.passes.targets import target_of
-from onetui.runtime.checking.verdict import Outcome
 from onetui.session.comparer import comparison_of
 from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
@@ -63,7 +62,7 @@ def _diverging(
             found = comparison_of(replace(each, samples=((),)), stop)
         if found.first:
             return found
-        if found.verdict.outcome is Outcome.UNCHECKED:
+        if found.has_gap:
             raise Error(found.verdict.detail)
     return None
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Sequence
 
 from onetui.compare.execution import Execution
+from onetui.compare.exercising import with_unexercised
 from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison
 from onetui.compare.runtimes import run_on_runtime
@@ -24,9 +25,8 @@ def comparison_of(
         raise Error(NOTHING_TO_COMPARE)
     if len(loaded.samples) > 1 and loaded.baseline.dump:
         raise Error("dumped tensors come from one sample, not from several")
-    return compare(
-        (_run_both(each, stop) for each in loaded.each_sample(progress, "Comparing")), stop
-    )
+    runs = (_run_both(each, stop) for each in loaded.each_sample(progress, "Comparing"))
+    return with_unexercised(compare(runs, stop), stop)
 
 
 def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
@@ -50,6 +50,7 @@ def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPai
     else:
         arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
         b = a.with_recorded(other.name, arrays)
+        a = a.with_draws_of(b)
     return ExecutionPair(loaded.sources, a, b, all(each.is_random for each in loaded.inputs))
 
 

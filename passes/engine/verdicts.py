@@ -11,8 +11,8 @@ from onetui.ir import Array, Error, Module, Value
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.working import WorkingModule
 from onetui.runtime.checking.judging import check, real_values
-from onetui.runtime.checking.tolerance import Precision, Tolerance
-from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
+from onetui.runtime.checking.tolerance import Precision, Tolerance, is_random
+from onetui.runtime.checking.verdict import IDENTICAL, RANDOM, Reason, Verdict, worst
 from onetui.runtime.context import Context
 from onetui.runtime.plan import run_nodes
 from onetui.runtime.tracing.cache import TensorCache
@@ -75,6 +75,8 @@ class RewriteChecker:
         context = replace(context, state={})
         after = run_nodes(change.built, given, context)
         self._remember(after, {old.id for old, _ in change.replaced})
+        if any(map(is_random, change.matched)):
+            return RANDOM
         if rule.reference:
             operands = [given(value) if value else None for value in change.root.inputs]
             arrays = rule.reference(change.root, operands)

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from onetui.ir import Array
 
-_CHUNK = 1 << 18  # elements widened at a time
+_CHUNK = 1 << 16  # elements widened at a time
+
+
+def chunks(array: Array) -> Iterator[Array]:
+    """Yields the elements in order, a few at a time, so that temporary arrays stay small."""
+    flat = array.reshape(-1)
+    for start in range(0, flat.size, _CHUNK):
+        yield flat[start : start + _CHUNK]
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,9 @@ class Distance:
     ) -> Distance:
         """`holds` is the range of the actual values' type."""
         total = Distance()
-        expected, actual = expected.reshape(-1), actual.reshape(-1)
         with np.errstate(all="ignore"):
-            for start in range(0, expected.size, _CHUNK):
-                part = slice(start, start + _CHUNK)
-                total += _between(expected[part], actual[part], holds)
+            for old, new in zip(chunks(expected), chunks(actual), strict=True):
+                total += _between(old, new, holds)
         return total
 
     def __add__(self, other: Distance) -> Distance:
@@ -82,8 +89,8 @@ def _between(expected: Array, actual: Array, holds: tuple[float, float]) -> Dist
     finite = np.isfinite(expected) & np.isfinite(actual)
     if not finite.all():
         expected, actual = expected[finite], actual[finite]
+    error = _error(expected, actual, wide)
     expected, actual = expected.astype(wide), actual.astype(wide)
-    error = np.abs(actual - expected)
     beyond = error[(expected.real < holds[0]) | (expected.real > holds[1])]
     return Distance(
         largest=float(error.max(initial=0)),
@@ -98,6 +105,14 @@ def _between(expected: Array, actual: Array, holds: tuple[float, float]) -> Dist
         noise=_dot(error, error),
         clipped_noise=_dot(beyond, beyond),
     )
+
+
+def _error(expected: Array, actual: Array, wide: np.dtype[Any]) -> Array:
+    if np.result_type(expected, actual).kind not in "iu":
+        return np.asarray(np.abs(actual.astype(wide) - expected))
+    # A float64 cannot tell large integers apart, but it can hold their difference.
+    high, low = np.maximum(expected, actual), np.minimum(expected, actual)
+    return np.asarray(high.astype(np.uint64) - low.astype(np.uint64), wide)
 
 
 def _dot(a: Array, b: Array) -> float:

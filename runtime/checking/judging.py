@@ -11,15 +11,13 @@ import numpy as np
 from onetui.ir import Array, DType, TensorType
 from onetui.ir.quantization import dequantize, real_range
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.magnitudes import Rerun, relative_error
+from onetui.runtime.checking.magnitudes import LEAST_IN_FIXED_RANGE, Rerun, relative_error
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 
 # A layer that quantization leaves with an SQNR below this, in dB, is faulty.
 NOISE_FLOOR = 14.0
-# Runtimes compute a sigmoid accurately next to 1, not next to a tiny result. So the result of an
-# op with a fixed range counts as at least this large.
-_LEAST_IN_FIXED_RANGE = 0.01
+_USER_DEFINED = 2  # what NumPy's `isbuiltin` gives for types such as bfloat16 and int4
 
 
 def check(
@@ -41,7 +39,7 @@ def real_values(type: TensorType, stored: Array) -> Array:
     if stored.dtype.hasobject:
         return np.asarray(np.vectorize(_checksum, otypes=[np.int64])(stored))
     real = dequantize(type, stored)
-    return real if real.dtype.isbuiltin == 1 else real.astype(np.float32)
+    return real.astype(np.float32) if real.dtype.isbuiltin == _USER_DEFINED else real
 
 
 def _checksum(text: object) -> int:
@@ -55,9 +53,9 @@ def measure(
     """Returns the distance between real values. Distances of several samples can be added."""
     distance = Distance.between(expected, actual, real_range(tolerance.actual.result))
     if distance.differing and tolerance.float_share and not tolerance.allows_noise:
-        relative = relative_error(expected, actual, tolerance.float_share, rerun)
-        if tolerance.actual.fixed_range or tolerance.expected.fixed_range:
-            relative = min(relative, distance.largest / _LEAST_IN_FIXED_RANGE)
+        has_fixed_range = tolerance.actual.fixed_range or tolerance.expected.fixed_range
+        least = LEAST_IN_FIXED_RANGE if has_fixed_range else 0.0
+        relative = relative_error(expected, actual, tolerance.float_share, rerun, least)
         return replace(distance, relative=relative)
     return distance
 
@@ -92,7 +90,8 @@ def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
         if within_one_lsb:
             return Reason.TOO_COARSE
     is_real = tolerance.lsb or tolerance.float_share
-    return Reason.SCALED if is_real and distance.factor is not None else Reason.VALUES
+    has_factor = abs((distance.factor or 1) - 1) > 5e-4
+    return Reason.SCALED if is_real and has_factor else Reason.VALUES
 
 
 def _is_scaled(distance: Distance, lsb: float) -> bool:
@@ -130,4 +129,7 @@ def _sentence(reason: Reason, distance: Distance, tolerance: Tolerance, whose: s
         return f"{count} off by up to {max(round(distance.largest / lsb), 1)} LSB"
     if not tolerance.float_share:
         return f"{count} changed"
-    return f"off by up to {distance.largest:.2g} in values up to {distance.peak:.3g}"
+    text = f"off by up to {distance.largest:.2g} in values up to {distance.peak:.3g}"
+    if reason is Reason.VALUES and distance.largest < tolerance.float_share * distance.peak:
+        text += ", which is more than rounding for the small ones"
+    return text

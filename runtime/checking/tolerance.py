@@ -18,6 +18,12 @@ def rounding_share(dtype: DType) -> float:
     return _ROUNDING.get(dtype, _ROUNDING_F32)
 
 
+def is_random(node: Node) -> bool:
+    """Whether the op, or one in its subgraphs, draws random numbers."""
+    inner = (each for callee in node.graphs for graph in callee.walk() for each in graph.nodes)
+    return any(each.traits.random for each in (node, *inner))
+
+
 @dataclass(frozen=True)
 class Precision:
     """How one side computes a tensor."""

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     ONE_LSB = auto()
     QUANTIZATION_NOISE = auto()
     ACCUMULATED = auto()  # the outputs are further apart, but each layer only adds rounding
+    RUNTIME_SATURATES = auto()  # ONNX Runtime overflows, and agrees once that is avoided
 
     SKIPPED = auto()  # the user asked for no check
     CANNOT_RUN = auto()
@@ -35,6 +36,7 @@ class Reason(StrEnum):
     VALUES = auto()
     SHAPE = auto()
     NOT_FINITE = auto()
+    AMPLIFIED = auto()  # an op turns rounding into more than the model's own last bits explain
     SCALED = auto()
     CLIPPED = auto()  # the scale is too small for the values
     TOO_COARSE = auto()  # the scale is too large for the values
@@ -52,6 +54,7 @@ _OUTCOMES = {
     Reason.ONE_LSB: Outcome.ROUNDING,
     Reason.QUANTIZATION_NOISE: Outcome.ROUNDING,
     Reason.ACCUMULATED: Outcome.ROUNDING,
+    Reason.RUNTIME_SATURATES: Outcome.ROUNDING,
     Reason.SKIPPED: Outcome.UNCHECKED,
     Reason.CANNOT_RUN: Outcome.UNCHECKED,
     Reason.NO_REFERENCE: Outcome.UNCHECKED,
@@ -90,6 +93,7 @@ class Verdict:
 
 
 IDENTICAL = Verdict(Reason.EQUAL, distance=Distance())
+RANDOM = Verdict(Reason.RANDOM_OP, "it is random, and no two runtimes draw the same numbers")
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

@@ -22,6 +22,7 @@ from onetui.session.preparing import Prepared, prepare
 from onetui.settings import Settings
 
 _LISTED = 8  # lines of a list, without --all
+_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 
 
 @click.command("compare")
@@ -41,7 +42,7 @@ def command(settings: Settings, everything: bool, as_json: bool) -> int:
         say_json(_document(found))
     else:
         _describe(found, loaded, everything)
-    if found.verdict.outcome is Outcome.UNCHECKED:
+    if found.has_gap:
         raise Error(f"{found.verdict.detail} {loaded.advice}".rstrip())
     return int(found.verdict.outcome is Outcome.DIFFERENT)
 
@@ -69,9 +70,9 @@ def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
     if found.pairs:
         say()
         _table(found.pairs)
-    if (outcome := found.verdict.outcome) is not Outcome.UNCHECKED:
+    if not found.has_gap:
         say()
-        say(found.verdict.detail, bold=True, fg="red" if outcome is Outcome.DIFFERENT else "green")
+        say(found.verdict.detail, bold=True, fg=_COLOURS.get(found.verdict.outcome, "green"))
 
 
 def _list(heading: str, lines: Sequence[str], everything: bool) -> None:
@@ -141,6 +142,8 @@ def _document(found: Comparison) -> dict[str, Any]:
         "verdict": verdict_json(found.verdict),
         "first_divergence": first
         and value_json(first.a if isinstance(first, Pair) else first.value),
+        "amplifier": found.amplification and value_json(found.amplification.amplifier.a),
+        "unexercised": [value_json(pair.a) for pair in found.unexercised],
         "noisiest": [value_json(pair.a) for pair in found.noisiest],
         "pairs": list(map(_pair_json, found.pairs)),
         "unpaired": [value_json(u.value) | {"side": u.side, "why": u.why} for u in found.unpaired],

@@ -2,17 +2,64 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, Error, Graph, Module, Node, Value
+from onetui.ir import Array, DType, Error, Graph, Module, Node, TensorType, Value
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
+# On x86 without VNNI, ONNX Runtime sums pairs of products with int8 weights in 16 bits, which
+# saturates. These are such ops, with the positions of each factor and its zero point.
+_INTEGER_PRODUCTS = {
+    "onnx.QLinearConv": {0: 2, 3: 5},
+    "onnx.QLinearMatMul": {0: 2, 3: 5},
+    "onnx.ConvInteger": {0: 2, 1: 3},
+    "onnx.MatMulInteger": {0: 2, 1: 3},
+    "onnx.com.microsoft.QGemm": {0: 2, 3: 5},
+    "onnx.com.microsoft.MatMulIntegerToFloat": {0: 4, 1: 5},
+    "onnx.com.microsoft.DynamicQuantizeMatMul": {1: 3},
+    "onnx.com.microsoft.DynamicQuantizeLSTM": {1: 9, 2: 11},
+    "onnx.com.microsoft.QAttention": {0: 6, 1: 7},
+}
+
+
+def may_saturate(node: Node) -> bool:
+    """Whether ONNX Runtime's result for this node is wrong on some CPUs."""
+    return node.op in _INTEGER_PRODUCTS and any(v.dtype is DType.I8 for v in node.operands)
 
 
 def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
+    """Returns the node's results. An op that may saturate runs on uint8, which never does."""
+    if not may_saturate(node):
+        return _run(node, arrays)
+    factors = _INTEGER_PRODUCTS[node.op]
+    operands = [*arrays, *[None] * (max(factors.values()) + 1 - len(arrays))]
+    for factor, zero_point in factors.items():
+        if operands[zero_point] is None:
+            operands[zero_point] = np.zeros((), node.input(factor).dtype.numpy)
+    operands = [_shifted(a) if a is not None and a.dtype == np.int8 else a for a in operands]
+    inputs = tuple(
+        None if array is None else Value(id, TensorType(DType.of(array), array.shape))
+        for id, array in enumerate(operands)
+    )
+    result = node.output
+    dtype = DType.U8 if result.dtype is DType.I8 else result.dtype
+    ids = itertools.count(len(inputs))
+    outputs = tuple(Value(next(ids), TensorType(dtype, None)) for _ in node.outputs)
+    results = _run(node.with_values(inputs, outputs), operands)
+    return list(map(_shifted, results)) if result.dtype is DType.I8 else results
+
+
+def _shifted(array: Array) -> Array:
+    """Adds 128 to int8 values, or takes it from uint8 ones, and swaps the two types."""
+    dtype = np.uint8 if array.dtype == np.int8 else np.int8
+    return np.asarray(array.view(np.uint8) ^ np.uint8(128)).view(dtype)
+
+
+def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     try:
         import onnxruntime
     except ImportError:
@@ -21,7 +68,9 @@ def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     inputs = {f"operand{id}": np.asarray(array, order="C") for id, array in given.items()}
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = False
     model = _single_node_model(node)
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

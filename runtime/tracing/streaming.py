@@ -1,0 +1,42 @@
+"""Runs a graph op by op, and keeps each tensor only until its last consumer has run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from onetui.ir import Array, Error, Graph, Node, Value
+from onetui.runtime.context import Context
+from onetui.runtime.memory.places import initial_state
+from onetui.runtime.plan import NodeRunner
+
+
+def stream(
+    graph: Graph,
+    arrays: Sequence[Array],
+    context: Context,
+    on_result: Callable[[Node, Value, Array], Array] | None = None,
+) -> list[Array]:
+    """Returns the outputs. What `on_result` returns takes the place of each op's result."""
+    live = {value.id: array for value, array in zip(graph.inputs, arrays, strict=True)}
+    outputs = {value.id for value in graph.outputs}
+
+    def read(value: Value) -> Array:
+        if value.id in live:
+            return live[value.id]
+        if not (value.constant or value.variable):
+            raise Error(f"nothing computes {value}")
+        return value.array if value.constant else initial_state(value).array
+
+    def run(node: Node) -> None:
+        results = NodeRunner(node)([read(v) if v else None for v in node.inputs], context)
+        for value, array in zip(node.outputs, results, strict=True):
+            live[value.id] = on_result(node, value, array) if on_result else array
+
+    for node in graph.nodes:
+        context.check_stop()
+        run(node)
+        for value in (*node.operands, *node.outputs):
+            consumers = graph.consumers[value.id]
+            if value.id not in outputs and (not consumers or consumers[-1] is node):
+                live.pop(value.id, None)
+    return list(map(read, graph.outputs))
