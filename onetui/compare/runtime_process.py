@@ -1,13 +1,16 @@
-"""The child process that runs a model on another runtime: python FILE RUNTIME MODEL IN OUT.
+"""The child process that runs a model on another runtime: python FILE RUNTIME MODEL IN OUT MODE.
 
 Samples are passed as pickled lists of arrays. With no sample, the model is only prepared.
-A failure is one last line on standard error.
+A sample's failure is a string in place of its outputs. Any other failure is one last line on
+standard error.
 """
 
 from __future__ import annotations
 
+import functools
 import pickle
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,8 @@ def _interpreter(model: str, resolver: str) -> Any:
     return Interpreter(model, num_threads=1, experimental_op_resolver_type=OpResolverType[resolver])
 
 
-def _litert(runner: Any, arrays: list[Any]) -> list[Any]:
+def _litert(model: str, resolver: str, arrays: list[Any]) -> list[Any]:
+    runner = _interpreter(model, resolver)  # one for each sample, so that variables start afresh
     inputs = list(zip(runner.get_input_details(), arrays, strict=True))
     for slot, array in inputs:
         if tuple(slot["shape"]) != array.shape:
@@ -37,29 +41,44 @@ def _litert(runner: Any, arrays: list[Any]) -> list[Any]:
     return [result(slot["index"]) for slot in runner.get_output_details()]
 
 
-def _onnxruntime(model: str, samples: list[list[Any]]) -> list[Any]:
+def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they only add to the peak
+    if not optimized:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     names = [slot.name for slot in session.get_inputs()]
-    return [session.run(None, dict(zip(names, arrays, strict=True))) for arrays in samples]
+    return lambda arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 
 
-def main(runtime: str, model: str, inputs: str, outputs: str) -> None:
+def _attempt(run: Callable[[list[Any]], list[Any]], arrays: list[Any]) -> list[Any] | str:
+    try:
+        return run(arrays)
+    except Exception as error:  # their errors share no base class
+        return _one_line(error)
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def main(runtime: str, model: str, inputs: str, outputs: str, mode: str) -> None:
     samples = pickle.loads(Path(inputs).read_bytes())
     try:
         if runtime == "onnxruntime":
-            results = _onnxruntime(model, samples)
+            run = _onnxruntime(model, optimized=mode == "optimized")
         else:
             resolver = "AUTO" if runtime == "litert" else "BUILTIN_REF"
+            run = functools.partial(_litert, model, resolver)
             if not samples:
                 _interpreter(model, resolver).allocate_tensors()
-            # Each sample gets an interpreter of its own, so that variables start afresh.
-            results = [_litert(_interpreter(model, resolver), arrays) for arrays in samples]
-    except Exception as error:  # their errors share no base class
-        sys.exit(" ".join(str(error).split()))
+    except Exception as error:
+        sys.exit(_one_line(error))
+    results = [_attempt(run, arrays) for arrays in samples]
     Path(outputs).write_bytes(pickle.dumps(results))
 
 

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from onetui.formats import write_module
 from onetui.ir import Array, DType, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import FileError
 from onetui.runtime.context import check_stop
+
+# A run's outputs, with None for one that is not returned; or why the run failed.
+Outputs: TypeAlias = list[Array | None] | Error
 
 
 class Runtime(NamedTuple):
@@ -79,9 +82,7 @@ def run_on_runtime(
     """Runs a model, and returns its inputs and the wanted tensors that the runtime provides."""
     # A runtime keeps only outputs, so it gets a copy in which every wanted tensor is an output.
     main = module.main
-    wanted = [
-        value for value in wanted if value.id in main.producers and is_comparable(main, value)
-    ]
+    wanted = [value for value in wanted if value.id in main.producers]
     exposed = replace(main, outputs=tuple(wanted))
     properties = {
         k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")
@@ -93,6 +94,8 @@ def run_on_runtime(
         except FileError as error:
             raise Error(f"{name} cannot be given this model: {error.cause}") from None
         (results,) = run_file(name, model, [arrays], stop)
+    if isinstance(results, Error):
+        raise results
     pairs = zip((*main.inputs, *wanted), (*arrays, *results), strict=True)
     return {
         Value(
@@ -100,25 +103,34 @@ def run_on_runtime(
         ): array
         for value, array in pairs
         if isinstance(array, np.ndarray) and array.dtype == value.dtype.numpy
+        if is_comparable(main, value)
     }
 
 
 def run_file(
-    name: str, model: Path, samples: Sequence[Sequence[Array]], stop: threading.Event | None = None
-) -> list[list[Array | None]]:
-    """Returns the unaltered file's outputs for each sample; None for one that is not returned."""
+    name: str,
+    model: Path,
+    samples: Sequence[Sequence[Array]],
+    stop: threading.Event | None = None,
+    optimized: bool = True,
+) -> list[Outputs]:
+    """Runs the unaltered file on each sample. Raises Error if it does not load.
+
+    Unless `optimized`, ONNX Runtime runs each op as it is written.
+    """
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         given, taken = Path(folder, "in"), Path(folder, "out")
         given.write_bytes(
             pickle.dumps([[np.asarray(array, order="C") for array in arrays] for arrays in samples])
         )
-        _run_child(name, [model, given, taken], stop)
-        return list(pickle.loads(taken.read_bytes()))
+        _run_child(name, [model, given, taken, "optimized" if optimized else "plain"], stop)
+        results = pickle.loads(taken.read_bytes())
+    return [_failure(name, each) if isinstance(each, str) else each for each in results]
 
 
-def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -> None:
+def _run_child(name: str, arguments: Sequence[Path | str], stop: threading.Event | None) -> None:
     script = Path(__file__).with_name("runtime_process.py")
-    command = [sys.executable, "-P", str(script), name, *map(str, files)]
+    command = [sys.executable, "-P", str(script), name, *map(str, arguments)]
     quiet = subprocess.DEVNULL
     error_output = None
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
@@ -133,4 +145,8 @@ def _run_child(name: str, files: Sequence[Path], stop: threading.Event | None) -
         raise Error(f"{name} crashed on this model: {signal.strsignal(-child.returncode)}")
     if child.returncode:
         last = error_output.decode(errors="replace").strip().rpartition("\n")[2]
-        raise Error(f"{name} cannot run this model: {last[:400]}")
+        raise _failure(name, last)
+
+
+def _failure(name: str, reason: str) -> Error:
+    return Error(f"{name} cannot run this model: {reason[:400]}")

@@ -17,7 +17,7 @@ from onetui.formats.datasets import DataSet
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.numbering import renumbered
 from onetui.ir.traversal import slice_of
-from onetui.runtime.checking.verdict import Verdict, worst
+from onetui.runtime.checking.verdict import Reason, Verdict, worst
 from onetui.runtime.tracing.trace import Trace
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
@@ -32,6 +32,7 @@ class Extract:
     command: tuple[str | Path, ...]  # that runs them
     verdict: Verdict
     finding: str
+    notices: Sequence[str] = ()
 
     @property
     def command_line(self) -> str:
@@ -40,7 +41,9 @@ class Extract:
     def __str__(self) -> str:
         if not self.files:
             return f"Nothing was written. {self.finding}"
-        return f"Wrote {wording.counted(self.ops, 'op')}. {self.finding} Try: {self.command_line}"
+        notices = "".join(f" Note: {notice}." for notice in self.notices)
+        wrote = f"Wrote {wording.counted(self.ops, 'op')}."
+        return f"{wrote} {self.finding}{notices} Try: {self.command_line}"
 
 
 @dataclass(frozen=True)
@@ -183,8 +186,9 @@ def extract(
         return Extract(piece.module.op_count, (), (), verdict, finding)
     done, inputs = piece.save(path, settings, force=force)
     if done.problem:
-        verdict = worst(check.verdict for check in done.checks)
+        verdict = worst([*done.verdicts, *(check.verdict for check in done.checks)])
+        verdict = verdict if verdict.differs else Verdict(Reason.VALUES, done.problem)
         finding = f"{done.problem}."
     files = (path, *inputs) if done.saved else ()
     command = ("run", path, *(word for file in inputs for word in ("--input", file)))
-    return Extract(done.history.module.op_count, files, command, verdict, finding)
+    return Extract(done.history.module.op_count, files, command, verdict, finding, done.notices)

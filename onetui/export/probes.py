@@ -4,62 +4,104 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onetui.ir import Array, Dynamic, Value
+from onetui.export.sizes import other_shapes
+from onetui.ir import Array, Error, Graph, Node, Value, limits
 from onetui.ir.quantization import dequantize, quantize
+from onetui.runtime.context import Context
 from onetui.runtime.inputs import random_input
+from onetui.runtime.tracing.streaming import stream
 from onetui.session.loaded import LoadedModel
 
 _MAX_SAMPLES = 8
 _LARGE = 100  # times the first sample
 _OTHER_SIZES = 2
-# Sizes to try for a dynamic batch, and for the first of the other dynamic dimensions with the
-# step to the next. Many models need sides that are equal, or multiples of their strides.
-_SIZES = (
-    (2, 3, 1),
-    (3, 5, 0),
-    (2, 32, 32),
-    (3, 64, 0),
-    (2, 96, 0),
-    (2, 0, 0),
-    (3, 0, 0),
-    (1, 3, 0),
-    (1, 64, 0),
-    (1, 96, 0),
-)
+# Where values decide sizes or a loop's length, extreme ones may ask for any amount of work. They
+# get a few times what the other inputs took, and this much more.
+_GROWTH = 4
+_SPARE_BYTES = 4 << 20
+_SPARE_CALLS = 1000
 
 
-class Probe(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Probe:
     label: str
-    arrays: Sequence[Array]
+    arrays: Sequence[Array]  # for the loaded model
+    outputs: Sequence[Array]  # of the graph that the file is compared with
     is_given: bool = False  # by the user, or else by default
 
 
-def probes(loaded: LoadedModel, runs: Callable[[Sequence[Array]], bool]) -> list[Probe]:
-    """Returns inputs on which the model runs, according to `runs`."""
-    samples = itertools.islice(loaded.each_sample(), _MAX_SAMPLES)
-    given = [Probe(each.sources, _accepted(each, runs), is_given=True) for each in samples]
-    found = [probe for probe in given if runs(probe.arrays)]
-    resized = (probe for probe in _resized(loaded, given[0].arrays) if runs(probe.arrays))
-    found += itertools.islice(resized, _OTHER_SIZES)
-    if found:
-        extremes = _extremes(loaded.module.main.inputs, found[0].arrays)
-        found += (probe for probe in extremes if runs(probe.arrays))
-    return found
+class Prober:
+    """Finds inputs on which `graph` runs. `adapted` turns the loaded model's into the graph's."""
+
+    def __init__(
+        self,
+        loaded: LoadedModel,
+        graph: Graph,
+        adapted: Callable[[Sequence[Array]], Sequence[Array]],
+        context: Context,
+    ) -> None:
+        self.failure = ""  # why the first input that failed did so
+        self._loaded = loaded
+        self._graph = graph
+        self._adapted = adapted
+        self._context = context
+        self._most_bytes = 0  # in one tensor
+        self._most_calls = 0
+
+    def probes(self) -> list[Probe]:
+        samples = itertools.islice(self._loaded.each_sample(), _MAX_SAMPLES)
+        found = list(filter(None, map(self._given, samples)))
+        resized = self._resized(found[0].arrays if found else _tame(self._loaded))
+        found += itertools.islice(resized, _OTHER_SIZES)
+        if found:
+            extremes = _extremes(self._loaded.module.main.inputs, found[0].arrays)
+            found += filter(None, (self._run(*each, is_extreme=True) for each in extremes))
+        return found
+
+    def _given(self, sample: LoadedModel) -> Probe | None:
+        probe = self._run(sample.sources, sample.arrays) or self._run(sample.sources, _tame(sample))
+        return probe and replace(probe, is_given=True)
+
+    def _resized(self, arrays: Sequence[Array]) -> Iterator[Probe]:
+        inputs = self._loaded.module.main.inputs
+        for shapes in other_shapes(inputs, arrays):
+            label = " and ".join(dict.fromkeys("x".join(map(str, s)) for s in shapes if s))
+            if probe := self._run(f"size {label}", list(map(_filled, inputs, arrays, shapes))):
+                yield probe
+
+    def _run(self, label: str, arrays: Sequence[Array], is_extreme: bool = False) -> Probe | None:
+        context = replace(self._context, state={})
+        allowed_bytes = _GROWTH * self._most_bytes + _SPARE_BYTES
+        if is_extreme:
+            context.called = max(limits.CALLS - _GROWTH * self._most_calls - _SPARE_CALLS, 0)
+
+        def watched(node: Node, value: Value, array: Array) -> Array:
+            if not is_extreme:
+                self._most_bytes = max(self._most_bytes, array.nbytes)
+                self._most_calls = max(self._most_calls, context.called)
+            elif array.nbytes > allowed_bytes:
+                raise Error(f"{value.label} grows too large")
+            return array
+
+        try:
+            outputs = stream(self._graph, self._adapted(arrays), context, watched)
+        except Error as error:
+            self.failure = self.failure or str(error)
+            return None
+        return Probe(label, arrays, outputs)
 
 
-def _accepted(loaded: LoadedModel, runs: Callable[[Sequence[Array]], bool]) -> Sequence[Array]:
-    """Returns the inputs. If the model fails, random integers become 0 or 1, as for token types."""
-    if runs(loaded.arrays):
-        return loaded.arrays
+def _tame(sample: LoadedModel) -> Sequence[Array]:
+    """Returns the inputs with 0 or 1 in place of random integers, as token types need."""
     return [
         np.asarray(each.array % 2)
-        if each.is_random and each.array.dtype.kind == "i"
+        if each.is_random and each.array.dtype.kind == "i" and not _holds_reals(each.value)
         else each.array
-        for each in loaded.inputs
+        for each in sample.inputs
     ]
 
 
@@ -67,7 +109,9 @@ def _holds_reals(value: Value) -> bool:
     return value.dtype.kind == "f" or value.type.is_quantized
 
 
-def _extremes(inputs: Sequence[Value], arrays: Sequence[Array]) -> Iterator[Probe]:
+def _extremes(
+    inputs: Sequence[Value], arrays: Sequence[Array]
+) -> Iterator[tuple[str, Sequence[Array]]]:
     """Yields zeros and large values. Plain integers are ids, masks or sizes, and are kept."""
     if not any(map(_holds_reals, inputs)):
         return
@@ -79,30 +123,7 @@ def _extremes(inputs: Sequence[Value], arrays: Sequence[Array]) -> Iterator[Prob
                 else array
                 for value, array in zip(inputs, arrays, strict=True)
             ]
-        yield Probe(label, scaled)
-
-
-def _resized(loaded: LoadedModel, arrays: Sequence[Array]) -> Iterator[Probe]:
-    """Yields the arrays with other sizes on their dynamic dimensions."""
-    inputs = loaded.module.main.inputs
-    seen = {tuple(array.shape for array in arrays)}
-    for batch, first, step in _SIZES:
-        sizes: dict[object, int] = {}
-        others = itertools.count(first, step)
-        shapes = []
-        for value, array in zip(inputs, arrays, strict=True):
-            shape = list(array.shape)
-            for axis, dim in enumerate(value.type.shape or ()):
-                if isinstance(dim, Dynamic):
-                    key = dim.name or axis
-                    if key not in sizes:
-                        sizes[key] = batch if axis == 0 else next(others) or shape[axis]
-                    shape[axis] = sizes[key]
-            shapes.append(tuple(shape))
-        if tuple(shapes) not in seen:
-            seen.add(tuple(shapes))
-            label = " and ".join(dict.fromkeys("x".join(map(str, shape)) for shape in shapes))
-            yield Probe(f"size {label}", list(map(_filled, inputs, arrays, shapes)))
+        yield label, scaled
 
 
 def _filled(value: Value, array: Array, shape: tuple[int, ...]) -> Array:

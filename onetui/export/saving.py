@@ -27,6 +27,12 @@ class Export:
     verdicts: Sequence[Verdict]  # one for each step
     checks: Sequence[Check]  # of the file
     saved: bool = False
+    file_notices: Sequence[str] = ()
+
+    @property
+    def notices(self) -> list[str]:
+        """What the user should know about the model and its file, though nothing failed."""
+        return [*self.history.notices, *self.file_notices]
 
     @property
     def broken_steps(self) -> list[tuple[Step, Verdict]]:
@@ -68,8 +74,8 @@ def export(
     if not force:
         _require_valid(history)
     if verify and weights:
-        verdicts = step_verdicts(loaded, history, progress)
-        checks = _file_checks(loaded, history, path, stop, progress)
+        with history.cache.spilling():
+            verdicts, checks = _verified(loaded, history, path, stop, progress)
     else:
         skipped = Verdict(Reason.SKIPPED, "--no-weights" if verify else "--no-verify")
         verdicts = [skipped] * len(history.steps)
@@ -81,8 +87,8 @@ def export(
                 raise Error(check.verdict.detail)
         return result
     progress("Saving")
-    write_module(history.module, path, weights=weights)
-    return replace(result, saved=True)
+    notices = write_module(history.module, path, weights=weights)
+    return replace(result, saved=True, file_notices=notices)
 
 
 def step_verdicts(
@@ -101,13 +107,14 @@ def _require_valid(history: RewriteHistory) -> None:
             raise Error(f"{node.title} is invalid, so nothing was saved: {problem}")
 
 
-def _file_checks(
+def _verified(
     loaded: LoadedModel,
     history: RewriteHistory,
     path: Path,
     stop: threading.Event | None,
     progress: Progress,
-) -> list[Check]:
+) -> tuple[list[Verdict], list[Check]]:
+    """Returns the verdicts on the steps, and the checks of a temporary file."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         temporary = Path(folder, path.name)
         try:
@@ -115,4 +122,10 @@ def _file_checks(
             verifier = Verifier(loaded, history, temporary, stop, progress)
         except FileError as error:
             raise FileError(path, error.cause) from error
-        return list(verifier.checks())
+        checks = list(verifier.checks())
+    first = verifier.probes[0] if verifier.probes else None
+    if first and len(loaded.samples) == 1:
+        # It is the sample, unless the model does not run on that.
+        progress("Checking rewrites")
+        return history.verdicts_on([first.arrays]), checks
+    return step_verdicts(loaded, history, progress), checks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,14 +13,17 @@ from typing import NamedTuple
 from onetui.compare import runtimes
 from onetui.compare.execution import Execution
 from onetui.compare.outputs import check_executions, check_outputs
-from onetui.export.probes import Probe, probes
+from onetui.compare.runtimes import ONNX_RUNTIME, Outputs
+from onetui.export.probes import Probe, Prober
+from onetui.export.sizes import other_shapes
 from onetui.formats import read_module, write_module
-from onetui.ir import Array, Error, Module
+from onetui.ir import Array, Error, Graph, Module
 from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import refusal_error
 from onetui.passes.targets import LITERT, ONNX, target_of
-from onetui.runtime.checking.verdict import Reason, Verdict, worst
+from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
+from onetui.runtime.context import Context
 from onetui.runtime.tracing.trace import Trace
 from onetui.session.loaded import LoadedModel, Progress
 
@@ -49,100 +52,160 @@ class Verifier:
             self._written = self._written.with_signature(history.module.entry)
         self._keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
         self._original = history.original_with_interface() if self._keeps_values else history.module
+        self._is_onnx = any(node.is_onnx for node in history.loaded.nodes())
+        self._runs: dict[tuple[Graph, Probe], Execution] = {}
+        progress("Choosing inputs to verify on")
+        context = Context(stop=stop, arithmetic=history.cache.arithmetic)
+        self._prober = Prober(loaded, self._original.main, history.adapted_inputs, context)
+        self.probes = self._prober.probes()
 
     def checks(self) -> Iterator[Check]:
-        history = self._history
         target = target_of(self._file)
         name = "the original" if self._keeps_values else "the model after its lossy passes"
-        self._progress("Choosing inputs to verify on")
-        given = probes(self._loaded, lambda arrays: not self._failure(arrays))
-        adapted = [probe._replace(arrays=history.adapted_inputs(probe.arrays)) for probe in given]
-        if not given:
-            failure = self._failure(self._loaded.arrays)
-            yield Check(f"against {name}", Verdict(Reason.CANNOT_RUN, failure))
+        if self.probes:
+            verdicts = ((probe, self._against_original(name, probe)) for probe in self.probes)
+            yield Check(f"against {name}", self._worst(verdicts))
         else:
-            verdicts = (self._against_original(name, probe) for probe in adapted)
-            yield Check(f"against {name}", self._worst(verdicts, adapted))
-        is_lowered = any(node.is_onnx for node in history.loaded.nodes()) and target is not ONNX
-        if given and history.steps and is_lowered:
-            yield Check("the original on ONNX Runtime", self._original_on_onnx_runtime(given))
+            yield Check(f"against {name}", Verdict(Reason.CANNOT_RUN, self._prober.failure))
+        if self._lacks_other_sizes:
+            why = "the original runs at none of the sizes that were tried; give some with --input"
+            yield Check("at other sizes", Verdict(Reason.CANNOT_RUN, why))
+        if self.probes and self._history.steps and self._is_onnx and target is not ONNX:
+            yield Check("the original on ONNX Runtime", self._original_on_onnx_runtime())
         if target is ONNX:
-            yield Check("the new file on ONNX Runtime", self._file_on_onnx_runtime(adapted))
+            yield Check("the new file on ONNX Runtime", self._file_on_onnx_runtime())
         elif target is LITERT:
-            yield from self._file_on_litert(adapted)
+            yield from self._file_on_litert()
 
-    def _run(self, name: str, module: Module, arrays: Sequence[Array]) -> Execution:
-        trace = Trace(module.main, arrays, self._history.cache)
-        trace.stop = self._stop
-        return Execution.of(name, trace)
+    @property
+    def _lacks_other_sizes(self) -> bool:
+        shapes = {tuple(array.shape for array in probe.arrays) for probe in self.probes}
+        inputs = self._loaded.module.main.inputs
+        return len(shapes) == 1 and any(other_shapes(inputs, self._loaded.arrays))
 
-    def _failure(self, arrays: Sequence[Array]) -> str:
-        run = self._run("", self._original, self._history.adapted_inputs(arrays))
-        return next(filter(None, map(run.failure, run.graph.outputs)), "")
+    def _arrays(self, module: Module, probe: Probe) -> Sequence[Array]:
+        if module is self._history.loaded:
+            return probe.arrays
+        return self._history.adapted_inputs(probe.arrays)
 
-    def _worst(self, verdicts: Iterable[Verdict], inputs: Sequence[Probe]) -> Verdict:
-        """Returns the worst verdict, naming its input unless that is the user's only sample."""
-        found = list(zip(verdicts, inputs, strict=True))
-        verdict = worst(verdict for verdict, _ in found)
-        probe = next((probe for each, probe in found if each is verdict), None)
-        if verdict.differs and probe and (not probe.is_given or len(self._loaded.samples) > 1):
-            return replace(verdict, detail=f"on {probe.label}: {verdict.detail}")
-        return verdict
+    def _run(self, name: str, module: Module, probe: Probe) -> Execution:
+        """Each module runs once on each input, and only its outputs are kept."""
+        key = module.main, probe
+        if key not in self._runs:
+            trace = Trace(module.main, self._arrays(module, probe), self._history.cache)
+            trace.stop = self._stop
+            if module is self._original:
+                self._runs[key] = Execution.of(name, trace).with_outputs(probe.outputs)
+            else:
+                self._runs[key] = Execution.of_outputs(name, trace)
+        return replace(self._runs[key], name=name)
+
+    def _worst(self, verdicts: Iterable[tuple[Probe, Verdict]]) -> Verdict:
+        """Returns the first fault or else the worst verdict, and names a generated input."""
+        found = []
+        for probe, verdict in verdicts:
+            is_only_sample = probe.is_given and len(self._loaded.samples) == 1
+            if not is_only_sample and (verdict.differs or verdict.reason is Reason.ACCUMULATED):
+                verdict = replace(verdict, detail=f"on {probe.label}: {verdict.detail}")
+            if not verdict.differs:
+                found.append(verdict)
+            elif not self._is_invalid(probe):
+                return verdict
+        return worst(found)
 
     def _against_original(self, name: str, probe: Probe) -> Verdict:
         self._progress(f"Running the new file on {probe.label}")
-        old = self._run(name, self._original, probe.arrays)
-        new = self._run(self._file.name, self._written, probe.arrays)
+        old = self._run(name, self._original, probe)
+        new = self._run(self._file.name, self._written, probe)
         return check_executions(old, new, self._stop, finite_only=not probe.is_given)
 
-    def _on_runtime(
-        self, runtime: str, module: Module, file: Path, inputs: Sequence[Probe]
-    ) -> Verdict:
-        """Raises Error if the runtime cannot run the file."""
+    def _run_file(
+        self, runtime: str, module: Module, file: Path, optimized: bool = True
+    ) -> dict[Probe, Outputs]:
         self._progress(f"Running on {runtime}")
-        results = runtimes.run_file(runtime, file, [probe.arrays for probe in inputs], self._stop)
-        if not inputs:
+        samples = [self._arrays(module, probe) for probe in self.probes]
+        results = runtimes.run_file(runtime, file, samples, self._stop, optimized)
+        return dict(zip(self.probes, results, strict=True))
+
+    @functools.cached_property
+    def _original_results(self) -> Mapping[Probe, Outputs] | Error:
+        """What the loaded model gives on its own runtime, or why it does not load there."""
+        runtime = ONNX_RUNTIME if self._is_onnx else "litert"
+        module = self._history.loaded
+        suffix = runtimes.RUNTIMES[runtime].suffix
+        file = self._file.with_name(f"original of {self._file.stem}{suffix}")
+        try:
+            runtimes.check_runtime(runtime, module)
+            write_module(module, file)
+            return self._run_file(runtime, module, file, optimized=False)
+        except Error as error:
+            return Error(str(error.cause if isinstance(error, FileError) else error))
+
+    def _is_invalid(self, probe: Probe) -> bool:
+        """Whether the original's own runtime refuses this generated input, and takes others."""
+        if probe.is_given or isinstance(results := self._original_results, Error):
+            return False
+        refused = [each for each in results if isinstance(results[each], Error)]
+        return probe in refused and len(refused) < len(results)
+
+    def _against_runtime(
+        self, runtime: str, module: Module, results: Mapping[Probe, Outputs]
+    ) -> Verdict:
+        """Raises Error if the runtime fails on an input."""
+        if not results:
             return Verdict(Reason.NO_REFERENCE, "it loads, but onetui cannot run it to compare")
 
-        def verdict(probe: Probe, outputs: Sequence[Array | None]) -> Verdict:
-            ours = self._run("onetui", module, probe.arrays)
+        def verdict(probe: Probe, outputs: Outputs) -> Verdict:
+            if isinstance(outputs, Error):
+                if self._is_invalid(probe):
+                    return IDENTICAL
+                raise outputs
+            ours = self._run("onetui", module, probe)
 
             def every_tensor() -> Execution:
-                arrays = runtimes.run_on_runtime(
-                    runtime, module, probe.arrays, ours.computed, self._stop
-                )
+                given = self._arrays(module, probe)
+                arrays = runtimes.run_on_runtime(runtime, module, given, ours.computed, self._stop)
                 return ours.with_recorded(runtime, arrays)
 
-            return check_outputs(ours, outputs, every_tensor, self._stop, not probe.is_given)
+            comparable = [
+                array if runtimes.is_comparable(ours.graph, value) else None
+                for value, array in zip(ours.graph.outputs, outputs, strict=True)
+            ]
+            return check_outputs(ours, comparable, every_tensor, self._stop, not probe.is_given)
 
-        return self._worst(map(verdict, inputs, results), inputs)
+        return self._worst((probe, verdict(probe, each)) for probe, each in results.items())
 
-    def _original_on_onnx_runtime(self, inputs: Sequence[Probe]) -> Verdict:
+    def _original_on_onnx_runtime(self) -> Verdict:
         """onetui runs an ONNX op as its lowering, so only ONNX Runtime can verify that."""
-        module = self._history.loaded
-        file = self._file.with_name("original model.onnx")
+        if isinstance(results := self._original_results, Error):
+            return Verdict(Reason.NO_REFERENCE, str(results))
         try:
-            runtimes.check_runtime("onnxruntime", module)
-            write_module(module, file)
-            return self._on_runtime("onnxruntime", module, file, inputs)
+            return self._against_runtime(ONNX_RUNTIME, self._history.loaded, results)
         except Error as error:
-            cause = error.cause if isinstance(error, FileError) else error
-            return Verdict(Reason.NO_REFERENCE, str(cause))
+            return Verdict(Reason.NO_REFERENCE, str(error))
 
-    def _file_on_onnx_runtime(self, inputs: Sequence[Probe]) -> Verdict:
-        if missing := runtimes.missing("onnxruntime"):
+    def _file_on(self, runtime: str) -> Verdict:
+        results = self._run_file(runtime, self._written, self._file)
+        return self._against_runtime(runtime, self._written, results)
+
+    def _file_on_onnx_runtime(self) -> Verdict:
+        if missing := runtimes.missing(ONNX_RUNTIME):
             return Verdict(Reason.NO_REFERENCE, missing)
         try:
-            return self._on_runtime("onnxruntime", self._written, self._file, inputs)
+            return self._file_on(ONNX_RUNTIME)
         except Error as error:
             # ONNX Runtime lacks ops and opsets that other runtimes of ONNX have.
-            if all(node.is_onnx for node in self._history.loaded.nodes()):
-                given = [Probe("", self._loaded.arrays)] if inputs else []
-                if self._original_on_onnx_runtime(given).distance is None:
-                    return Verdict(Reason.NO_REFERENCE, f"{error}; nor can it run the original")
-            return self._refused("onnxruntime", inputs, error)
+            if self._is_onnx and not self._original_runs:
+                return Verdict(Reason.NO_REFERENCE, f"{error}; nor can it run the original")
+            return self._refused(ONNX_RUNTIME, error)
 
-    def _refused(self, runtime: str, inputs: Sequence[Probe], error: Error) -> Verdict:
+    @property
+    def _original_runs(self) -> bool:
+        if isinstance(results := self._original_results, Error):
+            return False
+        return not (results and all(isinstance(each, Error) for each in results.values()))
+
+    def _refused(self, runtime: str, error: Error) -> Verdict:
         """Finds the first op that the runtime fails on, by bisection over the graph's prefixes."""
         self._progress(f"Looking for the op that {runtime} refuses")
         module, nodes = self._history.module, self._history.module.main.nodes
@@ -150,14 +213,15 @@ class Verifier:
         def fails(probe: Probe, count: int) -> bool:
             prefix = replace(module.main, nodes=nodes[:count], outputs=nodes[count - 1].outputs)
             part = Module((prefix,), properties=module.properties)
+            arrays = self._history.adapted_inputs(probe.arrays)
             try:
-                runtimes.run_on_runtime(runtime, part, probe.arrays, prefix.outputs, self._stop)
+                runtimes.run_on_runtime(runtime, part, arrays, prefix.outputs, self._stop)
             except Error:
                 return True
             return False
 
-        for probe in inputs:
-            if nodes and fails(probe, len(nodes)):
+        for probe in self.probes:
+            if nodes and fails(probe, len(nodes)) and not self._is_invalid(probe):
                 counts = range(1, len(nodes))
                 index = bisect.bisect_left(counts, True, key=functools.partial(fails, probe))
                 return Verdict(
@@ -165,7 +229,7 @@ class Verifier:
                 )
         return Verdict(Reason.REFUSED, str(error))
 
-    def _file_on_litert(self, inputs: Sequence[Probe]) -> Iterator[Check]:
+    def _file_on_litert(self) -> Iterator[Check]:
         name = "the new file on LiteRT"
         module = self._written
         if missing := runtimes.missing("litert"):
@@ -175,13 +239,13 @@ class Verifier:
             yield Check(name, Verdict(Reason.NO_REFERENCE, "only the first signature is run there"))
             return
         try:
-            verdict = self._on_runtime("litert", module, self._file, inputs)
+            verdict = self._file_on("litert")
         except Error as error:
             # An app registers its custom ops itself.
             if any(node.op.startswith("custom.") for node in module.nodes()):
                 yield Check(name, Verdict(Reason.NO_REFERENCE, str(error)))
             else:
-                yield Check(name, self._refused("litert", inputs, error))
+                yield Check(name, self._refused("litert", error))
             return
         yield Check(name, verdict)
         try:

@@ -133,7 +133,7 @@ class Trace:
         try:
             if not repeatable:
                 self._kept[node] = self._compute(node, self._operands(node), state)
-            elif self.cache.get(key) is None:
+            elif key not in self.cache:
                 self.cache.put(key, self._compute(node, self._operands(node), state))
         except RunError as error:
             self.failures[node] = error
