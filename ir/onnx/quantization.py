@@ -12,13 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from onetui.ir.builder import Builder
-from onetui.ir.dtypes import BYTES, DType
+from onetui.ir.dtypes import BYTES, Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Value, constant, provisional_id
 from onetui.ir.onnx.axes import along
-from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.onnx.idioms import moved, shape_of
 from onetui.ir.types import Quantization, TensorType
+from onetui.ir.weights import Constant
 
 
 def retyped(b: Builder, x: Value, quant: Quantization | None) -> Value:
@@ -35,6 +36,25 @@ def as_bytes(b: Builder, x: Value, dtype: DType) -> Value:
         return x
     shift = 128 if dtype is DType.U8 else -128
     return b.quantize(x, dtype=dtype, quant=Quantization(x.scale, x.zero_point + shift))
+
+
+def signed_constant(stored: Array, scales: Array, zeros: Array, axis: int, name: str) -> Value:
+    """Returns weights of at most 8 bits as i4 or i8, with the same real values."""
+    given = DType.of(stored)
+    dtype = DType.I4 if given.bits <= 4 else DType.I8
+    shift = 2 ** (given.bits - 1) if given.kind == "u" else 0
+    type = TensorType(dtype, stored.shape, Quantization(scales, zeros - shift, axis))
+    data = Constant(lambda: (stored.astype(np.int16) - shift).astype(dtype.numpy))
+    return Value(provisional_id(), type, name, data)
+
+
+def dequantized_blocks(b: Builder, stored: Array, scales: Array, zeros: Array, name: str) -> Value:
+    """Dequantizes weights that have a scale for each block along their last axis.
+
+    LiteRT's dequantize knows channels but not blocks, so each block is stored as a row.
+    """
+    rows = signed_constant(stored.reshape(scales.size, -1), scales, zeros, 0, name)
+    return b.reshape(b.dequantize(rows), list(stored.shape))
 
 
 @dataclass(frozen=True)
@@ -77,21 +97,50 @@ class Scaling:
             return b.reshape(value, [])
         if not self.block:
             return along(b, value, self._axis(x, value), x.rank)
+        self._check_blocks(value, x)
+        axis = normal_axis(self.axis, x.rank)
+        return b.gather(value, np.arange(x.dims[axis], dtype=np.int32) // self.block, axis=axis)
+
+    def _check_blocks(self, value: Value, x: Value) -> None:
         axis, dims = normal_axis(self.axis, x.rank), list(x.dims)
         require(self.block > 0, "block_size must be positive")
-        blocks = np.arange(dims[axis], dtype=np.int32) // self.block
         dims[axis] = math.ceil(dims[axis] / self.block)
         require(list(value.dims) == dims, f"{x.type} needs scales of shape {dims}")
-        return b.gather(value, blocks, axis=axis)
 
     def dequantized(self, b: Builder, x: Value) -> Value:
         """Dequantizes `x` to f32."""
         if quant := self.typed(x.dtype, x):
             return b.dequantize(retyped(b, x, quant))
+        if x.constant and (weights := self._dequantized_weights(b, x)):
+            return weights
         steps = b.cast(x, dtype=DType.F32)
         if self.zero and not (self.zero.constant and not self.zero.array.any()):
             steps = b.sub(steps, self._spread(b, self.zero, x, DType.F32))
         return b.mul(steps, self._spread(b, self.scale, x, DType.F32))
+
+    def _dequantized_weights(self, b: Builder, x: Value) -> Value | None:
+        """Dequantizes constants of at most 8 bits in a form that keeps them small, if it can."""
+        scale, zero = self.scale, self.zero
+        is_narrow = x.dtype.kind in "iu" and x.dtype.bits <= 8
+        if not (is_narrow and x.rank > 1 and scale.constant) or (zero and not zero.constant):
+            return None
+        block = self.block if scale.type.size > 1 else 0
+        axis = normal_axis(self.axis, x.rank) if scale.type.size > 1 else 0
+        if block:
+            self._check_blocks(scale, x)
+        elif scale.type.size > 1:
+            self._axis(x, scale)
+        scales = scale.array.astype(np.float32)
+        zeros = zero.array.astype(np.int64) if zero else np.zeros(scales.shape, np.int64)
+        if zeros.size != scales.size or not np.isfinite(scales).all():
+            return None
+        zeros = zeros.reshape(scales.shape)
+        if not block:
+            return b.dequantize(signed_constant(x.array, scales, zeros, axis, x.name))
+        if x.dims[axis] % block:
+            return None
+        stored, factors, offsets = (np.moveaxis(a, axis, -1) for a in (x.array, scales, zeros))
+        return moved(b, dequantized_blocks(b, stored, factors, offsets, x.name), -1, axis)
 
     def steps(self, b: Builder, x: Value, precision: DType = DType.F32) -> Value:
         """Returns x / scale as f32. The division is done in `precision`."""

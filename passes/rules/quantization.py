@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from onetui.ir import DType, Value
-from onetui.passes import Any, Match, Numerics, Op, Pattern, rule
+from onetui.passes import Any, Const, Match, Numerics, Op, Pattern, Phase, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.rules.folding import evaluated, fold_constant
 
 # The conversions between integers that LiteRT's quantize makes.
 _REQUANTIZES = {
@@ -16,7 +19,7 @@ _REQUANTIZES = {
 
 
 def _RoundTrip(x: Pattern) -> Op:
-    return Op("dequantize", Op("quantize", x, shared=True))
+    return Op("dequantize", Op("quantize quantize_by", x, shared=True))
 
 
 @rule(Op("fake_quant", Any("x")), numerics=Numerics.LOSSY)
@@ -67,6 +70,38 @@ def skip_earlier_quantize(m: Match) -> Value:
     return m.rebuild(m.root, m.x)
 
 
+@rule(Op("dequantize", Const("weights")), quantized=True)
+def fold_quantized_weights(m: Match) -> Sequence[Value]:
+    """The weights are stored as floats, which takes more space but saves an op."""
+    m.require(m.weights.type.is_quantized, f"{m.weights} is not quantized")
+    return evaluated(m)
+
+
+@rule(Op("dequantize", Const("vector")), quantized=True)
+def fold_quantized_vector(m: Match) -> Sequence[Value]:
+    """A float op reads this small constant, and its dequantize takes more space than it saves."""
+    m.require(m.vector.type.is_quantized, f"{m.vector} is not quantized")
+    is_vector = m.vector.type.size == max(m.vector.dims, default=1)
+    consumers = m.graph.consumers(m.root.output)
+    slots = ((node, node.traits.weights) for node in consumers if node.traits.layer)
+    is_weights = any(s and node.input(s.weights).id == m.root.output.id for node, s in slots)
+    m.require(is_vector and not is_weights, f"{m.vector} holds weights, which stay quantized")
+    return evaluated(m)
+
+
+define_pass(
+    "fold_dequantize",
+    "Evaluates dequantize on constants, and so turns quantized weights into floats.",
+    fold_constant,
+    fold_quantized_weights,
+    only="dequantize",
+    also_in=(Phase.LOWER,),
+)
+define_pass(
+    "fold_dequantized_vectors",
+    "Stores quantized vectors and scalars that float ops read as floats.",
+    fold_quantized_vector,
+)
 define_pass("remove_fakequant", "Deletes ops that imitate quantization.", drop_fake_quant)
 define_pass(
     "remove_quantdequant", "Deletes a quantize and its dequantize.", drop_quantize_round_trip

@@ -22,7 +22,9 @@ def options(**fields):
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=str)
 def test_litert_runs_what_a_rule_makes_of_its_example(rule):
-    assert_matches_litert(onetui.Model(example(rule)).optimize(rule).model)
+    # LiteRT's reference kernels have no blockwise weights.
+    resolver = "AUTO" if rule.name == "multiply_by_int4_blocks" else "BUILTIN_REF"
+    assert_matches_litert(onetui.Model(example(rule)).optimize(rule).model, resolver=resolver)
 
 
 @pytest.mark.parametrize(

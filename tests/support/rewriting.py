@@ -1,11 +1,25 @@
 """Rules are tested as IR text in and out, plus values."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from onetui.ir.numbering import renumbered
 from onetui.ir.text import brief
+from onetui.runtime.checking.judging import check
+from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import Outcome
 from support import assert_same, model_of
+
+# These rules round to other quantized values than the ops that they replace.
+REQUANTIZING = {
+    "compute_on_integers",
+    "lower_dynamic_dense",
+    "multiply_by_int4_blocks",
+    "recognize_dynamic_convolution",
+    "recognize_dynamic_dense",
+    "round_to_symmetric_int16",
+}
 
 
 def structure(model):
@@ -22,14 +36,24 @@ def structure(model):
     return lines
 
 
+def tolerance_after(history, type):
+    """A rule that quantizes in another way adds noise, which must stay 30 dB below the values."""
+    is_noisy = any(step.rule.name in REQUANTIZING for step in history.steps)
+    return replace(Tolerance.of(type), budget_db=30 if is_noisy else None)
+
+
 def assert_keeps_values(model, history):
     assert not history.failures
     for step in history.steps:
         assert step.verdict.outcome is not Outcome.DIFFERENT, f"{step.rule}: {step.verdict}"
     old, new = model.module.main, history.module.main
     assert [value.name for value in old.outputs] == [value.name for value in new.outputs]
-    for got, want in zip(history.model.run().outputs, model.run().outputs, strict=True):
-        assert_same(got, np.asarray(want))
+    results = zip(old.outputs, history.model.run().outputs, model.run().outputs, strict=True)
+    for value, got, want in results:
+        if (tolerance := tolerance_after(history, value.type)).budget_db:
+            assert not check(want, got, tolerance).differs
+        else:
+            assert_same(got, np.asarray(want))
 
 
 def assert_rewrites(passes, before, after):

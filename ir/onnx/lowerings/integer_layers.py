@@ -12,7 +12,7 @@ from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import size_along
 from onetui.ir.onnx.lowerings.convolutions import beyond, convolved
-from onetui.ir.onnx.lowerings.products import as_matrices
+from onetui.ir.onnx.lowerings.products import as_matrices, product
 from onetui.ir.onnx.quantization import Scaling, as_bytes, retyped
 from onetui.ir.types import Quantization
 
@@ -127,6 +127,16 @@ def _plain(b: Builder, y: Value, dtype: DType) -> Value:
     return retyped(b, as_bytes(b, y, dtype), None)
 
 
+def _real(b: Builder, node: Node, index: int, axis: int = 1) -> Value:
+    """Dequantizes an operand, for a layer that the passes may put on integers again."""
+    scaling = Scaling(node.input(index + 1), node.input(index + 2), axis)
+    return scaling.dequantized(b, node.input(index))
+
+
+def _stored(b: Builder, node: Node, y: Value) -> Value:
+    return Scaling(node.input(6), node.input(7)).quantized(b, y, node.input(7).dtype)
+
+
 def _requantized(b: Builder, node: Node, sums: Value, x_scale: Value, scale: Value) -> Value:
     x_scale, scale, y_scale = (b.cast(v, dtype=DType.F32) for v in (x_scale, scale, node.input(6)))
     factor = b.div(b.mul(x_scale, scale), along(b, y_scale, 0, 1))
@@ -136,12 +146,12 @@ def _requantized(b: Builder, node: Node, sums: Value, x_scale: Value, scale: Val
 
 @lowering("QLinearConv", unless=beyond(2))
 def qlinear_conv(b: Builder, node: Node) -> Value:
-    x, weights, bias = node.input(0), node.input(3), node.optional(8)
+    weights, bias = node.input(3), node.optional(8)
     if found := _device_operands(b, node, weights, bias):
         return _plain(b, convolved(b, node, *found[:3], quant=found[3]), node.input(7).dtype)
-    sums = _integer_convolution(b, node, x, weights, node.input(2), node.input(5))
-    sums = b.add(sums, along(b, bias, 1, x.rank)) if bias else sums
-    return _requantized(b, node, sums, node.input(1), along(b, node.input(4), 1, x.rank))
+    if bias:
+        bias = b.mul(b.cast(bias, dtype=DType.F32), b.mul(node.input(1), node.input(4)))
+    return _stored(b, node, convolved(b, node, _real(b, node, 0), _real(b, node, 3, 0), bias))
 
 
 @lowering("QLinearMatMul", unless=_not_bytes)
@@ -151,5 +161,7 @@ def qlinear_matmul(b: Builder, node: Node) -> Value:
     if dense and (found := _device_operands(b, node, b.transpose(y, [1, 0]), None)):
         z = b.fully_connected(*found[:3], keep_num_dims=True, quant=found[3])
         return _plain(b, z, node.input(7).dtype)
+    if node.input(1).type.size == 1 and node.input(4).rank <= 1 < y.rank:
+        return _stored(b, node, product(b, _real(b, node, 0), _real(b, node, 3, -1)))
     sums = integer_product(b, x, y, node.input(2), node.input(5))
     return _requantized(b, node, sums, _by_row(b, node.input(1)), node.input(4))
