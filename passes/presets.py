@@ -6,7 +6,7 @@ from __future__ import annotations
 # before its constants can be folded into a layer, and an activation is fused last, since nothing
 # folds through one.
 _O1 = """
-    lower_onnx
+    lower_onnx_group_norm lower_onnx
 
     fold_densify fold_dequantize fold_cast fold_shape fold_reshape fold_squeeze fold_gather
     fold_mul fold_add_v2 fold_dwconv fold_fully_connected fold_sparse_to_dense fold_constants
@@ -15,10 +15,11 @@ _O1 = """
     resolve_customop_splitv resolve_customop_max_pool_with_argmax
 
     remove_unnecessary_cast remove_unnecessary_slice remove_unnecessary_strided_slice
-    remove_unnecessary_split substitute_splitv_to_split remove_relabelling
+    remove_unnecessary_split substitute_splitv_to_split remove_relabelling fold_reshape_target
 
     remove_redundant_transpose sink_transposes forward_transpose_op fuse_transpose_with_mean
     remove_unnecessary_transpose fuse_transpose_with_fullyconnected
+    merge_transposes_across_fullyconnected
     substitute_transpose_to_reshape substitute_expand_dims_to_reshape substitute_squeeze_to_reshape
     substitute_pack_to_reshape substitute_strided_slice_to_reshape
     remove_redundant_reshape remove_unnecessary_reshape
@@ -36,12 +37,15 @@ _O1 = """
     fuse_mul_to_fullyconnected_weights fuse_add_to_fullyconnected_bias
     fuse_activation_function
 
-    lift_transposes forward_reshape_to_unaryop
+    lift_transposes fuse_transpose_with_matmul forward_reshape_to_unaryop
     replace_non_const_fc_with_batch_matmul common_subexpression_elimination
 """
 
 # None of these turns an ONNX op into a core one.
-_SIMPLIFY = "remove_unnecessary_onnx fold_constants common_subexpression_elimination"
+_SIMPLIFY = """
+    remove_unnecessary_onnx fold_constants simplify_onnx_layout simplify_onnx_sizes
+    fuse_onnx_layers common_subexpression_elimination
+"""
 
 PRESETS = {"O1": _O1.split(), "simplify": _SIMPLIFY.split()}
 

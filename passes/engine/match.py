@@ -93,7 +93,8 @@ class Match:
         merged = {**node.attrs, **attrs}
         merged = node.decl.without_defaults(merged) if node.decl else merged
         declared = (like,) if like else node.outputs
-        template = Node(node.op, inputs or node.inputs, declared, merged, node.name)
+        opset = node.version if node.is_onnx else None
+        template = Node(node.op, inputs or node.inputs, declared, merged, node.name, opset)
         outputs = tuple(Value(provisional_id(), type) for type in infer(template))
         self.build.nodes.append(template.with_values(template.inputs, outputs))
         return outputs[0]

@@ -57,6 +57,8 @@ def to_change(
     built = needed_nodes(match.build.nodes, results)
     if root.metadata:
         built = [replace(node, metadata=node.metadata or root.metadata) for node in built]
+    if built and built[-1].is_onnx and not any(node.name for node in built):
+        built = [*built[:-1], replace(built[-1], name=root.name)]
     inner, outer = _substitutions(
         graph, pairs, {v.id for node in built for v in node.outputs}, reshapes
     )

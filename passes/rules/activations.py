@@ -21,6 +21,7 @@ from onetui.passes.rules.helpers.idioms import (
     require_no_widening,
 )
 from onetui.passes.rules.helpers.layer import EditableLayer
+from onetui.passes.rules.helpers.polynomials import coefficients
 
 _CLAMPING = OpsWith(lambda traits: traits.fuses_activation)
 _RELUS = " ".join(CLAMPS)
@@ -81,14 +82,31 @@ _X = Any("x")
 _ERF = "erf custom.Erf custom.FlexErf"
 
 
-@rule(
-    ScaledProduct(_X, Op("add", Op(_ERF, Scaled(_X, math.sqrt(0.5))), Number(1)), 0.5),
-    numerics=Numerics.ROUNDING,
+_CURVE = Op(f"{_ERF} tanh", Any("argument"), name="curve")
+_HALF_CURVE = Scaled(_CURVE, 0.5)
+_GELU = Either(
+    ScaledProduct(_X, Op("add", _CURVE, Number(1)), 0.5),
+    ScaledProduct(_X, Op("sub", Number(1), _CURVE, name="complement"), 0.5),
+    Op("mul", _X, Op("add", _HALF_CURVE, Number(0.5))),
+    Op("mul", _X, Op("sub", Number(0.5), _HALF_CURVE, name="complement")),
 )
+# The factors of 1, x, x² and x³ in the curve's argument.
+_ERF_ARGUMENT = [0, math.sqrt(0.5)]
+_TANH_ARGUMENT = [0, math.sqrt(2 / math.pi), 0, 0.044715 * math.sqrt(2 / math.pi)]
+
+
+@rule(_GELU, numerics=Numerics.ROUNDING)
 def recognize_gelu(m: Match) -> Value:
-    """x·(1 + erf(x / √2)) / 2 is the definition of GELU."""
+    """x·(1 + erf(x / √2)) / 2 is GELU, and so are its forms with erfc and with tanh."""
     require_f32(m, m.x)
-    return m.build.gelu(m.x)
+    approximate = m.curve.op == "tanh"
+    wanted = _TANH_ARGUMENT if approximate else _ERF_ARGUMENT
+    found = coefficients(m, m.argument, m.x)
+    if "complement" in m.bound:  # both curves are odd, so 1 − f(−x) is 1 + f(x)
+        found = -found
+    fits = len(found) == len(wanted) and np.allclose(found, wanted, rtol=1e-5, atol=0)
+    m.require(fits, f"{m.argument} is not what GELU gives to {m.curve.op}")
+    return m.build.gelu(m.x, approximate=approximate)
 
 
 _GATE = Op("add", Op(_ERF, Op("fully_connected", _X, name="gate")), Number(1, "one"))
@@ -167,7 +185,7 @@ define_pass(
     recognize_clamp,
     only="relu",
 )
-define_pass("fuse_gelu", "Recognizes the erf formula for GELU.", recognize_gelu)
+define_pass("fuse_gelu", "Recognizes GELU written with erf, erfc or tanh.", recognize_gelu)
 define_pass(
     "replace_with_fc_gelu_fc",
     "Recovers a GELU whose constants were folded into the dense layers around it.",

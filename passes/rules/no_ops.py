@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from onetui.ir import Value
 from onetui.ir.ops.indexing import gather_axes
-from onetui.ir.ops.slicing import slice_ranges, strided_ranges
+from onetui.ir.ops.slicing import strided_ranges
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import activated, require_no_widening
+from onetui.passes.rules.helpers.layouts import shape_of
+from onetui.passes.rules.helpers.shapes import inferred_shape, same_shape
 
 _NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 
@@ -49,8 +51,11 @@ def drop_idle_cast(m: Match) -> Value:
 def drop_whole_slice(m: Match) -> Value:
     """This slice keeps every element, in the same order."""
     x: Value = m.x
-    taken = slice_ranges(m.root) if m.root.op == "slice" else strided_ranges(m.root)[0]
-    m.require(taken == list(map(range, x.dims)), f"it does not take all of {x} in order")
+    if m.root.op == "slice":
+        is_whole = same_shape(shape_of(x), inferred_shape(m)) and not any(m.root.input(1).ints)
+    else:
+        is_whole = strided_ranges(m.root)[0] == list(map(range, x.dims))
+    m.require(is_whole, f"it does not take all of {x} in order")
     return x
 
 

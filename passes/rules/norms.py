@@ -1,15 +1,18 @@
-"""Norms and rotary embedding that are written as formulas. Only Circle has these ops."""
+"""Norms and rotary embedding that are written as formulas."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from onetui.ir import Node, Value
+from onetui.ir.builder import expansion
+from onetui.ir.dims import same_size
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.passes import Any, Const, Either, Match, Number, Numerics, Op, Pattern, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.engine.rule import Phase
 from onetui.passes.rules.helpers.bounds import SMALLEST_NORMAL
 from onetui.passes.rules.helpers.idioms import (
     activated,
@@ -18,6 +21,8 @@ from onetui.passes.rules.helpers.idioms import (
     require_f32,
     require_no_widening,
 )
+from onetui.passes.rules.helpers.layouts import shape_of
+from onetui.passes.rules.helpers.shapes import inferred_shape, same_shape
 from onetui.passes.rules.layers import fold_scale_into_layer, fold_shift_into_layer
 
 _X = Any("x")
@@ -157,6 +162,35 @@ def recognize_rope(m: Match) -> Value:
     return activated(m, m.build.rope(m.x, m.sin, m.cos), m.root["act"])
 
 
+_GROUPED = Op("onnx.Reshape", _X, name="grouped")
+_NORMALIZED = Op("onnx.InstanceNormalization", _GROUPED, Any("gamma"), Any("beta"), name="norm")
+
+
+@rule(Op("onnx.Reshape", _NORMALIZED), numerics=Numerics.ROUNDING, phase=Phase.LOWER)
+def lower_group_norm(m: Match) -> Value:
+    """These ops normalize groups of channels, which also works with the channels last."""
+    shape, grouped = shape_of(m.x), shape_of(m.grouped.output)
+    m.require(len(shape) >= 3 and same_size(shape[0], grouped[0]), f"{m.grouped} mixes samples")
+    m.require(same_shape(shape, inferred_shape(m)), f"it does not bring back the shape of {m.x}")
+    channels, groups = m.size(m.x, 1), m.size(m.grouped.output, 1)
+    m.require(groups and channels % groups == 0, f"{m.grouped} cuts channels apart")
+    m.require(m.gamma.dims == m.beta.dims == (groups,), f"{m.norm} lacks a scale for each group")
+    attrs = {"num_groups": groups, "epsilon": m.norm["epsilon"]}
+    # In opset 18, the op has a scale and a bias for each group.
+    norm = Node(
+        "onnx.GroupNormalization", (m.x, m.gamma, m.beta), m.root.outputs, attrs, version=18
+    )
+    graph = expansion(norm)
+    m.build.nodes += graph.nodes
+    return graph.outputs[0]
+
+
+define_pass(
+    "lower_onnx_group_norm",
+    "Lowers Reshape, InstanceNormalization and Reshape as the group norm that they are.",
+    lower_group_norm,
+    phase=Phase.LOWER,
+)
 define_pass(
     "fuse_instnorm",
     "Recognizes the usual formulas for instance normalization.",

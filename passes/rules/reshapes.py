@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from onetui.ir import Dynamic, Node, Value, constant
+from onetui.ir import Node, Value, constant
 from onetui.ir.ops.layout import permutation
 from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import strided_ranges
@@ -10,6 +10,12 @@ from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import require_one_scale
 from onetui.passes.rules.helpers.layouts import ELEMENTWISE, MOST_AXES, moves_nothing, shape_of
+from onetui.passes.rules.helpers.shapes import (
+    constant_target,
+    inferred_shape,
+    reshapes_to_itself,
+    same_shape,
+)
 
 
 @rule(Op("reshape", Op("reshape", Any("x"), shared=True)), quantized=True)
@@ -22,11 +28,17 @@ def skip_earlier_reshape(m: Match) -> Value:
 def drop_idle_reshape(m: Match) -> Value:
     """The tensor already has this shape."""
     x: Value = m.x
-    shape = x.type.shape
-    # With one dynamic dimension, the number of elements makes it the same on both sides.
-    is_certain = shape is not None and sum(isinstance(dim, Dynamic) for dim in shape) <= 1
-    m.require(is_certain and shape == m.root.output.type.shape, "it changes the shape")
+    m.require(reshapes_to_itself(shape_of(x), shape_of(m.root.output)), "it changes the shape")
     return x
+
+
+@rule(Op("reshape", Any("x"), Any("target")), quantized=True)
+def use_constant_shape(m: Match) -> Value:
+    """At most one size of the result is dynamic, so a constant shape with −1 gives the same."""
+    m.require(not m.target.constant, f"{m.target} is a constant already")
+    target = constant_target(inferred_shape(m))
+    m.require(target is not None, "several sizes of the result are dynamic")
+    return m.rebuild(m.root, m.x, constant(target))
 
 
 _RESHAPE_LIKE = {
@@ -59,9 +71,9 @@ def write_as_reshape(m: Match) -> Value:
 
 
 def _shaped_like(m: Match, x: Value, other: Value) -> Value:
-    sizes = [-1 if isinstance(size, Dynamic) else size for size in shape_of(other)]
-    m.require(sizes.count(-1) <= (0 not in sizes), f"the shape of {other} is not known")
-    return m.build.reshape(x, sizes)
+    target = constant_target(shape_of(other))
+    m.require(target is not None, f"the shape of {other} is not known")
+    return m.build.reshape(x, target)
 
 
 def _Elementwise(name: str = "") -> Either:
@@ -73,16 +85,18 @@ def _Elementwise(name: str = "") -> Either:
 
 def _before_reshape(m: Match, node: Node) -> Value:
     """Rebuilds an elementwise op on its operands as they were before the reshape."""
-    old, new = m.x.dims, m.reshape.output.dims
-    m.require(node.output.dims == new, f"{node} broadcasts {m.reshape.output} to a larger shape")
+    old, new = shape_of(m.x), shape_of(m.reshape.output)
+    is_same = same_shape(shape_of(node.output), new)
+    m.require(is_same, f"{node} may broadcast {m.reshape.output} to a larger shape")
     m.require(len(old) <= max(MOST_AXES - 1, len(new)), f"{m.x} has too many axes for LiteRT")
     m.require(not m.x.variable, f"{m.x} is state that ops update in place")
 
     def unshaped(value: Value) -> Value:
         require_one_scale(m, value)
         source = m.graph.producer(value)
-        if source and source.op == "reshape" and (source.input(0).dims, value.dims) == (old, new):
+        if source and source.op == "reshape" and same_shape(shape_of(value), new):
             earlier = source.input(0)
+            m.require(same_shape(shape_of(earlier), old), f"{value} is reshaped in another way")
             m.require(earlier.type.quant == value.type.quant, f"{source} changes the quantization")
             return earlier
         m.require(value.constant, f"{value} is neither a constant nor reshaped in the same way")
@@ -99,13 +113,17 @@ def _before_reshape(m: Match, node: Node) -> Value:
 @rule(_Elementwise(), quantized=True)
 def sink_reshape(m: Match) -> Value:
     """An elementwise op works on any shape, so the reshape can come after it."""
-    return _shaped_like(m, _before_reshape(m, m.root), m.root.output)
+    result = _before_reshape(m, m.root)
+    if constant_target(shape_of(m.root.output)) is None:
+        return m.rebuild(m.reshape, result, *m.reshape.inputs[1:], like=m.root.output)
+    return _shaped_like(m, result, m.root.output)
 
 
 @rule(Op("reshape", _Elementwise("between")), quantized=True)
 def cancel_reshapes_around_op(m: Match) -> Value:
     """An elementwise op works on any shape, and the second reshape undoes the first."""
-    m.require(m.root.output.dims == m.x.dims, f"it does not bring back the shape of {m.x}")
+    is_same = reshapes_to_itself(shape_of(m.x), shape_of(m.root.output))
+    m.require(is_same, f"it does not bring back the shape of {m.x}")
     return _before_reshape(m, m.between)
 
 
@@ -113,11 +131,14 @@ def cancel_reshapes_around_op(m: Match) -> Value:
 def sink_reshape_below_mean(m: Match) -> Value:
     """The mean is over leading axes that the reshape leaves alone, so it can come first."""
     axes = m.require(reduced_axes(m.root), "it averages nothing")
-    same = m.x.dims[: axes[-1] + 1] == m.reshape.output.dims[: axes[-1] + 1]
+    same = same_shape(shape_of(m.x)[: axes[-1] + 1], shape_of(m.reshape.output)[: axes[-1] + 1])
     m.require(same, f"{m.reshape} changes an axis that is averaged, or one before it")
     return _shaped_like(m, m.rebuild(m.root, m.x, constant(axes)), m.root.output)
 
 
+define_pass(
+    "fold_reshape_target", "Gives a dynamic reshape a constant shape with −1.", use_constant_shape
+)
 define_pass("remove_redundant_reshape", "Lets a reshape skip the one before.", skip_earlier_reshape)
 define_pass(
     "remove_unnecessary_reshape",

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import operator
 from collections.abc import Iterator, Sequence
 
 from onetui.ir import Node, Value, constant
 from onetui.ir.ops.layout import permutation
-from onetui.passes import Any, Const, Match, Numerics, Op, rule
+from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase, Visits
@@ -25,7 +22,9 @@ from onetui.passes.rules.helpers.layouts import (
     inverse,
     is_sorted,
     order_of,
+    shape_of,
 )
+from onetui.passes.rules.helpers.shapes import Dims, Shuffle, product, reshaped_to
 from onetui.passes.rules.helpers.sinking import (
     MOST_LINKS,
     SinkingEstimate,
@@ -121,38 +120,64 @@ def compute_channels_last(m: Match) -> Sequence[Value]:
 _RESHAPED = Op("reshape", Op("transpose", Any("x"), Const(), name="first"), name="reshape")
 
 
+@rule(Op("shape", _INNER), quantized=True)
+def read_shape_before_transpose(m: Match) -> Value:
+    """The sizes can be reordered instead of the tensor, which leaves the transpose free to move."""
+    return m.build.gather(m.rebuild(m.root, m.x), permutation(m.inner))
+
+
+def _shuffled(m: Match, between: Dims, result: Dims) -> Value:
+    """Merges `m.first`, a reshape to `between` and the root, and reshapes to `result`."""
+    require_one_scale(m, m.x)
+    shuffle = Shuffle.of(
+        permutation(m.first), shape_of(m.first.output), between, permutation(m.root)
+    )
+    axes = len(shuffle.order)
+    m.require(axes <= max(MOST_AXES, len(between)), f"one transpose would need {axes} axes")
+    x: Value = m.x
+    if axes > 1:
+        x = m.build.transpose(reshaped_to(m, x, shuffle.sizes), shuffle.order)
+    return reshaped_to(m, x, result)
+
+
 @rule(Op("transpose", _RESHAPED, Const()), quantized=True)
 def merge_transposes_across_reshape(m: Match) -> Value:
     """The reshape only splits or joins axes, so the two transposes merge into one, or cancel."""
-    require_one_scale(m, m.x)
-    m.require(m.x.type.size, f"{m.x} is empty")
-    old, new = (_boundaries(node.output.dims) for node in (m.first, m.reshape))
-    cuts = sorted({*old, *new})
-    pieces = list(itertools.pairwise(cuts))
-    m.require(all(end % start == 0 for start, end in pieces), f"{m.reshape} cuts across axes")
-
-    def listed(boundaries: list[int], axes: Sequence[int]) -> list[tuple[int, int]]:
-        return [
-            piece for a in axes for piece in pieces if boundaries[a] <= piece[0] < boundaries[a + 1]
-        ]
-
-    source = listed(old, inverse(tuple(permutation(m.first))))
-    runs: list[list[int]] = []  # pieces that stay neighbours move as one axis
-    for place in map(source.index, listed(new, permutation(m.root))):
-        if not runs or runs[-1][-1] != place - 1:
-            runs.append([])
-        runs[-1].append(place)
-    m.require(len(runs) <= MOST_AXES, f"one transpose would need {len(runs)} axes")
-    result: Value = m.x
-    if len(runs) > 1:
-        sizes = [math.prod(source[i][1] // source[i][0] for i in run) for run in sorted(runs)]
-        result = m.build.reshape(result, sizes)
-        result = m.build.transpose(result, list(map(sorted(runs).index, runs)))
-    return m.build.reshape(result, list(m.root.output.dims))
+    return _shuffled(m, shape_of(m.reshape.output), shape_of(m.root.output))
 
 
-def _boundaries(dims: Sequence[int]) -> list[int]:
-    return list(itertools.accumulate(dims, operator.mul, initial=1))
+_DENSE = Op("fully_connected", _RESHAPED, name="dense", fused=True)
+
+
+@rule(
+    Op("transpose", Either(Op("reshape", _DENSE), _DENSE), Const()),
+    numerics=Numerics.ROUNDING,
+    quantized=True,
+)
+def merge_transposes_across_dense(m: Match) -> Value:
+    """A dense layer treats all rows alike, so the transpose before it can also reorder them."""
+    units, depth = m.size(m.dense.input(1), 0), m.size(m.dense.input(1), 1)
+    *rows, last = shape_of(m.root.input(0))
+    keeps_rows = last == units and permutation(m.root)[-1] == len(rows)
+    m.require(keeps_rows, f"it moves elements between the rows of {m.dense.output}")
+    require_one_scale(m, m.dense.output)
+    x = _shuffled(m, [*rows, depth], [product(rows), depth])
+    result = m.rebuild(m.dense, x, *m.dense.inputs[1:])
+    return reshaped_to(m, result, shape_of(m.root.output))
+
+
+@rule(
+    Op("batch_matmul", Any("x"), Op("transpose", Any("y"), Const(), name="moved")),
+    numerics=Numerics.ROUNDING,
+    quantized=True,
+)
+def fold_transpose_into_matmul(m: Match) -> Value:
+    """A matrix product can read its second matrix transposed."""
+    *batch, rows, columns = range(m.y.rank)
+    m.require(permutation(m.moved) == [*batch, columns, rows], f"{m.moved} moves a batch axis")
+    require_one_scale(m, m.y)
+    m.require(m.y.type.quant == m.moved.output.type.quant, f"{m.moved} changes the quantization")
+    return m.rebuild(m.root, m.x, m.y, adj_y=not m.root["adj_y"])
 
 
 @rule(
@@ -163,18 +188,18 @@ def _boundaries(dims: Sequence[int]) -> list[int]:
 def fold_transpose_into_dense(m: Match) -> Value:
     """The transpose only shuffles each row of the input, so the weights are shuffled instead."""
     require_one_scale(m, m.x)
-    m.require(m.x.type.size, f"{m.x} is empty")
-    quant, order, dims = m.weights.type.quant, tuple(permutation(m.first)), m.first.output.dims
+    quant, order, dims = m.weights.type.quant, tuple(permutation(m.first)), shape_of(m.first.output)
+    m.require(0 not in dims, f"{m.x} is empty")
     m.require(not (quant and quant.block), f"{m.weights} has a scale for each block")
     m.require(m.root["weights_format"] == "default", f"{m.weights} is stored shuffled")
     units, depth = m.weights.dims
-    starts = [axis for axis in range(len(dims)) if math.prod(dims[axis:]) == depth]
+    starts = [axis for axis in range(len(dims)) if product(dims[axis:]) == depth]
     start = next((axis for axis in starts if order[:axis] == tuple(range(axis))), None)
     if start is None:
         m.decline(f"{m.first} moves elements between rows")
     axes = [1 + axis - start for axis in inside(range(len(dims)), order)[start:]]
     weights = m.weights.array.reshape(units, *dims[start:]).transpose(0, *axes)
-    rows = m.build.reshape(m.x, list(m.reshape.output.dims))
+    rows = reshaped_to(m, m.x, shape_of(m.reshape.output))
     return m.rebuild(m.root, rows, constant(weights.reshape(units, -1), quant), *m.root.inputs[2:])
 
 
@@ -189,6 +214,7 @@ define_pass(
     "Moves transposes through any op that allows it, until they cancel.",
     sink_transpose,
     compose_transposes,
+    read_shape_before_transpose,
 )
 define_pass(
     "forward_transpose_op",
@@ -209,6 +235,16 @@ define_pass(
     "remove_unnecessary_transpose",
     "Shortens a chain of transpose, reshape and transpose.",
     merge_transposes_across_reshape,
+)
+define_pass(
+    "merge_transposes_across_fullyconnected",
+    "Merges a transpose of a dense layer's rows into the transpose before the layer.",
+    merge_transposes_across_dense,
+)
+define_pass(
+    "fuse_transpose_with_matmul",
+    "Lets a matrix product transpose its second operand itself.",
+    fold_transpose_into_matmul,
 )
 define_pass(
     "fuse_transpose_with_fullyconnected",

@@ -7,8 +7,6 @@ run on the inner ones instead, and then its results have an order too.
 from __future__ import annotations
 
 import itertools
-import math
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
@@ -17,12 +15,14 @@ import numpy as np
 
 from onetui.ir import DType, Error, Node, Value, constant
 from onetui.ir.declaration import OpsWith
-from onetui.ir.dims import Dim
+from onetui.ir.dims import Dim, expression_of
+from onetui.ir.expressions import Expression
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.ops.layout import permutation
 from onetui.ir.ops.reductions import reduced_axes, single_axis
 from onetui.passes.engine.match import Declined
+from onetui.passes.rules.helpers.shapes import Dims, reshapes_to_itself
 
 T = TypeVar("T")
 Order: TypeAlias = tuple[int, ...]
@@ -74,10 +74,10 @@ def order_of(node: Node | None) -> Order | None:
             return tuple(permutation(node)) if y.rank == x.rank else None
         except Error:  # decided at run time, or invalid
             return None
-    if x.rank == 4 and x.type.is_static and x.type.shape != y.type.shape:
+    if x.rank == 4 and y.type.shape is not None and x.type.shape != y.type.shape:
         for order in (CHANNELS_FIRST, CHANNELS_LAST):
-            dims = tuple(x.dims[axis] for axis in order)
-            if dims == y.type.shape and moves_nothing(dims, order):
+            dims = tuple(x.type.shape[axis] for axis in order)
+            if reshapes_to_itself(dims, y.type.shape) and moves_nothing(dims, order):
                 return order
     return None
 
@@ -245,29 +245,38 @@ def _new_axis(node: Node, order: Order) -> Permuted:
     return Permuted(longer, {1: longer[axis]})
 
 
+def _running_products(sizes: Dims) -> list[Expression]:
+    """Returns the product of the sizes before each axis, and then that of all of them."""
+    products = [Expression.of(1)]
+    for size in sizes:
+        if (factor := expression_of(size)) is None:
+            raise Declined("a dynamic dimension has no name")
+        products.append(products[-1] * factor)
+    return products
+
+
 @_for("reshape")
 def _reshape(node: Node, order: Order) -> Permuted:
     """Adapts a reshape, if each new axis joins old axes that are adjacent in the inner tensor."""
-    old, new = node.input(0).dims, node.output.dims
-    if 0 in old or math.prod(old) != math.prod(new):
-        raise Declined(f"{node.input(0)} is empty")
-    ones = [axis for axis, size in enumerate(old) if size == 1]
-    places = _without(order, ones)
-    starts = itertools.accumulate((size for size in old if size != 1), operator.mul, initial=1)
+    old, new = shape_of(node.input(0)), shape_of(node.output)
+    starts = _running_products([size for size in old if size != 1])
+    before = _running_products(new)
+    if 0 in old or starts[-1] != before[-1]:
+        raise Declined(f"{node.input(0)} is empty, or its sizes do not show where elements go")
+    places = _without(order, [axis for axis, size in enumerate(old) if size == 1])
     # Where each run of neighbours starts: by the product of the sizes before it, its inner axis.
     runs = {
         start: place
         for index, (start, place) in enumerate(zip(starts, places, strict=False))
         if index == 0 or place != places[index - 1] + 1
     }
-    before = list(itertools.accumulate(new, operator.mul, initial=1))
     if not runs.keys() <= set(before):
         raise Declined(f"{node} joins axes that are apart before the transpose")
-
-    def place(axis: int) -> int:
-        if before[axis + 1] == 1:
-            return -1  # the batch stays in front
-        return runs[max(start for start in runs if start <= before[axis])]
-
-    axes = tuple(sorted(range(len(new)), key=place))
-    return Permuted(inverse(axes), {1: [new[axis] for axis in axes]}, {"new_shape": ()})
+    new_places = []
+    place = -1  # a batch of one stays in front
+    for start, end in itertools.pairwise(before):
+        if end.constant != 1:
+            place = runs.get(start, place)
+        new_places.append(place)
+    axes = tuple(sorted(range(len(new)), key=new_places.__getitem__))
+    return Permuted(inverse(axes), attrs={"new_shape": ()})

@@ -27,6 +27,7 @@ from onetui.passes.rules.helpers.layouts import (
     permuted,
     shape_of,
 )
+from onetui.passes.rules.helpers.shapes import constant_target, same_shape
 
 # A transpose that moves no element ends as a reshape, which is cheaper but still an op.
 _TRANSPOSE, _RESHAPE = 3, 2
@@ -44,10 +45,23 @@ def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], 
     results = tuple(_inner_result(value, plan.order) for value in node.outputs)
     if _is_no_op(node, order, plan):
         return [inputs[0] or results[0]], plan.order
+    if node.op == "reshape":
+        inputs[1] = _inner_target(m, node, plan.order)
     assert node.decl
     attrs = node.decl.without_defaults({**node.attrs, **plan.attrs})
     m.build.nodes.append(Node(node.op, tuple(inputs.values()), results, attrs, node.name))
     return results, plan.order
+
+
+def _inner_target(m: Match, reshape: Node, order: Order) -> Value:
+    """Returns the shape operand of a reshape whose result is in the inner layout."""
+    target = constant_target(inside(shape_of(reshape.output), order))
+    if target is not None:
+        return constant(target)
+    given = reshape.input(1)
+    if given.constant:
+        return constant(inside(given.ints, order))
+    return given if is_sorted(order) else m.build.gather(given, list(inverse(order)))
 
 
 def _inner_result(value: Value, order: Order) -> Value:
@@ -63,7 +77,8 @@ def transposed(m: Match, value: Value, order: Order) -> Value:
 def _is_no_op(node: Node, order: Order, plan: Permuted) -> bool:
     if node.op != "reshape" or node.input(0).type.quant != node.output.type.quant:
         return False
-    return inside(node.input(0).dims, order) == tuple(plan.settings[1])
+    old, new = shape_of(node.input(0)), shape_of(node.output)
+    return same_shape(inside(old, order), inside(new, plan.order))
 
 
 def _widened(value: Value, order: Order) -> tuple[Dim, ...]:
@@ -97,8 +112,8 @@ def _inner(m: Match, consumer: Node, value: Value, order: Order) -> Value:
             array = array[0]
         return constant(np.ascontiguousarray(array), value.type.quant)
     producer = m.graph.producer(value)
-    if value.type.is_static and moves_nothing(shape, order):
-        return m.build.reshape(value, list(inside(shape, order)))
+    if moves_nothing(shape, order) and (target := constant_target(inside(shape, order))):
+        return m.build.reshape(value, target)
     while value.rank < len(order):
         value, producer = m.build.expand_dims(value, 0), None
     if producer and (earlier := order_of(producer)):
@@ -124,6 +139,11 @@ def leads_to_layer(graph: WorkingGraph, value: Value, links: int = MOST_LINKS) -
 
 def _price(shape: Sequence[Dim], order: Order) -> int:
     return 0 if is_sorted(order) else _RESHAPE if moves_nothing(shape, order) else _TRANSPOSE
+
+
+def _data_consumers(graph: WorkingGraph, value: Value) -> list[Node]:
+    """A shape op does not count, since it can read the tensor before the transpose."""
+    return [node for node in graph.consumers(value) if node.op != "shape"]
 
 
 def graph_cost(graph: WorkingGraph) -> tuple[int, int]:
@@ -189,7 +209,7 @@ class SinkingEstimate:
     def _read_inner(self, node: Node, value: Value, order: Order) -> None:
         graph = self._graph
         if value.id not in self._needed and order_of(graph.producer(value)) == order:
-            self._track(value, order, set(graph.consumers(value)))
+            self._track(value, order, set(_data_consumers(graph, value)))
         if value.id in self._needed and self._needed[value.id][1] == order:
             _, _, price, needs = self._needed[value.id]
             if needs == {node}:
@@ -214,7 +234,7 @@ class SinkingEstimate:
 
     def _add_transposed(self, value: Value, order: Order) -> None:
         needs: set[Node | None] = set()
-        for consumer in self._graph.consumers(value):
+        for consumer in _data_consumers(self._graph, value):
             if consumer.op == "transpose" and (later := order_of(consumer)):
                 shape = shape_of(consumer.output)
                 self._cost += _price(shape, composed(order, later)) - _price(shape, later)
