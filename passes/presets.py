@@ -6,10 +6,12 @@ from __future__ import annotations
 # before its constants can be folded into a layer, and an activation is fused last, since nothing
 # folds through one.
 _O1 = """
+    fuse_dynamic_quantization lower_16_bit_qdq
     lower_onnx_group_norm lower_onnx
 
-    fold_densify fold_dequantize fold_cast fold_shape fold_reshape fold_squeeze fold_gather
+    fold_densify fold_cast fold_shape fold_reshape fold_squeeze fold_gather
     fold_mul fold_add_v2 fold_dwconv fold_fully_connected fold_sparse_to_dense fold_constants
+    keep_weights_quantized
 
     resolve_customop_add resolve_customop_batchmatmul resolve_customop_matmul
     resolve_customop_splitv resolve_customop_max_pool_with_argmax
@@ -39,6 +41,8 @@ _O1 = """
 
     lift_transposes fuse_transpose_with_matmul forward_reshape_to_unaryop
     replace_non_const_fc_with_batch_matmul common_subexpression_elimination
+
+    fuse_qdq fold_dequantized_vectors
 """
 
 # None of these turns an ONNX op into a core one.

@@ -66,6 +66,8 @@ def dense_as_matmul(m: Match) -> Value:
     b, x = m.build, m.x
     layer = EditableLayer.of(m, m.root)
     source = m.graph.producer(layer.weights)
+    while source and source.traits.shares_scale:
+        source = m.graph.producer(source.input(0))
     stored = layer.weights.constant or (source and source.op in ("dequantize", "densify"))
     m.require(not stored, f"the weights {layer.weights} are stored in the model")
     require_f32(m, x)

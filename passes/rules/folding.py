@@ -27,6 +27,8 @@ def fold_constant(m: Match) -> Sequence[Value]:
         if not value.is_fixed:
             m.decline(f"{value} is not a constant")
     m.require(m.root.op != "onnx.DequantizeLinear", "it is how ONNX marks weights as quantized")
+    is_quantized = m.root.op == "dequantize" and m.root.input(0).type.is_quantized
+    m.require(not is_quantized, "quantized weights stay quantized, unless fold_dequantize is named")
     return evaluated(m)
 
 
@@ -93,7 +95,6 @@ for _name, _op in {
     "add_v2": "custom.AddV2",
     "cast": "cast",
     "densify": "densify",
-    "dequantize": "dequantize",
     "dwconv": "depthwise_conv_2d",
     "fully_connected": "fully_connected",
     "gather": "gather",
