@@ -18,6 +18,7 @@ from onetui.ir.onnx.schemas import (
     find_schema,
     newest_opset,
 )
+from onetui.ir.onnx.subgraphs import without_stale_shapes
 from onetui.ir.onnx.tensors import OPAQUE, text, type_of
 from onetui.ir.onnx.to_proto import Exporter
 
@@ -41,7 +42,7 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
         raise Error(f"opset {version} needs a newer onnx package; its latest is {newest_opset('')}")
     functions = {(text(f.domain), text(f.name), f.overload): f for f in model.functions}
     _check_size(model.graph, functions)
-    graph = Importer(opsets, functions, read).graph(model.graph)
+    graph = without_stale_shapes(Importer(opsets, functions, read).graph(model.graph))
     fields = {name: getattr(model, name) for name in _FIELDS}
     # Our types cannot say what a sequence or a map holds.
     interface = (*model.graph.input, *model.graph.output)

@@ -23,7 +23,7 @@ def say_export(done: Export, path: Path) -> None:
     width = max(len(check.name) for check in done.checks)
     for check in done.checks:
         say_verdict(f"{check.name:<{width}}  ", check.verdict)
-    say_notices(done.history.notices)
+    say_notices(done.notices)
     broken = ", ".join(dict.fromkeys(step.rule.name for step, _ in done.broken_steps))
     findings = [f"{broken} changed values"] if broken else []
     if not done.saved:

@@ -4,6 +4,7 @@ import pytest
 
 from onetui.formats import read_module, write_module
 from support import model_of
+from support.commanding import onetui
 
 
 def notices(folder, constant, result="%y", **options):
@@ -46,3 +47,15 @@ def test_rope_has_its_mode_as_a_number(tmp_path):
     assert write_module(model.module, path := tmp_path / "a.recipe") == []
     assert "mode: 1" in path.read_text()
     assert read_module(path).main.nodes[0]["mode"] == "gpt_j"
+
+
+@pytest.mark.parametrize("words", ["convert IN OUT", "opt IN -o OUT", "extract IN --to y -o OUT"])
+def test_commands_print_it(words, tmp_path):
+    (source := tmp_path / "a.ir").write_text(
+        "graph(%x: f32[2]) {\n%y = add %x, [1.0,1e-40]\nreturn %y\n}"
+    )
+    files = {"IN": source, "OUT": tmp_path / "a.recipe"}
+    arguments = [files.get(word, word) for word in words.split()]
+    assert "note: tflchef cannot build this recipe" in onetui(*arguments).out
+    if arguments[0] != "convert":
+        assert "subnormal" in onetui(*arguments, "--json").json["notices"][0]

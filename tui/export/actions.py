@@ -51,7 +51,7 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
 
     def finished(result: tuple[Export, list[str]]) -> None:
         done, passes = result
-        notes = "".join(f" Note: {notice}." for notice in done.history.notices)
+        notes = "".join(f" Note: {notice}." for notice in done.notices)
         if not done.saved:
             screen.say(f"{path} was not saved. {done.problem}", bad=True)
             choices = [("Do not save it", False), ("Save it anyway", True)]

@@ -6,6 +6,7 @@ import click
 
 from onetui import wording
 from onetui.cli import options
+from onetui.cli.exporting import say_notices
 from onetui.cli.output import progress, say, say_json, verdict_json
 from onetui.export.extracting import Extract, extract
 from onetui.export.reproducing import NO_DIVERGENCE, reproduce
@@ -73,6 +74,7 @@ def command(
                 "ops": done.ops if done else 0,
                 "verdict": done and verdict_json(done.verdict),
                 "command": done and done.command_line,
+                "notices": done.notices if done else [],
             }
         )
     elif done and not done.files:
@@ -80,6 +82,7 @@ def command(
     elif done:
         say(f"Wrote {', '.join(map(str, done.files))}: {wording.counted(done.ops, 'op')}.")
         say(f"Verified. {done.verdict.detail}" if settings.compares else done.finding)
+        say_notices(done.notices)
         say(f"  {done.command_line}", bold=True)
     else:
         say(NO_DIVERGENCE)

@@ -24,6 +24,7 @@ from onetui.export.saving import export, step_verdicts
 from onetui.ir.text import brief
 from onetui.passes.engine.history import RewriteHistory, Step
 from onetui.passes.engine.remarks import Remark, RuleTester
+from onetui.passes.left_in_float import float_json, float_lines, left_in_float
 from onetui.runtime.checking.verdict import Reason, Verdict, worst
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
@@ -65,13 +66,15 @@ def command(
         else:
             done = None
             history = prepared.history
-            verdicts = (
-                step_verdicts(loaded, history, update)
-                if verify
-                else [_SKIPPED] * len(history.steps)
-            )
-        samples = loaded.each_sample(update, "Checking the outputs")
-        overall = worst(check_rewrites(history, s.arrays) for s in samples) if verify else _SKIPPED
+            verdicts = [_SKIPPED] * len(history.steps)
+        overall = _SKIPPED
+        if verify:
+            with history.cache.spilling():
+                if done is None:
+                    verdicts = step_verdicts(loaded, history, update)
+                samples = loaded.each_sample(update, "Checking the outputs")
+                overall = worst(check_rewrites(history, sample.arrays) for sample in samples)
+    in_float = left_in_float(history)
     checked = list(zip(history.steps, verdicts, strict=True))
     broken = [step for step, verdict in checked if step.rule.is_broken_by(verdict)]
     keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
@@ -83,7 +86,8 @@ def command(
             "samples": len(loaded.samples),
             "remarks": [_remark_json(remark) for of_op in misses for remark in of_op],
             "checks": checks_json(done) if done else [],
-            "notices": history.notices,
+            "notices": done.notices if done else history.notices,
+            "left_in_float": float_json(in_float),
             "saved": str(output) if done and done.saved else None,
         }
         say_json(_history_json(history, checked, overall) | extras)
@@ -98,6 +102,8 @@ def command(
     _say_stages(history, verdicts)
     for failure in history.failures:
         say(str(failure), fg="red")
+    for line in float_lines(in_float):
+        say(line, fg="yellow")
     count = len(loaded.samples)
     say_verdict(f"outputs, worst of {count} samples, " if count > 1 else "outputs ", overall)
     if done and output:
