@@ -122,11 +122,13 @@ class Model:
 
     def save(
         self, path: str | os.PathLike[str], *, weights: bool = True, opset: int | None = None
-    ) -> None:
+    ) -> list[str]:
         """Saves the model in the format of the suffix. A failure leaves an existing file intact.
 
         Without `weights`, a recipe gets Gaussian fillers in their place. `opset` is that of a
         .onnx file; by default it is 21, or the model's own if it has only ONNX ops.
+
+        Returns notices about the file, such as metadata that it had to leave out.
         """
         file = Path(path)
         module, target = self.module, target_of(file)
@@ -134,7 +136,7 @@ class Model:
             if opset is not None and target is not ONNX:
                 raise Error("only a .onnx file has an opset")
             module = legal_module(module, target) if opset is None else _in_opset(module, opset)
-        write_module(module, file, weights=weights)
+        return write_module(module, file, weights=weights)
 
 
 class History(RewriteHistory):

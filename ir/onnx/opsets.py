@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from onnx import TensorProto, defs
+from onnx import TensorProto, defs, helper, shape_inference, version_converter
 
+from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode
-from onetui.ir.graph import Node
+from onetui.ir.graph import Node, Value
 from onetui.ir.onnx import attributes
+from onetui.ir.onnx.from_proto import Importer
 from onetui.ir.onnx.schemas import CAPTURES, PREFIX, find_schema, newest_opset, opset, own_inputs
-from onetui.ir.onnx.tensors import number_of
+from onetui.ir.onnx.tensors import number_of, type_proto
+from onetui.ir.onnx.to_proto import lone_node
 
 # Their meaning has changed in ways that their operands and defaults do not show.
-_REDEFINED = {"onnx.GroupNormalization", "onnx.Resize", "onnx.RoiAlign", "onnx.Split"}
-# Values of an attribute that came later than the attribute.
-_FIRST_OPSETS = {("reduction", "max"): 18, ("reduction", "min"): 18, ("mode", "wrap"): 19}
+_REDEFINED = {"onnx.GroupNormalization", "onnx.RoiAlign", "onnx.Split"}
+# Values of attributes that came later than their attribute, or went earlier.
+_FIRST_OPSETS = {"max": 18, "min": 18, "wrap": 19, "half_pixel_symmetric": 19}
+_LAST_OPSETS = {"tf_half_pixel_for_nn": 12}
 
 
 def require_in_opset(node: Node, version: int) -> None:
@@ -35,7 +39,8 @@ def _lacking(node: Node, version: int) -> str | None:
     for key, value in node.attrs.items():
         if key != CAPTURES and key not in schema.attributes:
             return f"{name} with {key}"
-        if isinstance(value, str) and version < _FIRST_OPSETS.get((key, value), 0):
+        word = value if isinstance(value, str) else ""
+        if not _FIRST_OPSETS.get(word, 0) <= version <= _LAST_OPSETS.get(word, version):
             return f"{name} with the {key} {value}"
     for index, value in enumerate(node.inputs[: own_inputs(node)]):
         if value and not _allows(schema.inputs[min(index, len(schema.inputs) - 1)], value.dtype):
@@ -66,3 +71,24 @@ def means_the_same(node: Node, version: int) -> bool:
         and [slot.name for slot in own.inputs[:used]] == [slot.name for slot in other.inputs[:used]]
         and all(before[name] == after[name] for name in before.keys() & after.keys())
     )
+
+
+def converted_by_onnx(b: Builder, node: Node, version: int) -> list[Value] | None:
+    """Adds what ONNX's own converter makes of a node in another opset, if it can convert it."""
+    if node.graphs:
+        return None
+    call, operands = lone_node(node)
+    inputs = [helper.make_value_info(name, type_proto(v.type)) for name, v in operands.items()]
+    pairs = zip(call.output, node.outputs, strict=True)
+    outputs = [helper.make_value_info(name, type_proto(v.type)) for name, v in pairs]
+    model = helper.make_model(
+        helper.make_graph([call], "node", inputs, outputs),
+        opset_imports=[helper.make_opsetid("", opset(node))],
+    )
+    try:
+        graph = version_converter.convert_version(model, version).graph
+    except (version_converter.ConvertError, shape_inference.InferenceError, RuntimeError):
+        return None
+    constants = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
+    body = helper.make_function("", "node", call.input, call.output, [*constants, *graph.node], [])
+    return Importer({"": version}).call(b, body, call, node.inputs, {})

@@ -22,6 +22,8 @@ from onetui.passes.targets.onnx import DEFAULT_OPSET, OPSET_OPTION, RAISING_PASS
 if TYPE_CHECKING:  # importing onnx is slow, so the rules do it when they first run
     from onetui.ir.onnx.raising_builder import RaisingBuilder
 
+_LOOKED_THROUGH = ("onnx.Transpose", "onnx.Reshape", "onnx.Pad", "onnx.DequantizeLinear")
+
 
 class _BeforeRoot:
     """The nodes whose results the replacement of a match may read."""
@@ -74,7 +76,7 @@ def _moves_before(m: Match) -> list[Node]:
     found, pending = [], list(m.root.operands)
     while pending:
         node = m.graph.producer(pending.pop())
-        if node and node.op in ("onnx.Transpose", "onnx.Reshape", "onnx.DequantizeLinear"):
+        if node and node.op in _LOOKED_THROUGH:
             found.append(node)
             pending.append(node.input(0))
     return found
@@ -90,7 +92,7 @@ def _raised_channels_first(b: RaisingBuilder, node: Node, states_scale: bool) ->
 
     if node.op not in PERMUTABLE or node.op == "reshape":
         return None
-    orders = (b.order_of(node.input(slot)) for slot in data_slots(node))
+    orders = (b.order_of(b.stored(v) or v) for v in map(node.input, data_slots(node)))
     order = next((o for o in orders if o and len(o) > 3 and o == channels_last_order(len(o))), None)
     if order is None:
         return None
@@ -134,7 +136,7 @@ def _with_own_tensors(m: Match, b: RaisingBuilder, results: Sequence[Value]) -> 
     phase=Phase.LEGALIZE,
 )
 def change_opset(m: Match) -> Sequence[Value]:
-    """A file has one opset, so this op moves to it: as it is, or else by way of core ops."""
+    """A file has one opset, so this op moves to it: as it is, or else as other ops."""
     from onetui.ir.onnx import opsets, schemas
     from onetui.ir.onnx.raising_builder import RaisingBuilder
 
@@ -147,15 +149,15 @@ def change_opset(m: Match) -> Sequence[Value]:
         outputs = tuple(Value(provisional_id(), value.type) for value in root.outputs)
         b.nodes.append(replace(root, outputs=outputs, version=wanted))
         return outputs
-    try:
+    with contextlib.suppress(Error):
         graph = expansion(m.informed(root))
-    except Error as error:
-        own = schemas.opset(root)
-        raise BadArgument(
-            f"{root.title} cannot move from opset {own} to {wanted}: {error}; try --opset {own}"
-        ) from error
-    b.nodes += graph.nodes
-    return _with_own_tensors(m, b, graph.outputs)
+        b.nodes += graph.nodes
+        return _with_own_tensors(m, b, graph.outputs)
+    if results := opsets.converted_by_onnx(b, root, wanted):
+        return results
+    raise BadArgument(
+        f"{root.title} of opset {schemas.opset(root)} cannot be converted to opset {wanted}"
+    )
 
 
 define_pass(

@@ -147,9 +147,12 @@ def _padded(b: RaisingBuilder, x: Value, pads: Value, value: Value | None = None
     return b.as_dtype(b.Pad(b.as_dtype(x, wide), pads, value), x.dtype)
 
 
-@raising("pad", "padv2")
+@raising("pad", "padv2", reads=Reads.MOVED)
 def pad(b: RaisingBuilder, node: Node) -> Value:
-    return _padded(b, node.input(0), _pads(b, node.input(1)), node.optional(2))
+    x, value = node.input(0), node.optional(2)
+    if value is None and x.type.is_quantized:
+        value = setting(x.zero_point, x.dtype)
+    return _padded(b, x, _pads(b, node.input(1)), value)
 
 
 @raising("mirror_pad")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from onetui.ir.dims import Dim
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import NotKnown, require
@@ -51,6 +53,24 @@ def _channels(x: Value) -> int:
     return channels
 
 
+def _before_padding(b: RaisingBuilder, x: Value) -> tuple[Value, list[int]] | None:
+    """If `x` is an image with a border of zeros, returns the image and the border's widths."""
+    padded = b.stored(x) or x
+    pad = b.producer(padded, "Pad")
+    if pad is None or pad.attrs or len(pad.inputs) not in (2, 3):
+        return None
+    if not all(value.constant for value in pad.operands[1:]):
+        return None
+    image, widths, value = pad.input(0), pad.input(1).array.reshape(2, -1), pad.optional(2)
+    zero = padded.zero_point if padded.type.is_quantized else 0
+    is_zeros = (value.array.item() if value else 0) == zero
+    if not is_zeros or image.type.quant != padded.type.quant or widths[:, :2].any():
+        return None
+    if widths.min() < 0:
+        return None
+    return image if padded is x else b.real(image), widths[:, 2:].reshape(-1).tolist()
+
+
 @raising("conv_2d", "depthwise_conv_2d", "conv_3d")
 def convolution(b: RaisingBuilder, node: Node) -> Value:
     x = b.channels_first(node.input(0))
@@ -59,6 +79,9 @@ def convolution(b: RaisingBuilder, node: Node) -> Value:
     attrs = {**_geometry(node, weights.dims[2:]), "group": groups if groups > 1 else None}
     bias = bias_vector(b, node.optional(2))
     if x.dtype.kind == "f":
+        if "auto_pad" not in attrs and (found := _before_padding(b, x)):
+            x, pads = found
+            attrs["pads"] = np.add(pads, attrs.get("pads", 0)).tolist()
         return b.channels_last(b.Conv(x, weights, bias, **attrs))
     y = b.channels_last(b.ConvInteger(x, weights, zero_point(x), zero_point(weights), **attrs))
     return b.Add(y, bias) if bias else y

@@ -70,6 +70,7 @@ def command(
                 "lossy": list(dict.fromkeys(lossy)),
                 "checks": checks_json(done),
                 "failures": list(map(str, history.failures)),
+                "notices": list(history.notices),
                 "problem": done.problem or None,
                 "saved": saved and str(saved),
             }
