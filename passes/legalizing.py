@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 from collections.abc import Callable
+from typing import TypeAlias
 
 from onetui.ir import Error, Graph, Module, Node
+from onetui.ir.builder import expansion
+from onetui.ir.errors import NotKnown
 from onetui.ir.verifier import node_problem
+from onetui.ir.working_sizes import with_working_sizes
 from onetui.passes import catalogue
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.profile_data import PROFILE_PASS
 from onetui.passes.engine.provenance import origin
 from onetui.passes.engine.remarks import RuleTester
 from onetui.passes.targets.target import Target
+
+Refusal: TypeAlias = Callable[[Node], str | None]
 
 
 def legalizing_passes(module: Module, target: Target) -> list[str]:
@@ -22,46 +29,98 @@ def legalizing_passes(module: Module, target: Target) -> list[str]:
 
 
 def legalized(
-    history: RewriteHistory, target: Target, stop: threading.Event | None = None
+    history: RewriteHistory,
+    target: Target,
+    stop: threading.Event | None = None,
+    *,
+    lossy: bool = True,
 ) -> RewriteHistory:
     """Returns the history with further steps for the ops that the target refuses."""
     if not (names := legalizing_passes(history.module, target)):
         return history
+    passes = [pass_ for pass_ in catalogue.resolve(names) if lossy or not pass_.is_lossy]
     profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
-    longer = history.branched(len(history.steps), catalogue.resolve([*names, *profiling]), stop)
+    longer = history.branched(len(history.steps), [*passes, *profiling], stop)
     longer.passes = history.passes
     longer.failures = history.failures + longer.failures
     return longer
 
 
-def require_accepted(
-    history: RewriteHistory, target: Target, refusal: Callable[[Node], str | None]
-) -> None:
-    """Raises an Error for the first node that is still refused."""
-    for graph in history.module.graphs.values():
-        for node in graph.nodes:
-            if reason := refusal(node):
-                raise refusal_error(
-                    history, node, _why_it_stays(history, target, graph, node) or reason
-                )
+def require_accepted(history: RewriteHistory, target: Target, refusal: Refusal) -> None:
+    """Raises an Error for a node that is still refused.
+
+    Whether fixed input shapes would help is found by converting the model with some. If they would
+    not, the error is about a node that is refused even then.
+    """
+    if not (found := _first_refused(history.module, refusal)):
+        return
+    advice = ""
+    if _waits_for_sizes(target, found[1]) and (fixed := _with_fixed_inputs(history, target)):
+        if still_refused := _first_refused(fixed.module, refusal):
+            history, found = fixed, still_refused
+        else:
+            advice = "; fix the inputs' shapes with --shape"
+    graph, node = found
+    reason = _why_it_stays(history, target, graph, node, refusal(node) or "")
+    raise refusal_error(history, node, reason + (advice or _data_dependence(target, graph, node)))
 
 
-def _why_it_stays(history: RewriteHistory, target: Target, graph: Graph, node: Node) -> str:
-    """If the node has a decomposition, says what kept it from being used."""
-    names = target.legalizing_passes([node])
-    if not (names and target.decomposition(node)):
+def _first_refused(module: Module, refusal: Refusal) -> tuple[Graph, Node] | None:
+    graphs = module.graphs.values()
+    return next(((graph, node) for graph in graphs for node in graph.nodes if refusal(node)), None)
+
+
+def _waits_for_sizes(target: Target, node: Node) -> bool:
+    """Whether a node's decomposition needs a shape or a constant that is not known."""
+    if expand := target.decomposition(node):
+        try:
+            expansion(node, expand)
+        except Error as error:
+            return isinstance(error, NotKnown)
+    return False
+
+
+def _with_fixed_inputs(history: RewriteHistory, target: Target) -> RewriteHistory | None:
+    with contextlib.suppress(Error):  # a pass may not accept the fixed model
+        if module := with_working_sizes(history.loaded):
+            again = RewriteHistory(module, history.passes, context=history.context)
+            return legalized(again, target)
+    return None
+
+
+def _data_dependence(target: Target, graph: Graph, node: Node) -> str:
+    """Names the op from which a node's unknown shape stems, though its own operands' are known."""
+    source = node
+    while dynamic := [value for value in source.operands if not value.type.is_static]:
+        if dynamic[0].id not in graph.producers:
+            return ""
+        source = graph.producers[dynamic[0].id]
+    if source is node or not _waits_for_sizes(target, node):
         return ""
-    if problem := node_problem(node):
+    return f", because the shape of {source.title} depends on the data"
+
+
+def _why_it_stays(
+    history: RewriteHistory, target: Target, graph: Graph, node: Node, refusal: str
+) -> str:
+    """Adds to the target's refusal what kept the rules from rewriting the node."""
+    passes = catalogue.resolve(target.legalizing_passes([node]))
+    expand = target.decomposition(node)
+    if expand and (problem := node_problem(node)):
         return problem
-    failures = [failure.reason for failure in history.failures if failure.node is node]
+    if failures := [failure.reason for failure in history.failures if failure.node is node]:
+        return failures[0]
     tester = RuleTester(history.module, context=history.context)
-    remarks = tester.about(graph.id, node, catalogue.resolve(names[:1]))
-    reasons = [*failures, *(reason for remark in remarks for reason in remark.reasons)]
-    if not reasons:
-        return ""
-    if all(value.type.is_static for value in history.module.main.inputs):
-        return reasons[0]
-    return f"{reasons[0]}; fix the inputs' shapes with --shape"
+    remarks = [remark for remark in tester.about(graph.id, node, passes) if remark.root is node]
+    for remark in remarks:
+        if remark.pass_.is_lossy and not remark.reasons:
+            return f"{refusal}; the lossy pass {remark.pass_.name} would rewrite it"
+    if expand:
+        try:
+            expansion(node, expand)
+        except Error as error:
+            return str(error) if node.is_onnx else f"{refusal}, and {error}"
+    return refusal
 
 
 def refusal_error(history: RewriteHistory, node: Node, reason: str) -> Error:
@@ -73,14 +132,16 @@ def refusal_error(history: RewriteHistory, node: Node, reason: str) -> Error:
 
 
 def legal_module(module: Module, target: Target) -> Module:
-    """Returns a module that the target's format can store. Nodes that it can store stay."""
+    """Returns a module that the target takes, without a lossy step, since nobody would see it.
 
-    def needs_rewrite(node: Node) -> bool:
-        is_new = node.version is None
-        return bool(target.refusal(node) if is_new else target.format_refusal(node))
+    A node that came from a file stays if the format can store it.
+    """
 
-    if not any(map(needs_rewrite, module.nodes())):
+    def refusal(node: Node) -> str | None:
+        return target.refusal(node) if node.version is None else target.format_refusal(node)
+
+    if not any(map(refusal, module.nodes())):
         return module
-    history = legalized(RewriteHistory(module, None), target)
-    require_accepted(history, target, target.format_refusal)
+    history = legalized(RewriteHistory(module, None), target, lossy=False)
+    require_accepted(history, target, refusal)
     return history.module

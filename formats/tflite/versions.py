@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from onetui.ir import DType, Node, Value
 from onetui.ir.sparsity import SparseConstant
@@ -65,6 +65,8 @@ BY_DTYPE = {
 _DATA = {
     "embedding_lookup": 1,
     "fill": 1,
+    "one_hot": 2,
+    "scatter_nd": 1,
     "select": 1,
     "select_v2": 1,
     "split": 1,
@@ -87,14 +89,28 @@ _HYBRID = {
 }
 
 
+def data_operand(node: Node) -> Value | None:
+    """Returns the operand whose dtype selects the op's kernel."""
+    return node.optional(_DATA.get(node.op, 0))
+
+
 def needed_version(node: Node) -> int:
-    data = node.optional(_DATA.get(node.op, 0))
+    data = data_operand(node)
     if data is None or not node.outputs:
         return 1
     typed = (data, node.output) if node.op in ("cast", "quantize") else (data,)
     by_dtype = (BY_DTYPE.get(node.op, {}).get(value.dtype, 1) for value in typed)
     by_feature = (version for version, used in _features(node, data) if used)
     return max(*by_dtype, *by_feature, _hybrid(node, data))
+
+
+def stored_version(node: Node) -> int:
+    return needed_version(node) if node.version is None else node.version
+
+
+def used_operators(nodes: Iterable[Node]) -> set[tuple[str, int]]:
+    """Returns each op with its version, which `min_runtime_version` follows from."""
+    return {(node.op, stored_version(node)) for node in nodes}
 
 
 def _per_channel(value: Value | None) -> bool:

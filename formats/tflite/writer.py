@@ -6,10 +6,11 @@ import hashlib
 from collections.abc import Iterable
 
 from onetui.formats.tflite import buffers, options, quantization, sparse
+from onetui.formats.tflite.converted import completed
 from onetui.formats.tflite.operators import as_operators
 from onetui.formats.tflite.passthrough import Passthrough
 from onetui.formats.tflite.schema import Schema, Table
-from onetui.formats.tflite.versions import needed_version
+from onetui.formats.tflite.versions import stored_version
 from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Value, constant
 from onetui.ir.graph import provisional_id
 from onetui.ir.sparsity import SparseConstant
@@ -32,7 +33,7 @@ def to_document(schema: Schema, module: Module) -> Table:
         more = f" and {len(unknown) - _LISTED} more" if len(unknown) > _LISTED else ""
         names = ", ".join(map(str, unknown[:_LISTED]))
         raise Error(f"saving would lose what onetui cannot read: {names}{more}")
-    return _Writer(schema, as_operators(schema, module)).document()
+    return _Writer(schema, completed(as_operators(schema, module))).document()
 
 
 def _check_int32(owner: object, *numbers: int) -> None:
@@ -142,7 +143,7 @@ class _Writer:
     def operator(self, node: Node) -> Table:
         given = options.to_options(self.schema, node, self.graph_indices.__getitem__)
         first_union = given is None or given[0] in self.schema.numbers["BuiltinOptions"]
-        version = needed_version(node) if node.version is None else node.version
+        version = stored_version(node)
         _check_int32(node, version)
         return self.preserved.of(node) | {
             "opcode_index": self.codes.setdefault((node.op, version), len(self.codes)),

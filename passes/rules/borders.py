@@ -56,28 +56,37 @@ def _filter_margins(
     return None
 
 
-@rule(
-    Op("slice", Op("transpose_conv", name="layer", fused=True), Const(), Const()),
-    numerics=Numerics.ROUNDING,
-)
-def fold_crop_into_transposed_convolution(m: Match) -> Value:
-    """A transposed convolution need not compute the rows, columns and channels that are cut off."""
+def _cropping_layer(m: Match, for_litert: bool) -> Value:
     layer, x = EditableLayer.of(m, m.layer), m.layer.input(2)
     batch, rows, columns, channels = slice_ranges(m.root)
     m.require(len(batch) == m.size(x, 0), "it crops the batch")
     m.require(rows and columns and channels, "it keeps nothing")
     axes = list(zip(transposed_windows(m.layer), x.dims[1:3], (rows, columns), strict=True))
     kept = slice(channels.start, channels.stop)
-    for for_litert, padding in itertools.product(
-        (True, False), (m.layer["padding"], "valid", "same")
-    ):
+    for padding in (m.layer["padding"], "valid", "same"):
         down, across = (_filter_margins(*axis, padding, for_litert) for axis in axes)
         if down and across:
             weights = np.pad(layer.weights.array[kept], [(0, 0), down, across, (0, 0)])
             inputs = [constant(m.root.output.dims), constant(weights), x]
             inputs += [constant(layer.bias.array.reshape(-1)[kept])] if layer.bias else []
             return m.rebuild(m.layer, *inputs, padding=padding)
-    return m.decline(f"no padding crops {m.layer} like this")
+    allowed = " that LiteRT allows" if for_litert else ""
+    return m.decline(f"no padding{allowed} crops {m.layer} like this")
+
+
+_CROPPED = Op("slice", Op("transpose_conv", name="layer", fused=True), Const(), Const())
+
+
+@rule(_CROPPED, numerics=Numerics.ROUNDING)
+def fold_crop_into_transposed_convolution(m: Match) -> Value:
+    """A transposed convolution need not compute the rows, columns and channels that are cut off."""
+    return _cropping_layer(m, for_litert=True)
+
+
+@rule(_CROPPED, numerics=Numerics.ROUNDING)
+def fold_crop_for_circle(m: Match) -> Value:
+    """In Circle, unlike on LiteRT, a transposed convolution may have a result of any size."""
+    return _cropping_layer(m, for_litert=False)
 
 
 @rule(Op("padv2", Any("x"), Any("amounts"), Number(0)))
@@ -122,9 +131,15 @@ define_pass(
     fold_pad_into_convolution,
 )
 define_pass(
-    "fuse_slice_with_tconv",
+    "fuse_crop_with_tconv",
     "Expresses a crop after a transposed convolution in its padding, size and filter.",
     fold_crop_into_transposed_convolution,
+)
+define_pass(
+    "fuse_slice_with_tconv",
+    "Like fuse_crop_with_tconv, and also fuses the crops that only Circle's runtimes take.",
+    fold_crop_into_transposed_convolution,
+    fold_crop_for_circle,
 )
 define_pass(
     "substitute_padv2_to_pad",

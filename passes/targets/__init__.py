@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from onetui.passes.targets.flatbuffer import Circle, LiteRt, Recipe
+from onetui.passes.targets.flatbuffer import Circle, Recipe
+from onetui.passes.targets.litert import LiteRt
 from onetui.passes.targets.onnx import Onnx
 from onetui.passes.targets.target import Target
 

@@ -1,36 +1,39 @@
-"""Transposed convolutions that crop their result further than LiteRT allows. Circle has them."""
+"""Transposed convolutions whose result has a size that LiteRT does not allow. Circle has them."""
 
 from __future__ import annotations
 
-from onetui.ir import Builder, Error, Node, Value, require
+from onetui.ir import Builder, Error, Node, Value
 from onetui.ir.ops.convolutions import transposed_windows
 
 
-def crops_too_far(node: Node) -> bool:
+def has_odd_size(node: Node) -> bool:
     """LiteRT insists that the result, convolved again, would have the input's size."""
-    if node.op != "transpose_conv":
-        return False
     try:
         pairs = zip(transposed_windows(node), node.input(2).dims[1:3], strict=True)
-        return any(window.steps < size for window, size in pairs)
+        return any(window.steps != size for window, size in pairs)
     except (Error, ValueError):  # not known until run time, or invalid
         return False
 
 
 def cropped_afterwards(b: Builder, node: Node) -> Value:
+    """Computes the whole result and crops it. Where it is too small, the input gains zeros."""
     batch, *kept, channels = node.input(0).ints
+    x = node.input(2)
     windows = transposed_windows(node)
-    whole = [
-        (n - 1) * w.stride + w.taps for w, n in zip(windows, node.input(2).dims[1:3], strict=True)
-    ]
-    fits = all(w.before + w.size <= size for w, size in zip(windows, whole, strict=True))
-    require(fits, "its result is too small along one axis and too large along the other")
-    attrs = {**node.attrs, "padding": "valid"}
+    margins, whole = [], []
+    for window, size in zip(windows, x.dims[1:3], strict=True):
+        needed = max(size, -(-(window.before + window.size - window.taps) // window.stride) + 1)
+        margins.append([0, needed - size])
+        whole.append((needed - 1) * window.stride + window.taps)
+    if any(map(any, margins)):
+        x = b.pad(x, [[0, 0], *margins, [0, 0]])
     y = b.transpose_conv(
         [batch, *whole, channels],
-        *node.inputs[1:],
+        node.input(1),
+        x,
+        *node.inputs[3:],
         quant=node.output.type.quant,
         dtype=node.output.dtype,
-        **attrs,
+        **{**node.attrs, "padding": "valid"},
     )
     return b.slice(y, [0, *(w.before for w in windows), 0], [batch, *kept, channels])

@@ -66,14 +66,14 @@ def test_a_recipe_can_leave_its_weights_out(tmp_path):
 
 
 def test_what_cannot_be_converted_is_refused_by_name(tmp_path, written):
-    model = written('graph(%x: f32[3]) {\n%y "my angle" = onnx.Asinh %x\nreturn %y\n}')
-    assert_refused("convert", model, tmp_path / "a.tflite", saying="(my angle) cannot be converted")
+    model = written('graph(%x: f32[3,3]) {\n%y "my volume" = onnx.Det %x\nreturn %y\n}')
+    assert_refused("convert", model, tmp_path / "a.tflite", saying="(my volume) cannot be converted")
     assert_refused("convert", SHAPES, tmp_path / "a.pt", saying="a.pt: a model's name must end")
     assert [path.name for path in tmp_path.iterdir()] == ["model.ir"]
 
 
 def test_an_op_that_litert_refuses_is_named(tmp_path, written):
-    model = written('graph(%x: f64[3]) {\n%y "wide" = onnx.Tanh %x\nreturn %y\n}')
+    model = written('graph(%x: c64[3]) {\n%y "wide" = add %x, %x\nreturn %y\n}')
     assert_refused("convert", model, tmp_path / "a.tflite", saying="(wide) cannot be converted")
 
 

@@ -128,11 +128,10 @@ def test_erf_is_a_custom_op_in_circle(tmp_path):
 @pytest.mark.parametrize(
     ("node", "suffix", "reason"),
     [
-        ("erf %x : f32[4]", "tflite", r"erf %\d \(y\) cannot be converted: .tflite has no such op"),
-        ("bcq_gather %x : f32[4]", "tflite", "bcq_gather.*no such op"),
+        ("bcq_gather %x : f32[4]", "tflite", r"bcq_gather %\d \(y\) cannot be .*no such op"),
         ("neg %x colour=3 : f32[4]", "circle", "neg.*no place for colour"),
         ("add %x, %x act=swish : f32[4]", "tflite", "add.*cannot hold act=swish"),
-        ("gather %x, %x axis=9999999999 : f32[4]", "tflite", "gather.*cannot hold axis="),
+        ("gather %x, [0] axis=9999999999 : f32[4]", "tflite", "gather.*cannot hold axis="),
         ("custom.A %x : mxfp4[4]", "tflite", "custom.A.*which is mxfp4"),
         ("custom.A %x : i2[4]", "circle", "custom.A.*which is i2"),
     ],
