@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from onetui.ir import Node, Value, constant
+from onetui.ir.onnx.idioms import reshaped
 from onetui.ir.ops.layout import permutation
 from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
@@ -24,7 +25,7 @@ from onetui.passes.rules.helpers.layouts import (
     order_of,
     shape_of,
 )
-from onetui.passes.rules.helpers.shapes import Dims, Shuffle, product, reshaped_to
+from onetui.passes.rules.helpers.shapes import Dims, Shuffle, product
 from onetui.passes.rules.helpers.sinking import (
     MOST_LINKS,
     SinkingEstimate,
@@ -138,8 +139,8 @@ def _shuffled(m: Match, between: Dims, result: Dims) -> Value:
     m.require(axes <= max(MOST_AXES, len(between)), f"one transpose would need {axes} axes")
     x: Value = m.x
     if axes > 1:
-        x = m.build.transpose(reshaped_to(m, x, shuffle.sizes), shuffle.order)
-    return reshaped_to(m, x, result)
+        x = m.build.transpose(reshaped(m.build, x, shuffle.sizes), shuffle.order)
+    return reshaped(m.build, x, result)
 
 
 @rule(Op("transpose", _RESHAPED, Const()), quantized=True)
@@ -165,7 +166,7 @@ def merge_transposes_across_dense(m: Match) -> Value:
     require_one_scale(m, m.dense.output)
     x = _shuffled(m, [*rows, depth], [product(rows), depth])
     result = m.rebuild(m.dense, x, *m.dense.inputs[1:])
-    return reshaped_to(m, result, shape_of(m.root.output))
+    return reshaped(m.build, result, shape_of(m.root.output))
 
 
 @rule(
@@ -201,7 +202,7 @@ def fold_transpose_into_dense(m: Match) -> Value:
         m.decline(f"{m.first} moves elements between rows")
     axes = [1 + axis - start for axis in inside(range(len(dims)), order)[start:]]
     weights = m.weights.array.reshape(units, *dims[start:]).transpose(0, *axes)
-    rows = reshaped_to(m, m.x, shape_of(m.reshape.output))
+    rows = reshaped(m.build, m.x, shape_of(m.reshape.output))
     return m.rebuild(m.root, rows, constant(weights.reshape(units, -1), quant), *m.root.inputs[2:])
 
 

@@ -1,5 +1,9 @@
 """O1 on the forms that PyTorch exports, with named dynamic dimensions."""
 
+import itertools
+import math
+import os
+
 import numpy as np
 import pytest
 
@@ -17,7 +21,7 @@ def optimized(text, *shapes):
     return [node.op for node in history.module.main.nodes]
 
 
-@pytest.mark.parametrize("sizes", ["2,8,4,6"])
+@pytest.mark.parametrize("sizes", ["2,8,4,6", "batch,8,4,6", "batch,8,height,width"])
 def test_a_group_norm_between_convolutions_keeps_no_transposes(sizes):
     text = f"""graph(%x: f32[{sizes}]) {{
         $w: f32[8,8,1,1] = random
@@ -94,3 +98,43 @@ def test_each_form_of_gelu_is_one_op(body):
 )
 def test_a_formula_that_only_resembles_gelu_stays(body):
     assert "gelu" not in optimized(f"graph(%x: f32[n,9]) {{\n{body}\nreturn %y\n}}", (50, 9))
+
+
+def random_layout_chain(rng):
+    """Returns ONNX ops that transpose, join and split the axes of f32[a,b,4,6]."""
+    sizes = [["a"], ["b"], [2, 2], [2, 3]]  # each axis, as its factors
+    lines = [f"%{name} = onnx.Shape %v0 start={i} end={i + 1}" for i, name in enumerate("ab")]
+    for i in range(1, 8):
+        kind = rng.choice(["transpose", "reshape", "tanh"], p=[0.45, 0.4, 0.15])
+        if kind == "tanh":
+            lines.append(f"%v{i} = onnx.Tanh %v{i - 1}")
+        elif kind == "transpose":
+            order = rng.permutation(len(sizes)).tolist()
+            sizes = [sizes[axis] for axis in order]
+            lines.append(f"%v{i} = onnx.Transpose %v{i - 1} perm={order}")
+        else:
+            factors = [factor for axis in sizes for factor in axis]
+            cuts = [0, *sorted(rng.integers(0, 7, rng.integers(1, 4))), 6]
+            sizes = [factors[start:end] for start, end in itertools.pairwise(cuts)]
+            parts = []
+            for axis, own in enumerate(sizes):
+                part = f"i64[1]([{math.prod(f for f in own if isinstance(f, int))}])"
+                for name in (f for f in own if isinstance(f, str)):
+                    lines.append(f"%s{i}_{axis}{name} = onnx.Mul {part}, %{name}")
+                    part = f"%s{i}_{axis}{name}"
+                parts.append(part)
+            lines.append(f"%t{i} = onnx.Concat {', '.join(parts)} axis=0")
+            lines.append(f"%v{i} = onnx.Reshape %v{i - 1}, %t{i}")
+    return "\n".join(["graph(%v0: f32[a,b,4,6]) {", *lines, "%y = onnx.Neg %v7", "return %y", "}"])
+
+
+@pytest.mark.parametrize("preset", ["O1", "simplify"])
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ONETUI_TRIALS", "16")) // 2))
+def test_random_chains_of_dynamic_reshapes_and_transposes_keep_their_values(seed, preset):
+    rng = np.random.default_rng(seed)
+    model = model_of(random_layout_chain(rng))
+    history = model.optimize(preset)
+    assert not history.failures
+    for sizes in ((3, 5), (1, 2)):
+        x = rng.normal(size=(*sizes, 4, 6)).astype(np.float32)
+        np.testing.assert_allclose(history.model(x), model(x), atol=1e-6, strict=True)

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from onetui.ir import Dynamic, InvalidNode, NotKnown, Value
+from onetui.ir import Dynamic, InvalidNode, NotKnown
 from onetui.ir.dims import Dim, same_size
 from onetui.ir.inference import infer
-from onetui.ir.onnx.idioms import reshaped
 from onetui.passes.engine.match import Declined, Match
 
 Dims: TypeAlias = Sequence[Dim]
@@ -47,14 +46,6 @@ def inferred_shape(m: Match) -> Dims:
     if shape is None:
         raise NotKnown(f"the rank of {m.root.output} is not known until run time")
     return shape
-
-
-def reshaped_to(m: Match, x: Value, shape: Dims) -> Value:
-    """Builds a core reshape. Where one −1 is not enough, sizes are read from `x` at run time."""
-    target = constant_target(shape)
-    if target is not None:
-        return m.build.reshape(x, target)
-    return reshaped(m.build, x, shape)
 
 
 @dataclass(frozen=True)
