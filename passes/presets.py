@@ -34,7 +34,7 @@ _O1 = """
 
     substitute_padv2_to_pad fuse_pad_with_conv
     fuse_batchnorm_with_conv fuse_batchnorm_with_dwconv fuse_batchnorm_with_tconv
-    fuse_mul_with_conv fuse_add_with_conv fuse_add_with_tconv fuse_slice_with_tconv
+    fuse_mul_with_conv fuse_add_with_conv fuse_add_with_tconv fuse_crop_with_tconv
     fuse_horizontal_fc_layers fuse_mul_with_fullyconnected fuse_add_with_fully_connected
     fuse_mul_to_fullyconnected_weights fuse_add_to_fullyconnected_bias
     fuse_activation_function
