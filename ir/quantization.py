@@ -76,7 +76,7 @@ def activation_range(act: str, result: Value) -> tuple[float, float]:
     low, high = CLAMPS.get(act, (-np.inf, np.inf))
     if result.dtype.kind == "f":
         return low, high
-    if result.type.is_quantized:
+    if result.type.is_quantized and act in CLAMPS:
         require(result.scale > 0, f"the scale of {result} must be positive")
         with np.errstate(over="ignore"):
             steps = round_half_away(np.array([low, high], np.float32) / np.float32(result.scale))

@@ -15,6 +15,8 @@ CALL_PREFIX = "onnx.function."
 FUNCTION = "function"
 # How many of a node's last operands are values that its graphs read from around them.
 CAPTURES = "captures"
+# ONNX Runtime takes these ops in any opset, also before the one that defines them.
+_FIRST_DEFINED = {"LayerNormalization": 17, "MeanVarianceNormalization": 9, "ThresholdedRelu": 10}
 
 
 def op_name(domain: str, op_type: str) -> str:
@@ -42,8 +44,11 @@ def find_schema(op: str, version: int | None = None) -> defs.OpSchema | None:
     if op.startswith(CALL_PREFIX):
         return None
     domain, op_type = domain_and_type(op)
+    version = version or newest_opset(domain)
+    if not domain:
+        version = max(version, _FIRST_DEFINED.get(op_type, 0))
     try:
-        return defs.get_schema(op_type, version or newest_opset(domain), domain)
+        return defs.get_schema(op_type, version, domain)
     except (defs.SchemaError, TypeError):
         return None
 

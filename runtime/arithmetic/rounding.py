@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,6 +35,22 @@ class OutputStage(NamedTuple):
 SUMS = OutputStage(-np.inf, np.inf)
 
 
+@np.errstate(all="ignore")
+def ratio(above: ArrayLike, below: ArrayLike) -> Any:
+    """Divides scales. That of a dead layer may be 0."""
+    return np.divide(above, below, dtype=np.float64)
+
+
+def wrapped_multipliers(multipliers: ArrayLike) -> Array:
+    """Returns what LiteRT's fixed point makes of multipliers that are too large for it.
+
+    Dead layers have scales near 0. LiteRT then shifts 32 bits by more than 31, which processors do
+    modulo 32, and it takes a multiplier that is not finite as 0.
+    """
+    fraction, exponent = np.frexp(np.nan_to_num(multipliers, posinf=0, neginf=0))
+    return np.asarray(np.ldexp(fraction, np.where(exponent > 0, exponent % 32, exponent)))
+
+
 def output_stage(
     input: Value, weight_scales: Array, result: Value, act: str, rounding: str
 ) -> OutputStage:
@@ -43,8 +59,13 @@ def output_stage(
         require(act not in CLAMPS, "exact sums cannot have an activation")
         return SUMS
     low, high = activation_range(act, result)
-    scales = input.scale * weight_scales.astype(np.float64) / result.scale
-    require(np.isfinite(scales).all() and (scales >= 0).all(), "a scale is not a positive number")
+    products = input.scale * weight_scales.astype(np.float64)
+    given = np.append(products, result.scale)
+    require(np.isfinite(given).all() and (given >= 0).all(), "a scale is negative or not finite")
+    scales = ratio(products, result.scale)
+    if rounding == "fixed_point":
+        scales = wrapped_multipliers(scales)
+    require(np.isfinite(scales).all(), f"the scale of {result} must be positive")
     if rounding == "float32":
         product = np.float32(input.scale) * weight_scales.astype(np.float32)
         scales = product / np.float32(result.scale)

@@ -15,6 +15,7 @@ from onetui.kernels_cy.broadcast import has_short_rows
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.fixed_point import split
+from onetui.runtime.arithmetic.rounding import wrapped_multipliers
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support.moves import copier
 
@@ -56,15 +57,14 @@ def bits_of(value: Value) -> str:
 
 
 def rescale(multiplier: float | np.floating) -> tuple[int, int]:
-    require(abs(float(multiplier)) < 2**30, "the scales are too far apart")
-    fraction, exponent = split(multiplier)
+    fraction, exponent = split(wrapped_multipliers(multiplier))
     return int(fraction), int(exponent)
 
 
 def check_quantization(*values: Value) -> None:
     """Checks that each value has one usable scale and zero point."""
     for value in values:
-        require(0 < value.scale < np.inf, f"the scale of {value} must be a positive number")
+        require(0 <= value.scale < np.inf, f"the scale of {value} must be finite and not negative")
         # Real files put it outside the type, as −128 for uint8, and LiteRT computes with that.
         reach = 2 ** min(value.dtype.bits, 31)
         require(-reach <= value.zero_point < reach, f"the zero point of {value} is too large")

@@ -17,6 +17,7 @@ def _high_multiply(a: Any, b: Any, bits: int = 31) -> Any:
 
 def _shifted_down(x: Any, shift: int) -> Any:
     """Returns x / 2^shift, with ties rounded away from zero."""
+    shift = min(shift, 62)
     return (x + (1 << (shift - 1)) - (x < 0)) >> shift if shift > 0 else x
 
 
@@ -70,7 +71,7 @@ def _sigmoid_samples() -> Array:
 
 def _sigmoid_places(lsbs: Array, scale: float, exact_shifts: tuple[int, ...]) -> Array:
     """Returns the inputs in units of 1 / (3 · 4096)."""
-    log = math.log2(scale) + 12
+    log = math.log2(scale) + 12 if scale else -1
     if abs(log - round(log)) < 1e-3 and round(log) in exact_shifts:
         return np.asarray(lsbs * (3 << round(log)))
     multiplier, shift = min(scale * 3 * 4096, 2**31), 0

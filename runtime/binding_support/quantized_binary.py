@@ -6,7 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from onetui.ir import DType, Node
+import numpy as np
+
+from onetui.ir import Array, DType, Node
 from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding
 from onetui.runtime.binding_support.elementwise import (
@@ -34,15 +36,17 @@ def bind(node: Node) -> Binding:
     check_quantization(a, b, result)
     bounds = activation_range(node.attrs.get("act", "none"), result)
     zeros = a.zero_point, b.zero_point, result.zero_point
-    parameters = _PARAMETERS[node.op](node)
+    with np.errstate(all="ignore"):
+        parameters = _PARAMETERS[node.op](node)
     low, high = result.dtype.limits
     if not all(low <= zero <= high for zero in zeros):
         parameters["scalar"] = True  # the vector loops have no room for these
     return looped(node, loop, bounds=bounds, zero_points=zeros, **parameters)
 
 
-def _scales(node: Node) -> tuple[float, float, float]:
-    return node.input(0).scale, node.input(1).scale, node.output.scale
+def _scales(node: Node) -> Array:
+    """Returns the operands' and the result's scales, as numbers that may be divided by 0."""
+    return np.array([value.scale for value in (*node.operands, node.output)], np.float64)
 
 
 def _sum(node: Node) -> _Parameters:
@@ -60,6 +64,8 @@ def _sum(node: Node) -> _Parameters:
 
 def _powers_of_two(*ratios: float) -> list[int]:
     """Returns the exponents if all ratios are powers of two and the largest is 1, or else []."""
+    if not all(0 < ratio < math.inf for ratio in ratios):
+        return []
     logs = [math.log2(ratio) for ratio in ratios]
     shifts = list(map(round, logs))
     near = all(abs(log - shift) < 1e-3 for log, shift in zip(logs, shifts, strict=True))
@@ -68,10 +74,12 @@ def _powers_of_two(*ratios: float) -> list[int]:
 
 def _shortcut(node: Node, last_multiplier: float) -> tuple[int, ...] | None:
     """Returns the Shortcut of micro/elementwise.h, or None if 32 bits are not precise enough."""
+    if not 2**-30 <= last_multiplier < 1:
+        return None
     a, b, result = _scales(node)
     ratios = a / result, b / result * (-1 if node.op == "sub" else 1)
     shift = math.floor(31 - math.log2(255 * (a + b) / result + 257))
-    if shift < 12 or last_multiplier < 2**-30:
+    if shift < 12:
         return None
     weights = [round(ratio * 2**shift) for ratio in ratios]
     # How far the two ways can be apart: the weights' rounding, and the reference's first three.

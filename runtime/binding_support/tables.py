@@ -12,6 +12,7 @@ import numpy as np
 from onetui.ir import Array, DType, Node
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.quantization import round_half_away
+from onetui.runtime.arithmetic.rounding import ratio
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support import integer_functions as integer
 from onetui.runtime.binding_support.elementwise import applied, check_quantization, looped, rescale
@@ -88,7 +89,7 @@ def _interpolated(node: Node, lsbs: Array) -> Array:
 
 
 def _same_reals(node: Node, lsbs: Array) -> Array:
-    return integer.rescaled(lsbs, *rescale(node.input(0).scale / node.output.scale))
+    return integer.rescaled(lsbs, *rescale(ratio(node.input(0).scale, node.output.scale)))
 
 
 def _relu(node: Node, lsbs: Array) -> Array:
@@ -97,13 +98,15 @@ def _relu(node: Node, lsbs: Array) -> Array:
 
 
 def _leaky_relu(node: Node, lsbs: Array) -> Array:
-    slope = rescale(node.input(0).scale * float(np.float32(node["alpha"])) / node.output.scale)
+    slope = rescale(
+        ratio(node.input(0).scale * float(np.float32(node["alpha"])), node.output.scale)
+    )
     return np.where(lsbs >= 0, _same_reals(node, lsbs), integer.rescaled(lsbs, *slope))
 
 
 def _rsqrt(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
-    multiplier, exponent = rescale(1 / float(np.sqrt(input) * result))
+    multiplier, exponent = rescale(ratio(1, np.sqrt(input) * result))
     roots = integer.inverse_roots(20)[np.maximum(lsbs, 0)]
     return np.where(lsbs > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
 
@@ -117,7 +120,7 @@ def _hard_swish(node: Node, lsbs: Array) -> Array:
 
 
 def _squashing(function: Callable[[Array, float], Array], node: Node, lsbs: Array) -> Array:
-    if abs(math.log2(node.output.scale) + 15) > 1e-3:  # LiteRT refuses these
+    if abs(np.log2(node.output.scale) + 15) > 1e-3:  # LiteRT refuses these
         return _rounded(node, lsbs)
     return function(lsbs, node.input(0).scale)
 

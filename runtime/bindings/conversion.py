@@ -9,6 +9,7 @@ import numpy as np
 from onetui.ir import Array, Builder, DType, InvalidNode, Node, TensorType, Value, require
 from onetui.ir.builder import expansion
 from onetui.kernels_cy.elementwise import has_loop
+from onetui.runtime.arithmetic.rounding import ratio
 from onetui.runtime.binding import Binding, Function, View, kernel
 from onetui.runtime.binding_support import tables
 from onetui.runtime.binding_support.elementwise import check_quantization, looped, rescale
@@ -140,7 +141,7 @@ def requantize(node: Node) -> Binding:
         kind = {"dtype": result.dtype, "quant": result.type.quant}
         return expansion(node, lambda b, _: b.quantize(b.dequantize(input), **kind))
     check_quantization(input, result)
-    factor = rescale(input.scale / result.scale)
+    factor = rescale(ratio(input.scale, result.scale))
     if input.dtype is not DType.I32:
         return tables.bind(node, lambda _, lsbs: rescaled(lsbs, *factor))
     return looped(

@@ -18,6 +18,7 @@ from onetui.kernels_cy.reduction import (
     SegmentFold,
     TopK,
 )
+from onetui.runtime.arithmetic.rounding import ratio, wrapped_multipliers
 from onetui.runtime.binding import Binding, Function, Native, kernel
 from onetui.runtime.binding_support.reducing import (
     NUMBERS,
@@ -91,10 +92,12 @@ def _quantized(node: Node, shape: tuple[int, int, int], fold: str) -> Binding:
     if input.dtype not in QUANTIZABLE or fold in ("max", "min"):
         return in_float(node)
     scales, zero_points = (input.scale, result.scale), (input.zero_point, result.zero_point)
-    require(all(0 < scale < math.inf for scale in scales), "a scale is not a positive number")
+    require(all(0 <= scale < math.inf for scale in scales), "a scale is negative or not finite")
     if fold == "product":
+        require(result.scale, f"the scale of {result} must be positive")
         return Native(QuantizedProduct(shape, input.dtype.numpy, scales, zero_points))
-    return Native(Reduce(shape, input.dtype.numpy, fold, input.scale / result.scale, zero_points))
+    multiplier = float(wrapped_multipliers(ratio(*scales)))
+    return Native(Reduce(shape, input.dtype.numpy, fold, multiplier, zero_points))
 
 
 def _along_axis(node: Node) -> tuple[int, int, int]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.graph import Node, Value
@@ -37,9 +39,25 @@ def prelu(b: Builder, node: Node) -> Value:
     return b.prelu(*node.inputs)
 
 
-@lowering("Elu", unless=lambda node: node["alpha"] != 1)
+def _elu(b: Builder, x: Value, alpha: float) -> Value:
+    """Uses the core op, because ONNX's own body, eˣ − 1, loses its digits near zero."""
+    return b.elu(x) if alpha == 1 else b.leaky_relu(b.elu(x), alpha=alpha)
+
+
+@lowering("Elu", widen=True)
 def elu(b: Builder, node: Node) -> Value:
-    return b.elu(node.input(0))
+    return _elu(b, node.input(0), node["alpha"])
+
+
+@lowering("Selu", widen=True)
+def selu(b: Builder, node: Node) -> Value:
+    return b.mul(_elu(b, node.input(0), node["alpha"]), float(node["gamma"]))
+
+
+@lowering("Celu", unless=lambda node: node["alpha"] <= 0, widen=True)
+def celu(b: Builder, node: Node) -> Value:
+    x, alpha = node.input(0), float(node["alpha"])
+    return b.elu(x) if alpha == 1 else b.mul(b.elu(b.div(x, alpha)), alpha)
 
 
 @lowering("Gelu")
@@ -49,11 +67,20 @@ def gelu(b: Builder, node: Node) -> Value:
 
 @lowering("HardSigmoid", widen=True)
 def hard_sigmoid(b: Builder, node: Node) -> Value:
-    return b.relu_0_to_1(b.add(b.mul(node.input(0), node["alpha"]), node["beta"]))
+    """Clamps to 0..6, because XNNPACK and TFLite Micro have no clamp to 0..1."""
+    x = node.input(0)
+    slope = 6 * node["alpha"]
+    ramp = x if np.float32(slope) == 1 and x.dtype is DType.F32 else b.mul(x, float(slope))
+    return b.mul(b.add(ramp, 6.0 * node["beta"], act="relu6"), 1 / 6)
+
+
+@lowering("HardSwish", widen=True)
+def hard_swish(b: Builder, node: Node) -> Value:
+    return b.hard_swish(node.input(0))
 
 
 @lowering("Softplus", widen=True)
 def softplus(b: Builder, node: Node) -> Value:
-    """Uses a stable form, because ONNX's own body, log(eˣ + 1), overflows from x = 89."""
+    """ONNX's own body, log(eˣ + 1), overflows from x = 89 and is 0 below x = −17."""
     x = node.input(0)
-    return b.add(b.relu(x), b.log(b.add(b.exp(b.neg(b.abs(x))), 1)))
+    return b.add(b.relu(x), b.log1p(b.exp(b.neg(b.abs(x)))))

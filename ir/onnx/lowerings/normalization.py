@@ -19,7 +19,7 @@ from onetui.ir.onnx.lowerings.pooling import lp_norm, reduced_windows
 from onetui.ir.onnx.schemas import opset
 
 
-def _moments(b: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:
+def moments(b: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:
     """Returns the mean, the input minus the mean, and the variance."""
     mean = b.mean(x, axes, keep_dims=True)
     centred = b.sub(x, mean)
@@ -41,7 +41,7 @@ def batch_normalization(b: Builder, node: Node) -> list[Value]:
     gamma, beta, mean, variance = (b.cast(node.input(i), dtype=x.dtype) for i in range(1, 5))
     statistics = []
     if node["training_mode"] if opset(node) >= 14 else len(node.outputs) > 1:
-        found = _moments(b, x, [0, *range(2, x.rank)])[::2]
+        found = moments(b, x, [0, *range(2, x.rank)])[::2]
         seen = [b.reshape(value, [-1]) for value in found]
         momentum = float(node["momentum"])
         for old, new, given in zip((mean, variance), seen, node.operands[3:], strict=True):
@@ -61,7 +61,7 @@ def batch_normalization(b: Builder, node: Node) -> list[Value]:
 def instance_normalization(b: Builder, node: Node) -> Value:
     x = node.input(0)
     gamma, beta = (along(b, node.input(index), 1, x.rank) for index in (1, 2))
-    _, centred, variance = _moments(b, x, list(range(2, x.rank)))
+    _, centred, variance = moments(b, x, list(range(2, x.rank)))
     return _affine(b, centred, b.mul(_inverse_deviation(b, variance, node), gamma), beta)
 
 
@@ -71,7 +71,7 @@ def group_normalization(b: Builder, node: Node) -> Value:
     channels = size_along(x, 1)
     require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
     shape = [x.dims[0], groups, channels // groups, math.prod(x.dims[2:])]
-    _, centred, variance = _moments(b, b.reshape(x, shape), [2, 3])
+    _, centred, variance = moments(b, b.reshape(x, shape), [2, 3])
     # Opset 18 has a scale for each group, later ones for each channel.
     gamma, beta = (b.reshape(node.input(index), [groups, -1, 1]) for index in (1, 2))
     y = _affine(b, centred, b.mul(_inverse_deviation(b, variance, node), gamma), beta)
@@ -86,7 +86,7 @@ def layer_normalized(
     b: Builder, node: Node, x: Value, gamma: Value, beta: Value | None
 ) -> list[Value]:
     """The result, the mean and the inverse deviation, with the attributes of `node`."""
-    mean, centred, variance = _moments(b, x, _trailing_axes(node, x))
+    mean, centred, variance = moments(b, x, _trailing_axes(node, x))
     inverse = _inverse_deviation(b, variance, node)
     return [_affine(b, b.mul(centred, inverse), gamma, beta), mean, inverse]
 

@@ -10,7 +10,7 @@ from onetui.ir.errors import require
 from onetui.ir.geometry import dims_of_rank, normal_axis
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.limits import require_table
-from onetui.ir.onnx.axes import cut, parts
+from onetui.ir.onnx.axes import cut, parts, with_axis
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import moved
 from onetui.ir.onnx.lowerings.products import product
@@ -79,6 +79,7 @@ def dft(b: Builder, node: Node) -> Value:
 def stft(b: Builder, node: Node) -> Value:
     signal, step = node.input(0), node.input(1).item
     window, stated = node.optional(2), node.optional(3)
+    signal = with_axis(b, signal, 2) if signal.rank == 2 else signal  # as ONNX Runtime allows
     samples = dims_of_rank(signal, 3, "signal")[1]
     length = stated.item if stated else window.type.size if window else samples
     require(step > 0 and 0 < length <= samples, f"frames of {length} do not fit {signal.type}")
