@@ -18,6 +18,7 @@ from onetui.ir.errors import BAD_DATA, Error, InvalidNode, NotKnown, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.inference import refined
 from onetui.ir.onnx import attributes, functions
+from onetui.ir.onnx.contrib_types import contrib_types
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
 from onetui.ir.onnx.to_proto import schema_types
@@ -221,6 +222,8 @@ def _infer_values(node: Node) -> Sequence[Value]:
     if found and (node.graphs or all(map(_is_fully_known, found))):
         return found
     types = schema_types(node)
+    if not (found or find_schema(node.op)) and _own_lowering(node):
+        types = contrib_types(node)
     if found and len(found) == len(types):
         return [
             v.with_type(refined(t, v.type)) if t.dtype == v.dtype else v

@@ -9,11 +9,11 @@ import numpy as np
 
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array
-from onetui.ir.errors import require
+from onetui.ir.errors import NotKnown, require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
 from onetui.ir.limits import require_table
-from onetui.ir.onnx.idioms import shape_of, size_along
+from onetui.ir.onnx.idioms import shape_of
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
 _ANY_SIZE = 1 << 20  # stands for a dynamic size that the padding does not depend on
@@ -51,22 +51,49 @@ def declared_windows(node: Node, sizes: Sequence[int], taps: Sequence[int]) -> l
 
 def windows_over(node: Node, x: Value, taps: Sequence[int]) -> list[Window]:
     """The windows over `channels_last(x)`."""
-    strided = max(per_axis(node, "strides", x.rank - 2, 1), default=1) > 1
-    sized = strided and (auto_pad(node).startswith("SAME") or node.attrs.get("ceil_mode"))
-    sizes = [
-        size_along(x, axis) if sized or isinstance(size, int) else _ANY_SIZE
-        for axis, size in enumerate(shape_of(x)[2:], 2)
-    ]
+    sizes = [size if isinstance(size, int) else _ANY_SIZE for size in shape_of(x)[2:]]
     windows = declared_windows(node, sizes, taps)
+    if (mode := auto_pad(node)).startswith("SAME"):
+        windows = [replace(w, is_same=is_open(w) and w.stride > 1) for w in windows]
+    if mode == "SAME_LOWER":
+        require_fixed_padding(windows)
     return [ONE_ROW, *windows] if len(windows) == 1 else windows
+
+
+def is_open(window: Window) -> bool:
+    """Whether the window slides along an axis of dynamic size. Its `steps` mean nothing then."""
+    return window.size == _ANY_SIZE
+
+
+def require_fixed_padding(windows: Sequence[Window]) -> None:
+    if any(window.is_same for window in windows):
+        raise NotKnown("the padding depends on a size that is not known until run time")
+
+
+def without_excess(window: Window) -> Window:
+    """Drops the taps that only ever read padding, if there is more padding than input."""
+    if is_open(window) or not window.steps or window.before + window.after <= window.size:
+        return window
+    reach = (window.steps - 1) * window.stride
+    skipped = max(window.before - reach, 0) // window.dilation
+    before = window.before - skipped * window.dilation
+    taps = min(window.taps - skipped, -(-(before + window.size) // window.dilation))
+    if taps <= 0:
+        return window
+    stride = window.stride if reach else before + window.size
+    shorter = replace(window, taps=taps, stride=stride, before=before)
+    shorter = replace(shorter, after=max(reach + shorter.span - before - window.size, 0))
+    return shorter if shorter.steps == window.steps else window
 
 
 def core_padding(windows: Sequence[Window]) -> str | None:
     """Returns "valid" or "same" if that equals the padding of these windows, or else None."""
 
     def alike(window: Window, word: str) -> bool:
+        if window.is_same:
+            return word == "same"
         other = Window.padded(window.size, window.taps, window.stride, window.dilation, word)
-        if window.size == _ANY_SIZE and window.stride > 1:
+        if is_open(window) and window.stride > 1:
             return word == "valid" and other == window
         return (other.before, other.steps) == (window.before, window.steps)
 
@@ -75,6 +102,7 @@ def core_padding(windows: Sequence[Window]) -> str | None:
 
 def bordered(b: Builder, x: Value, windows: Sequence[Window], filler: float = 0) -> Value:
     """Pads a channels-last tensor explicitly with the windows' padding."""
+    require_fixed_padding(windows)
     margins = [[0, 0], *([w.before, w.after] for w in windows), [0, 0]]
     if filler:
         return b.padv2(x, margins, np.array(filler, x.dtype.numpy))

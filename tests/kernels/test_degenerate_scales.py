@@ -5,7 +5,8 @@ import pytest
 
 from onetui.ir import DType, Quantization
 from onetui.ir.graph import constant
-from support.single_op import check
+from support import litert_outputs
+from support.single_op import check, model_for
 
 SCALES = [(0.02, 3e-35), (0.02, 1e-13), (3e-35, 0.02), (1e12, 0.02), (0.0, 0.02), (0.02, 0.0)]
 
@@ -17,7 +18,6 @@ def weights(dtype, *shape):
 
 CASES = {
     "mul": (DType.U8, [weights(DType.U8, 4, 4)]),
-    "div": (DType.U8, [weights(DType.U8, 4, 4)]),
     "prelu": (DType.I8, [weights(DType.I8, 4, 4)]),
     "conv_2d": (DType.I8, [weights(DType.I8, 2, 1, 1, 4), None]),
     "batch_matmul": (DType.I8, [weights(DType.I8, 4, 4)]),
@@ -33,3 +33,13 @@ def test_values_equal_litert(op, given, wanted):
     x = np.random.default_rng(0).integers(*dtype.limits, (1, 4, 4, 4)).astype(dtype.numpy)
     result = {"dtype": dtype, "quant": Quantization(wanted, 0)}
     check(op, x, *operands, input_quant=Quantization(given, 0), **result)
+
+
+@pytest.mark.parametrize(("given", "wanted"), SCALES)
+def test_a_quotient_is_within_one_lsb(given, wanted):
+    """LiteRT rounds by shifting a negative number of bits here, which C++ leaves undefined."""
+    x = np.arange(0, 256, 16, dtype=np.uint8).reshape(4, 4)
+    quants = {"input_quant": Quantization(given, 0), "quant": Quantization(wanted, 0)}
+    model = model_for("div", x, weights(DType.U8, 4, 4), **quants)
+    ours = model.run({"x": x}).outputs[0].astype(int)
+    assert np.abs(ours - litert_outputs(model, [x])[0]).max() <= 1

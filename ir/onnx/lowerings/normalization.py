@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -14,9 +13,16 @@ from onetui.ir.geometry import Window, normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import moved, size_along
-from onetui.ir.onnx.lowerings.pooling import lp_norm, reduced_windows
+from onetui.ir.onnx.idioms import (
+    element_count,
+    moved,
+    size_along,
+    sizes_along,
+)
+from onetui.ir.onnx.lowerings.pooling import lp_norm
+from onetui.ir.onnx.reshaping import reshaped_like, reshaped_to
 from onetui.ir.onnx.schemas import opset
+from onetui.ir.onnx.window_reductions import reduced_windows
 
 
 def moments(b: Builder, x: Value, axes: Sequence[int]) -> tuple[Value, Value, Value]:
@@ -67,15 +73,17 @@ def instance_normalization(b: Builder, node: Node) -> Value:
 
 @lowering("GroupNormalization", widen=True)
 def group_normalization(b: Builder, node: Node) -> Value:
-    x, groups = node.input(0), node["num_groups"]
-    channels = size_along(x, 1)
+    """Works channels-last, so that its transposes cancel those of the convolutions around it."""
+    x, groups = moved(b, node.input(0), 1, -1), node["num_groups"]
+    channels = size_along(x, -1)
     require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
-    shape = [x.dims[0], groups, channels // groups, math.prod(x.dims[2:])]
-    _, centred, variance = moments(b, b.reshape(x, shape), [2, 3])
+    pixels = element_count(b, x, range(1, x.rank - 1))
+    grouped = reshaped_to(b, x, sizes_along(b, x, 0), pixels, groups, channels // groups)
+    _, centred, variance = moments(b, grouped, [1, 3])
     # Opset 18 has a scale for each group, later ones for each channel.
-    gamma, beta = (b.reshape(node.input(index), [groups, -1, 1]) for index in (1, 2))
+    gamma, beta = (b.reshape(node.input(index), [groups, -1]) for index in (1, 2))
     y = _affine(b, centred, b.mul(_inverse_deviation(b, variance, node), gamma), beta)
-    return b.reshape(y, x.dims)
+    return moved(b, reshaped_like(b, y, x), -1, 1)
 
 
 def _trailing_axes(node: Node, x: Value) -> list[int]:
@@ -142,15 +150,15 @@ def lrn(b: Builder, node: Node) -> Value:
         )
     else:
         window = Window(
-            size=x.dims[-1],
+            size=size_along(x, -1),
             taps=size,
             stride=1,
             dilation=1,
             before=(size - 1) // 2,
             after=size // 2,
         )
-        squares = b.reshape(b.mul(x, x), [math.prod(x.dims[:-1]), window.size, 1])
-        energy = b.reshape(reduced_windows(b, squares, [window]), x.dims)
+        squares = b.reshape(b.mul(x, x), [-1, window.size, 1])
+        energy = reshaped_like(b, reduced_windows(b, squares, [window]), x)
         y = b.mul(x, b.pow(b.add(b.mul(energy, alpha / size), float(bias)), -float(beta)))
     return moved(b, y, -1, 1)
 
@@ -162,8 +170,8 @@ def along_rows(
     axis = normal_axis(axis, x.rank)
     if version >= 13 or axis == x.rank - 1:
         return moved(b, function(moved(b, x, axis, -1)), -1, axis)
-    rows = b.reshape(x, [math.prod(x.dims[:axis]), math.prod(x.dims[axis:])])
-    return b.reshape(function(rows), x.dims)
+    sizes = (element_count(b, x, axes) for axes in (range(axis), range(axis, x.rank)))
+    return reshaped_like(b, function(reshaped_to(b, x, *sizes)), x)
 
 
 @lowering("Softmax", "LogSoftmax", widen=True)
@@ -176,7 +184,7 @@ def softmax(b: Builder, node: Node) -> Value:
 def hardmax(b: Builder, node: Node) -> Value:
     def mark_largest(x: Value) -> Value:
         on, off = np.array([1, 0], x.dtype.numpy)
-        return b.one_hot(b.arg_max(x, x.rank - 1), size_along(x, -1), on, off)
+        return b.one_hot(b.arg_max(x, x.rank - 1), sizes_along(b, x, -1), on, off)
 
     return along_rows(b, node.input(0), node["axis"], opset(node), mark_largest)
 

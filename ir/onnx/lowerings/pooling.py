@@ -14,21 +14,35 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value, constant
-from onetui.ir.onnx.axes import channels_first, channels_last
+from onetui.ir.onnx.axes import channels_first, channels_last, with_axis
 from onetui.ir.onnx.dialect import lowered, lowering
-from onetui.ir.onnx.idioms import size_along
+from onetui.ir.onnx.idioms import (
+    counting,
+    element_count,
+    int32,
+    reshaped,
+    shape_of,
+    size_along,
+    sizes_along,
+)
+from onetui.ir.onnx.reshaping import reshaped_like, reshaped_to
+from onetui.ir.onnx.window_reductions import is_mostly_padding, reduced_windows, tap_counts
 from onetui.ir.onnx.windows import (
     bordered,
     core_padding,
     declared_windows,
     flat_positions,
-    positions,
+    is_open,
+    padded,
     windows_over,
+    without_excess,
 )
 
 
 def _rounded_up(window: Window) -> Window:
     """Pads for a last, partial window, unless that window would start beyond the input."""
+    if is_open(window):
+        return replace(window, after=min(window.after + window.stride, window.span) - 1)
     reach = window.before + window.size
     steps = -(-(reach + window.after - window.span) // window.stride) + 1
     if (steps - 1) * window.stride >= reach:
@@ -44,7 +58,8 @@ def _windows(node: Node, x: Value) -> list[Window]:
 def _is_plain(image: Value, windows: Sequence[Window]) -> bool:
     """Whether the core's two-dimensional pools can slide these windows."""
     flat = len(windows) == 2 and all(window.dilation == 1 for window in windows)
-    return flat and image.dtype is not DType.F64
+    is_padded_far = any(map(is_mostly_padding, windows)) and not core_padding(windows)
+    return flat and image.dtype is not DType.F64 and not is_padded_far
 
 
 def _pool(b: Builder, op: str, image: Value, windows: Sequence[Window], padding: str) -> Value:
@@ -52,78 +67,59 @@ def _pool(b: Builder, op: str, image: Value, windows: Sequence[Window], padding:
     return b.op(op, image, filter=taps, stride=strides, padding=padding)
 
 
-def reduced_windows(
-    b: Builder, image: Value, windows: Sequence[Window], function: str = "add", filler: float = 0
-) -> Value:
-    """Reduces each window of a channels-last tensor to one element. Pads with `filler`."""
-    settings = zip(*((w.taps, w.stride, w.dilation) for w in windows), strict=True)
-    return b.reduce_window(
-        bordered(b, image, windows, filler),
-        np.array(filler, image.dtype.numpy),
-        *(np.array([1, *setting, 1], np.int64) for setting in settings),
-        reduce_function=function,
-    )
-
-
 @lowering("MaxPool", widen=True)
 def max_pool(b: Builder, node: Node) -> list[Value]:
     x = node.input(0)
-    image, windows = channels_last(b, x), _windows(node, x)
+    image, windows = channels_last(b, x), list(map(without_excess, _windows(node, x)))
     lowest = -math.inf if x.dtype.kind == "f" else x.dtype.limits[0]
     if not _is_plain(image, windows):
         y = reduced_windows(b, image, windows, "maximum", lowest)
-    elif padding := core_padding(windows):
-        y = _pool(b, "max_pool_2d", image, windows, padding)
     else:
-        y = _pool(b, "max_pool_2d", bordered(b, image, windows, lowest), windows, "valid")
+        image, padding = padded(b, image, windows, lowest)
+        y = _pool(b, "max_pool_2d", image, windows, padding)
     y = channels_first(b, y, x.rank)
     if len(node.outputs) < 2:
         return [y]
-    return [y, b.reshape(_maxima_indices(b, x, windows, node["storage_order"]), y.dims)]
+    return [y, reshaped_like(b, _maxima_indices(b, x, windows, node["storage_order"]), y)]
 
 
 def _maxima_indices(b: Builder, x: Value, windows: Sequence[Window], by_column: int) -> Value:
-    planes, area = math.prod(x.dims[:2]), math.prod(x.dims[2:])
+    planes = element_count(b, x, (0, 1))
+    area = math.prod(size_along(x, axis) for axis in range(2, x.rank))
     read, inside = flat_positions(windows)
     reported = flat_positions(windows, "F")[0] if by_column else read
     steps, taps = read.shape
     # A tap in the padding repeats the window's first real one, so it never wins alone.
     real = np.where(inside, np.arange(taps), inside.argmax(1)[:, None])
     read, reported = (np.take_along_axis(table, real, 1) for table in (read, reported))
-    candidates = b.gather(b.reshape(x, [planes, area]), read.clip(0, area - 1), axis=1)
+    candidates = b.gather(reshaped_to(b, x, planes, area), read.clip(0, area - 1), axis=1)
     best = b.add(b.arg_max(candidates, 2), np.arange(steps, dtype=np.int64) * taps)
-    starts = np.arange(planes, dtype=np.int64)[:, None] * area
+    starts = b.mul(b.cast(with_axis(b, counting(b, planes), 1), dtype=DType.I64), area)
     return b.add(b.gather(reported.reshape(-1), best), starts)
-
-
-def _counts(windows: Sequence[Window], counted: Callable[[int, Array], Array]) -> Array:
-    """How many taps of each window count, shaped to broadcast over a channels-last result."""
-    axes = [counted(axis, positions(window)).sum(1) for axis, window in enumerate(windows)]
-    return np.asarray(functools.reduce(np.multiply.outer, axes))[..., None]
 
 
 def averaged(b: Builder, node: Node, x: Value) -> Value:
     """Lowers AveragePool with the attributes of `node`."""
-    image, windows = channels_last(b, x), _windows(node, x)
+    image, whole = channels_last(b, x), _windows(node, x)
+    windows = list(map(without_excess, whole))
     stated = windows_over(node, x, node["kernel_shape"])
-    with_pads = node["count_include_pad"]
+    margins = [(w.before, w.after) if node["count_include_pad"] else (0, 0) for w in stated]
     plain, padding = _is_plain(image, windows), core_padding(windows)
-    counts_zeros = with_pads and any(window.before or window.after for window in stated)
-    if plain and padding and (padding == "valid" or not counts_zeros):
+    if plain and padding and not np.any(margins):
         return channels_first(b, _pool(b, "average_pool_2d", image, windows, padding), x.rank)
-
-    def counted(axis: int, at: Array) -> Array:
-        size, window = size_along(image, axis + 1), stated[axis]
-        return at < size + window.after if with_pads else (at >= 0) & (at < size)
-
-    taps = math.prod(window.taps for window in windows)
-    whole = with_pads and all(w.after <= s.after for w, s in zip(windows, stated, strict=True))
-    counts = np.array(taps) if whole else np.maximum(_counts(windows, counted), 1)
-    if plain:
-        y = _pool(b, "average_pool_2d", bordered(b, image, windows), windows, "valid")
-        y = y if (counts == taps).all() else b.mul(y, (taps / counts).astype(x.dtype.numpy))
-    else:
-        y = b.div(reduced_windows(b, image, windows), counts.astype(x.dtype.numpy))
+    counts: Array | Value = np.array(math.prod(window.taps for window in whole), np.float64)
+    if any(w.before > m[0] or w.after > m[1] for w, m in zip(whole, margins, strict=True)):
+        counts = tap_counts(b, image, whole, margins)
+    if not plain:
+        divisor = counts if isinstance(counts, Value) else counts.astype(x.dtype.numpy)
+        return channels_first(b, b.div(reduced_windows(b, image, windows), divisor), x.rank)
+    image = image if padding == "valid" else bordered(b, image, windows)
+    y = _pool(b, "average_pool_2d", image, windows, "valid")
+    taps = float(math.prod(window.taps for window in windows))
+    if isinstance(counts, Value):
+        y = b.mul(y, b.div(taps, counts))
+    elif (counts != taps).any():
+        y = b.mul(y, (taps / counts).astype(x.dtype.numpy))
     return channels_first(b, y, x.rank)
 
 
@@ -168,14 +164,20 @@ def global_lp_pool(b: Builder, node: Node) -> Value:
 @lowering("MaxUnpool")
 def max_unpool(b: Builder, node: Node) -> Value:
     x, indices, stated = node.input(0), node.input(1), node.optional(2)
-    require(indices.dims == x.dims, "the indices must have the input's shape")
-    windows = declared_windows(node, x.dims[2:], node["kernel_shape"])
-    sizes = [(w.size - 1) * w.stride + w.taps - w.before - w.after for w in windows]
-    shape = stated.ints if stated else [*x.dims[:2], *sizes]
-    zeros = b.fill([math.prod(shape)], constant(np.zeros((), x.dtype.numpy)))
+    if x.type.is_static and indices.type.is_static:
+        require(indices.dims == x.dims, "the indices must have the input's shape")
+    if stated:
+        shape = b.cast(stated, dtype=DType.I32)
+    else:
+        windows = declared_windows(node, [1] * (x.rank - 2), node["kernel_shape"])
+        strides = int32([1, 1, *(w.stride for w in windows)])
+        extra = int32([0, 0, *(w.taps - w.stride - w.before - w.after for w in windows)])
+        shape = b.add(b.mul(sizes_along(b, x, range(x.rank)), strides), extra)
+    size = b.reduce_prod(shape, [0], keep_dims=True)
+    zeros = b.fill(size, constant(np.zeros((), x.dtype.numpy)))
     # Overlapping windows may name one place twice, so this overwrites rather than adds.
     flat = lowered(b, "ScatterND", zeros, b.reshape(indices, [-1, 1]), b.reshape(x, [-1]))
-    return b.reshape(flat, shape)
+    return reshaped_to(b, flat, shape)
 
 
 @lowering("Col2Im", unless=lambda node: node.input(0).dtype.kind not in "fiu", widen=True)
@@ -183,10 +185,10 @@ def col2im(b: Builder, node: Node) -> Value:
     columns, sizes = node.input(0), node.input(1).ints
     read, inside = flat_positions(declared_windows(node, sizes, node.input(2).ints))
     (steps, taps), area = read.shape, math.prod(sizes)
-    fits = columns.rank == 3 and columns.dims[1] % taps == 0 and columns.dims[2] == steps
+    fits = columns.rank == 3 and size_along(columns, 1) % taps == 0
+    fits = fits and size_along(columns, 2) == steps
     require(fits, f"{columns.type} does not hold {steps} blocks of {taps} elements")
-    batch, channels = columns.dims[0], columns.dims[1] // taps
-    rows = b.transpose(b.reshape(columns, [batch * channels, taps * steps]), [1, 0])
+    rows = b.transpose(b.reshape(columns, [-1, taps * steps]), [1, 0])
     targets = np.where(inside, read, -1).T.reshape(-1).astype(np.int32)
     images = b.transpose(b.unsorted_segment_sum(rows, targets, area), [1, 0])
-    return b.reshape(images, [batch, channels, *sizes])
+    return reshaped(b, images, [shape_of(columns)[0], size_along(columns, 1) // taps, *sizes])

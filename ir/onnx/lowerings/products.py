@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -11,15 +10,27 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
-from onetui.ir.geometry import broadcast
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import with_axis, without_axis
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import moved, size_along
+from onetui.ir.onnx.idioms import (
+    element_count,
+    moved,
+    reshaped,
+    shape_of,
+    size_along,
+    sizes_along,
+)
+from onetui.ir.onnx.reshaping import leading_sizes, reshaped_to
 
 _SPARE_LETTERS = 0x100  # the first character that no equation holds
+
+
+def may_be_equal(a: Dim, b: Dim) -> bool:
+    return a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)
 
 
 def as_matrices(b: Builder, x: Value, y: Value, multiply: Callable[[Value, Value], Value]) -> Value:
@@ -32,7 +43,7 @@ def as_matrices(b: Builder, x: Value, y: Value, multiply: Callable[[Value, Value
 
 def dense(b: Builder, x: Value, weights: Value, bias: Value | None = None) -> Value:
     """Builds a fully connected layer whose weights are [out, in]."""
-    if x.dtype is DType.F32 and weights.type.size:
+    if x.dtype is DType.F32 and weights.type.is_static and weights.type.size:
         return b.fully_connected(x, weights, bias, keep_num_dims=x.rank != 2)
     y = as_matrices(b, x, weights, functools.partial(b.batch_matmul, adj_y=True))
     return b.add(y, bias) if bias else y
@@ -61,12 +72,12 @@ def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Valu
     require(x.rank and y.rank == 2, f"{x.type} cannot be multiplied by {y.type}")
     x = moved(b, x, -2, -1) if node["transA"] and x.rank > 1 else x
     weights = y if node["transB"] else moved(b, y, 0, 1)
-    units, depth = weights.dims
-    width = size_along(x, -1)
-    require(width == depth, f"rows of {width} cannot multiply columns of {depth}")
+    units, depth = shape_of(weights)
+    width = shape_of(x)[-1]
+    require(may_be_equal(width, depth), f"rows of {width} cannot multiply columns of {depth}")
     c = scaled(b, c, node["beta"]) if c and node["beta"] else None
     if c and node["alpha"] == 1 and c.type.shape in ((units,), (1, units)[-x.rank :]):
-        return dense(b, x, weights, b.reshape(c, [units]))
+        return dense(b, x, weights, reshaped(b, c, [units]))
     z = dense(b, x, weights)
     z = scaled(b, z, node["alpha"])
     return b.add(z, c) if c else z
@@ -87,11 +98,17 @@ class _Term(NamedTuple):
     value: Value
     letters: str
 
-    def sizes(self, letters: Iterable[str]) -> list[int]:
-        return [self.value.dims[self.letters.index(letter)] for letter in letters]
+    def axes(self, letters: Iterable[str]) -> list[int]:
+        return [self.letters.index(letter) for letter in letters]
+
+    def size(self, letter: str) -> Dim:
+        return shape_of(self.value)[self.letters.index(letter)]
+
+    def sizes(self, b: Builder, letters: Iterable[str]) -> Value:
+        return sizes_along(b, self.value, self.axes(letters))
 
     def ordered(self, b: Builder, letters: Iterable[str]) -> Value:
-        order = [self.letters.index(letter) for letter in letters]
+        order = self.axes(letters)
         return b.transpose(self.value, order) if order else self.value
 
 
@@ -125,10 +142,10 @@ def _diagonals(b: Builder, term: _Term) -> _Term:
     """Where a letter is repeated, only the elements at equal positions take part."""
     while twice := next((c for c in term.letters if term.letters.count(c) > 1), None):
         first, last = term.letters.index(twice), term.letters.rindex(twice)
-        size, others = term.value.dims[first], set(range(term.value.rank)) - {first, last}
-        require(term.value.dims[last] == size, f"the axes named {twice} differ in size")
+        size, others = size_along(term.value, first), set(range(term.value.rank)) - {first, last}
+        require(size_along(term.value, last) == size, f"the axes named {twice} differ in size")
         square = b.transpose(term.value, [*sorted(others), first, last])
-        flat = b.reshape(square, [*square.dims[:-2], size * size])
+        flat = reshaped_to(b, square, leading_sizes(b, square, -2), size * size)
         picked = b.gather(flat, np.arange(size, dtype=np.int32) * (size + 1), axis=len(others))
         term = _Term(picked, "".join(term.letters[axis] for axis in sorted(others)) + twice)
     return term
@@ -142,10 +159,12 @@ def _summed(b: Builder, term: _Term, kept: str) -> _Term:
 
 def _contracted(b: Builder, x: _Term, y: _Term, kept: str) -> _Term:
     """Contracts two terms with one batched matrix product."""
+    pairs = {c: (x.size(c), y.size(c)) for c in x.letters if c in y.letters}
+    for left, right in pairs.values():
+        fits = may_be_equal(left, right) or 1 in (left, right)
+        require(fits, f"the sizes {left} and {right} do not broadcast")
     # An axis that meets one of size 1 is summed on its own.
-    alike = "".join(c for c in x.letters if c in y.letters and x.sizes(c) == y.sizes(c))
-    for letter in set(x.letters) & set(y.letters):
-        broadcast(tuple(x.sizes(letter)), tuple(y.sizes(letter)))
+    alike = "".join(c for c, sizes in pairs.items() if sizes.count(1) != 1)
     x, y = _summed(b, x, kept + alike), _summed(b, y, kept + alike)
     batch = [c for c in x.letters if c in y.letters and c in kept]
     inner = [c for c in alike if c not in kept]
@@ -153,12 +172,16 @@ def _contracted(b: Builder, x: _Term, y: _Term, kept: str) -> _Term:
     columns = [c for c in y.letters if c not in x.letters]
 
     def matrices(term: _Term, down: list[str], across: list[str]) -> Value:
-        shape = [*term.sizes(batch), math.prod(term.sizes(down)), math.prod(term.sizes(across))]
-        return b.reshape(term.ordered(b, batch + down + across), shape)
+        ordered = term.ordered(b, batch + down + across)
+        if len(down) == len(across) == 1:
+            return ordered
+        counts = (element_count(b, term.value, term.axes(side)) for side in (down, across))
+        return reshaped_to(b, ordered, term.sizes(b, batch), *counts)
 
     z = product(b, matrices(x, rows, inner), matrices(y, inner, columns))
-    shape = [*z.dims[:-2], *x.sizes(rows), *y.sizes(columns)]
-    return _Term(b.reshape(z, shape), "".join(batch + rows + columns))
+    if not len(rows) == len(columns) == 1:
+        z = reshaped_to(b, z, leading_sizes(b, z, -2), x.sizes(b, rows), y.sizes(b, columns))
+    return _Term(z, "".join(batch + rows + columns))
 
 
 @lowering("Einsum", widen=True)

@@ -9,14 +9,23 @@ from typing import TypeAlias
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.errors import require
-from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value, constant, provisional_id
 from onetui.ir.onnx.axes import cut, parts, with_axis, without_axis
 from onetui.ir.onnx.dialect import lowered, lowering
 from onetui.ir.onnx.folding import FoldingBuilder
-from onetui.ir.onnx.idioms import moved
+from onetui.ir.onnx.idioms import (
+    counting,
+    joined,
+    moved,
+    reshaped,
+    shape_of,
+    size_along,
+    sizes_along,
+)
 from onetui.ir.onnx.lowerings.products import dense
+from onetui.ir.onnx.reshaping import leading_sizes
 from onetui.ir.types import TensorType
 
 _MOST_UNROLLED = 8
@@ -84,7 +93,7 @@ class _Cell:
         return [self.gate(b, 0, b.add(x, dense(b, hidden, w["recurrent"])))]
 
     def gru(self, b: Builder, w: _Weights, x: Value, hidden: Value) -> list[Value]:
-        size = hidden.dims[-1]
+        size = size_along(hidden, -1)
         for_gates, for_new = b.results("split_v", x, [2 * size, size], 1, num_splits=2)
         gates = self.gate(b, 0, b.add(for_gates, dense(b, hidden, w["recurrent"])))
         update, reset = parts(b, gates, 1, 2)
@@ -133,11 +142,11 @@ def _unrolled(
     weights: _Weights,
     sequences: Sequence[Value],
     states: Sequence[Value],
-    times: range,
+    stride: int,
 ) -> list[Value]:
     """Unrolls the steps. Returns the hidden state at every time, then the last states."""
     hidden = {}
-    for time in times:
+    for time in range(size_along(sequences[0], 0))[::stride]:
         rows = [without_axis(b, cut(b, x, 0, time, 1), 0) for x in sequences]
         states = step(b, weights, rows, states)
         hidden[time] = with_axis(b, states[0], 0)
@@ -150,15 +159,19 @@ def _looped(
     weights: _Weights,
     sequences: Sequence[Value],
     states: Sequence[Value],
-    times: range,
+    stride: int,
 ) -> list[Value]:
     """Like `_unrolled`, with a loop. Constant weights are in its body, and are prepared once."""
     passed = {name: value for name, value in weights.items() if not value.constant}
-    history = b.fill([len(times), *states[0].dims], np.zeros((), states[0].dtype.numpy))
-    carried = [constant(times.start), history, *states, *sequences, *passed.values()]
+    count = sizes_along(b, sequences[0], 0)
+    shape = joined(b, leading_sizes(b, sequences[0], 2), size_along(states[0], 1))
+    history = b.fill(shape, np.zeros((), states[0].dtype.numpy))
+    start = constant(0) if stride > 0 else b.sub(count, 1)
+    carried = [start, history, *states, *sequences, *passed.values()]
     cond, body = FoldingBuilder(), FoldingBuilder()
-    now, *_ = [cond.input(TensorType(value.dtype, value.dims)) for value in carried]
-    time, history, *rest = [body.input(TensorType(value.dtype, value.dims)) for value in carried]
+    now, filling, *_ = [cond.input(TensorType(v.dtype, shape_of(v))) for v in carried]
+    stop = sizes_along(cond, filling, 0) if stride > 0 else -1
+    time, history, *rest = [body.input(TensorType(v.dtype, shape_of(v))) for v in carried]
     states, fixed = rest[: len(states)], rest[len(states) :]
     inner = {
         name: Value(provisional_id(), value.type, value.name, value.constant)
@@ -170,8 +183,8 @@ def _looped(
     results = b.results(
         "while",
         *carried,
-        cond=cond.graph(cond.not_equal(now, times.stop)),
-        body=body.graph([body.add(time, times.step), history, *states, *fixed]),
+        cond=cond.graph(cond.not_equal(now, stop)),
+        body=body.graph([body.add(time, stride), history, *states, *fixed]),
     )
     return list(results[1 : 2 + len(states)])
 
@@ -204,40 +217,55 @@ def _direction(b: Builder, node: Node, index: int, x: Value) -> tuple[Value, _We
     return dense(b, x, forward, bias), weights
 
 
+def _are_whole(lengths: Value, count: Dim) -> bool:
+    """Whether every sequence is known to last for all `count` steps."""
+    if not lengths.constant or isinstance(count, Dynamic):
+        return False
+    return min(lengths.ints, default=count) >= count
+
+
 @lowering("RNN", "GRU", "LSTM", widen=True)
 def recurrent(b: Builder, node: Node) -> list[Value]:
     def time_first(value: Value) -> Value:
         return moved(b, value, 0, 1) if node.attrs.get("layout") else value
 
     x, lengths = time_first(node.input(0)), node.optional(4)
-    count, batch, _ = dims_of_rank(x, 3, "input")
+    require(x.rank == 3, f"the input must have 3 dimensions, not {x.rank}")
+    count, batch, _ = shape_of(x)
     strides = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}.get(node["direction"], [])
     require(strides, f"there is no direction {node['direction']}")
-    require(count, "the sequence is empty")
+    require(count != 0, "the sequence is empty")
     size = node["hidden_size"] or node.input(2).dims[-1]
     wanted = (len(strides), _GATES[node.op] * size, size)
     require(node.input(2).dims == wanted, f"the recurrent weights must be {list(wanted)}")
     zero = np.zeros((), x.dtype.numpy)
     starts = [
-        time_first(given) if given else constant(np.full((len(strides), batch, size), zero))
+        given and time_first(given)
         for given in map(node.optional, (5, 6) if node.op == "onnx.LSTM" else (5,))
     ]
+
+    def initial(start: Value | None, index: int) -> Value:
+        if start:
+            return without_axis(b, cut(b, start, 0, index, 1), 0)
+        if isinstance(batch, int):
+            return constant(np.full((batch, size), zero))
+        return b.fill(joined(b, sizes_along(b, x, 1), size), zero)
+
     running = []
-    if lengths and not (lengths.constant and min(lengths.ints, default=count) >= count):
-        clock = np.arange(count, dtype=lengths.dtype.numpy).reshape(-1, 1, 1)
-        running = [b.less(clock, b.reshape(lengths, [batch, 1]))]
+    if lengths and not _are_whole(lengths, count):
+        clock = b.cast(counting(b, sizes_along(b, x, 0)), dtype=lengths.dtype)
+        running = [b.less(b.reshape(clock, [-1, 1, 1]), reshaped(b, lengths, [batch, 1]))]
     activations = _activations(node, len(strides))
     results = []
-    scan = _unrolled if count <= _MOST_UNROLLED else _looped
+    scan = _unrolled if isinstance(count, int) and count <= _MOST_UNROLLED else _looped
     for index, stride in enumerate(strides):
         projected, weights = _direction(b, node, index, x)
-        states = [b.reshape(cut(b, start, 0, index, 1), [batch, size]) for start in starts]
+        states = [initial(start, index) for start in starts]
         cell = _Cell(node, activations)
-        times = range(count)[::stride]
-        y, *states = scan(b, cell, weights, [projected, *running], states, times)
+        y, *states = scan(b, cell, weights, [projected, *running], states, stride)
         if running:
             y = b.select_v2(running[0], y, zero)
-            begun = without_axis(b, cut(b, running[0], 0, 0, 1), 0)
+            begun = b.gather(running[0], 0)
             states = [b.select_v2(begun, state, zero) for state in states]
         results.append([with_axis(b, y, 1), *(with_axis(b, state, 0) for state in states)])
     histories, *finals = zip(*results, strict=True)

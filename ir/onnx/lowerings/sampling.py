@@ -18,7 +18,9 @@ from onetui.ir.graph import Node, Value
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import along, parts
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import moved
+from onetui.ir.onnx.idioms import (
+    moved,
+)
 from onetui.ir.onnx.windows import declared_windows, positions
 
 _CUBIC = -0.75  # the slope of Keys's kernel at 1
