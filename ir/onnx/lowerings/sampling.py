@@ -13,14 +13,21 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
-from onetui.ir.geometry import dims_of_rank
 from onetui.ir.graph import Node, Value
 from onetui.ir.limits import require_table
-from onetui.ir.onnx.axes import along, parts
+from onetui.ir.onnx.axes import along, parts, with_axis
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
+    counting,
+    element_count,
     moved,
+    scalar,
+    shape_of,
+    size_along,
+    sizes_along,
 )
+from onetui.ir.onnx.lowerings.products import may_be_equal
+from onetui.ir.onnx.reshaping import leading_sizes, reshaped_to
 from onetui.ir.onnx.windows import declared_windows, positions
 
 _CUBIC = -0.75  # the slope of Keys's kernel at 1
@@ -52,37 +59,48 @@ def _taps(b: Builder, at: Value, mode: str) -> list[_Tap]:
     return [_Tap(b.add(low, float(step)), weight) for step, weight in enumerate(weights, -1)]
 
 
-def _clamped(b: Builder, at: Value, size: int) -> Value:
-    return b.minimum(b.maximum(at, 0.0), float(size - 1))
+def _extent(b: Builder, x: Value, axis: int, factor: float = 1, offset: float = 0) -> Value:
+    """Returns factor · size + offset for an axis, as a float of the dtype of `x`."""
+    size = sizes_along(b, x, axis)
+    if size.constant:
+        return scalar(size.item * factor + offset, x)
+    return b.add(b.mul(b.cast(size, dtype=x.dtype), float(factor)), float(offset))
 
 
-def _among_zeros(b: Builder, tap: _Tap, size: int) -> _Tap:
-    inside = _clamped(b, tap.at, size)
+def _clamped(b: Builder, at: Value, x: Value, axis: int) -> Value:
+    return b.minimum(b.maximum(at, 0.0), _extent(b, x, axis, offset=-1))
+
+
+def _among_zeros(b: Builder, tap: _Tap, x: Value, axis: int) -> _Tap:
+    inside = _clamped(b, tap.at, x, axis)
     return _Tap(inside, b.select_v2(b.equal(inside, tap.at), tap.weight, 0.0))
 
 
-def _mirrored(b: Builder, at: Value, size: int, repeats_edge: bool) -> Value:
-    period = max(2 * (size - 1 + repeats_edge), 1)
-    phase = b.floor_mod(at, float(period))
-    return b.minimum(phase, b.sub(float(period - repeats_edge), phase))
+def _mirrored(b: Builder, at: Value, x: Value, axis: int, repeats_edge: bool) -> Value:
+    period = b.maximum(_extent(b, x, axis, 2, 0 if repeats_edge else -2), 1.0)
+    phase = b.floor_mod(at, period)
+    return b.minimum(phase, b.sub(b.sub(period, float(repeats_edge)), phase))
 
 
 def _weighted_pixels(
     b: Builder, x: Value, images: Value, axes: Sequence[Sequence[_Tap]]
 ) -> Iterator[Value]:
     """[…, channels] for each choice of one tap on every axis. All taps lie inside the image."""
-    pixels = b.reshape(moved(b, x, 1, -1), [math.prod(x.dims) // x.dims[1], x.dims[1]])
+    count = element_count(b, x, [0, *range(2, x.rank)])
+    pixels = reshaped_to(b, moved(b, x, 1, -1), count, sizes_along(b, x, 1))
+    sizes = [sizes_along(b, x, axis) for axis in range(2, x.rank)]
     for taps in itertools.product(*axes):
         index = images
-        for tap, size in zip(taps, x.dims[2:], strict=True):
+        for tap, size in zip(taps, sizes, strict=True):
             whole = b.cast(tap.at, dtype=DType.I32)
-            index = b.add(b.mul(index, size), b.minimum(b.maximum(whole, 0), size - 1))  # for NaN
+            whole = b.minimum(b.maximum(whole, 0), b.sub(size, 1))  # for NaN
+            index = b.add(b.mul(index, size), whole)
         weight = functools.reduce(b.mul, (tap.weight for tap in taps))
-        yield b.mul(b.gather(pixels, index), b.reshape(weight, [*weight.dims, 1]))
+        yield b.mul(b.gather(pixels, index), with_axis(b, weight, -1))
 
 
 def _image_numbers(b: Builder, x: Value, rank: int) -> Value:
-    return b.reshape(np.arange(x.dims[0], dtype=np.int32), [-1, *[1] * (rank - 1)])
+    return b.reshape(counting(b, sizes_along(b, x, 0)), [-1, *[1] * (rank - 1)])
 
 
 @lowering("GridSample", unless=lambda node: node.input(0).dtype.kind != "f", widen=True)
@@ -92,75 +110,84 @@ def grid_sample(b: Builder, node: Node) -> Value:
     mode, padding = node["mode"].removeprefix("bi"), node["padding_mode"]
     require(mode in ("nearest", "linear", "cubic"), f"there is no mode {node['mode']}")
     require(padding in ("zeros", "border", "reflection"), f"there is no padding_mode {padding}")
-    batch, *points, count = dims_of_rank(grid, x.rank, "grid")
-    require((batch, count) == (x.dims[0], x.rank - 2), f"{grid.type} does not fit {x.type}")
+    count = x.rank - 2
+    fits = grid.rank == x.rank and size_along(grid, -1) == count
+    fits = fits and may_be_equal(shape_of(grid)[0], shape_of(x)[0])
+    require(fits, f"{grid.type} does not fit {x.type}")
+    batch, points = sizes_along(b, grid, 0), element_count(b, grid, range(1, x.rank - 1))
     axes = []
-    for unit, size in zip(reversed(parts(b, grid, -1, count)), x.dims[2:], strict=True):
-        doubled = b.add(b.reshape(unit, [batch, math.prod(points)]), 1.0)
-        at = b.mul(doubled, (size - 1) / 2) if aligned else b.sub(b.mul(doubled, size / 2), 0.5)
+    for axis, unit in enumerate(reversed(parts(b, grid, -1, count)), 2):
+        doubled = b.add(reshaped_to(b, unit, batch, points), 1.0)
+        at = b.mul(doubled, _extent(b, x, axis, 0.5, -0.5 if aligned else 0))
+        at = at if aligned else b.sub(at, 0.5)
         taps = _taps(b, at, mode)
         if padding == "zeros":
-            taps = [_among_zeros(b, tap, size) for tap in taps]
+            taps = [_among_zeros(b, tap, x, axis) for tap in taps]
         elif padding == "border":
-            taps = [_Tap(_clamped(b, at, size), weight) for at, weight in taps]
+            taps = [_Tap(_clamped(b, at, x, axis), weight) for at, weight in taps]
         else:
-            taps = [_Tap(_mirrored(b, at, size, not aligned), weight) for at, weight in taps]
+            taps = [_Tap(_mirrored(b, at, x, axis, not aligned), weight) for at, weight in taps]
         axes.append(taps)
     y = functools.reduce(b.add, _weighted_pixels(b, x, _image_numbers(b, x, 2), axes))
-    return moved(b, b.reshape(y, [batch, *points, x.dims[1]]), -1, 1)
+    return moved(b, reshaped_to(b, y, leading_sizes(b, grid, -1), sizes_along(b, x, 1)), -1, 1)
 
 
 @lowering("RoiAlign", unless=lambda node: node["sampling_ratio"] <= 0, widen=True)
 def roi_align(b: Builder, node: Node) -> Value:
     x, regions, ratio = node.input(0), node.input(1), node["sampling_ratio"]
-    channels, count = dims_of_rank(x, 4, "input")[1], dims_of_rank(regions, 2, "regions")[0]
+    require((x.rank, regions.rank) == (4, 2), f"{regions.type} does not hold regions of {x.type}")
+    channels, count = sizes_along(b, x, 1), sizes_along(b, regions, 0)
     centred = node.attrs.get("coordinate_transformation_mode") == "half_pixel"
     corners = b.sub(b.mul(regions, float(node["spatial_scale"])), centred / 2)
     left, top, right, bottom = parts(b, corners, 1, 4)
     rows, columns = node["output_height"], node["output_width"]
 
-    def taps(start: Value, end: Value, size: int, shape: list[int]) -> list[_Tap]:
+    def taps(start: Value, end: Value, axis: int, shape: list[int]) -> list[_Tap]:
         extent = b.sub(end, start) if centred else b.maximum(b.sub(end, start), 1.0)
         samples = math.prod(shape)
         require_table(samples)
         shares = ((np.arange(samples) + 0.5) / samples).astype(x.dtype.numpy)
-        at = b.reshape(b.add(start, b.mul(extent, shares)), [count, *shape])
-        near = b.logical_and(b.greater_equal(at, -1.0), b.less_equal(at, float(size)))
-        found = _taps(b, _clamped(b, at, size), "linear")
+        at = reshaped_to(b, b.add(start, b.mul(extent, shares)), count, *shape)
+        near = b.logical_and(b.greater_equal(at, -1.0), b.less_equal(at, _extent(b, x, axis)))
+        found = _taps(b, _clamped(b, at, x, axis), "linear")
         return [_Tap(tap.at, b.select_v2(near, tap.weight, 0.0)) for tap in found]
 
     axes = (
-        taps(top, bottom, x.dims[2], [rows * ratio, 1]),
-        taps(left, right, x.dims[3], [1, columns * ratio]),
+        taps(top, bottom, 2, [rows * ratio, 1]),
+        taps(left, right, 3, [1, columns * ratio]),
     )
-    images = b.reshape(b.cast(node.input(2), dtype=DType.I32), [count, 1, 1])
+    images = reshaped_to(b, b.cast(node.input(2), dtype=DType.I32), count, 1, 1)
     combine, pool = (b.add, b.mean) if node["mode"] == "avg" else (b.maximum, b.reduce_max)
     samples = functools.reduce(combine, _weighted_pixels(b, x, images, axes))
-    bins = b.reshape(samples, [count * rows, ratio, columns, ratio, channels])
-    return moved(b, b.reshape(pool(bins, [1, 3]), [count, rows, columns, channels]), -1, 1)
+    bins = reshaped_to(b, samples, b.mul(count, rows), ratio, columns, ratio, channels)
+    return moved(b, reshaped_to(b, pool(bins, [1, 3]), count, rows, columns, channels), -1, 1)
 
 
 @lowering("DeformConv", widen=True)
 def deform_conv(b: Builder, node: Node) -> Value:
     x, weights, bias, mask = node.input(0), node.input(1), node.optional(3), node.optional(4)
-    batch, channels, *sizes = x.dims
+    batch = sizes_along(b, x, 0)
+    channels, *sizes = (size_along(x, axis) for axis in range(1, x.rank))
     windows = declared_windows(node, sizes, weights.dims[2:])
     steps, taps = [w.steps for w in windows], math.prod(weights.dims[2:])
     # Each group of offsets moves its channels alone, as if they were another image.
-    images, groups, points = batch * node["offset_group"], node["group"], math.prod(steps)
-    x = b.reshape(x, [images, channels // node["offset_group"], *sizes])
-    offsets = b.reshape(node.input(2), [images, taps, len(sizes), points])
+    images = b.mul(batch, node["offset_group"])
+    groups, points = node["group"], math.prod(steps)
+    x = reshaped_to(b, x, images, channels // node["offset_group"], *sizes)
+    offsets = reshaped_to(b, node.input(2), images, taps, len(sizes), points)
     require_table(taps + points)
     tap_numbers = np.indices(weights.dims[2:]).reshape(len(sizes), taps, 1)
     step_numbers = np.indices(steps).reshape(len(sizes), 1, points)
     axes = []
     for axis, shift in enumerate(parts(b, offsets, 2, len(sizes))):
         plain = positions(windows[axis])[step_numbers[axis], tap_numbers[axis]]
-        at = b.add(b.reshape(shift, [images, taps, points]), plain.astype(x.dtype.numpy))
-        axes.append([_among_zeros(b, tap, sizes[axis]) for tap in _taps(b, at, "linear")])
+        at = b.add(reshaped_to(b, shift, images, taps, points), plain.astype(x.dtype.numpy))
+        axes.append([_among_zeros(b, tap, x, axis + 2) for tap in _taps(b, at, "linear")])
     read = functools.reduce(b.add, _weighted_pixels(b, x, _image_numbers(b, x, 3), axes))
-    read = b.mul(read, b.reshape(mask, [images, taps, points, 1])) if mask else read
-    patches = b.reshape(moved(b, read, -1, 1), [batch, groups, -1, points])
+    read = b.mul(read, reshaped_to(b, mask, images, taps, points, 1)) if mask else read
+    patches = reshaped_to(
+        b, moved(b, read, -1, 1), batch, groups, channels * taps // groups, points
+    )
     y = b.batch_matmul(b.reshape(weights, [groups, weights.dims[0] // groups, -1]), patches)
-    y = b.reshape(y, [batch, weights.dims[0], *steps])
+    y = reshaped_to(b, y, batch, weights.dims[0], *steps)
     return b.add(y, along(b, bias, 1, y.rank)) if bias else y
