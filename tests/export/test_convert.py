@@ -67,7 +67,9 @@ def test_a_recipe_can_leave_its_weights_out(tmp_path):
 
 def test_what_cannot_be_converted_is_refused_by_name(tmp_path, written):
     model = written('graph(%x: f32[3,3]) {\n%y "my volume" = onnx.Det %x\nreturn %y\n}')
-    assert_refused("convert", model, tmp_path / "a.tflite", saying="(my volume) cannot be converted")
+    assert_refused(
+        "convert", model, tmp_path / "a.tflite", saying="(my volume) cannot be converted"
+    )
     assert_refused("convert", SHAPES, tmp_path / "a.pt", saying="a.pt: a model's name must end")
     assert [path.name for path in tmp_path.iterdir()] == ["model.ir"]
 

@@ -7,7 +7,7 @@ from support import assert_same, litert_outputs
 from support.onnx_node import Input, OneNode, floats
 from support.open_sizes import assert_converts_with_open_sizes
 
-SIZES = ((2, 3, 4), (3, 5, 2), (1, 1, 6))  # the batch, the sequence and the past
+SIZES = ((2, 3, 4), (3, 6, 2), (1, 1, 5))  # the batch, the sequence and the past
 ANGLES = np.outer(np.arange(16), 0.7 ** np.arange(8))
 COS, SIN = np.cos(ANGLES).astype(np.float32), np.sin(ANGLES).astype(np.float32)
 

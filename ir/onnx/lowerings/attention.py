@@ -149,7 +149,7 @@ def attention(b: Builder, node: Node) -> list[Value]:
     bias = _attention_bias(b, node, queries, keys)
     biased = b.add(capped, bias) if bias else capped
     if bias and _may_hide_all_keys(node):  # a query that sees no key gives zeros, not NaN
-        sees = b.greater(b.reduce_max(bias, [-1], keep_dims=True), -math.inf)
+        sees = b.reduce_any(b.greater(bias, -math.inf), [-1], keep_dims=True)
         weights = b.softmax(b.add(capped, b.select_v2(sees, bias, 0.0)))
         weights = b.mul(weights, b.cast(sees, dtype=weights.dtype))
     else:
