@@ -55,7 +55,7 @@ def gather_nd(b: RaisingBuilder, node: Node) -> Value:
     return b.GatherND(node.input(0), b.int64(node.input(1)))
 
 
-@raising("scatter_nd", widen=True)
+@raising("scatter_nd", reads=Reads.STORED, widen=True)
 def scatter_nd(b: RaisingBuilder, node: Node) -> Value:
     indices, updates, shape = node.operands
     zeros = b.filled(b.int64(shape), setting(0, updates.dtype))
@@ -109,7 +109,7 @@ def _offsets(b: RaisingBuilder, rows: Size, columns: Size) -> Value:
     return b.Sub(_positions(b, columns), b.Unsqueeze(_positions(b, rows), [1]))
 
 
-@raising("matrix_diag")
+@raising("matrix_diag", reads=Reads.STORED)
 def matrix_diag(b: RaisingBuilder, node: Node) -> Value:
     x = node.input(0)
     size = b.sizes(x)[-1]
@@ -126,7 +126,7 @@ def matrix_set_diag(b: RaisingBuilder, node: Node) -> Value:
     return selected(b, b.Equal(_offsets(b, rows, columns), 0), diagonal, x)
 
 
-@raising("custom.MatrixBandPart")
+@raising("custom.MatrixBandPart", reads=Reads.STORED)
 def band_part(b: RaisingBuilder, node: Node) -> Value:
     x = node.input(0)
     offsets = _offsets(b, *b.sizes(x)[-2:])

@@ -67,7 +67,7 @@ def fill(b: RaisingBuilder, node: Node) -> Value:
     return b.filled(b.int64(node.input(0)), node.input(1))
 
 
-@raising("zeros_like")
+@raising("zeros_like", reads=Reads.STORED)
 def zeros_like(b: RaisingBuilder, node: Node) -> Value:
     return b.filled(b.Shape(node.input(0)), setting(0, node.input(0).dtype))
 
