@@ -17,7 +17,7 @@ from onetui.ir.geometry import CLAMPS
 from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.quantization import activation_range, quantize, same_elements
-from onetui.ir.types import TensorType
+from onetui.ir.types import Quantization, TensorType
 
 Raise: TypeAlias = Callable[[RaisingBuilder, Node], Value | Sequence[Value]]
 _Raise = TypeVar("_Raise", bound=Raise)
@@ -77,6 +77,7 @@ def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Va
             require(rule.recurrent, f"ONNX keeps no state, such as {value}, between runs")
             value = _initial(value)
         if value.type.is_quantized:
+            value = _signed(value) if _is_dynamic_range(node) else value
             return value if is_stored else b.real(value)
         return (
             b.as_dtype(value, DType.I32) if rule.widen and value.dtype in _SMALL_INTEGERS else value
@@ -92,6 +93,20 @@ def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Va
 def _initial(variable: Value) -> Value:
     zeros = quantize(variable.type, np.zeros(variable.dims, np.float32))
     return constant(variable.array if variable.constant else zeros, variable.type.quant)
+
+
+def _is_dynamic_range(node: Node) -> bool:
+    is_layer = node.traits.macs or node.op == "embedding_lookup"
+    return bool(is_layer) and node.output.dtype.kind == "f"
+
+
+def _signed(weights: Value) -> Value:
+    """Old converters wrote the signed weights of dynamic-range layers as u8."""
+    quant = weights.type.quant
+    if not (quant and weights.is_fixed and weights.dtype is DType.U8):
+        return weights
+    symmetric = Quantization(quant.scales, None, quant.axis, quant.block)
+    return constant(weights.array.view(np.int8), symmetric, weights.name)
 
 
 def _gives_exact_sums(node: Node) -> bool:

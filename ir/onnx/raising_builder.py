@@ -98,9 +98,12 @@ class RaisingBuilder(Builder):
         self._producers |= dict.fromkeys((value.id for value in outputs), self.nodes[-1])
         return outputs
 
+    def source(self, value: Value) -> Node | None:
+        return self._producers.get(value.id) or self._around.producer(value)
+
     def producer(self, value: Value, *ops: str) -> Node | None:
         """Returns the node that computes a value, if it is one of these ONNX ops."""
-        node = self._producers.get(value.id) or self._around.producer(value)
+        node = self.source(value)
         return node if node and node.is_onnx and node.op.removeprefix(PREFIX) in ops else None
 
     def is_new(self, value: Value) -> bool:

@@ -1,6 +1,7 @@
 """Each op, saved as ONNX, gives on ONNX Runtime what it gives on our kernels."""
 
 import itertools
+import struct
 
 import numpy as np
 import pytest
@@ -14,9 +15,8 @@ from support.movement_cases import IN_LITERT, Case
 from support.raising import assert_raises_well, op_types
 
 NOT_IN_ONNX = """
-    assign_variable call_once complex_abs custom.MaxPoolingWithArgmax2D custom.MaxUnpooling2D
-    embedding_lookup_sparse hashtable hashtable_find hashtable_import hashtable_lookup hashtable_size
-    imag lsh_projection read_variable real reduce_window rfft2d skip_gram var_handle
+    assign_variable call_once hashtable hashtable_find hashtable_import hashtable_size
+    lsh_projection read_variable rfft2d skip_gram var_handle
 """
 MOVES = [make for make in IN_LITERT if make.__name__ not in NOT_IN_ONNX.split()]
 LAYER_TYPES = [FLOAT, "i8 i8 i32", "u8 u8 i32", "i16 i8 i64"]
@@ -75,7 +75,11 @@ def test_reductions(opset):
     b = Builder()
     x = b.input(TensorType(DType.F32, (2, 3, 4)))
     flags = b.greater(x, 0.0)
-    results = [b.arg_max(x, 1), b.arg_min(x, -1, output_type=DType.I32), *b.results("topk_v2", x, 2)]
+    results = [
+        b.arg_max(x, 1),
+        b.arg_min(x, -1, output_type=DType.I32),
+        *b.results("topk_v2", x, 2),
+    ]
     results += [b.cumsum(x, 1, exclusive=True, reverse=True)]
     for axes, keep in (([0, -1, 2], False), ([1], True), ([], False)):
         numeric = ("sum", "mean", "reduce_prod", "reduce_max", "reduce_min")
@@ -180,3 +184,37 @@ def test_non_max_suppression_pads_its_picks():
     scores = b.input(TensorType(DType.F32, (4,)), "scores")
     results = b.results("non_max_suppression_v5", np.float32(boxes), scores, 4, 0.5, 0.2, 0.0)
     assert_raises_well(built(b, results), {"scores": np.float32([0.8, 0.9, 0.5, 0.1])})
+
+
+@pytest.mark.parametrize("opset", [17, 21])
+@pytest.mark.parametrize("lengths", [[1, 8], [4, 4], [2, 16]])
+def test_the_parts_of_a_fourier_transform(lengths, opset):
+    b = Builder()
+    z = b.rfft2d(b.input(TensorType(DType.F32, (2, 1 if lengths[0] == 1 else 3, 6))), lengths)
+    results = [b.real(z), b.imag(z), b.complex_abs(b.reshape(z, [2, -1]))]
+    assert_raises_well(built(b, results), opset=opset)
+
+
+def test_pooling_that_onnx_has_no_op_for():
+    b = Builder()
+    x = b.input(TensorType(DType.F32, (1, 5, 6, 2)))
+    options = struct.pack("<6i", 1, 2, 2, 2, 2, 0)
+    pooled = b.results("custom.MaxPoolingWithArgmax2D", x, options=options)
+    windows = [1, 2, 3, 1], [1, 2, 1, 1], [1, 1, 2, 1]
+    results = [b.reduce_window(x, 0.5, *windows, reduce_function=f) for f in ("add", "maximum")]
+    results += [*pooled, b.op("custom.MaxUnpooling2D", *pooled, options=options)]
+    assert_raises_well(built(b, results))
+
+
+@pytest.mark.parametrize(("regular", "per_box"), [(False, 1), (False, 2), (True, 1)])
+@pytest.mark.parametrize("least", [0.1, 0.9, 5.0])
+def test_detection_post_processing(regular, per_box, least):
+    flexbuffers = pytest.importorskip("flatbuffers.flexbuffers")
+    options = {"max_detections": 6, "max_classes_per_detection": per_box, "num_classes": 3}
+    options |= {"nms_score_threshold": least, "nms_iou_threshold": 0.3, "use_regular_nms": regular}
+    options |= {"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0}
+    b = Builder()
+    encodings, scores = (b.input(TensorType(DType.F32, (1, 20, 4))) for _ in range(2))
+    anchors = np.random.default_rng(0).uniform(0.2, 0.8, (20, 4)).astype(np.float32)
+    op, packed = "custom.TFLite_Detection_PostProcess", bytes(flexbuffers.Dumps(options))
+    assert_raises_well(built(b, b.results(op, encodings, scores, anchors, options=packed)))

@@ -37,7 +37,10 @@ def test_a_cnn_has_a_transpose_at_its_input_only():
         }""")
     )
     assert op_types(proto).count("Transpose") == 1
-    assert [value.name for value in (*proto.graph.input, *proto.graph.output)] == ["image", "scores"]
+    assert [value.name for value in (*proto.graph.input, *proto.graph.output)] == [
+        "image",
+        "scores",
+    ]
     assert proto.graph.output[0].type.tensor_type.shape.dim[0].dim_param == "batch"
 
 

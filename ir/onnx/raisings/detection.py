@@ -73,11 +73,14 @@ def detection_post_process(b: RaisingBuilder, node: Node) -> list[Value]:
         best, order = b.onnx("TopK", [b.GatherND(scores, pairs), count], {}, 2)
         classes, picks = b.Gather(classes, order), b.Gather(picks, order)
     else:
-        require(options.max_classes_per_detection == 1, "it gives several classes for each box")
+        per_box = options.max_classes_per_detection
+        require(per_box <= options.num_classes, "it gives more classes for a box than there are")
         highest = b.reduced("ReduceMax", scores, [1])
         _, picks = _suppressed(b, boxes, b.Unsqueeze(highest, [0]), [most], *thresholds)
-        best, count = b.Gather(highest, picks), b.Shape(picks)
-        classes = b.Gather(b.ArgMax(scores, axis=1, keepdims=0), picks)
+        count = b.Shape(picks)
+        ranked = b.onnx("TopK", [b.Gather(scores, picks), [per_box]], {}, 2)
+        repeated = b.Tile(b.Unsqueeze(picks, [1]), [1, per_box])
+        best, classes, picks = (b.reshaped(each, [-1]) for each in (*ranked, repeated))
     rows = most * options.max_classes_per_detection
     found = b.Gather(boxes, picks), b.Cast(classes, to=DType.F32), best
     return [*(b.Unsqueeze(_padded_rows(b, each, rows), [0]) for each in found), count]

@@ -50,6 +50,37 @@ def embedding_lookup(b: RaisingBuilder, node: Node) -> Value:
     return _gathered(b, node.input(1), node.input(0), 0)
 
 
+@raising("embedding_lookup_sparse")
+def embedding_lookup_sparse(b: RaisingBuilder, node: Node) -> Value:
+    ids, indices, dense_shape, weights, table = node.operands
+    bags, owners = (b.Slice(b.int64(each), [0], [-1], [-1]) for each in (dense_shape, indices))
+    weights = b.reshaped(weights, [-1, *[1] * (table.rank - 1)])
+
+    def summed(rows: Value) -> Value:
+        shape = b.Concat(bags, b.vector(b.sizes(rows)[1:]), axis=0)
+        return b.ScatterND(b.filled(shape, setting(0, rows.dtype)), owners, rows, reduction="add")
+
+    total = summed(b.Mul(b.Gather(table, ids), weights))
+    if node["combiner"] == "sum":
+        return total
+    norm = (
+        summed(weights) if node["combiner"] == "mean" else b.Sqrt(summed(b.Mul(weights, weights)))
+    )
+    is_empty = b.Equal(summed(b.Pow(weights, 0)), 0)
+    return b.Where(is_empty, total, b.Div(total, norm))
+
+
+@raising("hashtable_lookup", reads=Reads.STORED)
+def hashtable_lookup(b: RaisingBuilder, node: Node) -> Sequence[Value]:
+    lookups, keys, values = node.operands
+    matches = b.Cast(b.Equal(b.Unsqueeze(lookups, [1]), keys), to=DType.I32)
+    hits = b.reduced("ReduceMax", matches, [1])
+    rows = b.Gather(values, b.ArgMax(matches, axis=1, keepdims=0))
+    is_hit = b.reshaped(b.Cast(hits, to=DType.BOOL), [-1, *[1] * (values.rank - 1)])
+    missing = setting(b"" if values.dtype is DType.STRING else 0, values.dtype)
+    return selected(b, is_hit, rows, missing), hits
+
+
 @raising("gather_nd", reads=Reads.MOVED)
 def gather_nd(b: RaisingBuilder, node: Node) -> Value:
     return b.GatherND(node.input(0), b.int64(node.input(1)))

@@ -10,6 +10,7 @@ from onetui.cli.exporting import checks_json, say_export
 from onetui.cli.output import progress, say, say_json, value_json
 from onetui.export.saving import export
 from onetui.ir import Error, Module
+from onetui.passes.left_in_float import float_json, float_lines, left_in_float
 from onetui.passes.targets import ONNX, target_of
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
@@ -59,6 +60,7 @@ def command(
     module = history.module
     transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in module.nodes())
     lossy = [stage.pass_.name for stage in history.stages if stage.pass_.is_lossy]
+    in_float = left_in_float(history)
     if as_json:
         say_json(
             {
@@ -70,7 +72,8 @@ def command(
                 "lossy": list(dict.fromkeys(lossy)),
                 "checks": checks_json(done),
                 "failures": list(map(str, history.failures)),
-                "notices": list(history.notices),
+                "left_in_float": float_json(in_float),
+                "notices": done.notices,
                 "problem": done.problem or None,
                 "saved": saved and str(saved),
             }
@@ -81,6 +84,8 @@ def command(
         say(f"{ops}, with {counted(transposes, 'transpose')}")
     for name in dict.fromkeys(lossy):
         say(f"{name} is lossy", fg="yellow")
+    for line in float_lines(in_float):
+        say(line, fg="yellow")
     for failure in history.failures:
         say(str(failure), fg="red")
     for kind, values in (("input ", module.main.inputs), ("output", module.main.outputs)):
