@@ -6,7 +6,7 @@ from onnx import TensorProto, defs, helper, shape_inference, version_converter
 
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import InvalidNode
+from onetui.ir.errors import Error, InvalidNode
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx import attributes
 from onetui.ir.onnx.from_proto import Importer
@@ -21,13 +21,17 @@ _FIRST_OPSETS = {"max": 18, "min": 18, "wrap": 19, "half_pixel_symmetric": 19}
 _LAST_OPSETS = {"tf_half_pixel_for_nn": 12}
 
 
+class NeedsLaterOpset(Error):
+    """ONNX can express a node, but not in the opset that was asked for."""
+
+
 def require_in_opset(node: Node, version: int) -> None:
-    """Raises InvalidNode, with the opset that would do, if this one cannot hold the node."""
+    """Raises an Error, with any opset that would do, if this one cannot hold the node."""
     if not (lacking := _lacking(node, version)):
         return
     later = range(version + 1, newest_opset("") + 1)
     if first := next((other for other in later if not _lacking(node, other)), None):
-        raise InvalidNode(f"{lacking} needs opset {first}, not {version}")
+        raise NeedsLaterOpset(f"{lacking} needs opset {first}, not {version}")
     raise InvalidNode(f"ONNX has no {lacking}")
 
 

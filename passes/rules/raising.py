@@ -46,6 +46,7 @@ def _opset(m: Match) -> int:
 @rule(Op(fused=True), numerics=Numerics.ROUNDING, quantized=True, phase=Phase.LEGALIZE)
 def raise_op_to_onnx(m: Match) -> Sequence[Value]:
     """This is what the op means in ONNX, which puts channels first and quantizes with QDQ ops."""
+    from onetui.ir.onnx.opsets import NeedsLaterOpset
     from onetui.ir.onnx.raising import raised, raisings
     from onetui.ir.onnx.raising_builder import RaisingBuilder
 
@@ -66,6 +67,8 @@ def raise_op_to_onnx(m: Match) -> Sequence[Value]:
             graph = expansion(root)
             b.nodes += graph.nodes
             results = list(graph.outputs)
+    except NeedsLaterOpset as error:
+        raise BadArgument(f"{root.title} cannot be converted: {error}") from error
     except InvalidNode as error:
         m.decline(str(error))
     return _with_own_tensors(m, b, results)

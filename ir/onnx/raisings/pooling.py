@@ -46,7 +46,9 @@ def max_pool_with_positions(b: RaisingBuilder, node: Node) -> Sequence[Value]:
     taps = (tap for row in _taps(b, padded, 1, rows) for tap in _taps(b, row, 2, columns))
     stacked = b.Concat(*(b.Unsqueeze(tap, [4]) for tap in taps), axis=4)
     maxima = activated(b, b.reduced("ReduceMax", stacked, [4]), pooling.act)
-    return maxima, b.ArgMax(stacked, axis=4, keepdims=0)
+    indices = b.as_dtype(b.ArgMax(stacked, axis=4, keepdims=0), node.outputs[1].dtype)
+    # MediaPipe adds a tenth, so that an index survives rounding to fewer bits.
+    return maxima, b.Add(indices, 0.1) if indices.dtype.kind == "f" else indices
 
 
 @raising("custom.MaxUnpooling2D")
