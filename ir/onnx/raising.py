@@ -77,7 +77,7 @@ def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Va
             require(rule.recurrent, f"ONNX keeps no state, such as {value}, between runs")
             value = _initial(value)
         if value.type.is_quantized:
-            value = _signed(value) if _is_mislabelled(node, value) else value
+            value = _signed(b, value) if _is_mislabelled(node, value) else value
             return value if is_stored else b.real(value)
         return (
             b.as_dtype(value, DType.I32) if rule.widen and value.dtype in _SMALL_INTEGERS else value
@@ -97,16 +97,19 @@ def _initial(variable: Value) -> Value:
 
 def _is_mislabelled(node: Node, value: Value) -> bool:
     """Old converters wrote the signed weights of dynamic-range layers as u8."""
-    if not (value.is_fixed and value.dtype is DType.U8 and node.output.dtype.kind == "f"):
+    if not (value.dtype is DType.U8 and node.output.dtype.kind == "f"):
         return False
     has_zero_point = value.type.quant is not None and value.type.quant.zero_points.any()
     return node.op == "embedding_lookup" or bool(node.traits.macs and not has_zero_point)
 
 
-def _signed(weights: Value) -> Value:
+def _signed(b: RaisingBuilder, weights: Value) -> Value:
     quant = weights.type.quant
     symmetric = quant and Quantization(quant.scales, None, quant.axis, quant.block)
-    return constant(weights.array.view(np.int8), symmetric, weights.name)
+    if weights.is_fixed:
+        return constant(weights.array.view(np.int8), symmetric, weights.name)
+    type = TensorType(DType.I8, weights.type.shape, symmetric)
+    return b.relabelled(b.Cast(weights, to=DType.I8), type=type)
 
 
 def _gives_exact_sums(node: Node) -> bool:
