@@ -31,6 +31,7 @@ from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 
 _CACHED_PLANS = 8
+_LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
 
 
 class Task(NamedTuple):
@@ -260,10 +261,18 @@ def call_graph(context: Context, graph: Graph, arrays: Sequence[Array]) -> list[
 def invoke(
     node: Node, binding: Binding, arrays: Sequence[Array | None], context: Context
 ) -> list[Array]:
-    """Runs a bound node into fresh arrays. An expansion runs as a plan of its own."""
+    """Runs a bound node into fresh arrays. A small expansion runs as a plan of its own."""
     if not isinstance(binding, Graph):
         return call_kernel(node, binding, arrays, context)
     given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
+    if any(v.type.is_static and v.type.nbytes > _LARGE for v in (*binding.inputs, *node.outputs)):
+
+        def operand(value: Value) -> Array:
+            return value.array if value.constant else np.asarray(given[value.id])
+
+        results = run_nodes(binding.nodes, operand, context)
+        outputs = binding.outputs[: len(node.outputs)]
+        return [results[v.id] if v.id in results else operand(v) for v in outputs]
     frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
     # A view would keep the expansion's whole arena for as long as the result is cached.
     return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]

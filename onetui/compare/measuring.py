@@ -62,8 +62,13 @@ class _Errors:
         )
 
 
-def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) -> Comparison:
-    """Compares two sides. Tensors are paired on the first run; the statistics cover all runs."""
+def compare(
+    runs: Iterable[ExecutionPair], stop: threading.Event | None = None, layers_only: bool = False
+) -> Comparison:
+    """Compares two sides. Tensors are paired on the first run; the statistics cover all runs.
+
+    With `layers_only`, outputs that differ although no layer does are left to the caller.
+    """
     rest = iter(runs)
     first = next(rest)
     links = pair(first.a, first.b)
@@ -79,11 +84,11 @@ def compare(runs: Iterable[ExecutionPair], stop: threading.Event | None = None) 
             errors = meter.errors(first, links)
             pairs = meter.judged(links, errors)
     inputs = [first.input]
-    amplified = meter.amplification(first, links, errors, pairs)
+    amplified = None if layers_only else meter.amplification(first, links, errors, pairs)
     for run in rest:
         inputs.append(run.input)
         own = meter.errors(run, links)
-        if not (amplified and amplified.is_fault):
+        if not (layers_only or (amplified and amplified.is_fault)):
             amplified = meter.amplification(run, links, own, pairs) or amplified
         errors = [x + y for x, y in zip(errors, own, strict=True)]
     if len(inputs) > 1:

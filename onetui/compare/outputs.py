@@ -52,7 +52,7 @@ def check_outputs(
         return verdict
     b = other()
     a = reference.with_draws_of(b) if b.recorded else reference
-    found = compare([ExecutionPair("the input", a, b)], stop)
+    found = compare([ExecutionPair("the input", a, b)], stop, layers_only=True)
     if finite_only and b.recorded and _is_undefined(found):
         return IDENTICAL
     if differing and not found.first:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onetui.export.verifying import Check, Verifier
 from onetui.formats import write_module
-from onetui.ir import Error
+from onetui.ir import Array, Error
 from onetui.ir.errors import FileError
 from onetui.ir.shapes import reinferred
 from onetui.ir.verifier import verify as invalid_nodes
@@ -75,7 +75,12 @@ def export(
         _require_valid(history)
     if verify and weights:
         with history.cache.spilling():
-            verdicts, checks = _verified(loaded, history, path, stop, progress)
+            checks, arrays = _file_checks(loaded, history, path, stop, progress)
+            if arrays is None or len(loaded.samples) > 1:
+                verdicts = step_verdicts(loaded, history, progress)
+            else:
+                progress("Checking rewrites")
+                verdicts = history.verdicts_on([arrays])
     else:
         skipped = Verdict(Reason.SKIPPED, "--no-weights" if verify else "--no-verify")
         verdicts = [skipped] * len(history.steps)
@@ -107,14 +112,14 @@ def _require_valid(history: RewriteHistory) -> None:
             raise Error(f"{node.title} is invalid, so nothing was saved: {problem}")
 
 
-def _verified(
+def _file_checks(
     loaded: LoadedModel,
     history: RewriteHistory,
     path: Path,
     stop: threading.Event | None,
     progress: Progress,
-) -> tuple[list[Verdict], list[Check]]:
-    """Returns the verdicts on the steps, and the checks of a temporary file."""
+) -> tuple[list[Check], Sequence[Array] | None]:
+    """Returns the checks of a temporary file, and the first input that the model runs on."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         temporary = Path(folder, path.name)
         try:
@@ -122,10 +127,4 @@ def _verified(
             verifier = Verifier(loaded, history, temporary, stop, progress)
         except FileError as error:
             raise FileError(path, error.cause) from error
-        checks = list(verifier.checks())
-    first = verifier.probes[0] if verifier.probes else None
-    if first and len(loaded.samples) == 1:
-        # It is the sample, unless the model does not run on that.
-        progress("Checking rewrites")
-        return history.verdicts_on([first.arrays]), checks
-    return step_verdicts(loaded, history, progress), checks
+        return list(verifier.checks()), verifier.probes[0].arrays if verifier.probes else None

@@ -9,6 +9,7 @@ magnitude, and a tenth of the magnitude of the terms that produced it.
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
@@ -26,6 +27,8 @@ LEAST_IN_FIXED_RANGE = 0.01
 
 _WEIGHT = 0.1  # of the magnitudes other than an element's own
 _GAP = 6  # empty powers of two, which separate one group of magnitudes from the next
+_STRAYS = 3  # this many elements of a large tensor lie far below the rest by chance
+_LARGE = 1000  # elements
 _TRIES = 6
 _PERTURBATION = {2: 2.0**-6, 4: 2.0**-12, 8: 2.0**-12}  # by item size: well above the last bit
 
@@ -74,13 +77,16 @@ class _Groups:
     """A tensor's elements, grouped by order of magnitude. Zeros belong to the lowest group."""
 
     def __init__(self, array: Array) -> None:
-        exponents: set[int] = set()
+        counts = Counter[int]()  # by exponent
         for sizes in map(_sizes, chunks(array)):
             if (found := np.frexp(sizes[sizes > 0])[1]).size:
                 lowest = found.min()
-                exponents.update(np.flatnonzero(np.bincount(found - lowest)) + lowest)
-        present = np.array(sorted(exponents), int)
-        self._limits = np.ldexp(1.0, present[:-1][np.diff(present) > _GAP])
+                counts.update(dict(enumerate(np.bincount(found - lowest).tolist(), int(lowest))))
+        present = np.array(sorted(+counts), int)
+        has_gap = np.diff(present) > _GAP
+        if counts.total() > _LARGE:
+            has_gap &= np.cumsum([counts[exponent] for exponent in present[:-1]]) > _STRAYS
+        self._limits = np.ldexp(1.0, present[:-1][has_gap])
         self._peaks = np.zeros(self._limits.size + 1)
         for sizes in map(_sizes, chunks(array)):
             below = [sizes.max(initial=0, where=sizes < limit) for limit in self._limits]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -42,8 +43,10 @@ class _Noise:
         self._tensor = tensor
         self._rng = np.random.default_rng(seed)
         self._fraction = fraction
+        self._shapes = {value.id: tensor(value).shape for value in graph.inputs}
 
     def on_result(self, node: Node, value: Value, array: Array) -> Array:
+        self._shapes[value.id] = array.shape
         if is_random(node):
             return self._tensor(value)
         if value.id in self._weights or node.traits.shares_scale or value.dtype.kind not in "fc":
@@ -51,13 +54,10 @@ class _Noise:
         if node.traits.fixed_range:
             return self.added(array, LEAST_IN_FIXED_RANGE)
         # A sum is only as accurate as its terms, which the other elements give an idea of.
-        is_reshaped = all(self._shape(operand) != array.shape for operand in node.operands)
+        is_reshaped = all(self._shapes.get(operand.id) != array.shape for operand in node.operands)
         if node.traits.layer or is_reshaped:
             return self.added(array, group_magnitudes(array))
         return self.added(array)
-
-    def _shape(self, value: Value) -> tuple[int, ...]:
-        return value.dims if value.type.is_static else self._tensor(value).shape
 
     @np.errstate(all="ignore")
     def added(self, array: Array, least: Array | float = 0.0) -> Array:
@@ -65,11 +65,12 @@ class _Noise:
         dtype = DType.of(array)
         if dtype.kind not in "fc" or np.array_equal(array, np.round(array)):
             return array  # whole numbers, such as sizes, are computed exactly
-        noise = self._rng.uniform(-1, 1, array.shape)
+        noise = self._rng.random(array.shape, np.float32) * 2 - 1
         if dtype.kind == "c":
-            noise = noise + 1j * self._rng.uniform(-1, 1, array.shape)
-        noise *= np.copysign(max(abs(self._fraction), _NARROW_STEPS.get(dtype, 0)), self._fraction)
-        moved = np.where(np.isfinite(array), array + noise * np.maximum(abs(array), least), array)
+            noise = noise + 1j * (self._rng.random(array.shape, np.float32) * 2 - 1)
+        step = max(abs(self._fraction), _NARROW_STEPS.get(dtype, 0))
+        sizes = np.nan_to_num(np.maximum(abs(array), least), posinf=0)
+        moved = array + noise * math.copysign(step, self._fraction) * sizes
         if dtype.kind == "f" and not (array < 0).any():
             moved = abs(moved)  # a variance or a probability stays one
         return np.asarray(moved, array.dtype)
