@@ -58,7 +58,7 @@ def amplification(
             is_quantized=is_quantized,
             is_fault=not is_finite,
         )
-    for value in _beyond_sensitivity(a, unexplained, share, stop):
+    for value in beyond_sensitivity(a, unexplained, share, stop):
         found[value] = found[value]._replace(is_fault=True)
     return max(found.values(), key=lambda each: each.is_fault, default=None)
 
@@ -79,7 +79,7 @@ def _amplifier(pairs: Sequence[Pair]) -> Pair:
     return max(reversed(pairs), key=fall)
 
 
-def _beyond_sensitivity(
+def beyond_sensitivity(
     a: Execution, errors: Mapping[Value, Distance], share: float, stop: threading.Event | None
 ) -> list[Value]:
     """Returns the outputs whose error is far more than A's own last bits cause."""

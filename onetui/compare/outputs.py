@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from onetui.compare.amplifying import amplification
+from onetui.compare.amplifying import amplification, beyond_sensitivity
 from onetui.compare.execution import Execution
 from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison, Pair
-from onetui.ir import Array, Graph, Value
+from onetui.ir import Array, DType, Graph, Value
 from onetui.passes.engine.history import RewriteHistory
 from onetui.runtime.checking.judging import check
-from onetui.runtime.checking.tolerance import Tolerance, is_random
+from onetui.runtime.checking.tolerance import Tolerance, is_random, rounding_share
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.tracing.trace import ModuleTrace
+
+_CLOSE_DB = 40.0
 
 
 def check_outputs(
@@ -25,7 +27,7 @@ def check_outputs(
     outputs: Sequence[Array | None],
     other: Callable[[], Execution],
     stop: threading.Event | None = None,
-    finite_only: bool = False,
+    is_generated: bool = False,
 ) -> Verdict:
     """Compares `outputs` with those of `reference`. None is an output that was not returned.
 
@@ -33,8 +35,8 @@ def check_outputs(
     outputs that are further apart than one op explains are traced to the layer that diverges or
     amplifies. Only then is `other` asked for the tensors behind `outputs`.
 
-    `finite_only` is for inputs that the model may not be meant for. The check then passes if the
-    reference itself gives NaN or infinity, or if the runtimes may differ on such an input.
+    The model may not be meant for a generated input. With `is_generated`, the check passes if
+    the reference itself gives NaN or infinity, or if runtimes may differ on such an input.
     """
     values = reference.graph.outputs
     for value in values:
@@ -42,7 +44,7 @@ def check_outputs(
             return Verdict(Reason.CANNOT_RUN, failure)
     if len(values) != len(outputs):
         return Verdict(Reason.SHAPE, f"{len(values)} outputs became {len(outputs)}")
-    if finite_only and not all(np.isfinite(reference.real(value)).all() for value in values):
+    if is_generated and not all(np.isfinite(reference.real(value)).all() for value in values):
         return IDENTICAL
     verdicts = {v: _check_output(reference, v, a) for v, a in zip(values, outputs, strict=True)}
     verdict = worst(verdicts.values())
@@ -50,10 +52,13 @@ def check_outputs(
     differing = {v: each for v, each in verdicts.items() if each.differs and v.id not in random}
     if not verdict.differs or any(each.reason is Reason.SHAPE for each in differing.values()):
         return verdict
+    if is_generated and differing and _is_ill_conditioned(reference, differing, stop):
+        detail = f"{verdict.detail}, as far as the model moves when its own last bits change"
+        return Verdict(Reason.ACCUMULATED, detail, verdict.distance)
     b = other()
     a = reference.with_draws_of(b) if b.recorded else reference
     found = compare([ExecutionPair("the input", a, b)], stop, layers_only=True)
-    if finite_only and b.recorded and _is_undefined(found):
+    if is_generated and b.recorded and _is_undefined(found):
         return IDENTICAL
     if differing and not found.first:
         if found.has_gap:
@@ -67,6 +72,20 @@ def check_outputs(
         found = found.with_amplification(explained)
     reason = Reason.ACCUMULATED if found.verdict.reason is Reason.EQUAL else found.verdict.reason
     return Verdict(reason, found.verdict.detail, verdict.distance if differing else None)
+
+
+def _is_ill_conditioned(
+    reference: Execution, outputs: Mapping[Value, Verdict], stop: threading.Event | None
+) -> bool:
+    """Whether the outputs are close, and within the model's own sensitivity.
+
+    On zeros, a normalization divides rounding errors by nearly nothing. That is no fault, and not
+    worth the time and memory that tracing it takes.
+    """
+    errors = {value: each.distance for value, each in outputs.items() if each.distance}
+    if any(distance.sqnr < _CLOSE_DB for distance in errors.values()):
+        return False
+    return not beyond_sensitivity(reference, errors, rounding_share(DType.F32), stop)
 
 
 def _behind_random_ops(graph: Graph) -> set[int]:
@@ -104,7 +123,7 @@ def check_executions(
     reference: Execution,
     other: Execution,
     stop: threading.Event | None = None,
-    finite_only: bool = False,
+    is_generated: bool = False,
 ) -> Verdict:
     """Compares the outputs of two models that onetui runs."""
     if not any(map(reference.failure, reference.graph.outputs)):
@@ -112,7 +131,7 @@ def check_executions(
             if failure := other.failure(value):
                 return Verdict(Reason.FAILS_TO_RUN, f"{other.name} does not run: {failure}")
         outputs = list(map(other.tensor, other.graph.outputs))
-        return check_outputs(reference, outputs, lambda: other, stop, finite_only)
+        return check_outputs(reference, outputs, lambda: other, stop, is_generated)
     return check_outputs(reference, (), lambda: other, stop)
 
 

@@ -48,6 +48,8 @@ def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     options.enable_cpu_mem_arena = options.enable_mem_pattern = False  # they only add to the peak
+    # By default it would quantize the activations of a float product with quantized weights.
+    options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])

@@ -22,6 +22,8 @@ from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import refusal_error
 from onetui.passes.targets import LITERT, ONNX, target_of
+from onetui.runtime.checking.judging import check
+from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.context import Context
 from onetui.runtime.tracing.trace import Trace
@@ -117,7 +119,7 @@ class Verifier:
         self._progress(f"Running the new file on {probe.label}")
         old = self._run(name, self._original, probe)
         new = self._run(self._file.name, self._written, probe)
-        return check_executions(old, new, self._stop, finite_only=not probe.is_given)
+        return check_executions(old, new, self._stop, is_generated=not probe.is_given)
 
     def _run_file(
         self, runtime: str, module: Module, file: Path, optimized: bool = True
@@ -133,6 +135,8 @@ class Verifier:
         runtime = ONNX_RUNTIME if self._is_onnx else "litert"
         module = self._history.loaded
         suffix = runtimes.RUNTIMES[runtime].suffix
+        if not self._is_onnx and self._loaded.settings.model.suffix.lower() != suffix:
+            return Error("no runtime reads the original")
         file = self._file.with_name(f"original of {self._file.stem}{suffix}")
         try:
             runtimes.check_runtime(runtime, module)
@@ -147,6 +151,22 @@ class Verifier:
             return False
         refused = [each for each in results if isinstance(results[each], Error)]
         return probe in refused and len(refused) < len(results)
+
+    def _is_unchanged(self, runtime: str, probe: Probe, outputs: Sequence[Array | None]) -> bool:
+        """Whether ONNX Runtime gives these outputs for an ONNX original too."""
+        if (
+            not (runtime == ONNX_RUNTIME and self._is_onnx)
+            or self._original is not self._history.loaded
+        ):
+            return False
+        results = self._original_results
+        old = results if isinstance(results, Error) else results[probe]
+        if isinstance(old, Error) or len(old) != len(outputs):
+            return False
+        return all(
+            a is not None and b is not None and not check(a, b, Tolerance.of(value.type)).differs
+            for value, a, b in zip(self._written.main.outputs, old, outputs, strict=True)
+        )
 
     def _against_runtime(
         self, runtime: str, module: Module, results: Mapping[Probe, Outputs]
@@ -171,7 +191,12 @@ class Verifier:
                 array if runtimes.is_comparable(ours.graph, value) else None
                 for value, array in zip(ours.graph.outputs, outputs, strict=True)
             ]
-            return check_outputs(ours, comparable, every_tensor, self._stop, not probe.is_given)
+            found = check_outputs(ours, comparable, every_tensor, self._stop, not probe.is_given)
+            is_new = module is self._written
+            if found.differs and is_new and self._is_unchanged(runtime, probe, outputs):
+                why = f"onetui differs from {runtime}, which gives the same as for the original"
+                return Verdict(Reason.NO_REFERENCE, f"{why}: {found.detail}")
+            return found
 
         return self._worst((probe, verdict(probe, each)) for probe, each in results.items())
 

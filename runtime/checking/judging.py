@@ -11,7 +11,7 @@ import numpy as np
 from onetui.ir import Array, DType, TensorType
 from onetui.ir.quantization import dequantize, real_range
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.magnitudes import LEAST_IN_FIXED_RANGE, Rerun, relative_error
+from onetui.runtime.checking.magnitudes import Rerun, least_magnitude, relative_error
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 
@@ -53,8 +53,12 @@ def measure(
     """Returns the distance between real values. Distances of several samples can be added."""
     distance = Distance.between(expected, actual, real_range(tolerance.actual.result))
     if distance.differing and tolerance.float_share and not tolerance.allows_noise:
-        has_fixed_range = tolerance.actual.fixed_range or tolerance.expected.fixed_range
-        least = LEAST_IN_FIXED_RANGE if has_fixed_range else 0.0
+        sides = tolerance.expected, tolerance.actual
+        least = least_magnitude(
+            distance.peak,
+            approximates=any(side.approximates for side in sides),
+            has_fixed_range=any(side.fixed_range for side in sides),
+        )
         relative = relative_error(expected, actual, tolerance.float_share, rerun, least)
         return replace(distance, relative=relative)
     return distance

@@ -63,6 +63,15 @@ def relative_error(
     return found
 
 
+def least_magnitude(peak: float, approximates: bool, has_fixed_range: bool) -> float:
+    """Returns what the tiny results of an op count as.
+
+    The tail of an activation such as GELU is accurate next to the op's ordinary results only.
+    """
+    least = _WEIGHT * min(peak, 1.0) if approximates else 0.0
+    return max(least, LEAST_IN_FIXED_RANGE) if has_fixed_range else least
+
+
 def group_magnitudes(array: Array) -> Array:
     """Returns each element's magnitude, as far as the tensor itself shows it."""
     return _Groups(array).magnitudes(array)

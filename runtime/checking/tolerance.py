@@ -24,6 +24,20 @@ def is_random(node: Node) -> bool:
     return any(each.traits.random for each in (node, *inner))
 
 
+def _approximates(node: Node) -> bool:
+    """Whether it may evaluate a function such as erf or tanh, which each runtime approximates."""
+    is_function = len(node.operands) == 1 and not node.traits.shares_scale
+    return is_function or node.traits.layer or bool(node.graphs) or len(node.operands) > 2
+
+
+def _interpolates(node: Node) -> bool:
+    if len(node.operands) != 1 or node.is_onnx or node.op == "quantize":
+        return False
+    types = (node.input(0).type, *(value.type for value in node.outputs))
+    is_int16 = all(type.is_quantized and type.dtype is DType.I16 for type in types)
+    return is_int16 and bool(node.traits.fixed_range or node.traits.elementwise)
+
+
 @dataclass(frozen=True)
 class Precision:
     """How one side computes a tensor."""
@@ -32,6 +46,8 @@ class Precision:
     formats: frozenset[DType]  # the quantized and floating-point types on the way
     roundings: int = 0  # how often it rounds to quantized values
     fixed_range: bool = False  # an op such as softmax decides the range, not calibration
+    approximates: bool = True  # it may do more than add, multiply and move elements
+    interpolates: bool = False  # in a table, as LiteRT's 16-bit activations do
 
     @staticmethod
     def of(
@@ -50,10 +66,12 @@ class Precision:
             elif any(value.type.is_quantized for value in node.operands[1:]):
                 roundings += 2  # it quantizes its input in a way of its own
         return Precision(
-            result,
-            frozenset(t.dtype for t in types if t.is_quantized or t.dtype.kind in "fc"),
-            roundings,
-            any(node.traits.fixed_range for node in nodes),
+            result=result,
+            formats=frozenset(t.dtype for t in types if t.is_quantized or t.dtype.kind in "fc"),
+            roundings=roundings,
+            fixed_range=any(node.traits.fixed_range for node in nodes),
+            approximates=not nodes or any(map(_approximates, nodes)),
+            interpolates=any(map(_interpolates, nodes)),
         )
 
     @property
@@ -85,6 +103,8 @@ class Tolerance:
     @property
     def allows_noise(self) -> bool:
         """Whether the two sides quantize differently, or round more than just their result."""
+        if self.expected.interpolates != self.actual.interpolates:
+            return True
         roundings = max(self.expected.roundings, self.actual.roundings)
         return not self.quantized_alike or roundings > (1 if self.lsb else 0)
 
