@@ -37,7 +37,7 @@ class FloatOp(NamedTuple):
 def left_in_float(history: RewriteHistory) -> list[FloatOp]:
     """Returns the float ops of the history's final model; none unless that model is quantized.
 
-    Where only weights are quantized, only the layers that multiply by floats are listed.
+    Ops that only move data are left out. Where only weights are quantized, only layers are listed.
     """
     module = history.module
     quantized = [v for node in module.nodes() for v in node.operands if v.type.is_quantized]
@@ -50,8 +50,8 @@ def left_in_float(history: RewriteHistory) -> list[FloatOp]:
 def _float_ops(graph: Graph, only_weights: bool) -> Iterator[FloatOp]:
     working, constants = WorkingGraph(graph), derived_constants(graph)
     for node in graph.nodes:
-        is_conversion = node.op in (*_QUANTIZES, "dequantize")
-        if is_conversion or node.is_onnx or not node.outputs or node.output.id in constants:
+        computes = node.op not in (*_QUANTIZES, "dequantize") and not node.traits.only_moves
+        if not computes or node.is_onnx or not node.outputs or node.output.id in constants:
             continue
         if not any(value.dtype.kind == "f" for value in node.outputs):
             continue
@@ -109,7 +109,10 @@ def _activations_reason(graph: WorkingGraph, node: Node) -> str:
 
 
 def _passes_scale_up(node: Node) -> bool:
-    return ops.selects(node) or node.op in ops.BOUNDS
+    is_scaling = node.op in ("mul", "div") and any(
+        value.constant and value.type.size == 1 for value in node.operands
+    )
+    return ops.selects(node) or node.op in ops.BOUNDS or is_scaling
 
 
 def float_lines(left: Sequence[FloatOp]) -> list[str]:

@@ -17,16 +17,16 @@ GENTLE_ACTIVATIONS = ("leaky_relu", "hard_swish", "gelu", "elu", "abs")
 # No trait marks these ops, whose kernels take any scales for operands and result.
 _RESCALING = {
     *("add", "sub", "mul", "div", "squared_difference", "prelu", "batch_matmul", "mean", "sum"),
-    *(*GENTLE_ACTIVATIONS, "exp", "log", "rsqrt"),
+    *(*GENTLE_ACTIVATIONS, "exp", "log", "sqrt", "rsqrt"),
 }
-_EXTREMES = ("reduce_max", "reduce_min")
+_ALSO_SELECTING = ("reduce_max", "reduce_min", "select", "select_v2")
 _AVERAGING = ("average_pool_2d", "resize_bilinear")
 # The ratios of input scale to output scale that XNNPACK takes. A product's is of both inputs.
 _SUM_RATIOS, _PRODUCT_RATIOS = (2.0**-10, 2.0**8), (2.0**-16, 2.0**8)
 
 
 def shares_scale(node: Node) -> bool:
-    return node.traits.shares_scale or node.op in _EXTREMES
+    return node.traits.shares_scale or node.op in _ALSO_SELECTING
 
 
 def selects(node: Node) -> bool:

@@ -25,7 +25,7 @@ from onetui.runtime.plan import NodeRunner
 _MOST_DEPTH, _MOST_OPS = 32, 2000  # float ops in a row, and in all
 # An op whose own scale is coarser than the wanted one by more than this loses too many bits.
 _MOST_COARSENING = 4
-NO_KERNEL = "LiteRT has no integer kernel for it"
+NO_KERNEL = "LiteRT has no quantized kernel for it"
 NO_SCALE = "the model gives no scale for its result"
 FLOAT_INPUT = "its input is not quantized"
 
@@ -235,6 +235,8 @@ class IntegerRegion:
                 abs(end) for v in operands.values() if v is not new for end in real_range(v.type)
             )
             error *= max(reach, default=1)
+        if node.traits.macs:  # each result is a sum over one of the constant's axes
+            error *= max(new.dims)
         if error > ops.scale_of(wanted)[0] / 2:
             self._refuse("its constant is not quantized, and would lose too much")
 
