@@ -6,6 +6,10 @@ from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import infer
 
+# Ops that an NPU's compiler made. They have the offsets of the file's memory plan built in, and
+# take scratch tensors that no op writes.
+COMPILED_OPS = ("custom.ethos-u",)
+
 
 def node_problem(node: Node) -> str | None:
     """Returns why a node is invalid, or None. An undeclared op is never reported."""
@@ -34,7 +38,7 @@ def verify(graph: Graph) -> dict[Node, str]:
     for node in graph.nodes:
         missing = [v for v in node.operands if v.id not in defined and not has_own_data(v)]
         repeated = [value for value in node.outputs if value.id in defined]
-        if missing:
+        if missing and node.op not in COMPILED_OPS:
             problems[node] = f"reads {missing[0]}, which nothing has computed"
         elif repeated:
             problems[node] = f"writes {repeated[0]}, which already has a value"

@@ -6,17 +6,16 @@ import struct
 
 from onetui.formats.tflite.schema import Table
 from onetui.ir import Graph, Module, Node
+from onetui.ir.verifier import COMPILED_OPS
 
 ARENA_PLAN = "OfflineMemoryAllocation"
 UNPLANNED = -1  # the runtime places this tensor itself
 _HEADER = struct.Struct("<8sI")  # a version and a subgraph, then the number of offsets
-# The commands of these ops have the plan's offsets compiled in.
-_COMPILED_OPS = ("custom.ethos-u",)
 
 
 def compiled_op(module: Module) -> Node | None:
     """Returns an op that only works with the plan that it was compiled with, if there is one."""
-    return next((node for node in module.nodes() if node.op in _COMPILED_OPS), None)
+    return next((node for node in module.nodes() if node.op in COMPILED_OPS), None)
 
 
 def offsets(plan: bytes) -> dict[int, int]:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from onetui.formats.tflite import arena_plan, metadata
 from onetui.formats.tflite.arena_plan import ARENA_PLAN
+from onetui.formats.tflite.versions import used_operators
 from onetui.ir import Error, Module, Value
 
 FINGERPRINTS = "onetui.fingerprints"
@@ -34,17 +35,21 @@ class _Kind(NamedTuple):
     if_rebuilt: str = ""
 
 
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def _digest(module: Module, describe: Callable[[Value], object]) -> str:
     """Hashes the ops, their order and their connections, but no ids, names or weights."""
-    digest = hashlib.sha256()
+    connections = []
     for graph in arena_plan.written_graphs(module):
         computed = [value for value in graph.values.values() if value.constant is None]
         known = {value.id: (index, describe(value)) for index, value in enumerate(computed)}
         steps = [(node.op, node.operands, node.outputs) for node in graph.nodes]
         for op, *sides in (*steps, ("graph", graph.inputs, graph.outputs)):
             values = [[known[v.id] for v in side if v.id in known] for side in sides]
-            digest.update(repr((op, values)).encode())
-    return digest.hexdigest()[:16]
+            connections.append((op, values))
+    return _short_hash(repr(connections))
 
 
 def _op_order(module: Module, data: bytes) -> str:
@@ -66,7 +71,19 @@ def _plan_of_compiled_op(module: Module, plan: bytes, old: str | None) -> bytes 
     return plan if old is None and arena_plan.compiled_op(module) else None
 
 
+def _operators(module: Module, data: bytes) -> str:
+    try:
+        return _short_hash(repr(sorted(used_operators(module.nodes()))))
+    except Error:
+        return "invalid"
+
+
 _KINDS = {
+    "min_runtime_version": _Kind(
+        _operators,
+        "runtimes check each operator's own version instead",
+        lambda module, data, old: None if old else data,
+    ),
     ARENA_PLAN: _Kind(
         _planned_memory, "TFLite Micro will plan the arena itself", _plan_of_compiled_op
     ),

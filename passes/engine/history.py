@@ -119,8 +119,8 @@ class RewriteHistory:
         self.cache = cache or TensorCache(arithmetic=context.arithmetic)
         assert self.cache.arithmetic is context.arithmetic
         self.rewrites = list(kept)
+        module, self.notices = refreshed(module)  # it may be an edited file
         engine = Engine(module, context, stop, kept)
-        self.notices: list[str] = []
         if passes is not None and (dependency := plan_dependency(module)):
             wanted = list(Engine(module, context, stop).run(passes))
             self._refuse(wanted, dependency, is_explicit=at is not None)

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import replace
 
-from onetui.formats.tflite.graph_metadata import OP_TABLE, fingerprinted, refreshed
+from onetui.formats.tflite.graph_metadata import OP_TABLE, fingerprinted
 from onetui.ir import Graph, Module
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.working import Key, WorkingGraph
@@ -41,7 +41,7 @@ def _table(rows: Sequence[tuple[int, bytes]]) -> bytes:
 
 def _earlier_sources(loaded: Module) -> list[tuple[int, ...]] | None:
     """Returns each loaded node's sources from the file's own tables, or None if any is missing."""
-    tables = dict(refreshed(loaded).module.metadata)
+    tables = dict(loaded.metadata)
     rows = {}
     at = 4
     data = tables.get(OP_TABLE, b"") if _SOURCES in tables else b""

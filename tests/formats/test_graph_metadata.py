@@ -8,7 +8,7 @@ import pytest
 import onetui
 from onetui.formats.tflite import codec, metadata
 from onetui.formats.tflite.schema import Schema, schema
-from support import shared_file
+from support import model_of, shared_file
 from support.commanding import assert_refused
 from support.commanding import onetui as command
 from support.documents import decoded, written
@@ -38,12 +38,15 @@ def plan_of(*offsets):
     return words(0, 1, len(offsets), *offsets)
 
 
-def file_with(folder, entries, last_op="neg"):
+def file_with(folder, entries, last_op="neg", scratch=False):
     """x → a = x + 0 → b = abs(a) → y, with the outputs b and y, and a tensor that nothing uses."""
     tensors = [{"name": name, "shape": [4]} for name in ("x", "unused", "zero", "a", "b", "y")]
     tensors[2]["buffer"] = 1
     steps = [([0, 2], [3]), ([3], [4]), ([4], [5])]
     operators = [{"opcode_index": n, "inputs": i, "outputs": o} for n, (i, o) in enumerate(steps)]
+    if scratch:
+        tensors.append({"name": "scratch", "shape": [64]})
+        operators[-1]["inputs"].append(6)
     content = {
         "version": 3,
         "operator_codes": [schema("tflite").operator_code(op, 1) for op in ("add", "abs", last_op)],
@@ -103,6 +106,28 @@ def test_any_step_that_is_saved_from_python_drops_the_plan(planned, tmp_path):
     assert entries_of(saved) == {"note": b"mine"}
 
 
+def test_the_runtime_version_lasts_as_long_as_the_operators(tmp_path):
+    entries = {"min_runtime_version": b"1.5.0"}
+    model = onetui.load(file_with(tmp_path, entries))
+    model.optimize("change_outputs=y").model.save(saved := tmp_path / "a.tflite")
+    assert entries_of(saved) == entries
+    model.save(text := tmp_path / "net.ir")
+    text.write_text(text.read_text().replace("neg %4", "gelu %4"))
+    assert "min_runtime_version was dropped" in command("convert", text, saved).out
+    assert entries_of(saved) == {}
+
+
+def test_text_without_fingerprints_is_trusted_only_until_a_rewrite():
+    model = model_of("""metadata "min_runtime_version" = b"1.5.0"
+        graph(%x: f32[2]) {
+            %a = relu %x
+            %y = minimum %a, 6.0
+            return %y
+        }""")
+    assert not model.optimize([]).notices
+    assert model.optimize("O1").module.metadata == ()
+
+
 def test_descriptions_follow_their_outputs(tmp_path):
     subgraph = {
         "inputs": [{"name": "image"}],
@@ -137,12 +162,13 @@ def test_damaged_metadata_is_dropped_when_the_outputs_change(tmp_path):
 class TestCompiledOp:
     @pytest.fixture
     def compiled(self, tmp_path):
-        return file_with(tmp_path, {PLAN: plan_of(0, 64, -1, 16, 32, 48)}, "custom.ethos-u")
+        plan = plan_of(0, 64, -1, 16, 32, 48, 0)
+        return file_with(tmp_path, {PLAN: plan}, "custom.ethos-u", scratch=True)
 
     def test_rewrites_are_refused(self, compiled, tmp_path):
         found = command("opt", compiled, "-o", saved := tmp_path / "a.tflite", "--json").json
         assert not found["steps"] and "ethos-u" in found["notices"][0]
-        assert entries_of(saved) == {PLAN: plan_of(0, -1, 16, 32, 48)}
+        assert entries_of(saved) == {PLAN: plan_of(0, -1, 16, 32, 48, 0)}
 
     def test_other_outputs_are_an_error(self, compiled):
         assert_refused("opt", compiled, "-p", "change_outputs=a", saying="cannot be changed")
@@ -152,6 +178,7 @@ class TestCompiledOp:
         text.write_text(text.read_text().replace("abs %3", "abs %0"))
         assert_refused("convert", text, tmp_path / "a.tflite", saying="compile it again")
 
-    def test_a_piece_is_not_saved(self, compiled, tmp_path):
+    def test_a_piece_is_not_saved(self, tmp_path):
+        compiled = file_with(tmp_path, {PLAN: plan_of(0, 64, -1, 16, 32, 48)}, "custom.ethos-u")
         piece = "--from", "b", "--to", "y", "-o", tmp_path / "a.tflite"
         assert_refused("extract", compiled, *piece, saying="compile it again")

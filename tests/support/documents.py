@@ -4,6 +4,7 @@ import numpy as np
 
 import onetui
 from onetui.formats.tflite import codec
+from onetui.formats.tflite.graph_metadata import without_fingerprints
 from onetui.formats.tflite.schema import Schema, schema
 from onetui.ir.numbering import renumbered
 
@@ -48,4 +49,4 @@ def reopened(model, path, **arguments):
 
 def whole_text(model):
     """Everything in a model, with ids that do not depend on the file's order."""
-    return onetui.Model(renumbered(model.module)).text(weights=True)
+    return onetui.Model(renumbered(without_fingerprints(model.module))).text(weights=True)
