@@ -1,13 +1,17 @@
 """Attention and rotary embedding against ONNX Runtime, with fixed and with dynamic sizes."""
 
+import itertools
+
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from support import assert_same, litert_outputs
 from support.onnx_node import Input, OneNode, floats
 from support.open_sizes import assert_converts_with_open_sizes
 
 SIZES = ((2, 3, 4), (3, 6, 2), (1, 1, 5))  # the batch, the sequence and the past
+SEEDS = itertools.count()
 ANGLES = np.outer(np.arange(16), 0.7 ** np.arange(8))
 COS, SIN = np.cos(ANGLES).astype(np.float32), np.sin(ANGLES).astype(np.float32)
 
@@ -30,9 +34,6 @@ def check(make, sizes=SIZES):
     for got, want in zip(converted, cases[0].expected(), strict=True):
         assert_same(got, want)
     assert_converts_with_open_sizes(*cases)
-
-
-SEEDS = iter(range(10**6))
 
 
 @pytest.mark.parametrize(
@@ -189,3 +190,20 @@ def test_group_query_attention(form, attrs):
         return OneNode("com.microsoft.GroupQueryAttention", *operands, outputs=3, **heads, **attrs)
 
     check(make, GENERATING)
+
+
+def test_group_query_attention_of_prompts_that_differ_in_length():
+    qkv = given(2, 4, 64), given(2, 4, 32), given(2, 4, 32)
+    operands = *qkv, None, None, Input(np.int32([3, 1])), np.int32(4), COS, SIN
+    attrs = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    OneNode("com.microsoft.GroupQueryAttention", *operands, outputs=3, **attrs).assert_agrees()
+
+
+@pytest.mark.parametrize(
+    "attrs", [{}, {"left_window_size": 1, "right_window_size": 0}, {"right_window_size": 2}]
+)
+def test_onnx_attention_with_windows_and_a_short_mask(attrs):
+    qkv = given(2, 2, 5, 4), given(2, 2, 6, 4), given(2, 2, 6, 4)
+    node = OneNode("Attention", *qkv, given(5, 4), version=25, **attrs)
+    (wanted,) = ReferenceEvaluator(node.proto).run(None, node.inputs)
+    assert_same(node.model().run(node.inputs, fallback=False).outputs[0], wanted)

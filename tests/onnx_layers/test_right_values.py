@@ -5,6 +5,7 @@ import pytest
 
 from support import assert_same, litert_outputs
 from support.onnx_node import Input, OneNode, floats
+from support.onnx_text import opened, ops_of, proto_of
 
 X = np.array([-80, -30, -17, -9, -1, -1e-3, -1e-6, -1e-12, 0, 1e-6, 2, 30, 100], np.float32)
 EXACT = X.astype(np.float64)
@@ -77,3 +78,8 @@ def test_ops_that_onnx_runtime_takes_in_early_opsets(op, operands, attrs):
 def test_stft_of_a_signal_of_rank_2():
     rng = np.random.default_rng(0)
     OneNode("STFT", Input(floats(rng, 2, 50)), np.int64(5), floats(rng, 12)).assert_agrees()
+
+
+def test_a_product_with_hard_sigmoid_becomes_hard_swish():
+    text = "g (float[4] x) => (float[4] y) { s = HardSigmoid<alpha=0.16666667>(x) y = Mul(x, s) }"
+    assert ops_of(opened(proto_of(text)).optimize("O1").model) == ["hard_swish"]
