@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import weakref
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
@@ -12,23 +10,18 @@ import numpy as np
 
 from onetui.ir.builder import Builder, frozen
 from onetui.ir.dims import Dim
-from onetui.ir.dtypes import Array, DType
+from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Graph, Node, Value, constant, provisional_id
 from onetui.ir.inference import infer
+from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.onnx.initializers import fits_float16, setting, transposed_constant
 from onetui.ir.onnx.opsets import require_in_opset
 from onetui.ir.onnx.schemas import PREFIX
 from onetui.ir.onnx.tensors import OPAQUE
-from onetui.ir.types import Quantization, TensorType
-from onetui.ir.weights import Constant
+from onetui.ir.types import TensorType
 
 Size: TypeAlias = int | Value  # known now, or an i64 vector of one element
-
-_LARGEST_SHARED = 64  # bytes of a constant that equal ones share in the file
-# Weights that several layers read are transposed once, so that the file holds them once.
-_transposed_weights: weakref.WeakKeyDictionary[Constant, dict[object, Constant]] = (
-    weakref.WeakKeyDictionary()
-)
 
 
 class Surroundings(Protocol):
@@ -41,24 +34,6 @@ class Surroundings(Protocol):
 
 def channels_last_order(rank: int) -> tuple[int, ...]:
     return (0, *range(2, rank), 1)
-
-
-def shape_of(value: Value) -> tuple[Dim, ...]:
-    return (value.type.shape or ())[: value.rank]
-
-
-def setting(data: Any, dtype: DType = DType.I64) -> Value:
-    """Returns a constant. Small ones with equal contents become one initializer."""
-    array = np.asarray(data, dtype.numpy)
-    if array.nbytes > _LARGEST_SHARED or dtype is DType.STRING:
-        return constant(array)
-    shared = _shared(dtype, array.shape, array.tobytes())
-    return Value(provisional_id(), TensorType(dtype, array.shape), constant=shared)
-
-
-@functools.lru_cache(maxsize=4096)
-def _shared(dtype: DType, shape: tuple[int, ...], data: bytes) -> Constant:
-    return Constant(np.frombuffer(data, dtype.numpy).reshape(shape))
 
 
 class RaisingBuilder(Builder):
@@ -174,7 +149,7 @@ class RaisingBuilder(Builder):
         if order == tuple(range(len(order))):
             return x
         if x.is_fixed:
-            return _transposed_constant(x, order)
+            return transposed_constant(x, order)
         if stored := self.stored(x):
             return self.real(self.transposed(stored, order))
         if earlier := self.order_of(x):
@@ -295,7 +270,7 @@ class RaisingBuilder(Builder):
         elif shape:
             attrs = {"axis": quant.axis if type.rank > 1 else 0}
         scale = setting(scales.reshape(shape), DType.F32)
-        if quant.block and _fits_float16(scales):  # as TFLite stores them
+        if quant.block and fits_float16(scales):  # as TFLite stores them
             scale = self.real(setting(scales.reshape(shape), DType.F16))
         if not (needs_zero or zeros.any()) and (quant.block or type.dtype.bits > 16):
             return [scale, None], attrs
@@ -355,28 +330,6 @@ def _has_one_scale(x: Value) -> bool:
     return x.type.quant is None or x.type.quant.scales.size <= 1
 
 
-def _fits_float16(array: Array) -> bool:
-    with np.errstate(over="ignore"):
-        return bool((array.astype(np.float16) == array).all())
-
-
 def _keeps_element_order(x: Value, order: Sequence[int]) -> bool:
     moved = [axis for axis in order if shape_of(x)[axis] != 1]
     return moved == sorted(moved)
-
-
-def _transposed_constant(x: Value, order: tuple[int, ...]) -> Value:
-    quant = quant_after = x.type.quant
-    if quant and quant.scales.size > 1:
-
-        def moved(values: Array) -> Array:
-            return quant.laid_out(values, x.dims)[1].transpose(order) if values.size > 1 else values
-
-        scales, zeros = moved(quant.scales), moved(quant.zero_points)
-        quant_after = Quantization(scales, zeros, order.index(quant.axis), quant.block)
-    assert x.constant is not None
-    known = _transposed_weights.setdefault(x.constant, {})
-    array = x.array
-    data = known.setdefault((x.dims, order), Constant(lambda: array.transpose(order)))
-    type = TensorType(x.dtype, tuple(x.dims[axis] for axis in order), quant_after)
-    return Value(provisional_id(), type, x.name, data)

@@ -90,8 +90,9 @@ def _raised_channels_first(b: RaisingBuilder, node: Node, states_scale: bool) ->
 
     The next op does the same, so the transpose travels on until a convolution cancels it.
     """
+    from onetui.ir.onnx.idioms import shape_of
     from onetui.ir.onnx.raising import raised
-    from onetui.ir.onnx.raising_builder import channels_last_order, shape_of
+    from onetui.ir.onnx.raising_builder import channels_last_order
 
     if node.op not in PERMUTABLE or node.op == "reshape":
         return None

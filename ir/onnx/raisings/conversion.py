@@ -6,8 +6,9 @@ import numpy as np
 
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import Reads, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.quantization import round_half_away
 
 

@@ -8,8 +8,9 @@ from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.ops.detection import DetectionOptions
 from onetui.ir.types import TensorType
 

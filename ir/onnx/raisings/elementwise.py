@@ -9,8 +9,9 @@ import numpy as np
 
 from onetui.ir.dtypes import DType
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import activated, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 
 _SAME_NAME = """
     abs acos acosh add asin asinh atan atanh cos cosh div elu equal erf exp greater less log mul neg

@@ -7,8 +7,9 @@ import numpy as np
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import InvalidNode
 from onetui.ir.graph import Node, Value, provisional_id
+from onetui.ir.onnx.idioms import shape_of
 from onetui.ir.onnx.raising import raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, shape_of
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.types import TensorType
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import Reads, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, Size, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder, Size
 from onetui.ir.onnx.raisings.elementwise import selected
 from onetui.ir.ops.indexing import gather_axes
 from onetui.ir.types import TensorType

@@ -11,8 +11,9 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import activated, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.onnx.raisings.elementwise import selected
 from onetui.ir.ops.pooling import Pooling, reduce_windows
 

@@ -7,14 +7,10 @@ import math
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import raising
-from onetui.ir.onnx.raising_builder import (
-    RaisingBuilder,
-    channels_last_order,
-    reshape_sizes,
-    setting,
-    shape_of,
-)
+from onetui.ir.onnx.raising_builder import RaisingBuilder, channels_last_order, reshape_sizes
 
 
 def bias_vector(b: RaisingBuilder, bias: Value | None) -> Value | None:

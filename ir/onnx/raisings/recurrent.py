@@ -9,8 +9,9 @@ import numpy as np
 
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.onnx.idioms import shape_of
 from onetui.ir.onnx.raising import activated, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, shape_of
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.onnx.raisings.slicing import equal_parts
 from onetui.ir.onnx.schemas import CAPTURES
 from onetui.ir.ops.cells import Direction, directions

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import Reads, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, reshape_sizes, setting, shape_of
+from onetui.ir.onnx.raising_builder import RaisingBuilder, reshape_sizes
 from onetui.ir.ops.layout import permutation
 
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from onetui.ir.dtypes import DType
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import Reads, raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, Size, setting
+from onetui.ir.onnx.raising_builder import RaisingBuilder, Size
 from onetui.ir.onnx.raisings.elementwise import selected
 
 _END = 2**63 - 1

@@ -12,8 +12,10 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import NotKnown, require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value
+from onetui.ir.onnx.idioms import shape_of
+from onetui.ir.onnx.initializers import setting
 from onetui.ir.onnx.raising import raising
-from onetui.ir.onnx.raising_builder import RaisingBuilder, setting, shape_of
+from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.onnx.raisings.products import bias_vector, zero_point
 
 # The order that turns an op's weights into ONNX's.
