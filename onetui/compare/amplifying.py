@@ -22,7 +22,7 @@ from onetui.runtime.context import Context
 
 _MARGIN = 100  # in energy: an error may be ten times what the model's own last bits cause
 _EXACT_DB = 150.0  # what an exact tensor counts as: a float32 holds no more
-_QUANTIZED = (Reason.ONE_LSB, Reason.QUANTIZATION_NOISE, Reason.RUNTIME_SATURATES)
+_QUANTIZED = (Reason.ONE_LSB, Reason.QUANTIZATION_NOISE, Reason.CLIPPING, Reason.RUNTIME_SATURATES)
 
 
 def amplification(

@@ -15,7 +15,7 @@ from onetui.formats.datasets import Sample
 from onetui.formats.dumps import read_dump
 from onetui.formats.files import naming_errors
 from onetui.formats.images import PixelRange
-from onetui.formats.inputs import ModelInput, read_inputs
+from onetui.formats.inputs import ModelInput, read_input, read_inputs
 from onetui.ir import Array, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import did_you_mean
 from onetui.ir.onnx.scale_operands import QUANTIZE, onnx_quantizations
@@ -76,21 +76,35 @@ class Baseline:
                 array = _converted(random_input(guide, index), guide, own)
                 how = f"values for {guide.type} (fixed seed)"
                 found[own.id] = ModelInput(own, array, RANDOM, how, is_random=True)
-            elif given.spec and (path := given.spec.image):
+            elif given.spec and (path := given.spec.image) and not _has_other_size(own, theirs):
                 with naming_errors(path):
                     array, how = images.read_image(path, guide, pixels, None)
                 found[own.id] = replace(given, array=_converted(array, guide, own), how=how)
         return list(found.values())
 
-    def arrays(self, given: Sequence[ModelInput]) -> list[Array]:
-        """Converts the first model's inputs to the second model's types and layouts."""
-        assert self.module
-        inputs = self.module.main.inputs
-        by_id = {each.value.id: each.array for each in given}
+    def arrays(self, given: Sequence[ModelInput], pixels: PixelRange | None = None) -> list[Array]:
+        """Converts the first model's inputs to the second model's types and layouts.
+
+        An image is fitted to the second model separately if that takes another size.
+        """
+        module = self.module
+        assert module
+        inputs = module.main.inputs
+        by_id = {each.value.id: each for each in given}
+
+        def array(own: ModelInput, theirs: Value) -> Array:
+            if own.spec and own.spec.image and _has_other_size(own.value, theirs):
+                return read_input(module, theirs, own.spec, pixels).array
+            return _converted(own.array, own.value, theirs)
+
         pairs = matched_inputs([each.value for each in given], inputs)
         with naming_errors(self.name):
-            found = {theirs.id: _converted(by_id[own.id], own, theirs) for own, theirs in pairs}
+            found = {theirs.id: array(by_id[own.id], theirs) for own, theirs in pairs}
         return [found[value.id] for value in inputs]
+
+
+def _has_other_size(own: Value, theirs: Value) -> bool:
+    return own.type.is_static and theirs.type.is_static and own.type.size != theirs.type.size
 
 
 def _as_stored(module: Module, input: Value) -> Value:

@@ -24,7 +24,7 @@ from onetui.ir import Array, Error, Node, TensorType, Value
 from onetui.ir.quantization import lsb_of, quantize, real_range
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime, may_saturate
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.judging import judge, measure
+from onetui.runtime.checking.judging import judge, measure, with_clipping
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
@@ -267,7 +267,8 @@ class _Meter:
         if errors.added is None:
             verdict = Verdict(Reason.CANNOT_RUN, "its ops do not run on the other side's tensors")
         else:
-            verdict = judge(errors.added, tolerance, a.name if self.swapped else b.name)
+            whose = a.name if self.swapped else b.name
+            verdict = with_clipping(judge(errors.added, tolerance, whose), tolerance, whose)
         if errors.saturated and not verdict.differs:
             verdict = Verdict(Reason.RUNTIME_SATURATES, _SATURATES, errors.added)
         if (ours.is_random or theirs.is_random) and (b.recorded or errors.total.differing):

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from onetui import wording
+from onetui.runtime.checking.verdict import Reason
 
 if TYPE_CHECKING:  # the first frame does not wait for these
     from onetui.compare.result import Comparison, Pair
@@ -32,6 +33,13 @@ def statistics(pair: Pair) -> dict[str, str]:
         "inherited": decibels(pair.inherited),
         "added": decibels(pair.added),
     }
+
+
+def outcome(pair: Pair) -> str:
+    """Returns one word for what the pair's ops add."""
+    if pair.verdict.reason is Reason.CLIPPING:
+        return "clipping"
+    return pair.verdict.outcome.upper() if pair.is_fault else pair.verdict.outcome
 
 
 def tally(found: Comparison) -> str:

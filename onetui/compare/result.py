@@ -106,6 +106,7 @@ class Comparison:
     is_input_random: bool = False
     amplification: Amplification | None = None
     unexercised: tuple[Pair, ...] = ()  # changed ops that agree only on inputs like these
+    changed_decisions: tuple[str, ...] | None = None  # a classifier's inputs with another top class
 
     def with_amplification(self, found: Amplification | None) -> Comparison:
         """Adds the explanation of outputs that differ. A fault marks the op that amplifies."""
@@ -182,6 +183,11 @@ class Comparison:
         return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.sqnr, default=None))
 
     @property
+    def clipping(self) -> list[Pair]:
+        """The pairs that pass although their scale clips values, the noisiest first."""
+        return sorted(self._with_reason(Reason.CLIPPING), key=lambda p: p.verdict.sqnr_db or 0)
+
+    @property
     def has_gap(self) -> bool:
         """Whether no fault was found, but an op other than a random one could not be checked."""
         return not self.first and bool(self._gap(str))
@@ -191,23 +197,30 @@ class Comparison:
 
     def headline(self, shorten: Callable[[str], str] = str) -> str:
         """Returns a shorter form of the sentence, for a status line."""
-        return (
-            self._divergence(self.first, shorten)
-            if isinstance(self.first, Pair)
-            else self.sentence(shorten)
-        )
+        if isinstance(self.first, Pair):
+            return " ".join((*self._decisions(), self._divergence(self.first, shorten)))
+        return self.sentence(shorten)
 
     def sentence(self, shorten: Callable[[str], str] = str) -> str:
         """Returns the summary sentence. `shorten` is applied to the names of tensors."""
-        return " ".join((self._finding(shorten), *self._caveats(shorten)))
+        return " ".join((*self._decisions(), self._finding(shorten), *self._caveats(shorten)))
+
+    def _decisions(self) -> Iterator[str]:
+        if self.changed_decisions is not None and len(self.inputs) > 1:
+            count = len(self.changed_decisions)
+            yield f"The top class changes on {count} of {len(self.inputs)} samples."
+        elif self.changed_decisions:
+            yield "The top class changes."
 
     def _caveats(self, shorten: Callable[[str], str]) -> Iterator[str]:
         def named(pairs: Sequence[Pair]) -> str:
             more = f" and {len(pairs) - 1} more" if len(pairs) > 1 else ""
-            return f"{shorten(pairs[0].a.label)} ({pairs[0].ops}){more}"
+            return f"{shorten(pairs[0].a.label)} ({pairs[0].a}, {pairs[0].ops}){more}"
 
         if random := self._with_reason(Reason.RANDOM_OP):
             yield f"Random results are unchecked: {named(random)}."
+        if self.clipping:
+            yield f"Clipping at {named(self.clipping)}: {self.clipping[0].verdict.detail}."
         if saturated := self._with_reason(Reason.RUNTIME_SATURATES):
             yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
         if self.unexercised:
@@ -240,6 +253,10 @@ class Comparison:
         if not any(pair.total.differing for pair in self.pairs):
             return "Every paired tensor is identical."
         text = "Nothing diverges: every difference is rounding"
+        if self.clipping:
+            text = "No layer is at fault: every difference is rounding or clipping"
+        elif self.changed_decisions:
+            text = "No layer is at fault: every difference is rounding"
         if outputs := [pair.total.sqnr for pair in self.outputs if pair.total.differing]:
             text += f", which leaves the outputs at {min(outputs):.1f} dB SQNR"
         noisy = ((p.a, p.added.sqnr) for p in self.noisiest if p.added)

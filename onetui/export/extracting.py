@@ -14,6 +14,7 @@ from onetui.compare.outputs import check_executions
 from onetui.export.saving import Export, export
 from onetui.formats.arrays import write_arrays
 from onetui.formats.datasets import DataSet
+from onetui.formats.tflite.graph_metadata import require_needed_plan
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.numbering import renumbered
 from onetui.ir.traversal import slice_of
@@ -125,6 +126,7 @@ def cut(
     if unreached := [value for value in ends if value.id not in reached | fixed]:
         names = ", ".join(start.label for start in starts)
         raise Error(f"{unreached[0].label} is not computed from {names or 'any other tensor'}")
+    require_needed_plan(Module((replace(graph, nodes=tuple(between)),)))
     arrays = [tensor(value) for value in inputs.values()]
     nodes = _between(graph, inputs, ends)
     if not nodes:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from onetui.compare.execution import Execution
 from onetui.compare.exercising import with_unexercised
@@ -25,8 +26,29 @@ def comparison_of(
         raise Error(NOTHING_TO_COMPARE)
     if len(loaded.samples) > 1 and loaded.baseline.dump:
         raise Error("dumped tensors come from one sample, not from several")
-    runs = (_run_both(each, stop) for each in loaded.each_sample(progress, "Comparing"))
-    return with_unexercised(compare(runs, stop), stop)
+    changed: list[str] = []
+
+    def runs() -> Iterator[ExecutionPair]:
+        for sample in loaded.each_sample(progress, "Comparing"):
+            run = _run_both(sample, stop)
+            if loaded.classes and _changes_top_class(run):
+                changed.append(run.input)
+            yield run
+
+    found = with_unexercised(compare(runs(), stop), stop)
+    if loaded.classes and found.outputs:
+        return replace(found, changed_decisions=tuple(changed))
+    return found
+
+
+def _changes_top_class(run: ExecutionPair) -> bool:
+    """Whether two classifiers, which have one output, decide differently."""
+    (ours,) = run.a.graph.outputs
+    candidates = [run.b.graph.values.get(ours.id)] if run.b.recorded else run.b.graph.outputs
+    theirs = candidates[0] if len(candidates) == 1 else None
+    if theirs is None or run.a.failure(ours) or run.b.failure(theirs):
+        return False
+    return bool(run.a.real(ours).argmax() != run.b.real(theirs).argmax())
 
 
 def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPair:
@@ -46,7 +68,7 @@ def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPai
         names = str(settings.model), str(settings.other)
     a = run(names[0] if other.module else "onetui", module.main, loaded.arrays)
     if other.module:
-        b = run(names[1], other.module.main, other.arrays(loaded.inputs))
+        b = run(names[1], other.module.main, other.arrays(loaded.inputs, settings.data.pixels))
     else:
         arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
         b = a.with_recorded(other.name, arrays)

@@ -17,6 +17,7 @@ from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 
 # A layer that quantization leaves with an SQNR below this, in dB, is faulty.
 NOISE_FLOOR = 14.0
+_CLIPPING_SHARE = 0.25  # of the error's energy
 _USER_DEFINED = 2  # what NumPy's `isbuiltin` gives for types such as bfloat16 and int4
 
 
@@ -70,6 +71,27 @@ def judge(distance: Distance, tolerance: Tolerance, whose: str = "the new result
     return Verdict(reason, _sentence(reason, distance, tolerance, whose), distance)
 
 
+def with_clipping(verdict: Verdict, tolerance: Tolerance, whose: str) -> Verdict:
+    """Tells clipping from rounding, in quantization noise that is small enough to pass."""
+    distance = verdict.distance
+    if verdict.reason is not Reason.QUANTIZATION_NOISE or distance is None:
+        return verdict
+    if (
+        distance.clipped_noise < _CLIPPING_SHARE * distance.noise
+        or distance.largest < 2 * tolerance.lsb
+    ):
+        return verdict
+    return Verdict(Reason.CLIPPING, _clipping(distance, tolerance, whose), distance)
+
+
+def _clipping(distance: Distance, tolerance: Tolerance, whose: str) -> str:
+    low, high = real_range(tolerance.actual.result)
+    held = f"{low + tolerance.lsb / 2:.3g}..{high - tolerance.lsb / 2:.3g}"
+    percent = math.ceil(100 * distance.clipped / distance.count)
+    reach = f"values reach {distance.peak:.3g}"
+    return f"{reach}, but {whose} holds only {held} and clips {percent}% of them"
+
+
 def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
     if not distance.differing:
         return Reason.EQUAL
@@ -119,13 +141,7 @@ def _sentence(reason: Reason, distance: Distance, tolerance: Tolerance, whose: s
         case Reason.SCALED:
             return f"values are about {distance.factor:.4g} times as large in {whose}"
         case Reason.CLIPPED:
-            low, high = real_range(tolerance.actual.result)
-            held = f"{low + lsb / 2:.3g}..{high - lsb / 2:.3g}"
-            percent = math.ceil(100 * distance.clipped / distance.count)
-            return (
-                f"its scale is too small: {reach}, but {whose} holds only {held} "
-                f"and clips {percent}% of them"
-            )
+            return f"its scale is too small: {_clipping(distance, tolerance, whose)}"
         case Reason.TOO_COARSE:
             return f"its scale is too large: {reach}, and one LSB in {whose} is {lsb:.3g}"
     count = f"{distance.differing:,} of {distance.count:,} elements"

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     FLOAT_ROUNDING = auto()
     ONE_LSB = auto()
     QUANTIZATION_NOISE = auto()
+    CLIPPING = auto()  # as little noise, but much of it from values that the scale cannot hold
     ACCUMULATED = auto()  # the outputs are further apart, but each layer only adds rounding
     RUNTIME_SATURATES = auto()  # ONNX Runtime overflows, and agrees once that is avoided
 
@@ -53,6 +54,7 @@ _OUTCOMES = {
     Reason.FLOAT_ROUNDING: Outcome.ROUNDING,
     Reason.ONE_LSB: Outcome.ROUNDING,
     Reason.QUANTIZATION_NOISE: Outcome.ROUNDING,
+    Reason.CLIPPING: Outcome.ROUNDING,
     Reason.ACCUMULATED: Outcome.ROUNDING,
     Reason.RUNTIME_SATURATES: Outcome.ROUNDING,
     Reason.SKIPPED: Outcome.UNCHECKED,

@@ -9,7 +9,7 @@ from spoil_shapes import quantized
 
 from onetui import Model, load
 from onetui.compare.layout import layouts
-from onetui.ir import Builder, DType, Module, TensorType, Value
+from onetui.ir import Builder, DType, Module, Quantization, TensorType, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.numbering import renumbered
 from onetui.runtime.checking.distance import Distance
@@ -194,3 +194,27 @@ def test_what_cannot_be_compared_is_refused(tmp_path):
     assert_refused("compare", SHAPES, SHAPES, "--against", "litert", saying="not both")
     assert_refused("compare", SHAPES, "--against", "litrt", saying="litert")
     assert_refused("compare", ONNX, "--against", "litert", saying="does not run ONNX")
+
+
+def test_mild_clipping_is_told_from_rounding(compare):
+    narrow = {"dtype": DType.I8, "quant": Quantization(0.875 / 128, 0)}
+    rounded = built(lambda b, x: b.quantize(b.tanh(b.mul(x, 1.5)), **narrow), (500,))
+    status, found = compare(built(lambda b, x: b.tanh(b.mul(x, 1.5)), (500,)), rounded)
+    assert (status, found["pairs"][-1]["verdict"]["reason"]) == (0, "clipping")
+    assert "holds only -0.875..0.868" in found["verdict"]["detail"]
+
+
+def test_changed_decisions_are_counted(compare, tmp_path):
+    (folder := tmp_path / "scores").mkdir()
+    for name, scores in (("clear", [0, 5]), ("close", [1, 1.2])):
+        np.save(folder / name, np.float32([scores]))
+    biased = built(lambda b, x: b.softmax(b.add(x, np.float32([0.5, 0]))), (1, 2))
+    _, found = compare(built(lambda b, x: b.softmax(x), (1, 2)), biased, "-i", folder)
+    assert found["changed_decisions"] == ["close.npy"]
+    assert "changes on 1 of 2 samples" in found["verdict"]["detail"]
+
+
+def test_an_image_is_fitted_to_each_model(compare):
+    small, large = (built(lambda b, x: b.mean(x, [1, 2]), (1, n, n, 3)) for n in (16, 32))
+    _, found = compare(small, large, "-i", TRIANGLE)
+    assert found["pairs"][-1]["error"]["cosine"] > 0.99

@@ -97,7 +97,7 @@ def _table(pairs: Sequence[Pair]) -> None:
         (
             wording.shortened(f"{pair.a} {pair.a.name}", room),
             *(row[name] for name in headings),
-            str(pair.verdict.outcome).upper() if pair.is_fault else pair.verdict.outcome,
+            phrases.outcome(pair),
         )
         for pair, row in zip(pairs, statistics, strict=True)
     ]
@@ -144,6 +144,8 @@ def _document(found: Comparison) -> dict[str, Any]:
         and value_json(first.a if isinstance(first, Pair) else first.value),
         "amplifier": found.amplification and value_json(found.amplification.amplifier.a),
         "unexercised": [value_json(pair.a) for pair in found.unexercised],
+        "clipping": [value_json(pair.a) for pair in found.clipping],
+        "changed_decisions": found.changed_decisions,
         "noisiest": [value_json(pair.a) for pair in found.noisiest],
         "pairs": list(map(_pair_json, found.pairs)),
         "unpaired": [value_json(u.value) | {"side": u.side, "why": u.why} for u in found.unpaired],
