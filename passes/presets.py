@@ -54,7 +54,11 @@ _SIMPLIFY = """
 PRESETS = {"O1": _O1.split(), "simplify": _SIMPLIFY.split()}
 
 # Naming the first pass takes the second, which would undo it, out of any preset beside it.
-OPPOSITES = {"decompose_hardswish": "fuse_hardswish", "decompose_for_tflite": "fuse_instnorm"}
+OPPOSITES = {
+    "decompose_hardswish": "fuse_hardswish",
+    "decompose_for_tflite": "fuse_instnorm",
+    "remove_quantdequant": "fuse_qdq",
+}
 
 LEFT_OUT = {
     "fuse_bcq": "only ONE's own runtime has binary-coded quantization",

@@ -21,7 +21,7 @@ def optimized(text, *shapes):
     return [node.op for node in history.module.main.nodes]
 
 
-@pytest.mark.parametrize("sizes", ["2,8,4,6"])
+@pytest.mark.parametrize("sizes", ["2,8,4,6", "batch,8,4,6", "batch,8,height,width"])
 def test_a_group_norm_between_convolutions_keeps_no_transposes(sizes):
     text = f"""graph(%x: f32[{sizes}]) {{
         $w: f32[8,8,1,1] = random
