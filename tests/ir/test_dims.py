@@ -8,6 +8,7 @@ import pytest
 from onetui.ir import Dynamic
 from onetui.ir.dims import TrialSize, expression_of, largest, same_size, smallest
 from onetui.ir.ops.slicing import slice_length
+from onetui.ir.text import parse
 from support import model_of
 
 A, B = Dynamic("a"), Dynamic("b")
@@ -107,3 +108,19 @@ def test_a_stale_size_is_not_folded_in():
       return %y
     }""")
     assert model.optimize("O1").model([[1, 2]] * 3).tolist() == [3, 2]
+
+
+def test_a_sum_divides_a_multiple_of_itself():
+    batch, past, seq = Dynamic("batch"), Dynamic("past"), Dynamic("seq")
+    assert (32 * batch * (past + seq) // (8 * past + 8 * seq)).name == "4*batch"
+    assert "//" in ((batch * past + seq) // (past + seq)).name
+
+
+def test_nodes_that_differ_only_in_a_constant_get_their_own_shapes():
+    text = """graph(%x: f32[batch,seq,4]) {
+      %a = transpose %x, [1,0,2]
+      %b = transpose %x, [2,1,0]
+      return %a, %b
+    }"""
+    types = [str(value.type) for value in parse(text).main.outputs]
+    assert types == ["f32[seq,batch,4]", "f32[4,seq,batch]"]
