@@ -58,7 +58,10 @@ class Prober:
         resized = self._resized(found[0].arrays if found else _tame(self._loaded))
         found += itertools.islice(resized, _OTHER_SIZES)
         if found:
-            extremes = _extremes(self._loaded.module.main.inputs, found[0].arrays)
+            base = found[0]
+            if all(each.is_random for each in self._loaded.inputs):
+                base = min(found, key=lambda probe: sum(array.size for array in probe.arrays))
+            extremes = _extremes(self._loaded.module.main.inputs, base.arrays)
             found += filter(None, (self._run(*each, is_extreme=True) for each in extremes))
         return found
 
