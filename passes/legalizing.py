@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
-from onetui.ir import Error, Graph, Module, Node
+from onetui.ir import Error, Graph, Module, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.errors import NotKnown
 from onetui.ir.verifier import node_problem
@@ -55,14 +55,15 @@ def require_accepted(history: RewriteHistory, target: Target, refusal: Refusal) 
     if not (found := _first_refused(history.module, refusal)):
         return
     advice = ""
-    if _waits_for_sizes(target, found[1]) and (fixed := _with_fixed_inputs(history, target)):
+    lacks_knowledge = isinstance(_decomposition_error(target, found[1]), NotKnown)
+    if lacks_knowledge and (fixed := _with_fixed_inputs(history, target)):
         if still_refused := _first_refused(fixed.module, refusal):
             history, found = fixed, still_refused
         else:
             advice = "; fix the inputs' shapes with --shape"
     graph, node = found
     reason = _why_it_stays(history, target, graph, node, refusal(node) or "")
-    raise refusal_error(history, node, reason + (advice or _data_dependence(target, graph, node)))
+    raise refusal_error(history, node, reason + advice)
 
 
 def _first_refused(module: Module, refusal: Refusal) -> tuple[Graph, Node] | None:
@@ -70,14 +71,14 @@ def _first_refused(module: Module, refusal: Refusal) -> tuple[Graph, Node] | Non
     return next(((graph, node) for graph in graphs for node in graph.nodes if refusal(node)), None)
 
 
-def _waits_for_sizes(target: Target, node: Node) -> bool:
-    """Whether a node's decomposition needs a shape or a constant that is not known."""
+def _decomposition_error(target: Target, node: Node) -> Error | None:
+    """Returns what stops a node's decomposition. NotKnown means a shape or a constant."""
     if expand := target.decomposition(node):
         try:
             expansion(node, expand)
         except Error as error:
-            return isinstance(error, NotKnown)
-    return False
+            return error
+    return None
 
 
 def _with_fixed_inputs(history: RewriteHistory, target: Target) -> RewriteHistory | None:
@@ -88,16 +89,17 @@ def _with_fixed_inputs(history: RewriteHistory, target: Target) -> RewriteHistor
     return None
 
 
-def _data_dependence(target: Target, graph: Graph, node: Node) -> str:
-    """Names the op from which a node's unknown shape stems, though its own operands' are known."""
-    source = node
-    while dynamic := [value for value in source.operands if not value.type.is_static]:
-        if dynamic[0].id not in graph.producers:
-            return ""
-        source = graph.producers[dynamic[0].id]
-    if source is node or not _waits_for_sizes(target, node):
-        return ""
-    return f", because the shape of {source.title} depends on the data"
+def _dynamic_operand(node: Node) -> Value | None:
+    return next((value for value in node.operands if not value.type.is_static), None)
+
+
+def _unknown_shape(graph: Graph, operand: Value) -> str:
+    """Describes a dynamic operand, and names the op that makes it so from static operands."""
+    need = f"it needs a fixed shape for {operand}, which is {operand.type}"
+    source = graph.producers.get(operand.id)
+    while source and (earlier := _dynamic_operand(source)):
+        source = graph.producers.get(earlier.id)
+    return f"{need}, because the shape of {source.title} depends on the data" if source else need
 
 
 def _why_it_stays(
@@ -105,8 +107,7 @@ def _why_it_stays(
 ) -> str:
     """Adds to the target's refusal what kept the rules from rewriting the node."""
     passes = catalogue.resolve(target.legalizing_passes([node]))
-    expand = target.decomposition(node)
-    if expand and (problem := node_problem(node)):
+    if target.decomposition(node) and (problem := node_problem(node)):
         return problem
     if failures := [failure.reason for failure in history.failures if failure.node is node]:
         return failures[0]
@@ -115,12 +116,12 @@ def _why_it_stays(
     for remark in remarks:
         if remark.pass_.is_lossy and not remark.reasons:
             return f"{refusal}; the lossy pass {remark.pass_.name} would rewrite it"
-    if expand:
-        try:
-            expansion(node, expand)
-        except Error as error:
-            return str(error) if node.is_onnx else f"{refusal}, and {error}"
-    return refusal
+    if (error := _decomposition_error(target, node)) is None:
+        return refusal
+    operand = _dynamic_operand(node)
+    is_about_shape = isinstance(error, NotKnown) and error.value is None
+    cause = _unknown_shape(graph, operand) if is_about_shape and operand else str(error)
+    return cause if node.is_onnx else f"{refusal}; {cause}"
 
 
 def refusal_error(history: RewriteHistory, node: Node, reason: str) -> Error:

@@ -181,8 +181,23 @@ def _form_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
             yield Obstacle(reason, cropped_afterwards)
         case "atan2" if _broadcasts(node):
             yield Obstacle("LiteRT's atan2 does not broadcast", ranks.without_broadcasting)
+        case "add" if _adds_by_shifting(node) and _broadcasts(node):
+            reason = "LiteRT's int16 add with pot_scale_int16 does not broadcast"
+            yield Obstacle(reason, _general_add)
         case "reverse_v2" if _skips_axes(data, node.optional(1)):
             yield Obstacle("LiteRT reverses only adjacent axes", ranks.reversed_axis_by_axis)
+
+
+def _adds_by_shifting(node: Node) -> bool:
+    """Whether LiteRT picks its int16 kernel for scales that are all powers of two."""
+    quants = [v.type.quant for v in (*node.operands, node.output) if _elements(v) == "qi16"]
+    is_power = [quant is not None and math.frexp(quant.scales[0])[0] == 0.5 for quant in quants]
+    return bool(is_power and all(is_power) and node["pot_scale_int16"])
+
+
+def _general_add(b: Builder, node: Node) -> Value:
+    quant = node.output.type.quant
+    return b.add(*node.operands, act=node["act"], pot_scale_int16=False, quant=quant)
 
 
 def _skips_axes(data: Value, axes: Value | None) -> bool:

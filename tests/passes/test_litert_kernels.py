@@ -154,6 +154,12 @@ def test_other_forms_that_litert_lacks_are_rewritten(litert, build):
     assert not check(litert, Sample("i32"), build, "")
 
 
+def test_int16_with_power_of_two_scales_is_added_with_broadcasting(litert):
+    sample = Sample("qi16")
+    sample.quant = Quantization(1 / 2048, 0)
+    assert not check(litert, sample, SAMPLES["add"], "")
+
+
 @pytest.mark.parametrize("folder", ["models", "recipes"])
 def test_no_real_file_that_litert_runs_is_refused(litert, folder):
     for path in sorted(shared_file(folder).glob("*.tflite")):
