@@ -1,5 +1,6 @@
 """One small model for each op, element type and rank, and what LiteRT makes of it."""
 
+import faulthandler
 import multiprocessing
 import os
 from pathlib import Path
@@ -207,6 +208,7 @@ def _outputs(content, arrays, resolver):
 
 
 def _serve(pipe):
+    faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     while True:
         job = pipe.recv()
@@ -230,7 +232,7 @@ class IsolatedLiteRt:
             self._child = context.Process(target=_serve, args=(theirs,), daemon=True)
             self._child.start()
             theirs.close()
-        content = b"".join(map(bytes, encode(module, Path("sample.tflite"))))
+        content = b"".join(map(bytes, encode(module, Path("sample.tflite"), print)))
         self._pipe.send((content, list(arrays), resolver))
         try:
             return self._pipe.recv()
