@@ -184,6 +184,12 @@ class RewriteHistory:
             for index, rewritten in enumerate(self.rewrites)
         ]
 
+    def with_context(self, context: PassContext) -> Self:
+        """Returns the same rewrites, with another context for the passes that follow them."""
+        history = copy.copy(self)
+        history.context = context
+        return history
+
     def on_input(self, arrays: Sequence[Array]) -> Self:
         """Returns the same rewrites, with verdicts for another input."""
         history = copy.copy(self)

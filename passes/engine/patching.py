@@ -36,6 +36,7 @@ class Change:
     rewired: tuple[tuple[Node, Node], ...]  # the same op before and after its operands changed
     replaced: tuple[tuple[Value, Value], ...]  # each old result and its replacement
     adapt_input: InputAdapter | None = None
+    changes_inner_values: bool = False  # whether some tensor keeps its id but not its values
 
     def adapted_inputs(self, arrays: Sequence[Array]) -> Sequence[Array]:
         """Adapts input arrays to the model's interface after this change."""

@@ -53,7 +53,11 @@ class RewriteChecker:
         self._working.apply(patch)
         self._arrays = rewritten.change.adapted_inputs(self._arrays)
         changed_values = verdict.differs or verdict.reason is Reason.QUANTIZATION_NOISE
-        if changed_values or rewritten.rule.changes_interface:
+        if (
+            changed_values
+            or rewritten.change.changes_inner_values
+            or rewritten.rule.changes_interface
+        ):
             self._start_again()
         graph = self._working.graphs[patch.graph]
         self._forget(v.id for _, n in patch.removed for v in n.outputs if not graph.producer(v))

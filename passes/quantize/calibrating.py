@@ -1,0 +1,149 @@
+"""Makes a plan from samples. Each method loses on some model, so held-out samples choose."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from onetui.ir import DType, Graph
+from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.quantize import applying, schemes
+from onetui.passes.quantize.assignment import Assignment, has_attention
+from onetui.passes.quantize.equalizing import Channels
+from onetui.passes.quantize.fitting import can_fit, fit_layers
+from onetui.passes.quantize.observing import (
+    Extremes,
+    Samples,
+    observe_extremes,
+    observe_histograms,
+    whole_ranges,
+)
+from onetui.passes.quantize.plan import Plan, tensor_keys
+from onetui.passes.quantize.scaling import smoothing_factors
+from onetui.passes.quantize.simulating import Quality, quality, with_rounded_tensors
+from onetui.passes.targets import ONNX
+from onetui.passes.targets.target import Target
+
+LEAST_SAMPLES = 4  # with fewer, none can be held out
+# The first of each is the usual best. Another must beat it clearly, since few samples judge them.
+_POWERS = (0.6, 0)  # of equalization
+_STRENGTHS = (0.6, 0.4, 0.8, 0)  # of smoothing
+_CLIPPING_WEIGHTS = (4.0, None)
+_MOST_TO_CHOOSE_ON = 48
+_MOST_HELD_OUT = 32
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    history: RewriteHistory  # a prepared one
+    target: Target
+    samples: Samples
+
+    @property
+    def held_out(self) -> Samples:
+        """The samples that judge a result: those that no weight is fitted on, if there are any."""
+        return (self.samples.split()[1] or self.samples).at_most(_MOST_HELD_OUT)
+
+    def min_max(self, plan: Plan) -> Plan:
+        graph = self.history.module.main
+        ranges = whole_ranges(observe_extremes(graph, self.samples))
+        return replace(plan, histograms=_by_key(graph, ranges))
+
+    def best(self, plan: Plan) -> Plan:
+        """Fills in what calibration finds; the plan brings the scheme and the user's choices."""
+        if len(self.samples) < LEAST_SAMPLES:
+            return self.min_max(plan)
+        amount, clipping_weight = self._best_methods(plan)
+        extremes = observe_extremes(self.history.module.main, self.samples)
+        plan = self._observed(plan, amount, extremes, self.samples)
+        return self.fitted(replace(plan, clipping_weight=clipping_weight))
+
+    def fitted(self, plan: Plan) -> Plan:
+        """Fits each layer's weights and bias, and keeps them if the outputs gain from it."""
+        plain = replace(plan, fits={})
+        graph = self._scaled(plan).module.main
+        if len(self.samples) < LEAST_SAMPLES or not can_fit(graph):
+            return plain
+        fits = fit_layers(Assignment(graph, plain, self.target), *self.samples.split())
+        fitted = replace(plan, fits=fits)
+        return plain if not fits or self.quality(plain).beats(self.quality(fitted)) else fitted
+
+    def converted(self, plan: Plan) -> RewriteHistory:
+        history = self._scaled(plan)
+        return applying.converted(
+            history, applying.assignments(history, plan, self.target), self.samples.stop
+        )
+
+    def quality(self, plan: Plan) -> Quality:
+        return self.quality_of(self.converted(plan).module.main)
+
+    def quality_of(self, graph: Graph) -> Quality:
+        return quality(self.history.module.main, graph, self.held_out, "Measuring")
+
+    def _scaled(self, plan: Plan) -> RewriteHistory:
+        return applying.scaled(self.history, plan, self.samples.stop)
+
+    def _smooths(self, plan: Plan) -> bool:
+        """Smoothing needs a float op before each layer, so it is of no use between integer ops."""
+        reads_floats = plan.scheme is schemes.DYNAMIC or self.target is ONNX
+        return reads_floats and has_attention(self.history.module.main)
+
+    def _observed(
+        self, plan: Plan, amount: float, extremes: Mapping[int, Extremes], samples: Samples
+    ) -> Plan:
+        """Returns the plan with that much equalization or smoothing, and the histograms after it."""
+        graph = self.history.module.main
+        if amount and self._smooths(plan):
+            plan = replace(
+                plan, smoothing=_by_key(graph, smoothing_factors(graph, extremes, amount))
+            )
+            extremes = observe_extremes(self._scaled(plan).module.main, samples)
+        elif amount:
+            factors = Channels(graph).factors(extremes, amount)
+            plan = replace(plan, factors=_by_key(graph, factors))
+            extremes = {id: seen.scaled(factors.get(id)) for id, seen in extremes.items()}
+        graph = self._scaled(plan).module.main
+        histograms = (
+            observe_histograms(graph, samples, extremes)
+            if plan.scheme.activations
+            else whole_ranges(extremes)
+        )
+        return replace(plan, histograms=_by_key(graph, histograms))
+
+    def _best_methods(self, plan: Plan) -> tuple[float, float | None]:
+        """Returns the amount of equalization or smoothing, and the clipping weight."""
+        if (
+            plan.scheme.activations not in (DType.I8, DType.U8)
+            and plan.scheme is not schemes.DYNAMIC
+        ):
+            return 0, _CLIPPING_WEIGHTS[0]  # nothing is rounded to 8 bits but weights
+        samples = self.samples.split()[0].at_most(_MOST_TO_CHOOSE_ON)
+        extremes = observe_extremes(self.history.module.main, samples)
+        trials: dict[tuple[float, float | None], Quality] = {}
+        for amount in _STRENGTHS if self._smooths(plan) else _POWERS:
+            observed = self._observed(plan, amount, extremes, samples)
+            for weight in _CLIPPING_WEIGHTS if plan.scheme.activations else (None,):
+                trials[amount, weight] = self._estimate(replace(observed, clipping_weight=weight))
+        return functools.reduce(
+            lambda best, new: new if trials[new].beats(trials[best]) else best, trials
+        )
+
+    def _estimate(self, plan: Plan) -> Quality:
+        if self._smooths(plan):
+            return self.quality(plan)
+        if not plan.scheme.activations:
+            return self.quality(self.fitted(plan))
+        # Fitting removes most of the weights' error, so they stay float here.
+        graph = self._scaled(plan).module.main
+        types = Assignment(graph, plan, self.target).tensor_types()
+        return self.quality_of(with_rounded_tensors(graph, types))
+
+
+_T = TypeVar("_T")
+
+
+def _by_key(graph: Graph, by_id: Mapping[int, _T]) -> dict[str, _T]:
+    keys = tensor_keys(graph)
+    return {keys[id]: each for id, each in by_id.items()}

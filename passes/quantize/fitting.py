@@ -1,0 +1,251 @@
+"""Takes all samples through the float and the quantized model together, one op at a time.
+
+So each layer is fitted on what the quantized layers before it really give. The tensors of all samples
+wait in temporary files, which keeps memory independent of the number of samples.
+"""
+
+from __future__ import annotations
+
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from onetui.ir import Array, Builder, DType, Error, Graph, Node, Value
+from onetui.ir.geometry import CLAMPS
+from onetui.ir.quantization import converted, dequantize, quantize, same_elements
+from onetui.passes.quantize.assignment import Assignment
+from onetui.passes.quantize.converting import Converter, bias_of, block_of
+from onetui.passes.quantize.grids import as_matrix, weight_slot
+from onetui.passes.quantize.observing import Samples
+from onetui.passes.quantize.plan import LayerFit
+from onetui.passes.quantize.rounding import Problem, Rows, fitted_layer
+from onetui.passes.quantize.schemes import Scheme
+from onetui.runtime.context import Context
+from onetui.runtime.linear import taps_of
+from onetui.runtime.plan import NodeRunner
+
+_MOST_SAMPLES = 128
+_MOST_ELEMENTS = 6 << 20  # in the rows that one layer is fitted on
+_ROWS_PER_INPUT = 40
+_LEAST_ROWS = 12_000
+_MOST_INPUTS = 4608  # of one filter; the work grows with their cube
+
+
+class _Spool:
+    """One tensor's array for each sample."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value  # with the type that it is stored in
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it
+        self._places: list[tuple[int, tuple[int, ...]]] = []
+        self._size = 0
+
+    def append(self, array: Array) -> None:
+        self._places.append((self._size, array.shape))
+        self._file.seek(self._size)
+        self._size += self._file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+    def __getitem__(self, sample: int) -> Array:
+        start, shape = self._places[sample]
+        array = np.empty(shape, self.value.dtype.numpy)
+        self._file.seek(start)
+        self._file.readinto(array.reshape(-1).view(np.uint8).data)
+        return array
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _Path:
+    """The live tensors of one of the two models, by their ids in the float graph."""
+
+    def __init__(self, count: int) -> None:
+        self.spools: dict[int, _Spool] = {}
+        self._count = count
+
+    def run(self, nodes: Sequence[Node], old: Node, results: Sequence[Value]) -> None:
+        """Runs `nodes`, which stand for the float op `old`, on every sample."""
+        runners = list(map(NodeRunner, nodes))
+        sources = {
+            self.spools[v.id].value.id: self.spools[v.id]
+            for v in old.operands
+            if v.id in self.spools
+        }
+        spools = list(map(_Spool, results))
+        for sample in range(self._count):
+            arrays, context = {id: spool[sample] for id, spool in sources.items()}, Context()
+            for runner in runners:
+                operands = [
+                    None if v is None else v.array if v.constant else arrays[v.id]
+                    for v in runner.node.inputs
+                ]
+                arrays.update(
+                    zip((v.id for v in runner.node.outputs), runner(operands, context), strict=True)
+                )
+            for spool in spools:
+                spool.append(arrays[spool.value.id])
+        self.spools.update(zip((value.id for value in old.outputs), spools, strict=True))
+
+    def release(self, ids: Sequence[int]) -> None:
+        for id in ids:
+            if spool := self.spools.pop(id, None):
+                spool.close()
+
+
+def can_fit(graph: Graph) -> bool:
+    """A model with state, or with tensors that are no plain arrays, is only rounded to nearest."""
+    values = graph.values.values()
+    return graph.is_pure and not any(v.variable or v.dtype.kind in "OV" for v in values)
+
+
+def fit_layers(assignment: Assignment, fit: Samples, held_out: Samples) -> dict[str, LayerFit]:
+    graph = assignment.graph
+    fit, held_out = fit.at_most(_MOST_SAMPLES * 3 // 4), held_out.at_most(_MOST_SAMPLES // 4)
+    count = len(fit) + len(held_out)
+    exact, rough = _Path(count), _Path(count)
+    try:
+        for path in (exact, rough):
+            path.spools = {value.id: _Spool(value) for value in graph.inputs}
+        for arrays in (a for part in (fit, held_out) for a in part.each("Reading")):
+            for value, array in zip(graph.inputs, arrays, strict=True):
+                exact.spools[value.id].append(array)
+                rough.spools[value.id].append(array)
+        return dict(_fits(assignment, exact, rough, fit, count))
+    except OSError as error:
+        raise Error(
+            f"the samples' tensors cannot be kept in a temporary file: {error.strerror}"
+        ) from error
+    finally:
+        for path in (exact, rough):
+            path.release(list(path.spools))
+
+
+def _fits(
+    assignment: Assignment, exact: _Path, rough: _Path, fit: Samples, count: int
+) -> Iterator[tuple[str, LayerFit]]:
+    graph = assignment.graph
+    layers = [node for node in graph.nodes if _is_fitted(node, assignment.scheme_of(node))]
+    done = 0
+    for node in graph.nodes:
+        scheme, found = assignment.scheme_of(node), None
+        fit.report(f"Fitting layer {min(done + 1, len(layers))} of {len(layers)}")
+        if done < len(layers) and node is layers[done]:
+            rows = _Sampler(node, scheme, assignment, exact, rough)
+            parts = rows.of(range(len(fit)), 1), rows.of(range(len(fit), count), 0.5)
+            if all(part.exact.shape[1] for part in parts):
+                found = fitted_layer(_problem(node, scheme, assignment.plan.block), *parts)
+                yield assignment.key_of(node), found
+            done += 1
+        if done == len(layers):
+            return
+        exact.run([node], node, node.outputs)
+        b = Builder()
+        results = Converter(
+            b,
+            assignment.type_of,
+            lambda value, type, b=b: converted(
+                b, rough.spools[value.id].value if value.id in rough.spools else value, type
+            ),  # type: ignore[misc]
+            assignment.plan.block,
+        ).op(node, scheme, found)
+        rough.run(b.nodes, node, results)
+        dead = [v.id for v in node.operands if graph.consumers[v.id][-1] is node]
+        exact.release(dead)
+        rough.release(dead)
+
+
+def _is_fitted(node: Node, scheme: Scheme) -> bool:
+    if scheme.weights in (None, DType.F16) or node.op not in (
+        "conv_2d",
+        "depthwise_conv_2d",
+        "fully_connected",
+    ):
+        return False
+    slot = weight_slot(node)
+    weights = node.input(1)
+    return bool(
+        slot
+        and not node.input(0).constant
+        and weights.type.size <= _MOST_INPUTS * weights.dims[slot[1]]
+    )
+
+
+def _problem(node: Node, scheme: Scheme, block: int) -> Problem:
+    slot, bias = weight_slot(node), bias_of(node)
+    assert slot is not None
+    weights = as_matrix(node.input(1).array, slot[1])
+    bias = np.zeros(len(weights), np.float32) if bias is None else bias
+    clamp = CLAMPS.get(node["act"], (-math.inf, math.inf))
+    return Problem(weights, bias, clamp, scheme, block_of(node, scheme, block))
+
+
+class _Sampler:
+    """Picks windows of a layer's input at random, at the same places in both models."""
+
+    def __init__(
+        self, node: Node, scheme: Scheme, assignment: Assignment, exact: _Path, rough: _Path
+    ) -> None:
+        self._node, x, weights = node, node.input(0), node.input(1)
+        self._exact, self._rough = exact.spools[x.id], rough.spools[x.id]
+        self._depth = 1 if node.op == "depthwise_conv_2d" else weights.dims[-1]
+        self._taps = math.prod(weights.dims[1:-1])
+        # The layer's own conversion of its input is part of the error that it has to live with.
+        self._type = assignment.type_of(x, scheme.activations) if scheme.activations else None
+        self._rng = np.random.default_rng(0)
+
+    def of(self, samples: range, share: float) -> Rows:
+        width = self._taps * (
+            self._exact[0].shape[-1] if self._taps > 1 or self._depth == 1 else self._depth
+        )
+        wanted = min(
+            max(_LEAST_ROWS, _ROWS_PER_INPUT * self._taps * self._depth), _MOST_ELEMENTS // width
+        )
+        each = max(int(wanted * share) // len(samples), 1)
+        pairs = [self._of_sample(sample, each) for sample in samples]
+        return Rows(*(np.concatenate(side, 1) for side in zip(*pairs, strict=True)))
+
+    def _of_sample(self, sample: int, count: int) -> tuple[Array, Array]:
+        exact, rough = self._exact[sample], self._rough[sample]
+        if exact.shape != rough.shape:  # its shape depends on the data
+            rough = quantize(self._rough.value.type, exact)
+        pick = self._picker(exact.shape, count)
+        return self._grouped(*pick(exact)), self._grouped(*self._as_read(*pick(rough)))
+
+    def _as_read(self, stored: Array, inside: Array) -> tuple[Array, Array]:
+        real = dequantize(self._rough.value.type, stored)
+        if self._type and not same_elements(self._type, self._rough.value.type):
+            real = dequantize(self._type, quantize(self._type, real))
+        return real, inside
+
+    def _picker(self, shape: tuple[int, ...], count: int) -> Callable[[Array], tuple[Array, Array]]:
+        """Returns a function that gives [rows, taps, channels], and where no tap is in the padding."""
+        node = self._node
+        if node.traits.windows is None:
+            rows = self._chosen(math.prod(shape) // self._depth, count)
+            return lambda array: (array.reshape(-1, 1, self._depth)[rows], np.ones((1, 1), bool))
+        x = node.input(0)
+        down, across = node.traits.windows(
+            node.with_values((x.with_type(x.type.with_shape(shape)), *node.inputs[1:]))
+        )
+        steps = shape[0], down.steps, across.steps
+        image, row, column = np.unravel_index(self._chosen(math.prod(steps), count), steps)
+        ys, xs = taps_of(down)[row][:, :, None], taps_of(across)[column][:, None, :]
+        inside = ((ys >= 0) & (xs >= 0)).reshape(len(row), self._taps)
+        pixels = ((image[:, None, None] * shape[1] + ys.clip(0)) * shape[2] + xs.clip(0)).reshape(
+            inside.shape
+        )
+        return lambda array: (array.reshape(-1, shape[3]).take(pixels, 0), inside)
+
+    def _chosen(self, total: int, count: int) -> Array:
+        return (
+            np.arange(total)
+            if total <= count
+            else np.sort(self._rng.choice(total, count, replace=False))
+        )
+
+    def _grouped(self, windows: Array, inside: Array) -> Array:
+        rows, groups = len(windows), windows.shape[2] // self._depth
+        split = (windows * inside[:, :, None]).reshape(rows, self._taps, groups, self._depth)
+        return split.transpose(2, 0, 1, 3).reshape(groups, rows, self._taps * self._depth)
