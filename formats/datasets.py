@@ -17,7 +17,7 @@ from onetui.formats.arrays import open_arrays
 from onetui.formats.files import read_text
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import ArraySource, InputSpec
-from onetui.ir import Array, Error, Module, Value
+from onetui.ir import Array, Dynamic, Error, Module, Value
 
 Sample: TypeAlias = tuple[InputSpec, ...]  # the inputs of one run
 _Path: TypeAlias = str | os.PathLike[str]
@@ -51,6 +51,9 @@ class DataSet:
             raise Error("the list of samples is empty")
         return DataSet((), pixels, listed)
 
+    def __bool__(self) -> bool:
+        return bool(self.specs or self.listed)
+
     @property
     def is_in_memory(self) -> bool:
         """Whether some data was passed through the API, so that no flag can reproduce it."""
@@ -75,6 +78,23 @@ class DataSet:
             tuple(spec for column in columns for spec in column[row % len(column)])
             for row in range(max(counts, default=1))
         ]
+
+    def single_samples(self, module: Module) -> Sequence[Sample]:
+        """Like `samples`, but one batch for a dynamic batch axis is taken a row at a time."""
+
+        def for_one_sample(value: Value) -> Value:
+            shape = value.type.shape or ()
+            is_batched = len(shape) > 1 and isinstance(shape[0], Dynamic)
+            return value.with_type(value.type.with_shape((1, *shape[1:]))) if is_batched else value
+
+        if len(samples := self.samples(module)) > 1:
+            return samples
+        main = replace(module.main, inputs=tuple(map(for_one_sample, module.main.inputs)))
+        return self.samples(module.with_graphs({main.id: main}))
+
+
+def sample_name(sample: Sample) -> str:
+    return ", ".join(dict.fromkeys(spec.label for spec in sample))
 
 
 def _specs(data: _Path | _Named, label: str) -> Sample:
@@ -111,7 +131,9 @@ def _columns(module: Module, target: Value | None, spec: InputSpec) -> list[list
 
 
 def _files_in(folder: Path) -> list[Path]:
-    files = sorted(f for f in folder.iterdir() if f.is_file() and not f.name.startswith("."))
+    """A folder without files of its own may hold a folder for each class."""
+    files = sorted(filter(Path.is_file, folder.glob("[!.]*")))
+    files = files or sorted(filter(Path.is_file, folder.glob("[!.]*/[!.]*")))
     if not files:
         raise Error("the folder has no files")
     return files

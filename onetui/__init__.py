@@ -11,21 +11,25 @@ __all__ = [
     "Comparison",
     "DataSet",
     "Error",
+    "Evaluation",
     "History",
     "Model",
     "Profile",
+    "Quantization",
     "Run",
     "compare",
+    "evaluate",
     "explore",
     "load",
 ]
 
 if TYPE_CHECKING:
-    from onetui.api import compare, explore
+    from onetui.api import compare, evaluate, explore
     from onetui.compare.result import Comparison
+    from onetui.evaluate.evaluation import Evaluation
     from onetui.formats.datasets import DataSet
     from onetui.ir import Error
-    from onetui.model import History, Model, load
+    from onetui.model import History, Model, Quantization, load
     from onetui.profile.timing import Profile
     from onetui.runtime.run import Run
 else:
@@ -34,11 +38,14 @@ else:
         "Comparison": "compare.result",
         "DataSet": "formats.datasets",
         "Error": "ir",
+        "Evaluation": "evaluate.evaluation",
         "History": "model",
         "Model": "model",
         "Profile": "profile.timing",
+        "Quantization": "model",
         "Run": "runtime.run",
         "compare": "api",
+        "evaluate": "api",
         "explore": "api",
         "load": "model",
     }

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onetui.formats.datasets import Data, DataSet
+from onetui.ir import Error
 from onetui.model import Model, load
 from onetui.runtime.arithmetic import find_arithmetic
 from onetui.session.loaded import LoadedModel
@@ -14,6 +17,7 @@ from onetui.settings import Settings
 
 if TYPE_CHECKING:
     from onetui.compare.result import Comparison
+    from onetui.evaluate.evaluation import Evaluation
 
 
 def compare(
@@ -38,6 +42,37 @@ def compare(
     else:
         loaded = LoadedModel.open(settings.compared_with(os.fspath(b)), module)
     return comparison_of(loaded)
+
+
+def evaluate(
+    models: Sequence[Model | str | os.PathLike[str]],
+    inputs: Data,
+    truth: str | os.PathLike[str] | None = None,
+    *,
+    labels: str | os.PathLike[str] | None = None,
+    arithmetic: str = "reference",
+) -> Evaluation:
+    """Runs models over a data set, and scores each against the labels and against the first.
+
+    `truth` is a table of files and labels, and `labels` a file with the classes' names.
+    """
+    from onetui.evaluate.evaluation import evaluate_loaded  # most programs do not need it
+
+    if isinstance(models, str) or not models:
+        raise Error("evaluate takes a list of one or more models")
+    settings = Settings(
+        Path(),
+        DataSet.of(inputs),
+        labels=Path(labels) if labels else None,
+        arithmetic=find_arithmetic(arithmetic),
+    )
+    loaded = [
+        LoadedModel.open(replace(settings, model=Path(f"model {number}")), model.module)
+        if isinstance(model, Model)
+        else LoadedModel.open(replace(settings, model=Path(model)))
+        for number, model in enumerate(models, 1)
+    ]
+    return evaluate_loaded(loaded, Path(truth) if truth else None)
 
 
 def explore(model: Model, inputs: Data = None, passes: str = "O1") -> None:

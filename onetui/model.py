@@ -21,6 +21,7 @@ from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import legal_module, require_accepted
 from onetui.passes.targets import ONNX, target_of
 from onetui.passes.targets.onnx import OPSET_OPTION, RAISING_PASS, check_opset
+from onetui.quantize.options import QUANTIZE, Goal, QuantizeOptions
 from onetui.runtime.arithmetic import find_arithmetic
 from onetui.runtime.fallback import refuse_reference
 from onetui.runtime.problems import problems
@@ -31,6 +32,7 @@ from onetui.settings import Settings
 
 if TYPE_CHECKING:
     from onetui.profile.timing import Profile
+    from onetui.quantize.result import Quantized
 
 
 class Model:
@@ -111,6 +113,49 @@ class Model:
             history.judge_on_all(lambda: (each.arrays for each in loaded.each_sample()))
         return history
 
+    def quantize(
+        self,
+        calibration: Data = None,
+        scheme: str | None = None,
+        *,
+        format: str | None = None,
+        fast: bool = False,
+        block: int | None = None,
+        input_type: str = "float32",
+        output_type: str = "float32",
+        goal: str | None = None,
+        precisions: Mapping[str, str] | None = None,
+        ranges: Mapping[str, tuple[float, float]] | None = None,
+        plan: str | os.PathLike[str] | None = None,
+    ) -> Quantization:
+        """Optimizes with O1 and then quantizes; by default to int8.
+
+        `format` is the suffix of the file that the result is meant for, without its dot. The other
+        arguments are the flags of `onetui quantize`. Verdicts use the first calibration sample.
+        """
+        from onetui.session.quantizing import quantize_loaded, with_first_sample  # it is optional
+
+        options = QuantizeOptions(
+            scheme=scheme,
+            calibration=DataSet.of(calibration),
+            fast=fast,
+            block=block,
+            input_type=input_type,
+            output_type=output_type,
+            plan=None if plan is None else Path(plan),
+            goal=Goal.parse(goal) if goal else None,
+            precisions=precisions or {},
+            ranges={
+                name: f"{float(low)}..{float(high)}" for name, (low, high) in (ranges or {}).items()
+            },
+        )
+        loaded = with_first_sample(
+            LoadedModel.open(Settings(Path(), quantize=options), self.module)
+        )
+        optimized = Quantization(self.module, resolve("O1"), loaded.arrays)
+        done = quantize_loaded(loaded, optimized, format and f".{format}")
+        return cast(Quantization, done.history)
+
     def profile(
         self, inputs: Data = None, *, seconds: float = 0.5, arithmetic: str = "reference"
     ) -> Profile:
@@ -152,6 +197,30 @@ def _in_opset(module: Module, opset: int) -> Module:
     history = RewriteHistory(module, resolve(RAISING_PASS), context=context)
     require_accepted(history, ONNX, ONNX.format_refusal)
     return history.module
+
+
+class Quantization(History):
+    """What `quantize` did. It is a `History` that also has the measurements and the plan."""
+
+    @property
+    def _result(self) -> Quantized:
+        result: Quantized = self.context.options[QUANTIZE]
+        return result
+
+    @property
+    def sqnr_db(self) -> float | None:
+        """The outputs' SQNR on the held-out calibration samples; None without samples."""
+        quality = self._result.quality
+        return quality.sqnr_db if quality else None
+
+    @property
+    def left_in_float(self) -> dict[str, str]:
+        """The reason for each op that stays in float, by the name of its result."""
+        return {each.node.output.label: each.reason for each in self._result.left_in_float}
+
+    def save_plan(self, path: str | os.PathLike[str]) -> None:
+        """Saves the choices and the calibration results as an `.npz`, which `plan` repeats."""
+        self._result.save_plan(Path(path))
 
 
 def _is_arrays(inputs: Data) -> bool:

@@ -14,6 +14,7 @@ from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
 from onetui.passes.targets.onnx import OPSET_OPTION
+from onetui.quantize.options import QuantizeOptions
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.tracing.cache import TensorCache
 
@@ -77,6 +78,7 @@ class Settings:
     arithmetic: Arithmetic = REFERENCE  # whose rounding the quantized kernels follow
     threads: int = 1
     opset: int | None = None  # that ops are raised to ONNX in, if not the default
+    quantize: QuantizeOptions = field(default_factory=QuantizeOptions)
     watch: bool = False  # reload when the model or a plug-in changes
     bookmark: Bookmark | None = None
 
@@ -124,8 +126,9 @@ class Settings:
             "--arithmetic": [None if self.arithmetic is REFERENCE else self.arithmetic],
             "--opset": [self.opset],
             "--threads": [self.threads if self.threads > 1 else None],
+            **self.quantize.flags(),
+            "--watch": [self.watch or None],
         }
         pairs = ((flag, v) for flag, values in flags.items() for v in values if v is not None)
         models = map(str, filter(None, (self.model, self.other)))
-        words = [*models, *(str(word) for pair in pairs for word in pair)]
-        return [*words, "--watch"] if self.watch else words
+        return [*models, *(str(word) for pair in pairs for word in pair if word is not True)]

@@ -34,7 +34,7 @@ theme_option = click.option(
 )
 
 
-def _parsed_by(parse: Callable[[Any], object]) -> Callable[..., object]:
+def parsed_by(parse: Callable[[Any], object]) -> Callable[..., object]:
     """Returns the callback that turns a flag's text, or each of its texts, into a setting."""
 
     def callback(ctx: click.Context, param: click.Parameter, given: Any) -> object:
@@ -51,7 +51,7 @@ plugins = click.option(
 break_on = click.option(
     "--break-on",
     "breakpoints",
-    callback=_parsed_by(Breakpoint.parse),
+    callback=parsed_by(Breakpoint.parse),
     multiple=True,
     metavar="CONDITION",
     help="Stop at an op: nan, nan-only, %12, op:conv_2d, name:block1/*, saturated:5%, "
@@ -74,7 +74,7 @@ _COMPARING = {
     "other": click.argument("other", type=FILE, required=False),
     "against": click.option(
         "--against",
-        callback=_parsed_by(parse_against),
+        callback=parsed_by(parse_against),
         metavar="WHAT",
         help="Compare with litert, litert-reference, onnxruntime, or an .npz or folder of tensors.",
     ),
@@ -131,7 +131,7 @@ def with_settings(
             "-i",
             "--input",
             "inputs",
-            callback=_parsed_by(InputSpec.parse),
+            callback=parsed_by(InputSpec.parse),
             multiple=True,
             type=click.Path(),
             metavar="[NAME=]FILE",
@@ -159,7 +159,7 @@ def with_settings(
         "branches": click.option(
             "--branch",
             "branches",
-            callback=_parsed_by(Branch.parse),
+            callback=parsed_by(Branch.parse),
             multiple=True,
             metavar="STEP:PASSES",
             help="Keep the first STEP rewrites, then run PASSES; RULE@12 rewrites %12 only.",
@@ -178,21 +178,21 @@ def with_settings(
         "pixels": click.option(
             "--range",
             "pixels",
-            callback=_parsed_by(PixelRange.parse),
+            callback=parsed_by(PixelRange.parse),
             metavar="LOW..HIGH",
             help="The range that image pixels are scaled to, or 'imagenet'.  [default: the "
             "model's metadata, else -1..1, or a quantized input's whole range]",
         ),
         "arithmetic": click.option(
             "--arithmetic",
-            callback=_parsed_by(find_arithmetic),
+            callback=parsed_by(find_arithmetic),
             type=click.Choice(list(ARITHMETICS)),
             default="reference",
             help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
         ),
         "opset": click.option(
             "--opset",
-            callback=_parsed_by(check_opset),
+            callback=parsed_by(check_opset),
             type=int,
             metavar="N",
             help=f"The opset of a .onnx file that is written.  [default: {DEFAULT_OPSET}, or an "

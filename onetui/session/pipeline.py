@@ -12,6 +12,7 @@ from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.rule import Pass
 from onetui.passes.plugins import installed_passes, load_plugin
 from onetui.passes.presets import PRESETS
+from onetui.quantize.options import QUANTIZE
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.session.loaded import LoadedModel
 from onetui.settings import Branch, Settings
@@ -42,8 +43,7 @@ class Pipeline:
     def check(self, settings: Settings) -> None:
         """Raises for a misspelled name before any work starts."""
         self.resolve(settings.passes)
-        for branch in settings.branches:
-            self.resolve([branch.passes])
+        self.resolve(branch.passes for branch in settings.branches if branch.passes != QUANTIZE)
 
     def run(
         self,
@@ -60,7 +60,14 @@ class Pipeline:
             loaded.module, passes, loaded.arrays, cache, stop, context=settings.context
         )
         for branch in settings.branches:
-            history = self.branched(history, branch, stop)
+            if branch.passes == QUANTIZE:
+                from onetui.session.quantizing import quantize_loaded  # most starts do not need it
+
+                kept = history.branched(branch.step, None)
+                kept.passes = history.passes
+                history = quantize_loaded(loaded, kept, stop=stop).history
+            else:
+                history = self.branched(history, branch, stop)
         return history
 
     def branched(

@@ -19,6 +19,7 @@ from onetui.formats.files import naming_errors, read_text, write_atomically
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import InputSpec
 from onetui.ir import Error
+from onetui.quantize.options import Goal, QuantizeOptions
 from onetui.runtime.arithmetic import Arithmetic, find_arithmetic
 from onetui.settings import Bookmark, Branch, Settings, parse_against
 
@@ -31,6 +32,7 @@ _PARSERS: Mapping[object, Callable[[str], object]] = {
     InputSpec: InputSpec.parse,
     PixelRange: PixelRange.parse,
     Branch: Branch.parse,
+    Goal: Goal.parse,
     Breakpoint: Breakpoint.parse,
     Arithmetic: find_arithmetic,
     str | Path | None: parse_against,
@@ -91,7 +93,7 @@ def _moved(item: Any, move: Callable[[Path], Path]) -> Any:
         return move(item)
     if isinstance(item, tuple):
         return tuple(_moved(each, move) for each in item)
-    if isinstance(item, Settings | DataSet | InputSpec):
+    if isinstance(item, Settings | QuantizeOptions | DataSet | InputSpec):
         return replace(item, **{name: _moved(each, move) for name, each in vars(item).items()})
     return item
 
@@ -124,7 +126,7 @@ def _decoded(item: Any, kind: Any, name: str) -> Any:
         return tuple(_decoded(each, arguments[0], name) for each in item)
     if origin is Mapping and isinstance(item, dict):
         return {key: _decoded(each, arguments[1], name) for key, each in item.items()}
-    if kind in (Settings, DataSet, Bookmark) and isinstance(item, dict):
+    if kind in (Settings, QuantizeOptions, DataSet, Bookmark) and isinstance(item, dict):
         kinds = typing.get_type_hints(kind)
         if unknown := item.keys() - kinds.keys():
             raise Error(f"{name} has a setting that this onetui does not know: {min(unknown)}")

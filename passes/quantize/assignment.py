@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from onetui.ir import DType, Graph, Node, TensorType, Value
+from onetui.ir import DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.errors import InvalidNode
 from onetui.ir.traversal import slice_of
 from onetui.passes.quantize import schemes
@@ -161,7 +161,9 @@ class Assignment:
     # Tensors
 
     def histogram(self, value: Value) -> Histogram:
-        return self.plan.histograms[self.keys[value.id]]
+        if (key := self.keys[value.id]) not in self.plan.histograms:
+            raise Error(f"{value.label} has no calibration results; give --calibrate")
+        return self.plan.histograms[key]
 
     def quantized_name(self, value: Value, dtype: DType) -> str:
         """A quantized tensor takes the float one's name, unless that one is still needed."""

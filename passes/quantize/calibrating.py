@@ -22,9 +22,10 @@ from onetui.passes.quantize.observing import (
 )
 from onetui.passes.quantize.plan import Plan, tensor_keys
 from onetui.passes.quantize.scaling import smoothing_factors
-from onetui.passes.quantize.simulating import Quality, quality, with_rounded_tensors
+from onetui.passes.quantize.simulating import quality, with_rounded_tensors
 from onetui.passes.targets import ONNX
 from onetui.passes.targets.target import Target
+from onetui.runtime.checking.quality import Quality
 
 LEAST_SAMPLES = 4  # with fewer, none can be held out
 # The first of each is the usual best. Another must beat it clearly, since few samples judge them.
@@ -46,32 +47,32 @@ class Calibrator:
         """The samples that judge a result: those that no weight is fitted on, if there are any."""
         return (self.samples.split()[1] or self.samples).at_most(_MOST_HELD_OUT)
 
-    def min_max(self, plan: Plan) -> Plan:
+    def observed(self, plan: Plan, fast: bool = False) -> Plan:
+        """Adds the factors and the histograms to a plan. `fast` takes plain min/max ranges."""
         graph = self.history.module.main
-        ranges = whole_ranges(observe_extremes(graph, self.samples))
-        return replace(plan, histograms=_by_key(graph, ranges))
-
-    def best(self, plan: Plan) -> Plan:
-        """Fills in what calibration finds; the plan brings the scheme and the user's choices."""
-        if len(self.samples) < LEAST_SAMPLES:
-            return self.min_max(plan)
+        if not self.samples:
+            return plan
+        extremes = observe_extremes(graph, self.samples)
+        if fast or len(self.samples) < LEAST_SAMPLES:
+            return replace(plan, histograms=_by_key(graph, whole_ranges(extremes)))
         amount, clipping_weight = self._best_methods(plan)
-        extremes = observe_extremes(self.history.module.main, self.samples)
-        plan = self._observed(plan, amount, extremes, self.samples)
-        return self.fitted(replace(plan, clipping_weight=clipping_weight))
+        plan = self._with_amount(plan, amount, extremes, self.samples)
+        return replace(plan, clipping_weight=clipping_weight)
 
     def fitted(self, plan: Plan) -> Plan:
         """Fits each layer's weights and bias, and keeps them if the outputs gain from it."""
         plain = replace(plan, fits={})
-        graph = self._scaled(plan).module.main
-        if len(self.samples) < LEAST_SAMPLES or not can_fit(graph):
+        if len(self.samples) < LEAST_SAMPLES or not can_fit(self.history.module.main):
             return plain
-        fits = fit_layers(Assignment(graph, plain, self.target), *self.samples.split())
+        fits = fit_layers(self.assignment(plain), *self.samples.split())
         fitted = replace(plan, fits=fits)
         return plain if not fits or self.quality(plain).beats(self.quality(fitted)) else fitted
 
+    def assignment(self, plan: Plan) -> Assignment:
+        return Assignment(self.scaled(plan).module.main, plan, self.target)
+
     def converted(self, plan: Plan) -> RewriteHistory:
-        history = self._scaled(plan)
+        history = self.scaled(plan)
         return applying.converted(
             history, applying.assignments(history, plan, self.target), self.samples.stop
         )
@@ -79,10 +80,10 @@ class Calibrator:
     def quality(self, plan: Plan) -> Quality:
         return self.quality_of(self.converted(plan).module.main)
 
-    def quality_of(self, graph: Graph) -> Quality:
-        return quality(self.history.module.main, graph, self.held_out, "Measuring")
+    def quality_of(self, graph: Graph, doing: str = "Comparing methods") -> Quality:
+        return quality(self.history.module.main, graph, self.held_out, doing)
 
-    def _scaled(self, plan: Plan) -> RewriteHistory:
+    def scaled(self, plan: Plan) -> RewriteHistory:
         return applying.scaled(self.history, plan, self.samples.stop)
 
     def _smooths(self, plan: Plan) -> bool:
@@ -90,7 +91,7 @@ class Calibrator:
         reads_floats = plan.scheme is schemes.DYNAMIC or self.target is ONNX
         return reads_floats and has_attention(self.history.module.main)
 
-    def _observed(
+    def _with_amount(
         self, plan: Plan, amount: float, extremes: Mapping[int, Extremes], samples: Samples
     ) -> Plan:
         """Returns the plan with that much equalization or smoothing, and the histograms after it."""
@@ -99,12 +100,12 @@ class Calibrator:
             plan = replace(
                 plan, smoothing=_by_key(graph, smoothing_factors(graph, extremes, amount))
             )
-            extremes = observe_extremes(self._scaled(plan).module.main, samples)
+            extremes = observe_extremes(self.scaled(plan).module.main, samples)
         elif amount:
             factors = Channels(graph).factors(extremes, amount)
             plan = replace(plan, factors=_by_key(graph, factors))
             extremes = {id: seen.scaled(factors.get(id)) for id, seen in extremes.items()}
-        graph = self._scaled(plan).module.main
+        graph = self.scaled(plan).module.main
         histograms = (
             observe_histograms(graph, samples, extremes)
             if plan.scheme.activations
@@ -123,7 +124,7 @@ class Calibrator:
         extremes = observe_extremes(self.history.module.main, samples)
         trials: dict[tuple[float, float | None], Quality] = {}
         for amount in _STRENGTHS if self._smooths(plan) else _POWERS:
-            observed = self._observed(plan, amount, extremes, samples)
+            observed = self._with_amount(plan, amount, extremes, samples)
             for weight in _CLIPPING_WEIGHTS if plan.scheme.activations else (None,):
                 trials[amount, weight] = self._estimate(replace(observed, clipping_weight=weight))
         return functools.reduce(
@@ -136,9 +137,8 @@ class Calibrator:
         if not plan.scheme.activations:
             return self.quality(self.fitted(plan))
         # Fitting removes most of the weights' error, so they stay float here.
-        graph = self._scaled(plan).module.main
-        types = Assignment(graph, plan, self.target).tensor_types()
-        return self.quality_of(with_rounded_tensors(graph, types))
+        assignment = self.assignment(plan)
+        return self.quality_of(with_rounded_tensors(assignment.graph, assignment.tensor_types()))
 
 
 _T = TypeVar("_T")

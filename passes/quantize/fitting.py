@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from onetui.ir import Array, Builder, DType, Error, Graph, Node, Value
+from onetui.ir import Array, Builder, DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.quantization import converted, dequantize, quantize, same_elements
 from onetui.passes.quantize.assignment import Assignment
@@ -68,10 +68,11 @@ class _Path:
     def run(self, nodes: Sequence[Node], old: Node, results: Sequence[Value]) -> None:
         """Runs `nodes`, which stand for the float op `old`, on every sample."""
         runners = list(map(NodeRunner, nodes))
+        # Nodes read a float operand by the id of its stored form, and any other by its own.
         sources = {
-            self.spools[v.id].value.id: self.spools[v.id]
-            for v in old.operands
-            if v.id in self.spools
+            spool.value.id if value.dtype is DType.F32 else value.id: spool
+            for value in old.operands
+            if (spool := self.spools.get(value.id))
         }
         spools = list(map(_Spool, results))
         for sample in range(self._count):
@@ -87,6 +88,17 @@ class _Path:
             for spool in spools:
                 spool.append(arrays[spool.value.id])
         self.spools.update(zip((value.id for value in old.outputs), spools, strict=True))
+
+    def run_converted(self, assignment: Assignment, node: Node, fit: LayerFit | None) -> None:
+        b = Builder()
+
+        def convert(value: Value, type: TensorType) -> Value:
+            spool = self.spools.get(value.id)
+            return converted(b, spool.value if spool else value, type)
+
+        converter = Converter(b, assignment.type_of, convert, assignment.plan.block)
+        results = converter.op(node, assignment.scheme_of(node), fit)
+        self.run(b.nodes, node, results)
 
     def release(self, ids: Sequence[int]) -> None:
         for id in ids:
@@ -141,16 +153,7 @@ def _fits(
         if done == len(layers):
             return
         exact.run([node], node, node.outputs)
-        b = Builder()
-        results = Converter(
-            b,
-            assignment.type_of,
-            lambda value, type, b=b: converted(
-                b, rough.spools[value.id].value if value.id in rough.spools else value, type
-            ),  # type: ignore[misc]
-            assignment.plan.block,
-        ).op(node, scheme, found)
-        rough.run(b.nodes, node, results)
+        rough.run_converted(assignment, node, found)
         dead = [v.id for v in node.operands if graph.consumers[v.id][-1] is node]
         exact.release(dead)
         rough.release(dead)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from onetui.ir import Array, DType, Error, Graph, Value
+from onetui.ir.quantization import quantize
 from onetui.passes.quantize.plan import Histogram
 from onetui.runtime.context import Context, check_stop
 from onetui.runtime.memory.places import Frame
@@ -63,9 +64,16 @@ class Samples:
 def runs(graph: Graph, samples: Samples, doing: str) -> Iterator[Frame]:
     for index, arrays in zip(samples.indices, samples.each(doing), strict=True):
         try:
-            yield execute(graph, arrays, Context(stop=samples.stop))
+            yield execute(graph, _as_taken(graph, arrays), Context(stop=samples.stop))
         except Error as error:
             raise Error(f"{samples.name(index)}: {error}") from error
+
+
+def _as_taken(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
+    pairs = zip(graph.inputs, arrays, strict=True)
+    return [
+        quantize(v.type, a) if v.type.is_quantized and a.dtype.kind == "f" else a for v, a in pairs
+    ]
 
 
 def activations(graph: Graph) -> list[Value]:

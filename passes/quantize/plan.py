@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from onetui.ir import Array, Graph
+from onetui.ir import Array, Error, Graph
 from onetui.passes.quantize.grids import Grid
 from onetui.passes.quantize.schemes import Scheme
 
 Range: TypeAlias = tuple[float, float]
+_LARGEST_BOUND = 1e30
 
 
 class Histogram(NamedTuple):
@@ -53,3 +55,11 @@ def tensor_keys(graph: Graph) -> dict[int, str]:
     """Returns each tensor's name by id, or its number if the name is missing or not unique."""
     counts = Counter(value.name for value in graph.values.values() if not value.constant)
     return {id: v.label if counts[v.name] == 1 else str(v) for id, v in graph.values.items()}
+
+
+def parse_range(text: str) -> Range:
+    with contextlib.suppress(ValueError):
+        low, high = map(float, text.split(".."))
+        if -_LARGEST_BOUND < low < high < _LARGEST_BOUND:
+            return low, high
+    raise Error(f"a range is LOW..HIGH, such as -1..6.5; not {text}")

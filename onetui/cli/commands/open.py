@@ -9,6 +9,7 @@ import click
 
 from onetui.cli.options import break_on, theme_option, with_settings
 from onetui.cli.output import progress, say_table
+from onetui.cli.quantize_options import with_quantize_options
 from onetui.debug.breakpoints import Breakpoint
 from onetui.model import Model
 from onetui.samples import SAMPLES
@@ -27,6 +28,7 @@ def _opened(settings: Settings) -> LoadedModel:
 
 @click.command("open")
 @with_settings("O1", model_required=False, comparing=True)
+@with_quantize_options
 @break_on
 @click.option("--watch", is_flag=True, help="Reload when the model or a plug-in changes on disk.")
 @theme_option
@@ -36,7 +38,8 @@ def command(
     """Explore a model in the TUI (the default command).
 
     MODEL may also be a session that was saved with the W key. Without a terminal, it prints the
-    IR. Without MODEL, it lists the sample models.
+    IR. Without MODEL, it lists the sample models. The flags of `onetui quantize` apply when you
+    press Q.
     """
     if settings:
         breakpoints = tuple(dict.fromkeys(settings.breakpoints + breakpoints))

@@ -13,12 +13,12 @@ from onetui.cli.exporting import checks_json, say_export, say_notices
 from onetui.cli.output import (
     progress,
     say,
-    say_diff,
     say_json,
     say_table,
     say_verdict,
     verdict_json,
 )
+from onetui.cli.steps import say_step, steps_json
 from onetui.compare.outputs import check_rewrites
 from onetui.export.saving import export, step_verdicts
 from onetui.ir.text import brief
@@ -94,7 +94,7 @@ def command(
         return int(failed)
     for number, (step, verdict) in enumerate(checked, 1):
         if diff or step.rule.is_broken_by(verdict):
-            _say_step(number, step, verdict)
+            say_step(number, step, verdict)
     for of_op in misses:
         say(brief.line(of_op[0].root), bold=True)
         for remark in of_op:
@@ -116,15 +116,6 @@ def command(
             fg="red",
         )
     return int(failed)
-
-
-def _say_step(number: int, step: Step, verdict: Verdict) -> None:
-    lossy = " (lossy)" if step.rule.is_lossy else ""
-    say(f"{number}. {step.pass_name} › {step.rule}{lossy}", bold=True)
-    say(f"  {step.rule.explanation}", dim=True)
-    say_diff(step.diff, "  ")
-    say_verdict("  ", verdict)
-    say()
 
 
 def _say_stages(history: RewriteHistory, verdicts: Sequence[Verdict]) -> None:
@@ -154,15 +145,6 @@ def _history_json(
         "ops_before": history.loaded.op_count,
         "ops_after": history.module.op_count,
         "outputs": verdict_json(overall),
-        "steps": [
-            {
-                "pass": step.pass_name,
-                "rule": step.rule.name,
-                "numerics": step.rule.guarantee,
-                "diff": step.diff.splitlines(),
-                "verdict": verdict_json(verdict),
-            }
-            for step, verdict in checked
-        ],
+        "steps": steps_json(checked),
         "failures": list(map(str, history.failures)),
     }

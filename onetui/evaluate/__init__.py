@@ -1,0 +1,1 @@
+"""Runs models over a data set, and measures their accuracy and their agreement."""

@@ -1,0 +1,137 @@
+"""Quantizes the final model of a history: calibrates, applies the user's choices, and measures."""
+
+from __future__ import annotations
+
+import functools
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from onetui.formats import write_module
+from onetui.ir import DType, Error, Graph, Module
+from onetui.ir.lookup import find_value
+from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.legalizing import legal_module
+from onetui.passes.quantize import applying, schemes
+from onetui.passes.quantize.assignment import computes_floats, has_attention
+from onetui.passes.quantize.calibrating import Calibrator
+from onetui.passes.quantize.observing import Samples
+from onetui.passes.quantize.plan import Plan, parse_range, tensor_keys
+from onetui.passes.quantize.schemes import Scheme, find_scheme
+from onetui.passes.targets import target_of
+from onetui.quantize.one_config import read_config
+from onetui.quantize.options import INTERFACE_TYPES, QUANTIZE, QuantizeOptions
+from onetui.quantize.plan_file import load_plan
+from onetui.quantize.result import Quantized
+from onetui.quantize.searching import Search, search
+
+_DTYPES = dict(zip(INTERFACE_TYPES, (DType.F32, DType.I8, DType.U8, DType.I16), strict=True))
+_BLOCK = 32  # int4 weights that share a scale, by default in a transformer
+
+
+def quantize(
+    history: RewriteHistory,
+    options: QuantizeOptions,
+    suffix: str,
+    samples: Samples,
+    earlier: Plan | None = None,
+) -> Quantized:
+    """`suffix` names the format that the result is meant for. `samples` may be empty.
+
+    `earlier` is the plan that the same options gave with other precisions and ranges. Its
+    calibration is used again.
+    """
+    target = target_of(Path(f"model{suffix}"))
+    saved = load_plan(options.plan, history.loaded) if options.plan else None
+    config = read_config(options.config) if options.config else None
+    scheme = _scheme(options, saved, config and config.scheme)
+    input_type = _interface_type(options.input_type, scheme)
+    output_type = _interface_type(options.output_type, scheme)
+    fallback = find_scheme(options.fallback) if options.fallback else None
+    _require_float(history.module)
+    if not (samples or saved) and (scheme.activations or options.goal):
+        raise Error(
+            f"{'a goal' if options.goal else scheme} needs calibration data; give --calibrate"
+        )
+    calibrator = Calibrator(
+        applying.prepared(history, scheme, target, samples.stop), target, samples
+    )
+    block = (
+        options.block if options.block is not None else _BLOCK * has_attention(history.module.main)
+    )
+    plan = saved or Plan(scheme, block)
+    named = (config.precisions if config else {}) | {
+        name: find_scheme(each) for name, each in options.precisions.items()
+    }
+    base = earlier or saved or calibrator.observed(plan, options.fast)
+    base = replace(base, precisions=plan.precisions, ranges=plan.ranges)
+    plan = _with_choices(base, calibrator.scaled(base).module.main, named, options.ranges)
+    refit = (lambda plan: plan) if options.fast or not samples else calibrator.fitted
+    if not saved or (plan.precisions, plan.ranges) != (saved.precisions, saved.ranges):
+        plan = refit(plan)
+    found: Search | None = None
+    if options.goal:
+        if not samples:
+            raise Error("a goal needs calibration data; give --calibrate")
+        size_of = functools.partial(file_size, suffix=suffix)
+        found = search(calibrator, plan, options.goal, fallback, size_of, refit)
+        plan = found.chosen.plan
+    scaled = calibrator.scaled(plan)
+    assigned = applying.assignments(scaled, plan, target)
+    main = assigned[scaled.module.main.id]
+    done = applying.converted(scaled, assigned, samples.stop)
+    if len(done.steps) == len(scaled.steps):
+        reason = next(iter(main.reasons.values()), "it has no layer with float weights")
+        raise Error(f"nothing in this model can be quantized to {scheme}: {reason}")
+    done = applying.with_interface(done, main, input_type, output_type, samples.stop)
+    result = Quantized(done, len(history.steps), assigned, calibrator, found)
+    done.context = replace(done.context, options={**done.context.options, QUANTIZE: result})
+    return result
+
+
+def _scheme(options: QuantizeOptions, saved: Plan | None, configured: Scheme | None) -> Scheme:
+    scheme = find_scheme(options.scheme) if options.scheme else None
+    if saved and scheme not in (None, saved.scheme):
+        raise Error(f"the plan is for {saved.scheme}, not for {scheme}")
+    return saved.scheme if saved else scheme or configured or schemes.INT8
+
+
+def _interface_type(name: str, scheme: Scheme) -> DType:
+    if name not in _DTYPES:
+        raise Error(f"an input or output cannot be {name}; choose from {', '.join(_DTYPES)}")
+    dtype = _DTYPES[name]
+    if dtype is not DType.F32 and (not scheme.result or scheme.result.bits != dtype.bits):
+        raise Error(f"with the scheme {scheme}, inputs and outputs cannot be {name}")
+    return dtype
+
+
+def _require_float(module: Module) -> None:
+    results = (value for node in module.nodes() for value in node.outputs)
+    if any(value.type.is_quantized for value in results):
+        raise Error(
+            "this model is quantized already; start from its float form, or edit a range with the pass set_range"
+        )
+
+
+def _with_choices(
+    plan: Plan, graph: Graph, precisions: Mapping[str, Scheme], ranges: Mapping[str, str]
+) -> Plan:
+    keys = tensor_keys(graph)
+    floats = [v for v in graph.values.values() if v.dtype is DType.F32 and not v.constant]
+    results = [node.output for node in graph.nodes if computes_floats(node)]
+    chosen = {
+        keys[find_value(results, name, "float layer").id]: each for name, each in precisions.items()
+    }
+    bounds = {
+        keys[find_value(floats, name, "float tensor").id]: parse_range(text)
+        for name, text in ranges.items()
+    }
+    return replace(plan, precisions={**plan.precisions, **chosen}, ranges={**plan.ranges, **bounds})
+
+
+def file_size(module: Module, suffix: str) -> int:
+    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+        path = Path(folder, f"model{suffix}")
+        write_module(legal_module(module, target_of(path)), path)
+        return path.stat().st_size
