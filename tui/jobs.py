@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 import time
 from collections.abc import Callable
@@ -72,6 +73,7 @@ class Jobs:
         self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
         self._workers: dict[str, _Worker] = {}
+        self._doing: dict[str, str] = {}
 
     def start(
         self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
@@ -90,6 +92,14 @@ class Jobs:
     def then(self, name: str, act: Callable[[], object]) -> None:
         """Acts once the running job of that name has been answered; not if it fails or stops."""
         self._newest[name].afterwards.append(act)
+
+    def reporter(self, name: str) -> Callable[[str], None]:
+        """Returns the function by which the job of that name says how far it is."""
+        self._doing.pop(name, None)
+        return functools.partial(self._doing.__setitem__, name)
+
+    def doing(self, name: str) -> str:
+        return self._doing.get(name, name)
 
     def is_running(self, name: str) -> bool:
         return name in self._newest

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 _Handler = TypeVar("_Handler", bound=Callable[[Any], object])
 
-GROUPS = ("Passes", "Running", "Moving", "View", "Files")  # in the order of the help
+GROUPS = ("Passes", "Quantizing", "Running", "Moving", "View", "Files")  # in the order of the help
 _KEY_NAMES = {
     "up": "↑", "down": "↓", "left": "←", "right": "→", "pageup": "PgUp", "pagedown": "PgDn",
     "escape": "Esc", "ctrl+p": "Ctrl+P", "shift+tab": "⇧Tab", "backspace": "Bksp",

@@ -13,7 +13,6 @@ from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.quantize.assignment import Assignment, computes_floats
 from onetui.passes.quantize.calibrating import Calibrator
 from onetui.passes.quantize.plan import Plan
-from onetui.quantize.options import QUANTIZE
 from onetui.quantize.plan_file import save_plan
 from onetui.quantize.searching import Search
 from onetui.runtime.checking.quality import Quality
@@ -32,15 +31,14 @@ class Quantized:
     calibrator: Calibrator
     search: Search | None
 
-    @staticmethod
-    def of(history: RewriteHistory) -> Quantized | None:
-        """Returns the quantization whose steps a history has, if any."""
-        found: Quantized | None = history.context.options.get(QUANTIZE)
-        own = found.history.rewrites if found else []
-        is_kept = (
-            own and len(history.rewrites) >= len(own) and history.rewrites[len(own) - 1] is own[-1]
-        )
-        return found if is_kept else None
+    def is_part_of(self, history: RewriteHistory) -> bool:
+        own, others = self.history.rewrites, history.rewrites
+        return len(others) >= len(own) and others[len(own) - 1] is own[-1]
+
+    def measured(self) -> Quantized:
+        """Measures the passes now, so that reading `qualities` takes no time later."""
+        _ = self.qualities
+        return self
 
     @property
     def assignment(self) -> Assignment:

@@ -37,6 +37,7 @@ class LoadedModel:
     baseline: Baseline | None = None  # what it is compared with
     samples: Sequence[Sample] = ((),)
     inputs: tuple[ModelInput, ...] = ()  # one for each input of the main graph, in order
+    sample: Sample = ()  # the one that `inputs` are from
     edited: bool = False  # so that the model is no longer the file's
     # Reads a sample in place of this model, if passes have changed the model's inputs.
     read_sample: Callable[[Sample], tuple[ModelInput, ...]] | None = None
@@ -61,7 +62,7 @@ class LoadedModel:
         inputs = (self.read_sample or self._read)(sample)
         if self.baseline and self.baseline.module:
             self.baseline.arrays(inputs)  # models that cannot share an input are refused at once
-        return replace(self, inputs=inputs)
+        return replace(self, inputs=inputs, sample=sample)
 
     def _read(self, sample: Sample) -> tuple[ModelInput, ...]:
         read = self.baseline.inputs if self.baseline else read_inputs

@@ -63,9 +63,11 @@ class Pipeline:
             if branch.passes == QUANTIZE:
                 from onetui.session.quantizing import quantize_loaded  # most starts do not need it
 
-                kept = history.branched(branch.step, None)
-                kept.passes = history.passes
-                history = quantize_loaded(loaded, kept, stop=stop).history
+                history = (
+                    quantize_loaded(loaded, history.first_steps(branch.step), stop=stop)
+                    .measured()
+                    .history
+                )
             else:
                 history = self.branched(history, branch, stop)
         return history

@@ -34,7 +34,7 @@ def quantize_loaded(
 
 
 def _calibration_samples(loaded: LoadedModel, history: RewriteHistory) -> Samples:
-    data = _calibration_data(loaded)
+    data = calibration_data(loaded)
     samples = data.single_samples(loaded.module) if data else ()
     reader = replace(loaded, settings=replace(loaded.settings, data=data), baseline=None)
 
@@ -50,7 +50,7 @@ def _calibration_samples(loaded: LoadedModel, history: RewriteHistory) -> Sample
 
 def with_first_sample(loaded: LoadedModel) -> LoadedModel:
     """Without inputs of its own, a model gets the first calibration sample, for the verdicts."""
-    data = _calibration_data(loaded)
+    data = calibration_data(loaded)
     if loaded.settings.data or not data:
         return loaded
     return loaded.with_data(
@@ -58,6 +58,6 @@ def with_first_sample(loaded: LoadedModel) -> LoadedModel:
     )
 
 
-def _calibration_data(loaded: LoadedModel) -> DataSet:
+def calibration_data(loaded: LoadedModel) -> DataSet:
     data = loaded.settings.quantize.calibration
     return replace(data, pixels=data.pixels or loaded.settings.data.pixels)

@@ -17,14 +17,17 @@ from onetui.formats.inputs import ModelInput
 from onetui.ir import Array, Module, Value
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage, Step
 from onetui.passes.engine.working import WorkingModule
+from onetui.quantize.options import QUANTIZE, QuantizeOptions
 from onetui.runtime.context import Job
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.loaded import LoadedModel
+from onetui.session.loaded import LoadedModel, Progress
 from onetui.session.pipeline import Pipeline
 from onetui.settings import Branch, Settings
 
 if TYPE_CHECKING:
     from onetui.compare.result import Pair
+    from onetui.passes.quantize.plan import Plan
+    from onetui.quantize.result import Quantized
     from onetui.session.comparer import Comparer
 
 _REMEMBERED_TRACES = 4
@@ -39,7 +42,7 @@ class Session:
         self.span = range(0)  # the steps in the diff; the model is as the last one leaves it
         self.overwrites: dict[int, ModelInput] = {}  # by value id, which rewrites keep
         self.on_move: Callable[[], None] = lambda: None  # called when `span` has changed
-        self._undo: list[tuple[tuple[Branch, ...], RewriteHistory, range]] = []
+        self._undo: list[tuple[Settings, RewriteHistory, range]] = []
         self._replay = Replay(loaded.module)
         self._traces: dict[int, ModuleTrace] = {}
         self._comparer: Comparer | None = None
@@ -96,11 +99,13 @@ class Session:
         """Takes the same model with other inputs, or another baseline."""
         own = self.loaded.settings
         self.loaded = loaded
-        self._change_settings(branches=own.branches, breakpoints=own.breakpoints)
+        self._change_settings(
+            branches=own.branches, breakpoints=own.breakpoints, quantize=own.quantize
+        )
         self._traces = {}
         self._comparer = None
         self.history = self.history and self.history.on_input(loaded.arrays)
-        self._undo = [(b, h.on_input(loaded.arrays), span) for b, h, span in self._undo]
+        self._undo = [(s, h.on_input(loaded.arrays), span) for s, h, span in self._undo]
 
     def reopen(self, loaded: LoadedModel, pipeline: Pipeline, history: RewriteHistory) -> None:
         """Takes another model, or another form of this one, at its first step."""
@@ -143,7 +148,7 @@ class Session:
         """Adopts what `branching` made, and moves to its first change."""
         assert self.history is not None
         branches = self.loaded.settings.branches
-        self._undo.append((branches, self.history, self.span))
+        self._undo.append((self.loaded.settings, self.history, self.span))
         kept = (earlier for earlier in branches if earlier.step < branch.step)
         self._change_settings(branches=(*kept, branch))
         self.adopt(history, branch.step)
@@ -153,8 +158,8 @@ class Session:
     def undo_branch(self) -> bool:
         if not self._undo:
             return False
-        branches, history, span = self._undo.pop()
-        self._change_settings(branches=branches)
+        settings, history, span = self._undo.pop()
+        self._change_settings(branches=settings.branches, quantize=settings.quantize)
         self.adopt(history)
         self.show(span)
         return True
@@ -202,6 +207,48 @@ class Session:
         self.span = span
         self._replay.seek(span.stop)
         self.on_move()
+
+    # Quantizing
+
+    @property
+    def quantized(self) -> Quantized | None:
+        """The quantization whose steps the history has, if any."""
+        history = self.history
+        result: Quantized | None = history.context.options.get(QUANTIZE) if history else None
+        return result if history and result and result.is_part_of(history) else None
+
+    def quantizing(
+        self, options: QuantizeOptions, earlier: Plan | None, progress: Progress
+    ) -> Job[tuple[LoadedModel, Quantized]]:
+        """Quantizes after the last pass, in place of any earlier quantization.
+
+        A model that has only random inputs gets the calibration data as its inputs.
+        """
+        from onetui.session.quantizing import calibration_data, quantize_loaded
+
+        history, present = self.history, self.quantized
+        assert history is not None
+        loaded = replace(self.loaded, settings=replace(self.loaded.settings, quantize=options))
+
+        def job(stop: threading.Event) -> tuple[LoadedModel, Quantized]:
+            takes_data = options.calibration and not loaded.settings.data
+            shown = loaded.with_data(calibration_data(loaded)) if takes_data else loaded
+            kept = history.first_steps(present.start) if present else history
+            return shown, quantize_loaded(
+                shown, kept.on_input(shown.arrays), None, stop, progress, earlier
+            ).measured()
+
+        return job
+
+    def take_quantized(self, loaded: LoadedModel, result: Quantized) -> None:
+        """Adopts what `quantizing` made, and moves to its last pass."""
+        if loaded.settings.data != self.loaded.settings.data:
+            self.change_inputs(loaded)
+        self.take_branch(
+            Branch(result.start, QUANTIZE), result.history.on_input(self.loaded.arrays)
+        )
+        self._change_settings(quantize=loaded.settings.quantize)
+        self.show_stage(len(self.stages))
 
     # Comparing
 

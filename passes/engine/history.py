@@ -184,6 +184,11 @@ class RewriteHistory:
             for index, rewritten in enumerate(self.rewrites)
         ]
 
+    def first_steps(self, count: int) -> Self:
+        history = self.branched(count, None)
+        history.passes = self.passes
+        return history
+
     def with_context(self, context: PassContext) -> Self:
         """Returns the same rewrites, with another context for the passes that follow them."""
         history = copy.copy(self)

@@ -93,7 +93,9 @@ class Assignment:
             scheme = FLOAT if fallback is FLOAT or self._obstacle(node, fallback) else fallback
         self.schemes[key] = scheme
         is_expected = self.plan.scheme.activations or weight_slot(node)
-        if is_expected and (scheme is FLOAT or (self.plan.scheme.result and not scheme.result)):
+        if (is_expected or chosen) and (
+            scheme is FLOAT or (self.plan.scheme.result and not scheme.result)
+        ):
             self.reasons[key] = reason
 
     def _default(self, node: Node) -> tuple[Scheme, str]:
@@ -208,6 +210,9 @@ class Assignment:
     def _fixed_range(self, id: int) -> Range | None:
         producer = self.graph.producers.get(id)
         return producer.traits.fixed_range if producer and self.scheme_of(producer).result else None
+
+    def has_fixed_range(self, value: Value) -> bool:
+        return bool(self._fixed_range(self._leader(value.id)))
 
     def range_of(self, value: Value, dtype: DType) -> Range:
         group = self.groups[value.id]

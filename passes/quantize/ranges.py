@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from onetui.ir import Array, DType, Quantization, TensorType
+from onetui.ir.quantization import dequantize
 from onetui.passes.quantize.plan import Histogram, Range
 
 _SHARES = np.linspace(1, 0.2, 41)  # of each end of the observed range, that a search tries
@@ -58,3 +59,9 @@ def chosen_range(histograms: Sequence[Histogram], clipping_weight: float | None)
     errors = rounding + clipping_weight * (below[:, None] + above)
     best = np.unravel_index(errors.argmin(), errors.shape)
     return float(lows[best[0]]), float(highs[best[1]])
+
+
+def held_range(type: TensorType) -> Range:
+    """Returns the smallest and the largest real value of a quantized type."""
+    low, high = dequantize(type, np.array(type.dtype.limits)).tolist()
+    return low, high

@@ -34,6 +34,7 @@ class PassesPane(Lines, can_focus=True):
         count, history = state.session.loaded.module.op_count, state.session.history
         digits = len(str(max([count, *(stage.ops for stage in state.session.stages)])))
         rows = [(Text("  "), "loaded", "", count)]
+        qualities = state.session.quantized.qualities if state.session.quantized else {}
         for stage in state.session.stages:
             known = history.verdicts.known[stage.start : stage.end] if history else []
             sign = Text("  ")
@@ -42,6 +43,8 @@ class PassesPane(Lines, can_focus=True):
                 sign = Text(f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome))
             name = stage.pass_.label
             change = f"{stage.ops - count:+}".replace("-", "−") if stage.ops != count else ""
+            if quality := qualities.get(stage.end):
+                name, change = stage.pass_.name, quality.sqnr_text
             rows.append((sign, name, change, count := stage.ops))
         lines = []
         for number, (sign, name, change, ops) in enumerate(rows):

@@ -247,7 +247,11 @@ class Explorer(ActionScreen[None]):
 
     def _show_progress(self) -> None:
         slow, history = self.jobs.slow, self.session.history
-        busy = f"{_SPINNER[int(time.monotonic() * 10) % 10]} {slow[0]}" if slow else ""
+        busy = (
+            f"{_SPINNER[int(time.monotonic() * 10) % 10]} {self.jobs.doing(slow[0])}"
+            if slow
+            else ""
+        )
         if _CHECKING in slow and history:
             self._show_verdicts()
             if slow[0] == _CHECKING:

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
 
 
-def _branch(screen: Explorer, branch: Branch) -> None:
+def run_branch(screen: Explorer, branch: Branch) -> None:
     state = screen.state
 
     def done(history: RewriteHistory) -> None:
@@ -58,7 +58,7 @@ def edit_pipeline(screen: Explorer) -> None:
 
         def chosen(passes: list[Pass] | None) -> None:
             if passes is not None:
-                _branch(screen, Branch(step, state.session.pipeline.as_flag(passes)))
+                run_branch(screen, Branch(step, state.session.pipeline.as_flag(passes)))
 
         screen.jobs.start("counting matches", count, editor.show_counts)
         screen.app.push_screen(editor, chosen)
@@ -133,7 +133,9 @@ def why_not(screen: Explorer) -> None:
 @action("Passes", "a", "Apply one rewrite here")
 def apply_here(screen: Explorer) -> None:
     def apply(remark: Remark) -> None:
-        _branch(screen, Branch(screen.session.span.stop, remark.rule.name, remark.root.output.id))
+        run_branch(
+            screen, Branch(screen.session.span.stop, remark.rule.name, remark.root.output.id)
+        )
 
     def offer(node: Node, remarks: list[Remark]) -> None:
         styles = styles_of(screen.app)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,6 +46,24 @@ def change_input(screen: Explorer) -> None:
         (f"{f.value.label}  {f.value.type}  {f}", f.value) for f in state.session.loaded.inputs
     ]
     choose(screen, "Input", inputs, ask_for)
+
+
+def _step_sample(screen: Explorer, direction: int) -> None:
+    loaded = screen.session.loaded
+    if (count := len(loaded.samples)) < 2:
+        raise Error("There is one sample. Open the model with a data set, such as -i FOLDER.")
+    index = (loaded.samples.index(loaded.sample) + direction) % count
+
+    def take(changed: LoadedModel) -> None:
+        screen.jobs.stop()
+        screen.session.change_inputs(changed)
+        screen.model_changed(f"Sample {index + 1} of {count}: {changed.inputs_description}")
+
+    screen.jobs.start("reading", lambda stop: loaded.with_sample(loaded.samples[index]), take)
+
+
+action("Files", "+", "Next sample of the data set")(functools.partial(_step_sample, direction=+1))
+action("Files", "-", "Previous sample")(functools.partial(_step_sample, direction=-1))
 
 
 @action("Files", "e", "Edit the model in $EDITOR")

@@ -13,7 +13,7 @@ class KeyBar(Lines):
 
     hints: tuple[tuple[str, str], ...] = (
         ("] [", "pass"), (". ,", "rewrite"), ("s", "step"), ("c", "continue"), ("b", "break"),
-        ("/", "search"), ("t", "tensor"), ("x", "explain"), ("← →", "operand"), ("Enter", "open"),
+        ("Q", "quantize"), ("/", "search"), ("t", "tensor"), ("x", "explain"), ("← →", "operand"), ("Enter", "open"),
         ("Tab", "pane"),
         ("^P", "all actions"), ("q", "quit"),
     )  # fmt: skip

@@ -87,6 +87,8 @@ class Page(ActionScreen[T]):
         self.app.push_screen(TextDialog("Keys", functools.partial(key_columns, sections)))
 
     def _show_progress(self) -> None:
-        if (busy := "".join(f"{doing}…" for doing in self.jobs.slow[:1])) != self.key_bar.busy:
+        if (
+            busy := "".join(f"{self.jobs.doing(job)}…" for job in self.jobs.slow[:1])
+        ) != self.key_bar.busy:
             self.key_bar.busy = busy
             self.key_bar.redraw()

@@ -1,0 +1,1 @@
+"""Quantizing in the TUI."""
