@@ -47,6 +47,11 @@ SAMPLES = (
         "triangle.png",
         other="shapes.tflite",
     ),
+    SampleModel(
+        "shapes_uneven.tflite",
+        "A form of it that min/max quantization ruins. Press Q to quantize.",
+        "drawings",
+    ),
     SampleModel("nan.tflite", "The classifier with a division that makes a NaN.", "triangle.png"),
     SampleModel("residual_block.recipe", "A model written by hand, as a recipe."),
     SampleModel(

@@ -12,13 +12,14 @@ from onetui.formats.datasets import DataSet
 from onetui.formats.files import naming_errors, read_text
 from onetui.ir import Error, Value
 from onetui.ir.errors import did_you_mean
+from onetui.quantize.options import QuantizeOptions
 from onetui.samples import sample_file
 from onetui.session.session import Session
 from onetui.settings import Settings
 
 VERSION = 1
 _VERSION_KEY = "onetui-lesson"
-_OPENING = ("title", "about", "model", "input", "compare", "passes", "plugin")
+_OPENING = ("title", "about", "model", "input", "calibrate", "compare", "passes", "plugin")
 _CONDITIONS = ("cursor", "pass", "rule", "shows")
 
 
@@ -121,4 +122,5 @@ def _settings(opening: Mapping[str, str], folder: Path, named: Sequence[Path]) -
         passes=(opening.get("passes", "O1"),),
         plugins=tuple(named),
         other=file("compare"),
+        quantize=QuantizeOptions(calibration=DataSet.of(file("calibrate"))),
     )

@@ -153,8 +153,9 @@ def _layer_constants(
     slots, slot = node.traits.weights, weight_slot(node)
     assert slot is not None
     old_bias = node.optional(slots.bias) if slots and slots.bias else None
-    name = old_bias.name if old_bias else ""
+    name = _name(old_bias, node, "bias")
     weights, axis = node.input(slot[0]), slot[1]
+    weights = replace(weights, name=_name(weights, node, "weights"))
     if input is None or not input.type.is_quantized:
         stored = stored_weights(weights, axis, grid, grid.rounded(matrix), scheme)
         return stored, None if bias is None else constant(bias.astype(np.float32), name=name)
@@ -172,6 +173,11 @@ def _layer_constants(
     quant = Quantization(np.float32(input.scale) * stored.type.quant.scales)
     type = TensorType(dtype, real_bias.shape, quant)
     return stored, constant(quantize(type, real_bias), quant, name)
+
+
+def _name(operand: Value | None, layer: Node, role: str) -> str:
+    """Folding leaves constants without a name, so they get one from their layer."""
+    return (operand and operand.name) or (layer.output.name and f"{layer.output.name}/{role}")
 
 
 def trial_node(node: Node, scheme: Scheme) -> Node:

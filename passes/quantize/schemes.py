@@ -32,7 +32,7 @@ class Scheme:
 
 
 FLOAT = Scheme("float", "no quantization", None, None)
-INT8 = Scheme("int8", "int8 activations and weights, for any device", DType.I8, DType.I8)
+INT8 = Scheme("int8", "int8 activations and weights, calibrated", DType.I8, DType.I8)
 INT16 = Scheme("int16", "int16 activations and int8 weights; nearer to float", DType.I16, DType.I8)
 UINT8 = Scheme("uint8", "uint8 activations and weights, ONE's scheme", DType.U8, DType.U8)
 DYNAMIC = Scheme("dynamic", "int8 weights; inputs are quantized at run time", None, DType.I8)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from spoil_shapes import quantized
+from spoil_shapes import with_scaled_ranges
 
 from onetui import Model, load
 from onetui.compare.layout import layouts
@@ -96,8 +96,13 @@ def test_a_changed_scale_is_blamed_on_its_tensor_not_on_the_consumer(compare, or
 
 def test_two_calibrations_differ_by_rounding_and_a_wasteful_one_does_not(compare):
     names = (*LAYERS, "image", "pool")
-    assert compare(in_int8(), quantized(fused(), dict.fromkeys(names, 1.1)), "-i", TRIANGLE)[0] == 0
-    _, found = compare(fused(), quantized(fused(), {"mix/relu": 100}), "-i", TRIANGLE)
+    assert (
+        compare(in_int8(), with_scaled_ranges(fused(), dict.fromkeys(names, 1.1)), "-i", TRIANGLE)[
+            0
+        ]
+        == 0
+    )
+    _, found = compare(fused(), with_scaled_ranges(fused(), {"mix/relu": 100}), "-i", TRIANGLE)
     assert faults(found) == ["mix/relu"]
     assert "its scale is too large" in found["verdict"]["detail"]
 

@@ -3,7 +3,7 @@
 import functools
 from dataclasses import replace
 
-from spoil_shapes import quantized
+from spoil_shapes import with_scaled_ranges
 
 import onetui
 from onetui.ir import Quantization, TensorType
@@ -17,7 +17,7 @@ def fused():
 
 @functools.cache
 def in_int8():
-    return quantized(fused(), {})
+    return with_scaled_ranges(fused(), {})
 
 
 def with_graph(model, graph):

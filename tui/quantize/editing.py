@@ -54,15 +54,23 @@ class Editor:
         if self._options.plan:
             self._quantize(self._options)
             return
-        dim = styles_of(self._owner.app).dim
-        first = sorted(
-            schemes.MODEL_SCHEMES, key=lambda scheme: scheme.name != self._options.scheme
-        )
-        choices = [(Text.assemble(f"{each.name:9}", (each.summary, dim)), each) for each in first]
+        choices = [
+            (
+                self._entry(each.name, each.summary),
+                replace(self._options, scheme=each.name, fast=False),
+            )
+            for each in schemes.MODEL_SCHEMES
+        ]
+        fast = replace(self._options, scheme=schemes.INT8.name, fast=True)
+        choices.append((self._entry("fast", "int8 with plain min/max ranges and rounding"), fast))
+        choices.sort(key=lambda choice: choice[1] != self._options)  # what the flags asked for
         choose(self._owner, "Quantize to", choices, self._ask_for_data)
 
-    def _ask_for_data(self, scheme: schemes.Scheme) -> None:
-        options, loaded = replace(self._options, scheme=scheme.name), self._session.loaded
+    def _entry(self, name: str, summary: str) -> Text:
+        return Text.assemble(f"{name:9}", (summary, styles_of(self._owner.app).dim))
+
+    def _ask_for_data(self, options: QuantizeOptions) -> None:
+        loaded = self._session.loaded
         if not options.calibration and len(loaded.samples) > 1:
             options = replace(options, calibration=loaded.settings.data)
         if options.calibration:
@@ -81,7 +89,7 @@ class Editor:
 
         example = "a folder of images or arrays, an .npz, or a list in a .txt"
         heading = "Calibration data: about 64 real samples"
-        if scheme.activations:
+        if schemes.find_scheme(options.scheme or "").activations:
             ask(self._owner, heading, given, example=example)
         else:
             ask(self._owner, f"{heading}, or {_NO_DATA}", given, _NO_DATA, example)
@@ -104,9 +112,9 @@ class Editor:
         offered = [schemes.INT8, schemes.INT16, schemes.FLOAT, result.plan.scheme]
         if weight_slot(node):
             offered += [schemes.DYNAMIC, schemes.INT4, schemes.FLOAT16]
-        key, dim = assignment.key_of(node), styles_of(self._owner.app).dim
+        key = assignment.key_of(node)
         others = [each for each in dict.fromkeys(offered) if each is not assignment.scheme_of(node)]
-        choices = [(Text.assemble(f"{each.name:9}", (each.summary, dim)), each) for each in others]
+        choices = [(self._entry(each.name, each.summary), each) for each in others]
 
         def chosen(scheme: schemes.Scheme) -> None:
             self._quantize(

@@ -121,7 +121,7 @@ class LayersPage(ListPage[Value | None]):
             Text.assemble(spread(a or Text(), Text(), left_width), "   " if b else "", b or "")
             for a, b, _ in itertools.zip_longest(left, right, range(height))
         ]
-        name = Text(printable(wording.shortened(layer.value.label, width)), styles.dim)
+        name = Text(printable(f"▸ {wording.shortened(layer.value.label, width - 2)}"), styles.title)
         note = (
             Text(printable(f"In float: {layer.reason}."), styles.warning)
             if layer.reason
