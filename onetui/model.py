@@ -19,7 +19,7 @@ from onetui.passes.catalogue import Passes, resolve
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import legal_module, require_accepted
-from onetui.passes.targets import ONNX, target_of
+from onetui.passes.targets import ONNX, find_target, target_of
 from onetui.passes.targets.onnx import OPSET_OPTION, RAISING_PASS, check_opset
 from onetui.quantize.options import QUANTIZE, Goal, QuantizeOptions
 from onetui.runtime.arithmetic import find_arithmetic
@@ -97,14 +97,19 @@ class Model:
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def optimize(
-        self, passes: Passes = "O1", inputs: Data = None, *, arithmetic: str = "reference"
+        self,
+        passes: Passes = "O1",
+        inputs: Data = None,
+        *,
+        arithmetic: str = "reference",
+        target: str | None = None,
     ) -> History:
         """Repeats a preset, a pass, a rule or a list of them until nothing changes.
 
         Verdicts are computed on `inputs` when they are first asked for. Over several samples, each
         step gets its worst verdict.
         """
-        context = PassContext(find_arithmetic(arithmetic))
+        context = PassContext(find_arithmetic(arithmetic), find_target(target) if target else None)
         if not inputs:
             return History(self.module, resolve(passes), context=context)
         loaded = _with_data(self.module, inputs)

@@ -13,6 +13,7 @@ from onetui.formats import is_model
 from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
+from onetui.passes.targets import find_target
 from onetui.passes.targets.onnx import OPSET_OPTION
 from onetui.quantize.options import QuantizeOptions
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
@@ -76,6 +77,7 @@ class Settings:
     other: Path | None = None  # a second model to compare with
     against: str | Path | None = None  # or else a runtime's name, or dumped tensors
     arithmetic: Arithmetic = REFERENCE  # whose rounding the quantized kernels follow
+    target: str | None = None  # the name of the device that the model is meant for
     threads: int = 1
     opset: int | None = None  # that ops are raised to ONNX in, if not the default
     quantize: QuantizeOptions = field(default_factory=QuantizeOptions)
@@ -92,8 +94,9 @@ class Settings:
 
     @property
     def context(self) -> PassContext:
+        target = find_target(self.target) if self.target else None
         return PassContext(
-            self.arithmetic, options={OPSET_OPTION: self.opset} if self.opset else {}
+            self.arithmetic, target, {OPSET_OPTION: self.opset} if self.opset else {}
         )
 
     def compared_with(self, text: str) -> Settings:
@@ -125,6 +128,7 @@ class Settings:
             "--against": [self.against],
             "--arithmetic": [None if self.arithmetic is REFERENCE else self.arithmetic],
             "--opset": [self.opset],
+            "--target": [self.target],
             "--threads": [self.threads if self.threads > 1 else None],
             **self.quantize.flags(),
             "--watch": [self.watch or None],

@@ -15,6 +15,7 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import InputSpec
+from onetui.passes.targets import DEVICES
 from onetui.passes.targets.onnx import DEFAULT_OPSET, RAISING_PASS, check_opset
 from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
 from onetui.runtime.threads import using_threads
@@ -197,6 +198,12 @@ def with_settings(
             metavar="N",
             help=f"The opset of a .onnx file that is written.  [default: {DEFAULT_OPSET}, or an "
             "ONNX model's own]",
+        ),
+        "target": click.option(
+            "--target",
+            type=click.Choice(list(DEVICES)),
+            metavar="NAME",
+            help=f"The device to run on: {', '.join(DEVICES)}.  [default: litert]",
         ),
         "threads": click.option(
             "--threads",

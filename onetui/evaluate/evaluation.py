@@ -63,7 +63,8 @@ def evaluate_loaded(
     for scorer in scorers:
         if len(scorer.samples) != count:
             raise Error(
-                f"the data is {count} samples for {first.name}, but {len(scorer.samples)} for {scorer.name}"
+                f"the data is {count} samples for {first.name}, "
+                f"but {len(scorer.samples)} for {scorer.name}"
             )
     for number in range(count):
         progress(f"Evaluating: sample {number + 1} of {count}")
@@ -91,7 +92,9 @@ class _Scorer:
         with naming_errors(self.name):
             if table and not self._classes:
                 raise Error("its first output is no list of scores, so labels do not apply")
-            self._labels = self._labels if self._classes else None
+            # A folder's name is a label only for a model that has names or numbers for it.
+            is_named = bool(table or loaded.classes) or all(map(str.isdecimal, self._labels or ()))
+            self._labels = self._labels if self._classes and is_named else None
             self._numbers = class_numbers(self._labels or (), self._classes)
 
     def _numbered_classes(self) -> list[str]:

@@ -15,7 +15,7 @@ from onetui.ir.errors import did_you_mean
 
 
 def true_labels(data: DataSet, samples: Sequence[Sample], table: Path | None) -> list[str] | None:
-    """Returns a label for each sample, or None if there is no table and no folder for each class."""
+    """Returns a label for each sample, or None without a table or a folder for each class."""
     if table:
         with naming_errors(table):
             rows = _rows_by_name(table)

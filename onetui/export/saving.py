@@ -67,7 +67,7 @@ def export(
 
     Raises Error, naming the op, for a model that is invalid or that the target refuses.
     """
-    target = target_of(path)
+    target = target_of(path, history.context.target)
     progress("Legalizing")
     history = legalized(history, target, stop)
     require_accepted(history, target, target.format_refusal if force else target.refusal)

@@ -110,7 +110,8 @@ def _require_float(module: Module) -> None:
     results = (value for node in module.nodes() for value in node.outputs)
     if any(value.type.is_quantized for value in results):
         raise Error(
-            "this model is quantized already; start from its float form, or edit a range with the pass set_range"
+            "this model is quantized already; start from its float form, "
+            "or edit a range with the pass set_range"
         )
 
 

@@ -6,21 +6,16 @@ import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from onetui.ir import Node, Value
+from onetui.ir import Value
 from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.left_in_float import FloatOp
 from onetui.passes.quantize.assignment import Assignment, computes_floats
 from onetui.passes.quantize.calibrating import Calibrator
 from onetui.passes.quantize.plan import Plan
 from onetui.quantize.plan_file import save_plan
 from onetui.quantize.searching import Search
 from onetui.runtime.checking.quality import Quality
-
-
-class FloatOp(NamedTuple):
-    node: Node
-    reason: str
 
 
 @dataclass(frozen=True)

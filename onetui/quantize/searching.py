@@ -102,7 +102,7 @@ class _Searcher:
         return [keys for _, keys in sorted(scores, key=lambda score: score[0]) if keys]
 
     def _suspects(self, assignment: Assignment) -> Iterator[tuple[list[Node], Graph]]:
-        """Yields the ops that a source of noise concerns, and the float graph with only that noise."""
+        """Yields the ops that a source of noise concerns, and a graph with only that noise."""
         graph, types = assignment.graph, assignment.tensor_types()
         for id, type in types.items():
             # A tensor is finer only if its writer and all its readers are.
@@ -146,7 +146,7 @@ class _Searcher:
         return new if is_better else point
 
     def _first(self, is_reached: Callable[[Point], bool]) -> int:
-        """Returns the least number of suspects that reaches something, or one more than there are."""
+        """Returns the fewest suspects that reach something, or one more than there are."""
         total, low, count = len(self._ranked), 0, 0
         while not is_reached(self._point(self._ranked[:count])):
             if count == total:

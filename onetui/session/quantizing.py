@@ -24,7 +24,7 @@ def quantize_loaded(
     progress: Progress = no_progress,
     earlier: Plan | None = None,
 ) -> Quantized:
-    """Quantizes as the settings say, for a file with this suffix; by default for one like the model's."""
+    """Quantizes as the settings say, for a file with this suffix or else the model's."""
     is_onnx = any(node.is_onnx for node in loaded.module.nodes())
     is_circle = loaded.settings.model.suffix.lower() == ".circle"
     suffix = suffix or (".onnx" if is_onnx else ".circle" if is_circle else ".tflite")

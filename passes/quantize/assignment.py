@@ -56,7 +56,7 @@ class Assignment:
         return self.schemes.get(self.key_of(node), FLOAT)
 
     def fit_of(self, node: Node) -> LayerFit | None:
-        """Returns a layer's fitted weights, unless it has since been given weights of another type."""
+        """Returns a layer's fitted weights, unless it has since been given another type."""
         fit, scheme = self.plan.fits.get(self.key_of(node)), self.scheme_of(node)
         is_usable = fit and (fit.scheme.weights, fit.scheme.per_channel) == (
             scheme.weights,

@@ -94,7 +94,7 @@ class Calibrator:
     def _with_amount(
         self, plan: Plan, amount: float, extremes: Mapping[int, Extremes], samples: Samples
     ) -> Plan:
-        """Returns the plan with that much equalization or smoothing, and the histograms after it."""
+        """Adds that much equalization or smoothing, and the histograms after it."""
         graph = self.history.module.main
         if amount and self._smooths(plan):
             plan = replace(

@@ -1,7 +1,7 @@
 """Takes all samples through the float and the quantized model together, one op at a time.
 
-So each layer is fitted on what the quantized layers before it really give. The tensors of all samples
-wait in temporary files, which keeps memory independent of the number of samples.
+So each layer is fitted on what the quantized layers before it really give. The samples'
+tensors wait in temporary files, which keeps memory independent of the number of samples.
 """
 
 from __future__ import annotations
@@ -223,7 +223,7 @@ class _Sampler:
         return real, inside
 
     def _picker(self, shape: tuple[int, ...], count: int) -> Callable[[Array], tuple[Array, Array]]:
-        """Returns a function that gives [rows, taps, channels], and where no tap is in the padding."""
+        """Returns a function that gives [rows, taps, channels], and which taps are no padding."""
         node = self._node
         if node.traits.windows is None:
             rows = self._chosen(math.prod(shape) // self._depth, count)

@@ -26,7 +26,7 @@ class Histogram(NamedTuple):
 
 @dataclass(frozen=True)
 class LayerFit:
-    """What calibration makes of a layer's weights. They are a matrix with a row for each channel."""
+    """What calibration makes of a layer's weights: a matrix with a row for each channel."""
 
     scheme: Scheme  # it is of no use for weights of another type
     grid: Grid

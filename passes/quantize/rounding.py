@@ -1,8 +1,9 @@
 """Fits a layer's quantized weights and bias to the float layer's results.
 
-The layers before it are already quantized, so its inputs are off. Ridge regression first finds float
-weights that undo what they can of that error. Those are then rounded one input at a time, and each
-rounding error is spread over the weights that are still free, as the inputs' covariance says (GPTQ).
+The layers before it are already quantized, so its inputs are off. Ridge regression first finds
+float weights that undo what they can of that error. Those are then rounded one input at a time.
+Each rounding error is spread over the weights that are still free, as the inputs' covariance says
+(the GPTQ method).
 """
 
 from __future__ import annotations

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
+from onetui.ir import Error
+from onetui.ir.errors import did_you_mean
 from onetui.passes.targets.flatbuffer import Circle, Recipe
 from onetui.passes.targets.litert import LiteRt
 from onetui.passes.targets.onnx import Onnx
@@ -11,8 +14,18 @@ from onetui.passes.targets.target import Target
 
 LITERT, CIRCLE, ONNX = LiteRt(), Circle(), Onnx()
 _BY_SUFFIX = {".tflite": LITERT, ".circle": CIRCLE, ".recipe": Recipe(), ".onnx": ONNX}
+# What --target can name. Each of them runs .tflite files.
+DEVICES: Mapping[str, Target] = {"litert": LITERT}
 
 
-def target_of(path: Path) -> Target:
-    """Returns the target that a file of this name is meant for."""
-    return _BY_SUFFIX.get(path.suffix.lower(), Target())
+def find_target(name: str) -> Target:
+    if name not in DEVICES:
+        hint = did_you_mean(name, DEVICES) or f"; choose from {', '.join(DEVICES)}"
+        raise Error(f"there is no target {name}{hint}")
+    return DEVICES[name]
+
+
+def target_of(path: Path, device: Target | None = None) -> Target:
+    """Returns the target that a file of this name is meant for. `device` is the user's --target."""
+    target = _BY_SUFFIX.get(path.suffix.lower(), Target())
+    return device if device and target is LITERT else target

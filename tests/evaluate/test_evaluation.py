@@ -46,7 +46,7 @@ def test_a_folder_for_each_class_gives_the_labels():
 
 def test_an_image_is_fitted_to_each_model():
     small, large = (built((1, side, side, 3), lambda b, x: b.mean(x, [1, 2])) for side in (16, 32))
-    assert onetui.evaluate([large, small], DRAWINGS).models[1].sqnr_db > 30
+    assert onetui.evaluate([large, small], FILES).models[1].sqnr_db > 30
 
 
 def test_outputs_that_do_not_correspond_get_no_number(scores):

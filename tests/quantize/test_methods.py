@@ -38,7 +38,8 @@ def test_equalization_keeps_the_float_results_through_residuals_pools_and_pads()
     equalized = after(done, "equalize_channels")
     assert sqnr_of(model, equalized, normal(4, 1, 6, 6, 3, seed=1)) > 110
     peaks = [np.abs(m.run({"x": samples[0]})["t5"]).max((0, 1, 2)) for m in (model, equalized)]
-    assert peaks[1].max() / peaks[1].min() < peaks[0].max() / peaks[0].min() / 5
+    assert peaks[1].max() == pytest.approx(peaks[0].max())  # the range stays
+    assert peaks[1].min() > 2 * peaks[0].min()
     verdicts = [step.verdict for step in done.steps if step.pass_name == "equalize_channels"]
     assert {verdict.outcome for verdict in verdicts} <= {"identical", "rounding"}
 

@@ -2,8 +2,6 @@ from __future__ import annotations
 
 import itertools
 import shutil
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,17 +18,16 @@ from onetui.export.saving import Export, export
 from onetui.formats import is_model
 from onetui.ir import Error
 from onetui.passes.engine.history import Step
+from onetui.passes.left_in_float import float_json, float_lines
 from onetui.quantize.options import QUANTIZE
 from onetui.quantize.plan_file import check_plan_name
 from onetui.quantize.plot import described, plot
-from onetui.quantize.result import FloatOp, Quantized
+from onetui.quantize.result import Quantized
 from onetui.runtime.checking.verdict import Verdict
 from onetui.session.loaded import LoadedModel
 from onetui.session.pipeline import Pipeline
 from onetui.session.quantizing import quantize_loaded, with_first_sample
 from onetui.settings import Settings
-
-_LISTED_OPS = 4
 
 
 @click.command("quantize")
@@ -94,7 +91,8 @@ def command(
         if diff or step.rule.is_broken_by(verdict):
             say_step(number, step, verdict)
     _say_stages(result)
-    _say_left_in_float(result.left_in_float)
+    for line in float_lines(result.left_in_float):
+        say(line, fg="yellow")
     if result.search:
         for line in plot(result.search, min(shutil.get_terminal_size().columns, 100) - 1):
             say(line)
@@ -102,16 +100,14 @@ def command(
     if quality:
         held, total = len(result.calibrator.held_out), len(result.calibrator.samples)
         say(
-            f"outputs: {quality} against the float model, on {held} of {wording.counted(total, 'sample')}",
+            f"outputs: {quality}, on {held} of {wording.counted(total, 'sample')}",
             bold=True,
         )
     else:
         say("the outputs were not measured, since there is no --calibrate", fg="yellow")
     if is_missed:
-        say(
-            f"the goal of {goal} was not reached{'' if done else '; nothing was saved (see --force)'}",
-            fg="red",
-        )
+        outcome = "" if done else "; nothing was saved (see --force)"
+        say(f"the goal of {goal} was not reached{outcome}", fg="red")
     if done:
         say_export(done, output)
     return int(failed)
@@ -131,15 +127,6 @@ def _say_stages(result: Quantized) -> None:
     say_table(rows, right=(1, 2, 3))
 
 
-def _say_left_in_float(ops: Sequence[FloatOp]) -> None:
-    by_reason: dict[str, list[str]] = defaultdict(list)
-    for node, reason in ops:
-        by_reason[reason].append(f"{node.op} {node.output}")
-    for reason, names in by_reason.items():
-        more = f" and {len(names) - _LISTED_OPS} more" if len(names) > _LISTED_OPS else ""
-        say(f"left in float: {', '.join(names[:_LISTED_OPS])}{more}: {reason}", fg="yellow")
-
-
 def _as_json(result: Quantized, done: Export | None, output: Path) -> dict[str, Any]:
     quality, search, main = result.quality, result.search, result.history.module.main
     return {
@@ -153,10 +140,7 @@ def _as_json(result: Quantized, done: Export | None, output: Path) -> dict[str, 
             if stage.end in result.qualities
         ],
         "steps": steps_json(_checked(done)),
-        "left_in_float": [
-            {"op": node.op, "id": str(node.output), "name": node.output.name, "reason": reason}
-            for node, reason in result.left_in_float
-        ],
+        "left_in_float": float_json(result.left_in_float),
         "precisions": {name: scheme.name for name, scheme in result.plan.precisions.items()},
         "search": [
             {
