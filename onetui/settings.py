@@ -19,7 +19,7 @@ from onetui.quantize.options import QuantizeOptions
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.tracing.cache import TensorCache
 
-RUNTIME_NAMES = ("litert", "litert-reference", "onnxruntime")
+RUNTIME_NAMES = ("litert", "litert-reference", "onnxruntime", "tflite-micro")
 
 
 def parse_against(text: str) -> str | Path:

@@ -77,7 +77,7 @@ _COMPARING = {
         "--against",
         callback=parsed_by(parse_against),
         metavar="WHAT",
-        help="Compare with litert, litert-reference, onnxruntime, or an .npz or folder of tensors.",
+        help="Compare with litert, litert-reference, onnxruntime, tflite-micro, or dumped tensors.",
     ),
 }
 
@@ -189,7 +189,7 @@ def with_settings(
             callback=parsed_by(find_arithmetic),
             type=click.Choice(list(ARITHMETICS)),
             default="reference",
-            help="Round quantized results as LiteRT's reference kernels do, or as XNNPACK does.",
+            help="Round quantized results like LiteRT's reference kernels, XNNPACK or TFLite Micro.",
         ),
         "opset": click.option(
             "--opset",

@@ -7,12 +7,18 @@ standard error.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import os
 import pickle
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+_STDERR = 2
+_MICRO_ARENA = 1 << 30  # address space only: pages that no tensor uses are never touched
 
 
 def _interpreter(model: str, resolver: str) -> Any:
@@ -39,6 +45,49 @@ def _litert(model: str, resolver: str, arrays: list[Any]) -> list[Any]:
             return None
 
     return [result(slot["index"]) for slot in runner.get_output_details()]
+
+
+def _micro_interpreter(model: str) -> Any:
+    from tflite_micro.python.tflite_micro import runtime
+
+    with _logged_failures():
+        return runtime.Interpreter.from_file(model, arena_size=_MICRO_ARENA)
+
+
+def _micro(model: str, arrays: list[Any]) -> list[Any]:
+    from tflite_micro.python.tflite_micro import runtime
+
+    runner = _micro_interpreter(model)  # one for each sample, so that variables start afresh
+    graph = runtime.convert_bytearray_to_object(Path(model).read_bytes()).subgraphs[0]
+    with _logged_failures():
+        for position, array in enumerate(arrays):
+            runner.set_input(array, position)
+        runner.invoke()
+
+    def result(position: int) -> Any:
+        try:
+            return runner.get_output(position)
+        except (ValueError, RuntimeError):  # it is of a type that NumPy lacks
+            return None
+
+    return [result(position) for position in range(len(graph.outputs))]
+
+
+@contextlib.contextmanager
+def _logged_failures() -> Iterator[None]:
+    """Replaces TFLite Micro's exception by its log, which alone gives the cause."""
+    original = os.dup(_STDERR)
+    with tempfile.TemporaryFile() as log:
+        os.dup2(log.fileno(), _STDERR)
+        try:
+            yield
+        except RuntimeError as error:
+            log.seek(0)
+            lines = log.read().decode(errors="replace").splitlines()
+            raise RuntimeError("; ".join(filter(str.strip, lines)) or error) from None
+        finally:
+            os.dup2(original, _STDERR)
+            os.close(original)
 
 
 def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]]:
@@ -73,6 +122,9 @@ def main(runtime: str, model: str, inputs: str, outputs: str, mode: str) -> None
     try:
         if runtime == "onnxruntime":
             run = _onnxruntime(model, optimized=mode == "optimized")
+        elif runtime == "tflite-micro":
+            run = functools.partial(_micro, model)
+            _micro_interpreter(model)
         else:
             resolver = "AUTO" if runtime == "litert" else "BUILTIN_REF"
             run = functools.partial(_litert, model, resolver)

@@ -1,4 +1,4 @@
-"""Runs a model on LiteRT or ONNX Runtime. A child process isolates their crashes."""
+"""Runs a model on LiteRT, TFLite Micro or ONNX Runtime, in a child process in case it crashes."""
 
 from __future__ import annotations
 
@@ -34,10 +34,12 @@ class Runtime(NamedTuple):
 
 _LITERT = Runtime("ai_edge_litert", "ai-edge-litert", ".tflite")
 ONNX_RUNTIME = "onnxruntime"
+TFLITE_MICRO = "tflite-micro"
 RUNTIMES = {
     "litert": _LITERT,
     "litert-reference": _LITERT,
     ONNX_RUNTIME: Runtime("onnxruntime", "onnxruntime", ".onnx"),
+    TFLITE_MICRO: Runtime("tflite_micro", "tflite-micro", ".tflite"),
 }
 # Results that only the runtime's own ops can read, by op. LiteRT stores these float indices as
 # int32, and counts them differently from MediaPipe.

@@ -6,13 +6,16 @@ To add one, add a file here and list it in ARITHMETICS.
 from __future__ import annotations
 
 from onetui.ir import Error
+from onetui.runtime.arithmetic.micro import MicroArithmetic
 from onetui.runtime.arithmetic.reference import Arithmetic
 from onetui.runtime.arithmetic.xnnpack import Xnnpack
 
 __all__ = ["ARITHMETICS", "REFERENCE", "Arithmetic", "find_arithmetic"]
 
 REFERENCE = Arithmetic()
-ARITHMETICS = {arithmetic.name: arithmetic for arithmetic in (REFERENCE, Xnnpack())}
+ARITHMETICS = {
+    arithmetic.name: arithmetic for arithmetic in (REFERENCE, Xnnpack(), MicroArithmetic())
+}
 
 
 def find_arithmetic(name: str) -> Arithmetic:

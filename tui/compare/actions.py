@@ -61,7 +61,7 @@ def choose_baseline(screen: Explorer) -> None:
         settings = current.settings.compared_with(str(typed_path(text)))
         screen.jobs.start("loading", lambda _: LoadedModel.open(settings, current.module), opened)
 
-    example = "a model, litert, litert-reference, onnxruntime, or dumped tensors"
+    example = "a model, litert, litert-reference, onnxruntime, tflite-micro, or dumped tensors"
     ask(screen, "Compare with", named, example=example)
 
 
