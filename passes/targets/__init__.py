@@ -9,13 +9,14 @@ from onetui.ir import Error
 from onetui.ir.errors import did_you_mean
 from onetui.passes.targets.flatbuffer import Circle, Recipe
 from onetui.passes.targets.litert import LiteRt
+from onetui.passes.targets.micro import TfliteMicro
 from onetui.passes.targets.onnx import Onnx
 from onetui.passes.targets.target import Target
 
-LITERT, CIRCLE, ONNX = LiteRt(), Circle(), Onnx()
+LITERT, MICRO, CIRCLE, ONNX = LiteRt(), TfliteMicro(), Circle(), Onnx()
 _BY_SUFFIX = {".tflite": LITERT, ".circle": CIRCLE, ".recipe": Recipe(), ".onnx": ONNX}
 # What --target can name. Each of them runs .tflite files.
-DEVICES: Mapping[str, Target] = {"litert": LITERT}
+DEVICES: Mapping[str, Target] = {"litert": LITERT, "tflite-micro": MICRO}
 
 
 def find_target(name: str) -> Target:

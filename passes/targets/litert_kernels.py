@@ -20,13 +20,13 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-def _by_op(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
+def by_op(table: Mapping[str, str]) -> dict[str, frozenset[str]]:
     return {op: names(row) for ops, row in table.items() for op in ops.split()}
 
 
 KNOWN_ELEMENTS = names(f"u64 {_ALL_BUT_U64}")
 # The elements that each op's own kernel takes as its data.
-ELEMENTS = _by_op(
+ELEMENTS = by_op(
     {
         "abs": "f32 i32 i16 qi8 qi16",
         "neg": "f32 f16 bf16 i64 i32 i16 i8 qi8 qi16",
@@ -86,7 +86,7 @@ F16_ON_XNNPACK = names(
 )
 
 # By what an op reads, the quantized dtypes that `quantize` can write.
-QUANTIZES_TO = _by_op({"f32 f16 qi8 qu8": "i8 u8 i16", "qi16": "i8 i16 i32", "qi32": "i8 i16"})
+QUANTIZES_TO = by_op({"f32 f16 qi8 qu8": "i8 u8 i16", "qi16": "i8 i16 i32", "qi32": "i8 i16"})
 NOT_DEQUANTIZED = frozenset({"qu16", "qi32", "f32", "bf16"})
 INDEX_DTYPES = (DType.I16, DType.I32, DType.I64)  # of gather and gather_nd
 
@@ -103,14 +103,14 @@ MAX_RANK = {
 XNNPACK_ELEMENTS = frozenset({"f32", "f16", "qi8", "qu8"})
 XNNPACK_MAX_RANK = 6
 # XNNPACK takes these ops at any rank, and then fails to prepare the model.
-RANKED_BY_XNNPACK = _by_op(
+RANKED_BY_XNNPACK = by_op(
     {"mean sum reduce_max reduce_min split concatenation": "f32 f16 qi8 qu8", "softmax": "f32 f16"}
 )
 # Their own kernels have a lower limit than XNNPACK's.
 SIX_AXES_ON_XNNPACK = frozenset({"pad", "batch_matmul"})
 
 # The quantized elements for which an op's result must have the scale and zero point of its data.
-KEEPS_SCALE = _by_op(
+KEEPS_SCALE = by_op(
     {
         "reduce_max reduce_min expand_dims padv2 mirror_pad fill pack unpack space_to_batch_nd"
         " batch_to_space_nd": _Q,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from onetui.ir import Node
+from onetui.ir import Module, Node
 from onetui.ir.declaration import Expansion
 
 
@@ -24,6 +24,10 @@ class Target:
 
     def refusal(self, node: Node) -> str | None:
         return self.format_refusal(node) or self.runtime_refusal(node)
+
+    def module_refusal(self, module: Module) -> str | None:
+        """Returns why the runtime would not run a module's file, whatever its nodes are."""
+        return None
 
     def decomposition(self, node: Node) -> Expansion | None:
         """Returns simpler ops for a node that the target refuses, if there are any."""
