@@ -189,7 +189,7 @@ def with_settings(
             callback=parsed_by(find_arithmetic),
             type=click.Choice(list(ARITHMETICS)),
             default="reference",
-            help="Round quantized results like LiteRT's reference kernels, XNNPACK or TFLite Micro.",
+            help="Round quantized ops like LiteRT's reference kernels, XNNPACK or TFLite Micro.",
         ),
         "opset": click.option(
             "--opset",
