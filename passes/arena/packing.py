@@ -1,0 +1,86 @@
+"""Gives offsets to buffers, so that no two which are live together overlap."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+
+_PLACEMENTS = 20_000  # how many buffers the search places in all, beyond its first tries
+_MAX_ROUNDS = 50
+
+
+class Lived(Protocol):
+    """A number of bytes that is live from one time to another, both included."""
+
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def first(self) -> int: ...
+    @property
+    def last(self) -> int: ...
+
+
+def live_bytes(buffers: Iterable[Lived], duration: int) -> list[int]:
+    """Returns the bytes that are live at each time from 0."""
+    changes = [0] * (duration + 1)
+    for buffer in buffers:
+        changes[max(buffer.first, 0)] += buffer.bytes
+        changes[buffer.last + 1] -= buffer.bytes
+    return list(itertools.accumulate(changes[:-1]))
+
+
+def height(buffers: Sequence[Lived], offsets: Sequence[int]) -> int:
+    return max((at + buffer.bytes for buffer, at in zip(buffers, offsets, strict=True)), default=0)
+
+
+def first_fit(
+    buffers: Sequence[Lived], order: Iterable[int], fixed: Mapping[int, int] | None = None
+) -> list[int]:
+    """Puts each buffer in turn into the lowest gap. `fixed` has the offsets of all others."""
+    firsts, lasts = np.array([(b.first, b.last) for b in buffers], np.int64).reshape(-1, 2).T
+    offsets = [0] * len(buffers)
+    is_placed = np.zeros(len(buffers), bool)
+    for index, offset in (fixed or {}).items():
+        offsets[index], is_placed[index] = offset, True
+    for index in order:
+        buffer = buffers[index]
+        others = np.flatnonzero(is_placed & (firsts <= buffer.last) & (lasts >= buffer.first))
+        offset = 0
+        for other in sorted(others.tolist(), key=offsets.__getitem__):
+            if offset + buffer.bytes <= offsets[other]:
+                break
+            offset = max(offset, offsets[other] + buffers[other].bytes)
+        offsets[index], is_placed[index] = offset, True
+    return offsets
+
+
+def greedy(buffers: Sequence[Lived], fixed: Mapping[int, int]) -> list[int]:
+    """Packs as TFLite Micro does: the largest first, and of two equal buffers the later."""
+    free = (index for index in range(len(buffers)) if index not in fixed)
+    order = sorted(free, key=lambda index: (-buffers[index].bytes, -index))
+    return first_fit(buffers, order, fixed)
+
+
+def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
+    """Yields different packings, always the same ones for the same buffers.
+
+    It starts from several orders. In each round, the buffer that ended highest goes first.
+    """
+    priorities = (
+        [(-b.bytes, b.first) for b in buffers],
+        [(-b.bytes, -b.last) for b in buffers],
+        [(-b.bytes * (b.last - b.first + 1), b.first) for b in buffers],
+        [(b.first - b.last, -b.bytes) for b in buffers],
+        [(b.first, -b.bytes) for b in buffers],
+    )
+    orders = [sorted(range(len(buffers)), key=keys.__getitem__) for keys in priorities]
+    rounds = min(_PLACEMENTS // (len(orders) * len(buffers)), _MAX_ROUNDS) if buffers else 0
+    for _ in range(1 + rounds):
+        for order in orders:
+            yield (offsets := first_fit(buffers, order))
+            ends = [offsets[index] + buffers[index].bytes for index in order]
+            if ends:
+                order.insert(0, order.pop(ends.index(max(ends))))
