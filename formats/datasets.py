@@ -59,15 +59,18 @@ class DataSet:
         """Whether some data was passed through the API, so that no flag can reproduce it."""
         return bool(self.listed) or any(isinstance(s.source, ArraySource) for s in self.specs)
 
+    def targets(self, module: Module) -> list[Value | None]:
+        """Returns the input that each spec is for, or None where no input is left."""
+        named = {module.find_input(spec.name).id for spec in self.specs if spec.name}
+        free = (value for value in module.main.inputs if value.id not in named)
+        return [module.find_input(s.name) if s.name else next(free, None) for s in self.specs]
+
     def samples(self, module: Module) -> Sequence[Sample]:
         """The model's inputs decide whether an array is one sample or a batch of them."""
         if self.listed:
             return self.listed
-        named = {module.find_input(spec.name).id for spec in self.specs if spec.name}
-        free = (value for value in module.main.inputs if value.id not in named)
         columns = []
-        for spec in self.specs:
-            target = module.find_input(spec.name) if spec.name else next(free, None)
+        for spec, target in zip(self.specs, self.targets(module), strict=True):
             with spec.naming_errors():
                 columns += _columns(module, target, spec)
         counts = {len(column) for column in columns} - {1}

@@ -29,6 +29,7 @@ ORDER = [
     "session",
     "export",
     "evaluate",
+    "stream",
     "learn",
     "model",
     "ops",

@@ -47,7 +47,7 @@ def _chosen(module: Module, text: str) -> tuple[Value, str]:
     return module.find_tensor(text), ""
 
 
-def _listed(array: Array) -> Any:
+def listed(array: Array) -> Any:
     """Converts an array for JSON: a complex number becomes a pair, and bytes become text."""
     if array.dtype.kind == "c":
         return np.stack([array.real, array.imag], -1).tolist()
@@ -62,7 +62,7 @@ def printed(module: Module, run: Run, text: str) -> Answer:
     tensor = Tensor(run[f"%{value.id}"], value.type)
     region = parse_region(brackets, tensor.array.shape)
     stored = tensor.stored(region)
-    json = value_json(value, value.type.with_shape(stored.shape)) | {"elements": _listed(stored)}
+    json = value_json(value, value.type.with_shape(stored.shape)) | {"elements": listed(stored)}
     if tensor.quant:
         json["real"] = tensor.real(region).tolist()
     rows = np.atleast_1d(stored.squeeze())

@@ -44,6 +44,30 @@ from onetui.tensors.statistics import summarize
 @click.option(
     "--save", type=options.FILE, help="Save every tensor, or those of --show, as .npz or .npy."
 )
+@click.option(
+    "--stream",
+    is_flag=True,
+    help="Run the input as frames, carry the model's state between them, and plot the outputs.",
+)
+@click.option(
+    "--frames",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stream N frames.  [default: all of the input, or 100 random ones]",
+)
+@click.option(
+    "--hop",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stream frames that start N steps apart in a long signal.  [default: a frame's length]",
+)
+@click.option(
+    "--carry",
+    multiple=True,
+    metavar="OUTPUT=INPUT",
+    help="Stream with this output as the next frame's input, or 'none'.  [default: pairs found by "
+    "name and type]",
+)
 @options.break_on
 @options.as_json
 def command(
@@ -52,14 +76,26 @@ def command(
     printing: tuple[str, ...],
     explain: tuple[str, ...],
     save: Path | None,
+    stream: bool,
+    frames: int | None,
+    hop: int | None,
+    carry: tuple[str, ...],
     breakpoints: tuple[Breakpoint, ...],
     as_json: bool,
 ) -> None:
     """Run a model and describe its outputs.
 
     With several samples, it describes each. At a breakpoint it describes that op's operands and
-    results instead, and exits with 1.
+    results instead, and exits with 1. With --stream, the samples are the frames of one signal.
     """
+    if stream or frames or hop or carry:
+        from onetui.cli.streaming import StreamOptions, run_stream  # most runs do not need it
+
+        if printing or explain or breakpoints:
+            raise Error("--print, --explain and --break-on do not work on a stream; use --show")
+        pairs = [text for text in carry if text != "none"] if carry else None
+        run_stream(settings, StreamOptions(frames, hop, pairs), show, save, as_json)
+        return
     request = _Request(show, printing, explain, save, breakpoints)
     with progress() as update:
         loaded = prepare(settings, update).result
