@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
+from onetui.formats import c_array
 from onetui.formats.files import Chunks, Notify, naming_errors, reject_lfs_pointer, write_atomically
 from onetui.formats.tflite.graph_metadata import refreshed
 from onetui.ir import Error, Module, limits
@@ -19,6 +20,7 @@ _FORMATS = {
     ".onnx": "onnx",
     ".recipe": "recipe",
     ".ir": "ir_text",
+    **dict.fromkeys(c_array.SUFFIXES, "c_array"),
 }
 
 
@@ -65,11 +67,22 @@ def configured(
     return with_fixed_shapes(module, shapes) if shapes else module
 
 
-def write_module(module: Module, path: Path, *, weights: bool = True) -> list[str]:
-    """Writes the file, and returns notices: what it lacks, and what will not be able to read it."""
+def write_module(
+    module: Module,
+    path: Path,
+    *,
+    weights: bool = True,
+    setup_of: Callable[[Module], c_array.MicroSetup] | None = None,
+) -> list[str]:
+    """Writes the file, and returns notices: what it lacks, and what will not be able to read it.
+
+    `setup_of` gives the op resolver calls and the arena size that a C array states.
+    """
     module, notices = refreshed(module)
     with naming_errors(path):
-        if weights:
+        if weights and c_array.is_c_array(path):
+            chunks = c_array.encode(module, path, notices.append, setup_of)
+        elif weights:
             chunks = _format(path).encode(module, path, notices.append)
         elif path.suffix.lower() == ".recipe":
             from onetui.formats import recipe

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from numpy.typing import ArrayLike
 
-from onetui.formats import load_module, write_module
+from onetui.formats import load_module
+from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import Data, DataSet
 from onetui.formats.files import naming_errors
 from onetui.ir import Array, Error, Module
@@ -18,9 +19,10 @@ from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.history import RewriteHistory
-from onetui.passes.legalizing import legal_module, require_accepted
+from onetui.passes.legalizing import legal_module, legalized, require_accepted
 from onetui.passes.targets import ONNX, find_target, target_of
 from onetui.passes.targets.onnx import OPSET_OPTION, RAISING_PASS, check_opset
+from onetui.passes.targets.target import Target
 from onetui.quantize.options import QUANTIZE, Goal, QuantizeOptions
 from onetui.runtime.arithmetic import find_arithmetic
 from onetui.runtime.fallback import refuse_reference
@@ -171,22 +173,36 @@ class Model:
         return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
 
     def save(
-        self, path: str | os.PathLike[str], *, weights: bool = True, opset: int | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        weights: bool = True,
+        opset: int | None = None,
+        target: str | None = None,
     ) -> list[str]:
         """Saves the model in the format of the suffix. A failure leaves an existing file intact.
 
         Without `weights`, a recipe gets Gaussian fillers in their place. `opset` is that of a
-        .onnx file; by default it is 21, or the model's own if it has only ONNX ops.
+        .onnx file; by default it is 21, or the model's own if it has only ONNX ops. `target`
+        is the device that must run a .tflite file or a C array; for a C array it is tflite-micro
+        by default.
 
         Returns notices about the file, such as metadata that it had to leave out.
         """
+        from onetui.export.embedding import write_for  # most programs save nothing
+
         file = Path(path)
-        module, target = self.module, target_of(file)
+        chosen = target_of(file, find_target(target) if target else None)
         with naming_errors(file):
-            if opset is not None and target is not ONNX:
+            if opset is not None and chosen is not ONNX:
                 raise Error("only a .onnx file has an opset")
-            module = legal_module(module, target) if opset is None else _in_opset(module, opset)
-        return write_module(module, file, weights=weights)
+            if opset is not None:
+                module = _in_opset(self.module, opset)
+            elif target or is_c_array(file):
+                module = _runnable_on(self.module, chosen)
+            else:
+                module = legal_module(self.module, chosen)
+        return write_for(chosen, module, file, weights=weights)
 
 
 class History(RewriteHistory):
@@ -195,6 +211,12 @@ class History(RewriteHistory):
     @functools.cached_property
     def model(self) -> Model:
         return Model(self.module)
+
+
+def _runnable_on(module: Module, target: Target) -> Module:
+    history = legalized(RewriteHistory(module, None), target, lossy=False)
+    require_accepted(history, target, target.refusal)
+    return history.module
 
 
 def _in_opset(module: Module, opset: int) -> Module:

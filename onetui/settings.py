@@ -10,10 +10,11 @@ from pathlib import Path
 
 from onetui.debug.breakpoints import Breakpoint
 from onetui.formats import is_model
+from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
-from onetui.passes.targets import find_target
+from onetui.passes.targets import find_target, target_of
 from onetui.passes.targets.onnx import OPSET_OPTION
 from onetui.quantize.options import QuantizeOptions
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
@@ -104,6 +105,12 @@ class Settings:
         if is_model(Path(text)):
             return replace(self, other=Path(text), against=None)
         return replace(self, other=None, against=parse_against(text))
+
+    def writing(self, output: Path | None) -> Settings:
+        """Returns settings whose passes know the device, where only the output's name tells it."""
+        if output and is_c_array(output) and not self.target:
+            return replace(self, target=target_of(output).name)
+        return self
 
     def new_cache(self) -> TensorCache:
         return TensorCache(self.memory, self.arithmetic)

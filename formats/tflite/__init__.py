@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import BinaryIO
 
 from onetui.formats.files import Chunks, Notify, read_bytes
 from onetui.formats.tflite import archive, arena_plan, codec, graph_metadata, layout
@@ -11,17 +12,21 @@ from onetui.formats.tflite.schema import Schema, schema
 from onetui.formats.tflite.writer import to_document
 from onetui.ir import Error, Module
 
-__all__ = ["encode", "read"]
+__all__ = ["decode", "encode", "read"]
 
 
 def read(path: Path) -> Module:
-    data = read_bytes(path)
+    return decode(read_bytes(path), path)
+
+
+def decode(data: memoryview, file: Path | BinaryIO) -> Module:
+    """`file` holds the same bytes, for the ZIP reader."""
     found = Schema.of_file(data)
     if found is None:
         raise Error("this is not a TFLite or Circle file")
     try:
         document, unknown = codec.decode(found, data)
-        if (packed := archive.appended_to(path)) is None:
+        if (packed := archive.appended_to(file)) is None:
             unknown += ("a damaged appended archive",)
         module = to_module(found, document, data, {"archive": packed, "unknown_fields": unknown})
     except (LookupError, ValueError, OverflowError) as error:

@@ -7,6 +7,7 @@ import os
 import zipfile
 import zlib
 from pathlib import Path
+from typing import BinaryIO
 
 from onetui.ir import Error
 from onetui.ir.limits import require_memory
@@ -14,10 +15,10 @@ from onetui.ir.limits import require_memory
 DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
 
 
-def appended_to(path: Path) -> bytes | None:
+def appended_to(file: Path | BinaryIO) -> bytes | None:
     """Returns the archive at the end of a file: empty if there is none, None if it is damaged."""
     try:
-        packed = zipfile.ZipFile(path)
+        packed = zipfile.ZipFile(file)
     except DAMAGE:
         return b""
     try:

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from onetui.export.embedding import write_for
 from onetui.export.verifying import Check, Verifier
-from onetui.formats import write_module
+from onetui.formats.c_array import binary_path
 from onetui.ir import Array, Error
 from onetui.ir.errors import FileError
 from onetui.ir.shapes import reinferred
@@ -92,7 +93,7 @@ def export(
                 raise Error(check.verdict.detail)
         return result
     progress("Saving")
-    notices = write_module(history.module, path, weights=weights)
+    notices = write_for(target, history.module, path, weights=weights)
     return replace(result, saved=True, file_notices=notices)
 
 
@@ -121,9 +122,9 @@ def _file_checks(
 ) -> tuple[list[Check], Sequence[Array] | None]:
     """Returns the checks of a temporary file, and the first input that the model runs on."""
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        temporary = Path(folder, path.name)
+        temporary = Path(folder, binary_path(path).name)
         try:
-            write_module(history.module, temporary)
+            write_for(target_of(path, history.context.target), history.module, temporary)
             verifier = Verifier(loaded, history, temporary, stop, progress)
         except FileError as error:
             raise FileError(path, error.cause) from error

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onetui.formats import write_module
+from onetui.formats.c_array import binary_path
 from onetui.ir import DType, Error, Graph, Module
 from onetui.ir.lookup import find_value
 from onetui.passes.engine.history import RewriteHistory
@@ -134,5 +135,5 @@ def _with_choices(
 def file_size(module: Module, suffix: str) -> int:
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         path = Path(folder, f"model{suffix}")
-        write_module(legal_module(module, target_of(path)), path)
-        return path.stat().st_size
+        write_module(legal_module(module, target_of(path)), stored := binary_path(path))
+        return stored.stat().st_size

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
+from onetui.formats.c_array import is_c_array
 from onetui.ir import Error
 from onetui.ir.errors import did_you_mean
 from onetui.passes.targets.flatbuffer import Circle, Recipe
@@ -28,5 +29,7 @@ def find_target(name: str) -> Target:
 
 def target_of(path: Path, device: Target | None = None) -> Target:
     """Returns the target that a file of this name is meant for. `device` is the user's --target."""
+    if is_c_array(path):
+        return device or MICRO
     target = _BY_SUFFIX.get(path.suffix.lower(), Target())
     return device if device and target is LITERT else target

@@ -27,7 +27,7 @@ def save_step(screen: Explorer) -> None:
         screen.once_optimized(lambda: _export(screen, step, path, force=False))
 
     suggestion = f"{opened.stem}.step{step}{opened.suffix}"
-    ask_where(screen, "Save as .tflite, .circle, .onnx, .recipe or .ir", suggestion, save)
+    ask_where(screen, "Save as .tflite, .circle, .onnx, .cc, .h, .recipe or .ir", suggestion, save)
 
 
 def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
@@ -43,7 +43,7 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
         so_far = history if step == len(history.steps) else history.branched(step, None)
         done = export(loaded, so_far, path, verify=not force, force=force, stop=stop)
         _ = done.history.stages  # a replay, which is better done off the TUI's thread
-        return done, legalizing_passes(so_far.module, target_of(path))
+        return done, legalizing_passes(so_far.module, target_of(path, so_far.context.target))
 
     def save_anyway(wanted: bool) -> None:
         if wanted:

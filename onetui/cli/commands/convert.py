@@ -33,14 +33,16 @@ def command(
 ) -> int:
     """Convert a model to the format of OUTPUT's suffix, and verify the result.
 
-    An ONNX model is optimized with O1 when it is converted to .tflite, .circle or .recipe. Other
-    models are optimized only with --passes. Any model converts to .onnx, in the opset of --opset.
+    An ONNX model is optimized with O1 when it is converted to another format. Other models are
+    optimized only with --passes. Any model converts to .onnx, in the opset of --opset. A .cc, .c or
+    .h file is a C array for TFLite Micro, with the op resolver calls and the arena size.
     Exits with 1, and saves nothing, if the outputs differ.
     """
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
     if settings.opset and target_of(output) is not ONNX:
         raise Error("only a .onnx file has an opset")
+    settings = settings.writing(output)
     with progress() as update:
         prepared = prepare(settings, update)
         if not settings.passes and _needs_lowering(prepared.loaded.module, output):

@@ -56,7 +56,7 @@ def command(
     Exits with 1, and saves nothing, if a rule broke its guarantee or the outputs differ.
     """
     with progress() as update:
-        prepared = prepare(settings, update)
+        prepared = prepare(settings.writing(output), update)
         loaded = prepared.loaded
         if output:
             done = export(

@@ -37,7 +37,7 @@ from onetui.settings import Settings
     "--output",
     type=options.FILE,
     required=True,
-    help="The .tflite, .circle or .onnx file to write.",
+    help="The .tflite, .circle, .onnx, .cc or .h file to write.",
 )
 @with_quantize_options
 @click.option(
@@ -62,7 +62,8 @@ def command(
     with 1, and saves nothing, if a check fails or --goal is not reached.
     """
     if not is_model(output):
-        raise Error(f"{output}: the name must end in .tflite, .circle or .onnx")
+        raise Error(f"{output}: the name must end in .tflite, .circle, .onnx, .cc or .h")
+    settings = settings.writing(output)
     if save_plan:
         check_plan_name(save_plan)
     # A session that was quantized in the TUI is quantized again, with the same options.
