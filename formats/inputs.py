@@ -18,6 +18,7 @@ from onetui.formats.files import naming_errors, reject_lfs_pointer
 from onetui.formats.images import PixelRange
 from onetui.formats.tflite import metadata
 from onetui.ir import Array, Error, Module, Value
+from onetui.ir.input_sizes import sized_inputs
 from onetui.ir.limits import require_memory
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -134,7 +135,8 @@ def _read(
     if isinstance(source, ArraySource):
         yield target, source.read(), ""
     elif not isinstance(source, Path):
-        dims = target.type.default_dims
+        sized = {value.id: value for value in sized_inputs(module.main, {})}
+        dims = sized.get(target.id, target).type.default_dims
         require_memory(8 * math.prod(dims), f"the input {target.label}")
         yield target, np.full(dims, source), "in every element" if dims else ""
     elif spec.image:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -81,6 +82,23 @@ class Expression:
             return _FUNCTIONS[factor.function](*operands)
 
         return sum(c * math.prod(map(value, product)) for product, c in self.terms)
+
+    def substituted(self, sizes: Mapping[str, int]) -> Expression:
+        """Returns it with numbers in place of the symbols that `sizes` has."""
+
+        def value(factor: Factor) -> Expression:
+            if isinstance(factor, str):
+                return Expression.of(sizes.get(factor, factor))
+            left, right = factor.left.substituted(sizes), factor.right.substituted(sizes)
+            return (
+                left // right if factor.function == "//" else extreme(factor.function, left, right)
+            )
+
+        terms = (
+            functools.reduce(operator.mul, map(value, product), Expression.of(c))
+            for product, c in self.terms
+        )
+        return sum(terms, Expression(()))
 
     def __add__(self, other: Expression) -> Expression:
         return _sum((*self.terms, *other.terms))

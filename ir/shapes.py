@@ -67,7 +67,8 @@ def _sized(graph: Graph, sizes: Mapping[str, int]) -> Graph:
 def _evaluated(dim: Dim, sizes: Mapping[str, int]) -> Dim:
     if not isinstance(dim, Dynamic):
         return dim
-    if dim.name not in sizes and dim.expression and set(dim.expression.symbols()) <= sizes.keys():
+    if dim.name not in sizes and dim.expression and sizes.keys() & dim.expression.symbols():
         with contextlib.suppress(ZeroDivisionError):
-            return max(dim.expression.evaluate(sizes), 0)
+            rest = dim.expression.substituted(sizes)
+            return Dynamic(str(rest)) if rest.constant is None else max(rest.constant, 0)
     return sizes.get(dim.name, dim)

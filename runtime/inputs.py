@@ -8,30 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.ir import Array, DType, Error, Graph, TensorType, Value
-from onetui.ir.dims import Dynamic
+from onetui.ir.input_sizes import sized_inputs, usual_dims
 from onetui.ir.limits import require_memory
 from onetui.ir.lookup import find_value
 from onetui.ir.quantization import quantize
 
 RANDOM = "random"  # the source of an input that nothing was given for
 _CHUNK = 1 << 20  # numbers are drawn as doubles, which for a large input would not fit at once
-_SIDE = 224  # the most common image size, and a multiple of every usual stride
-
-
-def _random_dims(type: TensorType) -> tuple[int, ...]:
-    """Returns the shape of a random input. A dynamic image size becomes 224, not 1 pixel."""
-    shape, dims = type.shape or (), list(type.default_dims)
-    for channels, sides in ((1, (2, 3)), (3, (1, 2))) if len(shape) == 4 else ():
-        if shape[channels] == 3 and all(
-            isinstance(shape[a], Dynamic) and dims[a] == 1 for a in sides
-        ):
-            dims[sides[0]] = dims[sides[1]] = _SIDE
-    return tuple(dims)
 
 
 def random_input(value: Value, seed: int = 0) -> Array:
     """Returns random values: of both signs for data, and small ones for possible indices."""
-    type = value.type.with_shape(_random_dims(value.type))
+    type = value.type.with_shape(usual_dims(value.type))
     require_memory(type.nbytes, f"the input {value.label}, {type},")
     rng, flat = np.random.default_rng(seed), np.empty(type.size, value.dtype.numpy)
     for start in range(0, flat.size, _CHUNK):
@@ -88,11 +76,19 @@ def complete_inputs(
 ) -> list[Array]:
     """Returns the inputs in the graph's order. Those not given are random (fixed seed)."""
     by_id = {find_value(graph.inputs, key, "input", aliases).id: a for key, a in given.items()}
+    return with_random_inputs(
+        graph, {v.id: checked_input(v, by_id[v.id]) for v in graph.inputs if v.id in by_id}
+    )
+
+
+def with_random_inputs(graph: Graph, given: Mapping[int, Array]) -> list[Array]:
+    """Returns the arrays given by id, and random ones of sizes that fit them for other inputs."""
+    if len(given) == len(graph.inputs):
+        return [given[value.id] for value in graph.inputs]
+    sized = sized_inputs(graph, {id: array.shape for id, array in given.items()})
     return [
-        checked_input(value, by_id[value.id])
-        if value.id in by_id
-        else random_input(value, seed=index)
-        for index, value in enumerate(graph.inputs)
+        given[value.id] if value.id in given else random_input(value, seed=index)
+        for index, value in enumerate(sized)
     ]
 
 
@@ -110,6 +106,5 @@ def usable_inputs(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
             and value.type.admits(given.shape)
         )
 
-    return [
-        arrays[i] if fits(i, v) else random_input(v, seed=i) for i, v in enumerate(graph.inputs)
-    ]
+    kept = {value.id: arrays[i] for i, value in enumerate(graph.inputs) if fits(i, value)}
+    return with_random_inputs(graph, kept)

@@ -13,6 +13,7 @@ from onetui.formats.tflite.schema import Schema, Table
 from onetui.formats.tflite.versions import stored_version
 from onetui.ir import Array, Dynamic, Error, Graph, Module, Node, Signature, Value, constant
 from onetui.ir.graph import provisional_id
+from onetui.ir.input_sizes import sized_inputs
 from onetui.ir.sparsity import SparseConstant
 
 _PROPERTIES: dict[str, type] = {
@@ -82,7 +83,9 @@ class _Writer:
         }
 
     def subgraph(self, graph: Graph) -> Table:
-        values = sorted(graph.values.values(), key=lambda value: value.id)
+        # The file has no names for dimensions, so its inputs' default shapes must fit each other.
+        inputs = {value.id: value for value in sized_inputs(graph, {}, enlarge_images=False)}
+        values = sorted({**graph.values, **inputs}.values(), key=lambda value: value.id)
         indices = {value.id: index for index, value in enumerate(values)}
 
         def indexed(used: Iterable[Value | None]) -> list[int]:

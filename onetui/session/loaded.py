@@ -12,7 +12,7 @@ from onetui.formats.datasets import DataSet, Sample
 from onetui.formats.files import naming_errors
 from onetui.formats.inputs import ModelInput, read_inputs
 from onetui.ir import Array, Error, Module, Value
-from onetui.runtime.inputs import RANDOM, checked_input, random_input
+from onetui.runtime.inputs import RANDOM, checked_input, with_random_inputs
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.session.classes import Prediction, class_names, top_classes
 from onetui.settings import Settings
@@ -66,11 +66,13 @@ class LoadedModel:
 
     def _read(self, sample: Sample) -> tuple[ModelInput, ...]:
         read = self.baseline.inputs if self.baseline else read_inputs
-        given = {
-            each.value.id: each for each in read(self.module, sample, self.settings.data.pixels)
-        }
-        values = enumerate(self.module.main.inputs)
-        return tuple(_completed(value, given.get(value.id), seed) for seed, value in values)
+        found = read(self.module, sample, self.settings.data.pixels)
+        given = {each.value.id: each for each in found}
+        graph = self.module.main
+        given = {v.id: _checked(v, given[v.id]) for v in graph.inputs if v.id in given}
+        arrays = with_random_inputs(graph, {id: each.array for id, each in given.items()})
+        pairs = zip(graph.inputs, arrays, strict=True)
+        return tuple(given.get(value.id) or _random(value, array) for value, array in pairs)
 
     def each_sample(
         self, progress: Progress = no_progress, doing: str = "Running"
@@ -140,10 +142,11 @@ def _of_default_shape(arrays: Sequence[Array]) -> str:
     return f"fixed seed, shape {shapes} (the default; see --shape)"
 
 
-def _completed(value: Value, given: ModelInput | None, seed: int) -> ModelInput:
-    if given:
-        with naming_errors(given.source):
-            return replace(given, array=checked_input(value, given.array))
-    array = random_input(value, seed)
+def _checked(value: Value, given: ModelInput) -> ModelInput:
+    with naming_errors(given.source):
+        return replace(given, array=checked_input(value, given.array))
+
+
+def _random(value: Value, array: Array) -> ModelInput:
     how = "fixed seed" if value.type.is_static else _of_default_shape([array])
     return ModelInput(value, array, RANDOM, how, is_random=True)
