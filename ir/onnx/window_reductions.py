@@ -17,14 +17,14 @@ from onetui.ir.onnx.axes import with_axis
 from onetui.ir.onnx.idioms import counting, sizes_along
 from onetui.ir.onnx.windows import bordered, is_open, require_fixed_padding, without_excess
 
-_HARMLESS_PADDING = 64
+HARMLESS_PADDING = 64
 _REDUCTIONS = {"add": "sum", "maximum": "reduce_max"}
 
 
 def is_mostly_padding(window: Window) -> bool:
     """Whether it takes far less memory to gather each window's elements than to pad."""
     padding = window.before + window.after
-    if padding <= _HARMLESS_PADDING:
+    if padding <= HARMLESS_PADDING:
         return False
     if is_open(window):
         return window.taps <= 4 * window.stride

@@ -17,6 +17,7 @@ from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import channels_first, channels_last, parts
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import int32, moved, shape_of, size_along, trimmed
+from onetui.ir.onnx.window_reductions import HARMLESS_PADDING
 from onetui.ir.onnx.windows import (
     ONE_ROW,
     auto_pad,
@@ -24,6 +25,7 @@ from onetui.ir.onnx.windows import (
     declared_windows,
     padded,
     per_axis,
+    positions,
     windows_over,
 )
 from onetui.ir.types import TensorType
@@ -51,6 +53,26 @@ def _per_channel(weights: Value, axis: int) -> Value:
     return weights.with_type(TensorType(weights.dtype, weights.type.shape, quant.along(axis)))
 
 
+def _is_wasteful(image: Value, axis: int, margins: int, count: int, taps: int) -> bool:
+    """Whether an axis's margins are far larger than all that `count` windows read."""
+    is_static = isinstance(shape_of(image)[axis], int)
+    return is_static and margins > max(HARMLESS_PADDING, 4 * count * taps) and count > 0
+
+
+def _unfolded(
+    b: Builder, image: Value, axis: int, window: Window, spacing: int = 1
+) -> tuple[Value, Window]:
+    """Lays out side by side what each window reads, so that the padding is never made.
+
+    The window slides over the image as if its elements lay `spacing` apart.
+    """
+    size = size_along(image, axis)
+    at, between = np.divmod(positions(window).reshape(-1), spacing)
+    at = np.where((between == 0) & (at >= 0) & (at < size), at, size).astype(np.int32)
+    with_zero = b.pad(image, [[0, int(other == axis)] for other in range(image.rank)])
+    return b.gather(with_zero, at, axis=axis), Window(len(at), window.taps, window.taps, 1, 0, 0)
+
+
 def _slide(
     b: Builder,
     image: Value,
@@ -72,6 +94,10 @@ def _slide(
         f"the weights {weights.type} do not fit {channels} channels in {groups} groups",
     )
     if padding is None:
+        windows = list(windows)
+        for axis, w in enumerate(windows, 1):
+            if _is_wasteful(image, axis, w.before + w.after, w.steps, w.taps):
+                image, windows[axis - 1] = _unfolded(b, image, axis, w)
         image, padding = padded(b, image, windows)
     options = {
         "stride": [window.stride for window in windows],
@@ -166,6 +192,10 @@ def _image_sizes(image: Value) -> list[int]:
     return [_STAND_IN if isinstance(size, Dynamic) else size for size in shape_of(image)[1:-1]]
 
 
+def _is_mostly_cropped(image: Value, axis: int, window: Window) -> bool:
+    return _is_wasteful(image, axis, window.before + window.after, window.size, window.taps)
+
+
 def _scattered(
     b: Builder, image: Value, weights: Value, bias: Value | None, windows: Sequence[Window]
 ) -> Value:
@@ -206,14 +236,19 @@ def _gathered(
     require(groups > 0 and channels % groups == 0, f"{channels} channels have no {groups} groups")
     grouped = moved(b, b.reshape(weights, [groups, channels // groups, filters, -1]), 1, 2)
     mirrored = b.reshape(b.reverse_v2(grouped, [3]), [groups * filters, -1, *taps])
-    sliding, crops = [], {}
+    sliding, crops, steps = [], {}, [1] * image.rank
     for axis, (w, size) in enumerate(zip(windows, _image_sizes(image), strict=True), 1):
         before, after = w.span - 1 - w.before, w.span - 1 - w.after
         dilated = (size - 1) * w.stride + 1
+        if _is_mostly_cropped(image, axis, w):
+            whole = Window(dilated, w.taps, 1, w.dilation, before, after)
+            image, window = _unfolded(b, image, axis, whole, w.stride)
+            sliding.append(window)
+            continue
+        steps[axis] = w.stride
         sliding.append(Window(dilated, w.taps, 1, w.dilation, max(before, 0), max(after, 0)))
         crops[axis] = (max(-before, 0), sliding[-1].steps - max(-before, 0) - w.size)
-    if any(window.stride > 1 for window in windows):
-        steps = [1, *(window.stride for window in windows), 1]
+    if max(steps) > 1:
         image = b.dilate(image, steps, np.zeros((), image.dtype.numpy))
     return trimmed(b, _slide(b, image, mirrored, bias, sliding, groups), crops)
 
@@ -226,7 +261,8 @@ def conv_transpose(b: Builder, node: Node) -> Value:
     weights = b.reshape(weights, [*weights.dims[:2], *(window.taps for window in windows)])
     image = channels_last(b, x)
     plain = len(windows) == 2 and all(w.dilation == 1 and -w.after < w.stride for w in windows)
-    if plain and node["group"] == 1:
+    cropped = any(_is_mostly_cropped(image, axis, w) for axis, w in enumerate(windows, 1))
+    if plain and node["group"] == 1 and not cropped:
         y = _scattered(b, image, weights, bias, windows)
     else:
         y = _gathered(b, image, weights, bias, windows, node["group"])
