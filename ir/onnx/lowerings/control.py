@@ -27,6 +27,7 @@ from onetui.ir.onnx.idioms import (
     shape_of,
     size_vector,
     sizes_along,
+    trimmed,
 )
 from onetui.ir.onnx.schemas import opset, own_inputs
 from onetui.ir.types import TensorType
@@ -81,6 +82,29 @@ def _stable_types(
         if wider == types:
             return types, rows
         types = wider
+
+
+class _Carried:
+    """A loop's state. LiteRT's loops fail on an empty tensor, or lose what is added to it.
+
+    So an axis that changes, and that may start empty, is carried with a spare first element.
+    """
+
+    def __init__(self, start: Value, type: TensorType) -> None:
+        shape = type.shape if type.dtype.kind in "fiu" else None
+        sizes = zip(start.type.shape or (), shape or (), strict=False)
+        self._spares = [
+            int(first != later and (first == 0 or isinstance(first, Dynamic)))
+            for first, later in sizes
+        ]
+
+    def packed(self, b: Builder, x: Value) -> Value:
+        return b.pad(x, [[spare, 0] for spare in self._spares]) if any(self._spares) else x
+
+    def unpacked(self, b: Builder, x: Value) -> Value:
+        if not any(self._spares):
+            return x
+        return trimmed(b, x, {axis: (spare, 0) for axis, spare in enumerate(self._spares)})
 
 
 class _FixedStack:
@@ -153,6 +177,7 @@ def _repeated(
         else _GrowingStack(b, row, [*state, *fixed])
         for row in rows
     ]
+    carried = [_Carried(start, type) for start, type in zip(state, types, strict=True)]
     unchanged = [*fixed, *([limit] if limit else [])]
 
     def new_subgraph() -> tuple[FoldingBuilder, Value, _Values, list[_Values], _Values]:
@@ -166,18 +191,21 @@ def _repeated(
     cond = g.graph(g.logical_and(going, now[0]) if limit and stops else going, "condition")
 
     g, number, now, held, same = new_subgraph()
+    now = [each.unpacked(g, x) for each, x in zip(carried, now, strict=True)]
     after, rows = iteration(g, number, now, same[: len(fixed)])
+    after = [each.packed(g, x) for each, x in zip(carried, after, strict=True)]
     added = [
         v for s, h, row in zip(stacks, held, rows, strict=True) for v in s.add(g, h, number, row)
     ]
     body = g.graph([g.add(number, 1), *after, *added, *_computed(same)], "body")
 
+    state = [each.packed(b, x) for each, x in zip(carried, state, strict=True)]
     starts = [constant(np.int64(0)), *state, *(value for s in stacks for value in s.start)]
     results = iter(b.results("while", *starts, *_computed(unchanged), cond=cond, body=body))
     counted = next(results)
     # A loop that nothing stops early runs `limit` times, and that number may have a name.
     done = b.maximum(limit, 0) if limit and not stops else counted
-    last = [next(results) for _ in state]
+    last = [each.unpacked(b, next(results)) for each in carried]
     return last, [stack.result(b, [next(results) for _ in stack.start], done) for stack in stacks]
 
 

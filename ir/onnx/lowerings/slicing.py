@@ -104,6 +104,8 @@ def _dynamic_slice(b: Builder, node: Node) -> Value:
         given = node.optional(operand) or constant(np.array(node[name], np.int64))
         if given.constant:
             given = int32(given.array.clip(-_FAR, _FAR))
+            if name == "ends" and min(steps) > 0:  # XNNPACK reads an end of 0 as the axis's end
+                given = int32(np.where(given.array == 0, -_FAR, given.array))
         elif given.dtype is not DType.I32:
             if not all(isinstance(n, Dynamic) and same_size(n, n) for n in given.symbolic_ints):
                 given = b.maximum(b.minimum(given, _FAR), -_FAR)
