@@ -81,7 +81,7 @@ def test_plain_attention_is_four_ops():
 def test_rotary_embedding(form, rotated, interleaved):
     def make(n, s, p):
         x = given(n, s, 32) if interleaved else given(n, 2, s, 16)
-        places = np.arange(n * s).reshape(n, s)
+        places = np.arange(n * s).reshape(n, s) % len(COS)
         cos, sin = COS[:, : rotated // 2], SIN[:, : rotated // 2]
         operands = {
             "onnx": (cos, sin, Input(places)),
