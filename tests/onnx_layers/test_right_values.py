@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support import assert_same, litert_outputs
-from support.onnx_node import Input, OneNode, floats
+from support.onnx_node import Input, OneNode, floats, integers
 from support.onnx_text import opened, ops_of, proto_of
 
 X = np.array([-80, -30, -17, -9, -1, -1e-3, -1e-6, -1e-12, 0, 1e-6, 2, 30, 100], np.float32)
@@ -73,6 +73,29 @@ def test_roi_align_shifts_by_half_a_pixel_from_opset_16(version, ratio):
 )
 def test_ops_that_onnx_runtime_takes_in_early_opsets(op, operands, attrs):
     OneNode(op, IMAGE, *operands, version=8, **attrs).assert_agrees()
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_linear_resize_of_integers_rounds_as_onnx_runtime_does(dtype):
+    x = Input(integers(np.random.default_rng(0), dtype, 1, 2, 5, 6))
+    scales = np.float32([1, 1, 2, 2])
+    OneNode("Resize", x, None, scales, mode="linear").assert_agrees()
+
+
+def test_resizing_keeps_a_flat_image_of_integers_flat():
+    x = Input(np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None, None], (1, 256, 5, 7)))
+    case = OneNode("Resize", x, None, None, np.array([1, 256, 17, 23]), mode="linear")
+    assert (case.model().run(case.inputs).outputs[0] == x.array[..., :1, :1]).all()
+
+
+@pytest.mark.parametrize(("size", "pad"), [(3, 0), (4, 1), (8, 0)])
+@pytest.mark.parametrize("counted", [0, 1])
+def test_a_quantized_average_pool_counts_its_overhang(size, pad, counted):
+    x = Input(integers(np.random.default_rng(0), np.uint8, 1, 2, 5, 7))
+    scaling = np.float32(0.1), np.uint8(3)
+    attrs = {"kernel_shape": [size] * 2, "strides": [size] * 2, "pads": [pad] * 4, "ceil_mode": 1}
+    op = "com.microsoft.QLinearAveragePool"
+    OneNode(op, x, *scaling, *scaling, count_include_pad=counted, **attrs).assert_agrees(steps=1)
 
 
 def test_stft_of_a_signal_of_rank_2():

@@ -84,6 +84,15 @@ def resized_at_run_time(b: Builder, node: Node) -> Value:
     return _axis_by_axis(b, node, x, axes)
 
 
+def as_integers(b: Builder, node: Node, blended: Value, dtype: DType) -> Value:
+    """ONNX leaves the rounding open. ONNX Runtime truncates a plain linear blend."""
+    if node["mode"] == "cubic" or node.attrs.get("antialias"):
+        return saturated(b, b.round(blended), dtype)
+    # Weights may sum to a last bit less than 1, which must not turn a flat 255 into 254.
+    margin = 1 + 8 * float(np.finfo(blended.dtype.numpy).eps)
+    return saturated(b, b.mul(blended, margin), dtype)
+
+
 def _mode(node: Node) -> str:
     return str(node.attrs.get(TRANSFORM, "asymmetric"))
 
@@ -227,4 +236,4 @@ def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> V
             y = _picked(b, y, index, axis, _rounded(b, node, sources, scale))
         else:
             y = _blended(b, node, y, index, axis, sources)
-    return y if keeps_dtype else saturated(b, b.round(y), x.dtype)
+    return y if keeps_dtype else as_integers(b, node, y, x.dtype)

@@ -81,7 +81,8 @@ def _pooled(b: Builder, node: Node, pool: Callable[[Value], Value]) -> Value:
 @lowering("com.microsoft.QLinearAveragePool", attrs=_POOL)
 def qlinear_average_pool(b: Builder, node: Node) -> Value:
     """Averages each window of a quantized tensor."""
-    return _pooled(b, node, lambda x: averaged(b, node, x))
+    # ONNX Runtime defines this op, and its divisor is not that of AveragePool.
+    return _pooled(b, node, lambda x: averaged(b, node, x, counts_overhang=True))
 
 
 @lowering("com.microsoft.QLinearGlobalAveragePool", attrs={"channels_last": 0})

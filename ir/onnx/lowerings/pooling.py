@@ -98,11 +98,14 @@ def _maxima_indices(b: Builder, x: Value, windows: Sequence[Window], by_column: 
     return b.add(b.gather(reported.reshape(-1), best), starts)
 
 
-def averaged(b: Builder, node: Node, x: Value) -> Value:
-    """Lowers AveragePool with the attributes of `node`."""
+def averaged(b: Builder, node: Node, x: Value, counts_overhang: bool = False) -> Value:
+    """Lowers AveragePool with the attributes of `node`.
+
+    With `counts_overhang`, `count_include_pad` also counts the padding that `ceil_mode` adds.
+    """
     image, whole = channels_last(b, x), _windows(node, x)
     windows = list(map(without_excess, whole))
-    stated = windows_over(node, x, node["kernel_shape"])
+    stated = whole if counts_overhang else windows_over(node, x, node["kernel_shape"])
     margins = [(w.before, w.after) if node["count_include_pad"] else (0, 0) for w in stated]
     plain, padding = _is_plain(image, windows), core_padding(windows)
     if plain and padding and not np.any(margins):

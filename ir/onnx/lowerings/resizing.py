@@ -19,11 +19,11 @@ from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import shape_of, size_along
 from onetui.ir.onnx.lowerings.dynamic_resizing import (
     TRANSFORM,
+    as_integers,
     is_static,
     resized_at_run_time,
     scales_and_sizes,
 )
-from onetui.ir.onnx.quantization import saturated
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda at: np.ceil(at - 0.5),
@@ -181,7 +181,7 @@ def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> V
         taps, weights = _blend(node, axis)
         weights = weights.astype(y.dtype.numpy).reshape(*taps.shape, *[1] * (x.rank - 1 - index))
         y = b.sum(b.mul(b.gather(y, taps, axis=index), weights), [index + 1])
-    return y if x.dtype.kind == "f" else saturated(b, b.round(y), x.dtype)
+    return y if x.dtype.kind == "f" else as_integers(b, node, y, x.dtype)
 
 
 @lowering("Resize", "Upsample", widen=True)
