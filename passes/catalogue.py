@@ -13,6 +13,7 @@ from onetui.ir.errors import did_you_mean
 from onetui.passes.engine.rule import Pass, Phase, Rule
 from onetui.passes.plugins import installed_passes
 from onetui.passes.presets import LEFT_OUT, OPPOSITES, PRESETS
+from onetui.passes.targets.target import Target
 
 Passes: TypeAlias = str | Rule | Pass | Iterable[str | Rule | Pass]
 
@@ -27,10 +28,11 @@ def define_pass(
     only: str | Set[str] = "",
     phase: Phase = Phase.OPTIMIZE,
     also_in: tuple[Phase, ...] = (),
+    only_for: type[Target] | None = None,
 ) -> None:
     """Defines a pass. A match must contain an op in `only`: a set, or space-separated names."""
     ops = frozenset(only.split()) if isinstance(only, str) else only
-    _defined[name] = Pass(name, summary, rules, ops, phase, also_in)
+    _defined[name] = Pass(name, summary, rules, ops, phase, also_in, only_for)
 
 
 def define_pass_with_argument(

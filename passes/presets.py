@@ -43,6 +43,8 @@ _O1 = """
     replace_non_const_fc_with_batch_matmul common_subexpression_elimination
 
     fuse_qdq fold_dequantized_vectors
+
+    fit_to_target
 """
 
 # None of these turns an ONNX op into a core one.

@@ -51,6 +51,13 @@ class Failure:
 
 def propose(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassContext) -> Change:
     """Returns the change that a rule would make. Raises Declined if a guard stops it."""
+    change = _change(rule, attempt, numbering, context)
+    if context.target:
+        guards.check_target(rule, change, context.target)
+    return change
+
+
+def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassContext) -> Change:
     if objection := guards.first_objection(rule, attempt):
         raise Declined(objection)
     match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound, context)
@@ -140,7 +147,7 @@ class Engine:
 
     def run(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:
         """Runs each phase to its fixed point."""
-        for phase in by_phase(passes):
+        for phase in by_phase([p for p in passes if p.runs_for(self._context.target)]):
             yield from self._phase(phase)
 
     def _phase(self, passes: Sequence[Pass]) -> Iterator[Rewritten]:

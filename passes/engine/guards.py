@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from onetui.ir import Node, Value
 from onetui.ir.verifier import node_problem
 from onetui.passes.engine.match import Declined
+from onetui.passes.engine.patching import Change
 from onetui.passes.engine.pattern import Attempt
-from onetui.passes.engine.rule import Rule
+from onetui.passes.engine.rule import Phase, Rule
+from onetui.passes.targets.target import Target
 
 
 def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
@@ -50,6 +52,18 @@ def check_replacement(rule: Rule, old: Value, new: Value) -> None:
         raise Declined(f"the replacement would be {new.type}, but {old} is {old.type}")
     if (old.type.is_quantized or new.type.is_quantized) and old.type.quant != new.type.quant:
         raise Declined(f"the replacement would be quantized differently from {old}")
+
+
+def check_target(rule: Rule, change: Change, target: Target) -> None:
+    """Declines an optimization that turns ops which the target runs into one which it does not.
+
+    Ops that it refuses already may become others, since legalizing often takes several steps.
+    """
+    if rule.phase not in (Phase.LOWER, Phase.OPTIMIZE) or rule.changes_interface or rule.reshapes:
+        return
+    for node in change.built:
+        if (reason := target.refusal(node)) and not any(map(target.refusal, change.matched)):
+            raise Declined(f"the new {node.op} would not run on {target.name}: {reason}")
 
 
 def _same_shape(old: Value, new: Value) -> bool:

@@ -15,6 +15,7 @@ from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Op, Pattern
 from onetui.passes.engine.regions import RegionChange
 from onetui.passes.engine.working import WorkingGraph
+from onetui.passes.targets.target import Target
 from onetui.runtime.checking.verdict import Reason, Verdict
 
 # Returns a replacement for each of the root's results. An empty sequence removes an unused root.
@@ -159,12 +160,16 @@ class Pass:
     only: Set[str] = frozenset()
     phase: Phase = Phase.OPTIMIZE
     also_in: tuple[Phase, ...] = ()  # phases that it joins when another pass makes them run
+    only_for: type[Target] | None = None  # it runs only when the context has such a target
 
     @staticmethod
     def of(rule: Rule) -> Pass:
         """Wraps a rule as a pass. It also runs during lowering, so that it can match ONNX ops."""
         also_in = (Phase.LOWER,) if rule.phase is Phase.OPTIMIZE else ()
         return Pass(rule.name, rule.explanation, (rule,), phase=rule.phase, also_in=also_in)
+
+    def runs_for(self, target: Target | None) -> bool:
+        return self.only_for is None or isinstance(target, self.only_for)
 
     def candidates(self, graph: WorkingGraph) -> list[Node]:
         """Returns the nodes that could be the root of a match."""

@@ -9,17 +9,14 @@ import numpy as np
 from onetui.ir import Array, Dynamic, Error, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.lookup import find_value
-from onetui.passes import Match, Op, Rule, rule
+from onetui.passes import Match, Rule
 from onetui.passes.catalogue import define_pass, define_pass_with_argument
 from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import BadArgument
-from onetui.passes.engine.rule import Phase, Visits
+from onetui.passes.engine.rule import Phase
 from onetui.passes.rules.helpers.idioms import require_one_scale
 from onetui.passes.rules.helpers.layouts import CHANNELS_FIRST, CHANNELS_LAST, inside, shape_of
-
-_interface_rule = rule(
-    Op(fused=True), quantized=True, visits=Visits.ONCE, phase=Phase.LOWER, changes_interface=True
-)
+from onetui.passes.rules.helpers.whole_model import interface_rule, require_first_op
 
 
 def _touched(m: Match, interface: Sequence[Value], touching: Sequence[Value]) -> list[Value]:
@@ -32,7 +29,7 @@ def _swapped(values: Sequence[Value], new: Value) -> tuple[Value, ...]:
     return tuple(new if value.id == new.id else value for value in values)
 
 
-@_interface_rule
+@interface_rule
 def take_channels_last(m: Match) -> InterfaceChange:
     """The caller now gives this image with its channels last, so it is transposed on arrival."""
     images = [x for x in _touched(m, m.graph.inputs, m.root.operands) if x.rank == 4]
@@ -51,7 +48,7 @@ def take_channels_last(m: Match) -> InterfaceChange:
     )
 
 
-@_interface_rule
+@interface_rule
 def give_channels_last(m: Match) -> InterfaceChange:
     """The caller now gets this image with its channels last, so it is transposed on the way out."""
     images = [y for y in _touched(m, m.graph.outputs, m.root.outputs) if y.rank == 4]
@@ -63,7 +60,7 @@ def give_channels_last(m: Match) -> InterfaceChange:
     return InterfaceChange(m.graph.inputs, _swapped(m.graph.outputs, new), {old.id: unnamed})
 
 
-@_interface_rule
+@interface_rule
 def fix_batch_at_one(m: Match) -> InterfaceChange:
     """The model now takes one sample at a time, which fixes the shapes that depend on it."""
     read = _touched(m, m.graph.inputs, m.root.operands)
@@ -80,10 +77,10 @@ def fix_batch_at_one(m: Match) -> InterfaceChange:
 
 
 def _returning(argument: str) -> Rule:
-    @_interface_rule
+    @interface_rule
     def return_named_tensors(m: Match) -> InterfaceChange:
         """The model now gives these tensors, and whatever only served the old outputs can go."""
-        m.require(m.graph.is_main and m.root is m.graph.nodes[0], "it acts at the first op")
+        require_first_op(m)
         values = m.graph.snapshot().values.values()
         whole = any(value.name == argument for value in values)
         names = [argument] if whole else argument.split("+")

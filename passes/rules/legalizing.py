@@ -10,11 +10,13 @@ from onetui.formats.tflite.versions import data_operand
 from onetui.ir import DType, Value
 from onetui.passes import Any, Match, Numerics, Op, Phase, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.rules.folding import evaluated
 from onetui.passes.rules.helpers.idioms import with_own_tensors
 from onetui.passes.rules.helpers.own_kernel import own_kernel
 from onetui.passes.rules.helpers.value_ranges import IntegerBounds, holds_float32, only_selects
-from onetui.passes.targets import CIRCLE, LITERT
+from onetui.passes.targets import CIRCLE, LITERT, MICRO
 from onetui.passes.targets.litert import NARROWING_PASS, narrower_dtype
+from onetui.passes.targets.micro import TfliteMicro
 from onetui.passes.targets.retyping import computed_in
 from onetui.passes.targets.target import Target
 
@@ -45,6 +47,22 @@ def spell_out_for_tflite(m: Match) -> Sequence[Value]:
 def decompose_op_for_circle(m: Match) -> Sequence[Value]:
     """Circle lacks this op, so it is decomposed."""
     return _decomposed(m, CIRCLE)
+
+
+@_legalizing_rule
+def decompose_op_for_micro(m: Match) -> Sequence[Value]:
+    """TFLite Micro lacks this op, or this form of it, so it is written with ops that it has."""
+    return _decomposed(m, MICRO)
+
+
+@rule(Op(fused=True), quantized=True, phase=Phase.LEGALIZE)
+def fold_constant_for_micro(m: Match) -> Sequence[Value]:
+    """TFLite Micro cannot run this op, but its operands are constants, so its result is stored."""
+    for value in m.root.operands:
+        m.require(value.is_fixed, f"{value} is not a constant")
+    m.require(not m.root.is_onnx, "lower_onnx comes first")
+    m.require(MICRO.refusal(m.root), f"{MICRO.name} has this op")
+    return evaluated(m)
 
 
 def _narrowing(m: Match) -> tuple[list[Value], DType]:
@@ -117,6 +135,21 @@ define_pass(
     skip_widening_to_64_bits,
     phase=Phase.LEGALIZE,
     also_in=(Phase.OPTIMIZE,),
+)
+define_pass(
+    MICRO.decomposing_pass,
+    "Rewrites the ops and the float16 or sparse weights that TFLite Micro cannot run.",
+    fold_constant_for_micro,
+    decompose_op_for_micro,
+    phase=Phase.LEGALIZE,
+)
+define_pass(
+    "fit_to_target",
+    f"Does what {MICRO.decomposing_pass} does, but only if --target runs on TFLite Micro.",
+    fold_constant_for_micro,
+    decompose_op_for_micro,
+    phase=Phase.LEGALIZE,
+    only_for=TfliteMicro,
 )
 define_pass(
     "decompose_for_circle",

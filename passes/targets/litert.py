@@ -1,11 +1,13 @@
-"""The target whose files are TFLite's, and which LiteRT runs."""
+"""The target whose files are TFLite's, and which LiteRT runs.
+
+What depends on whether XNNPACK takes an op is not held against a node that a file had.
+"""
 
 from __future__ import annotations
 
 import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from onetui.formats.tflite.versions import data_operand
 from onetui.ir import Builder, DType, Node, Value
@@ -13,7 +15,17 @@ from onetui.ir.declaration import Expansion
 from onetui.passes.targets import litert_kernels as kernels
 from onetui.passes.targets import ranks
 from onetui.passes.targets.crops import cropped_afterwards, has_odd_size
-from onetui.passes.targets.flatbuffer import FlatbufferTarget, formula
+from onetui.passes.targets.flatbuffer import formula
+from onetui.passes.targets.obstacles import (
+    IN_FLOAT,
+    Obstacle,
+    TfliteTarget,
+    described,
+    elements_of,
+    fixed_result_obstacles,
+    is_from_file,
+    skips_axes,
+)
 from onetui.passes.targets.real_formulas import REAL_FORMULAS
 from onetui.passes.targets.retyping import computed_in, exact_substitute, retyped
 
@@ -24,28 +36,18 @@ _NARROWER = {
     DType.U32: (DType.I32,),
     DType.U64: (DType.I64, DType.I32),
 }
-_IN_FLOAT = functools.partial(computed_in, DType.F32)
 
 
-class Obstacle(NamedTuple):
-    """Why LiteRT does not run a node, and a form of it that avoids this."""
-
-    reason: str
-    workaround: Expansion | None = None
-
-
-class LiteRt(FlatbufferTarget):
+class LiteRt(TfliteTarget):
     name = runtime = "litert"
-    format = "tflite"
     decomposing_pass = "decompose_for_tflite"
 
-    def runtime_refusal(self, node: Node) -> str | None:
-        found = _first_obstacle(node)
-        return found.reason if found else None
-
-    def decomposition(self, node: Node) -> Expansion | None:
-        found = _first_obstacle(node)
-        return found.workaround if found else super().decomposition(node)
+    def first_obstacle(self, node: Node) -> Obstacle | None:
+        data = data_operand(node)
+        if data is None or node.is_onnx or not node.outputs:
+            return None
+        checks = (_dtype_obstacles, _quantization_obstacles, _rank_obstacles, _form_obstacles)
+        return next((found for check in checks for found in check(node, data)), None)
 
     def legalizing_passes(self, refused: Sequence[Node]) -> list[str]:
         names = super().legalizing_passes(refused)
@@ -68,44 +70,20 @@ def narrower_dtype(node: Node) -> DType | None:
     return next((dtype for dtype in candidates if kernels.has_kernel(node.op, dtype)), None)
 
 
-def _first_obstacle(node: Node) -> Obstacle | None:
-    data = data_operand(node)
-    if data is None or node.is_onnx or not node.outputs:
-        return None
-    checks = (_dtype_obstacles, _quantization_obstacles, _rank_obstacles, _form_obstacles)
-    return next((found for check in checks for found in check(node, data)), None)
-
-
-def _elements(value: Value) -> str:
-    return kernels.elements_name(value.dtype, value.type.is_quantized)
-
-
-def _described(value: Value) -> str:
-    if value.type.is_quantized:
-        return f"quantized {value.dtype}"
-    is_narrow_integer = value.dtype.kind in "iu" and value.dtype.bits < 32
-    return f"plain {value.dtype}" if is_narrow_integer else str(value.dtype)
-
-
-def _is_from_file(node: Node) -> bool:
-    """What depends on whether XNNPACK takes an op is not held against a node that a file had."""
-    return node.version is not None
-
-
 def _dtype_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
     op, result = node.op, node.output
-    missing = f"LiteRT has no {op} for {_described(data)}"
-    on_xnnpack = data.dtype is DType.F16 and op in kernels.F16_ON_XNNPACK and _is_from_file(node)
+    missing = f"LiteRT has no {op} for {described(data)}"
+    on_xnnpack = data.dtype is DType.F16 and op in kernels.F16_ON_XNNPACK and is_from_file(node)
     if not (on_xnnpack or kernels.has_kernel(op, data.dtype, data.type.is_quantized)):
         yield Obstacle(missing, _in_other_dtype(node))
     if op == "cast" and result.dtype is DType.U64:
         yield Obstacle("LiteRT has no cast to u64", _in_other_dtype(node))
-    if op == "dequantize" and _elements(data) in kernels.NOT_DEQUANTIZED:
+    if op == "dequantize" and elements_of(data) in kernels.NOT_DEQUANTIZED:
         yield Obstacle(missing, _dequantized_by_arithmetic)
     if op == "quantize" and result.dtype.bits >= 8:
-        written = kernels.QUANTIZES_TO.get(_elements(data))
+        written = kernels.QUANTIZES_TO.get(elements_of(data))
         if written is not None and str(result.dtype) not in written:
-            yield Obstacle(f"LiteRT does not quantize {_described(data)} to {result.dtype}")
+            yield Obstacle(f"LiteRT does not quantize {described(data)} to {result.dtype}")
     indices = node.optional(1) if op in ("gather", "gather_nd") else None
     if indices and indices.dtype not in kernels.INDEX_DTYPES:
         yield Obstacle(f"LiteRT has no {op} with indices of {indices.dtype}", _with_wide_indices)
@@ -132,33 +110,30 @@ def _with_wide_indices(b: Builder, node: Node) -> Value:
 
 
 def _quantization_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
-    op, result, elements = node.op, node.output, _elements(data)
-    tensors = [v for v in (*node.operands, *node.outputs) if _elements(v) == elements]
+    op, result, elements = node.op, node.output, elements_of(data)
+    tensors = [v for v in (*node.operands, *node.outputs) if elements_of(v) == elements]
     if not data.type.is_quantized or not all(
         v.type.quant and v.type.quant.per_tensor for v in tensors
     ):
         return
     if elements == "qi16" and op in kernels.SYMMETRIC_INT16 and any(v.zero_point for v in tensors):
-        yield Obstacle(f"LiteRT's int16 {op} needs the zero point 0", _IN_FLOAT)
+        yield Obstacle(f"LiteRT's int16 {op} needs the zero point 0", IN_FLOAT)
     keeps_scale = elements in kernels.KEEPS_SCALE.get(op, ())
-    if op in kernels.KEEPS_SCALE_ON_XNNPACK and not _is_from_file(node):
+    if op in kernels.KEEPS_SCALE_ON_XNNPACK and not is_from_file(node):
         keeps_scale = elements in kernels.XNNPACK_ELEMENTS
     if keeps_scale and len({(v.scale, v.zero_point) for v in tensors}) > 1:
         yield Obstacle(f"LiteRT's {op} needs one scale and zero point for its data and result")
-    if (op, elements) in kernels.FIXED_RESULTS and result in tensors:
-        scale, zero = kernels.FIXED_RESULTS[op, elements]
-        if result.zero_point != zero or not math.isclose(result.scale, scale, rel_tol=1e-3):
-            needed = f"the scale 1/{1 / scale:.0f} and the zero point {zero}"
-            yield Obstacle(f"the result of LiteRT's {op} must have {needed}", _IN_FLOAT)
+    if result in tensors:
+        yield from fixed_result_obstacles("LiteRT", kernels.FIXED_RESULTS, node)
 
 
 def _rank_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
     op = node.op
     rank = max(len(value.type.shape or ()) for value in node.operands)
     limit = kernels.MAX_RANK.get(op)
-    may_be_delegated = _is_from_file(node) and _elements(data) in kernels.XNNPACK_ELEMENTS
+    may_be_delegated = is_from_file(node) and elements_of(data) in kernels.XNNPACK_ELEMENTS
     is_raised = may_be_delegated and op in kernels.SIX_AXES_ON_XNNPACK
-    if is_raised or _elements(data) in kernels.RANKED_BY_XNNPACK.get(op, ()):
+    if is_raised or elements_of(data) in kernels.RANKED_BY_XNNPACK.get(op, ()):
         limit = kernels.XNNPACK_MAX_RANK
     if limit and rank > limit:
         reason = f"LiteRT's {op} takes at most {limit} axes, not {rank}"
@@ -184,13 +159,13 @@ def _form_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
         case "add" if _adds_by_shifting(node) and _broadcasts(node):
             reason = "LiteRT's int16 add with pot_scale_int16 does not broadcast"
             yield Obstacle(reason, _general_add)
-        case "reverse_v2" if _skips_axes(data, node.optional(1)):
+        case "reverse_v2" if skips_axes(data, node.optional(1)):
             yield Obstacle("LiteRT reverses only adjacent axes", ranks.reversed_axis_by_axis)
 
 
 def _adds_by_shifting(node: Node) -> bool:
     """Whether LiteRT picks its int16 kernel for scales that are all powers of two."""
-    quants = [v.type.quant for v in (*node.operands, node.output) if _elements(v) == "qi16"]
+    quants = [v.type.quant for v in (*node.operands, node.output) if elements_of(v) == "qi16"]
     is_power = [quant is not None and math.frexp(quant.scales[0])[0] == 0.5 for quant in quants]
     return bool(is_power and all(is_power) and node["pot_scale_int16"])
 
@@ -198,10 +173,3 @@ def _adds_by_shifting(node: Node) -> bool:
 def _general_add(b: Builder, node: Node) -> Value:
     quant = node.output.type.quant
     return b.add(*node.operands, act=node["act"], pot_scale_int16=False, quant=quant)
-
-
-def _skips_axes(data: Value, axes: Value | None) -> bool:
-    if not (axes and axes.constant and data.type.shape):
-        return False
-    found = {axis % data.rank for axis in axes.ints}
-    return bool(found) and max(found) - min(found) >= len(found)

@@ -63,6 +63,7 @@ QUANTIZES_TO = by_op(
     {"f32 qi32": "i8 i16", "qi8": "i8 u8 i16 i32", "qu8": "i8", "qi16": "i8 i16 i32"}
 )
 CASTS_TO = names("f32 i32 u32 i16 i8 bool")
+LAYERS = names("conv_2d depthwise_conv_2d transpose_conv fully_connected")
 # By a layer's data, the dtypes of the weights that go with it.
 WEIGHTS = by_op({"f32": "f32", "qi8": "qi8 qi4", "qi16": "qi8"})
 
@@ -75,7 +76,9 @@ CONSTANT_OPERANDS = {
     "strided_slice": (1, 2, 3),
 }
 # The indices, axes and sizes of all other ops must be i32.
-TAKES_I64_INDICES = names("slice mirror_pad broadcast_to fill dynamic_update_slice reshape")
+TAKES_I64_INDICES = names(
+    "slice mirror_pad broadcast_to fill dynamic_update_slice reshape split split_v transpose_conv"
+)
 
 MAX_RANK = {
     **dict.fromkeys(("l2_normalization", "strided_slice", "prelu"), 4),
@@ -84,6 +87,17 @@ MAX_RANK = {
 }
 MAX_CONCATENATED = 10
 
+# The result must have the scale and zero point of the data, or the kernel refuses or ignores it.
+KEEPS_SCALE = by_op(
+    {
+        "concatenation pack padv2": "qi8",
+        "relu6 reduce_max reduce_min average_pool_2d max_pool_2d": "qi8 qi16",
+    }
+)
+# Quantized int16 data of these ops must have the zero point 0.
+SYMMETRIC_INT16 = names(
+    "mul logistic tanh softmax relu abs rsqrt batch_matmul concatenation pad squared_difference"
+)
 # The scale and zero point that a result must have.
 FIXED_RESULTS = {
     ("softmax", "qi8"): (1 / 256, -128),

@@ -11,6 +11,7 @@ import numpy as np
 from onetui.ir import Builder, Node, Value, constant
 from onetui.ir.declaration import Expansion
 from onetui.ir.geometry import normal_axis
+from onetui.ir.ops.slicing import strided_ranges
 
 
 def _vector(numbers: Sequence[int]) -> Value:
@@ -165,6 +166,49 @@ def without_broadcasting(b: Builder, node: Node) -> Value:
     return b.reshape(b.op(node.op, *vectors, quant=node.output.type.quant, **node.attrs), shape)
 
 
+def _l2_normalization(b: Builder, node: Node) -> Value:
+    x = node.input(0)
+    y = b.l2_normalization(_merged(b, x, x.rank - 1), quant=node.output.type.quant, **node.attrs)
+    return _reshaped(b, y, _sizes(b, x, range(x.rank)))
+
+
+def _broadcast_to(b: Builder, node: Node) -> Value:
+    sizes = node.output.dims
+    x = node.input(0)
+    x = b.reshape(x, _vector((1,) * (len(sizes) - x.rank) + x.dims))
+    for axis, size in enumerate(sizes):
+        if x.dims[axis] != size:
+            view = _around(b, x, axis)
+            x = _restored(b, b.broadcast_to(view, [view.dims[0], size, view.dims[2]]), x, axis)
+    return x
+
+
+def _cut(b: Builder, x: Value, kept: Sequence[range], result: Value) -> Value:
+    """Keeps some positions of each axis, one axis at a time."""
+    for axis, positions in enumerate(kept):
+        if positions != range(x.dims[axis]):
+            view = _around(b, x, axis)
+            part = b.strided_slice(
+                view,
+                [0, positions.start, 0],
+                [view.dims[0], max(positions.stop, 0), view.dims[2]],
+                [1, positions.step, 1],
+                end_mask=0b010 if positions.stop < 0 else 0,
+            )
+            x = _restored(b, part, x, axis)
+    return b.reshape(x, _vector(result.dims))
+
+
+def _slice(b: Builder, node: Node) -> Value:
+    pairs = zip(node.input(1).ints, node.output.dims, strict=True)
+    return _cut(b, node.input(0), [range(at, at + size) for at, size in pairs], node.output)
+
+
+def sliced_axis_by_axis(b: Builder, node: Node) -> Value:
+    """Writes any strided_slice with ones that have three axes and insert or drop none."""
+    return _cut(b, node.input(0), strided_ranges(node)[0], node.output)
+
+
 ON_FEWER_AXES: dict[str, Expansion] = {
     "pad": _pad,
     "padv2": _pad,
@@ -176,4 +220,8 @@ ON_FEWER_AXES: dict[str, Expansion] = {
     "squeeze": _squeeze,
     "transpose": _transpose,
     "batch_matmul": _batch_matmul,
+    "l2_normalization": _l2_normalization,
+    "broadcast_to": _broadcast_to,
+    "slice": _slice,
+    "strided_slice": sliced_axis_by_axis,
 }

@@ -28,7 +28,7 @@ _IGNORES_SIGN = names(
     """
 )
 # These compute with the stored integers, so real numbers would give other results.
-_IGNORES_SCALE = frozenset({"zeros_like", "floor_div", "floor_mod", "range"})
+IGNORES_SCALE = frozenset({"zeros_like", "floor_div", "floor_mod", "range"})
 
 
 def exact_substitute(node: Node) -> DType | None:
@@ -37,7 +37,7 @@ def exact_substitute(node: Node) -> DType | None:
     if data is None:
         return None
     if data.type.is_quantized:
-        return None if node.op in _IGNORES_SCALE else DType.F32
+        return None if node.op in IGNORES_SCALE else DType.F32
     if node.op == "is_nan":
         return DType.F32
     if node.op == "cast":

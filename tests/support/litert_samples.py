@@ -207,13 +207,13 @@ def _outputs(content, arrays, resolver):
     return [runner.get_tensor(slot["index"]) for slot in runner.get_output_details()]
 
 
-def _serve(pipe):
+def _serve(pipe, run):
     faulthandler.disable()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     while True:
         job = pipe.recv()
         try:
-            pipe.send(_outputs(*job))
+            pipe.send(run(*job))
         except (RuntimeError, ValueError):
             pipe.send(None)
 
@@ -221,15 +221,15 @@ def _serve(pipe):
 class IsolatedLiteRt:
     """Runs files in a child process, because LiteRT aborts on some of what it lacks."""
 
-    def __init__(self):
-        self._child = None
+    def __init__(self, run=_outputs):
+        self._child, self._run = None, run
 
     def outputs(self, module, arrays, resolver="AUTO"):
         """Returns the outputs of a module as it is, or None if LiteRT does not run it."""
         if self._child is None:
             context = multiprocessing.get_context("fork")
             self._pipe, theirs = context.Pipe()
-            self._child = context.Process(target=_serve, args=(theirs,), daemon=True)
+            self._child = context.Process(target=_serve, args=(theirs, self._run), daemon=True)
             self._child.start()
             theirs.close()
         content = b"".join(map(bytes, encode(module, Path("sample.tflite"), print)))
