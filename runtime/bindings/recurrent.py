@@ -14,10 +14,19 @@ from onetui.ir.ops.recurrent import sequence_shape
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate, Recurrence
+from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.arithmetic.rounding import OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support.layered_lstm import LayeredLstm, is_plain
 from onetui.runtime.context import Context
-from onetui.runtime.linear import ConvGeometry, Filters, float_layer, fused, integer_layer
+from onetui.runtime.linear import (
+    ConvGeometry,
+    Filters,
+    float_layer,
+    fused,
+    integer_layer,
+    zero_point,
+)
 
 
 def applied(layer: Kernel, input: Array) -> Array:
@@ -176,7 +185,15 @@ def in_lsbs(clip: float, value: Value) -> int:
     return int(np.clip(np.float32(clip) / np.float32(value.scale), 0, value.dtype.limits[1]))
 
 
-@kernel("unidirectional_sequence_lstm", on=(DType.F32, DType.I8))
+@kernel("unidirectional_sequence_lstm", on=(DType.F32, DType.I8, DType.I16), rounds=True)
+def sequence_lstm(node: Node, arithmetic: Arithmetic) -> Binding:
+    dtype = node.input(0).dtype
+    is_layered = dtype is DType.I8 and arithmetic.builds_lstm_from_layers and is_plain(node)
+    if is_layered or dtype is DType.I16:
+        return Function(LayeredLstm(node), contextual=True)
+    return recurrent(node)
+
+
 @kernel("bidirectional_sequence_lstm", on=(DType.F32,))
 @kernel("rnn", "unidirectional_sequence_rnn", "bidirectional_sequence_rnn", on=(DType.F32,))
 def recurrent(node: Node) -> Binding:
@@ -201,7 +218,9 @@ def svdf(node: Node) -> Binding:
     batch, units = result.dims
     memory = node.input(2).dims[1]
     floats = input.dtype is DType.F32
-    wanted = DType.F32 if floats else DType.I16
+    # Only TFLite Micro has the form whose time weights and state are 8 bits wide.
+    integers = DType.I8 if node.input(2).dtype is DType.I8 else DType.I16
+    wanted = DType.F32 if floats else integers
     require(state.dtype is wanted, f"the state must be {wanted}, not {state.dtype}")
     features = stacked([node.input(1)], (), input.dtype)
     # Each unit is a group of its own, over the memories of its filters.
@@ -217,7 +236,7 @@ def svdf(node: Node) -> Binding:
         second: Kernel = Chain((float_layer(geometry, time), 0, 1), (finish, 1, 1))
     else:  # As in LiteRT, the multipliers are float32 and the activation is left out.
         scales = np.float32(input.scale) * features.scales / np.float32(state.scale)
-        stage = OutputStage(*wanted.limits, "fixed_point", scales)
+        stage = OutputStage(*wanted.limits, "fixed_point", scales, zero_point(state))
         first = integer_layer(rows_of(batch, features), features, input, wanted, stage)
         scale = np.float32(state.scale) * np.float32(node.input(2).scale) / np.float32(result.scale)
         stage = OutputStage(*DType.I8.limits, "fixed_point", scale, result.zero_point)
