@@ -50,10 +50,12 @@ class View:
 Binding: TypeAlias = Native | Function | View | Graph
 Binder: TypeAlias = Callable[..., Binding]  # given a node, and the arithmetic if it `rounds`
 _Binder = TypeVar("_Binder", bound=Binder)
+_Variant = TypeVar("_Variant", bound=Callable[[Node], Binding | None])
 
 _binders: dict[str, dict[DType, Binder]] = {}
 _deciding_operand: dict[str, int] = {}
 _rounding_ops: set[str] = set()
+_variants: dict[tuple[Arithmetic, str, DType], Callable[[Node], Binding | None]] = {}
 
 
 def kernel(
@@ -78,6 +80,21 @@ def kernel(
     return register
 
 
+def variant(
+    arithmetic: Arithmetic, *ops: str, on: Iterable[DType]
+) -> Callable[[_Variant], _Variant]:
+    """Registers an arithmetic's own binder for ops whose tensors have one scale each.
+
+    It returns None to leave a node to the usual binder.
+    """
+
+    def register(binder: _Variant) -> _Variant:
+        _variants.update({(arithmetic, op, dtype): binder for op in ops for dtype in on})
+        return binder
+
+    return register
+
+
 @functools.cache
 def binders() -> Mapping[str, Mapping[DType, Binder]]:
     import_submodules("onetui.runtime.bindings")
@@ -95,9 +112,19 @@ def _binder(node: Node, arithmetic: Arithmetic = REFERENCE) -> Binder | None:
     table, dtype = binders().get(node.op, {}), _dtype(node)
     if dtype in NARROW_FLOATS and dtype not in table and DType.F32 in table:
         return lambda node: expansion(node, _in_float32)
-    if dtype in table and node.op in _rounding_ops:
-        return lambda node: table[dtype](node, arithmetic)
-    return table.get(dtype)
+    if dtype not in table:
+        return None
+    usual = table[dtype]
+    if node.op in _rounding_ops:
+        usual = functools.partial(usual, arithmetic=arithmetic)
+    own = _variants.get((arithmetic, node.op, dtype))
+    if own and _has_one_scale(node.input(0)) and _has_one_scale(node.output):
+        return lambda node: own(node) or usual(node)
+    return usual
+
+
+def _has_one_scale(value: Value) -> bool:
+    return value.type.quant is not None and value.type.quant.per_tensor
 
 
 def _in_float32(b: Builder, node: Node) -> list[Value]:

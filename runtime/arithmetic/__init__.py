@@ -10,11 +10,12 @@ from onetui.runtime.arithmetic.micro import MicroArithmetic
 from onetui.runtime.arithmetic.reference import Arithmetic
 from onetui.runtime.arithmetic.xnnpack import Xnnpack
 
-__all__ = ["ARITHMETICS", "REFERENCE", "Arithmetic", "find_arithmetic"]
+__all__ = ["ARITHMETICS", "MICRO_ARITHMETIC", "REFERENCE", "Arithmetic", "find_arithmetic"]
 
 REFERENCE = Arithmetic()
+MICRO_ARITHMETIC = MicroArithmetic()
 ARITHMETICS = {
-    arithmetic.name: arithmetic for arithmetic in (REFERENCE, Xnnpack(), MicroArithmetic())
+    arithmetic.name: arithmetic for arithmetic in (REFERENCE, Xnnpack(), MICRO_ARITHMETIC)
 }
 
 

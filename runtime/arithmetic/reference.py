@@ -16,8 +16,6 @@ class Arithmetic:
     """Decides how each op rounds. Both `bind` and the calculation breakdown use it."""
 
     name = "reference"
-    # Whether an int8 LSTM rounds as dense layers, activations and products do, one after another.
-    builds_lstm_from_layers = False
 
     def __str__(self) -> str:
         return self.name

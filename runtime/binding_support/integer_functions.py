@@ -28,18 +28,17 @@ def rescaled(x: Array, multiplier: int, exponent: int) -> Array:
 
 
 @functools.cache
-def inverse_roots(fraction_bits: int) -> Array:
-    """Returns 1 / √n for each n below 512, by five Newton iterations in Q3.28."""
-    roots = [0, 1 << fraction_bits]
-    for n in range(2, 512):
-        pairs = (31 - n.bit_length()) // 2 - 1
-        half, x = _shifted_down(n << 2 * pairs >> 1, 1), 1 << 28
-        for _ in range(5):
-            cube = _high_multiply(_high_multiply(x, x), x) << 6
-            x = (_high_multiply(3 << 27, x) - _high_multiply(half, cube)) << 3
-        x = _high_multiply(x, round(2**30.5))
-        roots.append(int(rescaled(np.array(1), x, fraction_bits + pairs - 11)))
-    return np.array(roots)
+def inverse_roots(fraction_bits: int, count: int) -> Array:
+    """Returns 1 / √n for each n below `count`, by five Newton iterations in Q3.28."""
+    n = np.arange(2, count)
+    pairs = (31 - np.frexp(n)[1]) // 2 - 1
+    half, x = _shifted_down(n << 2 * pairs >> 1, 1), np.full_like(n, 1 << 28)
+    for _ in range(5):
+        cube = _high_multiply(_high_multiply(x, x), x) << 6
+        x = (_high_multiply(3 << 27, x) - _high_multiply(half, cube)) << 3
+    x = _high_multiply(x, round(2**30.5))
+    roots = _high_multiply(np.int64(1) << fraction_bits + pairs - 11, x)
+    return np.append([0, 1 << fraction_bits], roots)
 
 
 def hard_swish(lsbs: Array, to_result: tuple[int, int], to_gate: tuple[int, int]) -> Array:

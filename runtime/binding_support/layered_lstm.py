@@ -46,7 +46,7 @@ class _Gates:
                 input,
                 result,
                 "none",
-                dense_rounding(input, matrix, bias),
+                dense_rounding(input, bias),
             )
             for matrix, bias in zip(weights, biases, strict=True)
         ]

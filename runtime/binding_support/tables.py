@@ -22,6 +22,7 @@ _SIGN = np.array(0x80, np.uint8)
 
 # Maps quantized inputs to unclamped quantized results, both minus their zero point.
 _Rule: TypeAlias = Callable[[Node, Array], Array]
+_ScaleAndZero: TypeAlias = tuple[np.float32, int]
 
 
 def function_of(node: Node) -> str:
@@ -69,21 +70,27 @@ def _truncated(node: Node, lsbs: Array) -> Array:
     return np.asarray(np.trunc(_real(node, lsbs.astype(np.float32) * input) / result), np.float64)
 
 
-def _interpolated(node: Node, lsbs: Array) -> Array:
-    """Interpolates linearly between 513 samples, each adjusted to halve the midpoint error."""
-    input, result = _scales(node)
+def interpolation_table(
+    function: Callable[[Array], Array], input: _ScaleAndZero, result: _ScaleAndZero
+) -> Array:
+    """Returns 513 samples over the int16 range, each adjusted to halve the midpoint error."""
     limits = np.array(DType.I16.limits, np.float32)
-    first, last = (limits - node.input(0).zero_point) * input
+    first, last = (limits - input[1]) * input[0]
     stride = (last - first) / 512
-    per_unit = 65536 / np.diff((limits - node.output.zero_point) * result)[0]
+    per_unit = 65536 / np.diff((limits - result[1]) * result[0])[0]
     places = first + np.arange(513, dtype=np.float32) * stride
-    exact = _real(node, places) * per_unit
+    exact = function(places) * per_unit
     samples = round_half_away(exact).astype(np.float32)
-    midway = round_half_away(_real(node, places[:-1] + stride / 2) * per_unit)
+    midway = round_half_away(function(places[:-1] + stride / 2) * per_unit)
     error = round_half_away((exact[1:] + samples[:-1]) / 2) - midway
     samples[:-1] -= np.nan_to_num(round_half_away(error / 2))
-    samples[-1] = round_half_away(_real(node, np.array([last])) * per_unit)[0]
-    table = np.clip(np.nan_to_num(samples), *limits).astype(np.int64)
+    samples[-1] = round_half_away(function(np.array([last])) * per_unit)[0]
+    return np.asarray(np.clip(np.nan_to_num(samples), *limits), np.int64)
+
+
+def _interpolated(node: Node, lsbs: Array) -> Array:
+    input, result = ((np.float32(v.scale), v.zero_point) for v in (node.input(0), node.output))
+    table = interpolation_table(functools.partial(_real, node), input, result)
     index, offset = np.divmod(lsbs + node.input(0).zero_point + 32768, 128)
     return np.asarray(table[index] + ((np.diff(table)[index] * offset + 64) >> 7))
 
@@ -104,10 +111,10 @@ def _leaky_relu(node: Node, lsbs: Array) -> Array:
     return np.where(lsbs >= 0, _same_reals(node, lsbs), integer.rescaled(lsbs, *slope))
 
 
-def _rsqrt(node: Node, lsbs: Array) -> Array:
+def integer_rsqrt(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
     multiplier, exponent = rescale(ratio(1, np.sqrt(input) * result))
-    roots = integer.inverse_roots(20)[np.maximum(lsbs, 0)]
+    roots = integer.inverse_roots(20, 2 ** (node.input(0).dtype.bits + 1))[np.maximum(lsbs, 0)]
     return np.where(lsbs > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
 
 
@@ -135,7 +142,7 @@ _ANY_WIDTH: dict[str, _Rule] = {
 _RULES: dict[tuple[str, int], _Rule] = {
     **{(op, bits): rule for op, rule in _ANY_WIDTH.items() for bits in (8, 16)},
     **{(op, 16): _interpolated for op in ("exp", "log", "rsqrt", "gelu")},
-    ("rsqrt", 8): _rsqrt,
+    ("rsqrt", 8): integer_rsqrt,
     ("hard_swish", 8): _hard_swish,
     ("logistic", 16): functools.partial(_squashing, integer.logistic),
     ("tanh", 16): functools.partial(_squashing, integer.tanh),

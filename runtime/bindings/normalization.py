@@ -41,7 +41,7 @@ def _has_usual_quantization(node: Node) -> bool:
 
 
 @kernel("softmax", "log_softmax", on=(*FLOATS, *QUANTIZABLE))
-def softmax(node: Node) -> Binding:
+def softmax(node: Node, int16_tables: tuple[Array, Array] | None = None) -> Binding:
     input, result, logarithm = node.input(0), node.output, node.op == "log_softmax"
     beta = 1.0 if logarithm else node["beta"]
     if input.type.size == 0:
@@ -53,7 +53,7 @@ def softmax(node: Node) -> Binding:
         return in_float(node)
     if input.dtype is DType.I16:
         scale = float(np.float32(input.scale) * np.float32(beta))
-        return Native(Int16Softmax(*_rows(node), scale, *_int16_tables()))
+        return Native(Int16Softmax(*_rows(node), scale, *(int16_tables or _int16_tables())))
     dtypes = input.dtype.numpy, result.dtype.numpy
     scale = input.scale * float(np.float32(beta))
     return Native(ByteSoftmax(*_rows(node), *dtypes, scale, logarithm))

@@ -14,10 +14,9 @@ from onetui.ir.ops.recurrent import sequence_shape
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate, Recurrence
-from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.arithmetic.rounding import OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
-from onetui.runtime.binding_support.layered_lstm import LayeredLstm, is_plain
+from onetui.runtime.binding_support.layered_lstm import LayeredLstm
 from onetui.runtime.context import Context
 from onetui.runtime.linear import (
     ConvGeometry,
@@ -185,15 +184,12 @@ def in_lsbs(clip: float, value: Value) -> int:
     return int(np.clip(np.float32(clip) / np.float32(value.scale), 0, value.dtype.limits[1]))
 
 
-@kernel("unidirectional_sequence_lstm", on=(DType.F32, DType.I8, DType.I16), rounds=True)
-def sequence_lstm(node: Node, arithmetic: Arithmetic) -> Binding:
-    dtype = node.input(0).dtype
-    is_layered = dtype is DType.I8 and arithmetic.builds_lstm_from_layers and is_plain(node)
-    if is_layered or dtype is DType.I16:
-        return Function(LayeredLstm(node), contextual=True)
-    return recurrent(node)
+@kernel("unidirectional_sequence_lstm", on=(DType.I16,))
+def wide_lstm(node: Node) -> Binding:
+    return Function(LayeredLstm(node), contextual=True)
 
 
+@kernel("unidirectional_sequence_lstm", on=(DType.F32, DType.I8))
 @kernel("bidirectional_sequence_lstm", on=(DType.F32,))
 @kernel("rnn", "unidirectional_sequence_rnn", "bidirectional_sequence_rnn", on=(DType.F32,))
 def recurrent(node: Node) -> Binding:
@@ -222,6 +218,7 @@ def svdf(node: Node) -> Binding:
     integers = DType.I8 if node.input(2).dtype is DType.I8 else DType.I16
     wanted = DType.F32 if floats else integers
     require(state.dtype is wanted, f"the state must be {wanted}, not {state.dtype}")
+    state_zero = np.array(zero_point(state)).astype(wanted.numpy)
     features = stacked([node.input(1)], (), input.dtype)
     # Each unit is a group of its own, over the memories of its filters.
     time = Filters.of(node.input(2), None, wanted)
@@ -236,7 +233,7 @@ def svdf(node: Node) -> Binding:
         second: Kernel = Chain((float_layer(geometry, time), 0, 1), (finish, 1, 1))
     else:  # As in LiteRT, the multipliers are float32 and the activation is left out.
         scales = np.float32(input.scale) * features.scales / np.float32(state.scale)
-        stage = OutputStage(*wanted.limits, "fixed_point", scales, zero_point(state))
+        stage = OutputStage(*wanted.limits, "fixed_point", scales)
         first = integer_layer(rows_of(batch, features), features, input, wanted, stage)
         scale = np.float32(state.scale) * np.float32(node.input(2).scale) / np.float32(result.scale)
         stage = OutputStage(*DType.I8.limits, "fixed_point", scale, result.zero_point)
@@ -244,6 +241,7 @@ def svdf(node: Node) -> Binding:
 
     def run(context: Context, frame: Array, *rest: Array) -> Array:
         newest = applied(first, frame).view(wanted.numpy).reshape(-1, 1)
+        newest += state_zero  # after saturating, so it wraps, as in TFLite Micro
         memories = np.concatenate([rest[3].reshape(-1, memory)[:, 1:], newest], 1)
         context.assign(state, memories)
         return applied(second, memories).view(result.dtype.numpy).reshape(result.dims)
