@@ -1,77 +1,125 @@
-"""Tensors that a device dumped: an `.npz`, or a folder of `.npy`, `.pb` or raw `.bin` files."""
+"""Tensors that a device dumped: NumPy files, `.pb`, raw bytes or printed numbers, or a folder."""
 
 from __future__ import annotations
 
-import re
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from onetui.formats.arrays import read_arrays
+from onetui.formats.dump_pairing import Size, paired, role_of
 from onetui.formats.files import naming_errors
+from onetui.formats.printed_numbers import read_printed
 from onetui.ir import Array, DType, Error, Graph, TensorType, Value
 from onetui.ir.graph import provisional_id
 
 _RAW = (".bin", ".raw")
-_SUFFIXES = (".npy", ".pb", *_RAW)
+_TEXT = (".txt", ".csv", ".log")
+_SUFFIXES = (".npy", ".pb", *_RAW, *_TEXT)
+
+
+class _Entry(NamedTuple):
+    """Raw bytes and printed numbers get their dtype and shape from the tensor they pair with."""
+
+    name: str
+    label: str  # for errors
+    array: Array
+    form: Literal["typed", "raw", "printed"] = "typed"
+
+    @property
+    def size(self) -> Size | None:
+        """None for a float array whose name says nothing: its values pair it more surely."""
+        if self.form == "typed" and self.array.dtype.kind not in "iu" and not role_of(self.name):
+            return None
+        return Size(self.array.size, self.form == "raw")
 
 
 def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
     """Returns the dumped arrays, keyed by value.
 
-    Each key has the array's own type and the id of the graph's tensor with the same name.
+    Each key has the array's own type and the id of the graph's tensor that it pairs with.
     """
-    find = _Names(graph)
     found: dict[int, tuple[Value, Array]] = {}
     with naming_errors(path):
-        if path.is_dir():
-            files = sorted(f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES)
-            names = (file.relative_to(path).with_suffix("").as_posix() for file in files)
-            arrays = {name: _read(f, find(name)) for name, f in zip(names, files, strict=True)}
-        else:
-            arrays = read_arrays(path)
-        if not arrays:
+        entries = list(_in_folder(path) if path.is_dir() else _in_file(path))
+        if not entries:
             raise Error(f"it holds no tensors; their files must end in {' '.join(_SUFFIXES)}")
-        for name, array in arrays.items():
-            array = array.astype(object) if array.dtype.kind in "SU" else array
-            value = _typed(name, array, find(name))
+        values = paired(graph, {entry.name: entry.size for entry in entries})
+        for entry in entries:
+            with naming_errors(entry.label):
+                array = _elements(entry, values.get(entry.name), graph)
+            value = _typed(entry.name, array, values.get(entry.name))
             found[value.id] = value, array
     return dict(found.values())
 
 
-class _Names:
-    """Finds a tensor by name. Punctuation may differ, since file names cannot hold all of it."""
-
-    def __init__(self, graph: Graph) -> None:
-        values = graph.values.values()
-        counts = Counter(_loose(value.name) for value in values)
-        self._loose = {_loose(v.name): v for v in values if counts[_loose(v.name)] == 1}
-        self._exact = {str(v): v for v in values} | {v.name: v for v in reversed(list(values))}
-
-    def __call__(self, name: str) -> Value | None:
-        return self._exact.get(name) or self._loose.get(_loose(name))
-
-
-def _loose(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name).strip("_")
+def _in_folder(folder: Path) -> Iterator[_Entry]:
+    for file in sorted(f for f in folder.rglob("*") if f.suffix.lower() in _SUFFIXES):
+        with naming_errors(file.name):
+            entries = _in_file(file)
+        if len(entries) == 1:
+            name = file.relative_to(folder).with_suffix("").as_posix()
+            is_labelled = entries[0].name != file.stem and not role_of(name)
+            entries = [
+                entries[0]._replace(name=entries[0].name if is_labelled else name, label=file.name)
+            ]
+        yield from entries
 
 
-def _read(file: Path, value: Value | None) -> Array:
-    with naming_errors(file.name):
-        if file.suffix.lower() == ".pb":
-            from onetui.formats.onnx import read_tensor
+def _in_file(file: Path) -> list[_Entry]:
+    suffix = file.suffix.lower()
+    if suffix in _RAW:
+        return [_Entry(file.stem, file.stem, np.fromfile(file, np.uint8), "raw")]
+    if suffix in _TEXT:
+        return [_Entry(name, name, array, "printed") for name, array in read_printed(file).items()]
+    if suffix == ".pb":
+        from onetui.formats.onnx import read_tensor
 
-            return read_tensor(file)
-        if file.suffix.lower() not in _RAW:
-            return next(iter(read_arrays(file).values()))
-        if value is None:
-            return np.fromfile(file, np.uint8)
-        type, size = value.type.with_shape(value.type.default_dims), file.stat().st_size
-        dtype = DType.F32 if size == 4 * type.size != type.nbytes else type.dtype
-        if size != TensorType(dtype, type.shape).nbytes or dtype.kind in "OV":
-            raise Error(f"it has {size} bytes, but {value.label} is {type}: {type.nbytes} bytes")
-        return np.fromfile(file, dtype.numpy).reshape(type.dims)
+        return [_Entry(file.stem, file.stem, read_tensor(file))]
+    return [_Entry(name, name, array) for name, array in read_arrays(file).items()]
+
+
+def _elements(entry: _Entry, value: Value | None, graph: Graph) -> Array:
+    array = entry.array
+    if entry.form == "typed":
+        return array.astype(object) if array.dtype.kind in "SU" else array
+    if value is None:
+        _require_no_lost_input(entry, graph)
+        return array
+    type = value.type.with_shape(value.type.default_dims)
+    convert = _from_bytes if entry.form == "raw" else _from_numbers
+    return convert(array, type, value.label).reshape(type.dims)
+
+
+def _require_no_lost_input(entry: _Entry, graph: Graph) -> None:
+    """A dumped input that pairs with nothing would silently be replaced by a random one."""
+    if entry.name.lower() in ("input", "in"):
+        unit = "bytes" if entry.form == "raw" else "numbers"
+        takes = ", ".join(str(value.type) for value in graph.inputs)
+        raise Error(f"it has {entry.array.size} {unit}, but the model takes {takes}")
+
+
+def _from_bytes(data: Array, type: TensorType, label: str) -> Array:
+    dtype = DType.F32 if data.size == 4 * type.size != type.nbytes else type.dtype
+    if data.size != TensorType(dtype, type.shape).nbytes or dtype.kind in "OV":
+        raise Error(f"it has {data.size} bytes, but {label} is {type}: {type.nbytes} bytes")
+    return data.view(dtype.numpy)
+
+
+def _from_numbers(numbers: Array, type: TensorType, label: str) -> Array:
+    if numbers.size != type.size or type.dtype.kind in "OV":
+        raise Error(f"it has {numbers.size} numbers, but {label} is {type}: {type.size} elements")
+    if type.dtype.kind not in "iu":
+        return numbers.astype(type.dtype.numpy)
+    if numbers.dtype.kind == "f":
+        return numbers
+    # A signed tensor may be printed as unsigned or hexadecimal numbers.
+    low, high = type.dtype.limits
+    if numbers.min() < low or numbers.max() > (high if numbers.min() < 0 else high - low):
+        raise Error(f"its numbers span {numbers.min()} to {numbers.max()}, but {label} is {type}")
+    return numbers.astype(type.dtype.numpy)
 
 
 def _typed(name: str, array: Array, value: Value | None) -> Value:

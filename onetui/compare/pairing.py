@@ -117,7 +117,8 @@ class _Pairing:
     def by_id(self) -> None:
         for value in self.a.computed:
             if other := self.b.graph.values.get(value.id):
-                self._link(value, other, "name", is_interface=True)
+                is_named = other.name == value.name
+                self._link(value, other, "name" if is_named else "position", is_interface=True)
 
     def inputs(self) -> None:
         for a, b in matched_inputs(self.a.graph.inputs, self.b.graph.inputs):

@@ -107,6 +107,8 @@ class Comparison:
     amplification: Amplification | None = None
     unexercised: tuple[Pair, ...] = ()  # changed ops that agree only on inputs like these
     changed_decisions: tuple[str, ...] | None = None  # a classifier's inputs with another top class
+    explained_by: tuple[str, ...] = ()  # the other arithmetics under which A gives B's tensors
+    arithmetics_ruled_out: tuple[str, ...] = ()  # the others, if none of them does
 
     def with_amplification(self, found: Amplification | None) -> Comparison:
         """Adds the explanation of outputs that differ. A fault marks the op that amplifies."""
@@ -223,6 +225,8 @@ class Comparison:
             yield f"Clipping at {named(self.clipping)}: {self.clipping[0].verdict.detail}."
         if saturated := self._with_reason(Reason.RUNTIME_SATURATES):
             yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
+        if self.arithmetics_ruled_out and self.first:
+            yield f"No other arithmetic ({', '.join(self.arithmetics_ruled_out)}) explains it."
         if self.unexercised:
             change = ", ".join(self.unexercised[0].op_changes)
             yield (
@@ -244,6 +248,9 @@ class Comparison:
             return f"The first tensor to diverge is {shorten(left.value.label)}: {left.why}."
         if gap := self._gap(shorten):
             return gap
+        if self.explained_by:
+            text = "Nothing diverges: every difference is rounding"
+            return f"{text}, and disappears with --arithmetic {' or '.join(self.explained_by)}."
         if self.amplification:
             return self.amplification.sentence(shorten)
         if self._with_reason(Reason.RANDOM_OP):

@@ -101,7 +101,12 @@ def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]
     options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        model,
+        options,
+        ["CPUExecutionProvider"],
+        disabled_optimizers=["WeightBiasQuantization"],  # it would quantize float weights
+    )
     names = [slot.name for slot in session.get_inputs()]
     return lambda arrays: session.run(None, dict(zip(names, arrays, strict=True)))
 

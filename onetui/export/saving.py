@@ -121,11 +121,12 @@ def _file_checks(
     progress: Progress,
 ) -> tuple[list[Check], Sequence[Array] | None]:
     """Returns the checks of a temporary file, and the first input that the model runs on."""
+    target = target_of(path, history.context.target)
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         temporary = Path(folder, binary_path(path).name)
         try:
-            write_for(target_of(path, history.context.target), history.module, temporary)
-            verifier = Verifier(loaded, history, temporary, stop, progress)
+            write_for(target, history.module, temporary)
+            verifier = Verifier(loaded, history, target, temporary, stop, progress)
         except FileError as error:
             raise FileError(path, error.cause) from error
         return list(verifier.checks()), verifier.probes[0].arrays if verifier.probes else None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from onetui.compare import runtimes
 from onetui.compare.execution import Execution
 from onetui.compare.outputs import check_executions, check_outputs
-from onetui.compare.runtimes import ONNX_RUNTIME, Outputs
+from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, Outputs
 from onetui.export.probes import Probe, Prober
 from onetui.export.sizes import other_shapes
 from onetui.formats import read_module, write_module
@@ -21,11 +21,15 @@ from onetui.ir import Array, Error, Graph, Module
 from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import refusal_error
-from onetui.passes.targets import LITERT, ONNX, target_of
+from onetui.passes.targets import LITERT, ONNX
+from onetui.passes.targets.micro import TfliteMicro
+from onetui.passes.targets.target import Target
+from onetui.runtime.arithmetic import MICRO_ARITHMETIC
 from onetui.runtime.checking.judging import check
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.context import Context
+from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.session.loaded import LoadedModel, Progress
 
@@ -40,12 +44,14 @@ class Verifier:
         self,
         loaded: LoadedModel,
         history: RewriteHistory,
+        target: Target,
         file: Path,
         stop: threading.Event | None,
         progress: Progress,
     ) -> None:
         self._loaded = loaded
         self._history = history
+        self._target = target
         self._file = file
         self._stop = stop
         self._progress = progress
@@ -62,7 +68,7 @@ class Verifier:
         self.probes = self._prober.probes()
 
     def checks(self) -> Iterator[Check]:
-        target = target_of(self._file)
+        target = self._target
         name = "the original" if self._keeps_values else "the model after its lossy passes"
         if self.probes:
             verdicts = ((probe, self._against_original(name, probe)) for probe in self.probes)
@@ -78,6 +84,8 @@ class Verifier:
             yield Check("the new file on ONNX Runtime", self._file_on_onnx_runtime())
         elif target is LITERT:
             yield from self._file_on_litert()
+        elif isinstance(target, TfliteMicro):
+            yield Check("the new file on TFLite Micro", self._file_on_device(TFLITE_MICRO))
 
     @property
     def _lacks_other_sizes(self) -> bool:
@@ -101,6 +109,15 @@ class Verifier:
             else:
                 self._runs[key] = Execution.of_outputs(name, trace)
         return replace(self._runs[key], name=name)
+
+    def _run_like(self, runtime: str, module: Module, probe: Probe) -> Execution:
+        """Runs a module for comparison with a runtime. For TFLite Micro it takes its arithmetic."""
+        if runtime != TFLITE_MICRO or self._history.cache.arithmetic is MICRO_ARITHMETIC:
+            return self._run("onetui", module, probe)
+        cache = TensorCache(self._loaded.settings.memory, MICRO_ARITHMETIC)
+        trace = Trace(module.main, self._arrays(module, probe), cache)
+        trace.stop = self._stop
+        return Execution.of_outputs("onetui", trace)
 
     def _worst(self, verdicts: Iterable[tuple[Probe, Verdict]]) -> Verdict:
         """Returns the first fault or else the worst verdict, and names a generated input."""
@@ -180,7 +197,7 @@ class Verifier:
                 if self._is_invalid(probe):
                     return IDENTICAL
                 raise outputs
-            ours = self._run("onetui", module, probe)
+            ours = self._run_like(runtime, module, probe)
 
             def every_tensor() -> Execution:
                 given = self._arrays(module, probe)
@@ -254,25 +271,28 @@ class Verifier:
                 )
         return Verdict(Reason.REFUSED, str(error))
 
-    def _file_on_litert(self) -> Iterator[Check]:
-        name = "the new file on LiteRT"
+    def _file_on_device(self, runtime: str) -> Verdict:
         module = self._written
-        if missing := runtimes.missing("litert"):
-            yield Check(name, Verdict(Reason.NO_REFERENCE, missing))
-            return
+        if missing := runtimes.missing(runtime):
+            return Verdict(Reason.NO_REFERENCE, missing)
         if module.main is not module.roots[0]:
-            yield Check(name, Verdict(Reason.NO_REFERENCE, "only the first signature is run there"))
-            return
+            return Verdict(Reason.NO_REFERENCE, "only the first signature is run there")
         try:
-            verdict = self._file_on("litert")
+            return self._file_on(runtime)
         except Error as error:
             # An app registers its custom ops itself.
             if any(node.op.startswith("custom.") for node in module.nodes()):
-                yield Check(name, Verdict(Reason.NO_REFERENCE, str(error)))
-            else:
-                yield Check(name, self._refused("litert", error))
+                return Verdict(Reason.NO_REFERENCE, str(error))
+            if not self.probes:
+                why = f"{error}; nor does the original run: {self._prober.failure}"
+                return Verdict(Reason.REFUSED, f"{why} {self._loaded.advice}".rstrip())
+            return self._refused(runtime, error)
+
+    def _file_on_litert(self) -> Iterator[Check]:
+        verdict = self._file_on_device("litert")
+        yield Check("the new file on LiteRT", verdict)
+        if verdict.reason in (Reason.NO_REFERENCE, Reason.REFUSED):
             return
-        yield Check(name, verdict)
         try:
             runtimes.run_file("litert-reference", self._file, [], self._stop)
         except Error as error:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from onetui.compare.arithmetics import with_explaining_arithmetic
 from onetui.compare.execution import Execution
 from onetui.compare.exercising import with_unexercised
 from onetui.compare.measuring import ExecutionPair, compare
@@ -36,6 +37,7 @@ def comparison_of(
             yield run
 
     found = with_unexercised(compare(runs(), stop), stop)
+    found = with_explaining_arithmetic(found, stop)
     if loaded.classes and found.outputs:
         return replace(found, changed_decisions=tuple(changed))
     return found

@@ -111,8 +111,8 @@ def _leaky_relu(node: Node, lsbs: Array) -> Array:
     return np.where(lsbs >= 0, _same_reals(node, lsbs), integer.rescaled(lsbs, *slope))
 
 
-def integer_rsqrt(node: Node, lsbs: Array) -> Array:
-    input, result = _scales(node)
+def integer_rsqrt(node: Node, lsbs: Array, precision: type = np.float32) -> Array:
+    input, result = map(precision, _scales(node))
     multiplier, exponent = rescale(ratio(1, np.sqrt(input) * result))
     roots = integer.inverse_roots(20, 2 ** (node.input(0).dtype.bits + 1))[np.maximum(lsbs, 0)]
     return np.where(lsbs > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)

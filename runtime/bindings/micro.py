@@ -86,9 +86,9 @@ def _exp(x: Array) -> Array:
     return applied("exp_f32", x, np.float32, scalar=True)
 
 
-@micro_kernel("rsqrt", on=[I16])
+@micro_kernel("rsqrt", on=[I8, I16])
 def rsqrt(node: Node) -> Binding:
-    return tables.bind(node, tables.integer_rsqrt)
+    return tables.bind(node, functools.partial(tables.integer_rsqrt, precision=np.float64))
 
 
 @micro_kernel("softmax", on=[I16])
@@ -100,7 +100,7 @@ def wide_softmax(node: Node) -> Binding:
 def _softmax_tables() -> tuple[Array, Array]:
     """Returns the tables of exp(x) and 1 / (1 + x), which TFLite Micro fills in float32."""
     low, high = I16.limits
-    ten, one, two = np.float32([10, 1, 2]) / np.float32(high - low)
+    ten, one, two = np.array([10, 1, 2], np.float32) / np.float32(high - low)
     return (
         tables.interpolation_table(_exp, (ten, high), (two, 0)),
         tables.interpolation_table(lambda x: 1 / (1 + x), (one, low), (two, 0)),

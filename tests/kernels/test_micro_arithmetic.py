@@ -71,6 +71,7 @@ def test_svdf(dtype):
     ("op", "dtype"),
     [
         ("relu6", I8),
+        ("rsqrt", I8),
         *((op, I16) for op in ("relu6", "elu", "hard_swish", "square", "rsqrt", "softmax")),
         ("squared_difference", I16),
     ],
@@ -84,7 +85,7 @@ def test_other_ops_that_differ_from_litert(op, dtype):
         row = [weights_of(rng, I16, 10)] if op == "squared_difference" else []
         model = built(b, b.op(op, x, *row, quant=quant))
         ((array,),) = random_frames(rng, model, 1)
-        assert_matches_micro(model, [[array & 0x7FFF if op == "rsqrt" else array]])
+        assert_matches_micro(model, [[array.clip(x.zero_point) if op == "rsqrt" else array]])
 
 
 @pytest.mark.parametrize("dtype", [I8, I16], ids=str)

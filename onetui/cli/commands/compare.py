@@ -143,6 +143,7 @@ def _document(found: Comparison) -> dict[str, Any]:
         "first_divergence": first
         and value_json(first.a if isinstance(first, Pair) else first.value),
         "amplifier": found.amplification and value_json(found.amplification.amplifier.a),
+        "explained_by": found.explained_by,
         "unexercised": [value_json(pair.a) for pair in found.unexercised],
         "clipping": [value_json(pair.a) for pair in found.clipping],
         "changed_decisions": found.changed_decisions,
