@@ -309,6 +309,90 @@ def custom_maxunpooling2d(input: ArrayLike, indices: ArrayLike, *, options: byte
 def custom_maxunpooling2d(input: Value | ArrayLike, indices: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
     """Puts each element back where MaxPoolingWithArgmax2D found it, among zeros.\n\ny[n, h·stride + i, w·stride + j, c] = x[n,h,w,c], where indices = i·filter width + j\n\ninput: number, indices: number"""
 @overload
+def custom_signaldelay(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Delays a stream, which starts with zeros.\n\ny[t] = x[t − delay_length]\n\ninput: integral"""
+@overload
+def custom_signaldelay(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Delays a stream, which starts with zeros.\n\ny[t] = x[t − delay_length]\n\ninput: integral"""
+@overload
+def custom_signalenergy(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """The energy of each frequency from start_index up to end_index. The others are 0.\n\ny[k] = x[2k]² + x[2k + 1]²\n\ninput: integral"""
+@overload
+def custom_signalenergy(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """The energy of each frequency from start_index up to end_index. The others are 0.\n\ny[k] = x[2k]² + x[2k + 1]²\n\ninput: integral"""
+@overload
+def custom_signalfftautoscale(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
+    """Shifts a frame left as far as it fits in 16 bits, so that its FFT loses less to rounding.\n\ny, bits = x << bits, 15 − bit_length(max |x|)\n\ninput: integral"""
+@overload
+def custom_signalfftautoscale(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
+    """Shifts a frame left as far as it fits in 16 bits, so that its FFT loses less to rounding.\n\ny, bits = x << bits, 15 − bit_length(max |x|)\n\ninput: integral"""
+@overload
+def custom_signalfilterbank(input: ArrayLike, weights: ArrayLike, unweights: ArrayLike, frequency_starts: ArrayLike, weight_starts: ArrayLike, widths: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Sums energies through overlapping triangular filters, such as those of the mel scale.\n\ny[c] = Σ unweights·x over band c + Σ weights·x over band c + 1\n\ninput: integral, weights: integral, unweights: integral, frequency_starts: integral, weight_starts: integral, widths: integral"""
+@overload
+def custom_signalfilterbank(input: Value | ArrayLike, weights: Value | ArrayLike, unweights: Value | ArrayLike, frequency_starts: Value | ArrayLike, weight_starts: Value | ArrayLike, widths: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Sums energies through overlapping triangular filters, such as those of the mel scale.\n\ny[c] = Σ unweights·x over band c + Σ weights·x over band c + 1\n\ninput: integral, weights: integral, unweights: integral, frequency_starts: integral, weight_starts: integral, widths: integral"""
+@overload
+def custom_signalfilterbanklog(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """The natural logarithm of each channel, in fixed point.\n\ny = output_scale·ln(x << input_correction_bits), or 0 where x is 0\n\ninput: integral"""
+@overload
+def custom_signalfilterbanklog(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """The natural logarithm of each channel, in fixed point.\n\ny = output_scale·ln(x << input_correction_bits), or 0 where x is 0\n\ninput: integral"""
+@overload
+def custom_signalfilterbankspectralsubtraction(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
+    """Subtracts a running estimate of each channel's noise, and returns that estimate too.\n\nnoise ← smoothing·x + (1 − smoothing)·noise; y = max(x − noise, min_signal_remaining·x)\n\ninput: integral"""
+@overload
+def custom_signalfilterbankspectralsubtraction(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
+    """Subtracts a running estimate of each channel's noise, and returns that estimate too.\n\nnoise ← smoothing·x + (1 − smoothing)·noise; y = max(x − noise, min_signal_remaining·x)\n\ninput: integral"""
+@overload
+def custom_signalfilterbanksquareroot(input: ArrayLike, bits: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Turns energies into amplitudes, and undoes the shift that came before the FFT.\n\ny = round(√x) >> bits\n\ninput: integral, bits: integral"""
+@overload
+def custom_signalfilterbanksquareroot(input: Value | ArrayLike, bits: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Turns energies into amplitudes, and undoes the shift that came before the FFT.\n\ny = round(√x) >> bits\n\ninput: integral, bits: integral"""
+@overload
+def custom_signalframer(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
+    """Cuts a stream into overlapping frames. A flag says whether enough samples have arrived.\n\nframes[i] = stream[i·frame_step : i·frame_step + frame_size]\n\ninput: integral"""
+@overload
+def custom_signalframer(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
+    """Cuts a stream into overlapping frames. A flag says whether enough samples have arrived.\n\nframes[i] = stream[i·frame_step : i·frame_step + frame_size]\n\ninput: integral"""
+@overload
+def custom_signalirfft(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """The inverse Fourier transform of pairs of real and imaginary parts.\n\ny[t] = Σ x[k]·exp(2πi·k·t / fft_length) / fft_length\n\ninput: number"""
+@overload
+def custom_signalirfft(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """The inverse Fourier transform of pairs of real and imaginary parts.\n\ny[t] = Σ x[k]·exp(2πi·k·t / fft_length) / fft_length\n\ninput: number"""
+@overload
+def custom_signaloverlapadd(frames: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Joins overlapping frames into a stream, by adding them where they overlap.\n\nstream[i·frame_step + j] += frames[i, j]\n\nframes: number"""
+@overload
+def custom_signaloverlapadd(frames: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Joins overlapping frames into a stream, by adding them where they overlap.\n\nstream[i·frame_step + j] += frames[i, j]\n\nframes: number"""
+@overload
+def custom_signalpcan(input: ArrayLike, noise: ArrayLike, gains: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Per-channel amplitude normalization: each channel's gain follows from its noise.\n\ns = x·gain(noise) >> snr_shift; y = s²/4 below 2, and s − 1 from there\n\ninput: integral, noise: integral, gains: integral"""
+@overload
+def custom_signalpcan(input: Value | ArrayLike, noise: Value | ArrayLike, gains: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Per-channel amplitude normalization: each channel's gain follows from its noise.\n\ns = x·gain(noise) >> snr_shift; y = s²/4 below 2, and s − 1 from there\n\ninput: integral, noise: integral, gains: integral"""
+@overload
+def custom_signalrfft(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """The Fourier transform of each frame, padded with zeros, as pairs of real and imaginary parts.\n\ny[k] = Σ x[t]·exp(−2πi·k·t / fft_length); integers are divided by fft_length\n\ninput: number"""
+@overload
+def custom_signalrfft(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """The Fourier transform of each frame, padded with zeros, as pairs of real and imaginary parts.\n\ny[k] = Σ x[t]·exp(−2πi·k·t / fft_length); integers are divided by fft_length\n\ninput: number"""
+@overload
+def custom_signalstacker(input: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
+    """Joins a frame to those before and after it. A flag says whether they have all arrived.\n\ny = [xₜ₋ₗ, …, xₜ₊ᵣ] for l = stacker_left_context and r = stacker_right_context\n\ninput: integral"""
+@overload
+def custom_signalstacker(input: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Value, ...]:
+    """Joins a frame to those before and after it. A flag says whether they have all arrived.\n\ny = [xₜ₋ₗ, …, xₜ₊ᵣ] for l = stacker_left_context and r = stacker_right_context\n\ninput: integral"""
+@overload
+def custom_signalwindow(input: ArrayLike, weights: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Array:
+    """Multiplies each frame by a window.\n\ny = saturate(x·weights >> shift)\n\ninput: integral, weights: integral"""
+@overload
+def custom_signalwindow(input: Value | ArrayLike, weights: Value | ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> Value:
+    """Multiplies each frame by a window.\n\ny = saturate(x·weights >> shift)\n\ninput: integral, weights: integral"""
+@overload
 def custom_splitv(input: ArrayLike, sizes: ArrayLike, axis: ArrayLike, *, options: bytes = ..., dtype: DType | DTypeLike | None = ..., quant: Quantization | None = ..., name: str | None = ...) -> tuple[Array, ...]:
     """TensorFlow's own split_v.\n\nyₖ = x[startₖ : startₖ + sizes[k]]\n\ninput, sizes: integral, axis: integral"""
 @overload
