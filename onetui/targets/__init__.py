@@ -1,0 +1,1 @@
+"""Where each op of a model runs on a target, and in how much memory."""

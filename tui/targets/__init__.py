@@ -1,0 +1,1 @@
+"""Choosing a target, and showing where each op runs on it."""
