@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from onetui.ir.errors import InvalidNode
+from onetui.ir.ethos_u import ETHOS_U_OP
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.inference import infer
 
 # Ops that an NPU's compiler made. They have the offsets of the file's memory plan built in, and
 # take scratch tensors that no op writes.
-COMPILED_OPS = ("custom.ethos-u",)
+COMPILED_OPS = (ETHOS_U_OP,)
 
 
 def node_problem(node: Node) -> str | None:

@@ -12,6 +12,7 @@ __all__ = [
     "DataSet",
     "Error",
     "Evaluation",
+    "Fit",
     "History",
     "Model",
     "Profile",
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from onetui.model import History, Model, Quantization, load
     from onetui.profile.timing import Profile
     from onetui.runtime.run import Run
+    from onetui.targets.fit import Fit
 else:
     # They are imported on first use, so that the command can set the process up before NumPy loads.
     _MODULE_OF = {
@@ -39,6 +41,7 @@ else:
         "DataSet": "formats.datasets",
         "Error": "ir",
         "Evaluation": "evaluate.evaluation",
+        "Fit": "targets.fit",
         "History": "model",
         "Model": "model",
         "Profile": "profile.timing",

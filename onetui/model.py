@@ -35,6 +35,7 @@ from onetui.settings import Settings
 if TYPE_CHECKING:
     from onetui.profile.timing import Profile
     from onetui.quantize.result import Quantized
+    from onetui.targets.fit import Fit
 
 
 class Model:
@@ -171,6 +172,12 @@ class Model:
 
         arrays = _with_data(self.module, inputs).arrays
         return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
+
+    def check(self, target: str = "litert") -> Fit:
+        """Says whether the model runs on a target as it is, where each op runs, and the arena."""
+        from onetui.targets.checking import check  # most programs do not need it
+
+        return check(self.module, find_target(target))
 
     def save(
         self,

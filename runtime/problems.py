@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from onetui.ir import Graph, Module, Node
+from onetui.ir.ethos_u import npu_program
 from onetui.ir.verifier import node_problem, verify
 from onetui.runtime.binding import missing_kernel
 from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
 
 
 def _kernel_problem(node: Node) -> str:
+    if program := npu_program(node):
+        return f"NPU only, {program}"
     if why := missing_kernel(node):
         return f"cannot run: {why}"
     return REFERENCE_NOTE if uses_reference(node) else ""

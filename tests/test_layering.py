@@ -26,6 +26,7 @@ ORDER = [
     "settings",
     "samples",
     "compare",
+    "targets",
     "session",
     "export",
     "evaluate",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,11 @@ from onetui.ir.errors import Error, FileError
 def tensor_name(value: Value) -> str:
     """Returns the value's name in such a file. A model's own names may be missing or repeated."""
     return f"onetui{value.id}"
+
+
+def with_ids(message: str) -> str:
+    """Returns a tool's message on one line, with ids such as %12 in place of those names."""
+    return re.sub(r"onetui(\d+)\w*", r"%\1", " ".join(message.split()))
 
 
 def cut(graph: Graph, refused: Collection[Node]) -> Graph:
@@ -56,13 +62,27 @@ def write_graphs(roots: Iterable[Graph], path: Path) -> None:
 
 
 def partition(graph: Graph, inputs: Collection[str], outputs: Collection[str]) -> set[Node]:
-    """Returns the ops that a tool replaced by one op with the tensors of these names.
-
-    They are the producers of its outputs, and all that inner tensors connect to those. An op
-    without a result, such as an assignment, is only found as a consumer.
-    """
+    """Returns the ops that a delegate replaced by one op with the tensors of these names."""
     border = {*inputs, *outputs}
-    pending = [node for node in graph.nodes if any(tensor_name(v) in outputs for v in node.outputs)]
+
+    def any_in(values: Iterable[Value], names: Collection[str]) -> bool:
+        return any(tensor_name(value) in names for value in values)
+
+    found = _connected(graph, [n for n in graph.nodes if any_in(n.outputs, outputs)], border)
+    # An assignment to a variable leads to no output. It belongs here if it needs nothing else.
+    for node in graph.nodes:
+        if not node.outputs and node not in found and any_in(node.operands, inputs):
+            part = _connected(graph, [node], border)
+            made = {tensor_name(value) for each in part for value in each.outputs}
+            read = {tensor_name(value) for each in part for value in each.operands}
+            if read <= made | border and made.isdisjoint(inputs):
+                found |= part
+    return found
+
+
+def _connected(graph: Graph, start: Iterable[Node], border: Collection[str]) -> set[Node]:
+    """Returns the ops that can be reached from `start` without crossing the border."""
+    pending = list(start)
     found = set(pending)
     while pending:
         node = pending.pop()

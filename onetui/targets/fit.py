@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,12 +70,12 @@ class Fit:
     def runs(self) -> bool:
         return not self.problem and Placement.UNSUPPORTED not in self.counts
 
-    @property
+    @functools.cached_property
     def counts(self) -> dict[Placement, int]:
         """The number of ops for each placement that has any."""
         found = Counter(op.placement for op in self.ops)
         return {placement: found[placement] for placement in Placement if found[placement]}
 
-    @property
+    @functools.cached_property
     def partitions(self) -> int:
         return max((op.partition or 0 for op in self.ops), default=0)

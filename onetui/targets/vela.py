@@ -14,7 +14,7 @@ from onetui.formats import read_module
 from onetui.ir import Error, Module, Node
 from onetui.ir.ethos_u import ETHOS_U_OP
 from onetui.runtime.child_process import Finished, run_python
-from onetui.targets.cutting import cut, tensor_name, write_graphs
+from onetui.targets.cutting import cut, tensor_name, with_ids, write_graphs
 from onetui.targets.fit import Place, Placement
 
 # Vela names an op by its first result, with a suffix if it has split the op.
@@ -58,8 +58,8 @@ def compile_for_npu(
 def _failure(child: Finished) -> str:
     if child.crash:
         return f"it crashed ({child.crash})"
-    lines = f"{child.output}\n{child.errors}".strip().splitlines() or ["it gives no reason"]
-    return next((line for line in lines if line.startswith("Error")), lines[-1])[:400]
+    cause = f"{child.output}\n{child.errors}".rpartition("Error: ")
+    return with_ids(cause[2] if cause[1] else child.last_error)[:400] or "it gives no reason"
 
 
 def _places(given: Module, compiled: Module, log: str) -> dict[Node, Place]:
@@ -68,7 +68,8 @@ def _places(given: Module, compiled: Module, log: str) -> dict[Node, Place]:
     kept = {(node.op, node.output.name if node.outputs else None) for node in on_cpu}
     by_result, by_op = {}, {}
     for op, result, text in _REASON.findall(log):
-        by_result[result.partition("_")[0]] = by_op[op.lower()] = ": ".join(text.splitlines())
+        cause = with_ids(". ".join(text.splitlines()))
+        by_result[result.partition("_")[0]] = by_op[op.lower()] = cause
 
     def place(node: Node) -> Place:
         name = tensor_name(node.output) if node.outputs else None

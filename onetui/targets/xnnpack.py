@@ -15,26 +15,30 @@ from onetui.compare.runtimes import missing
 from onetui.ir import Error, Graph, Module, Node
 from onetui.passes.targets import LITERT
 from onetui.runtime.child_process import run_python
-from onetui.targets.cutting import cut, partition, write_graphs
+from onetui.targets.cutting import cut, partition, with_ids, write_graphs
 from onetui.targets.fit import Fit, Place, Placement, placed_ops, unsupported
 
 _NOT_DELEGATED = Place(Placement.CPU, "XNNPACK does not take it; LiteRT gives no reason")
 # LiteRT names only the first op that it refuses. The last number is that in the outermost graph.
 _REFUSED_OP = re.compile(r"(.*?)Node number (\d+) \([^)]*\) failed to prepare")
-_MOST_ATTEMPTS = 8
+_MOST_ATTEMPTS = 32
 
 
 def fit_litert(module: Module, stop: threading.Event | None) -> Fit:
     if advice := missing(LITERT.name):
         raise Error(advice)
     refused = {node: why for node in module.nodes() if (why := LITERT.refusal(node))}
+    roots = {root.id for root in module.roots}
     for _ in range(_MOST_ATTEMPTS):
         # LiteRT only tells about a file's first graph, so each graph gets a file of its own.
         graphs = [cut(graph, refused) for graph in module.graphs.values()]
         graphs = [graph for graph in graphs if graph.nodes]
         answers = dict(zip(graphs, _ask(graphs, stop), strict=True))
-        roots = {root.id for root in module.roots}
-        errors = {g: a["error"] for g, a in answers.items() if "error" in a and g.id in roots}
+        errors = {
+            graph: with_ids(answer["error"])
+            for graph, answer in answers.items()
+            if "error" in answer and graph.id in roots
+        }
         if not (found := _refused_ops(errors)):
             break
         refused |= found
@@ -81,5 +85,5 @@ def _delegated(answers: Mapping[Graph, Mapping[str, Any]]) -> dict[Node, Place]:
     for graph, answer in answers.items():
         for inputs, outputs in answer.get("partitions", ()):
             place = Place(Placement.DELEGATE, partition=next(numbers))
-            places |= dict.fromkeys(partition(graph, inputs, set(outputs)), place)
+            places |= dict.fromkeys(partition(graph, set(inputs), set(outputs)), place)
     return places

@@ -13,6 +13,7 @@ from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
+from onetui.tui.targets import labels
 from onetui.tui.widgets.lines import Lines, spread
 
 _OUTPUTS = {
@@ -70,8 +71,11 @@ class TitleBar(Lines):
         inside = Text(printable(describe_call(state)), styles.warning)
         overwritten = len(state.session.overwrites)
         altered = Text(f"{overwritten} overwritten" if overwritten else "", styles.bad)
-        parts = [name, place, ops, verdict, inside, altered]
-        for spare in (name, ops, None):  # what a narrow screen can best do without
+        target, counts = labels.target_name(state, styles), labels.counts(state, styles)
+        parts = [name, place, ops, target, counts, verdict, inside, altered]
+        if target and not roomy:
+            inputs = Text()
+        for spare in (name, ops, target, None):  # what a narrow screen can best do without
             left = Text("   " if roomy else "  ").join(part for part in parts if part)
             if left.cell_len + inputs.cell_len < width:
                 break
@@ -105,6 +109,9 @@ class NoteBar(Lines):
         if self.message:
             return list(self.message.wrap(self.app.console, width))
         first, second = self._steps(styles) if self.state.session.span else self._loaded(styles)
+        if not self.state.session.span and (reason := labels.at_cursor(self.state, styles)):
+            lines = list(reason.wrap(self.app.console, width))
+            return lines if len(lines) > 1 else [first, reason]
         wrapped = list(first.wrap(self.app.console, width))
         if (
             self.state.session.span

@@ -20,6 +20,7 @@ from onetui.tui.explorer.lanes import Cell, has_branches, lanes
 from onetui.tui.explorer.rows import Row
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import Styles, styles_of
+from onetui.tui.targets import labels
 from onetui.tui.widgets.lines import spread, to_strip
 
 _ROOM_FOR_LANES = 50
@@ -106,6 +107,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             ("●" if stops else " ", styles.bad),
             ("▶" if live and row.key == state.last_run else " ", styles.warning),
         )
+        if state.session.loaded.settings.target:
+            line += labels.column(state, row.node if live else None, styles)
         if (y := index - int(self.scroll_y)) < len(self._lanes):
             followed = state.cursor.value and state.cursor.value.id
             for sign, value in self._lanes[y]:
@@ -163,8 +166,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     ) -> Text:
         """Returns the right part of an op's line, given the `room` that the op leaves."""
         op_note = self.op_notes.get(node) if row.mark != "-" else None
-        if op_note and op_note.problem:
-            problem = Text(f"! {wording.shortened(op_note.problem, 200)}", styles.bad)
+        refusal, reason = labels.reasons(self.state, node if row.mark != "-" else None)
+        if why := refusal or (op_note and op_note.problem):
+            problem = Text(f"! {wording.shortened(why, 200)}", styles.bad)
             problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")
             return problem
         types = wording.shortened(brief.result_types(node), max(room - 1, type_width))
@@ -179,6 +183,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             extremes = (summary.low, summary.high)[: summary.size]
             note = Text(" … ".join(f"{x:.3g}" for x in extremes), styles.good)
             note = note if note.cell_len <= room + 1 or row.key == self.state.last_run else Text()
+        elif reason and room >= _LEAST_NAME:
+            note = Text(reason, styles.warning)
+            note.truncate(room, overflow="ellipsis")
         elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
             note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
         return Text.assemble(note, "  " if note else "", text)

@@ -29,6 +29,7 @@ from onetui.tui.keys import Action, main_keys
 from onetui.tui.session.bookmarks import return_to
 from onetui.tui.session.reloading import Reloader
 from onetui.tui.style import styles_of
+from onetui.tui.targets.placing import Placer
 from onetui.tui.widgets.action_screen import ActionScreen
 from onetui.tui.widgets.key_bar import KeyBar
 
@@ -47,6 +48,7 @@ class Explorer(ActionScreen[None]):
         self.state = state = ExplorerState(session)
         self.debugger = Debugger(state)
         self.reloader = Reloader(self)
+        self.placer = Placer(self)
         self.query_text = ""
         self.title_bar = TitleBar(state)
         self.note = NoteBar(state)
@@ -133,6 +135,7 @@ class Explorer(ActionScreen[None]):
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
         self.ir.border_title = Text(place)
         self.note.message = None
+        self.placer.follow()
         self.ir.redraw(show_changes)
         self._inspect_cursor()
         self._note_visible_ops()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+from typing import TYPE_CHECKING
 
 from onetui.ir import Graph, Node, Value
 from onetui.ir.text import brief
@@ -12,6 +13,9 @@ from onetui.runtime.tracing.trace import CallPath, ModuleTrace
 from onetui.session.session import Session
 from onetui.tui.explorer.cursor import Cursor
 from onetui.tui.explorer.rows import Listing
+
+if TYPE_CHECKING:
+    from onetui.tui.targets.placing import Placed
 
 
 class ExplorerState:
@@ -24,6 +28,7 @@ class ExplorerState:
         self.folded = True
         self.paired = False
         self.height = 0  # how many rows of the listing are in view
+        self.placed: Placed | None = None  # where the displayed ops run, once that is known
         self._unfolded: set[Key] = set()
         self._diff = Diff()
         self.cursor = Cursor(Listing(self.graph, self._diff))

@@ -20,7 +20,7 @@ from onetui.runtime.inputs import RANDOM
 from onetui.session.loaded import LoadedModel
 from onetui.session.pipeline import Pipeline
 from onetui.session.session import Session
-from onetui.settings import Branch
+from onetui.settings import Branch, Settings
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.session.bookmarks import bookmark, return_to
 
@@ -32,10 +32,14 @@ class Reopened(NamedTuple):
 
 
 def reopening(
-    session: Session, read: Callable[[], Module | None], *, branches: bool = True
+    session: Session,
+    read: Callable[[], Module | None],
+    *,
+    branches: bool = True,
+    settings: Settings | None = None,
 ) -> Job[Reopened]:
     """`read` gives the module, or None for the file's. The session stays as it is if this fails."""
-    old, settings = session.loaded, replace(session.settings, step=None)
+    old, settings = session.loaded, replace(settings or session.settings, step=None)
 
     def job(stop: threading.Event) -> Reopened:
         module = read()
