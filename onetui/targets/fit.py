@@ -25,7 +25,7 @@ class Place:
     partition: int | None = None  # which of the delegate's partitions it is in, counted from 1
 
 
-ON_CPU = Place(Placement.CPU)
+ON_CPU, ON_NPU = Place(Placement.CPU), Place(Placement.NPU)
 
 
 def unsupported(reason: str) -> Place:

@@ -15,14 +15,13 @@ from onetui.ir import Error, Module, Node
 from onetui.ir.ethos_u import ETHOS_U_OP
 from onetui.runtime.child_process import Finished, run_python
 from onetui.targets.cutting import cut, tensor_name, with_ids, write_graphs
-from onetui.targets.fit import Place, Placement
+from onetui.targets.fit import ON_NPU, Place, Placement
 
 # Vela names an op by its first result, with a suffix if it has split the op.
 _REASON = re.compile(
     r"^Warning \([^)]*\) operator: *(\w+), ofm: *'([^']*)'\nReason: *(.+(?:\n(?!Warning).+)*)", re.M
 )
 _SETUP = re.compile(r"^(?:System configuration|Memory mode) +(\S+)$", re.M)
-_ON_NPU = Place(Placement.NPU)
 
 
 class VelaFailed(Error):
@@ -74,7 +73,7 @@ def _places(given: Module, compiled: Module, log: str) -> dict[Node, Place]:
     def place(node: Node) -> Place:
         name = tensor_name(node.output) if node.outputs else None
         if (node.op, name) not in kept:
-            return _ON_NPU
+            return ON_NPU
         reason = by_result.get(name) if name else by_op.get(node.op)
         return Place(Placement.CPU, f"Vela: {reason}" if reason else "Vela gives no reason")
 

@@ -66,7 +66,7 @@ def _ask(graphs: Sequence[Graph], stop: threading.Event | None) -> list[dict[str
 
 def _refused_ops(errors: Mapping[Graph, str]) -> dict[Node, str]:
     """Returns the ops that LiteRT's errors name. A missing custom op is missing everywhere."""
-    refused = {}
+    refused: dict[Node, str] = {}
     for graph, error in errors.items():
         named = _REFUSED_OP.findall(error)
         if not named or (position := int(named[-1][1])) >= len(graph.nodes):
@@ -81,7 +81,8 @@ def _refused_ops(errors: Mapping[Graph, str]) -> dict[Node, str]:
 
 
 def _delegated(answers: Mapping[Graph, Mapping[str, Any]]) -> dict[Node, Place]:
-    places, numbers = {}, itertools.count(1)
+    places: dict[Node, Place] = {}
+    numbers = itertools.count(1)
     for graph, answer in answers.items():
         for inputs, outputs in answer.get("partitions", ()):
             place = Place(Placement.DELEGATE, partition=next(numbers))

@@ -8,6 +8,7 @@ from pathlib import Path
 from onetui.formats.c_array import is_c_array
 from onetui.ir import Error
 from onetui.ir.errors import did_you_mean
+from onetui.passes.targets.ethos_u import ETHOS_U
 from onetui.passes.targets.flatbuffer import Circle, Recipe
 from onetui.passes.targets.litert import LiteRt
 from onetui.passes.targets.micro import TfliteMicro
@@ -17,7 +18,7 @@ from onetui.passes.targets.target import Target
 LITERT, MICRO, CIRCLE, ONNX = LiteRt(), TfliteMicro(), Circle(), Onnx()
 _BY_SUFFIX = {".tflite": LITERT, ".circle": CIRCLE, ".recipe": Recipe(), ".onnx": ONNX}
 # What --target can name. Each of them runs .tflite files.
-DEVICES: Mapping[str, Target] = {"litert": LITERT, "tflite-micro": MICRO}
+DEVICES: Mapping[str, Target] = {"litert": LITERT, "tflite-micro": MICRO, **ETHOS_U}
 
 
 def find_target(name: str) -> Target:

@@ -1,0 +1,56 @@
+"""The TUI shows where each op runs, at every step."""
+
+import importlib.util
+import re
+
+from onetui.settings import Settings
+from support import model_of
+from support.driving import driving
+from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, needs_vela
+
+
+def settings_for(text, folder, **more):
+    model_of(text).save(path := folder / "m.ir")
+    return Settings(path, **more)
+
+
+def column(screen):
+    return re.findall(r"^ *(NPU|CPU|XNN\d?|✗no) +[+~]? *%\d+ = ", screen, re.M)
+
+
+async def test_a_pass_moves_an_op_onto_the_target(tmp_path):
+    async with driving(settings_for(FOREIGN_BETWEEN, tmp_path)) as tui:
+        assert column(tui.text()) == []
+        screen = await tui.press("@", *"micro", "enter")
+        assert column(screen) == ["CPU", "✗no", "CPU"]
+        assert re.search("tflite-micro +2 CPU, 1 unsupported", screen.splitlines()[0])
+        assert "! .tflite has no such op" in screen
+        assert tui.state.session.history.context.target.name == "tflite-micro"
+        assert "--target tflite-micro" in tui.state.session.settings.command()
+        screen = await tui.press("}")
+        assert set(column(screen)) == {"CPU"} and "unsupported" not in screen
+        assert "arena" in screen.splitlines()[0]
+        assert column(await tui.press("{")) == ["CPU", "✗no", "CPU"]
+        assert column(await tui.press("@", *"no t", "up", "enter")) == []
+
+
+async def test_partitions_are_numbered(tmp_path):
+    async with driving(settings_for(FLOOR_BETWEEN, tmp_path, target="litert", passes=())) as tui:
+        assert column(await tui.press()) == ["XNN1", "XNN1", "CPU", "XNN2"]
+        assert "CPU: floor_mod %3" in await tui.press("C")
+
+
+@needs_vela
+async def test_velas_reason_is_shown_for_the_op_under_the_cursor(tmp_path):
+    async with driving(settings_for(MIXED, tmp_path, target="ethos-u55-128", passes=())) as tui:
+        screen = await tui.press("g", "j")
+        assert column(screen) == ["CPU", "NPU", "CPU"]
+        assert "1 NPU, 2 CPU" in screen.splitlines()[0]
+        assert re.search("CPU: Vela: .*Float32", screen)
+
+
+async def test_a_missing_tool_is_a_message(tmp_path, monkeypatch):
+    async with driving(settings_for(MIXED, tmp_path)) as tui:
+        monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+        screen = await tui.press("@", *"u55-64", "enter")
+        assert "pip install ethos-u-vela" in screen and "not checked" in screen
