@@ -31,9 +31,6 @@ class Evaluator:
     def __init__(self, node: Node) -> None:
         self._node = node
         proto, operands = lone_node(node)
-        if node.op == "onnx.RoiAlign" and opset(node) < 16:  # it would use the newest default
-            mode = helper.make_attribute("coordinate_transformation_mode", "output_half_pixel")
-            proto.attribute.append(mode)
         self._names = list(operands)
         inputs = [
             ValueInfoProto(name=n, type=tensors.type_proto(v.type)) for n, v in operands.items()

@@ -54,6 +54,16 @@ def test_roi_align_shifts_by_half_a_pixel_from_opset_16(version, ratio):
     assert_same(case.model().run(case.inputs).outputs[0], case.expected()[0])
 
 
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize("transform", ["half_pixel", "output_half_pixel"])
+def test_roi_align_with_an_adaptive_grid_converts(mode, transform):
+    regions = np.float32([[1, 1, 5, 5], [0.5, 2, 6, 3.5], [-2, 0, 9, 7], [2, 2, 2, 4]])
+    attrs = {"output_height": 2, "output_width": 3, "coordinate_transformation_mode": transform}
+    case = OneNode("RoiAlign", IMAGE, Input(regions), np.array([1, 0, 0, 1]), mode=mode, **attrs)
+    case.assert_agrees()
+    assert_same(litert_outputs(case.converted(), case.inputs.values())[0], case.expected()[0])
+
+
 @pytest.mark.parametrize(
     ("op", "operands", "attrs"),
     [

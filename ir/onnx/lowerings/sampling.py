@@ -13,13 +13,14 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
-from onetui.ir.graph import Node, Value
+from onetui.ir.graph import Node, Value, constant
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import along, parts, with_axis
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
     counting,
     element_count,
+    int32,
     moved,
     scalar,
     shape_of,
@@ -132,9 +133,39 @@ def grid_sample(b: Builder, node: Node) -> Value:
     return moved(b, reshaped_to(b, y, leading_sizes(b, grid, -1), sizes_along(b, x, 1)), -1, 1)
 
 
-@lowering("RoiAlign", unless=lambda node: node["sampling_ratio"] <= 0, widen=True)
+class _Grid(NamedTuple):
+    """Where along one axis each bin of each region is sampled."""
+
+    ratio: Value  # samples for each bin, as an int32 scalar
+    shares: Value  # of the region's extent, for [regions or 1, bins × ratio]
+    weights: Value | None  # of the samples, unless all count alike
+
+
+def _grid(b: Builder, node: Node, extent: Value, bins: int) -> _Grid:
+    """Without a `sampling_ratio`, a bin takes about one sample for each pixel that it covers.
+
+    Every region then gets as many as the largest one needs, by repeating its last.
+    """
+    if (fixed := node["sampling_ratio"]) > 0:
+        require_table(bins, fixed)
+        shares = (np.arange(bins * fixed) + 0.5) / (bins * fixed)
+        return _Grid(int32(fixed), constant(shares.astype(extent.dtype.numpy)), None)
+    wanted = b.ceil(b.div(extent, float(bins)))
+    needed = b.maximum(wanted, 1.0)
+    ratio = b.cast(b.maximum(b.reduce_max(needed, [0, 1]), 1.0), dtype=DType.I32)
+    samples = counting(b, b.mul(ratio, bins))
+    bin, step = (b.cast(f(samples, ratio), dtype=extent.dtype) for f in (b.floor_div, b.floor_mod))
+    inside = b.div(b.add(b.minimum(step, b.sub(needed, 1.0)), 0.5), needed)
+    if node["mode"] == "avg":
+        weights = b.div(b.cast(b.less(step, wanted), dtype=extent.dtype), needed)
+    else:
+        weights = b.cast(b.greater(wanted, 0.0), dtype=extent.dtype)
+    return _Grid(ratio, b.div(b.add(bin, inside), float(bins)), weights)
+
+
+@lowering("RoiAlign", widen=True)
 def roi_align(b: Builder, node: Node) -> Value:
-    x, regions, ratio = node.input(0), node.input(1), node["sampling_ratio"]
+    x, regions = node.input(0), node.input(1)
     require((x.rank, regions.rank) == (4, 2), f"{regions.type} does not hold regions of {x.type}")
     channels, count = sizes_along(b, x, 1), sizes_along(b, regions, 0)
     centred = node.attrs.get("coordinate_transformation_mode") == "half_pixel"
@@ -142,24 +173,24 @@ def roi_align(b: Builder, node: Node) -> Value:
     left, top, right, bottom = parts(b, corners, 1, 4)
     rows, columns = node["output_height"], node["output_width"]
 
-    def taps(start: Value, end: Value, axis: int, shape: list[int]) -> list[_Tap]:
+    def sampled(start: Value, end: Value, axis: int, bins: int) -> tuple[list[_Tap], Value]:
         extent = b.sub(end, start) if centred else b.maximum(b.sub(end, start), 1.0)
-        samples = math.prod(shape)
-        require_table(samples)
-        shares = ((np.arange(samples) + 0.5) / samples).astype(x.dtype.numpy)
-        at = reshaped_to(b, b.add(start, b.mul(extent, shares)), count, *shape)
+        grid = _grid(b, node, extent, bins)
+        at = b.add(start, b.mul(extent, grid.shares))
         near = b.logical_and(b.greater_equal(at, -1.0), b.less_equal(at, _extent(b, x, axis)))
-        found = _taps(b, _clamped(b, at, x, axis), "linear")
-        return [_Tap(tap.at, b.select_v2(near, tap.weight, 0.0)) for tap in found]
+        taps = []
+        for place, weight in _taps(b, _clamped(b, at, x, axis), "linear"):
+            weight = b.select_v2(near, b.mul(weight, grid.weights) if grid.weights else weight, 0.0)
+            taps.append(_Tap(*(with_axis(b, v, 2 if axis == 2 else 1) for v in (place, weight))))
+        return taps, grid.ratio
 
-    axes = (
-        taps(top, bottom, 2, [rows * ratio, 1]),
-        taps(left, right, 3, [1, columns * ratio]),
-    )
+    row_taps, down = sampled(top, bottom, 2, rows)
+    column_taps, across = sampled(left, right, 3, columns)
     images = reshaped_to(b, b.cast(node.input(2), dtype=DType.I32), count, 1, 1)
-    combine, pool = (b.add, b.mean) if node["mode"] == "avg" else (b.maximum, b.reduce_max)
-    samples = functools.reduce(combine, _weighted_pixels(b, x, images, axes))
-    bins = reshaped_to(b, samples, b.mul(count, rows), ratio, columns, ratio, channels)
+    average = b.mean if node["sampling_ratio"] > 0 else b.sum
+    combine, pool = (b.add, average) if node["mode"] == "avg" else (b.maximum, b.reduce_max)
+    samples = functools.reduce(combine, _weighted_pixels(b, x, images, (row_taps, column_taps)))
+    bins = reshaped_to(b, samples, b.mul(count, rows), down, columns, across, channels)
     return moved(b, reshaped_to(b, pool(bins, [1, 3]), count, rows, columns, channels), -1, 1)
 
 
