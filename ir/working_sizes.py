@@ -16,6 +16,11 @@ from onetui.ir.shapes import with_fixed_shapes
 _SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 224, 256, 384, 512, 1024, 4096, 16000)
 
 
+def stored_sizes(value: Value) -> tuple[int, ...]:
+    """Returns the shape that a .tflite file stores, which has a size for each dynamic axis."""
+    return tuple(d.default if isinstance(d, Dynamic) else d for d in value.type.shape or ())
+
+
 def with_working_sizes(module: Module) -> Module | None:
     """Returns the module with fixed input shapes, or None if it is static or no sizes work."""
     graph = module.main

@@ -9,11 +9,12 @@ import numpy as np
 
 from onetui.formats.images import image_axes
 from onetui.ir import Array, Error, Value, limits
+from onetui.ir.working_sizes import stored_sizes
 from onetui.passes import Match, Phase, Rule
 from onetui.passes.catalogue import define_pass_with_argument
 from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import BadArgument
-from onetui.passes.rules.helpers.resizing import Resizing, stored_sizes
+from onetui.passes.rules.helpers.resizing import Resizing
 from onetui.passes.rules.helpers.whole_model import interface_rule, require_first_op
 
 _SIZE = "[1-9][0-9]{0,8}"

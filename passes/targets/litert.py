@@ -1,7 +1,4 @@
-"""The target whose files are TFLite's, and which LiteRT runs.
-
-What depends on whether XNNPACK takes an op is not held against a node that a file had.
-"""
+"""The target whose files are TFLite's, and which LiteRT runs."""
 
 from __future__ import annotations
 
@@ -23,7 +20,6 @@ from onetui.passes.targets.obstacles import (
     described,
     elements_of,
     fixed_result_obstacles,
-    is_from_file,
     skips_axes,
 )
 from onetui.passes.targets.real_formulas import REAL_FORMULAS
@@ -70,10 +66,15 @@ def narrower_dtype(node: Node) -> DType | None:
     return next((dtype for dtype in candidates if kernels.has_kernel(node.op, dtype)), None)
 
 
+def _is_from_file(node: Node) -> bool:
+    """What depends on whether XNNPACK takes an op is not held against a node that a file had."""
+    return node.version is not None
+
+
 def _dtype_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
     op, result = node.op, node.output
     missing = f"LiteRT has no {op} for {described(data)}"
-    on_xnnpack = data.dtype is DType.F16 and op in kernels.F16_ON_XNNPACK and is_from_file(node)
+    on_xnnpack = data.dtype is DType.F16 and op in kernels.F16_ON_XNNPACK and _is_from_file(node)
     if not (on_xnnpack or kernels.has_kernel(op, data.dtype, data.type.is_quantized)):
         yield Obstacle(missing, _in_other_dtype(node))
     if op == "cast" and result.dtype is DType.U64:
@@ -119,7 +120,7 @@ def _quantization_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
     if elements == "qi16" and op in kernels.SYMMETRIC_INT16 and any(v.zero_point for v in tensors):
         yield Obstacle(f"LiteRT's int16 {op} needs the zero point 0", IN_FLOAT)
     keeps_scale = elements in kernels.KEEPS_SCALE.get(op, ())
-    if op in kernels.KEEPS_SCALE_ON_XNNPACK and not is_from_file(node):
+    if op in kernels.KEEPS_SCALE_ON_XNNPACK and not _is_from_file(node):
         keeps_scale = elements in kernels.XNNPACK_ELEMENTS
     if keeps_scale and len({(v.scale, v.zero_point) for v in tensors}) > 1:
         yield Obstacle(f"LiteRT's {op} needs one scale and zero point for its data and result")
@@ -131,7 +132,7 @@ def _rank_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
     op = node.op
     rank = max(len(value.type.shape or ()) for value in node.operands)
     limit = kernels.MAX_RANK.get(op)
-    may_be_delegated = is_from_file(node) and elements_of(data) in kernels.XNNPACK_ELEMENTS
+    may_be_delegated = _is_from_file(node) and elements_of(data) in kernels.XNNPACK_ELEMENTS
     is_raised = may_be_delegated and op in kernels.SIX_AXES_ON_XNNPACK
     if is_raised or elements_of(data) in kernels.RANKED_BY_XNNPACK.get(op, ()):
         limit = kernels.XNNPACK_MAX_RANK

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from onetui.formats.tflite.versions import data_operand
-from onetui.ir import Builder, DType, Dynamic, Error, Module, Node, TensorType, Value, constant
+from onetui.ir import Builder, DType, InvalidNode, Module, Node, Value, constant
 from onetui.ir.declaration import Expansion
 from onetui.ir.graph import provisional_id
 from onetui.ir.inference import infer
 from onetui.ir.sparsity import SparseConstant
+from onetui.ir.working_sizes import stored_sizes
 from onetui.passes.targets import micro_formulas as formulas
 from onetui.passes.targets import micro_kernels as kernels
 from onetui.passes.targets import ranks
@@ -27,7 +27,6 @@ from onetui.passes.targets.obstacles import (
     described,
     elements_of,
     fixed_result_obstacles,
-    is_from_file,
     skips_axes,
 )
 from onetui.passes.targets.retyping import computed_in, exact_substitute
@@ -239,25 +238,27 @@ def _lstm_obstacles(node: Node) -> Iterator[Obstacle]:
         yield Obstacle("TFLite Micro's LSTM does not normalize its gates")
 
 
-def _at_stored_sizes(type: TensorType) -> TensorType:
-    if type.shape is None:
-        return type
-    return type.with_shape(d.default if isinstance(d, Dynamic) else d for d in type.shape)
+def _at_stored_sizes(value: Value) -> Value:
+    return value.with_type(value.type.with_shape(stored_sizes(value)))
 
 
 def _shape_obstacles(node: Node) -> Iterator[Obstacle]:
     """TFLite Micro infers no shapes. It trusts the sizes in the file, also of dynamic axes."""
-    if not is_from_file(node) or node.graphs or not node.is_pure:
+    if node.graphs or not node.is_pure:
         return
-    stored = node.mapped(lambda value: value.with_type(_at_stored_sizes(value.type)))
+    stored = node.mapped(_at_stored_sizes)
+    start, advice = "TFLite Micro infers no shapes", "fix the inputs' shapes with --shape"
     try:
         types = infer(stored)
-    except Error:
+    except InvalidNode as error:
+        if not all(value.type.is_static for value in node.operands):
+            yield Obstacle(f"{start}, and at the sizes in the file {error}; {advice}")
         return
     for value, type in zip(stored.outputs, types, strict=False):
-        size = math.prod(value.type.dims) if value.type.is_static else 1
-        if size == 0:
+        if node.traits.only_moves and not type.is_static:
+            type = stored.input(0).type  # the shape is computed, but not the number of elements
+        if value.type.size == 0:
             yield Obstacle(f"TFLite Micro has no empty tensors, and the file stores {value.type}")
-        elif type.is_static and type.size != size:
-            reason = f"TFLite Micro infers no shapes, and the file stores {value.type} for {type}"
-            yield Obstacle(f"{reason}; fix the inputs' shapes with --shape")
+        elif type.is_static and type.size != value.type.size:
+            stores = f"the file stores {value.type} for {type.size} elements"
+            yield Obstacle(f"{start}, and {stores}; {advice}")

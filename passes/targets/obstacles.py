@@ -51,10 +51,6 @@ def described(value: Value) -> str:
     return f"plain {value.dtype}" if is_narrow_integer else str(value.dtype)
 
 
-def is_from_file(node: Node) -> bool:
-    return node.version is not None
-
-
 def fixed_result_obstacles(
     runtime: str, table: Mapping[tuple[str, str], tuple[float, int]], node: Node
 ) -> Iterator[Obstacle]:

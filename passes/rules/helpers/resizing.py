@@ -13,10 +13,7 @@ import numpy as np
 from onetui.ir import Dynamic, Error, Graph, InvalidNode, Node, Value, constant
 from onetui.ir.inference import infer
 from onetui.ir.retyping import Retyping
-
-
-def stored_sizes(value: Value) -> tuple[int, ...]:
-    return tuple(d.default if isinstance(d, Dynamic) else d for d in value.type.shape or ())
+from onetui.ir.working_sizes import stored_sizes
 
 
 class Resizing:
