@@ -65,6 +65,8 @@ class Resizing:
             case "transpose_conv":
                 sizes = self._map(result[1:3], old[1:3], new[1:3])
                 return _with_sizes(node, 0, (new[0], *sizes, result[3]))
+            case "fully_connected":
+                _require_same_features(node, old, new)
             case "reshape" | "onnx.Reshape":
                 return _reshape(node, old, new)
             case "average_pool_2d" | "max_pool_2d" if _is_global(node["filter"], old, result):
@@ -92,6 +94,14 @@ def _with_sizes(node: Node, index: int, sizes: Sequence[int]) -> Node:
     inputs = list(node.inputs)
     inputs[index] = constant(np.array(sizes, old.dtype.numpy), name=old.name)
     return node.with_values(tuple(inputs))
+
+
+def _require_same_features(node: Node, old: Sequence[int], new: Sequence[int]) -> None:
+    """A dense layer would read a multiple of its features as further samples."""
+    features = stored_sizes(node.input(1))[-1]
+    axes = next((n for n, size in enumerate(_products(old[::-1])) if size >= features), len(old))
+    if axes and old[-axes:] != new[-axes:]:
+        raise Error(f"{node.title} needs the old size: its weights are for {features} features")
 
 
 def _is_global(window: Sequence[int], sizes: Sequence[int], result: Sequence[int]) -> bool:
