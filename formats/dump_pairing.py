@@ -30,8 +30,8 @@ def paired(graph: Graph, sizes: Mapping[str, Size | None]) -> dict[str, Value]:
     find = _Names(graph)
     found = {name: value for name in sizes if (value := find(name))}
     groups: dict[tuple[str, Size], list[str]] = defaultdict(list)
-    for name in sorted(sizes, key=_natural_order):
-        if name not in found and (size := sizes[name]):
+    for name, size in sizes.items():
+        if size and name not in found:
             groups[role_of(name), size].append(name)
     inputs, outputs = graph.inputs, graph.outputs
     results = [value for node in graph.nodes for value in node.outputs]
@@ -69,10 +69,6 @@ def _as_many(count: int, size: Size, pools: Iterable[Sequence[Value]]) -> Sequen
             if len(fitting) == count:
                 return fitting
     return []
-
-
-def _natural_order(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
 
 
 class _Names:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -56,16 +57,22 @@ def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
 
 
 def _in_folder(folder: Path) -> Iterator[_Entry]:
-    for file in sorted(f for f in folder.rglob("*") if f.suffix.lower() in _SUFFIXES):
+    files = (file for file in folder.rglob("*") if file.suffix.lower() in _SUFFIXES)
+    for file in sorted(files, key=_natural_order):
         with naming_errors(file.name):
             entries = _in_file(file)
-        if len(entries) == 1:
-            name = file.relative_to(folder).with_suffix("").as_posix()
-            is_labelled = entries[0].name != file.stem and not role_of(name)
-            entries = [
-                entries[0]._replace(name=entries[0].name if is_labelled else name, label=file.name)
-            ]
-        yield from entries
+        if len(entries) != 1:
+            yield from entries
+            continue
+        # A file's only tensor takes its path, unless only a printed label says what it is.
+        name = file.relative_to(folder).with_suffix("").as_posix()
+        if entries[0].name != file.stem and entries[0].form == "printed" and not role_of(name):
+            name = entries[0].name
+        yield entries[0]._replace(name=name, label=file.name)
+
+
+def _natural_order(file: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), file.as_posix())
 
 
 def _in_file(file: Path) -> list[_Entry]:

@@ -15,6 +15,7 @@ _BYTES_PER_CHARACTER = 64  # while each number is a Python object
 # Terminal colours, and the time that Arduino's serial monitor puts before each line.
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|^[\d:.]+ -> ")
 _LABEL = re.compile(r"(.*)[:=]")
+_BEFORE_NEXT_LABEL = re.compile(r"[,;\t] ?(?=[A-Za-z]\w* ?[:=])")
 _INDEX = re.compile(r"\[\s*(\d{1,9})\s*\]$")
 _WORD = re.compile(r"[^\s,;\[\]{}]+")
 _INTEGER = re.compile(r"[-+]?\d+|0x[\da-f]+", re.IGNORECASE)
@@ -31,10 +32,12 @@ def read_printed(path: Path) -> dict[str, Array]:
     found: dict[str, list[float]] = {}
     current = found[path.stem] = []
     # A serial line delivers noise while the board resets.
-    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    for line in _BEFORE_NEXT_LABEL.sub("\n", text).splitlines():
         label, numbers = _parsed(line)
         if numbers is None:
-            current = [] if current else current  # text between a label and its numbers is harmless
+            if current:  # other text ends a tensor, unless its numbers are still to come
+                current = []
             continue
         if label:
             current = _list_for(found, label, len(numbers))

@@ -56,16 +56,23 @@ def _through_floats(node: Node, function: Callable[..., Array]) -> Function:
     return Function(run)
 
 
+def _log_softmax(x: Array) -> Array:
+    shifted = x - x.max(-1, keepdims=True)
+    total = _exp(shifted).cumsum(-1)[..., -1:]  # `sum` would add in another order
+    return np.asarray(shifted - applied("log_f32", total, np.float32, scalar=True))
+
+
 _FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "elu": lambda x: applied("elu_f32", x, np.float32, scalar=True),
     "hard_swish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
+    "log_softmax": _log_softmax,
     "square": np.square,
     "squared_difference": lambda x, y: np.square(x - y),
 }
 
 
 @micro_kernel(*_FLOAT_FUNCTIONS, on=[I16])
-def wide_elementwise(node: Node) -> Binding:
+def wide_function(node: Node) -> Binding:
     return _through_floats(node, _FLOAT_FUNCTIONS[node.op])
 
 

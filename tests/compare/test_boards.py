@@ -119,6 +119,7 @@ def test_a_serial_log(dense, tmp_path):
         ("ready\n1 2\ndone\n3", {"log": [1, 2]}),
         ("10:01:02.345 -> y = [0.5, 1e1]\ny = [7, 8]", {"y": [0.5, 10]}),
         ("Identity:0: {1; 2}\nout[1]: 3 4", {"Identity:0": [1, 2], "out[1]": [3, 4]}),
+        ("x_value: 0.5, y_value: 1\nx_value: 2, y_value: 3", {"x_value": [0.5], "y_value": [1]}),
         ("y[0]=1\ny[1]=2\ny[0]=3\ny[1]=4", {"y": [1, 2]}),
     ],
 )

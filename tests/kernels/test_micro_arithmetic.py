@@ -74,6 +74,7 @@ def test_svdf(dtype):
         ("rsqrt", I8),
         *((op, I16) for op in ("relu6", "elu", "hard_swish", "square", "rsqrt", "softmax")),
         ("squared_difference", I16),
+        ("log_softmax", I16),
     ],
     ids=str,
 )
