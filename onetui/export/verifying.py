@@ -142,9 +142,21 @@ class Verifier:
         self, runtime: str, module: Module, file: Path, optimized: bool = True
     ) -> dict[Probe, Outputs]:
         self._progress(f"Running on {runtime}")
-        samples = [self._arrays(module, probe) for probe in self.probes]
+        probes = self._probes_for(runtime)
+        samples = [self._arrays(module, probe) for probe in probes]
         results = runtimes.run_file(runtime, file, samples, self._stop, optimized)
-        return dict(zip(self.probes, results, strict=True))
+        return dict(zip(probes, results, strict=True))
+
+    def _probes_for(self, runtime: str) -> Sequence[Probe]:
+        """TFLite Micro cannot resize a tensor, so it runs only at the sizes in the file."""
+        if runtime != TFLITE_MICRO:
+            return self.probes
+        stored = [value.type.default_dims for value in self._written.main.inputs]
+        return [
+            probe
+            for probe in self.probes
+            if [array.shape for array in self._arrays(self._written, probe)] == stored
+        ]
 
     @functools.cached_property
     def _original_results(self) -> Mapping[Probe, Outputs] | Error:
@@ -189,6 +201,8 @@ class Verifier:
         self, runtime: str, module: Module, results: Mapping[Probe, Outputs]
     ) -> Verdict:
         """Raises Error if the runtime fails on an input."""
+        if self.probes and not results:
+            return Verdict(Reason.NO_REFERENCE, "it loads, but no input has the file's own sizes")
         if not results:
             return Verdict(Reason.NO_REFERENCE, "it loads, but onetui cannot run it to compare")
 
@@ -262,7 +276,7 @@ class Verifier:
                 return True
             return False
 
-        for probe in self.probes:
+        for probe in self._probes_for(runtime):
             if nodes and fails(probe, len(nodes)) and not self._is_invalid(probe):
                 counts = range(1, len(nodes))
                 index = bisect.bisect_left(counts, True, key=functools.partial(fails, probe))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -47,9 +46,7 @@ def _through_floats(node: Node, function: Callable[..., Array]) -> Function:
 
     @np.errstate(all="ignore")
     def run(*arrays: Array) -> Array:
-        reals = (
-            dequantize(value.type, array) for value, array in zip(operands, arrays, strict=False)
-        )
+        reals = map(dequantize, (value.type for value in operands), arrays)
         lsbs = round_half_away(function(*reals) / np.float32(result.scale))
         return np.asarray(np.nan_to_num(lsbs + result.zero_point).clip(*I16.limits), np.int16)
 
@@ -123,9 +120,7 @@ def cumsum(node: Node) -> Binding:
     def expand(b: Builder, node: Node) -> Value:
         lsbs = b.sub(b.cast(input, dtype=DType.I32), input.zero_point)
         totals = b.op("cumsum", b.mul(lsbs, 1 << bits), node.input(1), **node.attrs)
-        fine = b.cast(
-            totals, dtype=DType.I32, quant=Quantization(math.ldexp(input.scale, -bits), 0)
-        )
+        fine = b.cast(totals, dtype=DType.I32, quant=Quantization(input.scale / 2**bits, 0))
         return b.quantize(fine, dtype=result.dtype, quant=result.type.quant)
 
     return expansion(node, expand)

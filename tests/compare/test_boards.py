@@ -64,6 +64,14 @@ def test_a_file_for_the_target_is_verified_on_it(dense, tmp_path):
     assert "the new file on LiteRT" not in outcomes
 
 
+def test_an_open_batch_is_verified_at_the_size_in_the_file(tmp_path):
+    pytest.importorskip("tflite_micro")
+    text = "graph(%x: f32[?,4]) {\n %y = relu %x\n return %y\n}"
+    model_of(text).save(path := tmp_path / "open.tflite")
+    result = onetui("convert", path, tmp_path / "out.tflite", "--target", "tflite-micro", "--json")
+    assert (result.status, result.json["checks"][-1]["outcome"]) == (0, "identical")
+
+
 def test_without_the_runtime_the_install_command_is_given(dense, tmp_path, monkeypatch):
     absent = runtimes.RUNTIMES["tflite-micro"]._replace(package="absent")
     monkeypatch.setitem(runtimes.RUNTIMES, "tflite-micro", absent)
