@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Mapping, Sequence
 
 from onetui.formats.tflite.schema import Table
 from onetui.ir import Graph, Module, Node
@@ -10,6 +11,8 @@ from onetui.ir.verifier import COMPILED_OPS
 
 ARENA_PLAN = "OfflineMemoryAllocation"
 UNPLANNED = -1  # the runtime places this tensor itself
+MAX_OFFSET = 2**31 - 1
+_VERSION_AND_SUBGRAPH = struct.pack("<2I", 0, 0)
 _HEADER = struct.Struct("<8sI")  # a version and a subgraph, then the number of offsets
 
 
@@ -27,6 +30,17 @@ def offsets(plan: bytes) -> dict[int, int]:
         return {}
 
 
+def encoded(module: Module, planned: Mapping[int, int]) -> bytes:
+    """Returns a plan that covers every graph, with these offsets by value id."""
+    highest = max(id for graph in module.graphs.values() for id in graph.values)
+    table = [planned.get(id, UNPLANNED) for id in range(highest + 1)]
+    return _packed(_VERSION_AND_SUBGRAPH, table)
+
+
+def _packed(header: bytes, table: Sequence[int]) -> bytes:
+    return _HEADER.pack(header, len(table)) + struct.pack(f"<{len(table)}i", *table)
+
+
 def written_graphs(module: Module) -> list[Graph]:
     """Returns the graphs in the order in which a file stores them."""
     return sorted(module.graphs.values(), key=lambda graph: graph.id != module.roots[0].id)
@@ -42,5 +56,4 @@ def reindex(document: Table, module: Module) -> None:
                 if old.keys() & graph.values.keys():  # a plan may cover only the first graph
                     new += (old.get(id, UNPLANNED) for id in sorted(graph.values))
                     new += [UNPLANNED] * (len(table["tensors"]) - len(graph.values))
-            header = _HEADER.pack(buffer["data"], len(new))
-            buffer["data"] = header + struct.pack(f"<{len(new)}i", *new)
+            buffer["data"] = _packed(buffer["data"], new)
