@@ -13,6 +13,7 @@ from onetui.ir.errors import NotKnown
 from onetui.ir.verifier import node_problem
 from onetui.ir.working_sizes import with_working_sizes
 from onetui.passes import catalogue
+from onetui.passes.arena.planning import PLAN_PASS
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.profile_data import PROFILE_PASS
 from onetui.passes.engine.provenance import origin
@@ -39,8 +40,8 @@ def legalized(
     if not (names := legalizing_passes(history.module, target)):
         return history
     passes = [pass_ for pass_ in catalogue.resolve(names) if lossy or not pass_.is_lossy]
-    profiling = [pass_ for pass_ in history.passes if pass_.name == PROFILE_PASS]
-    longer = history.branched(len(history.steps), [*passes, *profiling], stop)
+    describing = [pass_ for pass_ in history.passes if pass_.name in (PROFILE_PASS, PLAN_PASS)]
+    longer = history.branched(len(history.steps), [*passes, *describing], stop)
     longer.passes = history.passes
     longer.failures = history.failures + longer.failures
     return longer

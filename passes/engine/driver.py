@@ -20,6 +20,7 @@ from onetui.passes.engine.match import BadArgument, Declined, Match
 from onetui.passes.engine.patching import Change, to_change
 from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.regions import RegionChange, region_change
+from onetui.passes.engine.reordering import Reordering, reordering_change
 from onetui.passes.engine.rule import Pass, Rule, Visits, by_phase
 from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.passes.rules.housekeeping import HOUSEKEEPING, infer_shape
@@ -74,6 +75,8 @@ def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
         return interface_change(match, returned, numbering)
     if isinstance(returned, RegionChange):
         return region_change(match, returned, numbering)
+    if isinstance(returned, Reordering):
+        return reordering_change(match, returned)
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
         guards.check_valid(rule, match.nodes)

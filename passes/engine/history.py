@@ -13,6 +13,7 @@ from typing import Self
 
 from onetui.formats.tflite.graph_metadata import plan_dependency, refreshed
 from onetui.ir import Array, Error, Module
+from onetui.passes.arena.planning import PLAN_PASS, with_plan
 from onetui.passes.catalogue import check_arguments
 from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.diff import Diff
@@ -135,6 +136,9 @@ class RewriteHistory:
             self.module = with_profile_data(module, self.rewrites, self.module)
         self.module, outdated = refreshed(self.module)
         self.notices += outdated
+        if any(pass_.name == PLAN_PASS for pass_ in self.passes):
+            self.module, planned = with_plan(self.module)
+            self.notices += planned
         self._judge_on(arrays)
 
     def _refuse(self, wanted: Sequence[Rewritten], reason: str, *, is_explicit: bool) -> None:

@@ -23,8 +23,11 @@ def source_ops(loaded: Graph, rewrites: Sequence[Rewritten]) -> list[set[int]]:
         if change.patch.graph == graph.id:
             root = graph.key_of[change.root]
             matched = set().union(*(sources[graph.key_of[node]] for node in change.matched))
-            for key, _ in change.patch.added:
-                if key[: len(root)] == root or key not in sources:
+            moved = {node: sources[key] for key, node in change.patch.removed}
+            for key, node in change.patch.added:
+                if node in moved:
+                    sources[key] = moved[node]
+                elif key[: len(root)] == root or key not in sources:
                     sources[key] = matched
             graph.apply(change.patch)
     return [sources[key] for key in graph.keys]

@@ -14,12 +14,15 @@ from onetui.passes.engine.interface import InterfaceChange
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Op, Pattern
 from onetui.passes.engine.regions import RegionChange
+from onetui.passes.engine.reordering import Reordering
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.targets.target import Target
 from onetui.runtime.checking.verdict import Reason, Verdict
 
 # Returns a replacement for each of the root's results. An empty sequence removes an unused root.
-Rewrite: TypeAlias = Callable[[Match], Value | Sequence[Value] | InterfaceChange | RegionChange]
+Rewrite: TypeAlias = Callable[
+    [Match], Value | Sequence[Value] | InterfaceChange | RegionChange | Reordering
+]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
 Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array]]
 # A size of a graph that cannot fall for ever: numbers that are never negative, compared in order.
