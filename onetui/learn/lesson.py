@@ -53,7 +53,8 @@ class Lesson:
 
 def built_in() -> list[Path]:
     """Returns the built-in lessons in the recommended order."""
-    return sorted(sample_file("lessons").glob("*.lesson"))
+    paths = sample_file("lessons").glob("*.lesson")
+    return sorted(paths, key=lambda path: int(path.name.partition("_")[0]))
 
 
 def read_lesson(path: Path, plugins: Sequence[Path] = ()) -> Lesson:

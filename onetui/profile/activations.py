@@ -7,16 +7,13 @@ works in place.
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from onetui.ir import Graph, Value
-
-ALIGNMENT = 16
+from onetui.passes.arena.packing import first_fit, live_bytes
+from onetui.passes.arena.sizes import aligned
 
 
 class Buffer(NamedTuple):
@@ -46,11 +43,7 @@ class Activations:
         last.update({value.id: end for value in graph.outputs})
         values = (graph.values[id] for id in first)
         buffers = [Buffer(v, size(v), first[v.id], last[v.id]) for v in values if not v.variable]
-        changes = [0] * (end + 2)
-        for buffer in buffers:
-            changes[buffer.first] += buffer.bytes
-            changes[buffer.last + 1] -= buffer.bytes
-        return Activations(buffers, list(itertools.accumulate(changes[:-1])))
+        return Activations(buffers, live_bytes(buffers, end + 1))
 
     @property
     def peak(self) -> int:
@@ -63,18 +56,8 @@ class Activations:
     @functools.cached_property
     def offsets(self) -> list[int]:
         """Each buffer's place in one arena: the largest first, each in the lowest gap that fits."""
-        sizes, firsts, lasts = np.array([b[1:] for b in self.buffers], np.int64).reshape(-1, 3).T
-        sizes = -(-sizes // ALIGNMENT) * ALIGNMENT
-        offsets = np.full(len(sizes), -1)
-        for index in np.argsort(-sizes, kind="stable"):
-            overlapping = (offsets >= 0) & (firsts <= lasts[index]) & (lasts >= firsts[index])
-            offset = 0
-            for start, size in sorted(zip(offsets[overlapping], sizes[overlapping], strict=True)):
-                if offset + sizes[index] <= start:
-                    break
-                offset = max(offset, start + size)
-            offsets[index] = offset
-        return list(map(int, offsets))
+        padded = [buffer._replace(bytes=aligned(buffer.bytes)) for buffer in self.buffers]
+        return first_fit(padded, sorted(range(len(padded)), key=lambda i: -padded[i].bytes))
 
     @property
     def arena(self) -> int:

@@ -59,7 +59,7 @@ class Arena:
     def peak(self) -> Peak:
         live = packing.live_bytes(self.buffers, len(self.steps))
         time = max(range(len(live)), key=lambda t: (live[t], self.steps[t] is not None))
-        buffers = [buffer for buffer in self.buffers if buffer.first <= time <= buffer.last]
+        buffers = [buffer for buffer in self.buffers if buffer.is_live_at(time)]
         buffers.sort(key=lambda buffer: -buffer.bytes)
         return Peak(live[time], time, self.steps[time], buffers)
 

@@ -26,6 +26,9 @@ class Buffer:
     def end(self) -> int:
         return self.offset + self.bytes
 
+    def is_live_at(self, time: int) -> bool:
+        return self.first <= time <= self.last
+
     @property
     def value(self) -> Value | None:
         return self.owner if isinstance(self.owner, Value) else None

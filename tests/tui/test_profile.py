@@ -1,5 +1,7 @@
 import csv
 
+from onetui.samples import sample_file
+from onetui.settings import Settings
 from support.driving import driving
 
 
@@ -19,3 +21,12 @@ async def test_passes_show_how_they_moved_the_totals(tmp_path):
         await screen.press("w", "ctrl+u", *str(tmp_path / "ops.csv"), "enter")
     with (tmp_path / "ops.csv").open() as file:
         assert len(list(csv.DictReader(file))) == 39
+
+
+async def test_the_target_opens_its_arena_and_a_buffer_leads_to_its_op():
+    settings = Settings(sample_file("two_branches.recipe"), target="tflite-micro")
+    async with driving(settings) as screen:
+        text = await screen.press("$")
+        assert "head 143,360" in text and "140 KiB ┤" in text
+        await screen.press("j", "enter")
+        assert screen.state.cursor.value.name == "coarse"

@@ -14,6 +14,7 @@ from rich.text import Text
 from onetui import wording
 from onetui.ir import Error, Node
 from onetui.ir.text.literals import printable
+from onetui.passes.targets import MICRO
 from onetui.profile import costs, tables
 from onetui.profile.costs import Totals
 from onetui.profile.tables import Table
@@ -21,6 +22,7 @@ from onetui.profile.timing import Profile, profile
 from onetui.runtime.inputs import usable_inputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.keys import Keys
+from onetui.tui.profile.arena_view import ArenaView
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets import charts
 from onetui.tui.widgets.dialogs import ask_where
@@ -29,7 +31,8 @@ from onetui.tui.widgets.lines import spread
 from onetui.tui.widgets.list_page import ListPage, add_list_keys
 from onetui.tui.widgets.page import add_common_keys
 
-_TABS = ("ops", "op types", "passes", "arena plan")
+_TABS = ("ops", "op types", "passes", "arena plan", "TFLite Micro")
+_MICRO_TAB = _TABS[-1]
 _GROUP = "Profile"
 
 PROFILE_KEYS = Keys()
@@ -45,13 +48,21 @@ class ProfilePage(ListPage[Node | None]):
             ("result", "bytes that it writes"),
             ("live", "activations alive as it runs"),
             ("kernel", "none: folded, or a view"),
-        ]
+        ],
+        "TFLite Micro": [
+            ("head", "activations and scratch"),
+            ("tail", "op state and variables"),
+            ("▲", "the peak, and what is live then"),
+            ("sizes", "portable kernels, 64-bit host"),
+        ],
     }
 
     def __init__(self, state: ExplorerState) -> None:
         super().__init__()
         self.state = state
+        self.graph = state.session.module.main
         self.found: Profile | None = None
+        self.micro: ArenaView | None = None
         self.tab, self.order = _TABS[0], costs.ORDERS[0]
         self._stages: list[Totals] | None = None
         self._tables: dict[tuple[str, str], tuple[Table, list[int]]] = {}
@@ -66,7 +77,7 @@ class ProfilePage(ListPage[Node | None]):
             self.redraw()
 
         session = self.state.session
-        graph, arrays = session.module.main, session.loaded.arrays
+        graph, arrays = self.graph, session.loaded.arrays
         given = (
             session.history.adapted_inputs(arrays, session.span.stop) if session.history else arrays
         )
@@ -74,6 +85,8 @@ class ProfilePage(ListPage[Node | None]):
             profile, graph, usable_inputs(graph, given), arithmetic=session.settings.arithmetic
         )
         self.jobs.start("timing", lambda stop: timing(stop=stop), show)
+        if session.settings.context.target is MICRO:
+            self.show(_MICRO_TAB)
 
     def show(self, tab: str) -> None:
         def arrived(stages: list[Totals]) -> None:
@@ -87,6 +100,19 @@ class ProfilePage(ListPage[Node | None]):
                 raise Error("The passes are still running.")
             totals = functools.partial(costs.totals_by_pass, history, arrays)
             self.jobs.start("timing passes", lambda stop: list(totals(stop=stop)), arrived)
+        if tab == _MICRO_TAB and self.micro is None:
+            self._plan_arena()
+
+    def _plan_arena(self) -> None:
+        def arrived(view: ArenaView) -> None:
+            self.micro = view
+            self.redraw()
+
+        session = self.state.session
+        module = session.module
+        if session.history and session.span.stop == len(session.steps):
+            module = session.history.module  # only the final model holds plan_arena's plan
+        self.jobs.start("planning the arena", lambda stop: ArenaView(module), arrived)
 
     def row_count(self) -> int:
         return len(self.table[0].rows) if self.table else 0
@@ -94,19 +120,23 @@ class ProfilePage(ListPage[Node | None]):
     @property
     def table(self) -> tuple[Table, list[int]] | None:
         """The displayed table, with the widths of its columns."""
-        found, key = self.found, (self.tab, self.order)
-        if found is None or (self.tab == "passes" and self._stages is None):
-            return None
-        if key not in self._tables:
-            table = {
-                "ops": lambda: tables.of_ops(found, self.order),
-                "op types": lambda: tables.of_types(found, self.order),
-                "passes": lambda: tables.of_passes(self._stages or ()),
-                "arena plan": lambda: tables.of_arena(found),
-            }[self.tab]()
+        key = self.tab, self.order
+        if key not in self._tables and (table := self._new_table()):
             columns = zip(table.headings, *table.rows, strict=True)
             self._tables[key] = table, [max(map(len, column)) for column in columns]
-        return self._tables[key]
+        return self._tables.get(key)
+
+    def _new_table(self) -> Table | None:
+        """Returns None while the job that the table waits for is running."""
+        if self.tab == _MICRO_TAB:
+            return self.micro.table if self.micro else None
+        if self.tab == "passes":
+            return tables.of_passes(self._stages) if self._stages else None
+        if self.found is None:
+            return None
+        if self.tab == "arena plan":
+            return tables.of_arena(self.found)
+        return (tables.of_ops if self.tab == "ops" else tables.of_types)(self.found, self.order)
 
     @property
     def place(self) -> int | None:
@@ -123,14 +153,17 @@ class ProfilePage(ListPage[Node | None]):
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         styles, found = styles_of(self.app), self.found
-        if found is None:
+        if self.tab == _MICRO_TAB and self.micro:
+            lines = self.micro.draw(self.index, width, height * 2 // 3, styles)
+        elif found:
+            _, arithmetic, memory = map(printable, tables.totals(found))
+            lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
+            lines += self._memory(found, width, max(height // 6, 2), styles)
+        else:
             return [
                 Text(),
                 *(self.message or Text("Timing…", styles.dim)).wrap(self.app.console, width),
             ]
-        _, arithmetic, memory = map(printable, tables.totals(found))
-        lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
-        lines += self._memory(found, width, max(height // 6, 2), styles)
         tabs = Text()
         for number, tab in enumerate(_TABS, 1):
             tabs.append(
@@ -172,7 +205,7 @@ class ProfilePage(ListPage[Node | None]):
 
 
 for _number, _tab in enumerate(_TABS, 1):
-    PROFILE_KEYS(_GROUP, str(_number), _tab.capitalize())(
+    PROFILE_KEYS(_GROUP, str(_number), _tab[0].upper() + _tab[1:])(
         functools.partial(ProfilePage.show, tab=_tab)
     )
 
@@ -193,8 +226,8 @@ def next_order(page: ProfilePage) -> None:
 
 @PROFILE_KEYS(_GROUP, "enter", "Show the op in the IR")
 def show_op(page: ProfilePage) -> None:
-    if page.found and page.place is not None:
-        page.dismiss(page.found.ops[page.place].node)
+    if page.place is not None:
+        page.dismiss(page.graph.nodes[page.place])
 
 
 @PROFILE_KEYS(_GROUP, "w", "Export CSV or a Chrome trace")

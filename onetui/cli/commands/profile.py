@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -9,11 +10,18 @@ import click
 
 from onetui.cli import options
 from onetui.cli.output import progress, say, say_json, say_table, value_json
-from onetui.profile import costs, tables
+from onetui.ir import Module
+from onetui.passes.arena import Arena
+from onetui.passes.arena import arena as micro_arena
+from onetui.passes.targets import MICRO
+from onetui.profile import costs, micro, tables
+from onetui.profile.arena_map import arena_map
 from onetui.profile.costs import Totals
 from onetui.profile.timing import Profile, profile
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
+
+_MAP_WIDTH, _MAP_HEIGHT = 120, 12
 
 
 @click.command("profile")
@@ -58,7 +66,8 @@ def command(
     """Show each op's time, MACs, parameters and memory.
 
     Times are the shortest of many runs of onetui's kernels on this machine. With --passes, the
-    optimized model is profiled, and a table shows the totals after each pass.
+    optimized model is profiled, and a table shows the totals after each pass. With
+    --target tflite-micro, it also draws that runtime's arena.
     """
     with progress() as update:
         prepared = prepare(settings, update)
@@ -75,17 +84,38 @@ def command(
         costs.write_csv(found, csv)
     if trace:
         costs.write_trace(found, trace)
+    on_micro = micro_arena(result.module) if settings.context.target is MICRO else None
+    refusal = micro.refusal(result.module) if on_micro else None
     if as_json:
-        say_json(_profile_json(found, stages))
+        document = _profile_json(found, stages)
+        if on_micro:
+            document["tflite_micro"] = _arena_json(on_micro) | {"refusal": refusal}
+        say_json(document)
         return
     _say(tables.of_types(found, sort))
     _say(tables.of_ops(found, sort), top or None)
-    if arena:
+    if arena and not on_micro:
         _say(tables.of_arena(found))
     if stages:
         _say(tables.of_passes(stages))
     for number, sentence in enumerate(tables.totals(found)):
         say(sentence, bold=number == 0)
+    if on_micro:
+        _say_arena(on_micro, result.module, lists_all=arena)
+    if refusal:
+        say(f"warning: {refusal}", fg="red")
+
+
+def _say_arena(arena: Arena, module: Module, *, lists_all: bool) -> None:
+    say()
+    for runs in arena_map(arena, min(shutil.get_terminal_size().columns, _MAP_WIDTH), _MAP_HEIGHT):
+        say("".join(run.text for run in runs).rstrip())
+    say()
+    buffers = micro.peak_first(arena) if lists_all else arena.peak.buffers
+    _say(micro.of_buffers(arena, buffers, module))
+    say(f"TFLite Micro's {micro.size_line(arena)}", bold=True)
+    for line in (micro.peak_line(arena), micro.tail_line(arena), micro.ASSUMPTIONS):
+        say(line)
 
 
 def _say(table: tables.Table, count: int | None = None) -> None:
@@ -123,5 +153,21 @@ def _profile_json(found: Profile, stages: Sequence[Totals]) -> dict[str, Any]:
         "passes": [
             {"after": s.after, "ops": s.ops} | asdict(s.cost) | {"peak_bytes": s.peak_bytes}
             for s in stages
+        ],
+    }
+
+
+def _arena_json(arena: Arena) -> dict[str, Any]:
+    return {
+        "arena_bytes": arena.total_bytes,
+        "head_bytes": arena.head_bytes,
+        "tail_bytes": arena.tail_bytes,
+        "peak_bytes": arena.peak.bytes,
+        "peak_time": arena.peak.time,
+        "offline_plan": arena.has_offline_plan,
+        "buffers": [
+            {"id": b.label, "name": b.name, "offset": b.offset, "bytes": b.bytes}
+            | {"first_time": b.first, "last_time": b.last}
+            for b in arena.buffers
         ],
     }
