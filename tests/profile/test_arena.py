@@ -174,7 +174,7 @@ def test_ops_on_one_variable_keep_their_order():
     after = planned(model)
     assert arena(after.module).head_bytes < arena(model.module).head_bytes
     x = np.float32([1, 5, 2, 3])
-    assert after.run(x)["y"].tolist() == [5]
+    assert after.run({"x": x})["y"].tolist() == [5]
 
 
 def random_model(seed, count):
