@@ -13,7 +13,7 @@ from onetui.passes.arena.scratch import scratch_sizes
 from onetui.passes.arena.sizes import aligned, tensor_bytes
 from onetui.passes.arena.tail import variable_name
 
-_SCHEDULES = 20_000  # how many partial schedules the search extends in all
+_SCHEDULES = 8_000  # how many partial schedules the search extends in all
 _MAX_WIDTH = 200  # how many it keeps of each length
 _LOOKAHEAD = 16  # how many of the ops that could run next it tries
 

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
-_PLACEMENTS = 20_000  # how many buffers the search places in all, beyond its first tries
+_BUDGET = 1_000_000  # how many pairs of buffers the search compares, beyond its first round
+_PLACEMENT_COST = 30  # in such pairs
 _MAX_ROUNDS = 50
 
 
@@ -65,7 +68,7 @@ def greedy(buffers: Sequence[Lived], fixed: Mapping[int, int]) -> list[int]:
 
 
 def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
-    """Yields different packings, always the same ones for the same buffers.
+    """Yields different packings of at least one buffer, always the same ones.
 
     It starts from several orders. In each round, the buffer that ended highest goes first.
     """
@@ -77,10 +80,15 @@ def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
         [(b.first, -b.bytes) for b in buffers],
     )
     orders = [sorted(range(len(buffers)), key=keys.__getitem__) for keys in priorities]
-    rounds = min(_PLACEMENTS // (len(orders) * len(buffers)), _MAX_ROUNDS) if buffers else 0
-    for _ in range(1 + rounds):
+    round_cost = len(orders) * (_PLACEMENT_COST * len(buffers) + _pairs_live_together(buffers))
+    for _ in range(1 + min(_BUDGET // round_cost, _MAX_ROUNDS)):
         for order in orders:
             yield (offsets := first_fit(buffers, order))
             ends = [offsets[index] + buffers[index].bytes for index in order]
-            if ends:
-                order.insert(0, order.pop(ends.index(max(ends))))
+            order.insert(0, order.pop(ends.index(max(ends))))
+
+
+def _pairs_live_together(buffers: Sequence[Lived]) -> int:
+    lasts = sorted(buffer.last for buffer in buffers)
+    apart = sum(bisect.bisect_left(lasts, buffer.first) for buffer in buffers)
+    return math.comb(len(buffers), 2) - apart

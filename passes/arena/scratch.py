@@ -62,9 +62,9 @@ def _svdf(node: Node) -> list[int]:
 def _detection(node: Node) -> list[int]:
     boxes = node.input(0).type.default_dims[1]
     detections = option(node, "max_detections")
-    sorted_count = max(option(node, "num_classes"), detections)
-    words_per_box = [1, 1, detections, detections, 1, sorted_count, sorted_count]
-    words_per_box.append(min(boxes, detections))
+    classes = option(node, "num_classes")
+    words_per_box = [1, 1, detections, detections, 1, detections]
+    words_per_box += [max(classes, detections), min(boxes, detections)]
     scores = 4 * element_count(node.input(1))
     return [boxes, 16 * boxes, scores, *(4 * boxes * words for words in words_per_box)]
 

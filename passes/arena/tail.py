@@ -33,7 +33,7 @@ _STATE = {
     80: "add average_pool_2d l2_pool_2d max_pool_2d sub",
     96: "concatenation softmax",
     112: "conv_2d depthwise_conv_2d fully_connected squared_difference",
-    128: "strided_slice transpose_conv",
+    128: "strided_slice transpose_conv custom.TFLite_Detection_PostProcess",
     192: "batch_matmul",
     256: "elu",
     704: "unidirectional_sequence_lstm",

@@ -36,12 +36,12 @@ return %y
 graph @1(%p: f32[12]) {
 %a = slice %p, [0], [8]
 %b = neg %a
-%d = concatenation %b, %b, %b, %b axis=0
-%e = slice %d, [3], [12]
-return %e
+%d = concatenation %b, %b axis=0
+return %d
 }
 graph @2(%q: f32[12]) {
-%r = neg %q
+%t = slice %q, [0], [4]
+%r = pad %t, [[0,12]]
 return %r
 }"""
 STATEFUL = """graph(%x: f32[4]) {
@@ -70,8 +70,9 @@ def detector():
         "nms_iou_threshold": 0.5,
     }
     encoded = base64.b64encode(flexbuffers.Dumps(options)).decode()
+    op = "custom.TFLite_Detection_PostProcess"
     return f"""graph(%boxes: f32[1,8,4], %scores: f32[1,8,6], %anchors: f32[8,4]) {{
-%a, %b, %c, %d = custom.TFLite_Detection_PostProcess %boxes, %scores, %anchors options=base64"{encoded}"
+%a, %b, %c, %d = {op} %boxes, %scores, %anchors options=base64"{encoded}"
 return %a, %b, %c, %d
 }}"""
 
@@ -105,7 +106,7 @@ KERNELS = {
         ),
         [96],
     ),
-    "detection": (detector(), [16, 128, 192, 32, 32, 96, 96, 32, 160, 160, 96]),
+    "detection": (detector(), [16, 128, 192, 32, 32, 96, 96, 32, 96, 160, 96]),
 }
 
 
@@ -282,5 +283,5 @@ def test_the_real_runtime_has_the_same_head_and_starts_in_the_stated_size(tmp_pa
     assert all(0 <= a.used_bytes - total <= 2048 for a, total in zip(arenas, totals, strict=True))
     count, outputs = len(shrinking), json.loads(done.stdout.splitlines()[-1])
     assert outputs[count : 2 * count] == outputs[:count]
-    assert all(heads[count + index] < heads[index] for index in range(count))
+    assert [heads[count + index] < heads[index] for index in range(count)] == [True] * count
     assert arenas[count + 1].has_offline_plan, "a plan should cover subgraphs too"
