@@ -114,6 +114,10 @@ def _as_i32(value: Value) -> Value:
     return constant(np.clip(value.array, *DType.I32.limits).astype(np.int32), name=value.name)
 
 
+def _as_i64(value: Value) -> Value:
+    return constant(value.array.astype(np.int64), value.type.quant, value.name)
+
+
 def _storage_obstacles(node: Node) -> Iterator[Obstacle]:
     if any(isinstance(value.constant, SparseConstant) for value in node.operands):
         densified = functools.partial(_with_operands, _dense)
@@ -149,6 +153,11 @@ def _weight_obstacles(node: Node) -> Iterator[Obstacle]:
             yield Obstacle(f"TFLite Micro has no {op} for {pair}")
         elif quant and weights.type.is_quantized and quant.block:
             yield Obstacle("TFLite Micro does not read weights that are quantized in blocks")
+    bias = node.optional(slots.bias) if slots and slots.bias else None
+    needs_wide_bias = data.dtype is DType.I16 and op in kernels.NEEDS_I64_BIAS
+    if needs_wide_bias and bias and bias.dtype is DType.I32:
+        widened = functools.partial(_with_operands, lambda v: _as_i64(v) if v is bias else v)
+        yield Obstacle(f"TFLite Micro's int16 {op} needs an i64 bias", widened)
 
 
 def _quantization_obstacles(node: Node) -> Iterator[Obstacle]:

@@ -66,6 +66,7 @@ CASTS_TO = names("f32 i32 u32 i16 i8 bool")
 LAYERS = names("conv_2d depthwise_conv_2d transpose_conv fully_connected")
 # By a layer's data, the dtypes of the weights that go with it.
 WEIGHTS = by_op({"f32": "f32", "qi8": "qi8 qi4", "qi16": "qi8"})
+NEEDS_I64_BIAS = names("depthwise_conv_2d transpose_conv")  # with int16 data
 
 # The operands that must be constants, because shapes are fixed before the model runs.
 CONSTANT_OPERANDS = {

@@ -162,6 +162,15 @@ def test_indices_that_are_wide_or_computed(micro, op):
     assert found["i64"] != "refused"
 
 
+@pytest.mark.parametrize("op", sorted(kernels.LAYERS))
+def test_int16_layers_with_an_int32_bias(micro, op):
+    sample = Sample("qi16")
+    quant = sample.bias(1).type.quant
+    sample.bias = lambda size: constant(np.arange(size, dtype=np.int32) * 9000 - 9000, quant)
+    expected = "rewritten" if op in kernels.NEEDS_I64_BIAS else "runs"
+    assert sample_outcome(micro, sample, OPS[op]) == expected
+
+
 FORMS = {
     "relu_n1_to_1 %x": "rewritten",
     "relu_0_to_1 %x": "rewritten",
