@@ -6,6 +6,7 @@ import struct
 from typing import NamedTuple
 
 from onetui.ir.graph import Node
+from onetui.ir.module import Module
 
 ETHOS_U_OP = "custom.ethos-u"
 # A command stream starts with a tag, the driver's action "configure", and the configuration.
@@ -21,11 +22,16 @@ class NpuProgram(NamedTuple):
     scratch_bytes: int
     fast_scratch_bytes: int  # 0 if the NPU has no memory of its own
 
-    def __str__(self) -> str:
+    @property
+    def npu(self) -> str:
+        return self.configuration or "an Ethos-U"
+
+    @property
+    def sizes(self) -> str:
         fast = f" + {self.fast_scratch_bytes:,} B fast" if self.fast_scratch_bytes else ""
         return (
-            f"compiled for {self.configuration or 'an Ethos-U'}: {self.scratch_bytes:,} B scratch"
-            f"{fast}, {self.weight_bytes:,} B weights, {self.command_bytes:,} B commands"
+            f"{self.scratch_bytes:,} B scratch{fast}, {self.weight_bytes:,} B weights, "
+            f"{self.command_bytes:,} B commands"
         )
 
 
@@ -43,6 +49,14 @@ def npu_program(node: Node) -> NpuProgram | None:
         scratch_bytes=scratch.type.size,
         fast_scratch_bytes=0 if fast_scratch.id == scratch.id else fast_scratch.type.size,
     )
+
+
+def whole_program(module: Module) -> NpuProgram | None:
+    """Returns the sum of a module's compiled ops, which share their weights and their scratch."""
+    programs = [program for node in module.nodes() if (program := npu_program(node))]
+    if not programs:
+        return None
+    return programs[0]._replace(command_bytes=sum(each.command_bytes for each in programs))
 
 
 def _configuration(start: bytes) -> str | None:

@@ -11,7 +11,7 @@ from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
 
 def _kernel_problem(node: Node) -> str:
     if program := npu_program(node):
-        return f"NPU only, {program}"
+        return f"NPU only, compiled for {program.npu}: {program.sizes}"
     if why := missing_kernel(node):
         return f"cannot run: {why}"
     return REFERENCE_NOTE if uses_reference(node) else ""

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from onetui.ir import Module, Node
-from onetui.ir.ethos_u import ETHOS_U_OP, npu_program
+from onetui.ir.ethos_u import ETHOS_U_OP, whole_program
 from onetui.passes.arena import arena
 from onetui.passes.targets import LITERT
 from onetui.passes.targets.ethos_u import EthosU
@@ -38,7 +38,7 @@ def check(module: Module, target: Target, stop: threading.Event | None = None) -
         return Fit(target.name, _fit_micro(module, target, {}, module).ops, str(failure))
     if compiled is None:
         return _fit_micro(module, target, {}, module)
-    notes = [f"Vela assumed its default system: {compiled.setup}.", *_programs(compiled.module)]
+    notes = [f"Vela assumed its default system: {compiled.setup}.", *_npu_notes(compiled.module)]
     return _fit_micro(module, target, compiled.places, compiled.module, notes)
 
 
@@ -49,7 +49,7 @@ def _fit_compiled(module: Module, target: Target) -> Fit:
         return unsupported(why) if (why := target.refusal(node)) else ON_NPU
 
     places = {node: place(node) for node in module.nodes()}
-    return _fit_micro(module, target, places, module, _programs(module))
+    return _fit_micro(module, target, places, module, _npu_notes(module))
 
 
 def _fit_micro(
@@ -80,11 +80,6 @@ def _fit_micro(
     )
 
 
-def _programs(compiled: Module) -> list[str]:
-    """Describes the NPU's ops. They share their weights and their scratch memory."""
-    programs = [program for node in compiled.nodes() if (program := npu_program(node))]
-    if not programs:
-        return []
-    whole = programs[0]._replace(command_bytes=sum(each.command_bytes for each in programs))
-    subject = "The NPU op is" if len(programs) == 1 else f"The {len(programs)} NPU ops are"
-    return [f"{subject} {whole}."]
+def _npu_notes(compiled: Module) -> list[str]:
+    program = whole_program(compiled)
+    return [f"Compiled for {program.npu}, it has {program.sizes}."] if program else []

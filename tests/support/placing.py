@@ -1,8 +1,12 @@
 """Small models whose ops run in different places."""
 
 import importlib.util
+import subprocess
+import sys
 
 import pytest
+
+from support import model_of
 
 needs_vela = pytest.mark.skipif(not importlib.util.find_spec("ethosu"), reason="needs ethos-u-vela")
 
@@ -25,3 +29,10 @@ FOREIGN_BETWEEN = """graph(%x: f32[2,3]) {
   %y = neg %b
   return %y
 }"""
+
+
+def compiled_by_vela(configuration, folder):
+    model_of(MIXED).save(path := folder / "m.tflite")
+    flags = ["--accelerator-config", configuration, "--output-dir", folder]
+    subprocess.run([sys.executable, "-m", "ethosu.vela", path, *flags], capture_output=True)
+    return folder / "m_vela.tflite"

@@ -2,7 +2,6 @@
 
 import importlib.util
 import subprocess
-import sys
 
 import pytest
 
@@ -12,7 +11,7 @@ from onetui.passes.arena import arena
 from onetui.passes.targets.ethos_u import ETHOS_U
 from support import model_of, shared_file
 from support.commanding import assert_refused, onetui
-from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, needs_vela
+from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, compiled_by_vela, needs_vela
 
 
 def places(fit):
@@ -125,10 +124,7 @@ def test_the_configurations_are_velas():
 @needs_vela
 @pytest.mark.parametrize("name", ["ethos-u55-32", "ethos-u65-512", "ethos-u85-2048"])
 def test_a_compiled_file_runs_only_on_its_own_npu(name, tmp_path):
-    path = saved(MIXED, tmp_path / "m.tflite")
-    flags = ["--accelerator-config", name, "--output-dir", tmp_path]
-    subprocess.run([sys.executable, "-m", "ethosu.vela", path, *flags], capture_output=True)
-    model = api.load(tmp_path / "m_vela.tflite")
+    model = api.load(compiled_by_vela(name, tmp_path))
     node = model.module.main.nodes[1]
     program = npu_program(node)
     assert (program.configuration, program.command_bytes) == (name, node.input(0).array.size)

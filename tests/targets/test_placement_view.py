@@ -2,11 +2,13 @@
 
 import importlib.util
 import re
+import subprocess
+import sys
 
 from onetui.settings import Settings
 from support import model_of
 from support.driving import driving
-from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, needs_vela
+from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, compiled_by_vela, needs_vela
 
 
 def settings_for(text, folder, **more):
@@ -37,7 +39,7 @@ async def test_a_pass_moves_an_op_onto_the_target(tmp_path):
 async def test_partitions_are_numbered(tmp_path):
     async with driving(settings_for(FLOOR_BETWEEN, tmp_path, target="litert", passes=())) as tui:
         assert column(await tui.press()) == ["XNN1", "XNN1", "CPU", "XNN2"]
-        assert "CPU: floor_mod %3" in await tui.press("C")
+        assert "CPU: 1 × floor_mod" in await tui.press("C")
 
 
 @needs_vela
@@ -54,3 +56,19 @@ async def test_a_missing_tool_is_a_message(tmp_path, monkeypatch):
         monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
         screen = await tui.press("@", *"u55-64", "enter")
         assert "pip install ethos-u-vela" in screen and "not checked" in screen
+
+
+@needs_vela
+async def test_a_compiled_file_shows_the_npus_memory(tmp_path):
+    async with driving(Settings(compiled_by_vela("ethos-u55-64", tmp_path))) as tui:
+        screen = await tui.press()
+        assert "it was compiled for ethos-u55-64" in screen and "nothing computes" not in screen
+        assert re.search(r"\d+ B scratch, \d+ B weights, \d+ B commands", screen)
+
+
+def test_the_first_frame_imports_nothing_that_only_a_target_needs():
+    code = (
+        "import sys, onetui.tui.app, onetui.tui.keys as keys; keys.main_keys();"
+        "print('onetui.targets' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True) == "False\n"

@@ -7,13 +7,13 @@ from collections import Counter
 from rich.text import Text
 
 from onetui import wording
+from onetui.ir.ethos_u import whole_program
 from onetui.ir.text.literals import printable
 from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
-from onetui.tui.targets import labels
 from onetui.tui.widgets.lines import Lines, spread
 
 _OUTPUTS = {
@@ -71,7 +71,8 @@ class TitleBar(Lines):
         inside = Text(printable(describe_call(state)), styles.warning)
         overwritten = len(state.session.overwrites)
         altered = Text(f"{overwritten} overwritten" if overwritten else "", styles.bad)
-        target, counts = labels.target_name(state, styles), labels.counts(state, styles)
+        target = Text(state.placement.target if state.placement else "", styles.title)
+        counts = state.placement.counts(styles) if state.placement else Text()
         parts = [name, place, ops, target, counts, verdict, inside, altered]
         if target and not roomy:
             inputs = Text()
@@ -109,7 +110,8 @@ class NoteBar(Lines):
         if self.message:
             return list(self.message.wrap(self.app.console, width))
         first, second = self._steps(styles) if self.state.session.span else self._loaded(styles)
-        if not self.state.session.span and (reason := labels.at_cursor(self.state, styles)):
+        placement = None if self.state.session.span else self.state.placement
+        if placement and (reason := placement.whole_reason(self.state.cursor.row.node, styles)):
             lines = list(reason.wrap(self.app.console, width))
             return lines if len(lines) > 1 else [first, reason]
         wrapped = list(first.wrap(self.app.console, width))
@@ -124,6 +126,9 @@ class NoteBar(Lines):
 
     def _loaded(self, styles: Styles) -> tuple[Text, Text]:
         state = self.state
+        if self.cannot_run and (program := whole_program(state.session.loaded.module)):
+            first = Text(f"Only the NPU can run it; it was compiled for {program.npu}.")
+            return first, Text(f"The NPU needs {program.sizes}.")
         if self.cannot_run:
             advice = printable(state.session.loaded.advice) or "c runs it up to the op that fails."
             return Text(f"It does not run: {printable(self.cannot_run)}", styles.bad), Text(advice)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
+from onetui.ir.ethos_u import npu_program
 from onetui.passes.engine.history import RewriteHistory
 from onetui.runtime.checking.verdict import Reason, Verdict
 from onetui.runtime.context import Job
@@ -47,6 +48,8 @@ def tensor_at_cursor(state: ExplorerState) -> Job[Inspected]:
         caveat = f"variable, after {f'op {after}' if after else 'the run'}"
 
     def job(stop: threading.Event) -> Inspected:
+        if producer and (program := npu_program(producer)):
+            return Inspected(value, error=f"NPU only: {program.sizes}")
         try:
             array = viewed.tensor(stop).array
             summary = summarize(array, value.type)

@@ -20,7 +20,6 @@ from onetui.tui.explorer.lanes import Cell, has_branches, lanes
 from onetui.tui.explorer.rows import Row
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import Styles, styles_of
-from onetui.tui.targets import labels
 from onetui.tui.widgets.lines import spread, to_strip
 
 _ROOM_FOR_LANES = 50
@@ -107,8 +106,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             ("●" if stops else " ", styles.bad),
             ("▶" if live and row.key == state.last_run else " ", styles.warning),
         )
-        if state.session.loaded.settings.target:
-            line += labels.column(state, row.node if live else None, styles)
+        if state.placement:
+            line += state.placement.column(row.node if live else None, styles)
         if (y := index - int(self.scroll_y)) < len(self._lanes):
             followed = state.cursor.value and state.cursor.value.id
             for sign, value in self._lanes[y]:
@@ -166,7 +165,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     ) -> Text:
         """Returns the right part of an op's line, given the `room` that the op leaves."""
         op_note = self.op_notes.get(node) if row.mark != "-" else None
-        refusal, reason = labels.reasons(self.state, node if row.mark != "-" else None)
+        placement = self.state.placement if row.mark != "-" else None
+        refusal, reason = placement.reasons(node) if placement else ("", "")
         if why := refusal or (op_note and op_note.problem):
             problem = Text(f"! {wording.shortened(why, 200)}", styles.bad)
             problem.truncate(max(room - 2, _TYPE_WIDTH), overflow="ellipsis")

@@ -15,7 +15,7 @@ from onetui.tui.explorer.cursor import Cursor
 from onetui.tui.explorer.rows import Listing
 
 if TYPE_CHECKING:
-    from onetui.tui.targets.placing import Placed
+    from onetui.tui.targets.labels import PlacementLabels
 
 
 class ExplorerState:
@@ -28,7 +28,7 @@ class ExplorerState:
         self.folded = True
         self.paired = False
         self.height = 0  # how many rows of the listing are in view
-        self.placed: Placed | None = None  # where the displayed ops run, once that is known
+        self.placement: PlacementLabels | None = None  # where the ops run, if there is a target
         self._unfolded: set[Key] = set()
         self._diff = Diff()
         self.cursor = Cursor(Listing(self.graph, self._diff))

@@ -5,17 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rich.text import Text
-
 from onetui.ir import Error
-from onetui.ir.text.literals import printable
 from onetui.passes.targets import DEVICES
-from onetui.targets import report
-from onetui.targets.fit import Fit, PlacedOp
 from onetui.tui.keys import action
 from onetui.tui.session import reopening
-from onetui.tui.style import Styles
-from onetui.tui.targets.labels import style_of
 from onetui.tui.widgets.dialogs import TextDialog, choose
 
 if TYPE_CHECKING:
@@ -44,28 +37,11 @@ def _take_target(screen: Explorer, name: str | None) -> None:
 
 @action("View", "C", "Check: the fit on the target")
 def show_fit(screen: Explorer) -> None:
-    placed = screen.state.placed
-    if not screen.session.settings.target:
+    from onetui.tui.targets.labels import summary  # the first frame does not need it
+
+    if (labels := screen.state.placement) is None:
         raise Error("Choose a target with @ first.")
-    if placed is None:
+    if (fit := labels.fit) is None:
         screen.placer.follow()
-        raise Error("The ops are still being placed.")
-    if (fit := placed.fit) is None:
-        raise Error(placed.error)
-    screen.app.push_screen(TextDialog(fit.target, lambda width, styles: _summary(fit, styles)))
-
-
-def _summary(fit: Fit, styles: Styles) -> list[Text]:
-    """Returns the verdict and the memory, then each reason once, with the ops that it is for."""
-    lines = [Text(printable(report.headline(fit)), styles.good if fit.runs else styles.bad)]
-    lines += (Text(printable(sentence)) for sentence in report.details(fit))
-    by_reason: dict[str, list[PlacedOp]] = {}
-    for op in fit.ops:
-        if op.reason:
-            by_reason.setdefault(op.reason, []).append(op)
-    for reason, ops in by_reason.items():
-        where = (f"{report.where(ops[0])}: ", style_of(ops[0].placement, styles))
-        nodes = ", ".join(str(op.node) for op in ops)
-        lines += (Text(), Text.assemble(where, printable(nodes)))
-        lines.append(Text(printable(reason), styles.dim))
-    return lines
+        raise Error(labels.error or "The ops are still being placed.")
+    screen.app.push_screen(TextDialog(fit.target, lambda width, styles: summary(fit, styles)))

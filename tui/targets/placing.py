@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from onetui.ir import Error, Module, Node
+from onetui.ir import Error, Module
 from onetui.passes.engine.history import Step
 from onetui.passes.targets import find_target
 
 if TYPE_CHECKING:
-    from onetui.targets.fit import Fit, PlacedOp
     from onetui.tui.explorer.screen import Explorer
+    from onetui.tui.targets.labels import PlacementLabels
 
-PLACING = "placing ops"
+_PLACING = "placing ops"
 _REMEMBERED = 32
-
-
-class Placed(NamedTuple):
-    """A fit, or why there is none."""
-
-    fit: Fit | None
-    ops: Mapping[Node, PlacedOp]  # by the nodes that the rows hold
-    error: str = ""
 
 
 class _Question(NamedTuple):
@@ -35,23 +27,26 @@ class _Question(NamedTuple):
 class Placer:
     def __init__(self, screen: Explorer) -> None:
         self._screen = screen
-        self._answers: dict[_Question, Placed] = {}
+        self._answers: dict[_Question, PlacementLabels] = {}
         self._asked: _Question | None = None
 
     def follow(self) -> None:
         """Sets the state's placement if it is known, and otherwise starts to compute it."""
         screen, session = self._screen, self._screen.session
         if not (target := session.loaded.settings.target):
-            screen.state.placed = None
+            screen.state.placement = None
             return
+        from onetui.tui.targets.labels import PlacementLabels  # only needed with a target
+
         last_step = session.steps[session.span.stop - 1] if session.span else None
         question = _Question(target, session.loaded.module, last_step)
-        screen.state.placed = self._answers.get(question)
-        is_asked = question == self._asked and screen.jobs.is_running(PLACING)
-        if screen.state.placed is None and not is_asked:
-            self._ask(question)
+        waiting = PlacementLabels(target)
+        screen.state.placement = self._answers.get(question, waiting)
+        is_asked = question == self._asked and screen.jobs.is_running(_PLACING)
+        if question not in self._answers and not is_asked:
+            self._ask(question, waiting)
 
-    def _ask(self, question: _Question) -> None:
+    def _ask(self, question: _Question, waiting: PlacementLabels) -> None:
         screen, session = self._screen, self._screen.session
         history = session.history
         # Only the final model has the metadata that passes write, such as an arena plan.
@@ -60,26 +55,26 @@ class Placer:
         # A snapshot has its own copy of an op that calls a changed graph, so they pair by position.
         nodes = [node for id in module.graphs for node in session.working.graphs[id].nodes]
 
-        def job(stop: threading.Event) -> Placed:
+        def job(stop: threading.Event) -> PlacementLabels:
             from onetui.targets.checking import check  # the first frame does not need it
 
             try:
                 fit = check(module, find_target(question.target), stop)
             except Error as error:
-                return Placed(None, {}, str(error))
-            return Placed(fit, dict(zip(nodes, fit.ops, strict=True)))
+                return replace(waiting, error=str(error))
+            return replace(waiting, fit=fit, ops=dict(zip(nodes, fit.ops, strict=True)))
 
-        def done(placed: Placed) -> None:
-            self._answers[question] = placed
+        def done(labels: PlacementLabels) -> None:
+            self._answers[question] = labels
             if len(self._answers) > _REMEMBERED:
                 del self._answers[next(iter(self._answers))]
             self.follow()
             screen.ir.refresh()
             screen.title_bar.redraw()
             screen.note.redraw()
-            problem = placed.fit.problem if placed.fit else placed.error
-            if problem and screen.state.placed is placed:
+            problem = labels.fit.problem if labels.fit else labels.error
+            if problem and screen.state.placement is labels:
                 screen.say(problem, bad=True)
 
         self._asked = question
-        screen.jobs.start(PLACING, job, done, urgent=False)
+        screen.jobs.start(_PLACING, job, done, urgent=False)
