@@ -92,6 +92,8 @@ def _model_in(initializer: re.Match[str]) -> bytes | None:
             found = _is_model(_packed(head[: _HEAD // size], size))
         except Error:
             continue
+        if found and initializer[0].startswith("{") and not initializer[0].endswith("}"):
+            raise Error("the file is truncated: its array has no closing brace")
         if found:
             return _packed(elements.split(","), size)
     return None

@@ -65,7 +65,8 @@ BAD = {
     "2 models, such as net_tflite and second": f"{XXD}char second[] = {{{HEX}, 0}};",
     "holds '...', which is no 8-bit integer": f"char net[] = {{{HEX}, ...}};",
     "holds '256', which is no 8-bit integer": f"char net[] = {{{HEX}, 256}};",
-    "truncated or damaged": XXD[: XXD.index(",", 2000)],
+    "truncated or damaged": XXD[: XXD.index(",", 2000)] + "};",
+    "no closing brace": XXD[: XXD.index("}")],
 }
 
 
