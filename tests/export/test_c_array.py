@@ -13,7 +13,9 @@ from onetui import Error, Model, load
 from onetui.formats.c_array_parsing import model_bytes
 from onetui.ir.text import parse
 from onetui.samples import sample_file
+from onetui.settings import Settings
 from support.commanding import assert_refused, onetui
+from support.driving import driving
 
 INT8 = sample_file("shapes_int8.tflite")
 FOREIGN = "graph(%x: f32[1,8]) {\n  %y = custom.Mine %x : f32[1,8]\n  return %y\n}"
@@ -106,3 +108,12 @@ def test_weights_after_the_flatbuffer_move_into_it(tmp_path):
     outside = replace(module, properties={**module.properties, "weights_outside": True})
     Model(outside).save(path := tmp_path / "net.h")
     assert "weights_outside" not in load(path).module.properties
+
+
+async def test_the_tui_saves_one_and_opens_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    async with driving(Settings(INT8)) as screen:
+        text = await screen.press("ctrl+s", "ctrl+u", *"net.h", "enter")
+    assert "Saved net.h" in text and arena_size(tmp_path / "net.h") > 0
+    async with driving(Settings(tmp_path / "net.h")) as screen:
+        assert "depthwise_conv_2d" in await screen.press("down")
