@@ -8,7 +8,9 @@ from pathlib import Path
 from onetui.formats import write_module
 from onetui.formats.c_array import MicroSetup, is_c_array
 from onetui.ir import Module
+from onetui.ir.ethos_u import ETHOS_U_OP
 from onetui.passes.arena import arena
+from onetui.passes.targets.ethos_u import EthosU
 from onetui.passes.targets.micro import TfliteMicro, resolver_method
 from onetui.passes.targets.target import Target
 
@@ -24,6 +26,11 @@ def write_for(target: Target, module: Module, path: Path, *, weights: bool = Tru
     notices = write_module(module, path, weights=weights, setup_of=None if refusal else _setup)
     if refusal and is_c_array(path):
         notices.append(f"{path.name} has no resolver calls and no arena size: {refusal}")
+    is_compiled = any(node.op == ETHOS_U_OP for node in module.nodes())
+    if isinstance(target, EthosU) and is_c_array(path) and not is_compiled:
+        notices.append(
+            "every op will run on the CPU; compile a .tflite with Vela, and convert that"
+        )
     return notices
 
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from onetui import Error, Model, load
@@ -18,6 +19,7 @@ from support.commanding import assert_refused, onetui
 from support.driving import driving
 
 INT8 = sample_file("shapes_int8.tflite")
+CLAMP = "graph(%x: f32[1,8]) {\n  %y = relu_n1_to_1 %x\n  return %y\n}"
 FOREIGN = "graph(%x: f32[1,8]) {\n  %y = custom.Mine %x : f32[1,8]\n  return %y\n}"
 METHODS = [
     "AddConv2D",
@@ -78,7 +80,8 @@ def test_a_program_gets_the_model_and_calls_the_resolver(suffix, tmp_path):
 @pytest.mark.skipif(not importlib.util.find_spec("tflite_micro"), reason="needs tflite-micro")
 def test_tflite_micro_runs_it_in_the_stated_arena_but_not_in_much_less(tmp_path):
     path = tmp_path / "net.cc"
-    assert onetui("opt", INT8, "-o", path).status == 0
+    status, out, _ = onetui("opt", INT8, "-o", path)
+    assert status == 0 and "on TFLite Micro" in out
     (binary := tmp_path / "net.tflite").write_bytes(model_bytes(path))
     code = (
         "import sys; from tflite_micro.python.tflite_micro.runtime import Interpreter;"
@@ -92,6 +95,19 @@ def test_tflite_micro_runs_it_in_the_stated_arena_but_not_in_much_less(tmp_path)
     assert runs_in(arena_size(path)) and not runs_in(arena_size(path) * 9 // 10 - 2048)
 
 
+def test_it_is_legalized_for_tflite_micro_unless_another_target_is_named(tmp_path):
+    (source := tmp_path / "clamp.ir").write_text(CLAMP)
+    micro, litert = tmp_path / "micro.h", tmp_path / "litert.h"
+    assert onetui("convert", source, micro, "--no-verify").status == 0
+    assert onetui("convert", source, litert, "--no-verify", "--target", "litert").status == 0
+    assert "relu_n1_to_1" not in load(micro).text() and "AddMinimum" in micro.read_text()
+    assert "relu_n1_to_1" in load(litert).text() and "resolver" not in litert.read_text()
+    x = np.linspace(-2, 2, 8, dtype=np.float32)[None]
+    np.testing.assert_array_equal(load(micro)(x), x.clip(-1, 1))
+    load(litert).save(micro)
+    assert "relu_n1_to_1" not in load(micro).text()
+
+
 def test_an_op_that_tflite_micro_lacks_is_saved_only_by_force(tmp_path):
     (source := tmp_path / "mine.ir").write_text(FOREIGN)
     path = tmp_path / "mine.cc"
@@ -101,6 +117,10 @@ def test_an_op_that_tflite_micro_lacks_is_saved_only_by_force(tmp_path):
     assert not path.exists()
     out = onetui("convert", source, path, "--force", "--no-verify").out
     assert "no resolver calls and no arena size" in out and "custom.Mine" in load(path).text()
+
+
+def test_an_array_for_an_npu_says_that_vela_has_not_compiled_it(tmp_path):
+    assert "with Vela" in load(INT8).save(tmp_path / "net.h", target="ethos-u55-128")[-1]
 
 
 def test_weights_after_the_flatbuffer_move_into_it(tmp_path):
