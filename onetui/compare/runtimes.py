@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import pickle
-import signal
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -20,7 +16,7 @@ import numpy as np
 from onetui.formats import write_module
 from onetui.ir import Array, DType, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import FileError
-from onetui.runtime.context import check_stop
+from onetui.runtime.child_process import run_python
 
 # A run's outputs, with None for one that is not returned; or why the run failed.
 Outputs: TypeAlias = list[Array | None] | Error
@@ -131,23 +127,11 @@ def run_file(
 
 
 def _run_child(name: str, arguments: Sequence[Path | str], stop: threading.Event | None) -> None:
-    script = Path(__file__).with_name("runtime_process.py")
-    command = [sys.executable, "-P", str(script), name, *map(str, arguments)]
-    quiet = subprocess.DEVNULL
-    error_output = None
-    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=subprocess.PIPE) as child:
-        try:
-            while error_output is None:
-                check_stop(stop)
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    error_output = child.communicate(timeout=0.1)[1]
-        finally:
-            child.kill()
-    if child.returncode < 0:
-        raise Error(f"{name} crashed on this model: {signal.strsignal(-child.returncode)}")
-    if child.returncode:
-        last = error_output.decode(errors="replace").strip().rpartition("\n")[2]
-        raise _failure(name, last)
+    child = run_python(Path(__file__).with_name("runtime_process.py"), name, *arguments, stop=stop)
+    if child.crash:
+        raise Error(f"{name} crashed on this model: {child.crash}")
+    if child.status:
+        raise _failure(name, child.last_error)
 
 
 def _failure(name: str, reason: str) -> Error:
