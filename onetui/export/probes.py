@@ -51,6 +51,7 @@ class Prober:
         self._context = context
         self._most_bytes = 0  # in one tensor
         self._most_calls = 0
+        self._has_empty_tensor = False
 
     def probes(self) -> list[Probe]:
         samples = itertools.islice(self._loaded.each_sample(), _MAX_SAMPLES)
@@ -73,8 +74,12 @@ class Prober:
         inputs = self._loaded.module.main.inputs
         for shapes in other_shapes(inputs, arrays):
             label = " and ".join(dict.fromkeys("x".join(map(str, s)) for s in shapes if s))
-            if probe := self._run(f"size {label}", list(map(_filled, inputs, arrays, shapes))):
+            had_empty_tensor, self._has_empty_tensor = self._has_empty_tensor, False
+            probe = self._run(f"size {label}", list(map(_filled, inputs, arrays, shapes)))
+            # An image that strides shrink to nothing is too small for the model.
+            if probe and (had_empty_tensor or not self._has_empty_tensor):
                 yield probe
+            self._has_empty_tensor = had_empty_tensor
 
     def _run(self, label: str, arrays: Sequence[Array], is_extreme: bool = False) -> Probe | None:
         context = replace(self._context, state={})
@@ -84,6 +89,7 @@ class Prober:
 
         def watched(node: Node, value: Value, array: Array) -> Array:
             if not is_extreme:
+                self._has_empty_tensor |= not array.size
                 self._most_bytes = max(self._most_bytes, array.nbytes)
                 self._most_calls = max(self._most_calls, context.called)
             elif array.nbytes > allowed_bytes:

@@ -85,7 +85,8 @@ class Assignment:
         )
         if not scheme.activations and not weight_slot(node):
             scheme = FLOAT
-        if scheme is not FLOAT and (reason := self._obstacle(node, scheme)):
+        if scheme is not FLOAT and (obstacle := self._obstacle(node, scheme)):
+            reason = obstacle
             # Its weights can still be stored small, with a `dequantize` before the op.
             fallback = (
                 schemes.INT8_WEIGHTS if weight_slot(node) and not scheme.activations else FLOAT
@@ -93,9 +94,8 @@ class Assignment:
             scheme = FLOAT if fallback is FLOAT or self._obstacle(node, fallback) else fallback
         self.schemes[key] = scheme
         is_expected = self.plan.scheme.activations or weight_slot(node)
-        if (is_expected or chosen) and (
-            scheme is FLOAT or (self.plan.scheme.result and not scheme.result)
-        ):
+        reads_floats = self.plan.scheme.activations and not scheme.activations
+        if (is_expected or chosen) and (scheme is FLOAT or reads_floats):
             self.reasons[key] = reason
 
     def _default(self, node: Node) -> tuple[Scheme, str]:
@@ -114,7 +114,7 @@ class Assignment:
             # ONNX's runtimes mix float and integers freely, so only what gains speed is quantized.
             if self._has_attention and scheme is schemes.INT8:
                 if weight_slot(node):
-                    return schemes.INT8_INPUTS, "in a transformer, a layer's result stays float"
+                    return schemes.INT8_INPUTS, ""
                 return FLOAT, "in a transformer, only layers with weights are quantized"
             if node not in self._up_to_last_layers:
                 return FLOAT, "it comes after the last layer, and the outputs are float"
