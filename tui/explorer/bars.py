@@ -9,6 +9,8 @@ from rich.text import Text
 from onetui import wording
 from onetui.ir.ethos_u import whole_program
 from onetui.ir.text.literals import printable
+from onetui.runtime.checking.judging import NOISE_FLOOR
+from onetui.runtime.checking.quality import BEST_SQNR
 from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
@@ -22,6 +24,13 @@ _OUTPUTS = {
     Outcome.UNCHECKED: "outputs unchecked",
     Outcome.DIFFERENT: "OUTPUTS DIFFER",
 }
+
+
+def _outputs_text(outputs: Outputs, styles: Styles) -> Text:
+    outcome, sqnr = outputs.verdict.outcome, outputs.verdict.sqnr_db
+    if outputs.is_noisy and sqnr is not None and sqnr < BEST_SQNR:
+        return Text(f"outputs {sqnr:.1f} dB", styles.bad if sqnr < NOISE_FLOOR else styles.warning)
+    return Text(_OUTPUTS[outcome], styles.verdict(outcome))
 
 
 class TitleBar(Lines):
@@ -63,8 +72,7 @@ class TitleBar(Lines):
             )
         verdict = Text()
         if self.outputs and state.session.span:
-            outcome = self.outputs.verdict.outcome
-            verdict = Text(_OUTPUTS[outcome], styles.verdict(outcome))
+            verdict = _outputs_text(self.outputs, styles)
         if self.outputs and self.outputs.predictions and (roomy or not state.session.span):
             label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
             inputs += Text.assemble((" → ", styles.dim), (label, styles.good))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from onetui.ir import Array, Error, Node, Value
 from onetui.ir.ethos_u import npu_program
 from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.engine.rule import Numerics
 from onetui.runtime.checking.verdict import Reason, Verdict
 from onetui.runtime.context import Job
 from onetui.runtime.problems import problem
@@ -95,6 +96,7 @@ def op_notes(state: ExplorerState, nodes: Iterable[Node]) -> Job[dict[Node, OpNo
 class Outputs:
     verdict: Verdict  # against those of the model as loaded
     predictions: Sequence[Prediction] = ()
+    is_noisy: bool = False  # whether a step was meant to add noise, as quantization does
 
     @property
     def failure(self) -> str:
@@ -106,6 +108,7 @@ def outputs(state: ExplorerState) -> Job[Outputs]:
     loaded, history, position = session.loaded, session.history, session.span.stop
     original, displayed = session.traces(0), session.traces()
     changes_interface = any(step.rule.changes_interface for step in session.steps[:position])
+    is_noisy = any(step.rule.numerics is Numerics.NOISE for step in session.steps[:position])
 
     def job(stop: threading.Event) -> Outputs:
         from onetui.compare.execution import Execution  # the first frame does not need these
@@ -121,9 +124,9 @@ def outputs(state: ExplorerState) -> Job[Outputs]:
             reference = execution("the original", original)
         verdict = check_executions(reference, execution("the result", displayed), stop)
         if verdict.reason in (Reason.CANNOT_RUN, Reason.FAILS_TO_RUN) or not loaded.classes:
-            return Outputs(verdict)
+            return Outputs(verdict, (), is_noisy)
         output = displayed.module.main.outputs[0]
-        return Outputs(verdict, loaded.predictions(output, displayed.outputs(stop)[0]))
+        return Outputs(verdict, loaded.predictions(output, displayed.outputs(stop)[0]), is_noisy)
 
     return job
 

@@ -14,6 +14,11 @@ from onetui.tui.widgets import charts
 from onetui.tui.widgets.lines import spread
 
 
+def clipped_share(layer: Layer) -> str:
+    share = layer.clipped
+    return "" if not share else "<0.01%" if share < 1e-4 else f"{share:.2%}"
+
+
 def histogram_lines(layer: Layer, width: int, height: int, styles: Styles) -> list[Text]:
     """Returns a title, the bars, an axis whose brackets mark the range, and the axis's labels."""
     title = Text("Float values", styles.title)
@@ -37,7 +42,7 @@ def histogram_lines(layer: Layer, width: int, height: int, styles: Styles) -> li
         inside = "├" + "─" * (last - first - 1) + "┤"
         axis = Text.assemble(axis[:first], (inside, styles.warning), axis[first + len(inside) :])
         title.append(
-            f"  the range clips {layer.clipped:.2%}" if layer.clipped else "  none is clipped",
+            f"  the range clips {clipped_share(layer)}" if layer.clipped else "  none is clipped",
             styles.dim + Style(bold=False),
         )
     labels = spread(Text(f"{left:.3g}", styles.dim), Text(f"{right:.3g}", styles.dim), width)

@@ -16,7 +16,7 @@ from onetui.quantize.layers import Layer, layers
 from onetui.quantize.result import Quantized
 from onetui.runtime.checking.distance import Distance
 from onetui.tui.keys import Keys
-from onetui.tui.quantize.charts import histogram_lines, weight_lines
+from onetui.tui.quantize.charts import clipped_share, histogram_lines, weight_lines
 from onetui.tui.quantize.editing import Editor
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.dialogs import ask_where
@@ -136,7 +136,7 @@ def _cells(layer: Layer) -> tuple[str, ...]:
         printable(layer.node.op) if layer.node else "input",
         str(layer.scheme or ""),
         f"{layer.range[0]:.3g}..{layer.range[1]:.3g}" if layer.range else "",
-        f"{layer.clipped:.2%}" if layer.clipped else "",
+        clipped_share(layer),
         _decibels(layer.added),
         _decibels(layer.total),
     )
