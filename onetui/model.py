@@ -127,6 +127,7 @@ class Model:
         scheme: str | None = None,
         *,
         format: str | None = None,
+        target: str | None = None,
         fast: bool = False,
         block: int | None = None,
         input_type: str = "float32",
@@ -158,9 +159,11 @@ class Model:
             },
         )
         loaded = with_first_sample(
-            LoadedModel.open(Settings(Path(), quantize=options), self.module)
+            LoadedModel.open(Settings(Path(), quantize=options, target=target), self.module)
         )
-        optimized = Quantization(self.module, resolve("O1"), loaded.arrays)
+        optimized = Quantization(
+            self.module, resolve("O1"), loaded.arrays, context=loaded.settings.context
+        )
         done = quantize_loaded(loaded, optimized, format and f".{format}")
         return cast(Quantization, done.history)
 

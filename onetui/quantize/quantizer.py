@@ -13,14 +13,17 @@ from onetui.formats.c_array import binary_path
 from onetui.ir import DType, Error, Graph, Module
 from onetui.ir.lookup import find_value
 from onetui.passes.engine.history import RewriteHistory
+from onetui.passes.engine.rule import Phase
 from onetui.passes.legalizing import legal_module
 from onetui.passes.quantize import applying, schemes
 from onetui.passes.quantize.assignment import computes_floats, has_attention
 from onetui.passes.quantize.calibrating import Calibrator
 from onetui.passes.quantize.observing import Samples
 from onetui.passes.quantize.plan import Plan, parse_range, tensor_keys
+from onetui.passes.quantize.scaling import SMOOTHED
 from onetui.passes.quantize.schemes import Scheme, find_scheme
 from onetui.passes.targets import target_of
+from onetui.passes.targets.target import Target
 from onetui.quantize.one_config import read_config
 from onetui.quantize.options import INTERFACE_TYPES, QUANTIZE, QuantizeOptions
 from onetui.quantize.plan_file import load_plan
@@ -43,41 +46,41 @@ def quantize(
     `earlier` is the plan that the same options gave with other precisions and ranges. Its
     calibration is used again.
     """
-    target = target_of(Path(f"model{suffix}"))
+    _require_float(history.module)
     saved = load_plan(options.plan, history.loaded) if options.plan else None
     config = read_config(options.config) if options.config else None
-    scheme = _scheme(options, saved, config and config.scheme)
+    scheme = _scheme(options, saved, config.scheme if config else None)
     input_type = _interface_type(options.input_type, scheme)
     output_type = _interface_type(options.output_type, scheme)
     fallback = find_scheme(options.fallback) if options.fallback else None
-    _require_float(history.module)
-    if not (samples or saved) and (scheme.activations or options.goal):
-        raise Error(
-            f"{'a goal' if options.goal else scheme} needs calibration data; give --calibrate"
-        )
+    if not samples and (options.goal or (scheme.activations and not saved)):
+        what = "a goal" if options.goal else scheme
+        raise Error(f"{what} needs calibration data; give --calibrate")
+    precisions = config.precisions if config else {}
+    precisions |= {name: find_scheme(each) for name, each in options.precisions.items()}
+
+    history = _before_legalizing(history)
+    path = Path(f"model{suffix}")
+    target = target_of(path, history.context.target)
     calibrator = Calibrator(
         applying.prepared(history, scheme, target, samples.stop), target, samples
     )
-    block = (
-        options.block if options.block is not None else _BLOCK * has_attention(history.module.main)
+    plan = _plan(
+        calibrator,
+        options,
+        saved or Plan(scheme, _block(options, history)),
+        earlier or saved,
+        precisions,
     )
-    plan = saved or Plan(scheme, block)
-    named = (config.precisions if config else {}) | {
-        name: find_scheme(each) for name, each in options.precisions.items()
-    }
-    base = earlier or saved or calibrator.observed(plan, options.fast)
-    base = replace(base, precisions=plan.precisions, ranges=plan.ranges)
-    plan = _with_choices(base, calibrator.scaled(base).module.main, named, options.ranges)
     refit = (lambda plan: plan) if options.fast or not samples else calibrator.fitted
     if not saved or (plan.precisions, plan.ranges) != (saved.precisions, saved.ranges):
         plan = refit(plan)
     found: Search | None = None
     if options.goal:
-        if not samples:
-            raise Error("a goal needs calibration data; give --calibrate")
-        size_of = functools.partial(file_size, suffix=suffix)
+        size_of = functools.partial(_file_size, name=path, target=target)
         found = search(calibrator, plan, options.goal, fallback, size_of, refit)
         plan = found.chosen.plan
+
     scaled = calibrator.scaled(plan)
     assigned = applying.assignments(scaled, plan, target)
     main = assigned[scaled.module.main.id]
@@ -89,6 +92,37 @@ def quantize(
     result = Quantized(done, len(history.steps), assigned, calibrator, found)
     done.context = replace(done.context, options={**done.context.options, QUANTIZE: result})
     return result
+
+
+def _before_legalizing(history: RewriteHistory) -> RewriteHistory:
+    """An op that became a formula would otherwise be rounded at each step of that formula."""
+    phases = [rewritten.pass_.phase for rewritten in history.rewrites]
+    return (
+        history.first_steps(phases.index(Phase.LEGALIZE)) if Phase.LEGALIZE in phases else history
+    )
+
+
+def _block(options: QuantizeOptions, history: RewriteHistory) -> int:
+    default = _BLOCK if has_attention(history.module.main) else 0
+    return default if options.block is None else options.block
+
+
+def _plan(
+    calibrator: Calibrator,
+    options: QuantizeOptions,
+    start: Plan,
+    calibrated: Plan | None,
+    precisions: Mapping[str, Scheme],
+) -> Plan:
+    """Returns `start` with calibration results and with the user's choices."""
+    if calibrated is None:
+        # A misspelt name is reported before the slow work. Smoothing adds tensors of its own.
+        ranges = {k: v for k, v in options.ranges.items() if not k.endswith(SMOOTHED)}
+        named = {k: v for k, v in precisions.items() if not k.endswith(SMOOTHED)}
+        _with_choices(start, calibrator.history.module.main, named, ranges)
+        calibrated = calibrator.observed(start, options.fast)
+    plan = replace(calibrated, precisions=start.precisions, ranges=start.ranges)
+    return _with_choices(plan, calibrator.scaled(plan).module.main, precisions, options.ranges)
 
 
 def _scheme(options: QuantizeOptions, saved: Plan | None, configured: Scheme | None) -> Scheme:
@@ -132,8 +166,7 @@ def _with_choices(
     return replace(plan, precisions={**plan.precisions, **chosen}, ranges={**plan.ranges, **bounds})
 
 
-def file_size(module: Module, suffix: str) -> int:
+def _file_size(module: Module, name: Path, target: Target) -> int:
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        path = Path(folder, f"model{suffix}")
-        write_module(legal_module(module, target_of(path)), stored := binary_path(path))
-        return stored.stat().st_size
+        write_module(legal_module(module, target), path := binary_path(folder / name))
+        return path.stat().st_size

@@ -19,6 +19,7 @@ from onetui.passes.quantize.plan import Histogram, LayerFit, Plan, Range, tensor
 from onetui.passes.quantize.ranges import bin_centres, chosen_range, fixed_type, quantized_type
 from onetui.passes.quantize.schemes import FLOAT, Scheme
 from onetui.passes.targets import LITERT, ONNX
+from onetui.passes.targets.obstacles import TfliteTarget
 from onetui.passes.targets.target import Target
 from onetui.runtime.problems import problem
 
@@ -33,6 +34,7 @@ _SATURATION: Mapping[str, Range] = {
     "relu": (0, math.inf),
     "relu6": (0, 6),
 }
+_ONES_SCHEMES = (schemes.UINT8, schemes.INT16_WEIGHTS)
 _UNBOUNDED = -math.inf, math.inf
 
 
@@ -101,7 +103,7 @@ class Assignment:
     def _default(self, node: Node) -> tuple[Scheme, str]:
         """Returns the plan's scheme as it applies to one op, and why if that computes in float."""
         scheme, is_table = self.plan.scheme, node.op == "gather" and weight_slot(node)
-        if scheme is schemes.UINT8 and self._target is LITERT:
+        if scheme is schemes.UINT8 and isinstance(self._target, TfliteTarget):
             return schemes.UINT8_PER_TENSOR, ""
         if is_table and not (scheme.result and self._target is not ONNX):
             if node.input(0).type.size < _SMALLEST_TABLE:
@@ -142,16 +144,11 @@ class Assignment:
             trial = trial_node(node, scheme)
         except InvalidNode as error:
             return str(error)
-        # LiteRT's integer kernels are the usual ones, so they stand in for those of other targets.
-        is_usual = (
-            scheme.per_channel == (scheme.weights is not DType.U8)
-            and scheme.weights is not DType.I16
-        )
-        refusal = (
-            LITERT.refusal(trial)
-            if (self._target is LITERT or is_usual) and not LITERT.refusal(node)
-            else None
-        )
+        judge = self._target
+        if not isinstance(judge, TfliteTarget) and scheme not in _ONES_SCHEMES:
+            judge = LITERT  # its integer kernels are the usual ones, so they stand for others
+        # An op that the target lacks in float too is rewritten when the model is saved.
+        refusal = None if judge.refusal(node) else judge.refusal(trial)
         return refusal or problem(trial)
 
     def _holds_mask(self, value: Value) -> bool:

@@ -15,6 +15,7 @@ from onetui.passes.quantize.equalizing import Channels, scaled_node
 from onetui.passes.quantize.observing import Extremes, channel_count
 from onetui.passes.quantize.stage import result_id, stage, stage_rule
 
+SMOOTHED = "/smoothed"  # ends the name of a smoothed tensor
 _WIDEST_SMOOTHING = 1000  # the largest ratio between two channels' factors
 
 
@@ -92,7 +93,7 @@ def smooth_activations(factors: Mapping[int, Array]) -> Pass:
         x, weights, *rest = m.root.inputs
         assert x and weights
         m.require(is_smoothable(m.root) and x.id in factors, "its input is not smoothed")
-        name = f"{x.label}/smoothed"
+        name = x.label + SMOOTHED
         earlier = (
             n.output for n in m.graph.consumers(x) if n.op == "mul" and n.output.name == name
         )
