@@ -17,7 +17,7 @@ from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, Outputs
 from onetui.export.probes import Probe, Prober
 from onetui.export.sizes import other_shapes
 from onetui.formats import read_module, write_module
-from onetui.ir import Array, Error, Graph, Module
+from onetui.ir import Array, Error, Graph, Module, Node
 from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import refusal_error
@@ -227,6 +227,9 @@ class Verifier:
             if found.differs and is_new and self._is_unchanged(runtime, probe, outputs):
                 why = f"onetui differs from {runtime}, which gives the same as for the original"
                 return Verdict(Reason.NO_REFERENCE, f"{why}: {found.detail}")
+            if found.differs and runtime == "litert" and self._is_run_time_noise(module, probe):
+                why = "XNNPACK quantizes a layer's input otherwise than LiteRT's reference kernels"
+                return Verdict(Reason.ACCUMULATED, f"{why}, which agree", found.distance)
             return found
 
         return self._worst((probe, verdict(probe, each)) for probe, each in results.items())
@@ -239,6 +242,17 @@ class Verifier:
             return self._against_runtime(ONNX_RUNTIME, self._history.loaded, results)
         except Error as error:
             return Verdict(Reason.NO_REFERENCE, str(error))
+
+    def _is_run_time_noise(self, module: Module, probe: Probe) -> bool:
+        """A generated input can hold outliers that leave a dynamic-range layer mostly noise."""
+        if (
+            probe.is_given
+            or module is not self._written
+            or not any(map(_is_dynamic_range, module.nodes()))
+        ):
+            return False
+        outputs = self._run_file("litert-reference", module, self._file)[probe]
+        return not self._against_runtime("litert-reference", module, {probe: outputs}).differs
 
     def _file_on(self, runtime: str) -> Verdict:
         results = self._run_file(runtime, self._written, self._file)
@@ -311,3 +325,10 @@ class Verifier:
             runtimes.run_file("litert-reference", self._file, [], self._stop)
         except Error as error:
             yield Check("on LiteRT's reference kernels", Verdict(Reason.NO_REFERENCE, str(error)))
+
+
+def _is_dynamic_range(node: Node) -> bool:
+    slots = node.traits.weights
+    return bool(
+        slots and node.input(slots.weights).type.is_quantized and node.output.dtype.kind == "f"
+    )

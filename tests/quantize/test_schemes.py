@@ -128,3 +128,19 @@ def test_a_batch_for_a_dynamic_axis_is_taken_as_samples(tmp_path):
     np.savez(data := tmp_path / "data.npz", x=normal(20, 4))
     found = run("quantize", path, "-o", tmp_path / "out.onnx", "--calibrate", data, "--json").json
     assert found["samples"] == 20
+
+
+def test_run_time_noise_on_a_generated_input_does_not_stop_a_save(tmp_path):
+    def one_huge_pixel(b, x):
+        """Large inputs give one pixel an outlier, which only XNNPACK keeps to that pixel."""
+        gain = np.zeros((1, 8, 8, 8), np.float32)
+        gain[0, 0, 0, 0] = 1000
+        y = b.add(b.tanh(x), b.mul(b.relu(b.sub(b.abs(x), 6)), gain))
+        weights = normal(8, 1, 1, 8)
+        weights[..., 0] = 0
+        return b.conv_2d(y, weights, np.zeros(8, np.float32))
+
+    built((1, 8, 8, 8), one_huge_pixel).save(path := tmp_path / "net.tflite")
+    done = run("quantize", path, "-o", tmp_path / "out.tflite", "--scheme", "dynamic")
+    assert done.status == 0
+    assert "XNNPACK quantizes a layer's input otherwise" in done.out
