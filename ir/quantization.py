@@ -11,7 +11,9 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.graph import Value
-from onetui.ir.types import TensorType
+from onetui.ir.types import Quantization, TensorType
+
+_SMALLEST_SPAN = 1e-12
 
 
 def round_half_away(real: Array | np.floating) -> Array:
@@ -51,6 +53,39 @@ def real_range(type: TensorType) -> tuple[float, float]:
     least, most = type.dtype.limits
     zero = int(type.quant.zero_points.sum())
     return (least - zero - 0.5) * lsb_of(type), (most - zero + 0.5) * lsb_of(type)
+
+
+def quantized_type(dtype: DType, bounds: tuple[float, float]) -> TensorType:
+    """Returns the type that covers a range. Zero is always exact, and int16 is symmetric."""
+    low, high = min(bounds[0], 0), max(bounds[1], 0)
+    if high - low < _SMALLEST_SPAN:  # a tensor that was always zero
+        high = 1
+    least, most = dtype.limits
+    if dtype is DType.I16:
+        return TensorType(dtype, None, Quantization(max(high, -low) / most))
+    scale = (high - low) / (most - least)
+    return TensorType(dtype, None, Quantization(scale, round(least - low / scale)))
+
+
+def fixed_type(dtype: DType, bounds: tuple[float, float]) -> TensorType:
+    """Returns the type that TFLite prescribes for the result of softmax, tanh and the like."""
+    low, high = bounds
+    if dtype is DType.I16:
+        return TensorType(dtype, None, Quantization(max(high, -low) / 2**15))
+    least, most = dtype.limits
+    scale = (high - low) / 256
+    return TensorType(dtype, None, Quantization(scale, min(round(least - low / scale), most)))
+
+
+def held_range(type: TensorType) -> tuple[float, float]:
+    """Returns the smallest and the largest real value of a quantized type."""
+    low, high = dequantize(type, np.array(type.dtype.limits)).tolist()
+    return low, high
+
+
+def as_matrix(weights: Array, axis: int) -> Array:
+    """Returns weights with a row for each channel, which is an index on `axis`."""
+    return np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1)
 
 
 def same_elements(a: TensorType, b: TensorType) -> bool:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from onetui.ir import Array, Builder, Node, Value
-from onetui.ir.quantization import converted, dequantize
+from onetui.ir.quantization import as_matrix, converted, dequantize, held_range
 from onetui.passes.quantize.assignment import Assignment, computes_floats
 from onetui.passes.quantize.converting import Converter
-from onetui.passes.quantize.grids import as_matrix, weight_slot
+from onetui.passes.quantize.grids import weight_slot
 from onetui.passes.quantize.observing import runs
 from onetui.passes.quantize.plan import Histogram, Range
-from onetui.passes.quantize.ranges import bin_centres, held_range
+from onetui.passes.quantize.ranges import bin_centres
 from onetui.passes.quantize.schemes import Scheme
 from onetui.quantize.result import Quantized
 from onetui.runtime.checking.distance import Distance

@@ -13,7 +13,6 @@ from onetui.formats.c_array import binary_path
 from onetui.ir import DType, Error, Graph, Module
 from onetui.ir.lookup import find_value
 from onetui.passes.engine.history import RewriteHistory
-from onetui.passes.engine.rule import Phase
 from onetui.passes.legalizing import legal_module
 from onetui.passes.quantize import applying, schemes
 from onetui.passes.quantize.assignment import computes_floats, has_attention
@@ -31,6 +30,7 @@ from onetui.quantize.result import Quantized
 from onetui.quantize.searching import Search, search
 
 _DTYPES = dict(zip(INTERFACE_TYPES, (DType.F32, DType.I8, DType.U8, DType.I16), strict=True))
+_FITTING_PASS = "fit_to_target"
 _BLOCK = 32  # int4 weights that share a scale, by default in a transformer
 
 
@@ -96,10 +96,8 @@ def quantize(
 
 def _before_legalizing(history: RewriteHistory) -> RewriteHistory:
     """An op that became a formula would otherwise be rounded at each step of that formula."""
-    phases = [rewritten.pass_.phase for rewritten in history.rewrites]
-    return (
-        history.first_steps(phases.index(Phase.LEGALIZE)) if Phase.LEGALIZE in phases else history
-    )
+    names = [rewritten.pass_.name for rewritten in history.rewrites]
+    return history.first_steps(names.index(_FITTING_PASS)) if _FITTING_PASS in names else history
 
 
 def _block(options: QuantizeOptions, history: RewriteHistory) -> int:

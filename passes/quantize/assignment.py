@@ -11,12 +11,13 @@ import numpy as np
 
 from onetui.ir import DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.errors import InvalidNode
+from onetui.ir.quantization import fixed_type, quantized_type
 from onetui.ir.traversal import slice_of
 from onetui.passes.quantize import schemes
 from onetui.passes.quantize.converting import trial_node
 from onetui.passes.quantize.grids import weight_slot
 from onetui.passes.quantize.plan import Histogram, LayerFit, Plan, Range, tensor_keys
-from onetui.passes.quantize.ranges import bin_centres, chosen_range, fixed_type, quantized_type
+from onetui.passes.quantize.ranges import bin_centres, chosen_range
 from onetui.passes.quantize.schemes import FLOAT, Scheme
 from onetui.passes.targets import LITERT, ONNX
 from onetui.passes.targets.obstacles import TfliteTarget

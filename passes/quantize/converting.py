@@ -19,10 +19,16 @@ from onetui.ir import (
     constant,
 )
 from onetui.ir.graph import provisional_id
-from onetui.ir.quantization import converted, dequantize, quantize
-from onetui.passes.quantize.grids import Grid, as_matrix, covering_grid, stored_weights, weight_slot
+from onetui.ir.quantization import (
+    as_matrix,
+    converted,
+    dequantize,
+    fixed_type,
+    quantize,
+    quantized_type,
+)
+from onetui.passes.quantize.grids import Grid, covering_grid, stored_weights, weight_slot
 from onetui.passes.quantize.plan import LayerFit
-from onetui.passes.quantize.ranges import fixed_type, quantized_type
 from onetui.passes.quantize.schemes import DYNAMIC, Scheme
 
 _LARGEST_BIAS = 2**30  # in int32; the rest of the range is for the sum of products

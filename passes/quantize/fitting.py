@@ -14,10 +14,10 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.geometry import CLAMPS
-from onetui.ir.quantization import converted, dequantize, quantize, same_elements
+from onetui.ir.quantization import as_matrix, converted, dequantize, quantize, same_elements
 from onetui.passes.quantize.assignment import Assignment
 from onetui.passes.quantize.converting import Converter, bias_of, block_of
-from onetui.passes.quantize.grids import as_matrix, weight_slot
+from onetui.passes.quantize.grids import weight_slot
 from onetui.passes.quantize.observing import Samples
 from onetui.passes.quantize.plan import LayerFit
 from onetui.passes.quantize.rounding import Problem, Rows, fitted_layer

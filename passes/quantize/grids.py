@@ -102,10 +102,6 @@ def weight_slot(node: Node) -> tuple[int, int] | None:
     return None
 
 
-def as_matrix(weights: Array, axis: int) -> Array:
-    return np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1)
-
-
 def stored_weights(like: Value, axis: int, grid: Grid, stored: Array, scheme: Scheme) -> Value:
     """Returns a matrix of stored values as a constant with the shape and the name of `like`."""
     dims = like.dims

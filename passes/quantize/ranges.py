@@ -6,34 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, DType, Quantization, TensorType
-from onetui.ir.quantization import dequantize
+from onetui.ir import Array
 from onetui.passes.quantize.plan import Histogram, Range
 
 _SHARES = np.linspace(1, 0.2, 41)  # of each end of the observed range, that a search tries
-_SMALLEST_SPAN = 1e-12
-
-
-def quantized_type(dtype: DType, bounds: Range) -> TensorType:
-    """Returns the type that covers a range. Zero is always exact, and int16 is symmetric."""
-    low, high = min(bounds[0], 0), max(bounds[1], 0)
-    if high - low < _SMALLEST_SPAN:  # a tensor that was always zero
-        high = 1
-    least, most = dtype.limits
-    if dtype is DType.I16:
-        return TensorType(dtype, None, Quantization(max(high, -low) / most))
-    scale = (high - low) / (most - least)
-    return TensorType(dtype, None, Quantization(scale, round(least - low / scale)))
-
-
-def fixed_type(dtype: DType, bounds: Range) -> TensorType:
-    """Returns the type that TFLite prescribes for the result of softmax, tanh and the like."""
-    low, high = bounds
-    if dtype is DType.I16:
-        return TensorType(dtype, None, Quantization(max(high, -low) / 2**15))
-    least, most = dtype.limits
-    scale = (high - low) / 256
-    return TensorType(dtype, None, Quantization(scale, min(round(least - low / scale), most)))
 
 
 def bin_centres(histogram: Histogram) -> Array:
@@ -59,9 +35,3 @@ def chosen_range(histograms: Sequence[Histogram], clipping_weight: float | None)
     errors = rounding + clipping_weight * (below[:, None] + above)
     best = np.unravel_index(errors.argmin(), errors.shape)
     return float(lows[best[0]]), float(highs[best[1]])
-
-
-def held_range(type: TensorType) -> Range:
-    """Returns the smallest and the largest real value of a quantized type."""
-    low, high = dequantize(type, np.array(type.dtype.limits)).tolist()
-    return low, high

@@ -8,7 +8,7 @@ import numpy as np
 
 from onetui.ir import Error, Node, Quantization, TensorType, Value, constant
 from onetui.ir.lookup import find_value
-from onetui.ir.quantization import dequantize, quantize, same_elements
+from onetui.ir.quantization import dequantize, quantize, quantized_type, same_elements
 from onetui.passes.catalogue import define_pass_with_argument
 from onetui.passes.engine.match import BadArgument, Match
 from onetui.passes.engine.pattern import Op
@@ -16,7 +16,6 @@ from onetui.passes.engine.regions import RegionChange
 from onetui.passes.engine.rule import Phase, Rule
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.quantize.plan import parse_range
-from onetui.passes.quantize.ranges import quantized_type
 from onetui.passes.quantize.stage import stage_rule
 
 

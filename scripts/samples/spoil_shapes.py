@@ -17,8 +17,8 @@ from train_shapes import CLASSES, SIDE, draw, examples
 import onetui
 from onetui.ir import Builder, Graph, Node
 from onetui.ir.numbering import renumbered
+from onetui.ir.quantization import held_range
 from onetui.passes.quantize.equalizing import scaled_node
-from onetui.passes.quantize.ranges import held_range
 
 FOLDER = Path(__file__).resolve().parents[2] / "samples"
 _DRAWINGS_PER_CLASS = 8

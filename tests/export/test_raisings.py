@@ -24,6 +24,7 @@ LAYER_TYPES = [FLOAT, "i8 i8 i32", "u8 u8 i32", "i16 i8 i64"]
 
 def test_every_other_core_op_has_a_raising_or_an_expansion():
     lacking = [op for op, decl in core_ops().items() if op not in raisings() and not decl.expand]
+    lacking = [op for op in lacking if not op.startswith("custom.Signal")]  # TFLite Micro's own
     assert sorted(lacking) == NOT_IN_ONNX.split()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import onetui
 from onetui.ir import DType
-from onetui.passes.quantize.ranges import held_range
+from onetui.ir.quantization import held_range
 from support import ROOT
 from support.commanding import SHAPES, TRIANGLE, assert_refused
 from support.commanding import onetui as run

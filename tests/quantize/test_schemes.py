@@ -144,3 +144,9 @@ def test_run_time_noise_on_a_generated_input_does_not_stop_a_save(tmp_path):
     done = run("quantize", path, "-o", tmp_path / "out.tflite", "--scheme", "dynamic")
     assert done.status == 0
     assert "XNNPACK quantizes a layer's input otherwise" in done.out
+
+
+def test_an_op_that_the_target_lacks_is_not_rounded_at_each_step_of_its_formula():
+    model = built((1, 8), lambda b, x: b.gelu(b.fully_connected(x, normal(8, 8), normal(8))))
+    done = model.quantize({"x": normal(16, 1, 8)}, target="tflite-micro", fast=True)
+    assert "gelu" in [node.op for node in done.module.main.nodes]

@@ -22,7 +22,7 @@ async def test_two_models_open_on_the_fault_and_enter_shows_it_in_the_ir():
         await driver.press("tab", "j", "enter")
         assert driver.state.cursor.value.name == "mix/relu"
         await driver.press("g", "D")
-        await driver.until("clips 25%")
+        await driver.until("25% of them")
         assert driver.state.cursor.value.name == "shrink/relu"
         await driver.until("op ≠ different")
 

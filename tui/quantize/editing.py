@@ -14,10 +14,10 @@ from onetui.formats.files import typed_path
 from onetui.formats.images import PixelRange
 from onetui.formats.inputs import InputSpec
 from onetui.ir import Error, TensorType, Value
+from onetui.ir.quantization import held_range
 from onetui.passes.quantize import schemes
 from onetui.passes.quantize.grids import weight_slot
 from onetui.passes.quantize.plan import parse_range
-from onetui.passes.quantize.ranges import held_range
 from onetui.quantize.options import Goal, QuantizeOptions
 from onetui.quantize.plot import described, plot
 from onetui.quantize.result import Quantized

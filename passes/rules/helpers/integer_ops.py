@@ -68,16 +68,6 @@ def scaled(type: TensorType, factor: float) -> TensorType:
     return elements(type.dtype, scale * abs(factor), zero)
 
 
-def fixed_type(node: Node, dtype: DType) -> TensorType:
-    """Returns the type that TFLite prescribes for the result of an op with a fixed range."""
-    assert node.traits.fixed_range is not None
-    low, high = node.traits.fixed_range
-    if dtype is DType.I16:
-        return elements(dtype, max(-low, high) / 2**15)
-    scale = (high - low) / 256
-    return elements(dtype, scale, min(round(-128 - low / scale), 127))
-
-
 def clamps_within(type: TensorType, bounds: tuple[float, float]) -> bool:
     """Whether rounding to a type already clamps at least as tightly as these bounds do."""
     scale, zero = scale_of(type)

@@ -9,7 +9,7 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Node, TensorType, Value, constant
 from onetui.ir.graph import provisional_id
-from onetui.ir.quantization import real_range, same_elements
+from onetui.ir.quantization import fixed_type, real_range, same_elements
 from onetui.passes.engine.match import Declined
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.rules.helpers import integer_ops as ops
@@ -105,7 +105,7 @@ class IntegerRegion:
             result = self._with_shared_scale(node, value, wanted)
         elif node.traits.fixed_range:
             x = self._integers(node.input(0), None)
-            result = self._rebuilt(node, {0: x}, ops.fixed_type(node, x.dtype))[0]
+            result = self._rebuilt(node, {0: x}, fixed_type(x.dtype, node.traits.fixed_range))[0]
             self._check_fine_enough(result, wanted)
         elif found := self._scaling(node):
             result = self._scaled(node, *found, wanted)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from onetui.ir import Array, DType, Quantization, TensorType, Value, constant
-from onetui.ir.quantization import dequantize, quantize
+from onetui.ir.quantization import as_matrix, dequantize, quantize, quantized_type
 
 _LARGEST_WEIGHT = 127
 
@@ -21,18 +21,8 @@ def stored_as(real: Array, type: TensorType, name: str = "") -> Value:
 
 def fitted_constant(real: Array, dtype: DType, name: str = "") -> Value:
     """Quantizes finite numbers over their own range. A single number stays exact."""
-    least, most = dtype.limits
-    low, high = float(real.min(initial=0)), float(real.max(initial=0))
-    if dtype is DType.I16 or low == high:
-        quant = Quantization(max(-low, high) / most or 1.0)
-    else:
-        scale = (high - low) / (most - least)
-        quant = Quantization(scale, round(least - low / scale))
-    return stored_as(real, TensorType(dtype, None, quant), name)
-
-
-def _by_channel(array: Array, axis: int) -> Array:
-    return np.moveaxis(array, axis, 0).reshape(array.shape[axis], -1)
+    bounds = float(real.min(initial=0)), float(real.max(initial=0))
+    return stored_as(real, quantized_type(dtype, bounds), name)
 
 
 def _steps_and_scales(weights: Value, axis: int) -> tuple[Array, Array]:
@@ -41,8 +31,8 @@ def _steps_and_scales(weights: Value, axis: int) -> tuple[Array, Array]:
     assert quant is not None
     if quant.per_tensor or (quant.axis == axis and not quant.block):
         centred = weights.array.astype(np.int32) - quant.spread(weights.dims)[1].astype(np.int32)
-        return _by_channel(centred, axis), np.broadcast_to(quant.scales, weights.dims[axis])
-    real = _by_channel(real_values(weights), axis)
+        return as_matrix(centred, axis), np.broadcast_to(quant.scales, weights.dims[axis])
+    real = as_matrix(real_values(weights), axis)
     scales = np.abs(real).max(1) / _LARGEST_WEIGHT
     scales[scales == 0] = 1
     return real / scales[:, None], scales
