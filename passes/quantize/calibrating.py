@@ -132,10 +132,8 @@ class Calibrator:
         )
 
     def _estimate(self, plan: Plan) -> Quality:
-        if self._smooths(plan):
-            return self.quality(plan)
-        if not plan.scheme.activations:
-            return self.quality(self.fitted(plan))
+        if not plan.scheme.activations:  # fitting a transformer twice more would take too long
+            return self.quality(plan if self._smooths(plan) else self.fitted(plan))
         # Fitting removes most of the weights' error, so they stay float here.
         assignment = self.assignment(plan)
         return self.quality_of(with_rounded_tensors(assignment.graph, assignment.tensor_types()))
