@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -38,10 +39,20 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
     session = screen.session
     loaded, history = session.loaded, session.history
     assert history is not None
+    if (
+        session.quantized
+        and loaded.settings.data.specs == loaded.settings.quantize.calibration.specs
+    ):
+        # Each of its rewrites adds noise, so more samples would take long and decide nothing.
+        loaded = replace(loaded, samples=(loaded.sample,))
+    name = f"saving {path.name}"
+    progress = screen.jobs.reporter(name)
 
     def job(stop: threading.Event) -> tuple[Export, list[str]]:
         so_far = history if step == len(history.steps) else history.branched(step, None)
-        done = export(loaded, so_far, path, verify=not force, force=force, stop=stop)
+        done = export(
+            loaded, so_far, path, verify=not force, force=force, stop=stop, progress=progress
+        )
         _ = done.history.stages  # a replay, which is better done off the TUI's thread
         return done, legalizing_passes(so_far.module, target_of(path, so_far.context.target))
 
@@ -67,7 +78,7 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
             checks = " without checks" if force else f". Checks: {verdict}"
             screen.say(f"Saved {path}{checks}.{notes}")
 
-    screen.jobs.start(f"saving {path.name}", job, finished)
+    screen.jobs.start(name, job, finished)
 
 
 @action("Files", "E", "Extract ops as a reproducer")
