@@ -233,9 +233,12 @@ class IsolatedLiteRt:
             self._child.start()
             theirs.close()
         content = b"".join(map(bytes, encode(module, Path("sample.tflite"), print)))
-        self._pipe.send((content, list(arrays), resolver))
         try:
+            self._pipe.send((content, list(arrays), resolver))
             return self._pipe.recv()
+        except ConnectionError:  # the child died of an earlier file, before it read this one
+            self.close()
+            return self.outputs(module, arrays, resolver)
         except EOFError:
             self.close()
             return None
