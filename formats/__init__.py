@@ -11,6 +11,7 @@ from onetui.formats import c_array
 from onetui.formats.files import Chunks, Notify, naming_errors, reject_lfs_pointer, write_atomically
 from onetui.formats.tflite.graph_metadata import refreshed
 from onetui.ir import Error, Module, limits
+from onetui.ir.collecting import fewer_collections
 from onetui.ir.shapes import with_fixed_shapes
 
 # Imported on first use, since some formats need slow libraries.
@@ -43,6 +44,7 @@ def _format(path: Path) -> Format:
     return cast(Format, importlib.import_module(f"{__name__}.{name}"))
 
 
+@fewer_collections()
 def read_module(path: Path) -> Module:
     with naming_errors(path):
         if path.stat().st_size == 0:

@@ -184,13 +184,21 @@ class OpsWith(Set[str]):
     def __init__(self, test: Callable[[Traits], object], also: Set[str] = frozenset()) -> None:
         self._test = test
         self._also = also
+        self._passed: dict[str, None] = {}
+        self._tested = 0  # how many ops were declared when `_passed` was found
+
+    def _names(self) -> Mapping[str, None]:
+        ops = core_ops()
+        if len(ops) != self._tested:
+            passed = (n for n, decl in ops.items() if n in self._also or self._test(decl.traits))
+            self._passed, self._tested = dict.fromkeys(passed), len(ops)
+        return self._passed
 
     def __contains__(self, name: object) -> bool:
-        decl = core_ops().get(str(name))
-        return decl is not None and (name in self._also or bool(self._test(decl.traits)))
+        return name in self._names()
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in core_ops() if name in self)
+        return iter(self._names())
 
     @classmethod
     def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
@@ -198,7 +206,7 @@ class OpsWith(Set[str]):
         return frozenset(names)
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len(self._names())
 
     def __bool__(self) -> bool:
         return True

@@ -146,6 +146,8 @@ class Node:
     version: int | None = None  # the op's version or opset in the file that it came from
     # Notes of the exporter, such as the source line. A rewrite passes them on to the new nodes.
     metadata: tuple[tuple[str, str], ...] = ()
+    # For a node that a rewrite made: the name in the file of the op that it stands for.
+    origin: str = ""
 
     def __str__(self) -> str:
         return f"{self.op} {self.outputs[0]}" if self.outputs else self.op
@@ -169,6 +171,11 @@ class Node:
         return f"{self} ({name})" if name else str(self)
 
     @property
+    def file_name(self) -> str:
+        """What the file called this op, or the op that it replaced. It may be empty."""
+        return self.origin or self.name or (self.outputs[0].name if self.outputs else "")
+
+    @property
     def traits(self) -> Traits:
         decl = find_op(self.op)
         return decl.traits if decl else NO_TRAITS
@@ -180,7 +187,7 @@ class Node:
     @property
     def operands(self) -> tuple[Value, ...]:
         """The inputs that are present."""
-        return tuple(value for value in self.inputs if value is not None)
+        return tuple([value for value in self.inputs if value is not None])
 
     def optional(self, index: int) -> Value | None:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -201,28 +208,41 @@ class Node:
     @property
     def graphs(self) -> tuple[Graph, ...]:
         """The graphs that it calls."""
-        return tuple(value for value in self.attrs.values() if isinstance(value, Graph))
+        return tuple([value for value in self.attrs.values() if isinstance(value, Graph)])
 
     @property
     def is_pure(self) -> bool:
         """Whether its operands alone decide its results, and it does nothing else."""
         decl = self.decl
-        return decl is not None and decl.pure and all(graph.is_pure for graph in self.graphs)
+        if decl is None or not decl.pure:
+            return False
+        return not self.attrs or all(graph.is_pure for graph in self.graphs)
 
     def with_values(
         self, inputs: tuple[Value | None, ...], outputs: tuple[Value, ...] | None = None
     ) -> Node:
         outputs = self.outputs if outputs is None else outputs
-        return Node(self.op, inputs, outputs, self.attrs, self.name, self.version, self.metadata)
+        return Node(
+            self.op,
+            inputs,
+            outputs,
+            self.attrs,
+            self.name,
+            self.version,
+            self.metadata,
+            self.origin,
+        )
 
     def mapped(self, change: Callable[[Value], Value]) -> Node:
         """Applies `change` to every operand and result. Returns self if nothing changed."""
-        inputs = tuple(value and change(value) for value in self.inputs)
+        inputs = tuple([value and change(value) for value in self.inputs])
         outputs = tuple(map(change, self.outputs))
         same = inputs == self.inputs and outputs == self.outputs
         return self if same else self.with_values(inputs, outputs)
 
     def with_graphs(self, change: Callable[[Graph], Graph]) -> Node:
+        if not self.graphs:
+            return self
         changed = {k: change(v) for k, v in self.attrs.items() if isinstance(v, Graph)}
         if all(graph is self.attrs[key] for key, graph in changed.items()):
             return self
@@ -266,6 +286,15 @@ class Graph:
     @functools.cached_property
     def callees(self) -> tuple[Graph, ...]:
         return tuple(graph for node in self.nodes if node.attrs for graph in node.graphs)
+
+    @functools.cached_property
+    def callers(self) -> Mapping[int, list[Node]]:
+        """For the id of each graph that it calls, the nodes that do so."""
+        found: dict[int, list[Node]] = {}
+        for node in self.nodes:
+            for id in {graph.id for graph in node.graphs}:
+                found.setdefault(id, []).append(node)
+        return found
 
     @functools.cached_property
     def depth(self) -> int:

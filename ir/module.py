@@ -88,8 +88,15 @@ class Module:
 
     def callers(self, graph: int) -> list[tuple[Graph, Node]]:
         """The nodes that call a graph, each with the graph that it is in."""
-        outer = (g for g in self.graphs.values() if any(c.id == graph for c in g.callees))
-        return [(g, n) for g in outer for n in g.nodes if any(c.id == graph for c in n.graphs)]
+        return self._callers.get(graph, [])
+
+    @functools.cached_property
+    def _callers(self) -> Mapping[int, list[tuple[Graph, Node]]]:
+        found: dict[int, list[tuple[Graph, Node]]] = {}
+        for outer in self.graphs.values():
+            for id, nodes in outer.callers.items():
+                found.setdefault(id, []).extend((outer, node) for node in nodes)
+        return found
 
     def with_graphs(self, latest: Mapping[int, Graph]) -> Module:
         """Returns a module in which each graph is replaced by the one with its id in `latest`."""

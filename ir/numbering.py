@@ -40,7 +40,9 @@ class Numbering:
         if value.id >= 0 and not self._everything:
             return value
         if value.id not in self._values:
-            self._values[value.id] = replace(value, id=self._next_value)
+            self._values[value.id] = Value(
+                self._next_value, value.type, value.name, value.constant, value.variable
+            )
             self._next_value += 1
         return self._values[value.id]
 

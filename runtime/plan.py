@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from onetui.ir import Array, Error, Graph, Node, NotKnown, Shape, Value
+from onetui.ir.collecting import fewer_collections
 from onetui.ir.inference import infer
 from onetui.ir.limits import require_memory
 from onetui.ir.ops.layout import permutation
@@ -238,7 +239,8 @@ def plan_for(graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic = REF
     if (plan := plans.get(key := (shapes, arithmetic))) is None:
         if len(plans) >= _CACHED_PLANS:
             plans.clear()
-        plan = plans[key] = Plan(graph, shapes, arithmetic)
+        with fewer_collections():
+            plan = plans[key] = Plan(graph, shapes, arithmetic)
     return plan
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
+import functools
 import itertools
 import threading
 from collections import Counter
@@ -14,6 +14,7 @@ from onetui.ir.errors import BAD_DATA, describe_bug, wants_traceback
 from onetui.ir.numbering import Numbering
 from onetui.ir.quantization import converted
 from onetui.passes.engine import guards
+from onetui.passes.engine.agenda import Agenda
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.interface import InterfaceChange, interface_change
 from onetui.passes.engine.match import BadArgument, Declined, Match
@@ -196,30 +197,27 @@ class Engine:
         self, pass_: Pass, rules: Sequence[Rule], graph: WorkingGraph
     ) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
-        serial = itertools.count()
-        queue = [
-            (graph.key_of[node], next(serial), node, False) for node in pass_.candidates(graph)
-        ]
-        heapq.heapify(queue)
-        while queue:
-            *_, node, rewired = heapq.heappop(queue)
-            if node not in graph.key_of:
-                continue
+
+        @functools.cache
+        def rules_for(op: str) -> list[Rule]:
+            return [rule for rule in rules if not rule.root_ops or op in rule.root_ops]
+
+        agenda = Agenda(graph, pass_.candidates(graph))
+        for node, rewired in agenda:
             check_stop(self._stop)
-            found = self._first_change(pass_, rules, graph, node)
+            found = self._first_change(pass_, rules_for(node.op), graph, node)
             if not found and rewired and not all(v.type.is_static for v in node.outputs):
                 # An operand that became known may determine a shape that the next rewrite needs.
                 found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)
             if found and self._commit(*found):
                 yield found
-                for near in _touched(pass_, graph, *found):
-                    heapq.heappush(queue, (graph.key_of[near], next(serial), near, True))
+                agenda.revisit(_touched(pass_, graph, *found))
 
     def _first_change(
         self, pass_: Pass, rules: Iterable[Rule], graph: WorkingGraph, node: Node
     ) -> tuple[Rule, Change] | None:
         for rule in rules:
-            if rule in self._disabled or (rule.root_ops and node.op not in rule.root_ops):
+            if rule in self._disabled:
                 continue
             for attempt in attempts(pass_, rule, graph, node):
                 try:

@@ -13,6 +13,7 @@ from typing import Self
 
 from onetui.formats.tflite.graph_metadata import plan_dependency, refreshed
 from onetui.ir import Array, Error, Module
+from onetui.ir.collecting import fewer_collections
 from onetui.passes.arena.planning import PLAN_PASS, with_plan
 from onetui.passes.catalogue import check_arguments
 from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
@@ -102,6 +103,7 @@ class RewriteHistory:
     that were refused.
     """
 
+    @fewer_collections()
     def __init__(
         self,
         module: Module,
@@ -170,6 +172,7 @@ class RewriteHistory:
             context=self.context,
         )
 
+    @fewer_collections()
     def verdicts_on(self, samples: Iterable[Sequence[Array]]) -> list[Verdict]:
         """Returns each step's worst verdict over the samples."""
         found = [IDENTICAL] * len(self.steps)
@@ -212,6 +215,11 @@ class RewriteHistory:
             Step(rewritten, functools.partial(self.verdicts.at, index))
             for index, rewritten in enumerate(self.rewrites)
         ]
+
+    @property
+    def keeps_values(self) -> bool:
+        """Whether every rewrite guarantees the same values, up to rounding."""
+        return all(rewritten.rule.numerics.keeps_values for rewritten in self.rewrites)
 
     @functools.cached_property
     def stages(self) -> list[Stage]:

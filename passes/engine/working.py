@@ -43,6 +43,7 @@ class WorkingGraph:
         self.name = graph.name
         self.is_main = is_main
         self.inputs, self.outputs = graph.inputs, graph.outputs
+        self._output_ids = {value.id for value in graph.outputs}
         self.nodes: list[Node] = []
         self.keys: list[Key] = []
         self.key_of: dict[Node, Key] = {}
@@ -61,7 +62,7 @@ class WorkingGraph:
         return self._consumers.get(value.id, ())
 
     def is_output(self, value: Value) -> bool:
-        return any(output.id == value.id for output in self.outputs)
+        return value.id in self._output_ids
 
     def is_consumed(self, value: Value) -> bool:
         return bool(self._consumers.get(value.id)) or self.is_output(value)
@@ -83,6 +84,8 @@ class WorkingGraph:
             self._remove(key, node)
         for key, node in patch.added:
             self._add(key, node)
+        if patch.after[1] is not self.outputs:
+            self._output_ids = {value.id for value in patch.after[1]}
         self.inputs, self.outputs = patch.after
         self._snapshot = None
 
@@ -145,10 +148,13 @@ class WorkingModule:
     def walk(self) -> Iterator[WorkingGraph]:
         """Yields graphs, callers first. Each may be rewritten before its callees are looked up."""
         ids = [root.id for root in self.base.roots]
+        seen = set(ids)
         for id in ids:
             yield (graph := self.graphs[id])
-            called = {callee.id for node in graph.callers for callee in node.graphs}
-            ids += sorted(called.difference(ids))
+            if graph.callers:
+                called = {callee.id for node in graph.callers for callee in node.graphs} - seen
+                ids += sorted(called)
+                seen |= called
 
     def live_graphs(self) -> list[WorkingGraph]:
         """Returns the graphs that are still reachable from a root, in the file's order."""

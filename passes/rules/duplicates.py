@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from weakref import WeakKeyDictionary
 
 from onetui.ir import Dynamic, Node, TensorType, Value
@@ -21,29 +21,49 @@ def same_tensor(a: Value | None, b: Value | None) -> bool:
     return a.type == b.type and a.constant.digest == b.constant.digest
 
 
-def _same_computation(a: Node, b: Node) -> bool:
-    return (
-        (a.op, len(a.inputs), a.attrs.keys()) == (b.op, len(b.inputs), b.attrs.keys())
-        and [value.type for value in a.outputs] == [value.type for value in b.outputs]
-        and all(map(same_tensor, a.inputs, b.inputs))
-        and all(attribute(value) == attribute(b.attrs[name]) for name, value in a.attrs.items())
-    )
+def _computation(node: Node) -> Hashable:
+    """Returns a key that is equal for nodes that compute the same from the same tensors."""
+    operands = [
+        value and ((value.type, value.constant.digest) if value.constant else value.id)
+        for value in node.inputs
+    ]
+    attrs = sorted((name, attribute(value)) for name, value in node.attrs.items())
+    return node.op, tuple(operands), tuple(attrs), tuple(value.type for value in node.outputs)
+
+
+# By a tensor's id, the first of its consumers that does each computation. Without this index,
+# every consumer would be compared with every other.
+_first_consumers: WeakKeyDictionary[WorkingGraph, dict[int, dict[Hashable, Node]]]
+_first_consumers = WeakKeyDictionary()
+
+
+def _first_duplicate(graph: WorkingGraph, node: Node) -> Node:
+    """Returns the first op that computes what this one does, which may be the op itself."""
+    computed = [value for value in node.operands if not value.constant]
+    shared = min(computed, key=lambda value: len(graph.consumers(value)), default=None)
+    if shared is None or len(graph.consumers(shared)) < 2:
+        return node
+    indices = _first_consumers.setdefault(graph, {})
+    key = _computation(node)
+    first = indices.get(shared.id, {}).get(key, node)
+    if shared.id not in indices or first not in graph.key_of:
+        latest_first = sorted(graph.consumers(shared), key=graph.key_of.__getitem__, reverse=True)
+        indices[shared.id] = {_computation(each): each for each in latest_first}
+        return indices[shared.id][key]
+    indices[shared.id][key] = first = min(first, node, key=graph.key_of.__getitem__)
+    return first
 
 
 @rule(Op(fused=True), quantized=True)
 def reuse_earlier_result(m: Match) -> Sequence[Value]:
     """An earlier op computes exactly the same, so its result serves both."""
-    root, order = m.root, m.graph.key_of
+    root = m.root
     if state := next((value for value in root.operands if value.variable), None):
         m.decline(f"{state} is state that ops update in place")
-    computed = [m.graph.consumers(value) for value in root.operands if not value.constant]
-    for duplicate in min(computed, key=len, default=()):
-        if order[duplicate] < order[root] and _same_computation(duplicate, root) and root.is_pure:
-            m.nodes.append(duplicate)
-            return [
-                _replacement(m, *pair) for pair in zip(root.outputs, duplicate.outputs, strict=True)
-            ]
-    return m.decline("no earlier op computes the same")
+    first = _first_duplicate(m.graph, root)
+    m.require(first is not root and root.is_pure, "no earlier op computes the same")
+    m.nodes.append(first)
+    return [_replacement(m, *pair) for pair in zip(root.outputs, first.outputs, strict=True)]
 
 
 def _replacement(m: Match, result: Value, earlier: Value) -> Value:

@@ -94,7 +94,7 @@ class Trace:
 
     def calls(self, node: Node, start: int = 0) -> Iterator[Trace]:
         """Yields the runs of a node's subgraphs in order, skipping the first `start`."""
-        self.run_to(index := self.graph.nodes.index(node))
+        self.run_to(index := self.graph.positions[node])
         try:
             with self.cache.lock:
                 operands = self._operands(node)
@@ -114,7 +114,7 @@ class Trace:
 
     def inside(self, level: Level) -> Trace | None:
         """Returns the given run of a subgraph, or None if it does not take place."""
-        nodes = [n for n in self.graph.nodes if any(g.id == level.graph for g in n.graphs)]
+        nodes = self.graph.callers.get(level.graph, [])
         for node in [n for n in nodes if _first_result(n) == level.caller] or nodes:
             for trace in self.calls(node):
                 if trace.graph.id == level.graph and trace.path[-1].iteration == level.iteration:
