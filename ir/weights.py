@@ -48,9 +48,12 @@ class Constant:
 
 
 def digest(array: Array) -> bytes:
-    hasher = hashlib.sha256(f"{array.dtype}{array.shape}".encode())
+    hasher = hashlib.sha256(f"{_dtype_name(array.dtype)}{array.shape}".encode())
     if array.dtype.hasobject:
         hasher.update(repr(array.tolist()).encode())
     else:
         hasher.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
     return hasher.digest()
+
+
+_dtype_name = functools.cache(str)  # NumPy takes longer to print a dtype than to hash a small array

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, Constant, Error, InvalidNode, Node, NotKnown, Value
+from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
 from onetui.ir.errors import BAD_DATA
 from onetui.ir.limits import require_memory
+from onetui.ir.structure import StructureCache, structure_of
 from onetui.ir.weights import digest
 from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.arithmetic import Arithmetic
@@ -20,6 +21,10 @@ _CACHED_COPIES = 256  # a loop slices differently in each iteration; these hold 
 _SEQUENCES = (list, tuple)
 # What a failure to bind or run may raise.
 FAILURES = (Error, MemoryError, *BAD_DATA)
+
+# By a node's structure: the operands whose values decide its binding, and its bindings.
+_needed_values: StructureCache[frozenset[int]] = StructureCache(16 << 20)
+_bindings: StructureCache[tuple[Node, Binding]] = StructureCache(48 << 20)
 
 
 def as_run_error(node: Node, error: Exception) -> RunError:
@@ -36,41 +41,59 @@ class LateBinder:
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self._needed: set[int] = set()  # operands whose values decide the binding
+        self._structure = structure_of(node)
+        self._weights = sum(value.type.nbytes for value in node.operands if value.constant)
+        # The operands whose values decide the binding.
+        self._needed = _needed_values.get(self._structure) or frozenset()
         self._bound: dict[object, tuple[Node, Binding]] = {}
 
     def __call__(
         self, arrays: Sequence[Array | None], arithmetic: Arithmetic
     ) -> tuple[Node, Binding]:
+        """Returns a bound node that computes the same, though it may have other ids."""
         while True:
-            key = (
-                arithmetic,
-                tuple(
-                    None
-                    if array is None
-                    else _content(array)
-                    if index in self._needed
-                    else array.shape
-                    for index, array in enumerate(arrays)
-                ),
-            )
+            needed = self._needed
+            given = [
+                None if array is None else _content(array) if index in needed else array.shape
+                for index, array in enumerate(arrays)
+            ]
+            key = arithmetic, *given
             if found := self._bound.get(key):
                 return found
-            inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
-            try:
-                found = bind(self.node.with_values(inputs), arithmetic)
-            except NotKnown as unknown:
-                open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
-                asked = {i for i in open_ if inputs[i] is unknown.value}
-                if not open_:
-                    raise
-                # An expansion may ask for a value that it derives from any of the operands.
-                self._needed |= asked or open_
-                continue
-            if len(self._bound) >= (_CACHED_COPIES if _copies(found[1]) else _CACHED_BINDINGS):
-                self._bound.pop(next(iter(self._bound)), None)
-            self._bound[key] = found
-            return found
+            found = _bindings.get((self._structure, key)) if self._structure else None
+            if found is None and (found := self._bind(arrays, arithmetic)) and self._structure:
+                _bindings.put((self._structure, key), found, self._bytes_kept(*found))
+            if found:
+                if len(self._bound) >= (_CACHED_COPIES if _copies(found[1]) else _CACHED_BINDINGS):
+                    self._bound.pop(next(iter(self._bound)), None)
+                self._bound[key] = found
+                return found
+
+    def _bind(
+        self, arrays: Sequence[Array | None], arithmetic: Arithmetic
+    ) -> tuple[Node, Binding] | None:
+        """Returns None, and notes which, if the binder asks for the values of more operands."""
+        inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
+        try:
+            return bind(self.node.with_values(inputs), arithmetic)
+        except NotKnown as unknown:
+            open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
+            asked = {i for i in open_ if inputs[i] is unknown.value}
+            if not open_:
+                raise
+            # An expansion may ask for a value that it derives from any of the operands.
+            self._needed |= asked or open_
+            if self._structure:
+                _needed_values.put(self._structure, self._needed, self._weights)
+            return None
+
+    def _bytes_kept(self, node: Node, binding: Binding) -> int:
+        """Estimates what a binding holds: its constants, packed too, and an expansion's arena."""
+        values = binding.values.values() if isinstance(binding, Graph) else node.operands
+        kept = (
+            v for v in values if v.type.is_static and (v.constant or isinstance(binding, Graph))
+        )
+        return 2 * self._weights + sum(value.type.nbytes for value in kept)
 
     def _concrete(self, index: int, array: Array | None) -> Value | None:
         value = self.node.inputs[index]

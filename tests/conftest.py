@@ -1,5 +1,6 @@
 import pytest
 
+from onetui.ir.structure import clear_caches
 from onetui.kernels_cy.kernel import instruction_sets
 
 
@@ -7,3 +8,9 @@ from onetui.kernels_cy.kernel import instruction_sets
 def isa(request, monkeypatch):
     """Runs a test once for each instruction set that this processor has."""
     monkeypatch.setenv("ONETUI_ISA", request.param)
+
+
+@pytest.fixture(autouse=True)
+def fresh_bindings():
+    """Tests choose an instruction set or plant mistakes, which an earlier binding would hide."""
+    clear_caches()

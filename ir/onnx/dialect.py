@@ -23,6 +23,7 @@ from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
 from onetui.ir.onnx.to_proto import schema_types
 from onetui.ir.onnx.traits import traits_of
+from onetui.ir.structure import StructureCache, structure_of
 from onetui.ir.traversal import needed_nodes
 
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
@@ -43,6 +44,7 @@ class _Lowering:
 
 
 _lowerings: dict[str, _Lowering] = {}
+_inferences: StructureCache[Sequence[Value]] = StructureCache(16 << 20)
 
 
 def lowering(
@@ -199,7 +201,8 @@ def _without_weights(node: Node) -> Node:
         large = value.constant and value.type.size > _LARGEST_SETTING
         return Value(value.id, value.type, value.name) if large else value
 
-    return node.with_values(tuple(value and hidden(value) for value in node.inputs))
+    inputs = tuple([value and hidden(value) for value in node.inputs])
+    return node if inputs == node.inputs else node.with_values(inputs)
 
 
 def _is_fully_known(value: Value) -> bool:
@@ -208,6 +211,16 @@ def _is_fully_known(value: Value) -> bool:
 
 
 def _infer_values(node: Node) -> Sequence[Value]:
+    key = structure_of(_without_weights(node))
+    if key is None:
+        return _inferred(node)
+    if (found := _inferences.get(key)) is None:
+        found = _inferred(node)
+        _inferences.put(key, found, sum(v.type.nbytes for v in found if v.constant))
+    return [Value(provisional_id(), v.type, "", v.constant, sizes=v.sizes) for v in found]
+
+
+def _inferred(node: Node) -> Sequence[Value]:
     """Infers results from the expansion, if any, and completes them with ONNX's inference."""
     _check(node)
     found: Sequence[Value] = ()

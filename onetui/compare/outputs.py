@@ -74,6 +74,14 @@ def check_outputs(
     return Verdict(reason, found.verdict.detail, verdict.distance if differing else None)
 
 
+def compare_directly(reference: Execution, outputs: Sequence[Array | None]) -> Verdict:
+    """Compares outputs within one op's tolerance, without tracing what makes them differ."""
+    values = reference.graph.outputs
+    if len(values) != len(outputs) or any(map(reference.failure, values)):
+        return Verdict(Reason.CANNOT_RUN, "there are no outputs to compare")
+    return worst(_check_output(reference, *pair) for pair in zip(values, outputs, strict=True))
+
+
 def _is_ill_conditioned(
     reference: Execution, outputs: Mapping[Value, Verdict], stop: threading.Event | None
 ) -> bool:

@@ -16,7 +16,7 @@ from onetui.runtime.inputs import random_input
 from onetui.runtime.tracing.streaming import stream
 from onetui.session.loaded import LoadedModel
 
-_MAX_SAMPLES = 8
+MAX_SAMPLES = 8
 _LARGE = 100  # times the first sample
 _OTHER_SIZES = 2
 # Where values decide sizes or a loop's length, extreme ones may ask for any amount of work. They
@@ -54,7 +54,7 @@ class Prober:
         self._has_empty_tensor = False
 
     def probes(self) -> list[Probe]:
-        samples = itertools.islice(self._loaded.each_sample(), _MAX_SAMPLES)
+        samples = itertools.islice(self._loaded.each_sample(), MAX_SAMPLES)
         found = list(filter(None, map(self._given, samples)))
         resized = self._resized(found[0].arrays if found else _tame(self._loaded))
         found += itertools.islice(resized, _OTHER_SIZES)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onetui.export.embedding import write_for
+from onetui.export.probes import MAX_SAMPLES
 from onetui.export.verifying import Check, Verifier
 from onetui.formats.c_array import binary_path
 from onetui.ir import Array, Error
@@ -29,6 +30,8 @@ class Export:
     checks: Sequence[Check]  # of the file
     saved: bool = False
     file_notices: Sequence[str] = ()
+    # How the outputs compare with the original's, if that was checked on every sample.
+    against_original: Verdict | None = None
 
     @property
     def notices(self) -> list[str]:
@@ -87,6 +90,8 @@ def export(
         verdicts = [skipped] * len(history.steps)
         checks = [Check("against the original", skipped)]
     result = Export(history, verdicts, checks)
+    if verify and weights and history.keeps_values and len(loaded.samples) <= MAX_SAMPLES:
+        result = replace(result, against_original=checks[0].verdict)
     if result.problem and not force:
         for check in checks:
             if check.verdict.reason is Reason.REFUSED:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from onetui.compare import runtimes
 from onetui.compare.execution import Execution
-from onetui.compare.outputs import check_executions, check_outputs
+from onetui.compare.outputs import check_executions, check_outputs, compare_directly
 from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, Outputs
 from onetui.export.probes import Probe, Prober
 from onetui.export.sizes import other_shapes
@@ -58,7 +58,7 @@ class Verifier:
         self._written = read_module(file)
         if history.module.entry and self._written.signatures:
             self._written = self._written.with_signature(history.module.entry)
-        self._keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
+        self._keeps_values = history.keeps_values
         self._original = history.original_with_interface() if self._keeps_values else history.module
         self._is_onnx = any(node.is_onnx for node in history.loaded.nodes())
         self._runs: dict[tuple[Graph, Probe], Execution] = {}
@@ -160,7 +160,14 @@ class Verifier:
 
     @functools.cached_property
     def _original_results(self) -> Mapping[Probe, Outputs] | Error:
-        """What the loaded model gives on its own runtime, or why it does not load there."""
+        return self._run_original(optimized=False)
+
+    @functools.cached_property
+    def _optimized_original(self) -> Mapping[Probe, Outputs] | Error:
+        return self._run_original(optimized=True)
+
+    def _run_original(self, optimized: bool) -> Mapping[Probe, Outputs] | Error:
+        """Returns what the loaded model gives on its own runtime, or why it does not load there."""
         runtime = ONNX_RUNTIME if self._is_onnx else "litert"
         module = self._history.loaded
         suffix = runtimes.RUNTIMES[runtime].suffix
@@ -170,7 +177,7 @@ class Verifier:
         try:
             runtimes.check_runtime(runtime, module)
             write_module(module, file)
-            return self._run_file(runtime, module, file, optimized=False)
+            return self._run_file(runtime, module, file, optimized)
         except Error as error:
             return Error(str(error.cause if isinstance(error, FileError) else error))
 
@@ -181,14 +188,13 @@ class Verifier:
         refused = [each for each in results if isinstance(results[each], Error)]
         return probe in refused and len(refused) < len(results)
 
-    def _is_unchanged(self, runtime: str, probe: Probe, outputs: Sequence[Array | None]) -> bool:
-        """Whether ONNX Runtime gives these outputs for an ONNX original too."""
-        if (
-            not (runtime == ONNX_RUNTIME and self._is_onnx)
-            or self._original is not self._history.loaded
-        ):
-            return False
-        results = self._original_results
+    def _is_unchanged(
+        self,
+        results: Mapping[Probe, Outputs] | Error,
+        probe: Probe,
+        outputs: Sequence[Array | None],
+    ) -> bool:
+        """Whether the original's `results` on ONNX Runtime include these outputs."""
         old = results if isinstance(results, Error) else results[probe]
         if isinstance(old, Error) or len(old) != len(outputs):
             return False
@@ -222,9 +228,18 @@ class Verifier:
                 array if runtimes.is_comparable(ours.graph, value) else None
                 for value, array in zip(ours.graph.outputs, outputs, strict=True)
             ]
+            has_twin = module is self._written and runtime == ONNX_RUNTIME and self._is_onnx
+            has_twin = has_twin and self._original is self._history.loaded
+            # Tracing a difference takes every tensor, which two equal runs there make needless.
+            direct = compare_directly(ours, comparable) if has_twin else IDENTICAL
+            if direct.differs and self._is_unchanged(self._optimized_original, probe, outputs):
+                return Verdict(Reason.ACCUMULATED, "the original gives the same outputs there")
             found = check_outputs(ours, comparable, every_tensor, self._stop, not probe.is_given)
-            is_new = module is self._written
-            if found.differs and is_new and self._is_unchanged(runtime, probe, outputs):
+            if (
+                found.differs
+                and has_twin
+                and self._is_unchanged(self._original_results, probe, outputs)
+            ):
                 why = f"onetui differs from {runtime}, which gives the same as for the original"
                 return Verdict(Reason.NO_REFERENCE, f"{why}: {found.detail}")
             if found.differs and runtime == "litert" and self._is_run_time_noise(module, probe):

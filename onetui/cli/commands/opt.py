@@ -68,7 +68,9 @@ def command(
             history = prepared.history
             verdicts = [_SKIPPED] * len(history.steps)
         overall = _SKIPPED
-        if verify:
+        if verify and done and done.against_original:
+            overall = done.against_original
+        elif verify:
             with history.cache.spilling():
                 if done is None:
                     verdicts = step_verdicts(loaded, history, update)
@@ -77,8 +79,7 @@ def command(
     in_float = left_in_float(history)
     checked = list(zip(history.steps, verdicts, strict=True))
     broken = [step for step, verdict in checked if step.rule.is_broken_by(verdict)]
-    keeps_values = all(step.rule.numerics.keeps_values for step in history.steps)
-    failed = bool(broken or (overall.differs and keeps_values) or (done and done.problem))
+    failed = bool(broken or (overall.differs and history.keeps_values) or (done and done.problem))
     tester = RuleTester(history.module, context=history.context) if remarks else None
     misses = list(tester.near_misses(history.passes)) if tester else []
     if as_json:
