@@ -22,6 +22,7 @@ ORDER = [
     "tensors",
     "debug",
     "profile",
+    "hierarchy",
     "quantize",
     "settings",
     "samples",

@@ -34,7 +34,8 @@ from onetui.ir.onnx import tensors
 from onetui.ir.onnx.attributes import attribute_value
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, FUNCTION, op_name
 from onetui.ir.onnx.tensors import OPAQUE, text
-from onetui.ir.onnx.to_proto import DOC_STRING, inferred_protos, is_optional_result
+from onetui.ir.onnx.to_proto import inferred_protos, is_optional_result
+from onetui.ir.scopes import DOC_STRING
 from onetui.ir.types import TensorType
 from onetui.ir.weights import Constant
 

@@ -164,7 +164,9 @@ class _NodeList:
 
     def node(self, op: str, *operands: Value, **attrs: object) -> Node:
         like = self._replaced
-        return Node(PREFIX + op, operands, (), attrs, "", like.version, like.metadata)
+        return Node(
+            PREFIX + op, operands, (), attrs, "", like.version, like.metadata, like.file_name
+        )
 
     def add(self, op: str, *operands: Value, **attrs: object) -> Value:
         node = self.node(op, *operands, **attrs)

@@ -32,10 +32,10 @@ from onetui.ir.onnx.schemas import (
     opset,
     own_inputs,
 )
+from onetui.ir.scopes import DOC_STRING
 from onetui.ir.types import TensorType
 
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
-DOC_STRING = "onnx.doc_string"  # the key of a node's doc string in `Node.metadata`
 
 
 def inline_tensor(value: Value, name: str) -> TensorProto:

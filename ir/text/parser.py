@@ -235,7 +235,7 @@ class _Parser(Scanner):
         attrs = {}
         version = None
         name = ""
-        metadata = old.metadata if old else ()
+        metadata, origin = (old.metadata, old.origin) if old else ((), "")
         while self.peek().kind in ("word", "string"):
             key = self.key()
             attrs[key] = self.attribute(old.attrs.get(key) if old else None)
@@ -246,9 +246,11 @@ class _Parser(Scanner):
                 name = self.string()
             elif fact == "metadata":
                 metadata = tuple(self.bracketed(self.metadata_entry))
+            elif fact == "origin":
+                origin = self.string()
             else:
-                raise Error(f"a node has !version, !name and !metadata, but no !{fact}")
-        node = Node(op, tuple(inputs), (), attrs, name, version, metadata)
+                raise Error(f"a node has !version, !name, !metadata and !origin, but no !{fact}")
+        node = Node(op, tuple(inputs), (), attrs, name, version, metadata, origin)
         types = self.separated(self.type) if self.accept(":") else _inferred(node, len(labels))
         if len(types) != len(labels):
             raise Error(f"{op} has {len(labels)} results but {len(types)} types")

@@ -17,7 +17,8 @@ def to_text(
 ) -> str:
     """Returns text that `parse` reads back. Long data is written `...` unless `weights` is set.
 
-    Nodes' metadata is only written with `weights`. `notes` gives a comment for a node's line.
+    Nodes' metadata and origins are only written with `weights`. `notes` gives a comment for a
+    node's line.
     """
     lines = [f"onetui-ir {literals.VERSION}"]
     lines += (f"property {word(k)} = {attribute(v, weights)}" for k, v in module.properties.items())
@@ -93,6 +94,8 @@ def _node(node: Node, weights: bool) -> str:
         words.append(f"!name={quoted(node.name)}")
     if node.metadata and weights:
         words.append(f"!metadata={attribute(node.metadata)}")
+    if node.origin and weights:
+        words.append(f"!origin={quoted(node.origin)}")
     call = " ".join(filter(None, words))
     if not node.outputs:
         return call

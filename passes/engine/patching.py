@@ -55,9 +55,7 @@ def to_change(
     ):
         raise Error(f"it returned {len(results)} values for the results of {root}")
     pairs = list(zip(root.outputs, results, strict=False))
-    built = needed_nodes(match.build.nodes, results)
-    if root.metadata:
-        built = [replace(node, metadata=node.metadata or root.metadata) for node in built]
+    built = [_inheriting(node, match.nodes) for node in needed_nodes(match.build.nodes, results)]
     if built and built[-1].is_onnx and not any(node.name for node in built):
         built = [*built[:-1], replace(built[-1], name=root.name)]
     inner, outer = _substitutions(
@@ -77,7 +75,9 @@ def to_change(
     touched = {n: None for id in outer for n in _touching(graph, id, pairs) if n is not root}
     rewired = {node: node.mapped(change) for node in touched}
     placed_built = [node.mapped(change) for node in built]
-    outputs = tuple(map(change, graph.outputs))
+    outputs = graph.outputs
+    if any(value.id in outer and graph.is_output(value) for pair in pairs for value in pair):
+        outputs = tuple(map(change, outputs))
     dead = _orphans(graph, root, rewired, placed_built, outputs)
     added: list[Placed] = [
         ((*key, index) if len(built) > 1 else key, node) for index, node in enumerate(placed_built)
@@ -100,6 +100,16 @@ def to_change(
         rewired=tuple(rewired.items()),
         replaced=replaced,
     )
+
+
+def _inheriting(node: Node, matched: Sequence[Node]) -> Node:
+    """Gives a new node the place in the source of a matched op of its kind, or else the root's."""
+    if node.metadata or node.origin:
+        return node
+    old = next((each for each in matched if each.op == node.op), matched[0])
+    if not (old.metadata or old.file_name):
+        return node
+    return replace(node, metadata=old.metadata, origin=old.file_name)
 
 
 def in_order(placed: Iterable[Placed]) -> tuple[Placed, ...]:
@@ -170,7 +180,8 @@ def _orphans(
 ) -> set[Node]:
     """Returns the root, and every node that was computed only for it."""
     still_read = {value.id for node in (*built, *rewired.values()) for value in node.operands}
-    still_read.update(value.id for value in outputs)
+    if outputs is not graph.outputs:
+        still_read.update(value.id for value in outputs)
     dead = {root}
     pending = list(root.operands)
     while pending:
@@ -179,6 +190,7 @@ def _orphans(
             continue
         if not any(
             value.id in still_read
+            or graph.is_output(value)
             or any(consumer not in dead for consumer in graph.consumers(value))
             for value in rewired.get(node, node).outputs
         ):

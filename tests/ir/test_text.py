@@ -143,7 +143,7 @@ def test_handwritten_text_with_a_bom_and_crlf(tmp_path):
         ("%y = custom.A %x body=@7 : f32[2]", "there is no graph @7"),
         (
             "%y = custom.A %x !verison=2 : f32[2]",
-            "a node has !version, !name and !metadata, but no",
+            "a node has !version, !name, !metadata and !origin, but no",
         ),
         ("$c: f33[2] = 0", "there is no dtype f33"),
         ("$c: f32[2] = [1,2,3]", "f32[2] needs 2 elements, not 3"),
