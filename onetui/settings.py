@@ -12,6 +12,7 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats import is_model
 from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import DataSet
+from onetui.formats.text import tokenizer_beside
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
 from onetui.passes.targets import find_target, target_of
@@ -70,6 +71,7 @@ class Settings:
     passes: tuple[str, ...] = ("O1",)
     signature: str | None = None
     labels: Path | None = None
+    tokenizer: Path | None = None  # if it is not the one beside the model
     plugins: tuple[Path, ...] = ()
     branches: tuple[Branch, ...] = ()
     step: int | None = None  # how many rewrites to take
@@ -92,6 +94,11 @@ class Settings:
     @property
     def runs_passes(self) -> bool:
         return bool(self.passes or self.plugins or self.branches)
+
+    @property
+    def tokenizer_file(self) -> Path | None:
+        """The tokenizer that was given, or else the `tokenizer.json` beside the model."""
+        return self.tokenizer or (tokenizer_beside(self.model) if self.model.name else None)
 
     @property
     def context(self) -> PassContext:
@@ -127,6 +134,7 @@ class Settings:
             "--passes": [None if self.passes == ("O1",) else ",".join(self.passes)],
             "--signature": [self.signature],
             "--labels": [self.labels],
+            "--tokenizer": [self.tokenizer],
             "--range": [self.data.pixels],
             "--plugin": self.plugins,
             "--branch": self.branches,

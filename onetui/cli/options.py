@@ -176,6 +176,11 @@ def with_settings(
         ),
         "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
         "labels": click.option("--labels", type=FILE, help="A classifier's labels, one per line."),
+        "tokenizer": click.option(
+            "--tokenizer",
+            type=FILE,
+            help="The tokenizer.json that turns text into ids.  [default: the one beside MODEL]",
+        ),
         "pixels": click.option(
             "--range",
             "pixels",
