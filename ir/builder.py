@@ -58,7 +58,8 @@ class Builder:
             name = min(unknown)
             raise InvalidNode(f"{op} has no attribute {name}{did_you_mean(name, decl.attrs)}")
         inputs = _as_values(decl, operands)
-        attrs = decl.without_defaults({name: frozen(value) for name, value in attrs.items()})
+        attrs = {name: frozen(value) for name, value in decl.per_axis(attrs).items()}
+        attrs = decl.without_defaults(attrs)
         wanted: tuple[Value, ...] = ()
         if dtype or quant:
             dtype = dtype or next(value.dtype for value in inputs if value)

@@ -7,7 +7,8 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 from onetui.ir.dtypes import FAMILIES, DType
 from onetui.ir.traits import NO_TRAITS, Traits
@@ -50,6 +51,11 @@ class OneOf(tuple[str, ...]):
         return super().__new__(cls, words)
 
 
+def is_per_axis(spec: object) -> TypeGuard[tuple[int, ...]]:
+    """Whether a declared attribute has a number for each of a fixed count of axes."""
+    return type(spec) is tuple and bool(spec)
+
+
 @dataclass(frozen=True, eq=False)
 class OpDecl:
     name: str
@@ -80,6 +86,14 @@ class OpDecl:
         if index < len(self.operands):
             return self.operands[index]
         return self.operands[-1] if self.operands and self.operands[-1].variadic else None
+
+    def per_axis(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
+        """Repeats a single number for each axis of an attribute: `stride=2` is `stride=(2, 2)`."""
+        repeated = dict(attrs)
+        for name, given in attrs.items():
+            if isinstance(given, Integral) and is_per_axis(default := self.attrs.get(name)):
+                repeated[name] = (int(given),) * len(default)
+        return repeated
 
     def without_defaults(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         defaults = self.defaults

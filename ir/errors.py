@@ -70,8 +70,25 @@ def require(condition: object, reason: str) -> None:
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """Returns a suggestion to append to an "unknown name" message, or "" if none is close."""
+    """Returns a suggestion to append to an "unknown name" message, or "" if none is close.
+
+    It prefers the same name in another style, then another framework's name, then a misspelling.
+    """
     import difflib
 
-    nearest = difflib.get_close_matches(word, list(known), n=1)
+    from onetui.ir.synonyms import OTHER_NAMES
+
+    names, typed = list(known), _plain(word)
+    meant = {
+        _plain(ours) for ours, theirs in OTHER_NAMES.items() if typed in _plain(theirs).split()
+    }
+    nearest = (
+        [name for name in names if _plain(name) == typed]
+        or [name for name in names if _plain(name) in meant]
+        or difflib.get_close_matches(word, names, n=1)
+    )
     return f"; did you mean {nearest[0]}?" if nearest else ""
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "")

@@ -35,7 +35,8 @@ def load_plugin(path: Path) -> list[Pass]:
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             line = next((f.lineno for f in reversed(frames) if f.filename == str(path)), 1)
-            raise Error(f"line {line}: {type(error).__name__}: {error}") from error
+            kind = "" if isinstance(error, Error) else f"{type(error).__name__}: "
+            raise Error(f"line {line}: {kind}{error}") from error
         if not (found := _passes_in(module)):
             raise Error("it defines no rule")
         return found

@@ -5,10 +5,9 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from onetui.ir import Error
-from onetui.ir.errors import did_you_mean
 from onetui.ir.text.literals import printable
 
 _TOKEN = re.compile(
@@ -52,11 +51,3 @@ def inside(field: str, index: int = 0) -> Iterator[None]:
         raise RecipeError("there is not enough memory for this", field, index) from error
     except (Error, ValueError) as error:
         raise RecipeError(str(error), field, index) from error
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """Like `did_you_mean`, but a name in the wrong case is found too."""
-    names = list(known)
-    alike = [name for name in names if name.lower() == word.lower().replace("_", "")]
-    alike += (name for name in names if name.lower() == word.lower())
-    return f"; did you mean {alike[0]}?" if alike else did_you_mean(word, names)

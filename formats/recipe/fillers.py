@@ -6,11 +6,12 @@ import zlib
 
 import numpy as np
 
-from onetui.formats.recipe.errors import RecipeError, nearest
+from onetui.formats.recipe.errors import RecipeError
 from onetui.formats.recipe.printer import Numbers
 from onetui.formats.tflite import buffers
 from onetui.formats.tflite.schema import Table
 from onetui.ir import Array, DType, TensorType
+from onetui.ir.errors import did_you_mean
 from onetui.ir.limits import require_memory
 
 _TAGS = ("explicit", "gaussian", "constant", "bytes")
@@ -20,7 +21,7 @@ _BOOLEANS = {b"true": 1, b"TRUE": 1, b"T": 1, b"t": 1, b"false": 0, b"FALSE": 0,
 def filled(tag: str, args: list[bytes], dtype: DType, count: int, name: bytes) -> memoryview:
     """Returns the bytes of `count` elements. A Gaussian filler's seed is the operand's name."""
     if tag not in _TAGS:
-        raise RecipeError(f"there is no filler {tag}{nearest(tag, _TAGS)}", "tag")
+        raise RecipeError(f"there is no filler {tag}{did_you_mean(tag, _TAGS)}", "tag")
     if tag == "bytes":
         return memoryview(b"".join(args))
     if dtype.kind in "Vc" or (dtype is DType.STRING and tag == "gaussian"):

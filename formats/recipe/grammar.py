@@ -11,11 +11,10 @@ from typing import Any, TypeAlias
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from onetui.formats.recipe import custom, vocabulary
-from onetui.formats.recipe.errors import nearest
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import options
 from onetui.ir import Error
-from onetui.ir.errors import LineError
+from onetui.ir.errors import LineError, did_you_mean
 from onetui.ir.text.literals import printable
 
 Message: TypeAlias = Any  # its class is made at run time
@@ -102,11 +101,11 @@ def _explained(message: str, last_line: int) -> LineError:
     line, reason = (place[1], message[place.end() :]) if place else (last_line, message)
     if found := re.search(r'type "recipe\.(\w+)" has no field named "(.*)"', reason):
         fields = (name for name, _, _ in _messages()[found[1]])
-        reason = f"{found[1]} has no field {found[2]}{nearest(found[2], fields)}"
+        reason = f"{found[1]} has no field {found[2]}{did_you_mean(found[2], fields)}"
     elif found := re.search(
         r'type "recipe\.(\w+)\.Value" has no value \w+ (?:number )?(.*)\.', reason
     ):
-        reason = f"{found[1]} has no value {found[2]}{nearest(found[2], ENUMS[found[1]])}"
+        reason = f"{found[1]} has no value {found[2]}{did_you_mean(found[2], ENUMS[found[1]])}"
     return LineError(int(line), printable(reason.replace("recipe.", "").rstrip(".")[:200]))
 
 

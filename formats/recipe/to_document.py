@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from onetui.formats.recipe import custom, fillers, vocabulary
-from onetui.formats.recipe.errors import RecipeError, inside, nearest
+from onetui.formats.recipe.errors import RecipeError, inside
 from onetui.formats.recipe.grammar import Message, Runs
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import buffers, options, sparse
 from onetui.formats.tflite.schema import Table
 from onetui.ir import TensorType, limits
+from onetui.ir.errors import did_you_mean
 from onetui.ir.sparsity import sparsified
 
 _VECTORS = dict(enumerate(vocabulary.INDEX_VECTORS.values(), 1))
@@ -44,7 +45,7 @@ def _fields(message: Message) -> Table:
 
 def _index(indices: Mapping[bytes, int], name: bytes, field: str, position: int = 0) -> int:
     if name not in indices:
-        hint = nearest(_text(name), map(_text, indices))
+        hint = did_you_mean(_text(name), map(_text, indices))
         raise RecipeError(f'there is no operand "{_text(name)}"{hint}', field, position)
     return indices[name]
 
@@ -240,7 +241,7 @@ def _op(operation: Message) -> str:
     if re.fullmatch(r"builtin\.-?\d{1,9}", type):
         return type
     if type not in vocabulary.OP_OF_TYPE:
-        hint = nearest(type, [*vocabulary.OP_OF_TYPE, "Custom"])
+        hint = did_you_mean(type, [*vocabulary.OP_OF_TYPE, "Custom"])
         raise RecipeError(f'there is no operation "{type}"{hint}', "type")
     return vocabulary.OP_OF_TYPE[type]
 

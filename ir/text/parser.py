@@ -250,6 +250,8 @@ class _Parser(Scanner):
                 origin = self.string()
             else:
                 raise Error(f"a node has !version, !name, !metadata and !origin, but no !{fact}")
+        if decl := core_ops().get(op):
+            attrs = decl.per_axis(attrs)
         node = Node(op, tuple(inputs), (), attrs, name, version, metadata, origin)
         types = self.separated(self.type) if self.accept(":") else _inferred(node, len(labels))
         if len(types) != len(labels):

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from onetui.ir import Builder, DType, Graph, Value, constant
-from onetui.ir.declaration import OneOf, OpDecl, core_ops
+from onetui.ir.declaration import OneOf, OpDecl, core_ops, is_per_axis
+from onetui.ir.errors import did_you_mean
 from onetui.ir.numbering import provisional
 from onetui.model import Model
 from onetui.ops import reference
@@ -29,6 +30,8 @@ def function_name(decl: OpDecl) -> str:
 def _attribute_type(spec: object) -> str:
     if isinstance(spec, OneOf):
         return f"Literal[{', '.join(map(repr, spec))}]"
+    if is_per_axis(spec):
+        return "int | Sequence[int]"
     kind = spec if isinstance(spec, type) else type(spec)
     names = {Graph: "Model", DType: "DType | DTypeLike", tuple: "Sequence[Any]"}
     return names.get(kind, kind.__name__)
@@ -84,7 +87,9 @@ def _function(decl: OpDecl) -> Callable[..., Any]:
         try:
             given = own.bind(*args, **kwargs).arguments
         except TypeError as error:
-            raise TypeError(f"{function_name(decl)}: {error}") from None
+            unknown = kwargs.keys() - own.parameters.keys()
+            hint = did_you_mean(min(unknown), own.parameters) if unknown else ""
+            raise TypeError(f"{function_name(decl)}: {error}{hint}") from None
         operands: list[Any] = []
         for slot in decl.operands:
             operands += given.get(slot.name, ()) if slot.variadic else [given.get(slot.name)]

@@ -91,7 +91,7 @@ class Match:
         Its result is quantized as `like`, or else as it was.
         """
         merged = {**node.attrs, **attrs}
-        merged = node.decl.without_defaults(merged) if node.decl else merged
+        merged = node.decl.without_defaults(node.decl.per_axis(merged)) if node.decl else merged
         declared = (like,) if like else node.outputs
         opset = node.version if node.is_onnx else None
         template = Node(node.op, inputs or node.inputs, declared, merged, node.name, opset)

@@ -6,7 +6,10 @@ import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
-from onetui.ir import Node, Value
+from onetui.formats.tflite.schema import schema
+from onetui.ir import Error, Node, Value
+from onetui.ir.declaration import core_ops
+from onetui.ir.errors import did_you_mean
 from onetui.ir.quantization import dequantize
 from onetui.passes.engine.working import WorkingGraph
 
@@ -121,6 +124,15 @@ class Either(Pattern):
             yield from choice.match_node(node, attempt)
 
 
+def _checked(op: str) -> str:
+    """Refuses a name that no model can contain, since its rule would silently never match."""
+    if "." in op or op in core_ops():  # the names of custom and ONNX ops have a dot
+        return op
+    if op.islower() and schema("recipe").op_number(op) is not None:
+        return op
+    raise Error(f"there is no op {op}{did_you_mean(op, core_ops())}")
+
+
 class Op(Pattern):
     """A node of one of `ops`, and its leading operands.
 
@@ -138,7 +150,7 @@ class Op(Pattern):
         fused: bool | str = False,
         shared: bool = False,
     ) -> None:
-        self.ops = frozenset(ops.split()) if isinstance(ops, str) else ops
+        self.ops = frozenset(map(_checked, ops.split())) if isinstance(ops, str) else ops
         self.operands = operands
         self.name = name
         self.fused = fused
