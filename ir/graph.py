@@ -15,6 +15,7 @@ from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.limits import require_memory
+from onetui.ir.names import plain_name
 from onetui.ir.traits import NO_TRAITS, Traits
 from onetui.ir.types import Quantization, TensorType
 from onetui.ir.weights import Constant
@@ -168,7 +169,7 @@ class Node:
     def title(self) -> str:
         """The node's op and id, with its name in the file if it has one."""
         name = self.name or (self.outputs[0].name if self.outputs else "")
-        return f"{self} ({name})" if name else str(self)
+        return f"{self} ({plain_name(name)})" if name else str(self)
 
     @property
     def file_name(self) -> str:

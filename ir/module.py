@@ -10,6 +10,7 @@ from typing import Any
 from onetui.ir.errors import Error
 from onetui.ir.graph import Graph, Node, Value
 from onetui.ir.lookup import find_value
+from onetui.ir.names import ShortNames
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Module:
     @property
     def aliases(self) -> Mapping[str, Value]:
         return {**self.input_aliases, **self.output_aliases}
+
+    @functools.cached_property
+    def names(self) -> ShortNames:
+        """The names to show for its tensors. Keep the loaded model's while passes change it."""
+        return ShortNames(v for graph in self.graphs.values() for v in graph.values.values())
 
     def find_input(self, key: str) -> Value:
         """Finds an input by its name in the file or in a signature, or by an id such as `%12`."""

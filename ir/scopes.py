@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from onetui.ir.graph import Node
+from onetui.ir.names import CLASS_AND_NAME
 
 # Module names from the outside in. An index stays with its list: ("model", "layers.1", "mlp").
 Scope: TypeAlias = tuple[str, ...]
@@ -22,8 +23,6 @@ _PART = re.compile(r"[^.]+(?:\.\d+(?![^.]))?")
 _FRAME = re.compile(r'File "([^"\n]+)", line (\d+)[^\n]*(?:\n +(?!File ")([^\n]*))?')
 _OLD_FRAME = re.compile(r"^(\S+\.py)\((\d+)\): ()", re.MULTILINE)  # innermost first
 _TORCH_ITSELF = re.compile(r"(^|[/\\])torch[/\\]")
-# LiteRT Torch writes a module as its class and then its name: torch.nn.modules.linear.Linear_fc1.
-_CLASS_AND_NAME = re.compile(r"(?:\w+\.)+_*([A-Z][A-Za-z0-9]*)(?:_(.+))?")
 
 
 def scope_name(scope: Scope) -> str:
@@ -39,7 +38,7 @@ def scope_of(node: Node) -> Scope | None:
             return None if module == _NO_MODULE else _split(module)
     name = node.file_name.partition(";")[0]  # a converter lists the ops that it fused
     folders, slash, last = name.rpartition("/")
-    if _CLASS_AND_NAME.fullmatch(last):
+    if CLASS_AND_NAME.fullmatch(last):
         return _scope_of_path(name)
     return _scope_of_path(folders) if slash else None
 
@@ -48,7 +47,7 @@ def scope_of(node: Node) -> Scope | None:
 def _scope_of_path(path: str) -> Scope:
     names: list[str] = []
     for name in filter(None, path.split("/")):
-        if found := _CLASS_AND_NAME.fullmatch(name):
+        if found := CLASS_AND_NAME.fullmatch(name):
             name = found[2] or found[1]
         if names and name.startswith(f"{names[-1]}."):  # /features/features.0/features.0.1
             names.pop()

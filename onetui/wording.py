@@ -2,20 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+import functools
+import re
+from collections.abc import Container, Iterator, Sequence
 
 from onetui.ir import Quantization
 from onetui.ir.text.literals import printable
 from onetui.tensors.statistics import Summary
 
+_LAYER_NUMBER = re.compile(r"(?<![V\d])\d+(?![\dA-Za-z])")  # not the 2 of conv2d or MobilenetV2
+_NUMBER_OR_SLASH = re.compile(f"({_LAYER_NUMBER.pattern}|/)")
+_READABLE_WORD = 9  # characters
+_LONGEST_NAME = 400  # that is worth taking apart
+
 
 def shortened(text: str, width: int) -> str:
-    """Returns printable text, cut in the middle if too long, since names differ at their ends."""
+    """Returns printable text, cut in the middle if too long. For tensors, see `cut_name`."""
     text = printable(text)
     if len(text) <= width:
         return text
     head = max(width - 1, 0) // 2
     return f"{text[:head]}…{text[len(text) - max(width - 1 - head, 0) :]}"
+
+
+@functools.lru_cache(1024)
+def cut_name(name: str, width: int) -> str:
+    """Returns a tensor's name as printable text that fits. Words give way, and numbers stay."""
+    name = printable(name)
+    if len(name) <= width or len(name) > _LONGEST_NAME:
+        return shortened(name, width)
+    *fuller, barest = _outlines(name.split("/"))
+    for outline in fuller:
+        if text := _with_words_cut(outline, width, _READABLE_WORD):
+            return text
+    return _with_words_cut(barest, width, 1) or shortened(barest, width)
+
+
+def _outlines(parts: list[str]) -> Iterator[str]:
+    """Yields a path with ever fewer parts: without unnumbered folders, and then without the op."""
+    yield "/".join(parts)
+    numbered = [bool(_LAYER_NUMBER.search(part)) for part in parts]
+    last = len(parts) - 1
+    spare = [index for index in range(last - 1) if not numbered[index]]
+    if any(numbered[:last]):
+        spare.append(last)
+    if last and not numbered[last - 1] and any(numbered):
+        spare.append(last - 1)
+    for index in spare:
+        parts[index] = "…"
+        yield re.sub("…(/…)+", "…", "/".join(parts))
+
+
+def _with_words_cut(name: str, width: int, least: int) -> str:
+    """Cuts the longest words until the name fits. Returns nothing if one gets below `least`."""
+    pieces = _NUMBER_OR_SLASH.split(name)  # every other piece is a word
+    for most in range(max(width, least), least - 1, -1):
+        cut = pieces.copy()
+        cut[::2] = [word if len(word) <= most else f"{word[: most - 1]}…" for word in pieces[::2]]
+        if len(text := "".join(cut)) <= width:
+            return text
+    return ""
 
 
 def format_number(number: float) -> str:

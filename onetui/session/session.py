@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.inputs import ModelInput
 from onetui.ir import Array, Module, Value
+from onetui.ir.names import ShortNames
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage, Step
 from onetui.passes.engine.working import WorkingModule
 from onetui.quantize.options import QUANTIZE, QuantizeOptions
@@ -62,6 +63,11 @@ class Session:
     @breakpoints.setter
     def breakpoints(self, points: Iterable[Breakpoint]) -> None:
         self._change_settings(breakpoints=tuple(dict.fromkeys(points)))
+
+    @property
+    def names(self) -> ShortNames:
+        """The tensors' short names, which are the same at every step."""
+        return self.loaded.module.names
 
     @property
     def working(self) -> WorkingModule:

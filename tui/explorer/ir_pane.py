@@ -23,7 +23,7 @@ from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.lines import spread, to_strip
 
 _ROOM_FOR_LANES = 50
-_TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 26
+_TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 56
 _SELECTED = Style(underline=True, bold=True)
 
 
@@ -141,7 +141,7 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             room = width - 16 - type_width
             left.append(f"{row.kind} ", styles.title)
             left.append(f"{row.value} ", styles.value)
-            left.append(wording.shortened(row.value.name, room), styles.dim)
+            left.append(wording.cut_name(self.state.session.names.of(row.value), room), styles.dim)
             type = wording.shortened(str(row.value.type), max(type_width, 30))
             right = Text(type.ljust(type_width), styles.dim)
         else:
@@ -186,8 +186,10 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         elif reason and room >= _LEAST_NAME:
             note = Text(reason, styles.warning)
             note.truncate(room, overflow="ellipsis")
-        elif node.outputs and room >= min(len(node.output.name), _LEAST_NAME):
-            note = Text(wording.shortened(node.output.name, min(room, _MOST_NAME)), styles.dim)
+        elif node.outputs:
+            name = self.state.session.names.of(node.output)
+            if room >= min(len(name), _LEAST_NAME):
+                note = Text(wording.cut_name(name, min(room, _MOST_NAME)), styles.dim)
         return Text.assemble(note, "  " if note else "", text)
 
 
