@@ -53,7 +53,7 @@ class Bookmark:
     whole_pass: str | None = None  # its name, if the diff is that of a pass
     graph: int = 0
     callers: tuple[tuple[int, ...], ...] = ()  # each a graph, an iteration and its caller's result
-    row: str = "op"  # or "input" or "output"
+    row: str = "op"  # or "input", "output" or "block"
     tensor: str | None = None  # the row's first, such as %12
     name: str = ""
     column: int = 0

@@ -14,6 +14,7 @@ from onetui.ir.traversal import derived_constants
 
 _MOST_CHILDREN = 48  # more blocks than this in one are grouped, so that every level stays short
 _MOST_LOOSE = 3  # ops between blocks; a longer run becomes a block without a name
+_WRAPPER_SHARE = 0.75  # of all ops
 _LEAST_WEIGHTS = 17  # elements; fewer may be a setting
 
 
@@ -29,6 +30,10 @@ class Block:
     @property
     def name(self) -> str:
         return scope_name(self.scope)
+
+    @property
+    def title(self) -> str:
+        return self.label or "other ops"
 
     @property
     def repetition(self) -> str:
@@ -61,7 +66,7 @@ def outline(graph: Graph) -> Block:
         for node in graph.nodes
     ]
     root = Block((), "", range(len(graph.nodes)))
-    root.children = _children(filled(own), root.ops, 0, 0)
+    root.children = _unwrapped(_children(filled(own), root.ops, 0, 0), len(graph.nodes))
     for block in (root, *root.walk()):
         _link_copies(block.children, graph.nodes, derived)
         block.children = _with_loose_runs(block)
@@ -85,6 +90,14 @@ def _children(scopes: Sequence[Scope], ops: range, depth: int, named: int) -> li
         start = named - 1 if named and scope[named].isdigit() else named
         children = _children(scopes, run, len(scope), len(scope))
         blocks.append(Block(scope, scope_name(scope[start:]), run, children))
+    return blocks
+
+
+def _unwrapped(blocks: Sequence[Block], op_count: int) -> Sequence[Block]:
+    """Replaces a wrapper around nearly the whole model by its children."""
+    for index, block in enumerate(blocks):
+        if block.children and len(block.ops) >= _WRAPPER_SHARE * op_count:
+            return _unwrapped([*blocks[:index], *block.children, *blocks[index + 1 :]], op_count)
     return blocks
 
 

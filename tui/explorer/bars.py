@@ -15,6 +15,7 @@ from onetui.runtime.checking.verdict import Outcome, worst
 from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
+from onetui.tui.hierarchy.source import source_lines
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets.lines import Lines, spread
 
@@ -118,6 +119,8 @@ class NoteBar(Lines):
         if self.message:
             return list(self.message.wrap(self.app.console, width))
         first, second = self._steps(styles) if self.state.session.span else self._loaded(styles)
+        if not (self.state.session.span or self.cannot_run):
+            first, second = source_lines(self.state, width, styles) or (first, second)
         placement = None if self.state.session.span else self.state.placement
         if placement and (reason := placement.whole_reason(self.state.cursor.row.node, styles)):
             lines = list(reason.wrap(self.app.console, width))
@@ -146,6 +149,11 @@ class NoteBar(Lines):
             hint = Text.assemble(
                 ("d", styles.key), f" compares it with {wording.shortened(other.name, 26)}; ",
                 ("D", styles.key), " goes to the first divergence",
+            )  # fmt: skip
+        elif state.folding.is_on:
+            hint = Text.assemble(
+                "Folded by scope. ", ("J", styles.key), " goes to a block, ", ("Enter", styles.key),
+                " opens it, and ", ("]", styles.key), " runs a pass",
             )  # fmt: skip
         elif state.session.stages:
             count = wording.counted(len(state.session.stages), "pass")

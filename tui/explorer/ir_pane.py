@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-
 from rich.style import Style
 from rich.text import Text
 from textual import events
@@ -17,14 +15,15 @@ from onetui.ir import Node, Value
 from onetui.ir.text import brief
 from onetui.tui.explorer.inspection import OpNote
 from onetui.tui.explorer.lanes import Cell, has_branches, lanes
+from onetui.tui.explorer.op_text import op_text
 from onetui.tui.explorer.rows import Row
 from onetui.tui.explorer.state import ExplorerState
+from onetui.tui.hierarchy.summaries import Summaries
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.lines import spread, to_strip
 
-_ROOM_FOR_LANES = 50
+_ROOM_FOR_LANES, _ROOMY = 50, 90
 _TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 56
-_SELECTED = Style(underline=True, bold=True)
 
 
 class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
@@ -39,8 +38,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, state: ExplorerState) -> None:
         super().__init__()
         self.state = state
+        self.summaries = Summaries(state)
         self.op_notes: dict[Node, OpNote] = {}
-        self.shows_lanes = has_branches(state.session.loaded.module)
+        self.shows_lanes = has_branches(state.session.loaded.module) and not state.folding.is_on
         self._lanes: list[list[Cell]] = []
         self._longest_type = 0  # of the visible rows
 
@@ -55,11 +55,13 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 
     def redraw(self, show_changes: bool = False) -> None:
         """Keeps the cursor in view, and with `show_changes` as much of the diff as fits with it."""
-        cursor = self.state.cursor
+        changes = self.state.cursor.listing.changes if show_changes else ()
+        self.show_from(changes[0] - 3 if changes else int(self.scroll_y))
+
+    def show_from(self, top: int) -> None:
+        """Scrolls as near to that row as leaves the cursor in view."""
+        cursor, height = self.state.cursor, self.size.height
         self.virtual_size = Size(0, len(cursor.listing))
-        height, top = self.size.height, int(self.scroll_y)
-        if show_changes and (changes := cursor.listing.changes):
-            top = changes[0] - 3
         margin = min(2, height // 4)
         top = max(min(top, cursor.index - margin), cursor.index + margin + 1 - height)
         self.set_scroll(0, top := max(0, min(top, len(cursor.listing) - height)))
@@ -116,7 +118,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         if state.paired and state.session.span and row.node:
             half = (width - 3) // 2
             old = row.was or (row.node if row.mark != "+" else None)
-            left = row._replace(node=old, was=None, mark=" " if row.mark == " " else "-")
+            left = row._replace(
+                node=old, was=row.node if row.was else None, mark=" " if row.mark == " " else "-"
+            )
             line += self._side(left if old else None, None if live else column, half, styles)
             line.append(" │ ", styles.dim)
             line += self._side(row if live else None, column, width - 3 - half, styles)
@@ -132,11 +136,16 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             return Text(" " * width)
         sign = {"+": styles.good, "-": styles.bad}.get(row.mark, styles.warning)
         left, right = Text.assemble((f"{row.mark} ", sign + Style(bold=True))), Text()
+        left.append(" " * min(2 * len(self.state.folding.blocks_around(row.key)), width // 8))
         # Named dimensions make types long, so their column grows.
         type_width = max(_TYPE_WIDTH, min(self._longest_type, 2 * width // 5))
-        if row.node:
-            left += _op_text(row.node, row.was if row.mark == "~" else None, column, styles)
-            right = self._types_and_note(row, row.node, width - left.cell_len, type_width, styles)
+        if row.heading:
+            label, right = self.summaries.block_line(
+                row, width - left.cell_len, width >= _ROOMY, styles
+            )
+            left += label
+        elif row.node:
+            left, right = self._op_parts(row, row.node, left, column, width, type_width, styles)
         elif row.value:
             room = width - 16 - type_width
             left.append(f"{row.kind} ", styles.title)
@@ -152,6 +161,30 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         if row.mark in "+-":
             line.stylize(styles.added if row.mark == "+" else styles.removed)
         return line
+
+    def _op_parts(
+        self,
+        row: Row,
+        node: Node,
+        left: Text,
+        column: int | None,
+        width: int,
+        type_width: int,
+        styles: Styles,
+    ) -> tuple[Text, Text]:
+        """The op's own text comes first. A type that has not changed gives way to it."""
+        room, types = width - left.cell_len, brief.result_types(node)
+        text = op_text(node, row.was, row.mark == "~", column, None, styles)
+        right = self._types_and_note(row, node, room - text.cell_len, type_width, styles)
+        if text.cell_len + right.cell_len >= room:
+            right.rstrip()
+        if text.cell_len + right.cell_len >= room:
+            is_new_type = row.was is not None and brief.result_types(row.was) != types
+            if right.plain == types and not is_new_type and self.state.session.span:
+                right = Text()
+            room -= right.cell_len + bool(right)
+            text = op_text(node, row.was, row.mark == "~", column, room, styles)
+        return left + text, right
 
     def _overwritten(self, row: Row) -> str:
         """Returns the "overwritten" tag for a value's producer, or for a weight's consumers."""
@@ -186,6 +219,8 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         elif reason and room >= _LEAST_NAME:
             note = Text(reason, styles.warning)
             note.truncate(room, overflow="ellipsis")
+        elif row.mark != "-" and room >= 0 and (share := self.summaries.op_note(row.key, styles)):
+            note = share
         elif node.outputs:
             name = self.state.session.names.of(node.output)
             if room >= min(len(name), _LEAST_NAME):
@@ -196,24 +231,4 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
 def _results(row: Row) -> tuple[Value, ...]:
     if row.node:
         return row.node.outputs
-    return (row.value,) if row.value else ()
-
-
-@functools.lru_cache(256)
-def _op_text(node: Node, was: Node | None, column: int | None, styles: Styles) -> Text:
-    """Returns an op's text, with the selected value underlined and changed operands marked."""
-    roles = {"value": styles.value, "op": styles.title, "attribute": styles.attribute}
-    roles |= {"constant": styles.constant, "literal": styles.constant, "punctuation": styles.dim}
-    old: tuple[Value, ...] = (*was.outputs, *was.operands) if was else ()
-    text, position = Text(), 0
-    for piece, role, value in brief.pieces(node):
-        style = roles[role]
-        if value:
-            style += Style(meta={"column": position})
-            if position == column:
-                style += _SELECTED
-            if old and value not in old:
-                style += styles.added + Style(bold=True, italic=True)
-            position += 1
-        text.append(piece, style)
-    return text
+    return (row.value,) if row.value and not row.heading else ()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from onetui import wording
 from onetui.ir import Graph
+from onetui.tui.hierarchy.actions import close_block, open_block
 from onetui.tui.keys import action
 from onetui.tui.tensors.actions import view_tensor
 from onetui.tui.widgets.dialogs import ask, choose
@@ -58,17 +59,19 @@ def _move_across(screen: Explorer, columns: int) -> None:
     cursor = screen.state.cursor
     if screen.tensor.has_focus:
         screen.change_plane(columns)
-    else:
+    elif columns > 0 and (heading := cursor.row.heading):
+        open_block(screen, heading.block)
+    elif columns > 0 or cursor.column or not close_block(screen):
         cursor.move(cursor.index, cursor.column + columns)
         screen.changed()
 
 
-@action("Moving", "right l", "Next operand or weight")
+@action("Moving", "right l", "Next operand; open block")
 def right(screen: Explorer) -> None:
     _move_across(screen, +1)
 
 
-@action("Moving", "left h", "Previous operand or weight")
+@action("Moving", "left h", "Previous operand; close block")
 def left(screen: Explorer) -> None:
     _move_across(screen, -1)
 
@@ -82,7 +85,7 @@ def _find(screen: Explorer, direction: int) -> None:
         screen.say(f"No op in this graph matches {screen.query_text}")
 
 
-@action("Moving", "/", "Search ops, names and types")
+@action("Moving", "/", "Search ops, names and scopes")
 def search(screen: Explorer) -> None:
     def entered(text: str) -> None:
         screen.query_text = text
@@ -118,6 +121,10 @@ def drill_in(screen: Explorer) -> None:
     node = cursor.row.node
     if screen.passes.has_focus:
         screen.show_pane(screen.ir)
+    elif (heading := cursor.row.heading) and heading.is_open:
+        close_block(screen)
+    elif heading:
+        open_block(screen, heading.block)
     elif cursor.row.kind == "fold":
         screen.state.unfold()
         screen.changed()

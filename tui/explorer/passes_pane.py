@@ -12,6 +12,8 @@ from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, styles_of
 from onetui.tui.widgets.lines import Lines, spread
 
+_NARROWEST, _WIDEST = 21, 38
+
 
 class PassesPane(Lines, can_focus=True):
     class Clicked(Message):
@@ -28,6 +30,16 @@ class PassesPane(Lines, can_focus=True):
         offset = event.get_content_offset(self)
         if offset and offset.y + self._top <= len(self.state.session.stages):
             self.post_message(self.Clicked(offset.y + self._top))
+
+    @property
+    def needed_width(self) -> int:
+        """The columns that its longest row and its border take."""
+        session = self.state.session
+        if session.history and session.history.failures:
+            return _WIDEST
+        longest = max((len(stage.pass_.label) for stage in session.stages), default=0)
+        numbers = 2 * len(str(session.loaded.module.op_count)) + (8 if session.quantized else 3)
+        return max(_NARROWEST, min(longest + numbers + 7, _WIDEST))
 
     def draw(self, width: int, height: int) -> list[Text]:
         state, styles = self.state, styles_of(self.app)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import bisect
+import heapq
 import itertools
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from onetui.ir import Node, Value
 from onetui.passes.engine.diff import Diff
 from onetui.passes.engine.working import Key, WorkingGraph
+from onetui.tui.hierarchy.folding import Heading, bounds
 
 _LEAST_CONTEXT = 2  # unchanged ops shown around a change
 _FIRST: Key = (-1,)
@@ -17,13 +20,15 @@ _LAST: Key = (1 << 60,)
 
 
 class Row(NamedTuple):
-    kind: Literal["input", "op", "fold", "output"]
+    kind: Literal["input", "op", "fold", "block", "output"]
     key: Key  # rows are in the order of their keys
     mark: str = " "  # or "+", "-", "~"
     node: Node | None = None
     was: Node | None = None  # the node that it changed from, or stands beside
-    value: Value | None = None  # an input or an output
-    hidden: range = range(0)  # the ops in a fold
+    value: Value | None = None  # an input, an output, or a block's last result
+    hidden: range = range(0)  # the ops in a fold or in a closed block
+    heading: Heading | None = None
+    marks: Counter[str] | None = None  # how many changes of each kind a closed block hides
 
     @property
     def values(self) -> tuple[Value, ...]:
@@ -36,7 +41,8 @@ class Row(NamedTuple):
 class Listing:
     """With `folded`, ops far from any change are hidden, except those at the keys in `shown`.
 
-    As much context stays as fits in `height` rows.
+    As much context stays as fits in `height` rows. Each of the `headings` gets a row, which stands
+    for all of the block's ops if it is closed.
     """
 
     def __init__(
@@ -48,19 +54,23 @@ class Listing:
         paired: bool = False,
         shown: Collection[Key] = (),
         height: int = 0,
+        headings: Iterable[Heading] = (),
     ) -> None:
         self._nodes, self._keys = graph.nodes.copy(), graph.keys.copy()
-        folded = folded and bool(diff.lines) and len(graph.nodes) + len(diff.lines) > height
+        blocks, changes = _with_blocks(graph, _changes(diff, paired), headings)
+        rows = len(graph.nodes) + len(diff.lines) + sum(1 - len(row.hidden) for row in blocks)
+        folded = folded and bool(changes) and rows > height
         self._shown = sorted(graph.index(key) for key in shown) if folded else None
-        positions = [graph.index(line.key) for line in diff.lines]
+        positions = [graph.index(line.key) for line in changes]
         hunks = 1 + sum(b - a > 1 for a, b in itertools.pairwise(positions))
         spare = height - len(positions) - len(graph.inputs) - len(graph.outputs) - hunks - 3
+        spare -= len(blocks)
         self._context = max(_LEAST_CONTEXT, spare // (2 * hunks))
         old_inputs, old_outputs = diff.before or (graph.inputs, graph.outputs)
         # A part is one row, or a range of unchanged ops.
         self._parts: list[Row | range] = [
             *_interface("input", _FIRST, old_inputs, graph.inputs),
-            *self._body(graph, _changes(diff, paired)),
+            *self._body(graph, heapq.merge(blocks, changes, key=_key)),
             *_interface("output", _LAST, old_outputs, graph.outputs),
         ]
         self._starts = [0]
@@ -80,25 +90,32 @@ class Listing:
 
     def index(self, key: Key) -> int:
         """Returns the first row at or after a key."""
-        return min(bisect.bisect_left(self, key, key=lambda row: row.key), len(self) - 1)
+        return min(bisect.bisect_left(self, key, key=_key), len(self) - 1)
 
     @property
     def interface(self) -> list[Row]:
         """The rows of the inputs and outputs."""
-        return [part for part in self._parts if isinstance(part, Row) and part.value]
+        rows = (part for part in self._parts if isinstance(part, Row))
+        return [row for row in rows if row.kind in ("input", "output")]
 
     @property
     def changes(self) -> list[int]:
         pairs = zip(self._starts, self._parts, strict=False)
         return [index for index, part in pairs if isinstance(part, Row) and part.mark != " "]
 
-    def _body(self, graph: WorkingGraph, changes: Iterable[Row]) -> Iterator[Row | range]:
+    @property
+    def headings(self) -> list[int]:
+        pairs = zip(self._starts, self._parts, strict=False)
+        return [index for index, part in pairs if isinstance(part, Row) and part.heading]
+
+    def _body(self, graph: WorkingGraph, rows: Iterable[Row]) -> Iterator[Row | range]:
         done, after_change = 0, False
-        for row in changes:
-            position = graph.index(row.key)
-            yield from self._unchanged(range(done, position), after_change, True)
+        for row in rows:
+            position, is_change = graph.index(row.key), row.kind == "op"
+            yield from self._unchanged(range(done, position), after_change, is_change)
             yield row
-            done, after_change = max(done, position + (row.mark != "-")), True
+            taken = len(row.hidden) if row.heading else row.mark != "-"
+            done, after_change = max(done, position + taken), is_change
         yield from self._unchanged(range(done, len(self._nodes)), after_change, False)
 
     def _unchanged(self, ops: range, after: bool, before: bool) -> Iterator[Row | range]:
@@ -119,6 +136,34 @@ class Listing:
             if visible := range(done, min(position + 1, ops.stop)):
                 yield visible
             done = position + 1
+
+
+def _key(row: Row) -> Key:
+    return row.key
+
+
+def _with_blocks(
+    graph: WorkingGraph, changes: list[Row], headings: Iterable[Heading]
+) -> tuple[list[Row], list[Row]]:
+    """Returns the rows of the blocks that are not empty, and the changes that none hides."""
+    blocks: list[Row] = []
+    visible: list[Row] = []
+    done = 0
+    for heading in headings:
+        ends = bounds(heading.block)
+        ops = range(*map(graph.index, ends))
+        first, last = (bisect.bisect_left(changes, end, key=_key) for end in ends)
+        if not ops and first == last:
+            continue
+        results = graph.nodes[ops[-1]].outputs if ops else ()
+        row = Row("block", heading.key, value=next(iter(results), None), heading=heading)
+        if not heading.is_open:
+            marks = Counter(change.mark for change in changes[first:last])
+            row = row._replace(mark="~" if marks else " ", hidden=ops, marks=marks)
+            visible += changes[done:first]
+            done = last
+        blocks.append(row)
+    return blocks, visible + changes[done:]
 
 
 def _changes(diff: Diff, paired: bool) -> list[Row]:

@@ -25,6 +25,7 @@ from onetui.tui.explorer.ir_pane import IrPane
 from onetui.tui.explorer.passes_pane import PassesPane
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.explorer.tensor_pane import TensorPane, TensorStrip
+from onetui.tui.hierarchy.source import scope_at_cursor
 from onetui.tui.keys import Action, main_keys
 from onetui.tui.session.bookmarks import return_to
 from onetui.tui.session.reloading import Reloader
@@ -96,14 +97,15 @@ class Explorer(ActionScreen[None]):
         for pane, fits in beside.items():
             pane.display = fits or pane is self._front
             pane.set_class(not fits, "alone")
+        self.passes.styles.width = self.passes.needed_width if beside[self.passes] else "1fr"
         self.ir.display = beside.get(self._front, True)
         self.strip.display = not self.tensor.display
         self.ir.set_class(self.strip.display and not self.passes.display, "alone")
-        self._front.focus()
 
     def show_pane(self, pane: Widget) -> None:
         self._front = pane
         self.lay_out()
+        pane.focus()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is not self._front and event.widget.has_focus and event.widget.display:
@@ -133,6 +135,8 @@ class Explorer(ActionScreen[None]):
         graph = self.state.graph
         called = graph.id != self.session.loaded.module.main.id
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
+        if scope := scope_at_cursor(self.state):
+            place += f" › {wording.shortened(scope, 60)}"
         self.ir.border_title = Text(place)
         self.note.message = None
         self.placer.follow()
@@ -140,6 +144,7 @@ class Explorer(ActionScreen[None]):
         self._inspect_cursor()
         self._note_visible_ops()
         self._compare_outputs()
+        self.ir.summaries.follow(self.jobs, self.ir.refresh)
         keep_compared(self)
         for widget in (self.title_bar, self.passes, self.note, self.key_bar):
             widget.redraw()
@@ -167,6 +172,7 @@ class Explorer(ActionScreen[None]):
 
     def history_changed(self) -> None:
         self.jobs.forget(_CHECKING)
+        self.lay_out()
         self.changed(show_changes=True)
         if history := self.session.history:
             self._check_rewrites(history)
@@ -208,6 +214,8 @@ class Explorer(ActionScreen[None]):
     def _show_verdicts(self, _: None = None) -> None:
         self.passes.redraw()
         self.note.redraw()
+        if self.state.folding.is_on:
+            self.ir.refresh()
 
     def _inspect_cursor(self) -> None:
         if self.state.cursor.value:
@@ -249,6 +257,7 @@ class Explorer(ActionScreen[None]):
             self.jobs.start("running the model", job, show, urgent=False)
 
     def _show_progress(self) -> None:
+        self.ir.summaries.tick(self.jobs, self.ir.refresh)
         slow, history = self.jobs.slow, self.session.history
         busy = (
             f"{_SPINNER[int(time.monotonic() * 10) % 10]} {self.jobs.doing(slow[0])}"

@@ -5,7 +5,9 @@ from __future__ import annotations
 import bisect
 from typing import TYPE_CHECKING
 
+from onetui.hierarchy.outline import Block
 from onetui.ir import Graph, Node, Value
+from onetui.ir.scopes import scope_name, scope_of, source_of
 from onetui.ir.text import brief
 from onetui.passes.engine.diff import Diff
 from onetui.passes.engine.working import Key, WorkingGraph
@@ -13,6 +15,7 @@ from onetui.runtime.tracing.trace import CallPath, ModuleTrace
 from onetui.session.session import Session
 from onetui.tui.explorer.cursor import Cursor
 from onetui.tui.explorer.rows import Listing
+from onetui.tui.hierarchy.folding import Folding, bounds
 
 if TYPE_CHECKING:
     from onetui.tui.targets.labels import PlacementLabels
@@ -31,7 +34,24 @@ class ExplorerState:
         self.placement: PlacementLabels | None = None  # where the ops run, if there is a target
         self._unfolded: set[Key] = set()
         self._diff = Diff()
-        self.cursor = Cursor(Listing(self.graph, self._diff))
+        self._foldings: dict[Graph | None, Folding] = {}
+        self.cursor = Cursor(Listing(self.graph, self._diff, headings=self.folding.headings()))
+
+    @property
+    def folding(self) -> Folding:
+        """The displayed graph's folding by scope."""
+        loaded = self.session.loaded.module.graphs.get(self.graph_id)
+        if loaded not in self._foldings:
+            graphs = self.session.loaded.module.graphs
+            self._foldings = {
+                g: f for g, f in self._foldings.items() if g and graphs.get(g.id) is g
+            }
+            self._foldings[loaded] = Folding(loaded)
+        return self._foldings[loaded]
+
+    def keys_in(self, block: Block) -> range:
+        """Returns the positions of a block's ops in the displayed graph."""
+        return range(*map(self.graph.index, bounds(block)))
 
     @property
     def graph(self) -> WorkingGraph:
@@ -55,8 +75,12 @@ class ExplorerState:
         """Puts the cursor on a tensor of the main graph as loaded."""
         self.session.show(range(0))
         self.enter(self.session.module.main.id)
+        graph = self.graph
+        if node := graph.producer(value) or next(iter(graph.consumers(value)), None):
+            self.relist(graph.key_of[node])
         rows = enumerate(self.cursor.listing[i] for i in range(len(self.cursor.listing)))
-        places = ((i, column, v) for i, row in rows for column, v in enumerate(row.values))
+        shown = ((i, row) for i, row in rows if row.kind != "block")
+        places = ((i, column, v) for i, row in shown for column, v in enumerate(row.values))
         self.cursor.move(
             *next(((i, column) for i, column, v in places if v.id == value.id), (0, 0))
         )
@@ -91,12 +115,15 @@ class ExplorerState:
             (self.session.steps[index].patch for index in self.session.span), self.graph_id
         )
         self._unfolded.clear()
+        fits = len(self.session.span) == 1 or len(self._diff.lines) <= self.height // 2
+        self.folding.reveal_diff(line.key for line in self._diff.lines if fits)
 
     def relist(self, key: Key | None = None) -> None:
         """Makes the rows again, with the cursor at `key` or else on the tensor that it was on."""
         cursor = self.cursor
         value = cursor.value if key is None else None
         key = cursor.key_in(self.graph) if key is None else key
+        self.folding.reveal(key)
         shown = self._unfolded.union(filter(None, (key, self.last_run)))
         cursor.listing = Listing(
             self.graph,
@@ -105,6 +132,7 @@ class ExplorerState:
             paired=self.paired,
             shown=shown,
             height=self.height,
+            headings=self.folding.headings(),
         )
         cursor.go_to(key, value)
 
@@ -114,7 +142,7 @@ class ExplorerState:
         self.relist(row.key)
 
     def search(self, text: str, direction: int) -> bool:
-        """Goes to the next op whose line, names or types contain `text`, wrapping around."""
+        """Goes to the next op whose line, names, types, scope or source contain `text`."""
         graph, wanted = self.graph, text.casefold()
         start = graph.index(self.cursor.row.key)
         if direction > 0 and graph.keys[start : start + 1] != [self.cursor.row.key]:
@@ -142,4 +170,5 @@ class ExplorerState:
 
 def _searchable(node: Node) -> str:
     names = (value.name for value in (*node.outputs, *(v for v in node.operands if v.constant)))
-    return " ".join((brief.line(node), brief.result_types(node), node.name, *names))
+    place = scope_name(scope_of(node) or ()), source_of(node)
+    return " ".join((brief.line(node), brief.result_types(node), node.name, *names, *place))

@@ -68,7 +68,8 @@ def _find_tensor(state: ExplorerState, mark: Bookmark) -> None:
 
     best = max((row for row in rows if row.values), key=likeness, default=None)
     if best and any(likeness(best)[:2]):
-        state.relist(best.key)
+        block = state.folding.closed_block(best.key) if mark.row == "block" else None
+        state.relist(state.folding.key_of(block) if block else best.key)
         state.cursor.move(state.cursor.index, mark.column)
     elif graph.keys:
         state.relist(graph.keys[min(mark.ops_before, len(graph.keys) - 1)])

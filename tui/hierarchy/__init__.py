@@ -1,0 +1,1 @@
+"""Folding the IR by scope."""
