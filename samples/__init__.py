@@ -59,4 +59,9 @@ SAMPLES = (
         "The classifier as an ONNX export: watch each op turn into device ops.",
         "triangle.png",
     ),
+    SampleModel(
+        "transformer.onnx",
+        "A three-layer transformer from PyTorch that sorts eight digits.",
+        "digits.npy",
+    ),
 )

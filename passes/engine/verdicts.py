@@ -92,7 +92,7 @@ class RewriteChecker:
 
             return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
 
-        return worst(
+        verdict = worst(
             check(
                 before[old.id],
                 after[new.id] if new.id in after else given(new),
@@ -102,6 +102,10 @@ class RewriteChecker:
             for old, new in change.replaced
             if old.id in before
         )
+        if rule.reference and change.root.is_onnx and verdict.detail:
+            # Otherwise it would seem to contradict onetui's own outputs, which stay identical.
+            return replace(verdict, detail=f"{verdict.detail}, against ONNX Runtime")
+        return verdict
 
     def _remember(self, results: Mapping[int, Array], replaced: Set[int]) -> None:
         with self._cache.lock:

@@ -12,8 +12,23 @@ from onetui.passes.engine.rule import Pass, Phase, Rule, Visits, rule
 stage_rule = functools.partial(rule, quantized=True, visits=Visits.ONCE, budget_db=-math.inf)
 
 
-def stage(name: str, *rules: Rule) -> Pass:
-    return Pass(name, rules[0].explanation, rules, phase=Phase.QUANTIZE)
+# Each pass's rule. Most are made only after calibration, so the catalogue does not list them.
+STAGES = {
+    "free_pool_ranges": "global_pool_to_mean",
+    "equalize_channels": "equalize_group",
+    "smooth_activations": "smooth_layer_input",
+    "select_ranges": "round_operands",
+    "convert_layers": "quantize_op",
+    "compensate_rounding": "refit_weights",
+    "correct_biases": "correct_bias",
+    "quantize_interface": "quantize_inputs_and_outputs",
+    "skip_round_trips": "skip_float_round_trip",
+}
+
+
+def stage(name: str, rule: Rule) -> Pass:
+    assert STAGES[name] == rule.name
+    return Pass(name, rule.explanation, (rule,), phase=Phase.QUANTIZE)
 
 
 def result_id(m: Match) -> int:

@@ -81,6 +81,7 @@ def main() -> None:
     model = onetui.load(FOLDER / "shapes.tflite").optimize("O1").model
     save_drawings(FOLDER / "drawings")
     with_uneven_channels(model, "mix/relu", 300).save(FOLDER / "shapes_uneven.tflite")
+    with_scaled_ranges(model, {}).save(FOLDER / "shapes_quantized.tflite")
     with_scaled_ranges(model, {"shrink/relu": 1 / 16}).save(FOLDER / "shapes_int8.tflite")
     normalized_without_epsilon(model, "mix/relu").save(FOLDER / "nan.tflite")
 

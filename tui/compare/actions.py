@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onetui import wording
@@ -47,6 +48,13 @@ def first_divergence(screen: Explorer) -> None:
 
 @action("Running", "", "Choose what to compare with")
 def choose_baseline(screen: Explorer) -> None:
+    example = "a model, litert, litert-reference, onnxruntime, tflite-micro, or dumped tensors"
+    ask(
+        screen, "Compare with", lambda text: compare_with(screen, typed_path(text)), example=example
+    )
+
+
+def compare_with(screen: Explorer, other: Path) -> None:
     def opened(loaded: LoadedModel) -> None:
         # The baseline can change the input, so everything is computed again.
         loaded = replace(loaded, edited=screen.session.loaded.edited)
@@ -56,13 +64,9 @@ def choose_baseline(screen: Explorer) -> None:
         if screen.is_active:
             open_comparison(screen)
 
-    def named(text: str) -> None:
-        current = screen.session.loaded
-        settings = current.settings.compared_with(str(typed_path(text)))
-        screen.jobs.start("loading", lambda _: LoadedModel.open(settings, current.module), opened)
-
-    example = "a model, litert, litert-reference, onnxruntime, tflite-micro, or dumped tensors"
-    ask(screen, "Compare with", named, example=example)
+    current = screen.session.loaded
+    settings = current.settings.compared_with(str(other))
+    screen.jobs.start("loading", lambda _: LoadedModel.open(settings, current.module), opened)
 
 
 def keep_compared(screen: Explorer) -> None:

@@ -13,11 +13,14 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from onetui.ir.text.literals import printable
+from onetui.learn.exercise import Exercise
 from onetui.learn.lesson import Lesson, LessonStep, built_in, read_lesson
 from onetui.session.loaded import LoadedModel
 from onetui.session.session import Session
 from onetui.tui.app import OneTui
+from onetui.tui.compare.actions import compare_with
 from onetui.tui.explorer.screen import Explorer
+from onetui.tui.learn.editor import CodeEditor
 from onetui.tui.style import styles_of
 from onetui.tui.widgets.action_screen import ActionScreen, key_of
 from onetui.tui.widgets.dialogs import Choice
@@ -81,12 +84,28 @@ class LessonApp(OneTui):
     """Without a lesson, it offers those that come with onetui."""
 
     CSS_PATH = "../app.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+n", "go_on", priority=True)]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+n", "go_on", priority=True),
+        Binding("ctrl+e", "edit_exercise"),
+    ]
 
     def __init__(self, lesson: Lesson | None = None, theme: str = "dark") -> None:
-        super().__init__(Session(LoadedModel.open(lesson.settings)) if lesson else None, theme)
+        super().__init__(None, theme)
         self.lesson, self.number = lesson, 0
+        self._exercise: Exercise | None = None
+        self._source_before = ""  # the exercise as it was when the step began
+        self._session = self._opened(lesson) if lesson else None
         self._pressed: list[str] = []  # since the step began; a click counts as ""
+
+    def _opened(self, lesson: Lesson) -> Session:
+        self._exercise = Exercise(lesson.exercise) if lesson.exercise else None
+        if self._exercise:
+            return Session(LoadedModel.open(self._exercise.in_settings(lesson.settings)))
+        return Session(LoadedModel.open(lesson.settings))
+
+    @property
+    def _explorer(self) -> Explorer | None:
+        return next((screen for screen in self.screen_stack if isinstance(screen, Explorer)), None)
 
     def get_default_screen(self) -> Screen[None]:
         return Screen()  # explorers come and go above it
@@ -95,7 +114,7 @@ class LessonApp(OneTui):
         self.screen_change_signal.subscribe(self, self._add_panel)
         self.set_interval(0.1, self._notice)
         if self._session:
-            self.push_screen(Explorer(self._session))
+            self._explore(self._session)
         else:
             self._offer_lessons()
 
@@ -111,7 +130,7 @@ class LessonApp(OneTui):
         choices = [
             (
                 Text.assemble(
-                    (f"{n}  {each.title}", styles.key), "\n   ", (each.about, styles.dim)
+                    (f"{n:2}  {each.title}", styles.key), "\n    ", (each.about, styles.dim)
                 ),
                 each,
             )
@@ -123,10 +142,13 @@ class LessonApp(OneTui):
         if lesson is None:
             self.exit()
             return
-        self._session = Session(LoadedModel.open(lesson.settings))
         self.lesson = lesson
-        self._go_to(0)
-        self.push_screen(Explorer(self._session))
+        self._explore(self._opened(lesson))
+
+    def _explore(self, session: Session) -> None:
+        self.number, self._pressed = 0, []
+        self.push_screen(Explorer(session))
+        self.call_after_refresh(self._set_scene)
 
     def _add_panel(self, screen: Screen[object]) -> None:
         if self.lesson and screen in self.screen_stack[1:] and not screen.query(LessonPanel):
@@ -137,6 +159,18 @@ class LessonApp(OneTui):
         for screen in self.screen_stack:
             for panel in screen.query(LessonPanel):
                 panel.show_step()
+        self._set_scene()
+
+    def _set_scene(self) -> None:
+        """Opens the comparison or the editor that the step begins with."""
+        if not (self.lesson and (explorer := self._explorer)):
+            return
+        step = self.lesson.steps[self.number]
+        if step.compare:
+            compare_with(explorer, step.compare)
+        if step.edit and self._exercise:
+            self._source_before = self._exercise.read()
+            self.action_edit_exercise()
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and event.key != "ctrl+n":
@@ -146,8 +180,7 @@ class LessonApp(OneTui):
         await super().on_event(event)
 
     def _notice(self) -> None:
-        explorers = (screen for screen in self.screen_stack if isinstance(screen, Explorer))
-        explorer = next(explorers, None)
+        explorer = self._explorer
         if not (self.lesson and explorer and self._pressed):
             return
         step = self.lesson.steps[self.number]
@@ -171,9 +204,27 @@ class LessonApp(OneTui):
                 self.pop_screen()
             self._offer_lessons()
         elif keys and self._pressed[-len(keys) :] != keys:
+            if self._exercise and self.lesson.steps[self.number].edit:
+                self._exercise.write(self._source_before)  # the keys assume the step's start
+                self.action_edit_exercise()
             self._type(keys)
         else:
             self._go_to(self.number + 1)
+
+    def action_edit_exercise(self) -> None:
+        explorer, exercise = self._explorer, self._exercise
+        if not (self.lesson and exercise and explorer):
+            return
+        while self.screen is not explorer:
+            self.pop_screen()
+
+        def edited(source: str | None) -> None:
+            if source is not None:
+                exercise.write(source)
+                explorer.reloader.reload_plugins("The passes ran again with your code.")
+
+        select = self.lesson.steps[self.number].edit
+        self.push_screen(CodeEditor(exercise.path.name, exercise.read(), select), edited)
 
     def _type(self, keys: list[str]) -> None:
         """Presses keys slowly, so that the user can follow and each view has time to open."""

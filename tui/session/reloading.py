@@ -46,6 +46,10 @@ class Reloader:
     def reload(self) -> None:
         self._reopen(lambda: None, f"Reloaded {self._state.session.settings.model.name}.")
 
+    def reload_plugins(self, message: str) -> None:
+        loaded = self._state.session.loaded
+        self._reopen(lambda: loaded.module, message)
+
     def edit(self) -> None:
         choices = [("Start again from the displayed model", self._new_text)]
         if faulty := self._faulty:
