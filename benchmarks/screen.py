@@ -21,7 +21,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from synthetic import residual_chain
+from synthetic import residual_chain, with_scopes
 
 EMPTY_APP = """
 from textual.app import App
@@ -37,6 +37,7 @@ KEYS = {"j": "move", "s": "run an op", ".": "next rewrite"}
 class Terminal:
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
+        self.sign = b"conv_2d"  # what every drawing of the IR has
 
     def wait_for(self, text: bytes) -> None:
         seen = b""
@@ -51,7 +52,7 @@ class Terminal:
         """Presses a key and returns the seconds until the IR is drawn again."""
         start = time.perf_counter()
         os.write(self._descriptor, key.encode())
-        self.wait_for(b"conv_2d")
+        self.wait_for(self.sign)
         return time.perf_counter() - start
 
 
@@ -77,10 +78,11 @@ def first_frame(*arguments: str | Path) -> float:
         return time.perf_counter() - start
 
 
-def key_times(model: Path) -> list[float]:
+def key_times(model: Path, sign: bytes = b"conv_2d") -> list[float]:
     """Returns each key's median time when idle, then that of moving during background work."""
     with running("-m", "onetui", model) as terminal:
-        terminal.wait_for(b"conv_2d")
+        terminal.sign = sign
+        terminal.wait_for(sign)
 
         def median(key: str, quiet: float) -> float:
             times = []
@@ -106,10 +108,15 @@ def main(arguments: list[str]) -> None:
         ]
         empty, ours = map(min, zip(*rounds, strict=True))
         print(f"first frame: {ours:.3f} s; an empty app {empty:.3f} s; ratio {ours / empty:.2f}")
-        print(f"{'':24}{'30 ops, ms':>12}{'20,000 ops':>12}{'ratio':>8}")
+        with_scopes(residual_chain(20000)).save(folded := Path(folder, "folded.tflite"))
+        print(f"{'':24}{'30 ops, ms':>12}{'20,000 ops':>12}{'ratio':>8}{'folded':>10}{'ratio':>8}")
         names = (*KEYS.values(), "move, during passes")
-        for name, few, many in zip(names, key_times(small), key_times(large), strict=True):
-            print(f"{name:24}{few * 1e3:12.1f}{many * 1e3:12.1f}{many / few:8.1f}")
+        times = key_times(small), key_times(large), key_times(folded, b"blocks.")
+        for name, few, flat, outlined in zip(names, *times, strict=True):
+            ratios = (
+                f"{flat * 1e3:12.1f}{flat / few:8.1f}{outlined * 1e3:10.1f}{outlined / few:8.1f}"
+            )
+            print(f"{name:24}{few * 1e3:12.1f}{ratios}")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,14 @@ def residual_chain(op_count: int, channels: int = 8) -> onetui.Model:
             y = ops.add(ops.mul(y, weights(channels)), weights(channels))
             x = ops.relu6(ops.add(x, y))
     return g.model(x)
+
+
+def with_scopes(model: onetui.Model) -> onetui.Model:
+    """Names a chain's results so that every five ops are a block."""
+    graph = model.module.main
+    names = {n.output.id: f"net/blocks.{i // 5}/{n.op}_{i}" for i, n in enumerate(graph.nodes)}
+    named = graph.mapped(lambda value: replace(value, name=names.get(value.id, value.name)))
+    return onetui.Model(replace(model.module, roots=(named,)))
 
 
 def mobile_classifier() -> onetui.Model:

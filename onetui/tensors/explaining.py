@@ -10,6 +10,7 @@ from onetui.ir import Array, Error, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import Window
 from onetui.ir.ops import pooling
+from onetui.ir.scopes import scope_name, scope_of, source_code_of, source_of
 from onetui.ir.text import brief, literals
 from onetui.runtime.arithmetic.breakdown import format_exactly
 from onetui.runtime.fallback import lacks_lowering
@@ -56,6 +57,7 @@ class OpExplanation:
     shape: list[str]  # how the result's shape is computed
     lowering: list[tuple[str, str]]  # the ops that it runs as: each one's line and formula
     problem: str
+    place: list[str]  # its scope, source line and code, as far as the file has them
 
 
 def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
@@ -71,6 +73,7 @@ def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
     trouble = problem(node)
     node = node.mapped(shaped)
     operands, results, defaults = _roles(node)
+    place = scope_name(scope_of(node) or ()), source_of(node), source_code_of(node)
     shape: list[str] = []
     with contextlib.suppress(Error, ValueError):  # `trouble` says what is wrong with it
         shape += _shape_derivation(node)
@@ -88,6 +91,7 @@ def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
         shape=shape,
         lowering=_lowering(node),
         problem=trouble,
+        place=list(filter(None, place)),
     )
 
 

@@ -123,3 +123,17 @@ async def test_long_named_types_are_whole_and_aligned(tmp_path):
     async with driving(written(tmp_path, text)) as screen:
         rows = screen.text().splitlines()[1:5]
         assert len({row.index("f32[batch,2,sequence,") for row in rows}) == 1
+
+
+async def test_a_narrow_side_by_side_diff_shows_what_changed():
+    async with driving() as screen:
+        text = await screen.press("]", "]", "]", "|")
+        changed = [line.partition("│ +")[2] for line in text.splitlines() if "│ +" in line]
+        assert len(changed) == 3
+        assert all("padding=same" in line for line in changed)
+
+
+async def test_the_passes_pane_takes_only_the_width_that_it_needs(tmp_path):
+    text = "graph(%x: f32[2]) {\n  %y = neg %x\n  return %y\n}"
+    async with driving(written(tmp_path, text), WIDE) as screen:
+        assert screen.screen.passes.outer_size.width < 24

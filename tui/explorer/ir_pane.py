@@ -22,7 +22,7 @@ from onetui.tui.hierarchy.summaries import Summaries
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.lines import spread, to_strip
 
-_ROOM_FOR_LANES, _ROOMY = 50, 90
+_ROOM_FOR_LANES, _NARROW, _ROOMY = 50, 44, 90
 _TYPE_WIDTH, _LEAST_NAME, _MOST_NAME = 17, 14, 56
 
 
@@ -115,8 +115,9 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
             for sign, value in self._lanes[y]:
                 line.append(sign, styles.key if value == followed else styles.dim)
         column, width = state.cursor.column if here else None, width - line.cell_len - 1
-        if state.paired and state.session.span and row.node:
-            half = (width - 3) // 2
+        half = (width - 3) // 2
+        # Where halves are narrow, only an op with two forms is split.
+        if state.paired and state.session.span and row.node and (row.was or half >= _NARROW):
             old = row.was or (row.node if row.mark != "+" else None)
             left = row._replace(
                 node=old, was=row.node if row.was else None, mark=" " if row.mark == " " else "-"
@@ -176,11 +177,14 @@ class IrPane(ScrollView, can_focus=True, inherit_bindings=False):
         room, types = width - left.cell_len, brief.result_types(node)
         text = op_text(node, row.was, row.mark == "~", column, None, styles)
         right = self._types_and_note(row, node, room - text.cell_len, type_width, styles)
+        is_new_type = row.was is not None and brief.result_types(row.was) != types
+        is_spare = right.plain.rstrip().endswith(types) and not is_new_type
+        if width < _NARROW and is_spare and row.was:
+            right = Text()
         if text.cell_len + right.cell_len >= room:
             right.rstrip()
         if text.cell_len + right.cell_len >= room:
-            is_new_type = row.was is not None and brief.result_types(row.was) != types
-            if right.plain == types and not is_new_type and self.state.session.span:
+            if is_spare and self.state.session.span:
                 right = Text()
             room -= right.cell_len + bool(right)
             text = op_text(node, row.was, row.mark == "~", column, room, styles)

@@ -64,7 +64,7 @@ def _pieces(node: Node) -> list[_Piece]:
 def _fitted(
     pieces: list[_Piece], other: Node | None, column: int | None, width: int
 ) -> list[_Piece]:
-    """Leaves out attributes, the longest first, and then operands from the right."""
+    """Leaves out attributes, the longest first, then operands from the right, then the start."""
     start = 1 + next(index for index, piece in enumerate(pieces) if piece.role == "op")
     common = {piece.text for piece in (_pieces(other) if other else pieces)}
     spare = [index for index in range(start, len(pieces)) if pieces[index].text in common]
@@ -82,9 +82,14 @@ def _fitted(
         gaps = 1 - (run.start - 1 in dropped) - (run.stop in dropped)
         length += gaps * (len(_GAP) + 1) - sum(len(pieces[at].text) for at in run)
         dropped.update(run)
+    first = 0
+    for end in (start - 1, start):  # the result, and then the op's name
+        head = pieces[first:end]
+        if length > width and other and column != 0 and all(p.text in common for p in head):
+            length, first = length - sum(len(piece.text) for piece in head), end
     gap = _Piece(f" {_GAP}", "punctuation", None, None)
     return [
         gap if index in dropped else piece
         for index, piece in enumerate(pieces)
-        if index not in dropped or index - 1 not in dropped
+        if index >= first and (index not in dropped or index - 1 not in dropped)
     ]

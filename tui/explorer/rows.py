@@ -64,13 +64,13 @@ class Listing:
         positions = [graph.index(line.key) for line in changes]
         hunks = 1 + sum(b - a > 1 for a, b in itertools.pairwise(positions))
         spare = height - len(positions) - len(graph.inputs) - len(graph.outputs) - hunks - 3
-        spare -= len(blocks)
+        spare -= sum(not row.hidden or row.mark != " " for row in blocks) + 2 * bool(blocks)
         self._context = max(_LEAST_CONTEXT, spare // (2 * hunks))
         old_inputs, old_outputs = diff.before or (graph.inputs, graph.outputs)
         # A part is one row, or a range of unchanged ops.
         self._parts: list[Row | range] = [
             *_interface("input", _FIRST, old_inputs, graph.inputs),
-            *self._body(graph, heapq.merge(blocks, changes, key=_key)),
+            *self._body(graph, self._joined(heapq.merge(blocks, changes, key=_key))),
             *_interface("output", _LAST, old_outputs, graph.outputs),
         ]
         self._starts = [0]
@@ -108,13 +108,28 @@ class Listing:
         pairs = zip(self._starts, self._parts, strict=False)
         return [index for index, part in pairs if isinstance(part, Row) and part.heading]
 
+    def _joined(self, rows: Iterable[Row]) -> list[Row]:
+        """Joins neighbouring closed blocks without changes into one fold."""
+        if (shown := self._shown) is None:
+            return list(rows)
+        joined: list[Row] = []
+        for row in rows:
+            last = joined[-1] if joined else row
+            if joined and all(each.hidden and each.mark == " " for each in (last, row)):
+                ops = range(last.hidden.start, row.hidden.stop)
+                if bisect.bisect_left(shown, ops.start) == bisect.bisect_left(shown, ops.stop):
+                    joined[-1] = Row("fold", last.key, hidden=ops)
+                    continue
+            joined.append(row)
+        return joined
+
     def _body(self, graph: WorkingGraph, rows: Iterable[Row]) -> Iterator[Row | range]:
         done, after_change = 0, False
         for row in rows:
             position, is_change = graph.index(row.key), row.kind == "op"
             yield from self._unchanged(range(done, position), after_change, is_change)
             yield row
-            taken = len(row.hidden) if row.heading else row.mark != "-"
+            taken = row.mark != "-" if is_change else len(row.hidden)
             done, after_change = max(done, position + taken), is_change
         yield from self._unchanged(range(done, len(self._nodes)), after_change, False)
 

@@ -13,6 +13,7 @@ from textual.widget import Widget
 
 from onetui import wording
 from onetui.ir import Node
+from onetui.ir.scopes import source_of
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import RewriteHistory
 from onetui.session.session import Session
@@ -137,6 +138,8 @@ class Explorer(ActionScreen[None]):
         place = f"IR › @{graph.id} {wording.shortened(graph.name, 40)}" if called else "IR"
         if scope := scope_at_cursor(self.state):
             place += f" › {wording.shortened(scope, 60)}"
+        if (node := self.state.cursor.row.node) and (source := source_of(node)):
+            place += f"  {printable(source.rpartition('/')[2])}"
         self.ir.border_title = Text(place)
         self.note.message = None
         self.placer.follow()

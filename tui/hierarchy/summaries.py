@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import threading
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -165,7 +166,7 @@ class Summaries:
 
 def _marks(row: Row, styles: Styles) -> Text:
     kinds = {"+": styles.good, "-": styles.bad, "~": styles.warning}
-    counts = row.marks or {}
+    counts = row.marks or Counter()
     parts = (
         Text(f"{mark.replace('-', '−')}{counts[mark]}", style + Style(bold=True))
         for mark, style in kinds.items()

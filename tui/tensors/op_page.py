@@ -28,6 +28,7 @@ def op_lines(about: OpExplanation, width: int, styles: Styles) -> list[Text]:
         if indented := [Text.assemble("  ", line) for line in body]:
             lines.extend((Text(), Text(title, styles.title), *indented))
 
+    section("Source", (Text(printable(line)) for line in about.place))
     section("Tensors", _tensors([*about.operands, *about.results], width - 3, styles))
     attributes = (
         Text(printable(f"{name}={value}"), styles.dim) + Text(" (default)", styles.dim)
