@@ -15,7 +15,7 @@ from onetui.ir.dims import Dim, Dynamic
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.limits import require_memory
-from onetui.ir.names import plain_name
+from onetui.ir.names import ShortNames, plain_name
 from onetui.ir.traits import NO_TRAITS, Traits
 from onetui.ir.types import Quantization, TensorType
 from onetui.ir.weights import Constant
@@ -266,6 +266,11 @@ class Graph:
         in_nodes = (value for node in self.nodes for value in (*node.inputs, *node.outputs))
         everything = itertools.chain(self.inputs, in_nodes, self.outputs)
         return {value.id: value for value in everything if value is not None}
+
+    @functools.cached_property
+    def names(self) -> ShortNames:
+        """The names to show for its tensors, and for those of the graphs that it calls."""
+        return ShortNames(value for graph in self.walk() for value in graph.values.values())
 
     @functools.cached_property
     def producers(self) -> Mapping[int, Node]:

@@ -59,10 +59,10 @@ class Module:
     def aliases(self) -> Mapping[str, Value]:
         return {**self.input_aliases, **self.output_aliases}
 
-    @functools.cached_property
+    @property
     def names(self) -> ShortNames:
         """The names to show for its tensors. Keep the loaded model's while passes change it."""
-        return ShortNames(v for graph in self.graphs.values() for v in graph.values.values())
+        return self.main.names
 
     def find_input(self, key: str) -> Value:
         """Finds an input by its name in the file or in a signature, or by an id such as `%12`."""

@@ -12,7 +12,7 @@ from onetui.tensors.statistics import Summary
 
 _LAYER_NUMBER = re.compile(r"(?<![V\d])\d+(?![\dA-Za-z])")  # not the 2 of conv2d or MobilenetV2
 _NUMBER_OR_SLASH = re.compile(f"({_LAYER_NUMBER.pattern}|/)")
-_READABLE_WORD = 9  # characters
+_READABLE_WORD = 12  # characters
 _LONGEST_NAME = 400  # that is worth taking apart
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -23,6 +24,11 @@ _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 def say(line: str = "", **style: Any) -> None:
     # `sys.stdout` is looked up now: while a spinner shows, it is what prints above the spinner.
     click.secho(printable(line), file=sys.stdout, **style)
+
+
+def terminal_width() -> int:
+    """Output that goes to a file or a pipe is laid out for a wide terminal."""
+    return shutil.get_terminal_size((120, 24)).columns
 
 
 def say_verdict(prefix: str, verdict: Verdict) -> None:

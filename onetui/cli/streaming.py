@@ -20,6 +20,7 @@ from onetui.formats.arrays import unique_labels, write_array, write_arrays
 from onetui.formats.inputs import ModelInput
 from onetui.formats.signals import in_frames
 from onetui.ir import Array
+from onetui.ir.names import plain_name
 from onetui.session.preparing import prepare
 from onetui.settings import Settings
 from onetui.stream.running import Series, Stream
@@ -115,7 +116,7 @@ def _series_json(series: Series) -> dict[str, Any]:
 def _say_series(role: str, series: Series, classes: Sequence[str]) -> None:
     value, frames = series
     type = value.type.with_shape(frames.shape[1:])
-    say(f"{role} {value} {wording.shortened(value.name, 60)}  {type}", bold=True)
+    say(f"{role} {value} {wording.cut_name(plain_name(value.name), 60)}  {type}", bold=True)
     if frames.size:
         numbers = _real(series).reshape(len(frames), -1).astype(np.float64)
         for line in plot(numbers, classes, shutil.get_terminal_size().columns - 3):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -24,6 +25,7 @@ class GraphDifference:
     kind: str  # "ops", "attribute", "type" or "weights"
     text: str
     fault: str = ""  # how the weights differ, if quantization or rounding does not explain it
+    constant: Value | None = None  # that a change of weights is about
 
 
 def changes(
@@ -72,25 +74,26 @@ def _constants(a: Execution, b: Execution, old: Node, new: Node) -> Iterator[Gra
             if a.is_fixed(ours) and b.is_fixed(theirs):
                 yield from _weights(a, b, ours, theirs, is_scale=ours.id in scales)
         elif given := ours or theirs:
-            yield GraphDifference("weights", f"{given.label} is only in {(a if ours else b).name}")
+            side = a if ours else b
+            text = f"{side.names.label(given)} is only in {side.name}"
+            yield GraphDifference("weights", text, constant=given)
 
 
 def _weights(
     a: Execution, b: Execution, ours: Value, theirs: Value, is_scale: bool
 ) -> Iterator[GraphDifference]:
     old, new = a.real(ours), b.real(theirs)
-    label = a.origin(ours).label
+    label = a.names.label(a.origin(ours))
+    difference = functools.partial(GraphDifference, "weights", constant=a.origin(ours))
     types = a.type(a.origin(ours)), b.type(b.origin(theirs))
     if old.shape != new.shape:
-        yield GraphDifference("weights", f"{label} {list(old.shape)} → {list(new.shape)}")
+        yield difference(f"{label} {list(old.shape)} → {list(new.shape)}")
         return
     distance = Distance.between(old, new)
     if not distance.differing:
         return
     if old.size == 1 or (old.size <= 8 and old.dtype.kind in "iu"):
-        yield GraphDifference(
-            "weights", f"{label} {literals.elements(old)} → {literals.elements(new)}"
-        )
+        yield difference(f"{label} {literals.elements(old)} → {literals.elements(new)}")
         return
     lsb = np.maximum(_lsb_per_element(types[0], old.shape), _lsb_per_element(types[1], old.shape))
     share = max(rounding_share(type.dtype) for type in types)
@@ -104,9 +107,7 @@ def _weights(
         stored = ""
         if types[0].dtype is not types[1].dtype:
             stored = f"{types[0].dtype} → {types[1].dtype}, "
-        yield GraphDifference(
-            "weights", f"{label}: {stored}rounded by up to {distance.largest:.2g}"
-        )
+        yield difference(f"{label}: {stored}rounded by up to {distance.largest:.2g}")
         return
     how = f"{distance.differing:,} of {old.size:,} differ, by up to {distance.largest:.3g}"
     if distance.not_finite:
@@ -117,9 +118,7 @@ def _weights(
     adjusted = old.ndim == 1 and types[0].dtype is not types[1].dtype
     decisive = old.dtype.kind == "f" and not (is_scale or adjusted)
     operand = f"its {'bias' if old.ndim == 1 else 'weights'} {a.origin(ours)}"
-    yield GraphDifference(
-        "weights", f"{label}: {how}", f"{operand} changed: {how}" if decisive else ""
-    )
+    yield difference(f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
 
 
 def _lsb_per_element(type: TensorType, shape: tuple[int, ...]) -> Array | float:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from onetui.ir import Array, Error, Graph, Node, Quantization, TensorType, Value
+from onetui.ir.names import ShortNames
 from onetui.ir.onnx.scale_operands import onnx_quantizations
 from onetui.ir.traversal import backward_slice, derived_constants
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
@@ -97,6 +98,10 @@ class Execution:
         graph = Graph(tuple(map(typed, arrays)), (), ())
         return Execution(name, graph, lambda value: by_id[value.id], recorded=True)
 
+    @property
+    def names(self) -> ShortNames:
+        return self.graph.names
+
     def failure(self, value: Value) -> str:
         try:
             self.tensor(value)
@@ -146,7 +151,8 @@ class Execution:
         try:
             return real_values(self.type(value), array)
         except (ValueError, IndexError):
-            raise Error(f"{self.name}: the scales of {value.label} do not fit its shape") from None
+            label = self.names.label(value)
+            raise Error(f"{self.name}: the scales of {label} do not fit its shape") from None
 
     def precision(self, value: Value, region: Region) -> Precision:
         return Precision.of(self.type(value), region.nodes, lambda v: self.type(self.origin(v)))

@@ -9,7 +9,7 @@ from onetui import wording
 from onetui.runtime.checking.verdict import Reason
 
 if TYPE_CHECKING:  # the first frame does not wait for these
-    from onetui.compare.result import Comparison, Pair
+    from onetui.compare.result import Comparison, Pair, Unpaired
     from onetui.runtime.checking.distance import Distance
 
 
@@ -57,4 +57,8 @@ def changes(found: Comparison) -> list[str]:
 
 
 def unpaired(found: Comparison) -> list[str]:
-    return [f"{u.side} {u.value} {u.value.name}: {u.why}" for u in found.unpaired]
+    return [f"{unpaired_label(found, left)}: {left.why}" for left in found.unpaired]
+
+
+def unpaired_label(found: Comparison, left: Unpaired) -> str:
+    return f"{left.side} {found.names_of(left).with_id(left.value)}"

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from onetui.compare import summary
 from onetui.compare.changes import GraphDifference
 from onetui.compare.execution import Execution, Region
 from onetui.compare.layout import Layout
-from onetui.ir import Array, Value
+from onetui.ir import Array, Node, Value
+from onetui.ir.names import ShortNames
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
-from onetui.runtime.fallback import uses_reference
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
@@ -61,10 +62,13 @@ class Pair:
         return self.total.largest / self.lsb if self.lsb else None
 
     @property
+    def nodes(self) -> tuple[Node, ...]:
+        """Its ops, from the side that uses fewer of them."""
+        return min(filter(None, (self.region.nodes, self.other_region.nodes)), key=len, default=())
+
+    @property
     def ops(self) -> str:
-        """The names of the ops, from the side that uses fewer of them."""
-        regions = [region for region in (self.region, self.other_region) if region.nodes]
-        return min(regions, key=lambda region: len(region.nodes)).ops if regions else "input"
+        return Region(self.nodes).ops or "input"
 
 
 class Amplification(NamedTuple):
@@ -75,17 +79,6 @@ class Amplification(NamedTuple):
     amplifier: Pair
     is_quantized: bool  # some layer before it rounds to other quantized values
     is_fault: bool
-
-    def sentence(self, shorten: Callable[[str], str] = str) -> str:
-        pair = self.amplifier
-        text = f"The output {shorten(self.output.label)} differs: {self.verdict.detail}. "
-        where = f"{shorten(pair.a.label)} ({pair.a}, {pair.ops})"
-        text += f"No layer adds more than rounding, but {where} amplifies it"
-        if self.is_fault:
-            return f"{text} beyond what the model's own last bits explain."
-        if self.is_quantized:
-            return f"{text}, as quantization turns small differences into whole LSBs."
-        return f"{text}; the model moves as far when only its own last bits change."
 
 
 @dataclass(frozen=True)
@@ -114,7 +107,7 @@ class Comparison:
         """Adds the explanation of outputs that differ. A fault marks the op that amplifies."""
         if not (found and found.is_fault):
             return replace(self, amplification=found)
-        detail = f"it amplifies rounding, so that {found.output.label} differs"
+        detail = f"it amplifies rounding, so that {self.a.names.label(found.output)} differs"
         marked = Verdict(Reason.AMPLIFIED, detail, found.verdict.distance)
         at = found.amplifier.a.id
         pairs = (replace(pair, verdict=marked) if pair.a.id == at else pair for pair in self.pairs)
@@ -169,128 +162,38 @@ class Comparison:
 
     @functools.cached_property
     def verdict(self) -> Verdict:
-        """The overall verdict. Its detail is the summary sentence."""
+        """The overall verdict. Its detail is the whole summary."""
         reason = Reason.EQUAL
         if self.first:
             reason = self.first.verdict.reason if isinstance(self.first, Pair) else Reason.UNPAIRED
         elif self.has_gap:
             reason = Reason.CANNOT_RUN
-        elif self._with_reason(Reason.RANDOM_OP):
+        elif self.with_reason(Reason.RANDOM_OP):
             reason = Reason.RANDOM_OP
-        elif self._with_reason(Reason.RUNTIME_SATURATES):
+        elif self.with_reason(Reason.RUNTIME_SATURATES):
             reason = Reason.RUNTIME_SATURATES
         elif any(pair.total.differing for pair in self.pairs):
             reason = Reason.ACCUMULATED
         totals = (pair.total for pair in self.outputs)
-        return Verdict(reason, self.sentence(), min(totals, key=lambda d: d.sqnr, default=None))
+        return Verdict(
+            reason, str(summary.summarize(self)), min(totals, key=lambda d: d.sqnr, default=None)
+        )
 
     @property
     def clipping(self) -> list[Pair]:
         """The pairs that pass although their scale clips values, the noisiest first."""
-        return sorted(self._with_reason(Reason.CLIPPING), key=lambda p: p.verdict.sqnr_db or 0)
+        return sorted(self.with_reason(Reason.CLIPPING), key=lambda p: p.verdict.sqnr_db or 0)
 
     @property
     def has_gap(self) -> bool:
         """Whether no fault was found, but an op other than a random one could not be checked."""
-        return not self.first and bool(self._gap(str))
+        return not self.first and bool(summary.gap(self))
 
-    def _with_reason(self, reason: Reason) -> list[Pair]:
+    def with_reason(self, reason: Reason) -> list[Pair]:
         return [pair for pair in self.pairs if pair.verdict.reason is reason]
 
-    def headline(self, shorten: Callable[[str], str] = str) -> str:
-        """Returns a shorter form of the sentence, for a status line."""
-        if isinstance(self.first, Pair):
-            return " ".join((*self._decisions(), self._divergence(self.first, shorten)))
-        return self.sentence(shorten)
-
-    def sentence(self, shorten: Callable[[str], str] = str) -> str:
-        """Returns the summary sentence. `shorten` is applied to the names of tensors."""
-        return " ".join((*self._decisions(), self._finding(shorten), *self._caveats(shorten)))
-
-    def _decisions(self) -> Iterator[str]:
-        if self.changed_decisions is not None and len(self.inputs) > 1:
-            count = len(self.changed_decisions)
-            yield f"The top class changes on {count} of {len(self.inputs)} samples."
-        elif self.changed_decisions:
-            yield "The top class changes."
-
-    def _caveats(self, shorten: Callable[[str], str]) -> Iterator[str]:
-        def named(pairs: Sequence[Pair]) -> str:
-            more = f" and {len(pairs) - 1} more" if len(pairs) > 1 else ""
-            return f"{shorten(pairs[0].a.label)} ({pairs[0].a}, {pairs[0].ops}){more}"
-
-        if random := self._with_reason(Reason.RANDOM_OP):
-            yield f"Random results are unchecked: {named(random)}."
-        if self.clipping:
-            yield f"Clipping at {named(self.clipping)}: {self.clipping[0].verdict.detail}."
-        if saturated := self._with_reason(Reason.RUNTIME_SATURATES):
-            yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
-        if self.arithmetics_ruled_out and self.first:
-            yield f"No other arithmetic ({', '.join(self.arithmetics_ruled_out)}) explains it."
-        if self.unexercised:
-            change = ", ".join(self.unexercised[0].op_changes)
-            yield (
-                f"This input does not exercise a change that matters on others, "
-                f"at {named(self.unexercised)}: {change}."
-            )
-        for letter, side in (("A", self.a), ("B", self.b)):
-            nodes = [] if side.recorded else list(filter(uses_reference, side.graph.nodes))
-            if nodes:
-                more = f" and {len(nodes) - 1} more" if len(nodes) > 1 else ""
-                yield f"{letter} depends on ONNX's reference evaluator, which ran {nodes[0]}{more}."
-
-    def _finding(self, shorten: Callable[[str], str]) -> str:
-        if self.amplification and self.amplification.is_fault:
-            return self.amplification.sentence(shorten)
-        if isinstance(self.first, Pair):
-            return f"The first tensor to diverge is {self._divergence(self.first, shorten)}"
-        if left := self.first:
-            return f"The first tensor to diverge is {shorten(left.value.label)}: {left.why}."
-        if gap := self._gap(shorten):
-            return gap
-        if self.explained_by:
-            text = "Nothing diverges: every difference is rounding"
-            return f"{text}, and disappears with --arithmetic {' or '.join(self.explained_by)}."
-        if self.amplification:
-            return self.amplification.sentence(shorten)
-        if self._with_reason(Reason.RANDOM_OP):
-            return "No layer that can be checked adds more than rounding."
-        if self._with_reason(Reason.RUNTIME_SATURATES):
-            return "No layer of onetui's is at fault."
-        if not any(pair.total.differing for pair in self.pairs):
-            return "Every paired tensor is identical."
-        text = "Nothing diverges: every difference is rounding"
-        if self.clipping:
-            text = "No layer is at fault: every difference is rounding or clipping"
-        elif self.changed_decisions:
-            text = "No layer is at fault: every difference is rounding"
-        if outputs := [pair.total.sqnr for pair in self.outputs if pair.total.differing]:
-            text += f", which leaves the outputs at {min(outputs):.1f} dB SQNR"
-        noisy = ((p.a, p.added.sqnr) for p in self.noisiest if p.added)
-        named = [f"{shorten(value.label)} ({value}, {snr:.1f} dB)" for value, snr in noisy]
-        return f"{text}. The most noise is added by {', '.join(named)}." if named else f"{text}."
-
-    def _gap(self, shorten: Callable[[str], str]) -> str:
-        """Returns why the whole model could not be verified, or an empty string."""
-        if left := next((u for u in self.unpaired if u.outcome is Outcome.UNCHECKED), None):
-            return f"Nothing diverges before {shorten(left.value.label)}, but {left.why}."
-        if pair := next(iter(self._with_reason(Reason.CANNOT_RUN)), None):
-            return f"{shorten(pair.a.label)} could not be checked: {pair.verdict.detail}."
-        if not any(pair.region.nodes for pair in self.pairs) and self.a.graph.nodes:
-            return "No computed tensor could be paired."
-        return ""
-
-    def _divergence(self, pair: Pair, shorten: Callable[[str], str]) -> str:
-        where = f"{pair.a}, {pair.ops}" if pair.a.name else pair.ops
-        if pair.b.name and pair.b.name != pair.a.name:
-            where += f"; {shorten(pair.b.name)} in {self.b.name}"
-        text = f"{shorten(pair.a.label)} ({where}): "
-        text += f"{pair.verdict.detail}."
-        if attributes := [c.text for c in pair.changes if c.kind == "attribute"]:
-            text += f" Its attributes changed: {', '.join(attributes)}."
-        if self.is_input_random and pair.has_bad_range:
-            text += " The input is random, unlike calibration data: confirm this with --input."
-        return text
+    def names_of(self, left: Unpaired) -> ShortNames:
+        return (self.a if left.side == "A" else self.b).names
 
 
 def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpaired]:
@@ -324,9 +227,9 @@ def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpa
                 runs = not any(map(other.failure, other.graph.outputs))
                 outcome = Outcome.DIFFERENT if runs else None
             elif node and node.traits.only_moves:
-                why = f"it only rearranges {node.input(0).label}"
+                why = f"it only rearranges {side.names.label(node.input(0))}"
             elif value.id in within:
-                why = f"it is a step towards {within[value.id].label}"
+                why = f"it is a step towards {side.names.label(within[value.id])}"
             yield Unpaired(letter, value, why, outcome)
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from onetui import wording
 from onetui.ir import Array, Error, Module, Node, Value
 from onetui.ir.errors import did_you_mean
+from onetui.ir.names import may_be_short_for, plain_name
 from onetui.runtime.tracing.trace import Trace
 from onetui.tensors.statistics import as_numbers, summarize
 
@@ -81,7 +82,9 @@ class Breakpoint:
         nodes = list(module.nodes())
         if self.filters and not any(map(self.watches, nodes)):
             known = {f"op:{node.op}" for node in nodes}
-            known.update(f"name:{name}" for node in nodes for name in _names(node))
+            known.update(
+                f"name:{module.names.shorten(name)}" for node in nodes for name in _names(node)
+            )
             raise Error(f"no op matches {self}{did_you_mean(self.text, known)}")
         if self.iterations and len(module.graphs) == 1:
             raise Error(f"{self} is never true: this model has no loop")
@@ -118,7 +121,15 @@ def _names(node: Node) -> Iterator[str]:
 
 def _named(pattern: str) -> _Filter:
     literal = pattern.replace("[", "[[]")  # names have brackets more often than patterns do
-    return lambda node: any(fnmatch.fnmatchcase(name, literal) for name in _names(node))
+
+    def matches(name: str) -> bool:
+        is_short = fnmatch.fnmatchcase(f"/{plain_name(name)}", f"*/{literal}")
+        return is_short or fnmatch.fnmatchcase(name, literal)
+
+    return lambda node: (
+        any(map(matches, _names(node)))
+        or any(may_be_short_for(pattern, value) for value in node.outputs)
+    )
 
 
 def _not_finite(*, infinities: bool) -> _Test:

@@ -36,12 +36,13 @@ class Place(NamedTuple):
             trace = trace.caller.trace
 
     def __str__(self) -> str:
-        name = self.node.output.name if self.node.outputs else self.node.name
+        names = self.trace.graph.names
+        name = names.of(self.node.output) if self.node.outputs else names.shorten(self.node.name)
         around = (
             f" in {node} {run_name(node, trace.graph, trace.path[-1].iteration)}"
             for trace, node in self.callers()
         )
-        return f"{self.node} {wording.shortened(name, 40)}".rstrip() + "".join(around)
+        return f"{self.node} {wording.cut_name(name, 40)}".rstrip() + "".join(around)
 
 
 class Halt(NamedTuple):

@@ -48,9 +48,11 @@ def reproduce(
                 continue
         if (first := shown.first_value) and first.id == shown.a.graph.outputs[0].id:
             settings, files, ops = _write(loaded, found, starts, ends, path)
-            finding = f"They still diverge at {ends[0].label}."
+            finding = f"They still diverge at {found.a.names.label(ends[0])}."
             return Extract(ops, files, ("compare", *settings.arguments()), shown.verdict, finding)
-    raise Error(f"{ends[0].label} diverges, but no part that ends there shows it{why}")
+    raise Error(
+        f"{found.a.names.label(ends[0])} diverges, but no part that ends there shows it{why}"
+    )
 
 
 def _diverging(

@@ -61,7 +61,7 @@ def of_buffers(arena: Arena, buffers: Sequence[Buffer], module: Module) -> Table
             f"{b.bytes:,}",
             f"{b.first}..{b.last}" if b.first >= 0 else "never",
             "▲" if b.is_live_at(arena.peak.time) else "",
-            wording.shortened(b.name, 36),
+            module.names.of(b.value) if b.value else b.name,
         )
         for b in buffers
     ]

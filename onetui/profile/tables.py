@@ -6,11 +6,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from onetui import wording
+from onetui.ir.names import ShortNames
+from onetui.ir.text.literals import printable
 from onetui.profile import costs
 from onetui.profile.costs import COLUMNS, Totals
 from onetui.profile.timing import Cost, Profile
 
 _HEADINGS = tuple(column.heading for column in COLUMNS.values())
+_NAME, _LEAST_NAME = "name", 10
 
 
 class Table(NamedTuple):
@@ -19,12 +22,25 @@ class Table(NamedTuple):
     numeric_columns: range  # the columns that are aligned to the right
     places: Sequence[int] = ()  # for each row, the op in the graph that it is about
 
+    def widths(self, width: int) -> list[int]:
+        """Returns the columns' widths. A last column of names gets what the others leave."""
+        columns = zip(self.headings, *self.rows, strict=True)
+        widths = [max(map(len, column)) for column in columns]
+        if self.headings[-1] == _NAME:
+            room = width - sum(each + 2 for each in widths[:-1])
+            widths[-1] = min(widths[-1], room) if room >= min(widths[-1], _LEAST_NAME) else 0
+        return widths
+
+    def line(self, cells: Sequence[str], widths: Sequence[int]) -> str:
+        last = wording.cut_name(cells[-1], widths[-1]) if widths[-1] else ""
+        return printable(wording.table_row([*cells[:-1], last], widths, self.numeric_columns))
+
 
 def _cells(cost: Cost) -> list[str]:
     return [column.text(cost) for column in COLUMNS.values()]
 
 
-def of_ops(found: Profile, order: str) -> Table:
+def of_ops(found: Profile, order: str, names: ShortNames) -> Table:
     ops = costs.ordered(found.ops, order)
     places = {op.node: i for i, op in enumerate(found.ops)}
     rows: list[Sequence[str]] = [
@@ -34,10 +50,11 @@ def of_ops(found: Profile, order: str) -> Table:
             *_cells(op.cost),
             wording.size(op.live_bytes),
             op.kernel,
+            names.of(op.node.output) if op.node.outputs else "",
         )
         for op in ops
     ]
-    headings = ("", "op", *_HEADINGS, "live", "kernel")
+    headings = ("", "op", *_HEADINGS, "live", "kernel", "name")
     return Table(headings, rows, range(2, 7), [places[op.node] for op in ops])
 
 
@@ -51,10 +68,16 @@ def of_types(found: Profile, order: str) -> Table:
     return Table(("op", "count", *_HEADINGS, f"share of {column.heading}"), rows, range(1, 7))
 
 
-def of_arena(found: Profile) -> Table:
+def of_arena(found: Profile, names: ShortNames) -> Table:
     plan = found.activations
     rows: list[Sequence[str]] = [
-        (str(b.value), f"{offset:,}", f"{b.bytes:,}", f"{b.first + 1}..{b.last + 1}", b.value.name)
+        (
+            str(b.value),
+            f"{offset:,}",
+            f"{b.bytes:,}",
+            f"{b.first + 1}..{b.last + 1}",
+            names.of(b.value),
+        )
         for b, offset in zip(plan.buffers, plan.offsets, strict=True)
     ]
     headings = ("", "offset", "bytes", "live in ops", "name")

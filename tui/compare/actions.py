@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from onetui import wording
 from onetui.formats.files import typed_path
 from onetui.ir import Value
 from onetui.session.loaded import LoadedModel
@@ -36,9 +35,10 @@ def open_comparison(screen: Explorer, start: Value | None = None) -> None:
 @action("Running", "D", "Go to the first divergence")
 def first_divergence(screen: Explorer) -> None:
     def arrived(found: Comparison) -> None:
+        from onetui.compare.summary import summarize  # the first frame does not need it
+
         _show(screen, found.first_value)
-        sentence = found.headline(lambda name: wording.shortened(name, 24))
-        screen.say(sentence, bad=bool(found.first))
+        screen.say(summarize(found).closing, bad=bool(found.first))
 
     if screen.session.loaded.baseline:
         screen.jobs.start("comparing", screen.session.comparer, arrived)

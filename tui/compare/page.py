@@ -8,6 +8,8 @@ from rich.text import Text
 
 from onetui import wording
 from onetui.compare.result import Comparison
+from onetui.compare.summary import summarize
+from onetui.compare.table import PairTable
 from onetui.ir import Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.arithmetic import REFERENCE
@@ -16,6 +18,8 @@ from onetui.tui.compare.plot import Plot
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.keys import Keys
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
+from onetui.tui.widgets.clipboard import copy
+from onetui.tui.widgets.dialogs import TextDialog
 from onetui.tui.widgets.help import Sections
 from onetui.tui.widgets.lines import spread
 from onetui.tui.widgets.list_page import ListPage, add_list_keys
@@ -23,7 +27,7 @@ from onetui.tui.widgets.page import add_common_keys
 
 _HINTS = (
     ("Enter", "show in the IR"), ("D", "first fault"), ("Tab", "list"), ("Esc", "back"),
-    ("n N", "next fault"), ("↑ ↓", "move"), ("q", "quit"),
+    ("x", "full names"), ("n N", "next fault"), ("↑ ↓", "move"), ("q", "quit"),
 )  # fmt: skip
 _GROUP = "Comparison"
 
@@ -51,6 +55,7 @@ class ComparePage(ListPage[Value | None]):
         self.key_bar.hints = _HINTS
         self._found: Comparison | None = None
         self._lists: dict[str, list[rows.Entry]] = {}
+        self._tables: dict[int, PairTable] = {}  # by width
         self._list = "Pairs"
         self._failure = Text()
         self._waiting: list[str] = []  # keys pressed before there was a result
@@ -107,6 +112,23 @@ class ComparePage(ListPage[Value | None]):
         else:
             self.say("The IR shows A, and this is not a tensor of A.")
 
+    def explain(self) -> None:
+        tensors = self._row.tensors
+        closing, notes = summarize(self._found) if self._found else ("", [])
+
+        def draw(width: int, styles: Styles) -> list[Text]:
+            names = (
+                Text.assemble((f"{side} ", styles.dim), (f"{v} ", styles.value), printable(v.name))
+                for side, v in tensors
+            )
+            return [*map(Text, map(printable, (closing, *notes))), Text(), *names]
+
+        self.app.push_screen(TextDialog("Findings, and this row's full names", draw))
+
+    def copy_name(self) -> None:
+        for _, value in self._row.tensors[:1]:
+            copy(self, "the name", value.label)
+
     def row_count(self) -> int:
         return len(self._rows)
 
@@ -157,10 +179,7 @@ class ComparePage(ListPage[Value | None]):
             text = self._failure or Text("Comparing…", styles.warning)
             return [Text(), *text.wrap(self.app.console, width)]
         gap = [Text()] if height > 30 else []
-        outcome = found.verdict.outcome
-        sentence = printable(found.sentence(lambda name: wording.shortened(name, width // 3)))
-        verdict = Text(f"{VERDICT_SIGNS[outcome]} {sentence}", styles.verdict(outcome))
-        lines = [*gap, *list(verdict.wrap(self.app.console, width))[: max(height // 5, 1)], *gap]
+        lines = [*gap, *self._summary(found, width, max(height // 5, 1), styles), *gap]
         if height >= 18 and any(pair.total.differing for pair in found.pairs):
             plot, first = Plot(found.pairs, width), len(lines)
 
@@ -175,10 +194,26 @@ class ComparePage(ListPage[Value | None]):
         about = rows.detail(self._row, found, width, styles)
         if len(about) == 1:
             about = [*about[0].wrap(self.app.console, width), Text()][:2]
-        lines += self._listed(len(lines), width, height - len(lines) - 2 - len(gap), styles)
+        lines += self._listed(found, len(lines), width, height - len(lines) - 2 - len(gap), styles)
         if gap:
             lines.append(Text("─" * width, styles.dim))
         return [*lines, *about]
+
+    def _summary(self, found: Comparison, width: int, height: int, styles: Styles) -> list[Text]:
+        """Returns the closing sentence, and as many whole notes as fit."""
+        outcome, (closing, notes) = found.verdict.outcome, summarize(found, width - rows.SIGN_WIDTH)
+        verdict = Text(f"{VERDICT_SIGNS[outcome]} {printable(closing)}", styles.verdict(outcome))
+        lines = list(verdict.wrap(self.app.console, width))
+        for shown in range(len(notes), -1, -1):
+            text = Text(printable(" ".join(notes[:shown])), styles.text)
+            if left := len(notes) - shown:
+                text += Text.assemble(
+                    " " if shown else "", ("x", styles.key), (f" shows {left} more.", styles.dim)
+                )
+            wrapped = list(text.wrap(self.app.console, width)) if text else []
+            if len(lines) + len(wrapped) <= height:
+                return lines + wrapped
+        return lines[:height]
 
     def _tabs(self, y: int, width: int, styles: Styles) -> Text:
         line, ends = Text(), {}
@@ -190,15 +225,23 @@ class ComparePage(ListPage[Value | None]):
         self.clicks[y] = lambda x: self._show(next((n for n in ends if x < ends[n]), self._list))
         return line.append("─" * (width - len(line)), styles.dim)
 
-    def _listed(self, y: int, width: int, height: int, styles: Styles) -> list[Text]:
-        def line(index: int) -> Text:
-            return rows.line(self._rows[index], width, styles)
+    def _listed(
+        self, found: Comparison, y: int, width: int, height: int, styles: Styles
+    ) -> list[Text]:
+        if width not in self._tables:
+            self._tables[width] = PairTable(found, width - rows.SIGN_WIDTH)
+        table = self._tables[width]
 
-        heading = rows.heading(self._row, width, styles) if self._rows else Text("  none")
+        def line(index: int) -> Text:
+            return rows.line(self._rows[index], table, width, styles)
+
+        heading = rows.heading(self._row, table, styles) if self._rows else Text("  none")
         return [heading, *self.list_lines(line, y + 1, width, height - 1)]
 
 
 _key(_GROUP, "enter", "Show the tensor in the IR")(ComparePage.show_in_ir)
+_key(_GROUP, "x", "All findings, full names")(ComparePage.explain)
+_key(_GROUP, "y", "Copy the tensor's name")(ComparePage.copy_name)
 _key(_GROUP, "D", "First fault")(ComparePage.first_fault)
 _key(_GROUP, "n", "Next fault")(lambda page: page.next_fault(+1))
 _key(_GROUP, "N", "Previous fault")(lambda page: page.next_fault(-1))

@@ -8,15 +8,14 @@ from rich.text import Text
 
 from onetui import wording
 from onetui.compare import phrases
-from onetui.compare.result import Comparison, Pair
+from onetui.compare.result import Comparison, Pair, Unpaired
+from onetui.compare.table import GAP, PairTable
 from onetui.ir import Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.checking.verdict import Outcome
 from onetui.tui.style import VERDICT_SIGNS, Styles
-from onetui.tui.widgets.lines import spread
 
-_CELL = 10
-_WIDE = 110  # from which there is room for every column
+SIGN_WIDTH = 2
 
 
 @dataclass(frozen=True)
@@ -26,12 +25,20 @@ class Entry:
     value: Value | None = None  # where Enter goes, in the first model
     pair: Pair | None = None
     bad: bool = False
+    unpaired: Unpaired | None = None
+
+    @property
+    def tensors(self) -> list[tuple[str, Value]]:
+        """What the row is about, each after the letter of its side."""
+        if self.unpaired:
+            return [(self.unpaired.side, self.unpaired.value)]
+        return [("A", self.pair.a), ("B", self.pair.b)] if self.pair else []
 
 
 def lists(found: Comparison) -> dict[str, list[Entry]]:
     changes = [
         Entry(
-            f"{pair.a} {pair.a.name}",
+            found.a.names.with_id(pair.a),
             f"{c.kind}: {c.text}",
             pair.a,
             pair,
@@ -43,52 +50,41 @@ def lists(found: Comparison) -> dict[str, list[Entry]]:
     counts = [Entry("op count", text) for text in phrases.op_changes(found)]
     unpaired = [
         Entry(
-            f"{left.side} {left.value} {left.value.name}",
+            phrases.unpaired_label(found, left),
             left.why,
             left.value if left.side == "A" else None,
             bad=left.outcome is not None,
+            unpaired=left,
         )
         for left in found.unpaired
     ]
-    pairs = [Entry(f"{p.a} {p.a.name}", "", p.a, p, p.is_fault) for p in found.pairs]
+    pairs = [Entry("", "", p.a, p, p.is_fault) for p in found.pairs]
     return {"Pairs": pairs, "Unpaired": unpaired, "Changes": changes + counts}
 
 
-def _columns(cells: dict[str, str], width: int) -> str:
-    spare = () if width >= _WIDE else ("cosine",)
-    return "".join(
-        text.rjust(min(max(len(name), 5) + 3, _CELL + 1) if name != "cosine" else _CELL)
-        for name, text in cells.items()
-        if name not in spare
-    )
+def heading(row: Entry, table: PairTable, styles: Styles) -> Text:
+    return Text("  tensor" if row.text else f"  {table.heading}", styles.dim)
 
 
-def heading(row: Entry, width: int, styles: Styles) -> Text:
-    if row.text or row.pair is None:
-        return Text("  tensor", styles.dim)
-    names = _columns({name: name for name in phrases.statistics(row.pair)}, width)
-    ops = f"{'op':26}" if width >= _WIDE else ""
-    return spread(Text("  tensor", styles.dim), Text(ops + names, styles.dim), width)
-
-
-def line(row: Entry, width: int, styles: Styles) -> Text:
+def line(row: Entry, table: PairTable, width: int, styles: Styles) -> Text:
     style = styles.bad if row.bad else styles.text
     if row.text or row.pair is None:
-        room = min(width // 4, 44)
-        label = wording.shortened(row.label, room).ljust(room + 2)
+        room = min(width // 3, 44)
+        label = wording.cut_name(row.label, room).ljust(room + 2)
         text = wording.shortened(row.text, width - room - 4)
         return Text.assemble(
             ("≠ " if row.bad else "  ", style), (label, styles.value), (text, style)
         )
     pair, outcome = row.pair, row.pair.verdict.outcome
-    ops = f"{wording.shortened(pair.ops, 25):26}" if width >= _WIDE else ""
-    statistics = _columns(phrases.statistics(pair), width)
-    right = Text.assemble(
-        (ops, styles.dim), (statistics, style if pair.total.differing else styles.dim)
+    tensor, op, statistics = table.cells(pair)
+    id, name = tensor.split(" ", 1)
+    return Text.assemble(
+        (f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome)),
+        (f"{id} ", styles.value),
+        (name + GAP, style),
+        (op + GAP, styles.dim),
+        (statistics, style if pair.total.differing else styles.dim),
     )
-    name = wording.shortened(pair.a.name, width - right.cell_len - len(str(pair.a)) - 5)
-    sign = f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome)
-    return spread(Text.assemble(sign, (f"{pair.a} ", styles.value), (name, style)), right, width)
 
 
 def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Text]:
@@ -97,15 +93,17 @@ def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Te
         return [Text(printable(row.text))]
     outcome = pair.verdict.outcome
     verdict = "its ops add no error" if outcome is Outcome.IDENTICAL else str(pair.verdict)
+    statistics = phrases.statistics(pair)
     facts = [
         f"paired by {pair.paired_by}",
         str(pair.layout),
-        f"cosine {phrases.statistics(pair)['cosine']}",
+        f"cosine {statistics['cosine']}",
+        statistics["LSB"] and f"{statistics['LSB']} LSB",
     ]
     if len(found.inputs) > 1:
         facts.append(f"worst on {pair.worst_input}")
     summary = printable(", ".join(filter(None, facts)))
-    name = wording.shortened(pair.b.name, max(width - len(summary) - 12, 8))
+    name = wording.cut_name(found.b.names.of(pair.b), max(width - len(summary) - 12, 8))
     return [
         Text(f"{VERDICT_SIGNS[outcome]} {printable(verdict)}", styles.verdict(outcome)),
         Text.assemble(

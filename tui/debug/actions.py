@@ -134,7 +134,8 @@ def restore(screen: Explorer) -> None:
         )
         screen.changed()
 
-    each = [(f"{f.value} {f.value.name}  {f}", [id]) for id, f in state.session.overwrites.items()]
+    names = state.session.names
+    each = [(f"{names.with_id(f.value)}  {f}", [id]) for id, f in state.session.overwrites.items()]
     everything = [("All of them", list(state.session.overwrites))] if len(each) > 1 else []
     choose(screen, "Restore", everything + each, drop)
 
@@ -146,7 +147,8 @@ def _jump(
         screen.debugger.jump(*target, kind)
         screen.changed()
 
-    lines = [(brief.line(n) if n else f"{kind} {v} {v.name}", (v, n)) for v, n in targets]
+    names = screen.session.names
+    lines = [(brief.line(n) if n else f"{kind} {names.with_id(v)}", (v, n)) for v, n in targets]
     choose(screen, heading, lines, go)
 
 

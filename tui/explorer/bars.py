@@ -104,12 +104,16 @@ class NoteBar(Lines):
         super().__init__()
         self.state = state
 
+    @property
+    def most_rows(self) -> int:
+        return self.app.size.height // 4
+
     def redraw(self) -> None:
         """Grows to fit a long message, since its advice comes at the end."""
         lines = (
             self.message.wrap(self.app.console, max(self.size.width, 20)) if self.message else ()
         )
-        rows = max(2, min(len(lines), self.app.size.height // 5))
+        rows = max(2, min(len(lines), self.most_rows))
         if rows != self._rows:
             self.styles.height = self._rows = rows
         super().redraw()

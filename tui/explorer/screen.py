@@ -229,7 +229,8 @@ class Explorer(ActionScreen[None]):
             self._show_tensor(None)
 
     def _show_tensor(self, found: Inspected | None) -> None:
-        name = found and f"{found.value}  {wording.shortened(found.value.name, 26)}"
+        self.strip.short_name = self.session.names.of(found.value) if found else ""
+        name = found and f"{found.value}  {wording.cut_name(self.strip.short_name, 26)}"
         self.tensor.border_title = Text(name or "Tensor")
         for widget in (self.tensor, self.strip):
             widget.found = found

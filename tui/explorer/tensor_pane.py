@@ -130,6 +130,7 @@ def _elements(found: Inspected, array: Array) -> list[Text]:
 
 class TensorStrip(Lines):
     found: Inspected | None = None
+    short_name = ""
 
     def draw(self, width: int, height: int) -> list[Text]:
         found, styles = self.found, styles_of(self.app)
@@ -137,7 +138,7 @@ class TensorStrip(Lines):
             return []
         error = _error(found, styles)[:2]
         facts = Text("  ").join([*_type_facts(found, styles)[: 1 if error else None], *error])
-        name = wording.shortened(found.value.name, max(width - facts.cell_len - 9, 8))
+        name = wording.cut_name(self.short_name, max(width - facts.cell_len - 9, 8))
         first = spread(Text.assemble((f"{found.value} ", styles.value), name), facts, width)
         if found.array is None or found.summary is None:
             return [first, Text(literals.printable(found.error), styles.bad)]

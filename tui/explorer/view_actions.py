@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from onetui.ir.text.literals import printable
 from onetui.tui.keys import action, main_keys
 from onetui.tui.style import Styles
+from onetui.tui.widgets.clipboard import copy
 from onetui.tui.widgets.dialogs import TextDialog
 from onetui.tui.widgets.help import key_columns, key_sections
 
@@ -83,8 +83,7 @@ def toggle_lanes(screen: Explorer) -> None:
 @action("View", "y", "Copy the tensor's name")
 def copy_name(screen: Explorer) -> None:
     if value := screen.state.cursor.value:
-        screen.app.copy_to_clipboard(printable(value.label))
-        screen.say(f"Copied {value.label}")
+        copy(screen, "the name", value.label, screen.note.most_rows)
 
 
 @action("View", "", "Light or dark theme")

@@ -118,7 +118,10 @@ def extract(screen: Explorer) -> None:
 
     def ask_from() -> None:
         earlier = extracting.ancestors(state.graph.snapshot(), outputs)
-        choices = [(f"{v} {wording.shortened(v.name, 44)}  {v.type}", [v]) for v in earlier]
+        choices = [
+            (f"{wording.cut_name(screen.session.names.with_id(v), 50)}  {v.type}", [v])
+            for v in earlier
+        ]
         choose(screen, f"From which tensor to {outputs[0]}?", choices or [("", [])], write)
 
     choices: list[tuple[str, Callable[[], None]]] = []

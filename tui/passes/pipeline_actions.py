@@ -20,6 +20,7 @@ from onetui.runtime.checking.verdict import Outcome
 from onetui.settings import Branch
 from onetui.tui.keys import action
 from onetui.tui.style import Styles, styles_of
+from onetui.tui.widgets.clipboard import copy
 from onetui.tui.widgets.dialogs import TextDialog, choose
 
 if TYPE_CHECKING:
@@ -189,7 +190,7 @@ def show_origin(screen: Explorer) -> None:
         screen.changed(show_changes=True)
 
     def source(op: Node) -> Text:
-        name = wording.shortened(op.name or (op.output.name if op.outputs else ""), 24)
+        name = wording.cut_name(state.session.names.shorten(op.file_name), 32)
         return Text.assemble(("loaded   ", styles.dim), brief.line(op), ("  " + name, styles.dim))
 
     def step(index: int) -> Text:
@@ -204,6 +205,4 @@ def show_origin(screen: Explorer) -> None:
 
 @action("Passes", "Y", "Copy the command for this view")
 def copy_command(screen: Explorer) -> None:
-    command = screen.session.settings.command()
-    screen.app.copy_to_clipboard(command)
-    screen.say(f"Copied: {command}")
+    copy(screen, "the command", screen.session.settings.command(), screen.note.most_rows)

@@ -65,7 +65,8 @@ class ProfilePage(ListPage[Node | None]):
         self.micro: ArenaView | None = None
         self.tab, self.order = _TABS[0], costs.ORDERS[0]
         self._stages: list[Totals] | None = None
-        self._tables: dict[tuple[str, str], tuple[Table, list[int]]] = {}
+        self._tables: dict[tuple[str, str], Table] = {}
+        self._widths: dict[tuple[str, str, int], list[int]] = {}
         self.key_bar.hints = (
             ("Esc", "back"), ("Tab", "table"), ("s", "sort"), ("Enter", "show in the IR"),
             ("w", "export"), ("↑ ↓", "move"),
@@ -115,15 +116,13 @@ class ProfilePage(ListPage[Node | None]):
         self.jobs.start("planning the arena", lambda stop: ArenaView(module), arrived)
 
     def row_count(self) -> int:
-        return len(self.table[0].rows) if self.table else 0
+        return len(self.table.rows) if self.table else 0
 
     @property
-    def table(self) -> tuple[Table, list[int]] | None:
-        """The displayed table, with the widths of its columns."""
+    def table(self) -> Table | None:
         key = self.tab, self.order
         if key not in self._tables and (table := self._new_table()):
-            columns = zip(table.headings, *table.rows, strict=True)
-            self._tables[key] = table, [max(map(len, column)) for column in columns]
+            self._tables[key] = table
         return self._tables.get(key)
 
     def _new_table(self) -> Table | None:
@@ -135,13 +134,15 @@ class ProfilePage(ListPage[Node | None]):
         if self.found is None:
             return None
         if self.tab == "arena plan":
-            return tables.of_arena(self.found)
-        return (tables.of_ops if self.tab == "ops" else tables.of_types)(self.found, self.order)
+            return tables.of_arena(self.found, self.state.session.names)
+        if self.tab == "ops":
+            return tables.of_ops(self.found, self.order, self.state.session.names)
+        return tables.of_types(self.found, self.order)
 
     @property
     def place(self) -> int | None:
         """The position in the graph of the op under the cursor."""
-        places = self.table[0].places if self.table else ()
+        places = self.table.places if self.table else ()
         return places[self.index] if places else None
 
     def draw_heading(self, width: int, _: int) -> list[Text]:
@@ -192,12 +193,13 @@ class ProfilePage(ListPage[Node | None]):
         return [*lines, axis]
 
     def _rows(self, y: int, width: int, height: int, styles: Styles) -> list[Text]:
-        if self.table is None:
+        if (table := self.table) is None:
             return []
-        table, widths = self.table
+        if (key := (self.tab, self.order, width)) not in self._widths:
+            self._widths[key] = table.widths(width)
 
         def line(cells: Sequence[str]) -> Text:
-            return Text(printable(wording.table_row(cells, widths, table.numeric_columns)))
+            return Text(table.line(cells, self._widths[key]))
 
         heading = line(table.headings)
         heading.stylize(styles.title)

@@ -105,7 +105,9 @@ class LayersPage(ListPage[Value | None]):
             layer = self.found[index]
             text = Text(wording.table_row(rows[index + 1], widths, _NUMERIC).ljust(width - room))
             return text.append(
-                printable(wording.shortened(layer.value.name, room)) if room > 12 else "",
+                wording.cut_name(self.explorer.session.names.of(layer.value), room)
+                if room > 12
+                else "",
                 styles.dim,
             )
 
@@ -121,7 +123,8 @@ class LayersPage(ListPage[Value | None]):
             Text.assemble(spread(a or Text(), Text(), left_width), "   " if b else "", b or "")
             for a, b, _ in itertools.zip_longest(left, right, range(height))
         ]
-        name = Text(printable(f"▸ {wording.shortened(layer.value.label, width - 2)}"), styles.title)
+        label = self.explorer.session.names.label(layer.value)
+        name = Text(f"▸ {wording.cut_name(label, width - 2)}", styles.title)
         note = (
             Text(printable(f"In float: {layer.reason}."), styles.warning)
             if layer.reason

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable
 
 from rich.text import Text
@@ -56,6 +57,10 @@ def _tensors(roles: list[tuple[str, Value]], width: int, styles: Styles) -> Iter
         line = Text.assemble(*zip(map(str.ljust, row, widths), colours, strict=True))
         if value.type.quant and value.type.is_quantized:
             line.append(wording.quantization(value.type.quant) + "  ")
-        if (room := width - line.cell_len) > 10:
-            line.append(wording.shortened(value.name, room), styles.dim)
-        yield line
+        name = Text(printable(value.name), styles.dim)
+        if name.cell_len <= width - line.cell_len:
+            yield line + name
+        else:  # the full name, which is short everywhere else
+            yield line
+            rows = textwrap.wrap(name.plain, max(width - widths[0], 1))
+            yield from (Text(" " * widths[0] + row, styles.dim) for row in rows)

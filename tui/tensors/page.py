@@ -92,7 +92,10 @@ class Viewer(Page[None]):
             facts.append(f"  {wording.quantization(quant)}", styles.attribute)
         if caveat := scene.viewed.caveat:
             facts.append(f"  {caveat}", styles.bad)
-        name = wording.shortened(value.name, max(width - facts.cell_len - len(str(value)) - 3, 8))
+        name = wording.cut_name(
+            scene.viewed.traces.module.names.of(value),
+            max(width - facts.cell_len - len(str(value)) - 3, 8),
+        )
         return [spread(Text.assemble((f"{value} ", styles.value), name), facts, width)]
 
     def _draw_tabs(self, width: int, _: int) -> list[Text]:

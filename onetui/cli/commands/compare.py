@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,10 +8,12 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.output import progress, say, say_json, say_table, value_json, verdict_json
+from onetui.cli.output import progress, say, say_json, terminal_width, value_json, verdict_json
 from onetui.compare import phrases
 from onetui.compare.baseline import Baseline
 from onetui.compare.result import Comparison, Pair
+from onetui.compare.summary import summarize
+from onetui.compare.table import GAP, PairTable
 from onetui.ir import Error
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.verdict import Outcome
@@ -22,6 +23,7 @@ from onetui.session.preparing import Prepared, prepare
 from onetui.settings import Settings
 
 _LISTED = 8  # lines of a list, without --all
+_USUAL_WIDTH = 80  # for which the closing sentence is made, since it gets pasted elsewhere
 _COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 
 
@@ -69,10 +71,15 @@ def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
     _list("Unpaired", phrases.unpaired(found), everything)
     if found.pairs:
         say()
-        _table(found.pairs)
+        _table(found)
     if not found.has_gap:
+        closing, notes = summarize(found, min(terminal_width(), _USUAL_WIDTH))
+        if notes:
+            say()
+        for note in notes:
+            say(note)
         say()
-        say(found.verdict.detail, bold=True, fg=_COLOURS.get(found.verdict.outcome, "green"))
+        say(closing, bold=True, fg=_COLOURS.get(found.verdict.outcome, "green"))
 
 
 def _list(heading: str, lines: Sequence[str], everything: bool) -> None:
@@ -80,28 +87,16 @@ def _list(heading: str, lines: Sequence[str], everything: bool) -> None:
         say()
         say(heading, bold=True)
     for line in lines if everything else lines[:_LISTED]:
-        say(f"  {line if everything else wording.shortened(line, _width() - 2)}")
+        say(f"  {line if everything else wording.shortened(line, terminal_width() - 2)}")
     if len(lines) > _LISTED and not everything:
         say(f"  and {len(lines) - _LISTED} more; --all lists them")
 
 
-def _width() -> int:
-    return shutil.get_terminal_size((120, 24)).columns
-
-
-def _table(pairs: Sequence[Pair]) -> None:
-    statistics = [phrases.statistics(pair) for pair in pairs]
-    headings = [name for name in statistics[0] if any(row[name] for row in statistics)]
-    room = max(_width() - 9 * len(headings) - 12, 14)
-    rows = [
-        (
-            wording.shortened(f"{pair.a} {pair.a.name}", room),
-            *(row[name] for name in headings),
-            phrases.outcome(pair),
-        )
-        for pair, row in zip(pairs, statistics, strict=True)
-    ]
-    say_table([("tensor", *headings, "its op"), *rows], right=range(1, len(headings) + 1))
+def _table(found: Comparison) -> None:
+    table = PairTable(found, terminal_width() - len(f"{GAP}DIFFERENT"))
+    say(f"{table.heading}{GAP}verdict", bold=True)
+    for pair in found.pairs:
+        say(GAP.join((*table.cells(pair), phrases.outcome(pair))))
 
 
 def _distance_json(distance: Distance | None) -> dict[str, Any] | None:
@@ -129,7 +124,10 @@ def _pair_json(pair: Pair) -> dict[str, Any]:
         "added": _distance_json(pair.added),
         "worst_input": pair.worst_input,
         "verdict": verdict_json(pair.verdict),
-        "changes": [{"kind": change.kind, "text": change.text} for change in pair.changes],
+        "changes": [
+            {"kind": c.kind, "text": c.text, "constant": c.constant and c.constant.name}
+            for c in pair.changes
+        ],
     }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from onetui.cli import options
-from onetui.cli.output import progress, say, say_json, say_table, value_json
+from onetui.cli.output import progress, say, say_json, terminal_width, value_json
 from onetui.ir import Module
 from onetui.passes.arena import Arena
 from onetui.passes.arena import arena as micro_arena
@@ -92,10 +92,11 @@ def command(
             document["tflite_micro"] = _arena_json(on_micro) | {"refusal": refusal}
         say_json(document)
         return
+    names = prepared.loaded.module.names
     _say(tables.of_types(found, sort))
-    _say(tables.of_ops(found, sort), top or None)
+    _say(tables.of_ops(found, sort, names), top or None)
     if arena and not on_micro:
-        _say(tables.of_arena(found))
+        _say(tables.of_arena(found, names))
     if stages:
         _say(tables.of_passes(stages))
     for number, sentence in enumerate(tables.totals(found)):
@@ -119,7 +120,11 @@ def _say_arena(arena: Arena, module: Module, *, lists_all: bool) -> None:
 
 
 def _say(table: tables.Table, count: int | None = None) -> None:
-    say_table([table.headings, *table.rows[:count]], right=table.numeric_columns)
+    table = table._replace(rows=table.rows[:count])
+    widths = table.widths(terminal_width())
+    say(table.line(table.headings, widths), bold=True)
+    for row in table.rows:
+        say(table.line(row, widths))
     say()
 
 

@@ -14,6 +14,7 @@ from onetui.cli.output import progress, say, say_json, value_json
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Halt, Place, next_halt
 from onetui.ir import Array, Error, Graph, Value
+from onetui.ir.names import plain_name
 from onetui.ir.text import brief
 from onetui.ir.text.literals import SHORT, elements
 from onetui.runtime.fallback import reference_note
@@ -224,7 +225,7 @@ def _report(halt: Halt, sample: LoadedModel, as_json: bool) -> None:
 
 
 def _heading(role: str, value: Value, array: Array) -> None:
-    name = wording.shortened(value.name, 60)
+    name = wording.cut_name(plain_name(value.name), 60)
     say(f"{role} {value} {name}  {value.type.with_shape(array.shape)}", bold=True)
 
 

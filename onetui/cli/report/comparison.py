@@ -26,11 +26,15 @@ def comparison_data(found: Comparison) -> dict[str, Any]:
         "title": printable(names),
         "verdict": {"outcome": found.verdict.outcome, "detail": printable(found.verdict.detail)},
         "first": str(found.first.a) if isinstance(found.first, Pair) else None,
-        "headings": ["tensor", *headings, "its op"],
+        "headings": ["tensor", "op", *headings, "verdict"],
         "pairs": [
             {
                 "id": str(pair.a),
-                "cells": [wording.shortened(f"{pair.a} {pair.a.name}", 32), *row.values()],
+                "cells": [
+                    wording.cut_name(found.a.names.with_id(pair.a), 48),
+                    printable(pair.ops),
+                    *row.values(),
+                ],
                 "outcome": pair.verdict.outcome,
                 "heights": [_height(pair.total), _height(pair.added)],
             }
