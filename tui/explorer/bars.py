@@ -52,7 +52,7 @@ class TitleBar(Lines):
         )
         count = loaded.module.op_count
         ops = Text(
-            f"{count} → {state.session.working.op_count} ops"
+            f"{count:,} → {state.session.working.op_count:,} ops"
             if state.session.span
             else wording.counted(count, "op")
         )

@@ -141,6 +141,18 @@ class ExplorerState:
         self._unfolded.update(self.graph.keys[position] for position in row.hidden)
         self.relist(row.key)
 
+    def open_block(self, block: Block) -> None:
+        """Opens a block, with all of its rows, even those far from any change."""
+        self.folding.open(block)
+        ops, inner = self.keys_in(block), list(map(self.keys_in, block.children))
+        starts, stops = (
+            (ops.start, *(r.stop for r in inner)),
+            (*(r.start + 1 for r in inner), ops.stop),
+        )
+        for start, stop in zip(starts, stops, strict=True):
+            self._unfolded.update(self.graph.keys[start:stop])
+        self.relist()
+
     def search(self, text: str, direction: int) -> bool:
         """Goes to the next op whose line, names, types, scope or source contain `text`."""
         graph, wanted = self.graph, text.casefold()

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 def open_block(screen: Explorer, block: Block) -> None:
     """Opens a block, and goes to its first row."""
     state = screen.state
-    state.folding.open(block)
-    state.relist()
+    state.open_block(block)
     state.cursor.move(state.cursor.index + 1)
     screen.changed()
     screen.ir.show_from(state.cursor.index - 1)
