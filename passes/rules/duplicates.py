@@ -13,14 +13,6 @@ from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.working import WorkingGraph
 
 
-def same_tensor(a: Value | None, b: Value | None) -> bool:
-    if a is None or b is None or a.id == b.id:
-        return (a and a.id) == (b and b.id)
-    if not (a.constant and b.constant) or a.variable or b.variable:
-        return False
-    return a.type == b.type and a.constant.digest == b.constant.digest
-
-
 def _computation(node: Node) -> Hashable:
     """Returns a key that is equal for nodes that compute the same from the same tensors."""
     operands = [
