@@ -13,18 +13,27 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onetui.formats import tables, tokens
 from onetui.formats.arrays import open_arrays
 from onetui.formats.files import read_text
 from onetui.formats.images import PixelRange
-from onetui.formats.inputs import ArraySource, InputSpec
+from onetui.formats.input_specs import (
+    ARRAY_SUFFIXES,
+    TEXT_SUFFIX,
+    ArraySource,
+    InputSpec,
+    NumberList,
+    Text,
+)
+from onetui.formats.inputs import target_of
 from onetui.ir import Array, Dynamic, Error, Module, Value
 
 Sample: TypeAlias = tuple[InputSpec, ...]  # the inputs of one run
-_Path: TypeAlias = str | os.PathLike[str]
-_Named: TypeAlias = Mapping[str, ArrayLike | os.PathLike[str]]
-Data: TypeAlias = "DataSet | _Path | _Named | Iterable[_Named | _Path] | None"
+_Source: TypeAlias = str | os.PathLike[str] | Text
+_Named: TypeAlias = Mapping[str, ArrayLike | os.PathLike[str] | Text]
+Data: TypeAlias = "DataSet | _Source | _Named | Iterable[_Named | _Source] | None"
 
-_LISTS = (".txt", ".list")
+_LISTS = (TEXT_SUFFIX, ".list")
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class DataSet:
             return replace(data, pixels=pixels or data.pixels)
         if data is None:
             return DataSet((), pixels)
-        if isinstance(data, str | os.PathLike | Mapping):
+        if isinstance(data, str | os.PathLike | Text | Mapping):
             return DataSet(_specs(data, "an array"), pixels)
         listed = tuple(_specs(each, f"sample {n}") for n, each in enumerate(data, 1))
         if not listed:
@@ -62,8 +71,12 @@ class DataSet:
     def targets(self, module: Module) -> list[Value | None]:
         """Returns the input that each spec is for, or None where no input is left."""
         named = {module.find_input(spec.name).id for spec in self.specs if spec.name}
-        free = (value for value in module.main.inputs if value.id not in named)
-        return [module.find_input(s.name) if s.name else next(free, None) for s in self.specs]
+        free = [value for value in module.main.inputs if value.id not in named]
+        targets = []
+        for spec in self.specs:
+            targets.append(target := target_of(module, spec, free))
+            free = [value for value in free if value is not target]
+        return targets
 
     def samples(self, module: Module) -> Sequence[Sample]:
         """The model's inputs decide whether an array is one sample or a batch of them."""
@@ -100,37 +113,74 @@ def sample_name(sample: Sample) -> str:
     return ", ".join(dict.fromkeys(spec.label for spec in sample))
 
 
-def _specs(data: _Path | _Named, label: str) -> Sample:
+def _specs(data: _Source | _Named, label: str) -> Sample:
+    if isinstance(data, Text):
+        return (InputSpec(data),)
     if isinstance(data, str | os.PathLike):
         return (InputSpec(Path(data)),)
     if not isinstance(data, Mapping):
-        raise Error("a sample must be a file, or a dict from the inputs' names to arrays")
-    return tuple(
-        InputSpec(
-            Path(given)
-            if isinstance(given, os.PathLike)
-            else ArraySource(label, np.array(given).view),
-            name,
-        )
-        for name, given in data.items()
-    )
+        raise Error("a sample must be a file, a Text, or a dict from the inputs' names to arrays")
+
+    def spec(name: str, given: ArrayLike | os.PathLike[str] | Text) -> InputSpec:
+        if isinstance(given, Text):
+            return InputSpec(given, name)
+        if isinstance(given, os.PathLike):
+            return InputSpec(Path(given), name)
+        return InputSpec(ArraySource(label, np.array(given).view), name)
+
+    return tuple(spec(name, given) for name, given in data.items())
 
 
 def _columns(module: Module, target: Value | None, spec: InputSpec) -> list[list[Sample]]:
     """Returns the samples that a spec stands for: one list for each array of an `.npz`."""
     source = spec.source
     if isinstance(source, ArraySource) and target:
-        array = source.read()
-        if _is_batch(target, array.shape):
-            return [_rows(spec, len(array), lambda index: np.asarray(array[index]))]
-    elif isinstance(source, Path):
+        return [_rows_of(spec, target, source.read(), source.how)]
+    if isinstance(source, NumberList) and target and not tokens.is_named_for_ids(module, target):
+        return [_rows_of_table(spec, target, tables.parse_list(source.text))]
+    if isinstance(source, Path):
         if source.is_dir():
             return [[(InputSpec(file, spec.name),) for file in _files_in(source)]]
-        if source.suffix.lower() in _LISTS:
-            return [_listed_in(source, spec.name)]
-        if source.suffix.lower() in (".npy", ".npz") and target:
+        if spec.suffix in _LISTS:
+            return [_samples_of_lines(module, target, spec, source)]
+        if spec.suffix in tables.SUFFIXES and target:
+            return [_samples_of_table(module, target, spec, source)]
+        if spec.suffix in (".npy", ".npz") and target:
             return _batches_in(module, target, source) or [[(spec,)]]
     return [[(spec,)]]
+
+
+def _samples_of_lines(
+    module: Module, target: Value | None, spec: InputSpec, path: Path
+) -> list[Sample]:
+    """A text file lists files, or else holds sentences or a table."""
+    lines = list(filter(None, map(str.strip, read_text(path).splitlines())))
+    if not lines:
+        raise Error("it lists no files")
+    first = lines[0]
+    names_files = first.rstrip("'\"").lower().endswith((*ARRAY_SUFFIXES, TEXT_SUFFIX))
+    if target and spec.suffix == TEXT_SUFFIX and not names_files:
+        if os.path.isfile(path.parent / first):  # noqa: PTH113 (a sentence may be too long a name)
+            return _listed(lines, path.parent, spec.name)
+        if all(map(tables.is_numbers, lines)):
+            return _samples_of_table(module, target, spec, path)
+        if tokens.takes_text(module, target):
+            return _numbered(spec, list(map(Text, lines)))
+    return _listed(lines, path.parent, spec.name)
+
+
+def _samples_of_table(module: Module, target: Value, spec: InputSpec, path: Path) -> list[Sample]:
+    """Each row of token ids is a sample, and has a length of its own."""
+    if not tokens.is_named_for_ids(module, target):
+        return _rows_of_table(spec, target, tables.read_table(path))
+    rows = tables.read_rows(path)
+    if all(len(row) == 1 for row in rows):
+        rows = [[row[0] for row in rows]]
+    return _numbered(spec, [NumberList(",".join(map(str, row))) for row in rows])
+
+
+def _numbered(spec: InputSpec, sources: Sequence[Text | NumberList]) -> list[Sample]:
+    return [(InputSpec(each, spec.name, f"{spec.label}[{i}]"),) for i, each in enumerate(sources)]
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -142,19 +192,17 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def _listed_in(path: Path, name: str) -> list[Sample]:
+def _listed(lines: Sequence[str], folder: Path, name: str) -> list[Sample]:
     """Each line names one file, or one for each input with spaces between."""
     samples: list[Sample] = []
-    for line in filter(None, map(str.strip, read_text(path).splitlines())):
-        if name or os.path.lexists(path.parent / line):
-            samples.append((InputSpec(path.parent / line, name),))
+    for line in lines:
+        if name or os.path.lexists(folder / line):
+            samples.append((InputSpec(folder / line, name),))
             continue
         try:
-            samples.append(tuple(InputSpec(path.parent / word) for word in shlex.split(line)))
+            samples.append(tuple(InputSpec(folder / word) for word in shlex.split(line)))
         except ValueError as error:
             raise Error(f"{line[:60]} is not the name of a file") from error
-    if not samples:
-        raise Error("it lists no files")
     return samples
 
 
@@ -175,8 +223,19 @@ def _is_batch(target: Value, shape: tuple[int, ...]) -> bool:
     return not is_sample(shape) and bool(shape) and shape[0] > 0 and is_sample(shape[1:])
 
 
-def _rows(spec: InputSpec, count: int, row: Callable[[int], Array]) -> list[Sample]:
+def _rows_of_table(spec: InputSpec, target: Value, table: Array) -> list[Sample]:
+    array, how = tables.stored(tables.shaped(table, target), target)
+    return _rows_of(spec, target, array, how)
+
+
+def _rows_of(spec: InputSpec, target: Value, array: Array, how: str) -> list[Sample]:
+    if not _is_batch(target, array.shape):
+        return [(spec,)]
+    return _rows(spec, len(array), lambda index: np.asarray(array[index]), how)
+
+
+def _rows(spec: InputSpec, count: int, row: Callable[[int], Array], how: str = "") -> list[Sample]:
     return [
-        (InputSpec(ArraySource(f"{spec.label}[{i}]", functools.partial(row, i)), spec.name),)
+        (InputSpec(ArraySource(f"{spec.label}[{i}]", functools.partial(row, i), how), spec.name),)
         for i in range(count)
     ]

@@ -31,6 +31,14 @@ def typed_path(text: str) -> Path:
     return Path(text)
 
 
+def beside_model(folder: Path | None, name: str) -> Path | None:
+    """Finds a file in a model's folder, or above it if that is a repository's `onnx` folder."""
+    if folder is None:
+        return None
+    folders = (folder, folder.parent) if folder.name == "onnx" else (folder,)
+    return next(filter(Path.is_file, (each / name for each in folders)), None)
+
+
 def reject_lfs_pointer(path: Path) -> None:
     """Raises for the stub that a clone without Git LFS has in place of a large file."""
     if (

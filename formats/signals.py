@@ -3,30 +3,46 @@
 from __future__ import annotations
 
 import math
-import wave
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from onetui.formats import audio, tables
 from onetui.formats.arrays import open_arrays, read_arrays
+from onetui.formats.audio_model import USUAL_RATE, AudioModel
 from onetui.formats.datasets import DataSet
 from onetui.formats.files import Notify, reject_lfs_pointer
-from onetui.formats.inputs import ArraySource, InputSpec
+from onetui.formats.input_specs import ArraySource, InputSpec
+from onetui.formats.inputs import read_input
+from onetui.formats.preprocessing import Preprocessing
 from onetui.ir import Array, Dynamic, Error, Module, Value
 from onetui.ir.limits import require_memory
-from onetui.ir.quantization import quantize
-
-_FULL_SCALE = 1 << 15  # of 16-bit audio
 
 
-def in_frames(data: DataSet, module: Module, hop: int | None, notify: Notify) -> DataSet:
+def in_frames(
+    data: DataSet, module: Module, preprocessing: Preprocessing, hop: int | None, notify: Notify
+) -> DataSet:
     """Returns the data set with a sample for each frame. Frames start `hop` steps apart."""
+    pairs = list(zip(data.specs, data.targets(module), strict=True))
+    numbers = {
+        target.id: read_input(module, target, spec, preprocessing).array
+        for spec, target in pairs
+        if target and isinstance(spec.source, int | float)
+    }
+    taken = {target.id for _, target in pairs if target}
     specs = []
-    for spec, target in zip(data.specs, data.targets(module), strict=True):
+    for spec, target in pairs:
         with spec.naming_errors():
-            specs.append(_framed(spec, target, hop, notify) if target else spec)
+            if not (target and spec.audio):
+                specs.append(_framed(spec, target, hop, notify) if target else spec)
+                continue
+            model = AudioModel(module, target, preprocessing, numbers)
+            frames, rate = _audio_frames(spec.audio, model, hop, notify)
+            specs.append(InputSpec(frames, str(target)))
+            if model.rate_input and model.rate_input.id not in taken:
+                specs.append(InputSpec(rate, str(model.rate_input)))
     if hop and tuple(specs) == data.specs:
         raise Error("--hop needs an input that is a signal longer than one frame")
     return replace(data, specs=tuple(specs))
@@ -37,15 +53,47 @@ def _framed(spec: InputSpec, target: Value, hop: int | None, notify: Notify) -> 
     if not isinstance(spec.source, Path) or (found := _signal(spec.source, target)) is None:
         return spec
     signal, axis = found
+    how = ""
+    if spec.suffix in tables.SUFFIXES:
+        signal, how = tables.stored(signal, target)
     dims = target.type.default_dims
     length = math.prod(dims) if signal.ndim == 1 else dims[axis]
-    if not 0 < length <= signal.shape[axis]:
-        raise Error(f"it has {signal.shape[axis]:,} values, and one frame takes {length:,}")
-    windows = sliding_window_view(np.moveaxis(signal, axis, 0), length, 0)[:: hop or length]
+    windows = _windows(np.moveaxis(signal, axis, 0), length, hop or length, spec.label, notify)
     frames = np.moveaxis(windows, -1, axis + 1).reshape(len(windows), *dims)
-    if rest := (signal.shape[axis] - length) % (hop or length):
-        notify(f"the last {rest:,} of {signal.shape[axis]:,} steps of {spec.label} fill no frame")
-    return InputSpec(ArraySource(spec.label, frames.view), spec.name)
+    return InputSpec(ArraySource(spec.label, frames.view, how), spec.name)
+
+
+def _windows(signal: Array, length: int, hop: int, label: str, notify: Notify) -> Array:
+    """Cuts the first axis into frames. The steps of a frame become the last axis."""
+    if not 0 < length <= len(signal):
+        raise Error(f"it has {len(signal):,} values, and one frame takes {length:,}")
+    if rest := (len(signal) - length) % hop:
+        notify(f"the last {rest:,} of {len(signal):,} steps of {label} fill no frame")
+    return sliding_window_view(signal, length, 0)[::hop]
+
+
+def _audio_frames(
+    path: Path, model: AudioModel, hop: int | None, notify: Notify
+) -> tuple[ArraySource, int]:
+    """Returns the frames, and their sample rate."""
+    recording, input = audio.read_recording(path), model.input
+    if model.whisper_dims:
+        raise Error("Whisper keeps no state between frames; run it without --stream")
+    if model.axes is None:
+        raise Error(audio.features_advice(model))
+    if not model.is_surely_waveform:
+        notify(f"{input.label} gets the waveform, which is wrong if it takes features such as MFCC")
+    rate = model.stated_rate or (USUAL_RATE if model.rate_input else recording.rate)
+    if not model.stated_rate and rate != USUAL_RATE:
+        notify(f"{path.name} keeps its {rate:,} Hz; if the model takes another, give --sample-rate")
+    if (framing := model.framing(rate)) is None:
+        raise Error(f"{input.label} is {input.type}; give a frame's size with --shape")
+    length, overlap = framing
+    samples, steps = audio.waveform(recording, model, rate)
+    signal = audio.stored(input.type, np.pad(samples, ((overlap, 0), (0, 0))))
+    windows = _windows(signal, length, hop or length - overlap, path.name, notify)
+    frames = audio.in_layout(windows.swapaxes(1, 2), model)
+    return ArraySource(path.name, frames.view, ", ".join(steps)), rate
 
 
 def _signal(path: Path, target: Value) -> tuple[Array, int] | None:
@@ -53,10 +101,6 @@ def _signal(path: Path, target: Value) -> tuple[Array, int] | None:
     suffix, shape = path.suffix.lower(), target.type.shape
     is_sized = bool(shape) and not any(isinstance(dim, Dynamic) for dim in (shape or ())[1:])
     is_sized = is_sized and (target.rank > 1 or target.type.is_static)
-    if suffix == ".wav":
-        if not is_sized:
-            raise Error(f"{target.label} is {target.type}; give a frame's size with --shape")
-        return _audio(path, target), 0
     if not (is_sized and path.is_file()):
         return None
     require_memory(path.stat().st_size, "reading it")
@@ -66,9 +110,13 @@ def _signal(path: Path, target: Value) -> tuple[Array, int] | None:
         if path.stat().st_size % target.dtype.numpy.itemsize:
             raise Error(f"its size is no whole number of {target.dtype} values")
         return np.fromfile(path, target.dtype.numpy), 0
-    if suffix not in (".npy", ".npz") or len(open_arrays(path)) != 1:
+    if suffix in tables.SUFFIXES:
+        array = tables.read_table(path)
+        array = array.ravel() if 1 in array.shape else array
+    elif suffix in (".npy", ".npz") and len(open_arrays(path)) == 1:
+        (array,) = read_arrays(path).values()
+    else:
         return None
-    (array,) = read_arrays(path).values()
     if array.ndim == 1:
         return array, 0
     if array.ndim > len(dims):
@@ -76,20 +124,3 @@ def _signal(path: Path, target: Value) -> tuple[Array, int] | None:
     array = np.expand_dims(array, tuple(range(len(dims) - array.ndim)))
     axes = [axis for axis, size in enumerate(dims) if array.shape[axis] != size]
     return (array, axes[0]) if len(axes) == 1 else None
-
-
-def _audio(path: Path, target: Value) -> Array:
-    """Returns the stored samples for a plain integer input, and else samples from -1 to 1."""
-    reject_lfs_pointer(path)
-    require_memory(8 * path.stat().st_size, "reading it")
-    try:
-        with wave.open(str(path)) as file:
-            if (file.getnchannels(), file.getsampwidth()) != (1, 2):
-                raise Error("only mono audio with 16-bit samples can be read")
-            data = file.readframes(min(file.getnframes(), path.stat().st_size))
-    except (wave.Error, EOFError, RuntimeError) as error:
-        raise Error("this is not a whole WAV file of PCM samples") from error
-    samples = np.frombuffer(data, np.int16, len(data) // 2)
-    if target.dtype.kind != "f" and not target.type.is_quantized:
-        return samples
-    return quantize(target.type, samples.astype(np.float32) / _FULL_SCALE)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,12 +16,7 @@ if TYPE_CHECKING:
 
 TOKENIZER_FILE = "tokenizer.json"
 
-
-def tokenizer_beside(model: Path) -> Path | None:
-    """Looks in the model's folder, and above it if that is the `onnx` folder of a repository."""
-    folder = model.absolute().parent
-    folders = (folder, folder.parent) if folder.name == "onnx" else (folder,)
-    return next(filter(Path.is_file, (each / TOKENIZER_FILE for each in folders)), None)
+_PADDING_TOKENS = ("[PAD]", "<pad>", "<PAD>", "<|pad|>")
 
 
 def load_tokenizer(path: Path) -> CompiledTokenizer:
@@ -34,10 +31,36 @@ def _loaded(path: Path, modified: int) -> CompiledTokenizer:
     except ImportError:
         raise Error("reading it needs the extra text: pip install 'onetui[text]'") from None
     text = read_text(path)
-    try:
+    with _reporting("this is not a tokenizer"):
         return Tokenizer.from_str(text).compile()
+
+
+@contextlib.contextmanager
+def _reporting(failure: str) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:  # the library raises nothing more specific
-        raise Error(f"this is not a tokenizer: {error}") from error
+        raise Error(f"{failure}: {error}") from error
+
+
+def token_ids(tokenizer: CompiledTokenizer, text: str, limit: int | None) -> tuple[list[int], int]:
+    """Returns at most `limit` ids, or the tokenizer's own limit, and how many the text has.
+
+    Special tokens such as `[SEP]` stay when a text is truncated.
+    """
+    from tokenizers import Truncation
+
+    with _reporting("it cannot be tokenized"):
+        count = len(tokenizer.encode(text, padding=None, truncation=None))
+        if limit is None:
+            return tokenizer.encode(text, padding=None).ids, count
+        truncation = Truncation(max_length=limit) if count > limit else None
+        return tokenizer.encode(text, padding=None, truncation=truncation).ids, count
+
+
+def padding_id(tokenizer: CompiledTokenizer) -> int:
+    ids = map(tokenizer.token_to_id, _PADDING_TOKENS)
+    return next((id for id in ids if id is not None), 0)
 
 
 def token_text(tokenizer: CompiledTokenizer, id: int) -> str | None:

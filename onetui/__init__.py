@@ -18,6 +18,7 @@ __all__ = [
     "Profile",
     "Quantization",
     "Run",
+    "Text",
     "compare",
     "evaluate",
     "explore",
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from onetui.compare.result import Comparison
     from onetui.evaluate.evaluation import Evaluation
     from onetui.formats.datasets import DataSet
+    from onetui.formats.input_specs import Text
     from onetui.ir import Error
     from onetui.model import History, Model, Quantization, load
     from onetui.profile.timing import Profile
@@ -47,6 +49,7 @@ else:
         "Profile": "profile.timing",
         "Quantization": "model",
         "Run": "runtime.run",
+        "Text": "formats.input_specs",
         "compare": "api",
         "evaluate": "api",
         "explore": "api",

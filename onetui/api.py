@@ -34,8 +34,10 @@ def compare(
     from onetui.compare.baseline import Baseline  # most programs do not need these
     from onetui.session.comparer import comparison_of
 
-    path, module = (Path("A"), a.module) if isinstance(a, Model) else (Path(a), load(a).module)
-    settings = Settings(path, DataSet.of(inputs), arithmetic=find_arithmetic(arithmetic))
+    model, name = (a, "A") if isinstance(a, Model) else (load(a), os.fspath(a))
+    module = model.module
+    settings = Settings(Path(), DataSet.of(inputs), arithmetic=find_arithmetic(arithmetic))
+    settings = _for_model(settings, model, name)
     if isinstance(b, Model):
         baseline = Baseline.of_model("B", b.module, module)
         loaded = LoadedModel(settings, module, (), baseline).with_data(settings.data)
@@ -67,7 +69,7 @@ def evaluate(
         arithmetic=find_arithmetic(arithmetic),
     )
     loaded = [
-        LoadedModel.open(replace(settings, model=Path(f"model {number}")), model.module)
+        LoadedModel.open(_for_model(settings, model, f"model {number}"), model.module)
         if isinstance(model, Model)
         else LoadedModel.open(replace(settings, model=Path(model)))
         for number, model in enumerate(models, 1)
@@ -80,8 +82,20 @@ def explore(model: Model, inputs: Data = None, passes: str = "O1") -> None:
     from onetui.session.session import Session  # Textual is slow to import
     from onetui.tui.app import OneTui
 
-    path = Path(f"{model.module.main.name or 'model'}.ir")
-    settings = Settings(path, DataSet.of(inputs), passes=(passes,))
+    settings = Settings(Path(), DataSet.of(inputs), passes=(passes,))
+    settings = _for_model(settings, model, f"{model.module.main.name or 'model'}.ir")
     session = Session(LoadedModel.open(settings, model.module))
     session.pipeline.check(settings)
     OneTui(session).run()
+
+
+def _for_model(settings: Settings, model: Model, name: str) -> Settings:
+    """Returns settings that read audio and text as the model does, under another name."""
+    own = model._settings
+    return replace(
+        settings,
+        model=Path(name),
+        model_folder=own.model_folder,
+        tokenizer=own.tokenizer,
+        sample_rate=own.sample_rate,
+    )

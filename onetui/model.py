@@ -5,8 +5,9 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from numpy.typing import ArrayLike
 
@@ -14,6 +15,7 @@ from onetui.formats import load_module
 from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import Data, DataSet
 from onetui.formats.files import naming_errors
+from onetui.formats.input_specs import Text
 from onetui.ir import Array, Error, Module
 from onetui.ir.text import to_text
 from onetui.passes.catalogue import Passes, resolve
@@ -41,8 +43,9 @@ if TYPE_CHECKING:
 class Model:
     """A model. It never changes: optimizing gives a new one."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, _settings: Settings | None = None) -> None:
         self.module = module
+        self._settings = _settings or Settings(Path())  # how it reads audio and text
         self._entered = functools.cache(module.with_signature)
 
     def text(self, *, weights: bool = False) -> str:
@@ -74,7 +77,7 @@ class Model:
         if not fallback:
             refuse_reference(module)
         if inputs is not None and not _is_arrays(inputs):
-            loaded = _with_data(module, inputs)
+            loaded = self._with_data(inputs, module)
             if (count := len(loaded.samples)) > 1:
                 raise Error(f"the data set has {count} samples; run each of model.samples(data)")
             inputs = loaded.named_arrays
@@ -86,7 +89,7 @@ class Model:
 
     def samples(self, data: Data) -> Iterator[dict[str, Array]]:
         """Reads a data set one sample at a time, each as `run` takes it."""
-        for each in _with_data(self.module, data).each_sample():
+        for each in self._with_data(data).each_sample():
             yield {given.value.label: given.array for given in each.inputs}
 
     def __call__(self, *arrays: ArrayLike, **named: ArrayLike) -> Any:
@@ -114,12 +117,12 @@ class Model:
         """
         context = PassContext(find_arithmetic(arithmetic), find_target(target) if target else None)
         if not inputs:
-            return History(self.module, resolve(passes), context=context)
-        loaded = _with_data(self.module, inputs)
+            return History(self.module, resolve(passes), context=context)._of(self)
+        loaded = self._with_data(inputs)
         history = History(self.module, resolve(passes), loaded.arrays, context=context)
         if len(loaded.samples) > 1:
             history.judge_on_all(lambda: (each.arrays for each in loaded.each_sample()))
-        return history
+        return history._of(self)
 
     def quantize(
         self,
@@ -159,13 +162,13 @@ class Model:
             },
         )
         loaded = with_first_sample(
-            LoadedModel.open(Settings(Path(), quantize=options, target=target), self.module)
+            LoadedModel.open(replace(self._settings, quantize=options, target=target), self.module)
         )
         optimized = Quantization(
             self.module, resolve("O1"), loaded.arrays, context=loaded.settings.context
         )
         done = quantize_loaded(loaded, optimized, format and f".{format}")
-        return cast(Quantization, done.history)
+        return cast(Quantization, done.history)._of(self)
 
     def profile(
         self, inputs: Data = None, *, seconds: float = 0.5, arithmetic: str = "reference"
@@ -173,7 +176,7 @@ class Model:
         """Times each op by running the first sample repeatedly for about `seconds`."""
         from onetui.profile.timing import profile  # most programs do not need it
 
-        arrays = _with_data(self.module, inputs).arrays
+        arrays = self._with_data(inputs).arrays
         return profile(self.module.main, arrays, seconds, None, find_arithmetic(arithmetic))
 
     def check(self, target: str = "litert") -> Fit:
@@ -214,13 +217,22 @@ class Model:
                 module = legal_module(self.module, chosen)
         return write_for(chosen, module, file, weights=weights)
 
+    def _with_data(self, data: Data, module: Module | None = None) -> LoadedModel:
+        return LoadedModel(self._settings, module or self.module, ()).with_data(DataSet.of(data))
+
 
 class History(RewriteHistory):
     """What `optimize` did: `steps`, one for each rewrite, and the resulting `model`."""
 
+    _settings: Settings | None = None
+
     @functools.cached_property
     def model(self) -> Model:
-        return Model(self.module)
+        return Model(self.module, self._settings)
+
+    def _of(self, original: Model) -> Self:
+        self._settings = original._settings
+        return self
 
 
 def _runnable_on(module: Module, target: Target) -> Module:
@@ -262,18 +274,27 @@ class Quantization(History):
 
 def _is_arrays(inputs: Data) -> bool:
     return isinstance(inputs, Mapping) and not any(
-        isinstance(each, os.PathLike) for each in inputs.values()
+        isinstance(each, os.PathLike | Text) for each in inputs.values()
     )
-
-
-def _with_data(module: Module, data: Data) -> LoadedModel:
-    return LoadedModel(Settings(Path()), module, classes=()).with_data(DataSet.of(data))
 
 
 def load(
     path: str | os.PathLike[str],
     shapes: Mapping[str, Sequence[int]] | None = None,
     signature: str | None = None,
+    *,
+    tokenizer: str | os.PathLike[str] | None = None,
+    sample_rate: int | None = None,
 ) -> Model:
-    """Opens a model. `signature` picks the entry point, and `shapes` fixes the input shapes."""
-    return Model(load_module(Path(path), shapes, signature))
+    """Opens a model. `signature` picks the entry point, and `shapes` fixes the input shapes.
+
+    `tokenizer` and `sample_rate` are for text and audio inputs, like the flags of those names.
+    """
+    module = load_module(Path(path), shapes, signature)
+    settings = Settings(
+        Path(),
+        model_folder=Path(path).absolute().parent,
+        tokenizer=Path(tokenizer) if tokenizer else None,
+        sample_rate=sample_rate,
+    )
+    return Model(module, settings)

@@ -12,7 +12,9 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats import is_model
 from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import DataSet
-from onetui.formats.text import tokenizer_beside
+from onetui.formats.files import beside_model
+from onetui.formats.preprocessing import Preprocessing
+from onetui.formats.text import TOKENIZER_FILE
 from onetui.ir import Error
 from onetui.passes.engine.context import PassContext
 from onetui.passes.targets import find_target, target_of
@@ -72,6 +74,8 @@ class Settings:
     signature: str | None = None
     labels: Path | None = None
     tokenizer: Path | None = None  # if it is not the one beside the model
+    model_folder: Path | None = None  # where a model in memory was loaded from
+    sample_rate: int | None = None  # of the audio that the model takes
     plugins: tuple[Path, ...] = ()
     branches: tuple[Branch, ...] = ()
     step: int | None = None  # how many rewrites to take
@@ -96,9 +100,17 @@ class Settings:
         return bool(self.passes or self.plugins or self.branches)
 
     @property
+    def _folder(self) -> Path | None:
+        return self.model_folder or (self.model.absolute().parent if self.model.name else None)
+
+    @property
     def tokenizer_file(self) -> Path | None:
         """The tokenizer that was given, or else the `tokenizer.json` beside the model."""
-        return self.tokenizer or (tokenizer_beside(self.model) if self.model.name else None)
+        return self.tokenizer or beside_model(self._folder, TOKENIZER_FILE)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.data.pixels, self.tokenizer_file, self.sample_rate, self._folder)
 
     @property
     def context(self) -> PassContext:
@@ -135,6 +147,7 @@ class Settings:
             "--signature": [self.signature],
             "--labels": [self.labels],
             "--tokenizer": [self.tokenizer],
+            "--sample-rate": [self.sample_rate],
             "--range": [self.data.pixels],
             "--plugin": self.plugins,
             "--branch": self.branches,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import struct
 from collections.abc import Mapping
 from typing import Any
@@ -15,10 +16,14 @@ NAME = "TFLITE_METADATA"
 _TABLES: dict[str, list[Any]] = {
     "Model": [("subgraphs", 3, "[Subgraph]", None)],
     "Subgraph": [("inputs", 2, "[Tensor]", None)],
-    "Tensor": [("units", 4, "[Unit]", None)],
+    "Tensor": [("content", 3, "Content", None), ("units", 4, "[Unit]", None)],
+    "Content": [("properties_type", 0, "B", 0), ("properties", 1, "union:Properties", None)],
+    "Audio": [("sample_rate", 0, "I", 0)],
     "Unit": [("options_type", 0, "B", 0), ("options", 1, "union:Options", None)],
     "Normalization": [("mean", 0, "[f]", None), ("deviation", 1, "[f]", None)],
 }
+_UNIONS = {"Options": {"Normalization": 1}, "Properties": {"Audio": 4}}
+_DAMAGE = (ValueError, LookupError, TypeError)  # or the entry is missing
 # The slots of tables. Every field of a model and of a subgraph is an offset to something else.
 _SUBGRAPHS = 3
 _TENSORS = {"inputs": 2, "outputs": 3}
@@ -26,16 +31,28 @@ _TENSORS = {"inputs": 2, "outputs": 3}
 _ABOUT_ALL_TENSORS = {"inputs": (5, 7), "outputs": (6, 8, 9)}
 
 
-def normalization(module: Module, input: int) -> Normalization | None:
+def normalization(module: Module, input: Value) -> Normalization | None:
     """Returns the pixel normalization that the metadata gives for an input, if any."""
+    with contextlib.suppress(*_DAMAGE):
+        for unit in _described(module, input)["units"]:
+            if unit["options"]:
+                found = unit["options"][1]
+                return Normalization(**found) if found["mean"] and all(found["deviation"]) else None
+    return None
+
+
+def sample_rate(module: Module, input: Value) -> int | None:
+    """Returns the sample rate that the metadata gives for an input, if any."""
+    with contextlib.suppress(*_DAMAGE):
+        return int(_described(module, input)["content"]["properties"][1]["sample_rate"]) or None
+    return None
+
+
+def _described(module: Module, input: Value) -> Any:
     data = dict(module.metadata).get(NAME, b"")
-    schema = Schema("metadata", _TABLES, {"Options": {"Normalization": 1}})
-    try:
-        units = codec.decode(schema, memoryview(data))[0]["subgraphs"][0]["inputs"][input]["units"]
-        found = next(unit["options"][1] for unit in units if unit["options"])
-        return Normalization(**found) if found["mean"] and all(found["deviation"]) else None
-    except (ValueError, LookupError, TypeError, StopIteration):
-        return None
+    position = [value.id for value in module.main.inputs].index(input.id)
+    model = codec.decode(Schema("metadata", _TABLES, _UNIONS), memoryview(data))[0]
+    return model["subgraphs"][0]["inputs"][position]
 
 
 def interface(module: Module) -> dict[str, list[str]]:

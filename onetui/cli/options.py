@@ -14,7 +14,8 @@ import click
 from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
 from onetui.formats.images import PixelRange
-from onetui.formats.inputs import InputSpec
+from onetui.formats.input_specs import InputSpec, Text
+from onetui.formats.wav import SAMPLE_RATES
 from onetui.passes.targets import DEVICES
 from onetui.passes.targets.onnx import DEFAULT_OPSET, RAISING_PASS, check_opset
 from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
@@ -92,6 +93,8 @@ def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int
 
 def _settings(flags: dict[str, Any]) -> Settings:
     """Builds the settings. If MODEL is a saved session, flags that were typed override it."""
+    if (text := flags.pop("text")) is not None:
+        flags["inputs"] = (InputSpec(Text(text)), *flags["inputs"])
     if flags["model"].suffix.lower() != ".onetui":
         data = DataSet(flags.pop("inputs"), flags.pop("pixels"))
         return Settings(data=data, **flags)
@@ -106,7 +109,8 @@ def _settings(flags: dict[str, Any]) -> Settings:
         saved = replace(saved, passes=(), branches=())
     if "passes" in typed:
         saved = replace(saved, branches=(), step=None)
-    data = DataSet(typed.pop("inputs", saved.data.specs), typed.pop("pixels", saved.data.pixels))
+    typed.pop("inputs", None)
+    data = DataSet(flags["inputs"] or saved.data.specs, typed.pop("pixels", saved.data.pixels))
     return replace(saved, data=data, **typed)
 
 
@@ -136,9 +140,13 @@ def with_settings(
             multiple=True,
             type=click.Path(),
             metavar="[NAME=]FILE",
-            help="One sample (an image, .npy, .npz, .pb, raw .bin or a number), or a data set (a "
-            "folder, a list in a .txt, or an array with a leading axis). Inputs that are not given "
-            "are random (fixed seed).",
+            help="One sample (an image, .wav, .csv, .npy, .npz, .pb, raw .bin, a number, a list "
+            "such as 1,2,3, or text:WORDS), or a data set (a folder, a .txt of file names or "
+            "sentences, or an array with a leading axis). Inputs that are not given are random "
+            "(fixed seed).",
+        ),
+        "text": click.option(
+            "--text", metavar="WORDS", help="A text for a language model; short for -i text:WORDS."
         ),
         "shapes": click.option(
             "--shape",
@@ -180,6 +188,12 @@ def with_settings(
             "--tokenizer",
             type=FILE,
             help="The tokenizer.json that turns text into ids.  [default: the one beside MODEL]",
+        ),
+        "sample_rate": click.option(
+            "--sample-rate",
+            type=click.IntRange(SAMPLE_RATES[0], SAMPLE_RATES[-1]),
+            metavar="HZ",
+            help="The rate that audio is resampled to.  [default: the model's, else 16000]",
         ),
         "pixels": click.option(
             "--range",

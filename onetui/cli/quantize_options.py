@@ -11,7 +11,7 @@ import click
 
 from onetui.cli.options import FILE, parsed_by
 from onetui.formats.datasets import DataSet
-from onetui.formats.inputs import InputSpec
+from onetui.formats.input_specs import InputSpec
 from onetui.quantize.options import INTERFACE_TYPES, Goal
 from onetui.settings import Settings
 

@@ -44,7 +44,7 @@ def run_stream(
     notices: list[str] = []
     with progress("Loading") as update:
         module = load_module(settings.model, settings.shapes, settings.signature)
-        data = in_frames(settings.data, module, asked.hop, notices.append)
+        data = in_frames(settings.data, module, settings.preprocessing, asked.hop, notices.append)
         loaded = prepare(replace(settings, data=data), update, module).result
         stream = Stream.of(loaded, asked.carry, asked.frames)
         shown = list(map(loaded.module.find_tensor, show))

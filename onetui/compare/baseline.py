@@ -14,8 +14,8 @@ from onetui.formats import configured, images, read_module
 from onetui.formats.datasets import Sample
 from onetui.formats.dumps import read_dump
 from onetui.formats.files import naming_errors
-from onetui.formats.images import PixelRange
 from onetui.formats.inputs import ModelInput, read_input, read_inputs
+from onetui.formats.preprocessing import Preprocessing
 from onetui.ir import Array, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import did_you_mean
 from onetui.ir.onnx.scale_operands import QUANTIZE, onnx_quantizations
@@ -58,9 +58,11 @@ class Baseline:
             raise Error(f"the models take different numbers of inputs: {ours} and {theirs}")
         return Baseline(name, other)
 
-    def inputs(self, module: Module, sample: Sample, pixels: PixelRange | None) -> list[ModelInput]:
+    def inputs(
+        self, module: Module, sample: Sample, preprocessing: Preprocessing
+    ) -> list[ModelInput]:
         """Reads a sample for the first model, in a way that suits both sides."""
-        found = {given.value.id: given for given in read_inputs(module, sample, pixels)}
+        found = {given.value.id: given for given in read_inputs(module, sample, preprocessing)}
         for value, array in self.dump.items():
             for own in (v for v in module.main.inputs if v.id == value.id and v.id not in found):
                 with naming_errors(self.name):
@@ -78,11 +80,11 @@ class Baseline:
                 found[own.id] = ModelInput(own, array, RANDOM, how, is_random=True)
             elif given.spec and (path := given.spec.image) and not _has_other_size(own, theirs):
                 with naming_errors(path):
-                    array, how = images.read_image(path, guide, pixels, None)
+                    array, how = images.read_image(path, guide, preprocessing.pixels, None)
                 found[own.id] = replace(given, array=_converted(array, guide, own), how=how)
         return list(found.values())
 
-    def arrays(self, given: Sequence[ModelInput], pixels: PixelRange | None = None) -> list[Array]:
+    def arrays(self, given: Sequence[ModelInput], preprocessing: Preprocessing) -> list[Array]:
         """Converts the first model's inputs to the second model's types and layouts.
 
         An image is fitted to the second model separately if that takes another size.
@@ -94,7 +96,7 @@ class Baseline:
 
         def array(own: ModelInput, theirs: Value) -> Array:
             if own.spec and own.spec.image and _has_other_size(own.value, theirs):
-                return read_input(module, theirs, own.spec, pixels).array
+                return read_input(module, theirs, own.spec, preprocessing).array
             return _converted(own.array, own.value, theirs)
 
         pairs = matched_inputs([each.value for each in given], inputs)

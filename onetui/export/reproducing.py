@@ -13,7 +13,7 @@ from onetui.export.extracting import Extract, cut
 from onetui.formats import write_module
 from onetui.formats.arrays import write_arrays
 from onetui.formats.datasets import DataSet
-from onetui.formats.inputs import InputSpec
+from onetui.formats.input_specs import InputSpec
 from onetui.ir import Error, Value
 from onetui.ir.errors import FileError
 from onetui.passes.legalizing import legal_module

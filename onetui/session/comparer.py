@@ -70,7 +70,7 @@ def _run_both(loaded: LoadedModel, stop: threading.Event | None) -> ExecutionPai
         names = str(settings.model), str(settings.other)
     a = run(names[0] if other.module else "onetui", module.main, loaded.arrays)
     if other.module:
-        b = run(names[1], other.module.main, other.arrays(loaded.inputs, settings.data.pixels))
+        b = run(names[1], other.module.main, other.arrays(loaded.inputs, settings.preprocessing))
     else:
         arrays = other.dump or run_on_runtime(other.name, module, loaded.arrays, a.computed, stop)
         b = a.with_recorded(other.name, arrays)

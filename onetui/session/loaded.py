@@ -61,12 +61,13 @@ class LoadedModel:
     def with_sample(self, sample: Sample) -> LoadedModel:
         inputs = (self.read_sample or self._read)(sample)
         if self.baseline and self.baseline.module:
-            self.baseline.arrays(inputs)  # models that cannot share an input are refused at once
+            # Models that cannot share an input are refused at once.
+            self.baseline.arrays(inputs, self.settings.preprocessing)
         return replace(self, inputs=inputs, sample=sample)
 
     def _read(self, sample: Sample) -> tuple[ModelInput, ...]:
         read = self.baseline.inputs if self.baseline else read_inputs
-        found = read(self.module, sample, self.settings.data.pixels)
+        found = read(self.module, sample, self.settings.preprocessing)
         given = {each.value.id: each for each in found}
         graph = self.module.main
         given = {v.id: _checked(v, given[v.id]) for v in graph.inputs if v.id in given}
@@ -95,7 +96,7 @@ class LoadedModel:
     @property
     def sources(self) -> str:
         """The names of the files that the inputs came from."""
-        return ", ".join(dict.fromkeys(each.source for each in self.inputs))
+        return ", ".join(dict.fromkeys(each.source for each in self.inputs if not each.is_implied))
 
     def traces(self) -> ModuleTrace:
         return ModuleTrace(self.module, self.arrays, self.settings.new_cache())
@@ -103,7 +104,7 @@ class LoadedModel:
     @property
     def inputs_description(self) -> str:
         """Describes where the inputs came from and how they were preprocessed; files first."""
-        words = [str(each) for each in self.inputs if not each.is_random]
+        words = [str(each) for each in self.inputs if not (each.is_random or each.is_implied)]
         random = [each for each in self.inputs if each.is_random]
         if dynamic := [each.array for each in random if not each.value.type.is_static]:
             words.append(f"{RANDOM}, {_of_default_shape(dynamic)}")

@@ -17,7 +17,7 @@ from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
 from onetui.formats.files import naming_errors, read_text, write_atomically
 from onetui.formats.images import PixelRange
-from onetui.formats.inputs import InputSpec
+from onetui.formats.input_specs import InputSpec
 from onetui.ir import Error
 from onetui.quantize.options import Goal, QuantizeOptions
 from onetui.runtime.arithmetic import Arithmetic, find_arithmetic

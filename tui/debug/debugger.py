@@ -11,7 +11,8 @@ from onetui.debug import stepping
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Place
 from onetui.formats.files import naming_errors, typed_path
-from onetui.formats.inputs import InputSpec, ModelInput, read_input
+from onetui.formats.input_specs import InputSpec
+from onetui.formats.inputs import ModelInput, read_input
 from onetui.ir import Error, Node, Value
 from onetui.passes.engine.working import Key
 from onetui.runtime.context import Job
@@ -188,7 +189,7 @@ class Debugger:
     def overwriting(self, value: Value, source: str) -> Job[ModelInput]:
         """Reads the replacement for a tensor of the displayed graph: `ZEROS`, or a file."""
         traces, graph = self.state.traces(), self.state.graph_id
-        module, pixels = traces.module, self.state.session.settings.data.pixels
+        module, preprocessing = traces.module, self.state.session.settings.preprocessing
 
         def job(stop: threading.Event) -> ModelInput:
             try:  # the shapes that a file declares are often stale, or dynamic
@@ -198,7 +199,8 @@ class Debugger:
             if source == ZEROS:
                 return ModelInput(value, zero_input(type), ZEROS)
             with naming_errors(path := typed_path(source)):
-                given = read_input(module, value.with_type(type), InputSpec.of_text(path), pixels)
+                spec = InputSpec.of_text(str(path))
+                given = read_input(module, value.with_type(type), spec, preprocessing)
                 array = checked_input(given.value, given.array, "tensor")
                 return replace(given, value=value, array=array)
 

@@ -12,7 +12,7 @@ from onetui import wording
 from onetui.formats.datasets import DataSet
 from onetui.formats.files import typed_path
 from onetui.formats.images import PixelRange
-from onetui.formats.inputs import InputSpec
+from onetui.formats.input_specs import InputSpec
 from onetui.ir import Error, TensorType, Value
 from onetui.ir.quantization import held_range
 from onetui.passes.quantize import schemes
@@ -87,7 +87,7 @@ class Editor:
             else:
                 self._quantize(replace(options, calibration=data))
 
-        example = "a folder of images or arrays, an .npz, or a list in a .txt"
+        example = "a folder, an .npz or .csv, or a .txt of file names or sentences"
         heading = "Calibration data: about 64 real samples"
         if schemes.find_scheme(options.scheme or "").activations:
             ask(self._owner, heading, given, example=example)

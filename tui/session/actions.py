@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onetui import wording
+from onetui.formats.tokens import takes_text
 from onetui.ir import Error, Value
 from onetui.runtime.inputs import RANDOM
 from onetui.session import session_file
@@ -35,10 +36,11 @@ def change_input(screen: Explorer) -> None:
                 "reading", reopening.changing_input(state.session.loaded, input, source), take
             )
 
-        example = f"an image, .npy, .npz, .pb or .bin, a number, or the word {RANDOM}"
-        ask(
-            screen, f"File for {wording.shortened(input.label, 30)} {input.type}", read, "", example
-        )
+        if takes_text(state.session.loaded.module, input):
+            example = f"a text, ids such as 101,2023,102, a file, or the word {RANDOM}"
+        else:
+            example = f"an image, .wav, .csv, .npy, .npz, .pb or .bin, numbers, or {RANDOM}"
+        ask(screen, f"Input {wording.shortened(input.label, 30)} {input.type}", read, "", example)
 
     if not state.session.loaded.inputs:
         raise Error("This model has no input.")

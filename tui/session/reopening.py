@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from onetui.formats import load_module
 from onetui.formats.datasets import DataSet
 from onetui.formats.files import typed_path
-from onetui.formats.inputs import ArraySource, InputSpec, read_inputs
+from onetui.formats.input_specs import ArraySource, InputSpec, Text
+from onetui.formats.inputs import read_inputs
+from onetui.formats.tokens import takes_text
 from onetui.ir import Error, Module, Value
 from onetui.passes.engine.history import RewriteHistory
 from onetui.runtime.context import Job
@@ -79,7 +83,7 @@ def take(state: ExplorerState, reopened: Reopened, *, from_start: bool = False) 
 
 
 def changing_input(loaded: LoadedModel, input: Value, source: str) -> Job[LoadedModel]:
-    """Gives one input of the model a file, a folder, a number or `RANDOM` values."""
+    """Gives one input of the model a file, a folder, numbers, a text or `RANDOM` values."""
     data, inputs = loaded.settings.data, loaded.module.main.inputs
 
     def named(spec: InputSpec, value: Value) -> InputSpec:
@@ -90,16 +94,27 @@ def changing_input(loaded: LoadedModel, input: Value, source: str) -> Job[Loaded
         specs = {each.value.id: named(each.spec, each.value) for each in loaded.inputs if each.spec}
         specs.pop(input.id, None)
         if source != RANDOM:
-            spec = named(InputSpec.of_text(typed_path(source)), input)
+            spec = named(_typed(source, takes_text(loaded.module, input)), input)
             first = DataSet((spec,)).samples(loaded.module)[0]
-            for filled in read_inputs(
-                loaded.module, first, data.pixels
-            ):  # an .npz may fill several
-                specs.pop(filled.value.id, None)
+            # An .npz fills several inputs. A text replaces a given mask that no longer fits it.
+            shapes = {each.value.id: each.array.shape for each in loaded.inputs}
+            for filled in read_inputs(loaded.module, first, loaded.settings.preprocessing):
+                if not filled.is_implied or filled.array.shape != shapes[filled.value.id]:
+                    specs.pop(filled.value.id, None)
             specs[input.id] = spec
         return loaded.with_data(DataSet(tuple(specs.values()), data.pixels))
 
     return job
+
+
+def _typed(source: str, may_be_text: bool) -> InputSpec:
+    """For a language model, words that do not look like a file's name are a text."""
+    spec = InputSpec.of_text(source)
+    if not isinstance(spec.source, Path):
+        return spec
+    path = typed_path(source)
+    is_file = os.path.lexists(path) or re.search(r"\w\.\w{2,4}$|^\S*/\S*$", source)
+    return InputSpec(Text(source) if may_be_text and not is_file else path)
 
 
 def _key(input: Value) -> str:
