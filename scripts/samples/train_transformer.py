@@ -69,7 +69,7 @@ class Sorter(nn.Module):
         for layer in self.layers:
             x = layer(x)
         logits = self.head(self.norm(x))
-        return logits, logits.argmax(-1)
+        return logits, logits.argmax(-1).int()
 
 
 def examples(count: int) -> tuple[Tensor, Tensor]:
@@ -112,7 +112,7 @@ def main() -> None:
     right = (model(digits)[1] == answers).all(-1).float().mean()
     print(f"{right:.1%} of {len(digits)} fresh sequences are sorted without a mistake")
 
-    sample = torch.tensor([[3, 1, 4, 1, 5, 9, 2, 6]])
+    sample = torch.tensor([[3, 1, 4, 1, 5, 9, 2, 6]], dtype=torch.int32)
     exported = torch.onnx.export(
         model,
         (sample,),
