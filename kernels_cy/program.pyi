@@ -1,6 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from onetui.kernels_cy.kernel import Kernel
@@ -11,6 +12,11 @@ class Arena:
 class Pool:
     def __init__(self, size: int) -> None: ...
     def take(self) -> Arena: ...
+
+class Ports:
+    def __init__(self, slots: Iterable[tuple[int, tuple[int, ...], np.dtype[Any]]]) -> None: ...
+    def load(self, arena: Arena, arrays: Mapping[Any, Any], keys: tuple[Any, ...]) -> int: ...
+    def copies(self, arena: Arena) -> list[NDArray[Any]]: ...
 
 class Program:
     def __init__(

@@ -1,5 +1,7 @@
 """Runs a row of prepared kernels over one block of memory, in one call without the GIL."""
 
+import math
+
 import numpy as np
 
 cimport cython
@@ -7,6 +9,7 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 from posix.stdlib cimport posix_memalign
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -70,6 +73,58 @@ cdef class Arena:
             self.pool.spare = self.data
         else:
             free(self.data)
+
+
+cdef object ndarray = np.ndarray, empty = np.empty, contiguous = np.ascontiguousarray
+
+
+cdef class Ports:
+    """Copies tensors into and out of arenas. Each of `slots` is (offset, shape, dtype)."""
+
+    cdef list slots
+    cdef size_t extent
+
+    def __init__(self, slots):
+        self.slots = []
+        for offset, shape, dtype in slots:
+            if dtype.hasobject:
+                raise ValueError("an arena cannot hold objects")
+            size = math.prod(shape) * dtype.itemsize
+            self.slots.append((offset, size, shape, dtype))
+            self.extent = max(self.extent, <size_t>(offset + size))
+
+    cdef char* start(self, Arena arena) except NULL:
+        if arena.size < self.extent:
+            raise ValueError("the arena is too small for these tensors")
+        return arena.data
+
+    def load(self, Arena arena not None, arrays, tuple keys not None):
+        """Fills each slot from the mapping `arrays`, by its key.
+
+        Returns −1, or the index of the first one that is not an array of that shape and dtype.
+        """
+        cdef char* data = self.start(arena)
+        cdef size_t offset, size
+        cdef Py_ssize_t i
+        for i in range(len(self.slots)):
+            offset, size, shape, dtype = <tuple>self.slots[i]
+            array = arrays.get(keys[i])
+            if not isinstance(array, ndarray) or array.shape != shape or array.dtype != dtype:
+                return i
+            array = contiguous(array)
+            memcpy(data + offset, address(array, size), size)
+        return -1
+
+    def copies(self, Arena arena not None):
+        """Returns a new array for each slot."""
+        cdef char* data = self.start(arena)
+        cdef size_t offset, size
+        arrays = []
+        for offset, size, shape, dtype in self.slots:
+            array = empty(shape, dtype)
+            memcpy(address(array, size), data + offset, size)
+            arrays.append(array)
+        return arrays
 
 
 cdef int64_t nanoseconds() noexcept nogil:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from onetui.formats import load_module
@@ -81,7 +82,7 @@ class Model:
             if (count := len(loaded.samples)) > 1:
                 raise Error(f"the data set has {count} samples; run each of model.samples(data)")
             inputs = loaded.named_arrays
-        arrays = cast(Mapping[str, ArrayLike], inputs or {})
+        arrays = cast("Mapping[str, ArrayLike]", inputs or {})
         if threads is None:
             return Run(module, arrays, after, find_arithmetic(arithmetic))
         with using_threads(threads):
@@ -273,9 +274,13 @@ class Quantization(History):
 
 
 def _is_arrays(inputs: Data) -> bool:
-    return isinstance(inputs, Mapping) and not any(
-        isinstance(each, os.PathLike | Text) for each in inputs.values()
-    )
+    """Every run asks, so arrays in a dict are told apart before the slow abstract classes."""
+    if not isinstance(inputs, (dict, Mapping)):
+        return False
+    for each in inputs.values():
+        if not isinstance(each, np.ndarray) and isinstance(each, os.PathLike | Text):
+            return False
+    return True
 
 
 def load(

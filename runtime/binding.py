@@ -176,7 +176,7 @@ def bind(
     types = infer(node, strict=True)
     node = _typed(node, [Value(0, type) for type in types])
     _require_result_memory(node)
-    if node.is_pure and not node.graphs and all(map(_is_empty, node.outputs)):
+    if gives_nothing(node):
         # A kernel would still loop over the other axes, however long.
         return node, Function(lambda *_: [np.empty(v.dims, v.dtype.numpy) for v in node.outputs])
     return node, binder(node)
@@ -186,8 +186,10 @@ def _require_result_memory(node: Node) -> None:
     require_memory(sum(v.type.nbytes for v in node.outputs if v.type.is_static), "its result")
 
 
-def _is_empty(value: Value) -> bool:
-    return value.type.is_static and value.type.size == 0
+def gives_nothing(node: Node) -> bool:
+    """Whether all that it does is give empty results."""
+    empty = all(value.type.is_static and value.type.size == 0 for value in node.outputs)
+    return empty and node.is_pure and not node.graphs
 
 
 def _typed(node: Node, results: Sequence[Value]) -> Node:

@@ -33,7 +33,7 @@ def check_stop(stop: threading.Event | None) -> None:
         raise Stopped
 
 
-@dataclass
+@dataclass(slots=True)
 class Context:
     # Variables by key. Entries are replaced, never changed in place: earlier runs share them.
     state: dict[Any, Any] = field(default_factory=dict)

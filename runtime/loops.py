@@ -66,7 +66,7 @@ class _PreparedGraph:
     """A graph with one frame for all of its runs."""
 
     def __init__(self, graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic) -> None:
-        self.plan = plan = plan_for(graph, arrays, arithmetic)
+        self.plan = plan = plan_for(graph, arrays, arithmetic, nested=True)
         self._frame = plan.frame(arrays, Context())
         interface = [plan.places.current(value) for value in (*graph.inputs, *graph.outputs)]
         self.is_fixed = all(v.id in plan.places.slots or v.constant for v in interface)
@@ -91,8 +91,7 @@ class _PreparedGraph:
     def run(self, context: Context) -> None:
         context.count_calls(1)
         self._frame.context = context
-        for step in self.plan.steps:
-            step(self._frame)
+        self.plan.run(self._frame)
 
     def calls(self) -> list[_Call]:
         """Returns the kernel calls, each with views of the memory that it works on."""

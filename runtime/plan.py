@@ -7,7 +7,6 @@ run in one native call. An op that needs run-time values or shapes is bound as i
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
 import weakref
@@ -24,12 +23,15 @@ from onetui.ir.ops.layout import permutation
 from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
-from onetui.runtime.binding import Binding, Native, View, bind
+from onetui.runtime.binding import Binding, Function, Native, View
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.fallback import lacks_lowering
+from onetui.runtime.inlining import Inliner
 from onetui.runtime.invoking import FAILURES, LateBinder, as_run_error, call_kernel
 from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
+from onetui.runtime.memory.variables import Variables, may_use_variables
+from onetui.runtime.shared_bindings import SharedBindings
 
 _CACHED_PLANS = 8
 _LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
@@ -42,26 +44,36 @@ class Task(NamedTuple):
     kernel: str
 
 
+Shapes: TypeAlias = tuple[tuple[int, ...], ...]
 PlanStep: TypeAlias = Callable[[Frame], None]
 _KernelCall: TypeAlias = tuple[Node, Kernel, list[Block | Array]]
 
 
 class Plan:
-    def __init__(
-        self, graph: Graph, shapes: Sequence[tuple[int, ...]], arithmetic: Arithmetic
-    ) -> None:
-        self._arithmetic = arithmetic
+    """Only a plan that is not `nested` in another op's work inlines subgraphs and holds variables.
+
+    A nested plan often runs just once, which would not repay the time to unroll a loop.
+    """
+
+    def __init__(self, graph: Graph, shapes: Shapes, arithmetic: Arithmetic, nested: bool) -> None:
+        self.arithmetic = arithmetic
+        self._nested = nested
         self.places = places = Places()
         self.tasks: list[Task] = []
         self._pending: list[PlanStep | list[_KernelCall]] = []
         self._input_ids = [value.id for value in graph.inputs]
+        self._nodes = graph.positions
+        self._bindings = SharedBindings(arithmetic)
+        self._variables = Variables(places, self._add_step)
+        self._inliner = Inliner(places, self._add, lambda g, s: _plan(g, s, arithmetic, True))
         for value, shape in zip(graph.inputs, shapes, strict=True):
             places.place(value.with_type(value.type.with_shape(shape)), 0)
         for node in graph.nodes:
-            try:
-                self._add(node, node)
-            except FAILURES as error:
-                raise as_run_error(node, error)  # noqa: B904 - it may be the same error
+            self._running = node
+            self._add(node, node)
+        self._variables.finish()
+        # They hold on to expansions, and their cycles would delay freeing the plan.
+        del self._bindings, self._variables, self._inliner
         for value in graph.outputs:
             result = places.current(value)
             if result.id in places.deferred:
@@ -76,30 +88,49 @@ class Plan:
         self._pool = Pool(self._size + scratch)
         self.steps = [self._program(s) if isinstance(s, list) else s for s in self._pending]
 
-    def frame(self, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
-        """Returns a new frame that holds the inputs."""
+    def empty_frame(self, context: Context, timed: bool = False) -> Frame:
         try:
-            frame = Frame(self.places, self._pool.take(), context, timed)
+            return Frame(self.places, self._pool.take(), context, timed)
         except MemoryError as error:
             raise Error(f"there is not enough memory for {self._size:,} bytes") from error
+
+    def frame(self, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
+        """Returns a new frame that holds the inputs."""
+        frame = self.empty_frame(context, timed)
         for id, array in zip(self._input_ids, arrays, strict=True):
             frame[id] = array if id in self.places.slots else array.copy()
         return frame
 
+    def run(self, frame: Frame) -> Frame:
+        for step in self.steps:
+            step(frame)
+        return frame
+
     def _add(self, node: Node, origin: Node) -> None:
-        places = self.places
-        node = node.with_values(tuple(value and places.current(value) for value in node.inputs))
-        bound = None
-        if places.late.isdisjoint(value.id for value in node.operands):
-            with contextlib.suppress(NotKnown):
-                first = places.deferred.get(node.operands[0].id) if node.operands else None
-                if isinstance(first, Padded):
-                    bound = first.absorbed_by(node, self._arithmetic)
-                bound = bound or bind(node, self._arithmetic)
-        if bound:
-            self._add_bound(*bound, origin)
-        else:
-            self._add_python(self._with_certain_shapes(node), origin, NodeRunner(node))
+        """Plans a node that does work for `origin`, which is the op that errors name."""
+        current = self.places.current
+        try:
+            node = node.with_values(tuple([value and current(value) for value in node.inputs]))
+            if bound := self._try_to_bind(node):
+                self._add_bound(*bound, origin)
+            else:
+                self._add_python(self._with_certain_shapes(node), origin, NodeRunner(node))
+        except FAILURES as error:
+            raise as_run_error(origin, error)  # noqa: B904 - it may be the same error
+
+    def _try_to_bind(self, node: Node) -> tuple[Node, Binding] | None:
+        """Returns None if the node needs shapes or values that only a run knows."""
+        ids = [value.id for value in node.operands]
+        if not self.places.late.isdisjoint(ids):
+            return None
+        first = self.places.deferred.get(ids[0]) if ids else None
+        try:
+            # In an unrolled loop, each iteration would pack the convolution's weights again.
+            if isinstance(first, Padded) and not self._inliner.depth:
+                return first.absorbed_by(node, self.arithmetic) or self._bindings.bind(node)
+            return self._bindings.bind(node)
+        except NotKnown:
+            return None
 
     def _with_certain_shapes(self, node: Node) -> Node:
         """Returns the node with only those result shapes that are certain before it is bound."""
@@ -115,6 +146,10 @@ class Plan:
         places = self.places
         if node.op == "transpose" and self._defer_transpose(node, origin):
             return
+        if not self._nested and (
+            self._inliner.inline(node, origin) or self._variables.access(node, origin)
+        ):
+            return
         if not isinstance(binding, Graph) and any(v.id in places.deferred for v in node.operands):
             binding = in_stored_order(node, places.deferred) or binding
         if not isinstance(binding, Graph):
@@ -127,15 +162,12 @@ class Plan:
         elif isinstance(binding, Graph):
             for inner in binding.nodes:
                 self._add(inner, origin)
-            for value, result in zip(node.outputs, binding.outputs, strict=False):
-                places.same_as[value.id] = places.current(result).id
-        elif is_foldable(node):
-            arrays = [value.array if value else None for value in node.inputs]
-            results = invoke(node, binding, arrays, Context(arithmetic=self._arithmetic))
-            for value, array in zip(node.outputs, results, strict=True):
-                places.known[value.id] = value.as_constant(array)
+            places.alias(node.outputs, binding.outputs)
         elif isinstance(binding, View) and node.input(0).id in places.slots:
             places.share(node.output, node.input(0))
+        elif node.op == "call_once" and isinstance(binding, Function):
+            self._save_variables()
+            self._add_step(lambda frame: binding.call(frame.context), origin)  # no arrays to pass
         elif not (isinstance(binding, Native) and in_place and plain):
             self._add_python(node, origin, functools.partial(invoke, node, binding))
         elif Padded.fits(node):
@@ -181,7 +213,7 @@ class Plan:
         for argument in arguments:
             if isinstance(argument, Block):
                 argument.last = len(self.tasks)
-        self.tasks.append(Task(origin, type(native.kernel).__name__))
+        self._add_task(origin, type(native.kernel).__name__)
         if not self._pending or not isinstance(self._pending[-1], list):
             self._pending.append([])
         self._pending[-1].append((origin, native.kernel, arguments))  # type: ignore[union-attr]
@@ -203,19 +235,32 @@ class Plan:
     def _add_python(
         self, node: Node, origin: Node, run: Callable[[list[Array | None], Context], list[Array]]
     ) -> None:
+        if may_use_variables(node):
+            self._save_variables()
         for value in node.operands:
             self._materialize(value, origin)
         for value in node.outputs:
             self.places.place(value, len(self.tasks))
         self.places.keep((*node.operands, *node.outputs))  # results may be views of operands
-        self.tasks.append(Task(origin, "onnx.reference" if lacks_lowering(node) else "Python"))
+
+        def work(frame: Frame) -> None:
+            results = run(frame.operands(node), frame.context)
+            for value, result in zip(node.outputs, results, strict=True):
+                frame[value.id] = result
+
+        self._add_step(work, origin, "onnx.reference" if lacks_lowering(node) else "Python")
+
+    def _save_variables(self) -> None:
+        for assignment, origin in self._variables.release():
+            self._add_python(assignment, origin, NodeRunner(assignment))
+
+    def _add_step(self, work: PlanStep, origin: Node, kernel: str = "Python") -> None:
+        self._add_task(origin, kernel)
 
         def step(frame: Frame) -> None:
             start = time.perf_counter()
             try:
-                results = run(frame.operands(node), frame.context)
-                for value, result in zip(node.outputs, results, strict=True):
-                    frame[value.id] = result
+                work(frame)
             except FAILURES as error:
                 raise as_run_error(origin, error)  # noqa: B904 - it may be the same error
             if frame.seconds is not None:
@@ -223,40 +268,45 @@ class Plan:
 
         self._pending.append(step)
 
-
-def is_foldable(node: Node) -> bool:
-    """Whether its results are the same in every run, and certain to come: a loop may never end."""
-    constant = all(value.constant and not value.variable for value in node.operands)
-    return constant and node.is_pure and not node.graphs
+    def _add_task(self, origin: Node, kernel: str) -> None:
+        """The time of a subgraph's op counts for the op that runs that graph."""
+        self.tasks.append(Task(origin if origin in self._nodes else self._running, kernel))
 
 
 _plans: weakref.WeakKeyDictionary[Graph, dict[object, Plan]] = weakref.WeakKeyDictionary()
 
 
-def plan_for(graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic = REFERENCE) -> Plan:
+def plan_for(
+    graph: Graph, arrays: Sequence[Array], arithmetic: Arithmetic = REFERENCE, nested: bool = False
+) -> Plan:
+    return _plan(graph, tuple([array.shape for array in arrays]), arithmetic, nested)
+
+
+def _plan(graph: Graph, shapes: Shapes, arithmetic: Arithmetic, nested: bool) -> Plan:
     plans = _plans.get(graph) or _plans.setdefault(graph, {})
-    shapes = tuple([array.shape for array in arrays])
-    if (plan := plans.get(key := (shapes, arithmetic))) is None:
+    if (plan := plans.get(key := (shapes, arithmetic, nested))) is None:
         if len(plans) >= _CACHED_PLANS:
             plans.clear()
         with fewer_collections():
-            plan = plans[key] = Plan(graph, shapes, arithmetic)
+            plan = plans[key] = Plan(graph, shapes, arithmetic, nested)
     return plan
 
 
 def execute(graph: Graph, arrays: Sequence[Array], context: Context, timed: bool = False) -> Frame:
-    """Runs a graph on arrays of its inputs' dtypes."""
+    """Runs a graph on arrays of its inputs' dtypes. `Frame.state` gives the state after it."""
     plan = plan_for(graph, arrays, context.arithmetic)
-    frame = plan.frame(arrays, context, timed)
-    for step in plan.steps:
-        step(frame)
-    return frame
+    return plan.run(plan.frame(arrays, context, timed))
+
+
+def _execute_nested(graph: Graph, arrays: Sequence[Array], context: Context) -> Frame:
+    plan = plan_for(graph, arrays, context.arithmetic, nested=True)
+    return plan.run(plan.frame(arrays, context))
 
 
 def call_graph(context: Context, graph: Graph, arrays: Sequence[Array]) -> list[Array]:
     """Runs a subgraph for a control-flow op."""
     context.count_calls(1)
-    frame = execute(graph, arrays, context)
+    frame = _execute_nested(graph, arrays, context)
     return [frame[value.id] for value in graph.outputs]
 
 
@@ -275,7 +325,7 @@ def invoke(
         results = run_nodes(binding.nodes, operand, context)
         outputs = binding.outputs[: len(node.outputs)]
         return [results[v.id] if v.id in results else operand(v) for v in outputs]
-    frame = execute(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
+    frame = _execute_nested(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
     # A view would keep the expansion's whole arena for as long as the result is cached.
     return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from onetui.ir import Array, Node
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, kernel
@@ -25,10 +27,19 @@ def loop(node: Node, arithmetic: Arithmetic) -> Binding:
 
 @kernel("call_once")
 def call_once(node: Node) -> Binding:
+    key = "called", node["init"].id
+    from_nothing: dict[Any, Any] = {}  # what it makes of an empty state, which is always the same
+
     def run(context: Context) -> list[Array]:
-        if (key := ("called", node["init"].id)) not in context.state:
+        state = context.state
+        is_first = not state
+        if is_first and from_nothing:
+            state.update(from_nothing)
+        elif key not in state:
             call_graph(context, node["init"], [])
-            context.state[key] = True
+            state[key] = True
+            if is_first:
+                from_nothing.update(state)
         return []
 
     return Function(run, contextual=True)

@@ -10,6 +10,7 @@ from onetui.ir import Array, Node, constant, require
 from onetui.ir.builder import expansion
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.context import Context
+from onetui.runtime.memory.variables import UNASSIGNED, state_key
 
 # A name has one number for as long as the process lives, so handles are constants to a plan.
 _handles: dict[tuple[str, str], int] = {}
@@ -35,7 +36,7 @@ def _handle(node: Node, number: int) -> Binding:
 @kernel("assign_variable")
 def assign_variable(node: Node) -> Binding:
     def run(context: Context, handle: Array, value: Array) -> list[Array]:
-        context.state["variable", handle.item()] = value.copy()  # a view would keep its whole run
+        context.state[state_key(handle)] = value.copy()  # a view would keep its whole run
         return []
 
     return Function(run, contextual=True)
@@ -44,8 +45,7 @@ def assign_variable(node: Node) -> Binding:
 @kernel("read_variable")
 def read_variable(node: Node) -> Binding:
     def run(context: Context, handle: Array) -> Array:
-        key = "variable", handle.item()
-        require(key in context.state, "nothing has been assigned to the variable")
+        require((key := state_key(handle)) in context.state, UNASSIGNED)
         value: Array = context.state[key]
         return value
 

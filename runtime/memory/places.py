@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from onetui.ir import Array, Error, Node, Value
+from onetui.kernels_cy.program import Ports
 from onetui.runtime.binding_support.moves import real_zero
 from onetui.runtime.context import Context
 from onetui.runtime.memory.deferral import Deferred
@@ -65,10 +66,12 @@ class Places:
         self.known: dict[int, Value] = {}  # each with its static shape, and its data if constant
         self.slots: dict[int, Slot] = {}
         self.deferred: dict[int, Deferred] = {}  # a slot, where there is one too, comes first
-        self.same_as: dict[int, int] = {}  # a result of an expansion, by the value it stands for
+        self.same_as: dict[int, int] = {}  # the id of the value that another stands for
         self.variables: dict[int, Array] = {}  # each variable tensor's state before the first run
+        self.assigned: dict[Hashable, int] = {}  # resource variables, by their keys in the state
         self.late: set[int] = set()  # values whose shapes are decided at run time
         self.blocks: list[Block] = []
+        self._ports: dict[tuple[int, ...], Ports | None] = {}
 
     def place(self, value: Value, task: int) -> None:
         """Gives a computed value its place: in the arena if it can lie there."""
@@ -87,6 +90,15 @@ class Places:
         self.slots[value.id] = self.slots[owner.id]._replace(shape=value.dims)
         self.known[value.id] = value
 
+    def alias(self, values: Iterable[Value], others: Iterable[Value]) -> None:
+        """Makes each value another name for one that is already known."""
+        for value, other in zip(values, others, strict=False):
+            found = self.current(other)
+            if found.constant:  # it keeps its own id, which is what errors show
+                self.known[value.id] = Value(value.id, found.type, value.name, found.constant)
+            else:
+                self.same_as[value.id] = found.id
+
     def defer(self, value: Value, deferred: Deferred) -> None:
         self.deferred[value.id] = deferred
         self.known[value.id] = value
@@ -99,6 +111,14 @@ class Places:
                 id = self.deferred[id].stored.id
             if slot := self.slots.get(id):
                 slot.block.kept = True
+
+    def ports(self, ids: tuple[int, ...]) -> Ports | None:
+        """Returns the native copier of some values of a finished plan, if all lie in the arena."""
+        if ids not in self._ports:
+            slots = [self.slots.get(self.same_as.get(id, id)) for id in ids]
+            found = [(slot.block.offset, slot.shape, slot.dtype) for slot in slots if slot]
+            self._ports[ids] = Ports(found) if len(found) == len(ids) else None
+        return self._ports[ids]
 
     def current(self, value: Value) -> Value:
         """Returns an operand as known so far, with the quantization that its consumer expects."""
@@ -117,6 +137,8 @@ class Places:
 
 class Frame:
     """The tensors of one run of a graph, by value id."""
+
+    __slots__ = ("arena", "context", "loose", "places", "seconds")
 
     def __init__(self, places: Places, arena: Any, context: Context, timed: bool) -> None:
         self.places = places
@@ -141,6 +163,18 @@ class Frame:
             np.ndarray(slot.shape, slot.dtype, self.arena, slot.block.offset)[...] = array
         else:
             self.loose[id] = array
+
+    def copies(self, ids: tuple[int, ...]) -> list[Array]:
+        """Returns arrays that do not keep the run alive, as views would."""
+        ports = self.places.ports(ids)
+        return ports.copies(self.arena) if ports else [self[id].copy() for id in ids]
+
+    def state(self) -> dict[Any, Any]:
+        """Returns the state that the run leaves for the next one."""
+        state, assigned = self.context.state.copy(), self.places.assigned
+        if assigned:
+            state.update(zip(assigned, self.copies((*assigned.values(),)), strict=True))
+        return state
 
     def operands(self, node: Node) -> list[Array | None]:
         return [self[value.id] if value else None for value in node.inputs]

@@ -13,17 +13,7 @@ from onetui.ir.numbering import renumbered
 from onetui.runtime.context import Context, Stopped
 from onetui.runtime.plan import call_graph, execute
 from support import assert_matches_litert, assert_same, built, litert_outputs
-
-COUNTER, PAIR = TensorType(DType.I32, ()), TensorType(DType.F32, (2,))
-
-
-def graph_of(build, *types):
-    b = Builder()
-    return b.graph(build(b, *(b.input(type, f"x{i}") for i, type in enumerate(types))))
-
-
-def model_from(build, *types):
-    return onetui.Model(renumbered(Module((graph_of(build, *types),))))
+from support.control_flow import COUNTER, PAIR, assign, graph_of, model_from, read
 
 
 def loop(b, count, x, step):
@@ -115,16 +105,6 @@ def test_an_error_inside_a_subgraph_names_the_inner_op():
     model = model_from(lambda b, x: loop(b, constant(1), x, lambda b, x: b.gather(x, [2])), PAIR)
     with pytest.raises(onetui.Error, match=r"^gather %\d+: an index is outside"):
         model.run()
-
-
-def read(b, name="total"):
-    value = b.read_variable(b.var_handle(shared_name=name), dtype=DType.F32)
-    b.nodes[-1] = b.nodes[-1].with_values(b.nodes[-1].inputs, (value.with_type(PAIR),))
-    return b.nodes[-1].output
-
-
-def assign(b, value):
-    return b.results("assign_variable", b.var_handle(shared_name="total"), value)
 
 
 def accumulate(b, x):

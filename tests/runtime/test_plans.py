@@ -95,3 +95,24 @@ def test_a_loop_may_swap_its_values(tmp_path):
     }"""
     x, y = written(tmp_path, text)([1, 10], [0, 0])
     assert (x.tolist(), y.tolist()) == ([3, 30], [2, 20])
+
+
+def test_a_repeated_call_notices_every_change_of_its_inputs(tmp_path):
+    text = 'graph @0 (%0 "a": f32[?], %1 "b": f32[?]) {\n %y = sub %0, %1\n return %y\n}'
+    model, x = written(tmp_path, text), np.array([1, 2, 4, 8], "f4")
+    first = model.run({"a": x[:2], "b": x[2:]})
+    for inputs, wanted in [
+        ({"b": x[:2], "a": x[2:]}, [3, 6]),
+        ({"a": x[::2], "b": x[::-2]}, [-7, 2]),
+        ({"a": x[:2].astype(">f4"), "b": np.array([1, 1], "i4")}, [0, 1]),
+        ({"a": [3, 4], "b": x[:2]}, [2, 2]),
+        ({"%1": x[:2], "%0": x[2:]}, [3, 6]),
+        ({"%1": x[:3], "%0": x[1:]}, [1, 2, 4]),
+    ]:
+        assert model.run(inputs).outputs[0].tolist() == wanted
+    with pytest.raises(onetui.Error, match="no input named c"):
+        model.run({"%1": x[:3], "%0": x[1:], "c": x})
+    with pytest.raises(onetui.Error, match=r"was given \[3, 1\]"):
+        model.run({"%1": x[:3, None], "%0": x[1:]})
+    x[:] = 0
+    assert first["a"].tolist() == [1, 2] and first.outputs[0].tolist() == [-3, -6]
