@@ -72,7 +72,8 @@ def require(condition: object, reason: str) -> None:
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """Returns a suggestion to append to an "unknown name" message, or "" if none is close.
 
-    It prefers the same name in another style, then another framework's name, then a misspelling.
+    It prefers the same name in another style, then another framework's name for it, then a name
+    that starts with these words, and last a similar spelling.
     """
     import difflib
 
@@ -85,6 +86,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     nearest = (
         [name for name in names if _plain(name) == typed]
         or [name for name in names if _plain(name) in meant]
+        or sorted((name for name in names if name.startswith(f"{word}_")), key=len)
         or difflib.get_close_matches(word, names, n=1)
     )
     return f"; did you mean {nearest[0]}?" if nearest else ""

@@ -47,6 +47,10 @@ def test_attributes_and_dtypes_get_suggestions_too():
         parse(text_with("relu %x").replace("f32", "float32"))
 
 
+def test_the_first_words_of_a_name_lead_to_it():
+    assert_refused("passes", "fuse_batchnorm", saying="did you mean fuse_batchnorm_with_conv")
+
+
 def test_every_suggested_name_exists():
     attributes = {name for decl in core_ops().values() for name in decl.attrs}
     assert OTHER_NAMES.keys() <= {*core_ops(), *attributes, *DTYPES}
