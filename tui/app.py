@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -17,7 +18,7 @@ from onetui.session.session import Session
 from onetui.tui.explorer.screen import Explorer
 from onetui.tui.hangup import exiting_on_hangup
 from onetui.tui.jobs import pause_jobs
-from onetui.tui.style import THEMES, styles_of
+from onetui.tui.style import styles_of, themes
 from onetui.tui.typeahead import Typeahead
 from onetui.tui.widgets.dialogs import Choice
 
@@ -34,7 +35,8 @@ class OneTui(App[None], inherit_bindings=False):
         super().__init__()
         self._session = session
         self.typeahead = Typeahead(self, super().on_event)
-        for each in THEMES:
+        # A screenshot has every colour, whatever the environment says.
+        for each in themes(self.console.color_system if sys.stdout.isatty() else None):
             self.register_theme(each)
         # Assigning it would have every style sheet parsed twice before the first frame.
         self.set_reactive(App.theme, f"onetui-{theme}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from textual.widget import Widget
 
 from onetui.ir import Error
 from onetui.runtime.context import Job, Stopped
+from onetui.runtime.progress import Status
 
 T = TypeVar("T")
 
@@ -52,10 +52,11 @@ class _Stop(threading.Event):
 class _Worker(threading.Thread):
     """Runs one job. `outdated` is kept here because jobs share traces and their stop events."""
 
-    def __init__(self, work: Callable[[], None], urgent: bool) -> None:
+    def __init__(self, work: Callable[[], None], urgent: bool, status: Status) -> None:
         super().__init__(target=work, daemon=True)  # so that quitting never waits for a long kernel
         self.since = time.monotonic()
         self.urgent = urgent
+        self.status = status
         self.outdated = False
 
 
@@ -73,7 +74,6 @@ class Jobs:
         self._stop = _Stop()
         self._newest: dict[str, _Request] = {}
         self._workers: dict[str, _Worker] = {}
-        self._doing: dict[str, str] = {}
 
     def start(
         self, name: str, job: Job[T], done: Callable[[T], object], *, urgent: bool = True
@@ -93,13 +93,9 @@ class Jobs:
         """Acts once the running job of that name has been answered; not if it fails or stops."""
         self._newest[name].afterwards.append(act)
 
-    def reporter(self, name: str) -> Callable[[str], None]:
-        """Returns the function by which the job of that name says how far it is."""
-        self._doing.pop(name, None)
-        return functools.partial(self._doing.__setitem__, name)
-
     def doing(self, name: str) -> str:
-        return self._doing.get(name, name)
+        """Returns what the job of that name is doing, and how far it is."""
+        return str(self._workers[name].status) if name in self._workers else name
 
     def is_running(self, name: str) -> bool:
         return name in self._newest
@@ -123,18 +119,19 @@ class Jobs:
         self._newest.clear()
 
     def _launch(self, name: str) -> None:
-        request, stop = self._newest[name], self._stop
+        request, stop, status = self._newest[name], self._stop, Status(name)
 
         def work() -> None:
             if not request.urgent:
                 stop.let_key_pass()
             try:
-                outcome = request.job(stop)
+                with status.following():
+                    outcome = request.job(stop)
             except Exception as error:  # a failure is a message in the TUI, never an exit
                 outcome = error
             self._owner.call_later(self._finish, name, request, outcome)
 
-        self._workers[name] = worker = _Worker(work, request.urgent)
+        self._workers[name] = worker = _Worker(work, request.urgent, status)
         worker.start()
 
     def _finish(self, name: str, request: _Request, outcome: object) -> None:

@@ -16,6 +16,7 @@ from onetui import wording
 from onetui.ir import Dynamic, TensorType, Value
 from onetui.ir.text.literals import printable
 from onetui.runtime.checking.verdict import Outcome, Verdict
+from onetui.runtime.progress import Status
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
@@ -90,7 +91,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def progress(doing: str = "Working") -> Iterator[Callable[[str], None]]:
-    """Shows a spinner if standard error is a terminal. Yields a function that sets its text."""
+    """Shows a spinner and counts if standard error is a terminal. Yields what sets its text."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
@@ -99,7 +100,17 @@ def progress(doing: str = "Working") -> Iterator[Callable[[str], None]]:
     from rich.spinner import Spinner
     from rich.text import Text
 
-    spinner = Spinner("dots", Text(doing))
-    console = Console(stderr=True)
-    with Live(spinner, console=console, transient=True, redirect_stdout=sys.stdout.isatty()):
-        yield lambda words: spinner.update(text=Text(printable(words)))
+    spinner, status = Spinner("dots"), Status(doing)
+
+    def line() -> Spinner:
+        spinner.update(text=Text(printable(str(status))))
+        return spinner
+
+    live = Live(
+        get_renderable=line,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )
+    with live, status.following():
+        yield status.report

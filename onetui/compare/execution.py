@@ -17,6 +17,7 @@ from onetui.runtime.checking.judging import real_values
 from onetui.runtime.checking.tolerance import Precision, is_random
 from onetui.runtime.context import Context
 from onetui.runtime.plan import NodeRunner, run_nodes
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.streaming import stream
 from onetui.runtime.tracing.trace import Trace
 
@@ -195,7 +196,7 @@ class Execution:
                 return array
             return own[value.id] if value.id in own else self.tensor(value)
 
-        for node in self.graph.nodes:
+        for node in counting(self.graph.nodes, "measuring op"):
             context.check_stop()
             if node.outputs and node.output.id in self.derived:
                 continue

@@ -17,6 +17,7 @@ from onetui.runtime.checking.judging import judge, measure
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import Outcome
 from onetui.runtime.context import check_stop
+from onetui.runtime.progress import counting
 
 # Large operands reach the limits of a clamp, and small ones show an epsilon.
 _MAGNITUDES = (100.0, 1e-3)
@@ -25,7 +26,7 @@ _MAGNITUDES = (100.0, 1e-3)
 def with_unexercised(found: Comparison, stop: threading.Event | None = None) -> Comparison:
     """Runs the changed ops on much larger and smaller operands, and notes those that differ."""
     unexercised = []
-    for pair in found.pairs:
+    for pair in counting(found.pairs, "trying pair"):
         check_stop(stop)
         with contextlib.suppress(Error):
             if _can_be_tried(found, pair) and any(_differs(found, pair, m) for m in _MAGNITUDES):

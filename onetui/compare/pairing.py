@@ -21,6 +21,7 @@ from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
 from onetui.ir.onnx.scale_operands import QUANTIZE
+from onetui.runtime.progress import counting
 
 _SAMPLED = 512  # elements sampled from each tensor
 _MIN_ELEMENTS = 8  # fewer elements than this may agree by chance
@@ -151,7 +152,7 @@ class _Pairing:
         for value in theirs:
             by_size[self.b.tensor(value).size].append(value)
         options: list[tuple[float, Value, Value]] = []
-        for values in by_shape.values():
+        for values in counting(by_shape.values(), "pairing shape"):
             size = self.a.tensor(values[0]).size
             views = [(b, way) for b in by_size[size] for way in self._layouts(values[0], b)]
             if size < _MIN_ELEMENTS or not views:

@@ -18,6 +18,7 @@ from onetui.ir import Error, Value
 from onetui.ir.errors import FileError
 from onetui.passes.legalizing import legal_module
 from onetui.passes.targets import target_of
+from onetui.runtime.progress import counting
 from onetui.session.comparer import comparison_of
 from onetui.session.loaded import LoadedModel
 from onetui.settings import Settings
@@ -38,7 +39,7 @@ def reproduce(
     found = diverging
     why = ""
     ends = _diverging_values(found)
-    for starts in _widening(found, *ends):
+    for starts in counting(_widening(found, *ends), "attempt"):
         with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
             try:
                 settings, *_ = _write(loaded, found, starts, ends, Path(folder, path.name))

@@ -29,6 +29,7 @@ from onetui.runtime.checking.judging import check
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.context import Context
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Trace
 from onetui.session.loaded import LoadedModel, Progress
@@ -71,7 +72,10 @@ class Verifier:
         target = self._target
         name = "the original" if self._keeps_values else "the model after its lossy passes"
         if self.probes:
-            verdicts = ((probe, self._against_original(name, probe)) for probe in self.probes)
+            verdicts = (
+                (probe, self._against_original(name, probe))
+                for probe in counting(self.probes, "input")
+            )
             yield Check(f"against {name}", self._worst(verdicts))
         else:
             yield Check(f"against {name}", Verdict(Reason.CANNOT_RUN, self._prober.failure))

@@ -18,6 +18,7 @@ from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import RewriteHistory
 from onetui.profile.timing import Cost, OpCost, Profile, profile
 from onetui.runtime.inputs import usable_inputs
+from onetui.runtime.progress import counting
 
 
 def milliseconds(seconds: float) -> str:
@@ -79,7 +80,8 @@ def totals_by_pass(
     stop: threading.Event | None = None,
 ) -> Iterator[Totals]:
     """Profiles the loaded model, then the model after each pass that did something."""
-    for name, position in [("loaded", 0), *((s.pass_.name, s.end) for s in history.stages)]:
+    stages = [("loaded", 0), *((stage.pass_.name, stage.end) for stage in history.stages)]
+    for name, position in counting(stages, "stage"):
         if stop and stop.is_set():
             return
         module = history.module_at(position)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import threading
 import time
@@ -14,6 +15,7 @@ from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.kernels_cy.kernel import instruction_set
 from onetui.profile import counting
 from onetui.profile.activations import Activations
+from onetui.runtime import progress
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.context import Context
 from onetui.runtime.memory.places import Frame
@@ -85,15 +87,15 @@ def profile(
     execute(graph, arrays, Context(arithmetic=arithmetic))  # makes the plan, and touches its memory
     shortest = np.array(np.inf)
     whole = math.inf
-    runs = 0
     deadline = time.monotonic() + seconds
+    counted = progress.counting(itertools.count(1), "run")
     while True:
+        runs = next(counted)
         start = time.perf_counter()
         execute(graph, arrays, Context(arithmetic=arithmetic))
         whole = min(whole, time.perf_counter() - start)
         frame = execute(graph, arrays, Context(arithmetic=arithmetic), timed=True)
         shortest = np.minimum(shortest, frame.seconds or [])
-        runs += 1
         if (runs >= _MIN_RUNS and time.monotonic() >= deadline) or (stop and stop.is_set()):
             break
         del frame  # or the next run would need memory of its own

@@ -6,6 +6,7 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from onetui.ir import Error, Graph, Module, Node
@@ -18,6 +19,7 @@ from onetui.passes.quantize.schemes import Scheme
 from onetui.passes.quantize.simulating import quality, with_rounded_tensors, with_rounded_weights
 from onetui.quantize.options import Goal
 from onetui.runtime.checking.quality import Quality
+from onetui.runtime.progress import counting
 
 _RANKING_SAMPLES = 8
 _MOST_TO_PRUNE = 24  # suspects; each costs a measurement
@@ -91,8 +93,8 @@ class _Searcher:
         assignment = self._calibrator.assignment(self._plan)
         samples = self._calibrator.samples.split()[0].at_most(_RANKING_SAMPLES)
         scores = []
-        for number, (nodes, graph) in enumerate(self._suspects(assignment), 1):
-            found = quality(assignment.graph, graph, samples, f"Ranking source of noise {number}")
+        for nodes, graph in counting(list(self._suspects(assignment)), "source"):
+            found = quality(assignment.graph, graph(), samples, "Ranking sources of noise")
             keys = [
                 assignment.key_of(n) for n in nodes if assignment.scheme_of(n) is not schemes.FLOAT
             ]
@@ -101,8 +103,8 @@ class _Searcher:
             )
         return [keys for _, keys in sorted(scores, key=lambda score: score[0]) if keys]
 
-    def _suspects(self, assignment: Assignment) -> Iterator[tuple[list[Node], Graph]]:
-        """Yields the ops that a source of noise concerns, and a graph with only that noise."""
+    def _suspects(self, assignment: Assignment) -> Iterator[tuple[list[Node], Callable[[], Graph]]]:
+        """Yields the ops that a source of noise concerns, and what makes a graph with only it."""
         graph, types = assignment.graph, assignment.tensor_types()
         for id, type in types.items():
             # A tensor is finer only if its writer and all its readers are.
@@ -110,7 +112,10 @@ class _Searcher:
             if id == min(value.id for value in group if value.id in types):
                 writers = filter(None, (graph.producers.get(value.id) for value in group))
                 readers = (node for value in group for node in graph.consumers[value.id])
-                yield [*writers, *readers], with_rounded_tensors(graph, {v.id: type for v in group})
+                yield (
+                    [*writers, *readers],
+                    partial(with_rounded_tensors, graph, {v.id: type for v in group}),
+                )
         for node in graph.nodes:
             scheme = assignment.scheme_of(node)
             if (
@@ -118,7 +123,7 @@ class _Searcher:
                 and weight_slot(node)
                 and scheme.weights not in (None, self._scheme.weights)
             ):
-                yield [node], with_rounded_weights(graph, node, scheme, self._plan.block)
+                yield [node], partial(with_rounded_weights, graph, node, scheme, self._plan.block)
 
     def _measured(self, plan: Plan, layers: int) -> Point:
         module = self._calibrator.converted(plan).module

@@ -13,10 +13,13 @@ from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison
 from onetui.compare.runtimes import run_on_runtime
 from onetui.ir import Array, Error, Graph
+from onetui.runtime.context import check_stop
+from onetui.runtime.progress import Status, current_status, report
 from onetui.runtime.tracing.trace import Trace
 from onetui.session.loaded import LoadedModel, Progress, no_progress
 
 NOTHING_TO_COMPARE = "there is nothing to compare with: give a second model, or --against"
+_GLANCE = 0.1  # seconds
 
 
 def comparison_of(
@@ -86,18 +89,24 @@ class Comparer:
         self.result: Comparison | None = None
         self._failure: Error | None = None
         self._lock = threading.Lock()
+        self._status: Status | None = None  # of the thread that holds the lock
 
     @property
     def is_done(self) -> bool:
         return bool(self.result or self._failure)
 
     def __call__(self, stop: threading.Event) -> Comparison:
-        with self._lock:
+        while not self._lock.acquire(timeout=_GLANCE):  # another thread is at it
+            check_stop(stop)
+            report(str(self._status or "comparing"))
+        try:
             if self._failure:
                 raise self._failure
-            try:
-                self.result = self.result or comparison_of(self.loaded, stop)
-            except Error as error:
-                self._failure = error
-                raise
-            return self.result
+            self._status = current_status()
+            self.result = self.result or comparison_of(self.loaded, stop, report)
+        except Error as error:
+            self._failure = error
+            raise
+        finally:
+            self._lock.release()
+        return self.result

@@ -13,6 +13,7 @@ from onetui.formats.files import naming_errors
 from onetui.formats.inputs import ModelInput, read_inputs
 from onetui.ir import Array, Error, Module, Value
 from onetui.runtime.inputs import RANDOM, checked_input, with_random_inputs
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.session.classes import Prediction, class_names, top_classes
 from onetui.settings import Settings
@@ -80,8 +81,8 @@ class LoadedModel:
     ) -> Iterator[LoadedModel]:
         """Yields this model with the inputs of each sample in turn."""
         count = len(self.samples)
-        for number, sample in enumerate(self.samples, 1):
-            progress(f"{doing}: sample {number} of {count}" if count > 1 else doing)
+        progress(doing)
+        for sample in counting(self.samples, "sample"):
             yield self.with_sample(sample) if count > 1 else self
 
     @property

@@ -12,6 +12,7 @@ from onetui.passes.arena import arena
 from onetui.passes.targets import LITERT
 from onetui.passes.targets.ethos_u import EthosU
 from onetui.passes.targets.target import Target
+from onetui.runtime.progress import counting
 from onetui.targets.fit import ON_CPU, ON_NPU, Fit, Place, Placement, placed_ops, unsupported
 from onetui.targets.vela import VelaFailed, compile_for_npu
 from onetui.targets.xnnpack import fit_litert
@@ -67,7 +68,9 @@ def _fit_micro(
             return unsupported(f"{why}; {found.reason}" if found.reason else why)
         return found
 
-    ops = placed_ops(module, {node: place(node) for node in module.nodes()})
+    ops = placed_ops(
+        module, {node: place(node) for node in counting(module.nodes(), "op", module.op_count)}
+    )
     fit = Fit(target.name, ops, target.module_refusal(deployed) or "", notes=notes)
     if not fit.runs:
         return fit

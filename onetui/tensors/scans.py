@@ -10,12 +10,13 @@ import numpy as np
 
 from onetui.ir import Array, DType, Error
 from onetui.runtime.context import check_stop
+from onetui.runtime.progress import counting
 from onetui.tensors.regions import Index, Region, Tensor, slabs, unravelled
 from onetui.tensors.viewpoint import Viewpoint, format_index
 
 
 def _pieces(shape: Index, stop: threading.Event | None) -> Iterator[Region]:
-    for region in slabs(shape):
+    for region in counting(list(slabs(shape)), "part"):
         check_stop(stop)
         yield region
 

@@ -10,6 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
+from onetui.runtime.progress import counting
+
 _BUDGET = 1_000_000  # how many pairs of buffers the search compares, beyond its first round
 _PLACEMENT_COST = 30  # in such pairs
 _MAX_ROUNDS = 50
@@ -81,7 +83,7 @@ def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
     )
     orders = [sorted(range(len(buffers)), key=keys.__getitem__) for keys in priorities]
     round_cost = len(orders) * (_PLACEMENT_COST * len(buffers) + _pairs_live_together(buffers))
-    for _ in range(1 + min(_BUDGET // round_cost, _MAX_ROUNDS)):
+    for _ in counting(range(1 + min(_BUDGET // round_cost, _MAX_ROUNDS)), "packing round"):
         for order in orders:
             yield (offsets := first_fit(buffers, order))
             ends = [offsets[index] + buffers[index].bytes for index in order]

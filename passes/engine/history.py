@@ -24,6 +24,7 @@ from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.engine.verdicts import RewriteChecker
 from onetui.passes.engine.working import Patch, WorkingModule
 from onetui.runtime.checking.verdict import IDENTICAL, Verdict, worst
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
 
 
@@ -84,7 +85,8 @@ class Verdicts:
         self._lock = threading.Lock()
 
     def at(self, index: int, stop: threading.Event | None = None) -> Verdict:
-        while len(self.known) <= index:
+        done = len(self.known)
+        for _ in counting(range(done, index + 1), "rewrite", len(self._rewrites), done):
             with self._lock:
                 if len(self.known) <= index:
                     self._checker = self._checker or self._start()
@@ -128,7 +130,8 @@ class RewriteHistory:
             wanted = list(Engine(module, context, stop).run(passes))
             self._refuse(wanted, dependency, is_explicit=at is not None)
         elif passes is not None:
-            for rewritten in engine.run(passes) if at is None else [engine.run_once(passes, at)]:
+            made = engine.run(passes) if at is None else [engine.run_once(passes, at)]
+            for rewritten in counting(made, "rewrite"):
                 self.rewrites.append(rewritten)
                 for weight in rewritten.change.patch.new_weights():
                     self.cache.hold(weight)

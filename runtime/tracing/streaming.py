@@ -8,6 +8,7 @@ from onetui.ir import Array, Error, Graph, Node, Value
 from onetui.runtime.context import Context
 from onetui.runtime.memory.places import initial_state
 from onetui.runtime.plan import NodeRunner
+from onetui.runtime.progress import counting
 
 
 def stream(
@@ -32,7 +33,7 @@ def stream(
         for value, array in zip(node.outputs, results, strict=True):
             live[value.id] = on_result(node, value, array) if on_result else array
 
-    for node in graph.nodes:
+    for node in counting(graph.nodes, "op"):
         context.check_stop()
         run(node)
         for value in (*node.operands, *node.outputs):

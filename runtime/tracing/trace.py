@@ -20,6 +20,7 @@ from onetui.runtime.context import Context, RunError, check_stop
 from onetui.runtime.inputs import usable_inputs
 from onetui.runtime.memory.places import initial_state
 from onetui.runtime.plan import NodeRunner
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.calls import calls
 
@@ -72,7 +73,11 @@ class Trace:
         self._runners: dict[Node, NodeRunner] = {}  # of called graphs, shared by their runs
 
     def run_to(self, position: int) -> None:
-        while self.position < position:
+        if self.position >= position:
+            return
+        for _ in counting(
+            range(self.position, position), "op", len(self.graph.nodes), self.position
+        ):
             check_stop(self.stop)  # outside the lock, as the TUI's jobs pause there
             with self.cache.lock:
                 if self.position < position:

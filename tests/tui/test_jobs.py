@@ -2,6 +2,7 @@ import threading
 import time
 
 from onetui.runtime.context import check_stop
+from onetui.runtime.progress import counting
 from support.driving import driving
 
 
@@ -32,3 +33,17 @@ async def test_a_newer_request_stops_a_background_job_and_no_other():
         assert answers == ["newer"]
         await driver.press()
         assert answers == ["newer", "finished"]
+
+
+async def test_a_slow_job_shows_its_count():
+    began, released = threading.Event(), threading.Event()
+
+    def job(stop):
+        for number in counting(range(1, 13), "sample"):
+            if number == 3:
+                until_set(began, released)(stop)
+
+    async with driving() as driver:
+        driver.screen.jobs.start("comparing", job, print)
+        await driver.until("comparing: sample 3 of 12")
+        released.set()

@@ -175,9 +175,10 @@ class ComparePage(ListPage[Value | None]):
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         styles, found = styles_of(self.app), self._found
+        if self._failure and found is None:
+            return [Text(), *self._failure.wrap(self.app.console, width)]
         if found is None:
-            text = self._failure or Text("Comparing…", styles.warning)
-            return [Text(), *text.wrap(self.app.console, width)]
+            return self.waiting("Comparing")
         gap = [Text()] if height > 30 else []
         lines = [*gap, *self._summary(found, width, max(height // 5, 1), styles), *gap]
         if height >= 18 and any(pair.total.differing for pair in found.pairs):

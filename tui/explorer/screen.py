@@ -270,8 +270,6 @@ class Explorer(ActionScreen[None]):
         )
         if _CHECKING in slow and history:
             self._show_verdicts()
-            if slow[0] == _CHECKING:
-                busy += f" {len(history.verdicts.known)}/{len(history.steps)}"
         if _COMPUTING in slow and (value := self.state.cursor.value):
             self._show_tensor(Inspected(value))  # never another tensor's numbers under the cursor
         if busy != self.key_bar.busy:

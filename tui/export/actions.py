@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from onetui import wording
 from onetui.ir import Error, Value
 from onetui.runtime.checking.verdict import worst
+from onetui.runtime.progress import report
 from onetui.settings import Branch
 from onetui.tui.keys import action
 from onetui.tui.widgets.dialogs import ask_where, choose
@@ -46,12 +47,11 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
         # Each of its rewrites adds noise, so more samples would take long and decide nothing.
         loaded = replace(loaded, samples=(loaded.sample,))
     name = f"saving {path.name}"
-    progress = screen.jobs.reporter(name)
 
     def job(stop: threading.Event) -> tuple[Export, list[str]]:
         so_far = history if step == len(history.steps) else history.branched(step, None)
         done = export(
-            loaded, so_far, path, verify=not force, force=force, stop=stop, progress=progress
+            loaded, so_far, path, verify=not force, force=force, stop=stop, progress=report
         )
         _ = done.history.stages  # a replay, which is better done off the TUI's thread
         return done, legalizing_passes(so_far.module, target_of(path, so_far.context.target))

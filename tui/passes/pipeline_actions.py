@@ -17,6 +17,7 @@ from onetui.passes.engine.provenance import origin
 from onetui.passes.engine.remarks import Remark, RuleTester
 from onetui.passes.engine.rule import Pass
 from onetui.runtime.checking.verdict import Outcome
+from onetui.runtime.progress import counting
 from onetui.settings import Branch
 from onetui.tui.keys import action
 from onetui.tui.style import Styles, styles_of
@@ -55,7 +56,7 @@ def edit_pipeline(screen: Explorer) -> None:
 
         def count(stop: threading.Event) -> dict[Pass, int]:
             tester = RuleTester(module, stop, screen.session.settings.context)
-            return {pass_: tester.count(pass_) for pass_ in known}
+            return {pass_: tester.count(pass_) for pass_ in counting(known, "pass")}
 
         def chosen(passes: list[Pass] | None) -> None:
             if passes is not None:

@@ -160,11 +160,10 @@ class ProfilePage(ListPage[Node | None]):
             _, arithmetic, memory = map(printable, tables.totals(found))
             lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
             lines += self._memory(found, width, max(height // 6, 2), styles)
+        elif self.message:
+            return [Text(), *self.message.wrap(self.app.console, width)]
         else:
-            return [
-                Text(),
-                *(self.message or Text("Timing…", styles.dim)).wrap(self.app.console, width),
-            ]
+            return self.waiting("Timing")
         tabs = Text()
         for number, tab in enumerate(_TABS, 1):
             tabs.append(

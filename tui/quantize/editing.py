@@ -21,6 +21,7 @@ from onetui.passes.quantize.plan import parse_range
 from onetui.quantize.options import Goal, QuantizeOptions
 from onetui.quantize.plot import described, plot
 from onetui.quantize.result import Quantized
+from onetui.runtime.progress import report
 from onetui.session.loaded import LoadedModel
 from onetui.tui.style import Styles, styles_of
 from onetui.tui.widgets.action_screen import ActionScreen
@@ -188,9 +189,7 @@ class Editor:
             if result.search and options.goal:
                 self._show_search(result, options.goal)
 
-        job = self._session.quantizing(
-            options, earlier.plan if earlier else None, jobs.reporter("quantizing")
-        )
+        job = self._session.quantizing(options, earlier.plan if earlier else None, report)
         jobs.start("quantizing", job, done)
 
     def _show_search(self, result: Quantized, goal: Goal) -> None:

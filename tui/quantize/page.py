@@ -95,7 +95,7 @@ class LayersPage(ListPage[Value | None]):
     def draw_body(self, width: int, height: int) -> list[Text]:
         styles = styles_of(self.app)
         if not self.found:
-            return [Text(), Text("Measuring each layer…", styles.dim)]
+            return self.waiting("Measuring each layer")
         lines = self._details(width, max(min(height // 3 + 1, 14), 4), styles)
         rows = [_HEADINGS, *map(_cells, self.found)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

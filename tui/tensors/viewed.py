@@ -13,6 +13,7 @@ from onetui.formats.arrays import unique_labels, write_arrays
 from onetui.ir import Array, Error, Graph, Node, Value
 from onetui.runtime.context import Job
 from onetui.runtime.fallback import reference_note
+from onetui.runtime.progress import counting
 from onetui.runtime.tracing.trace import ModuleTrace, Trace
 from onetui.tensors.regions import Tensor
 from onetui.tui.explorer.state import ExplorerState
@@ -66,7 +67,7 @@ class Viewed:
             values = computed_values(trace.graph)
 
             def arrays() -> Iterator[tuple[str, Array]]:
-                for name, value in values.items():
+                for name, value in counting(values.items(), "tensor"):
                     with contextlib.suppress(Error):  # its op cannot run
                         yield name, trace.tensor(value)
 

@@ -54,6 +54,7 @@ class Page(ActionScreen[T]):
         super().__init__()
         self.key_bar = KeyBar()
         self.message = Text()  # in place of the hints, until the next key
+        self._is_waiting = False
 
     def offered(self) -> Iterable[Action]:
         return self.KEYS
@@ -77,7 +78,14 @@ class Page(ActionScreen[T]):
         self.message = Text(printable(message), styles.bad if bad else styles.warning)
         self.redraw()
 
+    def waiting(self, doing: str) -> list[Text]:
+        """Returns a body for the time until a job has its result, which keeps the job's count."""
+        self._is_waiting = True
+        text = self.key_bar.busy or f"{doing}…"
+        return [Text(), Text(text[0].upper() + text[1:], styles_of(self.app).dim)]
+
     def redraw(self) -> None:
+        self._is_waiting = False
         self.key_bar.message = self.message
         for part in self.query(Lines):
             part.redraw()
@@ -91,4 +99,6 @@ class Page(ActionScreen[T]):
             busy := "".join(f"{self.jobs.doing(job)}…" for job in self.jobs.slow[:1])
         ) != self.key_bar.busy:
             self.key_bar.busy = busy
+            if self._is_waiting:
+                self.redraw()
             self.key_bar.redraw()
