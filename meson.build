@@ -1,5 +1,5 @@
 project(
-  'onetui', 'c', 'cython',
+  'onetui', 'c',
   meson_version: '>=1.3',
   default_options: ['c_std=gnu11', 'buildtype=release'],
 )

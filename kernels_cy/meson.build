@@ -9,17 +9,22 @@ micro_sources = files(
   'micro/blockwise.c',
   'micro/cell.c',
   'micro/copy.c',
-  'micro/depthwise.c',
-  'micro/elementwise_bytes.c',
-  'micro/elementwise_common.c',
   'micro/elementwise_float.c',
-  'micro/gemm.c',
   'micro/hybrid.c',
   'micro/normalize.c',
   'micro/reduce.c',
   'micro/resize.c',
   'micro/stage.c',
 )
+# These unroll and specialize their loops themselves, so -O3 would only take twice as long.
+specialized_sources = files(
+  'micro/depthwise.c',
+  'micro/elementwise_bytes.c',
+  'micro/elementwise_common.c',
+  'micro/gemm.c',
+)
+vectorizing = cc.get_supported_arguments('-ftree-vectorize', '-fvect-cost-model=dynamic')
+
 instruction_sets = {'portable': ['-DLANES=4']}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma', '-mf16c']
@@ -34,12 +39,22 @@ elif host_machine.cpu_family() == 'aarch64'
 endif
 micro = []
 foreach isa, flags : instruction_sets
+  common = {'pic': true, 'gnu_symbol_visibility': 'hidden'}
+  isa_args = c_args + flags + ['-DISA=' + isa]
+  precompile = isa.startswith('avx') and not get_option('emulate_avx512')
   micro += static_library(
     'micro_' + isa,
     micro_sources,
-    c_args: c_args + flags + ['-DISA=' + isa],
-    pic: true,
-    gnu_symbol_visibility: 'hidden',
+    c_args: isa_args,
+    c_pch: precompile ? 'micro/precompiled/intrinsics.h' : [],
+    kwargs: common,
+  )
+  micro += static_library(
+    'specialized_' + isa,
+    specialized_sources,
+    c_args: isa_args + vectorizing,
+    override_options: ['optimization=2'],
+    kwargs: common,
   )
 endforeach
 
@@ -66,18 +81,41 @@ modules = [
   'resize',
   'threads',
 ]
+# These only prepare micro-kernels and call them. They have no loop over elements to optimize.
+glue = ['blockwise', 'convolution', 'depthwise', 'kernel', 'recurrent', 'strided', 'threads']
+
+pyx_sources = []
+c_sources = []
+foreach name : modules
+  pyx_sources += name + '.pyx'
+  c_sources += name + '.c'
+endforeach
+translated = custom_target(
+  'C from Cython',
+  input: pyx_sources,
+  output: c_sources,
+  depend_files: files('convolution.pxd', 'kernel.pxd', 'number.pxd', 'reducer.pxd', 'threads.pxd'),
+  command: [
+    meson.is_cross_build() ? find_program('python3', native: true) : py,
+    files('../scripts/translate_cython.py'), '@OUTDIR@', '@INPUT@',
+  ],
+)
+
+# Cython's shortcuts through Python's objects are much C, and speed up only a kernel's preparation.
+no_shortcuts = []
+foreach shortcut : ['PYLONG_INTERNALS', 'PYLIST_INTERNALS', 'UNICODE_INTERNALS', 'DICT_VERSIONS']
+  no_shortcuts += '-DCYTHON_USE_@0@=0'.format(shortcut)
+endforeach
+no_inlining = '-DCYTHON_INLINE=__attribute__((unused))'
+
+index = 0
 foreach name : modules
   py.extension_module(
     name,
-    name + '.pyx',
+    translated[index],
     name == 'threads' ? ['pool.c'] : [],
-    cython_args: [
-      '--module-name', 'onetui.kernels_cy.' + name,
-      '-I', meson.project_source_root(),
-      '-X', 'language_level=3,cdivision=True,auto_pickle=False,binding=False',
-    ],
-    override_options: ['optimization=2'],
-    c_args: c_args,
+    override_options: ['optimization=' + (name in glue ? '1' : '2')],
+    c_args: c_args + no_shortcuts + (name in glue ? [no_inlining] : []),
     include_directories: 'micro',
     link_with: micro,
     dependencies: [cc.find_library('m', required: false), name == 'threads' ? dependency('threads') : []],
@@ -85,5 +123,6 @@ foreach name : modules
     subdir: 'onetui/kernels_cy',
   )
   py.install_sources(name + '.pyi', subdir: 'onetui/kernels_cy')
+  index += 1
 endforeach
 py.install_sources('__init__.py', 'broadcast.py', 'fixed_point.py', 'q15.py', subdir: 'onetui/kernels_cy')

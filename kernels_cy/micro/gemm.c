@@ -13,7 +13,7 @@
 typedef struct { const char *start, *end; } Span;
 typedef struct {
   size_t row, end, column;
-  size_t ahead; // bytes from a result to the one that the next block of rows writes in its place
+  size_t stride; // of the results, in bytes
   Span next_panel, upcoming;
 } Strip;
 
@@ -25,10 +25,9 @@ INLINE const char *to_prefetch(Strip *s, size_t bytes, const char *idle) {
   return span->start - bytes;
 }
 
-INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, int vectors,
+INLINE void tile(const Gemm *g, Operands operands, int inlined, int rows, int vectors,
                  const char *input, const char *weights, char *target, Strip *s, size_t row) {
-  const size_t channel = g->first_channel + s->column, size = element_size(rounding);
-  const size_t stride = g->target_stride * size;
+  const size_t channel = g->first_channel + s->column, stride = s->stride;
   const char *sources[MOST_ROWS];
   Sum sums[MOST_SUMS];
   target += row * stride;
@@ -36,8 +35,10 @@ INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, 
     sources[r] = input + g->row_offsets[row + r];
     UNROLL for (int v = 0; v < vectors; v++)
       sums[r * vectors + v] = bias_at(&g->output, operands, channel + v * LANES);
-    if (size == 4) prefetch(target + s->ahead + r * stride, vectors * LANES * 4);
   }
+  if (operands == FLOATS || g->output.rounding == RAW_INT32)
+    UNROLL for (int r = 0; r < rows; r++)
+      prefetch(target + (ROW_BLOCK + r) * stride, vectors * LANES * 4); // for the next block
   size_t segment = 0;
   do {
     ptrdiff_t at = g->segment_offsets[segment], end = at + 4 * g->depth;
@@ -56,58 +57,52 @@ INLINE void tile(const Gemm *g, Operands operands, Rounding rounding, int rows, 
     } while ((at += 4) != end);
   } while (++segment != g->segments);
   const size_t tail = g->columns - s->column - (vectors - 1) * LANES;
-  finish(&g->output, operands, rounding, sums, rows, vectors, channel, tail, target, stride);
+  finish(&g->output, operands, inlined, sums, rows, vectors, (Place){target, channel, tail, stride});
 }
 
 // Takes some rows past one panel of weights. A tile that would stick out moves back instead, and
 // computes a few rows again.
-INLINE void strip(const Gemm *restrict g, Operands operands, Rounding rounding, int vectors,
-                  const char *input, char *restrict target, Strip *restrict s) {
+INLINE void strip(const Gemm *restrict g, Operands operands, int vectors, const char *input,
+                  char *restrict target, Strip *restrict s) {
   const size_t rows = ROWS(operands, vectors), few = rows > 4 ? 4 : 2;
+  const int usual = BIT(RAW_INT32) | BIT(FIXED_POINT) | BIT(FLOAT_SCALE);
   const char *weights = g->weights + s->column * g->segments * g->depth * 4;
-  target += s->column * element_size(rounding);
+  target += s->column * element_size(g->output.rounding);
   size_t row = s->row;
   if (s->end >= rows)
     for (; row + few < s->end; row += rows)
-      tile(g, operands, rounding, rows, vectors, input, weights, target, s,
-           MIN(row, s->end - rows));
+      tile(g, operands, usual, rows, vectors, input, weights, target, s, MIN(row, s->end - rows));
   if (s->end >= few)
     for (; row + 1 < s->end; row += few)
-      tile(g, operands, rounding, few, vectors, input, weights, target, s, MIN(row, s->end - few));
-  for (; row < s->end; row++)
-    tile(g, operands, rounding, 1, vectors, input, weights, target, s, row);
+      tile(g, operands, 0, few, vectors, input, weights, target, s, MIN(row, s->end - few));
+  for (; row < s->end; row++) tile(g, operands, 0, 1, vectors, input, weights, target, s, row);
 }
 
 // Each has a function to itself, or the compiler runs out of registers between them.
 typedef void (*Strips[4])(const Gemm *, const char *, char *, Strip *);
-#define STRIP(name, operands, rounding, vectors)                                          \
-  static void name##_##vectors(const Gemm *restrict g, const char *input,                 \
-                               char *restrict target, Strip *s) {                         \
-    if (vectors <= PANEL && (operands != INT8_QUADS || HAS_DOT_QUADS))                    \
-      strip(g, operands, rounding, MIN(vectors, PANEL), input, target, s);                \
+#define STRIP(name, operands, vectors)                                    \
+  static void name##_##vectors(const Gemm *restrict g, const char *input, \
+                               char *restrict target, Strip *s) {         \
+    if (vectors <= PANEL && (operands != INT8_QUADS || HAS_DOT_QUADS))    \
+      strip(g, operands, MIN(vectors, PANEL), input, target, s);          \
   }
-#define STRIPS(name, operands, rounding)                                                  \
-  STRIP(name, operands, rounding, 1) STRIP(name, operands, rounding, 2)                   \
-  STRIP(name, operands, rounding, 3) STRIP(name, operands, rounding, 4)                   \
+#define STRIPS(name, operands)                          \
+  STRIP(name, operands, 1) STRIP(name, operands, 2)     \
+  STRIP(name, operands, 3) STRIP(name, operands, 4)     \
   static const Strips name = {name##_1, name##_2, name##_3, name##_4};
-#define INTEGER_STRIPS(name, operands)                                                    \
-  STRIPS(name##_raw, operands, RAW_INT32) STRIPS(name##_fixed, operands, FIXED_POINT)     \
-  STRIPS(name##_double, operands, DOUBLE_SCALE) STRIPS(name##_float, operands, FLOAT_SCALE) \
-  static const Strips *const name[] = {0, &name##_raw, &name##_fixed, &name##_double, &name##_float};
-STRIPS(floats, FLOATS, CLAMPED_FLOAT)
-INTEGER_STRIPS(pairs, INT16_PAIRS)
-INTEGER_STRIPS(quads, INT8_QUADS)
+STRIPS(floats, FLOATS)
+STRIPS(pairs, INT16_PAIRS)
+STRIPS(quads, INT8_QUADS)
 
 static void run(const Gemm *g, const char *input, char *target) {
-  const Rounding rounding = g->output.rounding;
   const Strips *strips =
-      g->operands == FLOATS ? &floats : (g->operands == INT8_QUADS ? quads : pairs)[rounding];
+      g->operands == FLOATS ? &floats : g->operands == INT8_QUADS ? &quads : &pairs;
   // Small weights stay cached while rows stream by. Large ones stream past a cached block of rows.
   const size_t row_bytes = g->segments * g->depth * 4;
   size_t block = ROW_BLOCK;
   if (g->columns <= PANEL * LANES) block = g->rows;
   else if (row_bytes * g->columns > CACHED_BYTES) block *= 1 + CACHED_BYTES / (ROW_BLOCK * row_bytes);
-  Strip s = {.ahead = ROW_BLOCK * g->target_stride * element_size(rounding)};
+  Strip s = {.stride = g->target_stride * element_size(g->output.rounding)};
   s.upcoming = (Span){g->upcoming, g->upcoming + g->upcoming_size};
   const size_t panel_bytes = row_bytes * PANEL * LANES;
   const char *weights_end = g->weights + g->columns * row_bytes;

@@ -111,17 +111,19 @@ INLINE void store_quarter(char *target, vi32 codes, int index, size_t count) {
 }
 #endif
 
-INLINE vi32 requantize(const Output *o, Rounding rounding, vi32 sum, size_t channel) {
-  if (rounding == FIXED_POINT) {
-    sum = rounding_high_multiply(sum << load_i32(o->left_shift + channel),
-                                 load_i32(o->multiplier + channel));
-    return rounding_shift(sum, load_i32(o->right_shift + channel), load_i32(o->right_mask + channel));
-  }
-  if (rounding == FLOAT_SCALE) {
-    vf32 real = __builtin_convertvector(sum, vf32) * load_f32(o->float_scale + channel);
-    real = clamp_f32(real, splat_f32(o->low), splat_f32(o->high));
-    return (vi32)(real + 12582912.0f) - 0x4b400000; // adding 1.5 · 2^23 rounds to an integer
-  }
+INLINE vi32 requantize_fixed(const Output *o, vi32 sum, size_t channel) {
+  sum = rounding_high_multiply(sum << load_i32(o->left_shift + channel),
+                               load_i32(o->multiplier + channel));
+  return rounding_shift(sum, load_i32(o->right_shift + channel), load_i32(o->right_mask + channel));
+}
+
+INLINE vi32 requantize_float(const Output *o, vi32 sum, size_t channel) {
+  vf32 real = __builtin_convertvector(sum, vf32) * load_f32(o->float_scale + channel);
+  real = clamp_f32(real, splat_f32(o->low), splat_f32(o->high));
+  return (vi32)(real + 12582912.0f) - 0x4b400000; // adding 1.5 · 2^23 rounds to an integer
+}
+
+INLINE vi32 requantize_double(const Output *o, vi32 sum, size_t channel) {
   vi32 result;
   for (int i = 0; i < LANES; i++) {
     double real = MAX(MIN(sum[i] * o->scale[channel + i], 1e9), -1e9);
@@ -139,48 +141,93 @@ INLINE vi32 requantize_rectified(const Output *o, vi32 sum, size_t channel) {
 #define MOST_SUMS 24
 #define EACH_SUM UNROLL for (int v = 0; v < vectors; v++) UNROLL for (int r = 0; r < rows; r++)
 
-// Stores `rows` by `vectors` sums, from `channel` on. The last vector of a row has `tail` lanes, or
-// all if that is more. Rows lie `stride` bytes apart.
-INLINE void finish(const Output *o, Operands operands, Rounding rounding, const Sum *sums, int rows,
-                   int vectors, size_t channel, size_t tail, char *target, size_t stride) {
-#define PLACE(r, v) (target + (r) * stride + (v) * LANES * element_size(rounding))
-#define STORE_FOURS(count)                                                      \
-  UNROLL for (int first = 0; first < rows * vectors; first += 4) {              \
-    const vi32 codes = packed_codes(results + first, &o->codes);                \
-    UNROLL for (int i = first; i < first + 4; i++)                              \
-      store_quarter(PLACE(i / vectors, i % vectors), codes, i - first, count);  \
+// Where a tile of results goes: from `channel` on, in rows `stride` bytes apart. The last vector of
+// a row has `tail` lanes, or all if that is more.
+typedef struct { char *target; size_t channel, tail, stride; } Place;
+
+// `finish` for integer sums in memory. One copy of it serves every tile that is not worth its own.
+static __attribute__((noinline, unused)) void finish_stored(const Output *restrict o,
+                                                            const vi32 *sums, int rows, int vectors,
+                                                            const Place *restrict p) {
+  for (int v = 0; v < vectors; v++) {
+    const size_t channel = p->channel + v * LANES, count = v == vectors - 1 ? p->tail : LANES;
+    char *target = p->target + v * LANES * element_size(o->rounding);
+    for (int r = 0; r < rows; r++, target += p->stride) {
+      vi32 sum = sums[r * vectors + v];
+      if (o->rounding == RAW_INT32) {
+        store_32(target, sum, count);
+        continue;
+      }
+      if (o->rounding == DOUBLE_SCALE) sum = requantize_double(o, sum, channel);
+      else if (o->rounding == FLOAT_SCALE) sum = requantize_float(o, sum, channel);
+      else sum = requantize_fixed(o, sum, channel);
+      store_code(target, sum, count, &o->codes);
+    }
   }
+}
+
+#define RESULT results[r * vectors + v]
+#define COUNT(v) ((v) == vectors - 1 ? p.tail : LANES)
+
+INLINE void store_words(const vi32 *results, int rows, int vectors, Place p) {
+  if (__builtin_expect(p.tail >= LANES, 1)) {
+    UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
+      store_32(p.target + r * p.stride + v * 4 * LANES, RESULT, LANES);
+  } else {
+    const size_t tail = p.tail % LANES; // which tells the compiler that it is no whole vector
+    EACH_SUM store_32(p.target + r * p.stride + v * 4 * LANES, RESULT, v < vectors - 1 ? LANES : tail);
+  }
+}
+
+INLINE void store_codes(const Codes *c, const vi32 *results, int rows, int vectors, Place p) {
+#if LANES > 4
+#define STORE_FOURS(count)                                                                     \
+  UNROLL for (int first = 0; first < rows * vectors; first += 4) {                             \
+    const vi32 codes = packed_codes(results + first, c);                                       \
+    UNROLL for (int i = first; i < first + 4; i++)                                             \
+      store_quarter(p.target + i / vectors * p.stride + i % vectors * LANES, codes, i - first, \
+                    count);                                                                    \
+  }
+  if (rows * vectors % 4 == 0 && __builtin_expect(p.tail >= LANES, 1)) {
+    STORE_FOURS(LANES)
+    return;
+  }
+  if (rows * vectors % 4 == 0 && LANES == 16) {
+    STORE_FOURS(COUNT(i % vectors))
+    return;
+  }
+#endif
+  EACH_SUM store_code(p.target + r * p.stride + v * LANES, RESULT, COUNT(v), c);
+}
+
+// Stores `rows` by `vectors` sums. `inlined` has a bit for each rounding of integers that gets code
+// of its own here, which is faster but takes long to compile. A lone bit must be the right one.
+#define BIT(rounding) (1 << (rounding))
+INLINE void finish(const Output *o, Operands operands, int inlined, const Sum *sums, int rows,
+                   int vectors, Place p) {
   vi32 results[MOST_SUMS];
   EACH_SUM {
     const Sum sum = sums[r * vectors + v];
-    vi32 *result = &results[r * vectors + v];
-    if (operands == FLOATS) *result = (vi32)clamp_f32(sum.real, splat_f32(o->low), splat_f32(o->high));
-    else if (operands != WHOLE_FLOATS) *result = sum.whole;
-    else *result = sum.whole + __builtin_convertvector(sum.real, vi32);
+    if (operands == FLOATS) RESULT = (vi32)clamp_f32(sum.real, splat_f32(o->low), splat_f32(o->high));
+    else if (operands != WHOLE_FLOATS) RESULT = sum.whole;
+    else RESULT = sum.whole + __builtin_convertvector(sum.real, vi32);
   }
-  if (rounding == FIXED_POINT && o->rectified_half) {
-    EACH_SUM results[r * vectors + v] =
-        requantize_rectified(o, results[r * vectors + v], channel + v * LANES);
-  } else if (rounding > RAW_INT32) {
-    EACH_SUM results[r * vectors + v] =
-        requantize(o, rounding, results[r * vectors + v], channel + v * LANES);
-  }
-  if (rounding <= RAW_INT32 && __builtin_expect(tail >= LANES, 1)) {
-    UNROLL for (int r = 0; r < rows; r++) UNROLL for (int v = 0; v < vectors; v++)
-      store_32(PLACE(r, v), results[r * vectors + v], LANES);
-  } else if (rounding <= RAW_INT32) {
-    EACH_SUM store_32(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES);
-#if LANES > 4
-  } else if (rows * vectors % 4 == 0 && __builtin_expect(tail >= LANES, 1)) {
-    STORE_FOURS(LANES)
-  } else if (rows * vectors % 4 == 0 && LANES == 16) {
-    STORE_FOURS(i % vectors == vectors - 1 ? tail : LANES)
-#endif
+#define IS(wanted) (inlined == BIT(wanted) || (inlined & BIT(wanted) && o->rounding == wanted))
+  if (operands == FLOATS || IS(RAW_INT32)) return store_words(results, rows, vectors, p);
+  if (IS(FIXED_POINT) && o->rectified_half) {
+    EACH_SUM RESULT = requantize_rectified(o, RESULT, p.channel + v * LANES);
+  } else if (IS(FIXED_POINT)) {
+    EACH_SUM RESULT = requantize_fixed(o, RESULT, p.channel + v * LANES);
+  } else if (IS(FLOAT_SCALE)) {
+    EACH_SUM RESULT = requantize_float(o, RESULT, p.channel + v * LANES);
   } else {
-    EACH_SUM store_code(PLACE(r, v), results[r * vectors + v], v == vectors - 1 ? tail : LANES,
-                        &o->codes);
+    vi32 stored[MOST_SUMS]; // a copy, so that the others stay in registers
+    EACH_SUM stored[r * vectors + v] = RESULT;
+    return finish_stored(o, stored, rows, vectors, (Place[]){p});
   }
-#undef STORE_FOURS
-#undef PLACE
+  store_codes(&o->codes, results, rows, vectors, p);
 }
+#undef IS
+#undef COUNT
+#undef RESULT
 #endif

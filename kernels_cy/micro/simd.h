@@ -5,8 +5,10 @@
 #include "isa.h"
 
 // LANES comes from meson.build, with NEON for that set. More than four means AVX2 or AVX-512.
-#if defined(__x86_64__)
+#if LANES > 4
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <emmintrin.h>
 #elif defined(NEON)
 #include <arm_neon.h>
 #endif
