@@ -15,6 +15,7 @@ import numpy as np
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
 from onetui.ir.dims import Dim, Dynamic
+from onetui.ir.dtypes import Array
 from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.probing import probed_types
@@ -23,8 +24,6 @@ from onetui.ir.types import TensorType
 
 # A file may store these beside any op's options.
 _EXTRA_ATTRIBUTES = ("options", "intermediates")
-
-_LONGEST_CHAIN = 64  # of ops that compute sizes from each other
 
 T = TypeVar("T")
 _cache: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("cache")
@@ -84,27 +83,45 @@ def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...
     return tuple(result.type for result in results)
 
 
-def informed(node: Node, producer: Callable[[Value], Node | None]) -> Node:
-    """Returns the node with `sizes` on those operands that are computed from shapes."""
-    found: dict[int, Value] = {}
+def informed(
+    node: Node, producer: Callable[[Value], Node | None], known: dict[int, Array | None]
+) -> Node:
+    """Returns the node with `sizes` on those operands that are computed from shapes.
 
-    def with_sizes(value: Value, depth: int = 0) -> Value:
-        if value.constant or not holds_sizes(value) or depth > _LONGEST_CHAIN:
-            return value
-        if value.id not in found:
-            found[value.id] = value
-            if (source := producer(value)) and not source.graphs:
-                operands = tuple(v and with_sizes(v, depth + 1) for v in source.inputs)
-                with contextlib.suppress(InvalidNode):
-                    results = infer_values(source.with_values(operands))
-                    for output, result in zip(source.outputs, results, strict=False):
-                        if holds_sizes(result) and (result.constant or result.sizes is not None):
-                            sizes = np.array(result.symbolic_ints, object).reshape(result.dims)
-                            found[output.id] = replace(output, sizes=sizes)
-        return found[value.id]
+    `known` holds the sizes found so far, by the value's id. This function adds to it.
+    """
 
-    inputs = tuple(value and with_sizes(value) for value in node.inputs)
-    return node if inputs == node.inputs else node.with_values(inputs)
+    def sources(node: Node) -> list[Node]:
+        wanted = (v for v in node.operands if v.id not in known and not v.constant)
+        found = map(producer, filter(holds_sizes, wanted))
+        return [source for source in found if source and not source.graphs]
+
+    def with_sizes(value: Value) -> Value:
+        sizes = None if value.constant else known.get(value.id)
+        return value if sizes is None else replace(value, sizes=sizes)
+
+    def with_operands(node: Node) -> Node:
+        inputs = tuple([value and with_sizes(value) for value in node.inputs])
+        return node if inputs == node.inputs else node.with_values(inputs)
+
+    pending = sources(node)
+    entered = set()  # a chain may be too long for recursion, and a file may have a cycle
+    while pending:
+        if (source := pending[-1]) not in entered:
+            entered.add(source)
+            pending += (earlier for earlier in sources(source) if earlier not in entered)
+        elif pending.pop().output.id not in known:
+            known.update(_result_sizes(with_operands(source)))
+    return with_operands(node)
+
+
+def _result_sizes(node: Node) -> dict[int, Array | None]:
+    found: dict[int, Array | None] = {value.id: None for value in node.outputs}
+    with contextlib.suppress(InvalidNode):
+        for output, result in zip(node.outputs, infer_values(node), strict=False):
+            if holds_sizes(result) and (result.constant or result.sizes is not None):
+                found[output.id] = np.array(result.symbolic_ints, object).reshape(result.dims)
+    return found
 
 
 def _cached(rule: Callable[[Node], T], node: Node) -> T:

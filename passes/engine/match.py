@@ -69,7 +69,7 @@ class Match:
 
     def informed(self, node: Node) -> Node:
         """Returns a node whose operands have their `sizes`, where they are computed from shapes."""
-        return informed(node, self.graph.producer)
+        return informed(node, self.graph.producer, self.graph.known_sizes)
 
     def converted(self, value: Value, type: TensorType) -> Value:
         """Returns a value with the dtype and quantization of `type`.

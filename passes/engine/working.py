@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from onetui.ir import Constant, Graph, Module, Node, Signature, Value
+from onetui.ir import Array, Constant, Graph, Module, Node, Signature, Value
 
 # A node's place in running order. A replacement extends its root's key, so nothing else moves.
 Key: TypeAlias = tuple[int, ...]
@@ -51,6 +51,7 @@ class WorkingGraph:
         self._consumers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
         self._by_op: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self.callers: dict[Node, None] = {}
+        self.known_sizes: dict[int, Array | None] = {}  # what `informed` has found, by value id
         for index, node in enumerate(graph.nodes):
             self._add((index,), node)
         self._snapshot: Graph | None = graph
@@ -80,6 +81,7 @@ class WorkingGraph:
         return self._snapshot
 
     def apply(self, patch: Patch) -> None:
+        self._forget_sizes([node for _, node in patch.removed])
         for key, node in patch.removed:
             self._remove(key, node)
         for key, node in patch.added:
@@ -88,6 +90,14 @@ class WorkingGraph:
             self._output_ids = {value.id for value in patch.after[1]}
         self.inputs, self.outputs = patch.after
         self._snapshot = None
+
+    def _forget_sizes(self, nodes: list[Node]) -> None:
+        """Forgets the sizes that these nodes compute, and all that were derived from them."""
+        while nodes:
+            for value in nodes.pop().outputs:
+                if value.id in self.known_sizes:
+                    del self.known_sizes[value.id]
+                    nodes += self.consumers(value)
 
     def _add(self, key: Key, node: Node) -> None:
         index = self.index(key)
