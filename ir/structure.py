@@ -5,6 +5,7 @@ Models repeat a few kinds of node many times, and verification runs each node on
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -66,6 +67,7 @@ class StructureCache(Generic[T]):
     """Keeps the most recently used entries that fit in a number of bytes."""
 
     instances: list[StructureCache[Any]] = []  # noqa: RUF012
+    largest_entry = sys.maxsize  # bytes; lower it where memory counts for more than time
 
     def __init__(self, budget: int) -> None:
         self._budget = budget
@@ -85,7 +87,7 @@ class StructureCache(Generic[T]):
     def put(self, key: Hashable, found: T, size: int = 0) -> None:
         """`size` is the bytes of the arrays that the key and the entry keep alive."""
         size += _ENTRY_BYTES
-        if size > self._budget // 16:
+        if size > min(self._budget // 16, self.largest_entry):
             return
         with self._lock:
             if key in self._entries:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeAlias
 
-from onetui.ir import Error, Graph, Module, Node, Value
+from onetui.ir import DType, Error, Graph, Module, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.errors import NotKnown
 from onetui.ir.verifier import node_problem
@@ -58,12 +58,15 @@ def require_accepted(history: RewriteHistory, target: Target, refusal: Refusal) 
     advice = ""
     lacks_knowledge = isinstance(_decomposition_error(target, found[1]), NotKnown)
     if lacks_knowledge and (fixed := _with_fixed_inputs(history, target)):
-        if still_refused := _first_refused(fixed.module, refusal):
-            history, found = fixed, still_refused
-        else:
+        if not (still_refused := _first_refused(fixed.module, refusal)):
             advice = "; fix the inputs' shapes with --shape"
+        elif not (_has_container(found[1]) and _has_container(still_refused[1])):
+            history, found = fixed, still_refused  # the sizes tried may not suit a sequence
     graph, node = found
-    reason = _why_it_stays(history, target, graph, node, refusal(node) or "")
+    if node.is_onnx and _has_container(node) and node.decl:
+        node, reason = _why_container_stays(history, target, graph, node)
+    else:
+        reason = _why_it_stays(history, target, graph, node, refusal(node) or "")
     raise refusal_error(history, node, reason + advice)
 
 
@@ -101,6 +104,29 @@ def _unknown_shape(graph: Graph, operand: Value) -> str:
     while source and (earlier := _dynamic_operand(source)):
         source = graph.producers.get(earlier.id)
     return f"{need}, because the shape of {source.title} depends on the data" if source else need
+
+
+def _has_container(node: Node) -> bool:
+    return any(value.dtype is DType.VARIANT for value in (*node.operands, *node.outputs))
+
+
+def _why_container_stays(
+    history: RewriteHistory, target: Target, graph: Graph, node: Node
+) -> tuple[Node, str]:
+    """Follows a sequence or an optional to the op that keeps it from being replaced by tensors."""
+    refusal = "the format has no sequences or optionals"
+    tester = RuleTester(history.module, context=history.context)
+    passes = catalogue.resolve(target.legalizing_passes([node]))
+    while True:
+        for remark in tester.about(graph.id, node, passes):
+            if remark.root is node and remark.rule.root_ops and remark.reasons:
+                return node, f"{refusal}, and {remark.reasons[0]}"
+        containers = (value for value in node.outputs if value.dtype is DType.VARIANT)
+        later = (each for value in containers for each in graph.consumers[value.id])
+        reader = next((n for n in later if graph.positions[n] > graph.positions[node]), None)
+        if reader is None:
+            return node, refusal
+        node = reader
 
 
 def _why_it_stays(

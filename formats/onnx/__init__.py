@@ -8,7 +8,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from onnx import ModelProto, TensorProto
 
-from onetui.formats.files import Chunks, Notify
+from onetui.formats.files import Chunks, Notify, naming_errors
 from onetui.formats.onnx.external_data import ExternalDataReader, ExternalDataWriter
 from onetui.formats.onnx.model import to_model, to_module
 from onetui.formats.tflite.graph_metadata import without_fingerprints
@@ -36,6 +36,12 @@ def encode(module: Module, path: Path, notify: Notify) -> Chunks:
         notify(f"ONNX metadata can only be text, so this was dropped: {', '.join(binary)}")
     with ExternalDataWriter(module, path) as external_data:
         yield to_model(module, external_data.store).SerializeToString()
+
+
+def write_apart(module: Module, path: Path) -> None:
+    """Writes a temporary model with its weights as external data, which takes no copy of them."""
+    with naming_errors(path), ExternalDataWriter(module, path, always=True) as external_data:
+        path.write_bytes(to_model(module, external_data.store).SerializeToString())
 
 
 def _is_text(data: bytes) -> bool:

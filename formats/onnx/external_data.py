@@ -94,10 +94,10 @@ class ExternalDataWriter:
     being replaced, whose own data file stays valid until the new model is in place.
     """
 
-    def __init__(self, module: Module, path: Path) -> None:
+    def __init__(self, module: Module, path: Path, always: bool = False) -> None:
         values = (v for graph in module.graphs.values() for v in graph.values.values())
         weights = {id(v.constant): v for v in values if v.constant and _is_large(v)}.values()
-        self._needed = sum(value.type.nbytes for value in weights) >= EXTERNAL_DATA_FROM
+        self._needed = always or sum(value.type.nbytes for value in weights) >= EXTERNAL_DATA_FROM
         self._stored: list[Value] = []
         self._size = 0
         digests = b"".join(v.constant.digest for v in weights if v.constant and self._needed)

@@ -122,7 +122,7 @@ def positions(window: Window) -> Array:
     return starts[:, None] + np.arange(window.taps) * window.dilation
 
 
-def flat_positions(windows: Sequence[Window], order: str = "C") -> tuple[Array, Array]:
+def flat_positions(windows: Sequence[Window]) -> tuple[Array, Array]:
     """[all steps, all taps]: each tap's index in the flattened input, and whether it is inside."""
     require_table(*(window.steps * window.taps for window in windows))
     count, sizes = len(windows), [window.size for window in windows]
@@ -132,7 +132,7 @@ def flat_positions(windows: Sequence[Window], order: str = "C") -> tuple[Array, 
         shape = [1] * (2 * count)
         shape[axis], shape[count + axis] = window.steps, window.taps
         at = positions(window).reshape(shape)
-        pitch = np.prod(sizes[axis + 1 :] if order == "C" else sizes[:axis], dtype=np.int64)
+        pitch = np.prod(sizes[axis + 1 :], dtype=np.int64)
         flat, inside = flat + at * pitch, inside & (at >= 0) & (at < window.size)
     taps = int(np.prod([window.taps for window in windows]))
     return flat.reshape(-1, taps), inside.reshape(-1, taps)

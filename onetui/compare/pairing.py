@@ -21,6 +21,7 @@ from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
 from onetui.ir.onnx.scale_operands import QUANTIZE
+from onetui.passes.rules.helpers.sinking import TRANSPOSED
 from onetui.runtime.progress import counting
 
 _SAMPLED = 512  # elements sampled from each tensor
@@ -91,7 +92,7 @@ class _Pairing:
             # Whoever calls the model sees an input or output in the order of its shape.
             if is_interface:
                 options = options[:1]
-            elif by == "name":
+            elif by == "name" and a.name == b.name:
                 options = self._implied_layouts(a, b, options)
         if len(options) > 1:
             misfits = [(misfit, way) for misfit, way in self._misfits(a, b) if way in options]
@@ -131,6 +132,12 @@ class _Pairing:
         for name, a in ours.items():
             if (b := theirs.get(name)) and (a.id in output_ids[0]) == (b.id in output_ids[1]):
                 self._link(a, b, "name", is_interface=a.id in output_ids[0])
+        # Values cannot tell such a tensor from its neighbour, if a small epsilon lies between them.
+        transposed = {name.replace(TRANSPOSED, ""): b for name, b in theirs.items()}
+        for name, a in ours.items():
+            b = transposed.get(name.replace(TRANSPOSED, ""))
+            if b and b.name != name and a.id not in output_ids[0] and b.id not in output_ids[1]:
+                self._link(a, b, "name")
 
     def outputs(self) -> None:
         """Pairs outputs by their values, because converters rename and reorder them."""

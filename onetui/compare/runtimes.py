@@ -37,6 +37,8 @@ RUNTIMES = {
     ONNX_RUNTIME: Runtime("onnxruntime", "onnxruntime", ".onnx"),
     TFLITE_MICRO: Runtime("tflite_micro", "tflite-micro", ".tflite"),
 }
+# Bytes of weights in a temporary ONNX file. Protobuf copies them several times on either side.
+_MOST_INLINE = 8 << 20
 # Results that only the runtime's own ops can read, by op. LiteRT stores these float indices as
 # int32, and counts them differently from MediaPipe.
 _PRIVATE_RESULTS = {"custom.MaxPoolingWithArgmax2D": 1}
@@ -78,31 +80,55 @@ def run_on_runtime(
     stop: threading.Event | None = None,
 ) -> dict[Value, Array]:
     """Runs a model, and returns its inputs and the wanted tensors that the runtime provides."""
-    # A runtime keeps only outputs, so it gets a copy in which every wanted tensor is an output.
-    main = module.main
-    wanted = [value for value in wanted if value.id in main.producers]
-    exposed = replace(main, outputs=tuple(wanted))
-    properties = {
-        k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")
-    }
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        model = Path(folder, f"model{RUNTIMES[name].suffix}")
+        return ExposedModel(name, module, wanted, Path(folder, "model")).run(arrays, stop)
+
+
+class ExposedModel:
+    """A runtime keeps only outputs, so it gets a copy in which every wanted tensor is an output."""
+
+    def __init__(self, name: str, module: Module, wanted: Sequence[Value], stem: Path) -> None:
+        self._name = name
+        self._main = module.main
+        self._wanted = tuple(value for value in wanted if value.id in module.main.producers)
+        self._file = stem.with_name(stem.name + RUNTIMES[name].suffix)
+        exposed = replace(module.main, outputs=self._wanted)
+        properties = {
+            k: v for k, v in module.properties.items() if k not in ("unknown_fields", "archive")
+        }
         try:
-            write_module(Module((exposed,), properties=properties), model)
+            write_for_runtime(name, Module((exposed,), properties=properties), self._file)
         except FileError as error:
             raise Error(f"{name} cannot be given this model: {error.cause}") from None
-        (results,) = run_file(name, model, [arrays], stop)
-    if isinstance(results, Error):
-        raise results
-    pairs = zip((*main.inputs, *wanted), (*arrays, *results), strict=True)
-    return {
-        Value(
-            value.id, TensorType(DType.of(array), array.shape, value.type.quant), value.name
-        ): array
-        for value, array in pairs
-        if isinstance(array, np.ndarray) and array.dtype == value.dtype.numpy
-        if is_comparable(main, value)
-    }
+
+    def run(self, arrays: Sequence[Array], stop: threading.Event | None) -> dict[Value, Array]:
+        (results,) = run_file(self._name, self._file, [arrays], stop)
+        if isinstance(results, Error):
+            raise results
+        pairs = zip((*self._main.inputs, *self._wanted), (*arrays, *results), strict=True)
+        return {
+            Value(
+                value.id, TensorType(DType.of(array), array.shape, value.type.quant), value.name
+            ): array
+            for value, array in pairs
+            if isinstance(array, np.ndarray) and array.dtype == value.dtype.numpy
+            if is_comparable(self._main, value)
+        }
+
+
+def write_for_runtime(name: str, module: Module, path: Path) -> None:
+    """Writes a temporary model for a runtime to read."""
+    if name == ONNX_RUNTIME and weight_bytes(module) > _MOST_INLINE:
+        from onetui.formats.onnx import write_apart
+
+        write_apart(module, path)
+    else:
+        write_module(module, path)
+
+
+def weight_bytes(module: Module) -> int:
+    values = (value for graph in module.graphs.values() for value in graph.values.values())
+    return sum(value.type.nbytes for value in values if value.constant)
 
 
 def run_file(

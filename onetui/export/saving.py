@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from onetui.export.embedding import write_for
+from onetui.export.memory import forget_file, saving_memory
 from onetui.export.probes import MAX_SAMPLES
 from onetui.export.verifying import Check, Verifier
 from onetui.formats.c_array import binary_path
@@ -78,8 +79,9 @@ def export(
     if not force:
         _require_valid(history)
     if verify and weights:
-        with history.cache.spilling():
+        with history.cache.spilling(), saving_memory(history.module):
             checks, arrays = _file_checks(loaded, history, path, stop, progress)
+            forget_file(history.module)
             if arrays is None or len(loaded.samples) > 1:
                 verdicts = step_verdicts(loaded, history, progress)
             else:

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from onetui.compare import runtimes
 from onetui.compare.execution import Execution
 from onetui.compare.outputs import check_executions, check_outputs, compare_directly
-from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, Outputs
+from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, ExposedModel, Outputs
 from onetui.export.probes import Probe, Prober
 from onetui.export.sizes import other_shapes
-from onetui.formats import read_module, write_module
-from onetui.ir import Array, Error, Graph, Module, Node
+from onetui.formats import read_module
+from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.legalizing import refusal_error
@@ -63,6 +63,7 @@ class Verifier:
         self._original = history.original_with_interface() if self._keeps_values else history.module
         self._is_onnx = any(node.is_onnx for node in history.loaded.nodes())
         self._runs: dict[tuple[Graph, Probe], Execution] = {}
+        self._exposed: dict[tuple[str, Graph], ExposedModel] = {}
         progress("Choosing inputs to verify on")
         context = Context(stop=stop, arithmetic=history.cache.arithmetic)
         self._prober = Prober(loaded, self._original.main, history.adapted_inputs, context)
@@ -151,6 +152,13 @@ class Verifier:
         results = runtimes.run_file(runtime, file, samples, self._stop, optimized)
         return dict(zip(probes, results, strict=True))
 
+    def _exposed_model(self, runtime: str, module: Module, wanted: Sequence[Value]) -> ExposedModel:
+        """It is written once, for all the inputs that need tracing."""
+        if (key := (runtime, module.main)) not in self._exposed:
+            stem = self._file.with_name(f"copy {len(self._exposed)} of {self._file.stem}")
+            self._exposed[key] = ExposedModel(runtime, module, wanted, stem)
+        return self._exposed[key]
+
     def _probes_for(self, runtime: str) -> Sequence[Probe]:
         """TFLite Micro cannot resize a tensor, so it runs only at the sizes in the file."""
         if runtime != TFLITE_MICRO:
@@ -180,7 +188,7 @@ class Verifier:
         file = self._file.with_name(f"original of {self._file.stem}{suffix}")
         try:
             runtimes.check_runtime(runtime, module)
-            write_module(module, file)
+            runtimes.write_for_runtime(runtime, module, file)
             return self._run_file(runtime, module, file, optimized)
         except Error as error:
             return Error(str(error.cause if isinstance(error, FileError) else error))
@@ -224,8 +232,8 @@ class Verifier:
             ours = self._run_like(runtime, module, probe)
 
             def every_tensor() -> Execution:
-                given = self._arrays(module, probe)
-                arrays = runtimes.run_on_runtime(runtime, module, given, ours.computed, self._stop)
+                exposed = self._exposed_model(runtime, module, ours.computed)
+                arrays = exposed.run(self._arrays(module, probe), self._stop)
                 return ours.with_recorded(runtime, arrays)
 
             comparable = [

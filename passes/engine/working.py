@@ -42,6 +42,7 @@ class WorkingGraph:
         self.id = graph.id
         self.name = graph.name
         self.is_main = is_main
+        self.stays_onnx = False  # its caller takes a sequence, and so runs on ONNX's evaluator
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self._output_ids = {value.id for value in graph.outputs}
         self.nodes: list[Node] = []
@@ -162,6 +163,10 @@ class WorkingModule:
         for id in ids:
             yield (graph := self.graphs[id])
             if graph.callers:
+                for node in graph.callers:
+                    is_whole = node.is_onnx and any(v.dtype.kind == "V" for v in node.operands)
+                    for callee in node.graphs:
+                        self.graphs[callee.id].stays_onnx = graph.stays_onnx or is_whole
                 called = {callee.id for node in graph.callers for callee in node.graphs} - seen
                 ids += sorted(called)
                 seen |= called

@@ -12,8 +12,10 @@ from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase
 from onetui.passes.rules.folding import evaluated
 from onetui.passes.rules.helpers.idioms import with_own_tensors
+from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
-from onetui.passes.rules.sequences import read_known_sequence
+from onetui.passes.rules.loop_sequences import take_sequence_out_of_loop
+from onetui.passes.rules.sequences import read_known_sequence, read_split_tensor
 from onetui.passes.rules.sizes import compute_sizes_from_inputs
 
 # Shapes, axes, pads and scales have no more elements than this.
@@ -41,6 +43,7 @@ def _is_setting(root: Node, results: Sequence[Value]) -> bool:
 @rule(_OnnxOp(), numerics=Numerics.ROUNDING, quantized=True, reference=in_onnx_runtime)
 def lower_onnx_op(m: Match) -> Sequence[Value]:
     """This is what the ONNX op means, in the ops that a device runs."""
+    require_lowered_caller(m)
     graph = _lowering(m)
     if graph.nodes and _is_setting(m.root, graph.outputs):
         return evaluated(m)
@@ -74,6 +77,8 @@ define_pass(
     "Rewrites each ONNX op as core ops.",
     lower_onnx_op,
     read_known_sequence,
+    read_split_tensor,
+    take_sequence_out_of_loop,
     compute_sizes_from_inputs,
     phase=Phase.LOWER,
     also_in=(Phase.OPTIMIZE,),

@@ -1,4 +1,4 @@
-"""ONNX's sequences, which TFLite lacks. One of known length is only a list of tensors."""
+"""ONNX's sequences, which TFLite lacks. Most are only a list of tensors, or the pieces of one."""
 
 from __future__ import annotations
 
@@ -8,13 +8,15 @@ from typing import TypeAlias
 
 import numpy as np
 
-from onetui.ir import Node, Value, constant
+from onetui.ir import DType, Node, Value, constant
 from onetui.ir.dims import same_size
 from onetui.ir.geometry import normal_axis
-from onetui.ir.onnx.axes import without_axis
-from onetui.ir.onnx.idioms import as_indices, shape_of
+from onetui.ir.onnx.axes import with_axis, without_axis
+from onetui.ir.onnx.idioms import as_indices, moved, shape_of, sizes_along
+from onetui.ir.onnx.reshaping import reshaped_to
 from onetui.passes import Match, Op, rule
 from onetui.passes.rules.helpers.idioms import with_own_tensors
+from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
 
 # An element is built only if it is used.
 _Element: TypeAlias = Callable[[], Value]
@@ -80,6 +82,7 @@ def _pieces(m: Match, split: Node) -> list[_Element]:
 @rule(Op("onnx.SequenceAt onnx.SequenceLength onnx.ConcatFromSequence"))
 def read_known_sequence(m: Match) -> Sequence[Value]:
     """The sequence's elements are known tensors, so they are used directly."""
+    require_lowered_caller(m)
     root, b = m.root, m.build
     elements = _elements(m, root.input(0))
     if root.op == "onnx.SequenceLength":
@@ -100,3 +103,35 @@ def read_known_sequence(m: Match) -> Sequence[Value]:
     m.require(alike, "the position is not known, and the elements differ in shape")
     index = as_indices(b, b.reshape(root.input(1), []), len(parts))
     return [b.gather(b.pack(*parts, values_count=len(parts)), index)]
+
+
+@rule(Op("onnx.SequenceAt onnx.SequenceLength onnx.ConcatFromSequence"))
+def read_split_tensor(m: Match) -> Sequence[Value]:
+    """The sequence holds the pieces of one tensor, so that is read, however many they are."""
+    require_lowered_caller(m)
+    root, b = m.root, m.build
+    split = m.require(m.graph.producer(root.input(0)), "the sequence is an input")
+    m.require(split.op == "onnx.SplitToSequence", f"{split} makes the sequence")
+    m.nodes.append(split)
+    x, given = split.input(0), split.optional(1)
+    axis = normal_axis(split.attrs.get("axis", 0), x.rank)
+    keeps_axis = given is not None or split.attrs.get("keepdims", 1)
+    is_joined = root.op == "onnx.ConcatFromSequence" and not root.attrs.get("new_axis")
+    if is_joined and keeps_axis and normal_axis(root["axis"], x.rank) == axis:
+        return with_own_tensors(m, [x])
+    if root.op == "onnx.SequenceLength" and given and given.rank:
+        return [b.cast(sizes_along(b, given, 0), dtype=DType.I64)]
+    m.require(given is None or (given.constant and given.ints == [1]), "its pieces may differ")
+    count = sizes_along(b, x, axis)
+    if root.op == "onnx.SequenceLength":
+        return [b.cast(count, dtype=DType.I64)]
+    if root.op == "onnx.SequenceAt":
+        index = as_indices(b, b.reshape(root.input(1), [1] if keeps_axis else []), count)
+        return [b.gather(x, index, axis=axis)]
+    stack = moved(b, with_axis(b, x, axis + 1) if keeps_axis else x, axis, 0)
+    target = normal_axis(root["axis"], stack.rank - is_joined)
+    stack = moved(b, stack, 0, target)
+    if not is_joined:
+        return [stack]
+    before, after = range(target), range(target + 2, stack.rank)
+    return [reshaped_to(b, stack, sizes_along(b, stack, before), -1, sizes_along(b, stack, after))]

@@ -10,7 +10,7 @@ import numpy as np
 
 from onetui.ir import Array, DType, TensorType
 from onetui.ir.quantization import dequantize, real_range
-from onetui.runtime.checking.distance import Distance
+from onetui.runtime.checking.distance import Distance, chunks
 from onetui.runtime.checking.magnitudes import Rerun, least_magnitude, relative_error
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
@@ -18,6 +18,7 @@ from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 # A layer that quantization leaves with an SQNR below this, in dB, is faulty.
 NOISE_FLOOR = 14.0
 _CLIPPING_SHARE = 0.25  # of the error's energy
+_LARGE = 1 << 20  # elements, from which a mask of them all adds to the peak memory
 _USER_DEFINED = 2  # what NumPy's `isbuiltin` gives for types such as bfloat16 and int4
 
 
@@ -28,11 +29,17 @@ def check(
     if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
         old, new = (TensorType(DType.of(array), array.shape) for array in (expected, actual))
         return Verdict(Reason.SHAPE, f"{old} became {new}")
-    if np.array_equal(expected, actual):
+    if _are_equal(expected, actual):
         return IDENTICAL
     expected = real_values(tolerance.expected.result, expected)
     actual = real_values(tolerance.actual.result, actual)
     return judge(measure(expected, actual, tolerance, rerun), tolerance)
+
+
+def _are_equal(a: Array, b: Array) -> bool:
+    if a.size > _LARGE and a.flags.c_contiguous and b.flags.c_contiguous:
+        return all(map(np.array_equal, chunks(a), chunks(b)))
+    return np.array_equal(a, b)
 
 
 def real_values(type: TensorType, stored: Array) -> Array:

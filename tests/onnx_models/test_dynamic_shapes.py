@@ -156,6 +156,15 @@ for attrs in ('auto_pad="SAME_UPPER"', 'auto_pad="SAME_LOWER"', "pads=[1,0,1,2]"
         IMAGE, f"y = Conv <strides=[2,3], {attrs}> (x, w)", filters(2, 4, 3, 4)
     )
 for attrs in (
+    "strides=[2,1], pads=[1,1,1,0]",
+    'strides=[2,2], auto_pad="SAME_UPPER"',
+    "dilations=[2,2], pads=[1,1,2,1], storage_order=1",
+    "strides=[2,2], ceil_mode=1",
+):
+    CASES[f"pool with indices {attrs}"] = graph(
+        IMAGE, f"r = Round(x) y, z = MaxPool <kernel_shape=[3,2], {attrs}> (r)", "", "y, z"
+    )
+for attrs in (
     "strides=[2,3]",
     "strides=[2,2], pads=[1,1,1,1], output_padding=[1,0]",
     "strides=[2,2], pads=[0,1,1,1]",
@@ -211,6 +220,71 @@ def test_resizing_converts_with_open_sizes(target, mode, transform, tmp_path):
         assert str(model.module.main.outputs[0].type) == "f32[N,4,2*H,3*W]"
 
 
+@pytest.mark.parametrize("target", ["doubled", "scaled", "fixed"])
+@pytest.mark.parametrize("mode", ['mode="linear"', 'mode="cubic", exclude_outside=1'])
+def test_antialiasing_converts_with_open_sizes(target, mode, tmp_path):
+    body, constants = TARGETS[target]
+    converted(graph(IMAGE, body.format(f"{mode}, antialias=1"), constants), tmp_path)
+
+
+@pytest.mark.parametrize("policy", ["not_larger", "not_smaller"])
+def test_keeping_the_aspect_ratio_converts_with_open_sizes(policy, tmp_path):
+    attrs = f'mode="linear", axes=[2,3], keep_aspect_ratio_policy="{policy}"'
+    converted(graph(IMAGE, f'y = Resize <{attrs}> (x, "", "", t)', "int64[2] t={6,5}"), tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["linear", "nearest"])
+@pytest.mark.parametrize("roi", ["Identity(box)", "Add(box, shift)"])
+def test_cropping_and_resizing_converts_with_open_sizes(mode, roi, tmp_path):
+    attrs = 'coordinate_transformation_mode="tf_crop_and_resize", extrapolation_value=7.0'
+    body = f'r = {roi} y = Resize <mode="{mode}", axes=[2,3], {attrs}> (x, r, "", t)'
+    constants = "int64[2] t={6,5}, float[4] box={0.13,-0.21,0.77,1.33}"
+    converted(graph(f"{IMAGE}, float[4] shift", body, constants), tmp_path)
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("flags", ["exclusive=0", "exclusive=1", "exclusive=1, reverse=1"])
+def test_a_cumulative_product_converts_with_open_sizes(flags, named, tmp_path):
+    converted(graph(IMAGE, f"y = CumProd <{flags}> (x, i2)"), tmp_path, named, opset=26)
+
+
+@pytest.mark.parametrize("ordered", [0, 1])
+@pytest.mark.parametrize(
+    ("given", "axis"),
+    [
+        ("int64[H,W]", ""),
+        ("float[H]", "axis=0,"),
+        ("int64[H,2]", "axis=0,"),
+        ("int64[3,1,W]", "axis=-1,"),
+    ],
+)
+def test_unique_converts(given, axis, ordered, tmp_path):
+    body = f"s = Sign(x) y, a, b, c = Unique <{axis} sorted={ordered}> (s)"
+    converted(graph(f"{given} x", body, "", "y, a, b, c"), tmp_path)
+
+
+@pytest.mark.parametrize(("number", "dtype"), [(6, np.int32), (7, np.int64)])
+def test_multinomial_converts_and_draws_by_the_logits(number, dtype, tmp_path):
+    text = graph(MATRIX, f"y = Multinomial <sample_size=2000, dtype={number}, seed=1.0> (x)")
+    opened(proto_of(text)).optimize("O1").model.save(path := tmp_path / "model.tflite")
+    shares = np.array([[0.1, 0.2, 0.7], [0.5, 0.45, 0.05]], "f4")
+    (drawn,) = on_litert(path, {"x": np.log(shares)})
+    assert drawn.dtype == dtype
+    assert np.allclose([np.bincount(row) / 2000 for row in drawn], shares, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    "overlap", ["Identity(none)", "Identity(some)", "Identity(all)", "Sigmoid(t)"]
+)
+@pytest.mark.parametrize(("batch", "classes"), [("N", "W"), ("2", "3")])
+def test_suppression_converts_with_open_sizes_and_settings(batch, classes, overlap, tmp_path):
+    inputs = f"float[{batch},H,4] b, float[{batch},{classes},H] s, float[1] t, int64[1] k"
+    body = f"o = {overlap} a = Abs(k) m = Add(a, v1) "
+    body += "r = Round(b) y = NonMaxSuppression(r, s, m, o, none)"  # some boxes have no area
+    constants = "float[1] none={0}, float[1] some={0.1}, float[1] all={1}"
+    converted(graph(inputs, body, constants), tmp_path)
+
+
 def test_sizes_are_computed_in_int32_from_the_input(tmp_path):
     body = "a = Relu(x) s = Shape(a) t = Gather(s, order) y = Reshape(a, t)"
     model = converted(graph(IMAGE, body, "int64[4] order={3,0,2,1}"), tmp_path)
@@ -244,3 +318,49 @@ def test_a_loop_stacks_its_rows(row, named, tmp_path):
     body = f"""{H} y, z = Loop <body = b (int64 i, bool c, float[H,W] a) => (bool d, o, r) {{
         o = Add(a, x) d = Less(i, h) r = {row} }}> (n, go, x)"""
     converted(graph(MATRIX, body, "int64 n={9}, bool go={1}", "y, z"), tmp_path, named)
+
+
+READERS = {
+    "stacked": "y = ConcatFromSequence <axis=1, new_axis=1> (q)",
+    "joined": "y = ConcatFromSequence <axis=-1> (q)",
+    "last": "m = Neg(i1) y = SequenceAt(q, m)",
+    "length": "y = SequenceLength(q)",
+}
+
+
+@pytest.mark.parametrize("keepdims", [0, 1])
+@pytest.mark.parametrize("reader", READERS)
+def test_a_split_along_an_open_axis_converts(reader, keepdims, tmp_path):
+    body = f"q = SplitToSequence <axis=2, keepdims={keepdims}> (x) {READERS[reader]}"
+    converted(graph(IMAGE, body), tmp_path)
+
+
+def appending(step, reader):
+    body = f"""{H} e = SequenceEmpty() rows = SplitToSequence <keepdims=0> (x)
+        q, z = Loop <body = b (int64 i, bool c, seq(float) l, float[W] a)
+            => (bool d, seq(float) k, o) {{
+            d = Identity(c) o = Add(a, a) {step} k = SequenceInsert(l, t)
+        }}> (h, go, e, r) {reader}"""
+    return graph(f"{MATRIX}, float[W] r", body, "bool go={1}", "y, z")
+
+
+@pytest.mark.parametrize("step", ["t = Neg(a)", "row = SequenceAt(rows, i) t = Mul(row, a)"])
+@pytest.mark.parametrize("reader", READERS)
+def test_a_sequence_that_a_loop_builds_converts(reader, step, tmp_path):
+    converted(appending(step, READERS[reader]), tmp_path)
+
+
+def test_a_loop_joins_pieces_that_differ_in_length(tmp_path):
+    step = "n = Add(i, i1) t = Range(i0, n, i1)"
+    text = appending(step, READERS["joined"]).replace("seq(float)", "seq(int64)")
+    converted(text.replace("SequenceEmpty()", "SequenceEmpty <dtype=7> ()"), tmp_path)
+
+
+def test_a_loop_that_reads_the_sequence_that_it_builds_runs_but_is_refused(tmp_path):
+    step = "n = SequenceLength(l) f = CastLike(n, a) t = Mul(a, f)"
+    text = appending(step, READERS["stacked"])
+    with pytest.raises(onetui.Error, match=r"onnx.Loop .* reads the sequence that it builds$"):
+        converted(text, tmp_path)
+    inputs = inputs_of(proto_of(text), SIZES[0], np.random.default_rng(0))
+    outputs = opened(proto_of(text)).optimize("O1").model.run(inputs).outputs
+    assert_same(outputs[0], runtime_outputs(proto_of(text), inputs)[0])

@@ -8,7 +8,14 @@ from onetui.ir.inference import infer
 from support import built
 
 ACTIVATIONS = ["none", "relu", "relu6", "relu_n1_to_1"]
-TYPED_BY_RESULT = ("cast", "quantize", "quantize_by", "onnx.SequenceAt")
+TYPED_BY_RESULT = (
+    "cast",
+    "quantize",
+    "quantize_by",
+    "onnx.SequenceAt",
+    "onnx.Loop",
+    "onnx.ConcatFromSequence",
+)
 
 
 class Mutation:

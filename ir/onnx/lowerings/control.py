@@ -157,7 +157,7 @@ def _known_sizes(b: Builder, row: Value, sources: _Values) -> Value | None:
     return None
 
 
-def _repeated(
+def repeated(
     b: Builder,
     iteration: _Iteration,
     state: _Values,
@@ -239,10 +239,10 @@ def loop(b: Builder, node: Node) -> _Values:
 
     limit = limit and reshaped(b, limit, ())
     if going is None or (limit and going.constant and going.item and stays_true()):
-        last, stacked = _repeated(b, counted, carried, captures, limit, stops=False)
+        last, stacked = repeated(b, counted, carried, captures, limit, stops=False)
         return [*last, *stacked]
     state = [reshaped(b, going, ()), *carried]
-    last, stacked = _repeated(b, run, state, captures, limit, stops=True)
+    last, stacked = repeated(b, run, state, captures, limit, stops=True)
     return [*last[1:], *stacked]
 
 
@@ -278,7 +278,7 @@ def _scanned(b: Builder, node: Node, state: _Values, scanned: _Values) -> _Value
         return results[: len(state)], results[len(state) :]
 
     limit = b.cast(sizes_along(b, sequences[0], 0), dtype=DType.I64)
-    last, stacked = _repeated(b, run, state, [*sequences, *_captures(node)], limit, stops=False)
+    last, stacked = repeated(b, run, state, [*sequences, *_captures(node)], limit, stops=False)
     for index, x in enumerate(stacked):
         x, axis = directed(x, "scan_output_directions", index), setting("scan_output_axes", index)
         last = [*last, moved(b, x, 0, axis) if axis else x]

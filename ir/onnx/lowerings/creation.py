@@ -70,11 +70,15 @@ def _reachable(b: Builder, start: Value, limit: Value, delta: Value) -> Value:
     return b.maximum(limit, start) if delta.item > 0 else b.minimum(limit, start)
 
 
+def _seed(node: Node) -> int:
+    return 0 if node["seed"] is None else int(np.float32(node["seed"]).view(np.uint32)) + 1
+
+
 @lowering("RandomUniform", "RandomUniformLike", "RandomNormal", "RandomNormalLike")
 def random(b: Builder, node: Node) -> Value:
     like = node.optional(0)
     shape = b.shape(like) if like else int32(node["shape"])
-    seed = 0 if node["seed"] is None else int(np.float32(node["seed"]).view(np.uint32)) + 1
+    seed = _seed(node)
     if "Uniform" in node.op:
         drawn, low = b.random_uniform(shape, seed=seed), node["low"]
         result = b.add(b.mul(drawn, node["high"] - low), low)
@@ -82,6 +86,14 @@ def random(b: Builder, node: Node) -> Value:
         drawn = b.random_standard_normal(shape, seed=seed)
         result = b.add(b.mul(drawn, node["scale"]), node["mean"])
     return b.cast(result, dtype=node["dtype"] or node.input(0).dtype)
+
+
+@lowering("Multinomial")
+def multinomial(b: Builder, node: Node) -> Value:
+    dtype = node["dtype"]
+    require(dtype in (DType.I32, DType.I64), "dtype must be i32 or i64")
+    logits = b.cast(node.input(0), dtype=DType.F32)
+    return b.multinomial(logits, int32(node["sample_size"]), seed=_seed(node), dtype=dtype)
 
 
 def _target(node: Node) -> DType:

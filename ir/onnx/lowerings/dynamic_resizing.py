@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from onetui.ir.builder import Builder
 from onetui.ir.dims import Dim, Dynamic, same_size
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import NotKnown, require
+from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value, constant
-from onetui.ir.onnx.axes import channels_first, channels_last
+from onetui.ir.onnx.axes import channels_first, channels_last, with_axis
 from onetui.ir.onnx.idioms import (
     counting,
     int32,
     joined,
     normal_axes,
     reshaped,
+    scalar,
     shape_of,
     sizes_along,
 )
@@ -38,6 +39,7 @@ class _Axis:
     count: Value
     scale: Value | None  # None where it is exactly count / size
     factor: int | None = None  # count / size, if that is always the same whole number
+    crop: tuple[Value, Value] | None = None  # the start and the end, as shares of the size
 
 
 def scales_and_sizes(node: Node) -> tuple[Value | None, Value | None]:
@@ -56,17 +58,15 @@ def is_static(node: Node) -> bool:
     given = sizes or scales
     if given is None:
         return True
-    if not given.constant:
+    if not given.constant or ((roi := _roi(node)) and not roi.constant):
         return False
+    keeps_unscaled = not sizes and not roi
     pairs = zip(_listed_axes(node), given.array.flat, strict=False)
-    return all(isinstance(shape_of(x)[a], int) or (not sizes and n == 1) for a, n in pairs)
+    return all(isinstance(shape_of(x)[a], int) or (keeps_unscaled and n == 1) for a, n in pairs)
 
 
 def resized_at_run_time(b: Builder, node: Node) -> Value:
     x = node.input(0)
-    policy = node.attrs.get("keep_aspect_ratio_policy", "stretch")
-    if node.attrs.get("antialias") or policy != "stretch" or _mode(node) == "tf_crop_and_resize":
-        raise NotKnown("this kind of resizing needs sizes that are not known until run time")
     axes = _changing_axes(b, node, x)
     spatial = {index: axis for index, axis in axes.items() if index >= 2}
     flags = {_core_flags(node, axis) for axis in spatial.values()}
@@ -97,6 +97,11 @@ def _mode(node: Node) -> str:
     return str(node.attrs.get(TRANSFORM, "asymmetric"))
 
 
+def _roi(node: Node) -> Value | None:
+    roi = node.optional(1) if _mode(node) == "tf_crop_and_resize" else None
+    return roi if roi and roi.type.size else None
+
+
 def _listed_axes(node: Node) -> list[int]:
     rank = node.input(0).rank
     return normal_axes(node.attrs.get("axes") or range(rank), rank)
@@ -118,7 +123,27 @@ def _changing_axes(b: Builder, node: Node, x: Value) -> dict[int, _Axis]:
             axes[index] = _scaled(b, size, constant(given.array.reshape(-1)[place]))
         else:
             axes[index] = _scaled(b, size, b.gather(given, int32(place)))
+    if sizes and (policy := node.attrs.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
+        axes = _with_one_scale(b, axes, policy)
+    if roi := _roi(node):
+        bounds = b.reshape(_real(b, roi), [2, len(listed)])
+        for place, index in enumerate(listed):
+            start, end = (b.gather_nd(bounds, [side, place]) for side in (0, 1))
+            if not roi.constant or bounds.array[:, place].tolist() != [0, 1]:
+                axes[index] = replace(axes[index], factor=None, crop=(start, end))
     return {index: axis for index, axis in axes.items() if axis.factor != 1}
+
+
+def _with_one_scale(b: Builder, axes: dict[int, _Axis], policy: str) -> dict[int, _Axis]:
+    require(policy in ("not_larger", "not_smaller"), f"there is no policy {policy}")
+    ratios = (b.div(_real(b, axis.count), _real(b, axis.size)) for axis in axes.values())
+    scale = functools.reduce(b.minimum if policy == "not_larger" else b.maximum, ratios)
+
+    def scaled(size: Value) -> _Axis:
+        count = b.cast(b.add(b.mul(_real(b, size), scale), 0.5), dtype=DType.I32)
+        return _Axis(size, count, scale)
+
+    return {index: scaled(axis.size) for index, axis in axes.items()}
 
 
 def _factor(size: Dim, count: Dim) -> int | None:
@@ -141,6 +166,11 @@ def _real(b: Builder, x: Value) -> Value:
     return b.cast(x, dtype=DType.F32)
 
 
+def _is_smoothed(node: Node, axis: _Axis) -> bool:
+    """Whether the filter widens, as it does with antialiasing along an axis that may shrink."""
+    return bool(node.attrs.get("antialias")) and not axis.factor
+
+
 def _core_flags(node: Node, axis: _Axis) -> tuple[bool, bool] | None:
     """Returns align_corners and half_pixel_centers, if the core's op is right at every size."""
     mode, rounding = _mode(node), node.attrs.get("nearest_mode", "floor")
@@ -148,7 +178,7 @@ def _core_flags(node: Node, axis: _Axis) -> tuple[bool, bool] | None:
         rounds = mode in _CENTRED and rounding.startswith("round")
         repeats = rounds or (mode in ("asymmetric", "tf_half_pixel_for_nn") and rounding == "floor")
         return (False, True) if axis.factor and repeats else None
-    if node["mode"] == "cubic":
+    if node["mode"] == "cubic" or _is_smoothed(node, axis):
         return None
     if mode == "align_corners":
         return True, False
@@ -165,6 +195,12 @@ def _sources(b: Builder, mode: str, axis: _Axis, scale: Value) -> Value:
         return b.div(at, scale)
     if mode == "align_corners":
         return b.div(b.mul(at, b.sub(size, 1)), b.maximum(b.sub(count, 1), 1))
+    if mode == "tf_crop_and_resize":
+        start, end = axis.crop or (constant(0.0), constant(1.0))
+        last = b.sub(size, 1)
+        spread = b.div(b.mul(b.mul(at, b.sub(end, start)), last), b.maximum(b.sub(count, 1), 1))
+        middle = b.mul(b.mul(b.add(start, end), 0.5), last)
+        return b.select_v2(b.greater(count, 1), b.add(b.mul(start, last), spread), middle)
     centres = b.div(b.add(at, 0.5), scale)
     if mode == "tf_half_pixel_for_nn":
         return centres
@@ -204,6 +240,11 @@ def _picked(b: Builder, x: Value, index: int, axis: _Axis, places: Value) -> Val
     return b.gather(x, inside, axis=index)
 
 
+def _is_inside(b: Builder, axis: _Axis, taps: Value) -> Value:
+    """Returns 1.0 for the taps that lie in the input, and 0.0 for the others."""
+    return _real(b, b.logical_and(b.greater_equal(taps, 0), b.less(taps, _real(b, axis.size))))
+
+
 def _blended(b: Builder, node: Node, x: Value, index: int, axis: _Axis, sources: Value) -> Value:
     offsets = (-1, 0, 1, 2) if node["mode"] == "cubic" else (0, 1)
     left = b.floor(sources)
@@ -213,9 +254,7 @@ def _blended(b: Builder, node: Node, x: Value, index: int, axis: _Axis, sources:
         for tap, offset in zip(taps, offsets, strict=True)
     ]
     if node.attrs.get("exclude_outside"):
-        size = _real(b, axis.size)
-        inside = (b.logical_and(b.greater_equal(tap, 0), b.less(tap, size)) for tap in taps)
-        weights = [b.mul(w, _real(b, kept)) for w, kept in zip(weights, inside, strict=True)]
+        weights = [b.mul(w, _is_inside(b, axis, t)) for w, t in zip(weights, taps, strict=True)]
         total = functools.reduce(b.add, weights)
         weights = [b.div(weight, total) for weight in weights]
     column: list[Dim] = [Dynamic(), *[1] * (x.rank - 1 - index)]
@@ -226,14 +265,46 @@ def _blended(b: Builder, node: Node, x: Value, index: int, axis: _Axis, sources:
     return functools.reduce(b.add, terms)
 
 
+def _smoothed(
+    b: Builder, node: Node, x: Value, index: int, axis: _Axis, sources: Value, scale: Value
+) -> Value:
+    """Blends with a filter whose width follows the scale, so the taps are an axis of their own."""
+    support, squeeze = 2 if node["mode"] == "cubic" else 1, b.minimum(scale, 1)
+    reach = b.cast(b.ceil(b.div(support, squeeze)), dtype=DType.I32)
+    offsets = _real(b, b.range(b.sub(1, reach), b.add(reach, 1), 1))
+    sources = with_axis(b, sources, 1)
+    taps = b.add(b.floor(sources), offsets)
+    distances = b.minimum(b.mul(b.abs(b.sub(taps, sources)), squeeze), support)
+    weights = _weight(b, node, distances, is_near=True)
+    if node["mode"] == "cubic":
+        far = _weight(b, node, distances, is_near=False)
+        weights = b.select_v2(b.greater(distances, 1), far, weights)
+    if node.attrs.get("exclude_outside"):
+        weights = b.mul(weights, _is_inside(b, axis, taps))
+    weights = b.cast(b.div(weights, b.sum(weights, [1], keep_dims=True)), dtype=x.dtype)
+    for _ in range(index + 1, x.rank):
+        weights = with_axis(b, weights, -1)
+    return b.sum(b.mul(_picked(b, x, index, axis, taps), weights), [index + 1])
+
+
 def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> Value:
     keeps_dtype = node["mode"] == "nearest" or x.dtype.kind == "f" or not axes
     y = x if keeps_dtype else b.cast(x, dtype=DType.F64 if x.dtype.bits > 16 else DType.F32)
+    outside = []
     for index, axis in axes.items():
         scale = axis.scale or b.div(_real(b, axis.count), _real(b, axis.size))
         sources = _sources(b, _mode(node), axis, scale)
         if node["mode"] == "nearest":
             y = _picked(b, y, index, axis, _rounded(b, node, sources, scale))
+        elif _is_smoothed(node, axis):
+            y = _smoothed(b, node, y, index, axis, sources, scale)
         else:
             y = _blended(b, node, y, index, axis, sources)
-    return y if keeps_dtype else as_integers(b, node, y, x.dtype)
+        if axis.crop:
+            column = reshaped(b, sources, [-1, *[1] * (x.rank - 1 - index)])
+            last = _real(b, b.sub(axis.size, 1))
+            outside.append(b.logical_or(b.less(column, 0), b.greater(column, last)))
+    y = y if keeps_dtype else as_integers(b, node, y, x.dtype)
+    for mask in outside:
+        y = b.select_v2(mask, scalar(node["extrapolation_value"], y), y)
+    return y

@@ -14,6 +14,7 @@ from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
 from onetui.ir.graph import Node, Value, constant
+from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import channels_first, channels_last, with_axis
 from onetui.ir.onnx.dialect import lowered, lowering
 from onetui.ir.onnx.idioms import (
@@ -80,22 +81,53 @@ def max_pool(b: Builder, node: Node) -> list[Value]:
     y = channels_first(b, y, x.rank)
     if len(node.outputs) < 2:
         return [y]
-    return [y, reshaped_like(b, _maxima_indices(b, x, windows, node["storage_order"]), y)]
+    return [y, reshaped_like(b, _maxima_indices(b, x, y, windows, node["storage_order"]), y)]
 
 
-def _maxima_indices(b: Builder, x: Value, windows: Sequence[Window], by_column: int) -> Value:
-    planes = element_count(b, x, (0, 1))
-    area = math.prod(size_along(x, axis) for axis in range(2, x.rank))
-    read, inside = flat_positions(windows)
-    reported = flat_positions(windows, "F")[0] if by_column else read
-    steps, taps = read.shape
-    # A tap in the padding repeats the window's first real one, so it never wins alone.
-    real = np.where(inside, np.arange(taps), inside.argmax(1)[:, None])
-    read, reported = (np.take_along_axis(table, real, 1) for table in (read, reported))
-    candidates = b.gather(reshaped_to(b, x, planes, area), read.clip(0, area - 1), axis=1)
-    best = b.add(b.arg_max(candidates, 2), np.arange(steps, dtype=np.int64) * taps)
-    starts = b.mul(b.cast(with_axis(b, counting(b, planes), 1), dtype=DType.I64), area)
-    return b.add(b.gather(reported.reshape(-1), best), starts)
+def _tap_positions(b: Builder, window: Window, size: Value, steps: Value) -> Value:
+    """[steps, taps]: where each tap reads along one axis.
+
+    A tap in the padding repeats the window's first real one, so it never wins alone.
+    """
+    before = int32(window.before)
+    if window.is_same:
+        excess = b.sub(b.add(b.mul(b.sub(steps, 1), window.stride), window.span), size)
+        before = b.floor_div(b.maximum(excess, 0), 2)
+    starts = with_axis(b, b.sub(b.mul(counting(b, steps), window.stride), before), 1)
+    at = b.add(starts, b.mul(counting(b, window.taps), window.dilation))
+    last = b.sub(size, 1)
+    first_real = b.minimum(b.maximum(starts, b.floor_mod(starts, window.dilation)), last)
+    return b.select_v2(b.greater(at, last), first_real, b.maximum(at, first_real))
+
+
+def _maxima_indices(
+    b: Builder, x: Value, y: Value, windows: Sequence[Window], by_column: int
+) -> Value:
+    axes = range(2, x.rank)
+    windows = windows[-len(axes) :]
+    require_table(*(w.taps * (1 if is_open(w) else w.steps) for w in windows))
+    tables = [
+        _tap_positions(b, window, sizes_along(b, x, axis), sizes_along(b, y, axis))
+        for axis, window in zip(axes, windows, strict=True)
+    ]
+
+    def flattened(by_column: int) -> Value:
+        """[all steps, all taps]: each tap's index in a flattened image."""
+        flat, taps = int32([[0]]), 1
+        for axis, window, table in zip(axes, windows, tables, strict=True):
+            pitch = element_count(b, x, range(2, axis) if by_column else range(axis + 1, x.rank))
+            own = b.reshape(b.mul(table, pitch), [-1, 1, window.taps])
+            flat = b.add(b.reshape(flat, [-1, 1, taps, 1]), own)
+            taps *= window.taps
+        return b.reshape(flat, [-1, taps])
+
+    planes, area = element_count(b, x, (0, 1)), element_count(b, x, axes)
+    read = flattened(by_column=0)
+    candidates = b.gather(reshaped_to(b, x, planes, area), read, axis=1)
+    rows = b.mul(counting(b, element_count(b, y, axes)), size_along(read, 1))
+    best = b.add(b.cast(b.arg_max(candidates, 2), dtype=DType.I32), rows)
+    found = b.gather(b.reshape(flattened(by_column) if by_column else read, [-1]), best)
+    return b.cast(b.add(found, b.mul(with_axis(b, counting(b, planes), 1), area)), dtype=DType.I64)
 
 
 def averaged(b: Builder, node: Node, x: Value, counts_overhang: bool = False) -> Value:

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from onetui.ir.builder import Builder
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.geometry import normal_axis
-from onetui.ir.graph import Node, Value
+from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import (
+    counting,
     filled,
     given_ints,
     int32,
@@ -20,10 +22,12 @@ from onetui.ir.onnx.idioms import (
     normal_axes,
     reshaped,
     scalar,
-    size_along,
+    shape_of,
     sizes_along,
     sliced,
+    trimmed,
 )
+from onetui.ir.onnx.lowerings.control import repeated
 
 _PLAIN = {
     "ReduceMax": "reduce_max",
@@ -119,7 +123,8 @@ def cumulative_product(b: Builder, node: Node) -> Value:
     """Each iteration multiplies by the products twice as far back as the last did."""
     x = node.input(0)
     axis = normal_axis(node.input(1).item, x.rank)
-    size = size_along(x, axis)
+    if isinstance(size := shape_of(x)[axis], Dynamic):
+        return _cumulative_product_in_a_loop(b, node, axis)
 
     def shifted(x: Value, distance: int) -> Value:
         margins = np.zeros((x.rank, 2))
@@ -132,6 +137,28 @@ def cumulative_product(b: Builder, node: Node) -> Value:
     for iteration in range(max(size - 1, 0).bit_length()):
         x = b.mul(x, shifted(x, 1 << iteration))
     return x
+
+
+def _cumulative_product_in_a_loop(b: Builder, node: Node, axis: int) -> Value:
+    """A 1 in front is the empty product, which is read in place of whatever lies before it."""
+
+    def directed(x: Value) -> Value:
+        return b.reverse_v2(x, int32([axis])) if node["reverse"] else x
+
+    def iteration(
+        g: Builder, number: Value, state: Sequence[Value], fixed: Sequence[Value]
+    ) -> tuple[list[Value], list[Value]]:
+        _, distance, products = state
+        size = sizes_along(g, products, axis)
+        earlier = g.gather(products, g.maximum(g.sub(counting(g, size), distance), 0), axis=axis)
+        distance = g.mul(distance, 2)
+        return [g.less(distance, size), distance, g.mul(products, earlier)], []
+
+    x = node.input(0)
+    margins = [[int(each == axis), 0] for each in range(x.rank)]
+    start = [constant(np.True_), int32(1), b.padv2(directed(x), margins, scalar(1, x))]
+    (_, _, products), _ = repeated(b, iteration, start, [], None, stops=True)
+    return directed(trimmed(b, products, {axis: (0, 1) if node["exclusive"] else (1, 0)}))
 
 
 @lowering("TopK")

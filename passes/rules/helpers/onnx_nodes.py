@@ -28,6 +28,10 @@ def require_opset(m: Match, opset: int) -> None:
     m.require(has_opset(m, opset), f"the model is older than opset {opset}")
 
 
+def require_lowered_caller(m: Match) -> None:
+    m.require(not m.graph.stays_onnx, "the op that calls this graph runs it as ONNX")
+
+
 def int64(numbers: int | Sequence[int]) -> Value:
     return constant(np.array(numbers, np.int64))
 

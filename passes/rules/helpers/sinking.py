@@ -33,6 +33,7 @@ from onetui.passes.rules.helpers.shapes import constant_target, same_shape
 _TRANSPOSE, _RESHAPE = 3, 2
 _LOOKAHEAD = 300  # ops
 MOST_LINKS = 32
+TRANSPOSED = "/transposed"  # ends the name of a tensor whose axes a rewrite has reordered
 
 
 def inner_results(m: Match, node: Node, order: Order) -> tuple[Sequence[Value], Order]:
@@ -67,7 +68,7 @@ def _inner_target(m: Match, reshape: Node, order: Order) -> Value:
 def _inner_result(value: Value, order: Order) -> Value:
     """Returns the result in the inner layout. It gets a new name, since its elements move."""
     type = value.type.with_shape(inside(shape_of(value), order))
-    return Value(provisional_id(), type, value.name and f"{value.name}/transposed")
+    return Value(provisional_id(), type, value.name and f"{value.name}{TRANSPOSED}")
 
 
 def transposed(m: Match, value: Value, order: Order) -> Value:
