@@ -40,7 +40,7 @@ def compare(
     settings = _for_model(settings, model, name)
     if isinstance(b, Model):
         baseline = Baseline.of_model("B", b.module, module)
-        loaded = LoadedModel(settings, module, (), baseline).with_data(settings.data)
+        loaded = LoadedModel(settings, module, None, baseline).with_data(settings.data)
     else:
         loaded = LoadedModel.open(settings.compared_with(os.fspath(b)), module)
     return comparison_of(loaded)

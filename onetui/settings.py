@@ -16,6 +16,7 @@ from onetui.formats.files import beside_model
 from onetui.formats.preprocessing import Preprocessing
 from onetui.formats.text import TOKENIZER_FILE
 from onetui.ir import Error
+from onetui.outputs.spec import OutputSpec
 from onetui.passes.engine.context import PassContext
 from onetui.passes.targets import find_target, target_of
 from onetui.passes.targets.onnx import OPSET_OPTION
@@ -73,6 +74,7 @@ class Settings:
     passes: tuple[str, ...] = ("O1",)
     signature: str | None = None
     labels: Path | None = None
+    outputs: OutputSpec | None = None  # what they are, where the file does not say
     tokenizer: Path | None = None  # if it is not the one beside the model
     model_folder: Path | None = None  # where a model in memory was loaded from
     sample_rate: int | None = None  # of the audio that the model takes
@@ -146,6 +148,7 @@ class Settings:
             "--passes": [None if self.passes == ("O1",) else ",".join(self.passes)],
             "--signature": [self.signature],
             "--labels": [self.labels],
+            "--outputs": [self.outputs],
             "--tokenizer": [self.tokenizer],
             "--sample-rate": [self.sample_rate],
             "--range": [self.data.pixels],

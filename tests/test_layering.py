@@ -20,6 +20,7 @@ ORDER = [
     "tensors.statistics",
     "wording",
     "tensors",
+    "outputs",
     "debug",
     "profile",
     "hierarchy",

@@ -9,7 +9,7 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
-from onetui.ir import Error
+from onetui.ir import Error, Module
 from onetui.ir.limits import require_memory
 
 DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError)
@@ -35,6 +35,10 @@ def placed_at(archive: bytes, offset: int) -> bytes:
             return _repacked(packed, offset)
     except DAMAGE as error:
         raise Error(f"the appended archive is damaged ({error})") from error
+
+
+def packed_files(module: Module) -> dict[str, bytes]:
+    return files(module.properties["archive"]) if module.properties.get("archive") else {}
 
 
 def files(archive: bytes) -> dict[str, bytes]:

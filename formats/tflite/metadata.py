@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import struct
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from onetui.formats.images import Normalization
 from onetui.formats.tflite import codec
@@ -15,15 +15,34 @@ from onetui.ir import Module, Value
 NAME = "TFLITE_METADATA"
 _TABLES: dict[str, list[Any]] = {
     "Model": [("subgraphs", 3, "[Subgraph]", None)],
-    "Subgraph": [("inputs", 2, "[Tensor]", None)],
-    "Tensor": [("content", 3, "Content", None), ("units", 4, "[Unit]", None)],
+    "Subgraph": [("inputs", 2, "[Tensor]", None), ("outputs", 3, "[Tensor]", None)],
+    "Tensor": [
+        ("name", 0, "string", None),
+        ("content", 3, "Content", None),
+        ("units", 4, "[Unit]", None),
+        ("files", 6, "[File]", None),
+    ],
     "Content": [("properties_type", 0, "B", 0), ("properties", 1, "union:Properties", None)],
+    "Image": [],
     "Audio": [("sample_rate", 0, "I", 0)],
+    "Box": [("order", 0, "[I]", None), ("type", 1, "b", 0), ("in_pixels", 2, "b", 0)],
+    "File": [("name", 0, "string", None), ("type", 2, "b", 0)],
     "Unit": [("options_type", 0, "B", 0), ("options", 1, "union:Options", None)],
     "Normalization": [("mean", 0, "[f]", None), ("deviation", 1, "[f]", None)],
 }
-_UNIONS = {"Options": {"Normalization": 1}, "Properties": {"Audio": 4}}
+_UNIONS = {"Options": {"Normalization": 1}, "Properties": {"Image": 2, "Box": 3, "Audio": 4}}
 _DAMAGE = (ValueError, LookupError, TypeError)  # or the entry is missing
+_LABEL_FILES = (2, 3)  # the types of file that name an axis, and a tensor's values
+# By the type of box (two corners, a corner and a size, or a centre and a size) and its order.
+_BOX_LAYOUTS = {
+    (1, (0, 1, 2, 3)): "xyxy",
+    (1, (1, 0, 3, 2)): "yxyx",
+    (1, (0, 2, 1, 3)): "xxyy",
+    (2, (0, 1, 2, 3)): "xywh",
+    (2, (1, 0, 3, 2)): "yxhw",
+    (3, (0, 1, 2, 3)): "cxcywh",
+    (3, (1, 0, 3, 2)): "cycxhw",
+}
 # The slots of tables. Every field of a model and of a subgraph is an offset to something else.
 _SUBGRAPHS = 3
 _TENSORS = {"inputs": 2, "outputs": 3}
@@ -49,10 +68,45 @@ def sample_rate(module: Module, input: Value) -> int | None:
 
 
 def _described(module: Module, input: Value) -> Any:
-    data = dict(module.metadata).get(NAME, b"")
     position = [value.id for value in module.main.inputs].index(input.id)
-    model = codec.decode(Schema("metadata", _TABLES, _UNIONS), memoryview(data))[0]
-    return model["subgraphs"][0]["inputs"][position]
+    return _subgraph(module)["inputs"][position]
+
+
+class DescribedOutput(NamedTuple):
+    name: str
+    is_image: bool
+    box_layout: str  # such as "yxyx"; empty if it holds no boxes
+    in_pixels: bool
+    label_files: list[str]
+
+
+def _subgraph(module: Module) -> Any:
+    data = dict(module.metadata).get(NAME, b"")
+    return codec.decode(Schema("metadata", _TABLES, _UNIONS), memoryview(data))[0]["subgraphs"][0]
+
+
+def described_outputs(module: Module) -> list[DescribedOutput]:
+    """Returns what the metadata says of each output; nothing if it is missing or damaged."""
+    try:
+        return list(map(_output, _subgraph(module)["outputs"]))
+    except _DAMAGE:
+        return []
+
+
+def _output(tensor: Any) -> DescribedOutput:
+    content = tensor["content"] and tensor["content"]["properties"]
+    box = content[1] if content and content[0] == "Box" else None
+    return DescribedOutput(
+        name=tensor["name"] or "",
+        is_image=bool(content and content[0] == "Image"),
+        box_layout=_box_layout(box) if box else "",
+        in_pixels=bool(box and box["in_pixels"]),
+        label_files=[f["name"] for f in tensor["files"] or () if f["type"] in _LABEL_FILES],
+    )
+
+
+def _box_layout(box: Any) -> str:
+    return _BOX_LAYOUTS.get((box["type"], box["order"] or (0, 1, 2, 3)), "")
 
 
 def interface(module: Module) -> dict[str, list[str]]:

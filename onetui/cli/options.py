@@ -16,6 +16,7 @@ from onetui.formats.datasets import DataSet
 from onetui.formats.images import PixelRange
 from onetui.formats.input_specs import InputSpec, Text
 from onetui.formats.wav import SAMPLE_RATES
+from onetui.outputs.spec import OPTIONS, PRESETS, OutputSpec
 from onetui.passes.targets import DEVICES
 from onetui.passes.targets.onnx import DEFAULT_OPSET, RAISING_PASS, check_opset
 from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
@@ -183,7 +184,14 @@ def with_settings(
             help="Memory limit for cached tensors and rewritten weights.  [default: 2G]",
         ),
         "signature": click.option("--signature", metavar="KEY", help="The signature to use."),
-        "labels": click.option("--labels", type=FILE, help="A classifier's labels, one per line."),
+        "labels": click.option("--labels", type=FILE, help="The classes' names, one per line."),
+        "outputs": click.option(
+            "--outputs",
+            callback=parsed_by(OutputSpec.parse),
+            metavar="KIND[,KEY=VALUE]",
+            help=f"What the outputs are: {', '.join(OPTIONS)}, or as in {', '.join(PRESETS)}. "
+            "Options follow, as in boxes,layout=xyxy,threshold=0.3.  [default: what the file says]",
+        ),
         "tokenizer": click.option(
             "--tokenizer",
             type=FILE,

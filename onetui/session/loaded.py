@@ -11,12 +11,15 @@ from onetui.formats import load_module
 from onetui.formats.datasets import DataSet, Sample
 from onetui.formats.files import naming_errors
 from onetui.formats.inputs import ModelInput, read_inputs
-from onetui.ir import Array, Error, Module, Value
+from onetui.ir import Array, Error, Graph, Module, Value
+from onetui.outputs.findings import Reading
+from onetui.outputs.meaning import Meaning, find_meaning
+from onetui.outputs.spec import OutputSpec
 from onetui.runtime.inputs import RANDOM, checked_input, with_random_inputs
 from onetui.runtime.progress import counting
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.classes import Prediction, class_names, top_classes
 from onetui.settings import Settings
+from onetui.tensors.regions import Tensor
 
 if TYPE_CHECKING:
     from onetui.compare.baseline import Baseline
@@ -34,7 +37,7 @@ class LoadedModel:
 
     settings: Settings
     module: Module
-    classes: Sequence[str]  # a classifier's labels; empty for any other model
+    meaning: Meaning | None = None  # what its outputs are, if that is known
     baseline: Baseline | None = None  # what it is compared with
     samples: Sequence[Sample] = ((),)
     inputs: tuple[ModelInput, ...] = ()  # one for each input of the main graph, in order
@@ -51,8 +54,13 @@ class LoadedModel:
             from onetui.compare.baseline import Baseline  # most starts do not need it
 
             baseline = Baseline.open(settings, module)
-        classes = class_names(module, settings.labels)
-        return LoadedModel(settings, module, classes, baseline).with_data(settings.data)
+        loaded = LoadedModel(settings, module, baseline=baseline)
+        return loaded.with_outputs(settings.outputs).with_data(settings.data)
+
+    def with_outputs(self, spec: OutputSpec | None) -> LoadedModel:
+        settings = replace(self.settings, outputs=spec)
+        meaning = find_meaning(self.module, spec, settings.labels, bool(settings.tokenizer_file))
+        return replace(self, settings=settings, meaning=meaning)
 
     def with_data(self, data: DataSet) -> LoadedModel:
         samples = data.samples(self.module)
@@ -131,8 +139,19 @@ class LoadedModel:
                 raise
             raise Error(f"{error}. {self.advice}") from error
 
-    def predictions(self, output: Value, array: Array) -> list[Prediction]:
-        return top_classes(self.classes, output, array)
+    @property
+    def classes(self) -> Sequence[str]:
+        """A classifier's labels; empty for any other model."""
+        return self.meaning.classes if self.meaning else ()
+
+    def reading(self, graph: Graph, arrays: Sequence[Array]) -> Reading | None:
+        """Interprets the outputs of `graph`, which is this model's before or after passes."""
+        if self.meaning is None:
+            return None
+        from onetui.outputs.reading import read_outputs  # the first frame does not need it
+
+        outputs = [Tensor(a, v.type) for v, a in zip(graph.outputs, arrays, strict=True)]
+        return read_outputs(self.meaning, outputs, self.inputs, self.settings.tokenizer_file)
 
 
 def _shape_text(array: Array) -> str:

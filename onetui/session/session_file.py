@@ -19,6 +19,7 @@ from onetui.formats.files import naming_errors, read_text, write_atomically
 from onetui.formats.images import PixelRange
 from onetui.formats.input_specs import InputSpec
 from onetui.ir import Error
+from onetui.outputs.spec import OutputSpec
 from onetui.quantize.options import Goal, QuantizeOptions
 from onetui.runtime.arithmetic import Arithmetic, find_arithmetic
 from onetui.settings import Bookmark, Branch, Settings, parse_against
@@ -32,6 +33,7 @@ _PARSERS: Mapping[object, Callable[[str], object]] = {
     InputSpec: InputSpec.parse,
     PixelRange: PixelRange.parse,
     Branch: Branch.parse,
+    OutputSpec: OutputSpec.parse,
     Goal: Goal.parse,
     Breakpoint: Breakpoint.parse,
     Arithmetic: find_arithmetic,

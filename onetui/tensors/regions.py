@@ -90,6 +90,16 @@ class Tensor(NamedTuple):
         scales, zeros = self.scaling(region)
         return np.asarray((stored.astype(np.int64) - zeros).astype(np.float32) * scales)
 
+    def saturated(self, region: Region) -> Array:
+        """Marks the quantized elements at either end of their dtype.
+
+        The zero point is not saturation: that is where a ReLU puts half of its results.
+        """
+        stored, (least, most) = self.stored(region), self.type.dtype.limits
+        return np.asarray(
+            ((stored == least) | (stored == most)) & (stored != self.scaling(region)[1])
+        )
+
     def whole_real(self) -> Array:
         if self.quant is None:
             return self.array

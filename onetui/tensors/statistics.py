@@ -25,8 +25,6 @@ class Summary:
     zeros: int = 0
     nans: int = 0
     infinities: int = 0
-    # Quantized elements at either end of their dtype. The zero point is not saturation: that is
-    # where a ReLU puts half of its results.
     saturated: int = 0
     histogram: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
@@ -36,26 +34,25 @@ def as_numbers(array: Array, type: TensorType) -> Array:
     return as_floats(dequantize(type, array))
 
 
-def _chunks(array: Array, type: TensorType) -> Iterator[tuple[Array, Array]]:
-    """Yields stored and real values in chunks, so that a large tensor is never copied whole."""
+def _chunks(array: Array, type: TensorType) -> Iterator[Array]:
+    """Yields real values in chunks, so that a large tensor is never copied whole."""
     tensor = Tensor(array, type)
     for region in slabs(array.shape):
-        yield tensor.stored(region).reshape(-1), tensor.numbers(region).reshape(-1)
+        yield tensor.numbers(region).reshape(-1)
 
 
 def summarize(array: Array, type: TensorType, *, histogram: bool = True) -> Summary:
     low, high, total = np.inf, -np.inf, 0.0
-    finite = zeros = nans = saturated = 0
-    for stored, real in _chunks(array, type):
+    finite = zeros = nans = 0
+    for real in _chunks(array, type):
         kept = real if (mask := np.isfinite(real)).all() else real[mask]
         nans += int(np.count_nonzero(np.isnan(real))) if kept is not real else 0
         low, high = float(kept.min(initial=low)), float(kept.max(initial=high))
         total += float(kept.sum(dtype=np.float64))
         finite += kept.size
         zeros += int(np.count_nonzero(kept == 0))
-        if type.is_quantized:
-            least, most = type.dtype.limits
-            saturated += int(np.count_nonzero(((stored == least) | (stored == most)) & (real != 0)))
+    marks = map(Tensor(array, type).saturated, slabs(array.shape)) if type.is_quantized else ()
+    saturated = int(sum(map(np.count_nonzero, marks)))
     infinities = array.size - finite - nans
     if not finite:
         return Summary(array.size, nans=nans, infinities=infinities)
@@ -77,7 +74,7 @@ def binned(array: Array, type: TensorType, low: float, high: float, bins: int) -
     """Counts the finite elements in each of `bins` equal parts of a range that holds them all."""
     counts = np.zeros(bins, np.int64)
     span = high / 2 - low / 2 or 1.0  # halved, so that the widest range does not overflow
-    for _, real in _chunks(array, type):
+    for real in _chunks(array, type):
         shares = (real[np.isfinite(real)].astype(np.float64) / 2 - low / 2) / span
         counts += np.bincount(np.clip(shares * bins, 0, bins - 1).astype(np.intp), minlength=bins)
     return counts

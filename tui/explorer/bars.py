@@ -16,6 +16,7 @@ from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.hierarchy.source import source_lines
+from onetui.tui.outputs.listing import headline
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets.lines import Lines, spread
 
@@ -74,9 +75,8 @@ class TitleBar(Lines):
         verdict = Text()
         if self.outputs and state.session.span:
             verdict = _outputs_text(self.outputs, styles)
-        if self.outputs and self.outputs.predictions and (roomy or not state.session.span):
-            label = wording.shortened(self.outputs.predictions[0].label, 24 if roomy else 14)
-            inputs += Text.assemble((" → ", styles.dim), (label, styles.good))
+        if self.outputs and self.outputs.reading and (roomy or not state.session.span):
+            inputs += headline(self.outputs.reading, 24 if roomy else 14, styles)
         inside = Text(printable(describe_call(state)), styles.warning)
         overwritten = len(state.session.overwrites)
         altered = Text(f"{overwritten} overwritten" if overwritten else "", styles.bad)

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from onetui.ir import Array, Error, Node, Value
 from onetui.ir.ethos_u import npu_program
+from onetui.outputs.findings import Reading
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.rule import Numerics
 from onetui.runtime.checking.verdict import Reason, Verdict
 from onetui.runtime.context import Job
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
-from onetui.session.classes import Prediction
+from onetui.session.loaded import LoadedModel
+from onetui.tensors.notable import Notable
 from onetui.tensors.statistics import Summary, summarize
 from onetui.tui.explorer.state import ExplorerState
-from onetui.tui.tensors.viewed import Viewed
+from onetui.tui.tensors.viewed import Viewed, notable_finder
 
 if TYPE_CHECKING:
     from onetui.compare.result import Pair
@@ -31,7 +33,8 @@ class Inspected:
     value: Value
     array: Array | None = None
     summary: Summary | None = None
-    predictions: Sequence[Prediction] = ()
+    reading: Reading | None = None  # if the tensor is an output that it was read from
+    notable: Notable | None = None
     error: str = ""
     caveat: str = ""  # such as that onetui did not compute it
     pair: Pair | None = None  # how it compares with the baseline's
@@ -42,6 +45,7 @@ def tensor_at_cursor(state: ExplorerState) -> Job[Inspected]:
     value, traces, after = viewed.value, viewed.traces, viewed.after
     producer = state.graph.producer(value)
     pair = state.session.pairs.get(value.id)
+    finding_notable = notable_finder(state, viewed)
     caveat = problem(producer) if producer else ""
     if value.id in state.session.overwrites:
         caveat = f"overwritten: {state.session.overwrites[value.id]}"
@@ -52,16 +56,33 @@ def tensor_at_cursor(state: ExplorerState) -> Job[Inspected]:
         if producer and (program := npu_program(producer)):
             return Inspected(value, error=f"NPU only: {program.sizes}")
         try:
-            array = viewed.tensor(stop).array
-            summary = summarize(array, value.type)
+            tensor = viewed.tensor(stop)
+            summary = summarize(tensor.array, value.type)
+            notable = finding_notable(tensor, stop)
         except (Error, ValueError) as error:
             return Inspected(value, error=str(error))
-        is_output = any(value.id == output.id for output in traces.module.main.outputs)
-        predictions = loaded.predictions(value, array) if is_output else ()
+        reading = _reading_of(value, loaded, traces, stop)
         note = caveat or viewed.caveat
-        return Inspected(value, array, summary, predictions, caveat=note, pair=pair)
+        return Inspected(value, tensor.array, summary, reading, notable, caveat=note, pair=pair)
 
     return job
+
+
+def _reading_of(
+    value: Value, loaded: LoadedModel, traces: ModuleTrace, stop: threading.Event
+) -> Reading | None:
+    ids = [output.id for output in traces.module.main.outputs]
+    reading = _reading(loaded, traces, stop) if value.id in ids else None
+    return reading if reading and any(ids[i] == value.id for i in reading.outputs) else None
+
+
+def _reading(loaded: LoadedModel, traces: ModuleTrace, stop: threading.Event) -> Reading | None:
+    if loaded.meaning is None:
+        return None
+    try:
+        return loaded.reading(traces.module.main, traces.outputs(stop))
+    except Error as error:
+        return Reading.failed(loaded.meaning.spec.kind, loaded.meaning.origin, error)
 
 
 @dataclass(frozen=True)
@@ -95,7 +116,7 @@ def op_notes(state: ExplorerState, nodes: Iterable[Node]) -> Job[dict[Node, OpNo
 @dataclass(frozen=True)
 class Outputs:
     verdict: Verdict  # against those of the model as loaded
-    predictions: Sequence[Prediction] = ()
+    reading: Reading | None = None
     is_noisy: bool = False  # whether a step was meant to add noise, as quantization does
 
     @property
@@ -123,10 +144,9 @@ def outputs(state: ExplorerState) -> Job[Outputs]:
         else:
             reference = execution("the original", original)
         verdict = check_executions(reference, execution("the result", displayed), stop)
-        if verdict.reason in (Reason.CANNOT_RUN, Reason.FAILS_TO_RUN) or not loaded.classes:
-            return Outputs(verdict, (), is_noisy)
-        output = displayed.module.main.outputs[0]
-        return Outputs(verdict, loaded.predictions(output, displayed.outputs(stop)[0]), is_noisy)
+        if verdict.reason in (Reason.CANNOT_RUN, Reason.FAILS_TO_RUN):
+            return Outputs(verdict, None, is_noisy)
+        return Outputs(verdict, _reading(loaded, displayed, stop), is_noisy)
 
     return job
 

@@ -157,8 +157,7 @@ class Explorer(ActionScreen[None]):
         self.changed(show_changes=True)
 
     def change_plane(self, direction: int) -> None:
-        self.tensor.plane += direction
-        self.tensor.redraw()
+        self.tensor.change_plane(direction)
 
     def optimize(self) -> None:
         if not self.jobs.is_running(_OPTIMIZING):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from rich.text import Text
 
 from onetui import wording
@@ -11,8 +9,10 @@ from onetui.compare import phrases
 from onetui.ir import Array
 from onetui.ir.quantization import dequantize
 from onetui.ir.text import literals
+from onetui.tensors.regions import Index
 from onetui.tensors.statistics import Summary
 from onetui.tui.explorer.inspection import Inspected
+from onetui.tui.outputs import listing
 from onetui.tui.style import VERDICT_SIGNS, Styles, styles_of
 from onetui.tui.widgets import charts
 from onetui.tui.widgets.lines import Lines, flowed, spread
@@ -64,7 +64,11 @@ def _error(found: Inspected, styles: Styles) -> list[Text]:
 
 class TensorPane(Lines, can_focus=True):
     found: Inspected | None = None
-    plane = 0  # which slice the heat map shows
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The user's choice of slice holds for every tensor that has as many slices.
+        self._chosen: dict[int, int] = {}
 
     def draw(self, width: int, height: int) -> list[Text]:
         found, styles = self.found, styles_of(self.app)
@@ -80,8 +84,8 @@ class TensorPane(Lines, can_focus=True):
             lines += flowed(_oddities(found, summary, styles), width)
         if found.pair:
             lines += (Text(), *flowed(_error(found, styles), width))
-        if found.predictions:
-            lines += (Text(), *self._predictions(found, width, styles))
+        if found.reading:
+            lines += (Text(), *listing.summary(found.reading, width, styles))
         if array.size <= _LISTED or array.dtype.hasobject:
             return [*lines, Text(), *flowed(_elements(found, array), width)]
         if summary.histogram.size:
@@ -92,29 +96,37 @@ class TensorPane(Lines, can_focus=True):
             lines += (Text(), *(Text(bar, styles.value) for bar in bars), spread(low, high, width))
         return [*lines, Text(), *self._heat_map(found, array, width, height - len(lines) - 1)]
 
-    def _predictions(self, found: Inspected, width: int, styles: Styles) -> list[Text]:
-        lines, best = [], found.predictions[0].score
-        for prediction in found.predictions:
-            bar = (
-                "█" * round(8 * prediction.score / best)
-                if 0 < prediction.score <= best < math.inf
-                else ""
-            )
-            score = Text.assemble((f"{bar:8}", styles.good), f"{prediction.score:8.3f}")
-            lines.append(
-                spread(Text(wording.shortened(prediction.label, width - 17)), score, width)
-            )
-        return lines
+    def change_plane(self, direction: int) -> None:
+        if self.found and self.found.array is not None and self.found.array.size:
+            planes = charts.Planes(self.found.array.shape)
+            self._chosen[planes.count] = (
+                self._plane(self.found, planes)[0] + direction
+            ) % planes.count
+            self.redraw()
+
+    def chosen_slice(self, shape: Index) -> Index | None:
+        """Returns the first element of the slice that the user chose for tensors like this."""
+        planes = charts.Planes(shape)
+        return planes.start(self._chosen[planes.count]) if planes.count in self._chosen else None
+
+    def _plane(self, found: Inspected, planes: charts.Planes) -> tuple[int, str]:
+        """Returns the slice to draw, and why, unless the user chose it."""
+        if planes.count in self._chosen or found.notable is None:
+            return self._chosen.get(planes.count, 0), ""
+        return planes.number(found.notable.start), found.notable.reason
 
     def _heat_map(self, found: Inspected, array: Array, width: int, height: int) -> list[Text]:
         planes, styles = charts.Planes(array.shape), styles_of(self.app)
         if height < 2:
             return []
-        which = f"{self.plane % planes.count + 1} of {planes.count}  " if planes.count > 1 else ""
-        keys = Text.assemble((which, styles.dim), ("< >" if which else "", styles.key))
-        plane = planes.plane(array, found.value.type, self.plane)
+        number, reason = self._plane(found, planes)
+        which = reason or f"{number + 1} of {planes.count}"
+        keys = Text.assemble((f"{which}  ", styles.dim), ("< >", styles.key))
+        plane = planes.plane(array, found.value.type, number)
         return [
-            spread(Text(planes.label(self.plane), styles.dim), keys, width),
+            spread(
+                Text(planes.label(number), styles.dim), keys if planes.count > 1 else Text(), width
+            ),
             *charts.heat_map(plane, width, height - 1, styles.coloured),
         ]
 
@@ -142,11 +154,8 @@ class TensorStrip(Lines):
         first = spread(Text.assemble((f"{found.value} ", styles.value), name), facts, width)
         if found.array is None or found.summary is None:
             return [first, Text(literals.printable(found.error), styles.bad)]
-        if found.predictions:
-            predictions = (
-                f"{wording.shortened(g.label, 20)} {g.score:.3f}" for g in found.predictions
-            )
-            return [first, flowed(map(Text, predictions), width)[0]]
+        if found.reading and found.reading.findings:
+            return [first, listing.one_line(found.reading, width, styles)]
         if found.array.size <= 4 or found.array.dtype.hasobject:
             return [first, Text("  ").join(_elements(found, found.array))]
         summary = found.summary

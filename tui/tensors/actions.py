@@ -12,6 +12,7 @@ from onetui.tui.widgets.dialogs import TextDialog
 
 if TYPE_CHECKING:
     from onetui.tensors.explaining import OpExplanation
+    from onetui.tensors.notable import Notable
     from onetui.tensors.regions import Tensor
     from onetui.tui.explorer.screen import Explorer
 
@@ -19,18 +20,24 @@ if TYPE_CHECKING:
 @action("View", "t", "View the tensor in full")
 def view_tensor(screen: Explorer) -> None:
     from onetui.tui.tensors.page import Viewer  # the first frame does not need it
-    from onetui.tui.tensors.viewed import Viewed
+    from onetui.tui.tensors.viewed import Viewed, notable_finder
 
     viewed = Viewed.at_cursor(screen.state)
+    finding_notable = notable_finder(screen.state, viewed)
 
-    def show(tensor: Tensor) -> None:
+    def job(stop: threading.Event) -> tuple[Tensor, Notable | None]:
+        tensor = viewed.tensor(stop)
+        return tensor, finding_notable(tensor, stop)
+
+    def show(found: tuple[Tensor, Notable | None]) -> None:
         if screen.is_active:
-            screen.app.push_screen(Viewer(screen.state, viewed, tensor))
+            tensor, notable = found
+            chosen = screen.tensor.chosen_slice(tensor.array.shape)
+            viewer = Viewer(screen.state, viewed, tensor)
+            viewer.scene.open_on(chosen, notable)
+            screen.app.push_screen(viewer)
 
-    if viewed.value.constant and viewed.as_stored:
-        show(viewed.tensor(threading.Event()))
-    else:
-        screen.jobs.start("computing the tensor", viewed.tensor, show)
+    screen.jobs.start("computing the tensor", job, show)
 
 
 @action("View", "x", "Explain the op")

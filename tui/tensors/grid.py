@@ -93,7 +93,7 @@ class Grid(TensorView):
         left = "←" if shown.start > 0 else ""
         right = "→" if shown.stop < columns else ""
         lines = [
-            slice_heading(point, styles),
+            slice_heading(scene, styles),
             Text.assemble((f"{left:>{self._margin}}", styles.key), *heads, (right, styles.key)),
         ]
         for r, numbers, words in zip(self._rows, items, texts, strict=True):

@@ -17,6 +17,7 @@ from onetui.formats.arrays import write_array
 from onetui.ir import Error
 from onetui.runtime.context import Job
 from onetui.tensors import scans
+from onetui.tensors.notable import Notable, largest_error
 from onetui.tensors.regions import Index, Tensor
 from onetui.tensors.viewpoint import format_index, parse_index
 from onetui.tui.keys import Keys
@@ -203,16 +204,22 @@ def flip_range(viewer: Viewer) -> None:
 def _subtract(viewer: Viewer, name: str, finding: Callable[[], Job[Tensor]]) -> None:
     """Subtracts another tensor, or stops subtracting it if it is subtracted already."""
     scene = viewer.scene
-
-    def arrived(tensor: Tensor) -> None:
-        scans.require_same_shape(scene.tensor, tensor)
-        scene.subtract(Other(name, tensor))
-        viewer.redraw()
-
     if scene.other and scene.other.name == name:
         scene.subtract(None)
-    else:
-        viewer.jobs.start("computing", finding(), arrived)
+        return
+    computing, axes = finding(), scene.point.axes
+
+    def job(stop: threading.Event) -> tuple[Tensor, Notable | None]:
+        other = computing(stop)
+        scans.require_same_shape(scene.tensor, other)
+        return other, largest_error(scene.tensor, other, axes, stop)
+
+    def arrived(found: tuple[Tensor, Notable | None]) -> None:
+        scene.subtract(Other(name, found[0]))
+        scene.suggest(found[1])
+        viewer.redraw()
+
+    viewer.jobs.start("computing", job, arrived)
 
 
 @_key(_VALUES, "d", "Subtract its pair")

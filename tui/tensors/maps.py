@@ -60,7 +60,7 @@ class _Map(TensorView):
         )
         zoom = f"{rows}×{columns} elements a dot" if rows * columns > 1 else ""
         return [
-            slice_heading(point, styles, channel=isinstance(self, HeatMap)),
+            slice_heading(scene, styles, channel=isinstance(self, HeatMap)),
             *image[:y],
             marked,
             *image[y + 1 :],
@@ -158,7 +158,7 @@ class Sheet(TensorView):
 
         key = self.name, planes[0], len(planes), size, bounds, scene.stored, styles
         tiles = scene.later("drawing", key, job, point.count * len(planes))
-        lines = [slice_heading(point, styles)]
+        lines = [slice_heading(scene, styles)]
         for start in range(0, len(tiles), self._across):
             row = slice(start, start + self._across)
             labels = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from rich.text import Text
@@ -12,7 +13,8 @@ from rich.text import Text
 from onetui.ir import Error
 from onetui.runtime.context import Job
 from onetui.tensors import scans
-from onetui.tensors.regions import CHUNK, Tensor
+from onetui.tensors.notable import Notable
+from onetui.tensors.regions import CHUNK, Index, Tensor
 from onetui.tensors.statistics import Summary, summarize
 from onetui.tensors.viewpoint import Viewpoint
 from onetui.tui.jobs import Jobs
@@ -52,6 +54,8 @@ class Scene:
         self.stored = False  # quantized elements as they are stored; a difference in LSB
         self.own_range = False  # scaled to each slice, not to the whole tensor
         self._other: Other | None = None
+        self._suggested: Viewpoint | None = self.point  # where the cursor is until the user moves
+        self._reason = ""
         self._jobs, self._redraw = jobs, redraw
         self._known: dict[Hashable, Any] = {}
         self._asked: dict[str, Hashable] = {}
@@ -65,6 +69,25 @@ class Scene:
         self._known.clear()
         for doing in self._asked:
             self._jobs.forget(doing)
+
+    def open_on(self, chosen: Index | None, notable: Notable | None) -> None:
+        """Starts on the slice that the user chose earlier, or else on the notable one."""
+        if chosen is None:
+            self.suggest(notable)
+        else:
+            self.point, self._suggested = replace(self.point, index=chosen), None
+
+    def suggest(self, notable: Notable | None) -> None:
+        """Moves to a slice, unless the user has moved the cursor."""
+        if notable and self.point == self._suggested:
+            self.point = self._suggested = replace(self.point, index=notable.start)
+            self._reason = notable.reason
+
+    @property
+    def reason(self) -> str:
+        """Why this slice is shown, if it is the suggested one."""
+        is_suggested = self._suggested and self._suggested.label == self.point.label
+        return self._reason if is_suggested else ""
 
     def later(self, doing: str, key: Hashable, job: Job[T], elements: int | None = None) -> T:
         """Returns a job's result, cached by `key`.
@@ -139,8 +162,9 @@ class TensorView:
         pass
 
 
-def slice_heading(point: Viewpoint, styles: Styles, *, channel: bool = True) -> Text:
+def slice_heading(scene: Scene, styles: Styles, *, channel: bool = True) -> Text:
     """Returns a heading that names the slice and the keys that change it."""
+    point = scene.point
     line = Text(point.label, styles.title) if point.shape else Text("a scalar", styles.dim)
     line = Text.assemble(line)
     if len(point.axes) == 2:
@@ -151,4 +175,6 @@ def slice_heading(point: Viewpoint, styles: Styles, *, channel: bool = True) -> 
     if point.outer_axes:
         line.append(f"  axis {', '.join(map(str, point.outer_axes))} ", styles.dim)
         line.append("[ ]", styles.key)
+    if channel and scene.reason:
+        line.append(f"  {scene.reason}", styles.warning)
     return line

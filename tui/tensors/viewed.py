@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,8 @@ from onetui.runtime.context import Job
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.progress import counting
 from onetui.runtime.tracing.trace import ModuleTrace, Trace
-from onetui.tensors.regions import Tensor
+from onetui.tensors.notable import Notable, notable_slice
+from onetui.tensors.regions import Tensor, plane_axes
 from onetui.tui.explorer.state import ExplorerState
 
 if TYPE_CHECKING:
@@ -92,6 +93,24 @@ def paired(state: ExplorerState, viewed: Viewed) -> Job[Tensor]:
         if (array := finding(stop)) is None:
             raise Error(f"{viewed.value} has no pair on the other side.")
         return Tensor.plain(array)
+
+    return job
+
+
+def notable_finder(
+    state: ExplorerState, viewed: Viewed
+) -> Callable[[Tensor, threading.Event], Notable | None]:
+    """Returns the job that picks the slice to show first."""
+    pair = state.session.pairs.get(viewed.value.id)
+    finding = state.session.paired_tensor(viewed.value) if pair and pair.total.differing else None
+
+    def job(tensor: Tensor, stop: threading.Event) -> Notable | None:
+        axes, can_clip = plane_axes(tensor.array.shape), not viewed.value.constant
+        with contextlib.suppress(Error, ValueError):  # the views report what is wrong with it
+            array = finding(stop) if finding else None
+            other = None if array is None else Tensor.plain(array)
+            return notable_slice(tensor, other, axes, stop, can_clip=can_clip)
+        return None
 
     return job
 

@@ -13,7 +13,7 @@ from rich.style import Style
 from rich.text import Text
 
 from onetui.ir import Array, TensorType
-from onetui.tensors.regions import Tensor, plane_axes
+from onetui.tensors.regions import Index, Tensor, plane_axes, unravelled
 
 BARS = " ▁▂▃▄▅▆▇█"
 _SHADES = " ░▒▓█"
@@ -56,10 +56,20 @@ class Planes:
     def count(self) -> int:
         return math.prod(size for axis, size in enumerate(self.shape) if axis not in self.axes)
 
+    @property
+    def _others(self) -> list[int]:
+        return [1 if axis in self.axes else size for axis, size in enumerate(self.shape)]
+
+    def number(self, index: Index) -> int:
+        """Returns the number of the slice whose first element is at `index`."""
+        return int(np.ravel_multi_index(index, self._others))
+
+    def start(self, number: int) -> Index:
+        return unravelled(number % self.count, tuple(self._others))
+
     def index(self, number: int) -> tuple[int | slice, ...]:
-        others = [1 if axis in self.axes else size for axis, size in enumerate(self.shape)]
-        at = np.unravel_index(number % self.count, others)
-        return tuple(slice(None) if axis in self.axes else int(i) for axis, i in enumerate(at))
+        at = self.start(number)
+        return tuple(slice(None) if axis in self.axes else i for axis, i in enumerate(at))
 
     def label(self, number: int) -> str:
         return f"[{','.join(':' if isinstance(i, slice) else str(i) for i in self.index(number))}]"

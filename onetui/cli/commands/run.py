@@ -10,6 +10,7 @@ import click
 from onetui import wording
 from onetui.cli import options
 from onetui.cli import tensors as chosen
+from onetui.cli.findings import reading_json, say_reading
 from onetui.cli.output import progress, say, say_json, value_json
 from onetui.debug.breakpoints import Breakpoint
 from onetui.debug.stepping import Halt, Place, next_halt
@@ -46,6 +47,12 @@ from onetui.tensors.statistics import summarize
     "--save", type=options.FILE, help="Save every tensor, or those of --show, as .npz or .npy."
 )
 @click.option(
+    "--overlay",
+    type=options.FILE,
+    metavar="FILE.png",
+    help="Save the input image with the boxes, masks or keypoints drawn on it.",
+)
+@click.option(
     "--stream",
     is_flag=True,
     help="Run the input as frames, carry the model's state between them, and plot the outputs.",
@@ -77,6 +84,7 @@ def command(
     printing: tuple[str, ...],
     explain: tuple[str, ...],
     save: Path | None,
+    overlay: Path | None,
     stream: bool,
     frames: int | None,
     hop: int | None,
@@ -94,14 +102,17 @@ def command(
 
         if printing or explain or breakpoints:
             raise Error("--print, --explain and --break-on do not work on a stream; use --show")
+        if overlay:
+            raise Error("--overlay takes one image, not a stream")
         pairs = [text for text in carry if text != "none"] if carry else None
         run_stream(settings, StreamOptions(frames, hop, pairs), show, save, as_json)
         return
-    request = _Request(show, printing, explain, save, breakpoints)
+    request = _Request(show, printing, explain, save, overlay, breakpoints)
     with progress() as update:
         loaded = prepare(settings, update).result
-        if save and len(loaded.samples) > 1:
-            raise Error(f"--save takes one sample, but there are {len(loaded.samples)}")
+        if (save or overlay) and len(loaded.samples) > 1:
+            flag = "--save" if save else "--overlay"
+            raise Error(f"{flag} takes one sample, but there are {len(loaded.samples)}")
         documents = []
         halt = None
         for sample in loaded.each_sample(update):
@@ -126,6 +137,7 @@ class _Request(NamedTuple):
     printing: Sequence[str]
     explain: Sequence[str]
     save: Path | None
+    overlay: Path | None
     breakpoints: Sequence[Breakpoint]
 
 
@@ -141,6 +153,11 @@ class _Result:
             run = Run(module, loaded.named_arrays, None, loaded.settings.arithmetic)
         self._tensors = [(value, run[f"%{value.id}"]) for value in shown]
         self._outputs = list(zip(module.main.outputs, run.outputs, strict=True))
+        self._reading = loaded.reading(module.main, run.outputs)
+        if request.overlay:
+            from onetui.outputs.overlay import save_overlay  # Pillow is slow to import
+
+            save_overlay(self._reading, request.overlay)
         self._answers = {
             "printed": [chosen.printed(module, run, text) for text in request.printing],
             "explained": [chosen.explained(loaded.traces(), text) for text in request.explain],
@@ -153,8 +170,10 @@ class _Result:
             "inputs": [_tensor_json(f.value, f.array) | {"fed": str(f)} for f in loaded.inputs],
             "tensors": [_result_json(graph, *pair) for pair in self._tensors],
             "outputs": [_result_json(graph, *pair) for pair in self._outputs],
-            "classes": [p._asdict() for pair in self._outputs for p in loaded.predictions(*pair)],
+            "classes": [],
         }
+        if self._reading:
+            document |= reading_json(self._reading)
         for key, answers in self._answers.items():
             if answers:
                 document[key] = [answer.json for answer in answers]
@@ -170,14 +189,20 @@ class _Result:
             _heading("input ", given.value, given.array)
             say(f"  {given}")
         for pair in self._tensors:
-            _describe("tensor", graph, *pair, None)
-        for pair in self._outputs:
-            _describe("output", graph, *pair, loaded)
+            _describe("tensor", graph, *pair)
+        reading = self._reading
+        explained = reading.outputs if reading and reading.findings else ()
+        for position, pair in enumerate(self._outputs):
+            _describe("output", graph, *pair, with_elements=position not in explained)
+        if reading:
+            say_reading(reading)
         for answers in self._answers.values():
             for answer in answers:
                 answer.say()
         if self._request.save:
             say(f"Saved {wording.counted(len(self._saved), 'tensor')} as {self._request.save}")
+        if self._request.overlay:
+            say(f"Saved the overlay as {self._request.overlay}")
         if len(loaded.samples) > 1:
             say()
 
@@ -204,7 +229,7 @@ def _report(halt: Halt, sample: LoadedModel, as_json: bool) -> None:
         say(brief.line(node))
         for role, pairs in (("operand", operands), ("result", results)):
             for pair in pairs:
-                _describe(role, trace.graph, *pair, None)
+                _describe(role, trace.graph, *pair)
         return
     inside = [
         {"op": op.op, "graph": f"@{run.graph.id}", "iteration": run.path[-1].iteration + 1}
@@ -230,7 +255,7 @@ def _heading(role: str, value: Value, array: Array) -> None:
 
 
 def _describe(
-    role: str, graph: Graph, value: Value, array: Array, loaded: LoadedModel | None
+    role: str, graph: Graph, value: Value, array: Array, *, with_elements: bool = True
 ) -> None:
     _heading(role, value, array)
     if note := reference_note(graph, value):
@@ -241,10 +266,7 @@ def _describe(
         say(f"  {wording.quantization(type.quant)}")
     facts = [*wording.extent(summary), *wording.special_counts(summary, type.is_quantized)]
     say("  " + "  ".join(f"{fact[0]} {fact[1]}" for fact in facts))
-    predictions = loaded.predictions(value, array) if loaded else []
-    for prediction in predictions:
-        say(f"  {prediction.score:8.4f}  {prediction.label}")
-    if array.size <= SHORT and not predictions:
+    if array.size <= SHORT and with_elements:
         prefix = "stored " if type.is_quantized else ""
         say(f"  {prefix}{elements(array)}")
 

@@ -1,0 +1,1 @@
+"""What a model's outputs mean: classes, detections, masks, keypoints or next tokens."""

@@ -1,0 +1,227 @@
+"""Decides what outputs are: as the user says, as the file says, or by their shapes."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from onetui.formats import ultralytics
+from onetui.formats.images import image_axes
+from onetui.formats.labels import read_labels
+from onetui.formats.tflite import metadata
+from onetui.ir import Error, Graph, Module, Value
+from onetui.ir.ops.detection import DetectionOptions
+from onetui.outputs.images import is_image
+from onetui.outputs.spec import TENSOR_OPTIONS, OutputSpec
+
+_POST_PROCESS = "custom.TFLite_Detection_PostProcess"
+_MOST_CLASSES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Meaning:
+    spec: OutputSpec
+    origin: str  # what says so
+    module: Module
+    labels_file: Path | None = None
+    is_users: bool = False  # whether it comes from --outputs or --labels
+    _labels: dict[int | None, list[str]] = field(default_factory=dict, compare=False)
+
+    def labels(self, count: int | None) -> list[str]:
+        """Returns the names from --labels or from the model; none if neither has them."""
+        if count not in self._labels:
+            self._labels[count] = read_labels(self.module, self.labels_file, count)
+        return self._labels[count]
+
+    def position(self, output: str) -> int:
+        """Returns the position of an output that is given by its name, its id or its position."""
+        outputs = self.module.main.outputs
+        if output.isdecimal() and all(value.name != output for value in outputs):
+            if len(output) > 9 or int(output) >= len(outputs):
+                raise Error(f"there is no output {output}; the last is {len(outputs) - 1}")
+            return int(output)
+        ids, wanted = [value.id for value in outputs], self.module.find_tensor(output)
+        if wanted.id not in ids:
+            raise Error(f"{output} is not an output of the model")
+        return ids.index(wanted.id)
+
+    @functools.cached_property
+    def classes(self) -> Sequence[str]:
+        """A name for each class, if the model's only output is a classifier's."""
+        if self.spec.kind != "classes" or not (count := _class_count(self.module.main)):
+            return ()
+        return self.labels(count) or [f"class {number}" for number in range(count)]
+
+
+def find_meaning(
+    module: Module, asked: OutputSpec | None, labels: Path | None, has_tokenizer: bool = False
+) -> Meaning | None:
+    """Options that the user gives replace the file's, if both are of one kind."""
+    spec, origin = _recognized(module, labels, has_tokenizer) or (None, "")
+    if asked and spec and asked.kind == spec.kind:
+        spec = spec.updated(**asked.options)
+        origin = f"{origin} and --outputs"
+    elif asked:
+        spec, origin = asked, "--outputs"
+    if spec is None or spec.kind == "raw":
+        return None
+    meaning = Meaning(spec, origin, module, labels, is_users=bool(asked or labels))
+    for key in spec.options.keys() & TENSOR_OPTIONS:
+        meaning.position(spec.options[key])  # a wrong name is refused before the model runs
+    _ = meaning.classes  # and so is a wrong list of labels
+    return meaning
+
+
+def _recognized(
+    module: Module, labels: Path | None, has_tokenizer: bool
+) -> tuple[OutputSpec, str] | None:
+    graph = module.main
+    if spec := _from_post_process(graph):
+        return spec, "the op TFLite_Detection_PostProcess"
+    if spec := _from_tflite_metadata(module) or _from_ultralytics(module):
+        return spec, "the model's metadata"
+    if count := _class_count(graph):
+        if not labels and read_labels(module, None, count):
+            return OutputSpec("classes"), "the model's labels"
+        if labels or _classifies(graph):
+            return OutputSpec("classes"), "--labels" if labels else "the outputs' shapes"
+    if spec := _boxes_by_name(graph):
+        return spec, "the outputs' names"
+    if spec := _masks_by_shape(graph) or _tokens_by_shape(graph, has_tokenizer):
+        return spec, "the outputs' shapes"
+    return None
+
+
+# What the file says
+
+
+def _from_post_process(graph: Graph) -> OutputSpec | None:
+    ids = [value.id for value in graph.outputs]
+    for node in graph.nodes:
+        if (
+            node.op == _POST_PROCESS
+            and len(node.outputs) == 4
+            and all(v.id in ids for v in node.outputs)
+        ):
+            boxes, numbers, scores, count = (ids.index(value.id) for value in node.outputs)
+            try:
+                classes = DetectionOptions.of(node).num_classes
+            except (Error, ValueError, TypeError, OverflowError):
+                return None  # the op reports its damaged options when it runs
+            spec = OutputSpec.parse("boxes,layout=yxyx,units=normalized,activation=none,iou=1")
+            return spec.updated(
+                output=boxes, ids=numbers, scores=scores, count=count, classes=classes
+            )
+    return None
+
+
+def _from_tflite_metadata(module: Module) -> OutputSpec | None:
+    described = metadata.described_outputs(module)
+    if len(described) != len(module.main.outputs):
+        return None
+    names = [each.name for each in described]
+    for position, output in enumerate(described):
+        # Without a class number for each box, the boxes are offsets from anchors.
+        if output.box_layout and {"category", "score"} <= set(names):
+            spec = OutputSpec("boxes").updated(
+                output=position,
+                ids=names.index("category"),
+                scores=names.index("score"),
+                layout=output.box_layout,
+                units="pixels" if output.in_pixels else "normalized",
+                iou=1,
+            )
+            count = "number of detections"
+            return spec.updated(count=names.index(count)) if count in names else spec
+        if output.is_image and output.label_files:
+            return OutputSpec("masks").updated(output=position)
+    return None
+
+
+def _from_ultralytics(module: Module) -> OutputSpec | None:
+    export = ultralytics.export_of(module)
+    if export is None or export.task not in ("detect", "segment", "pose"):
+        return None
+    spec = OutputSpec.parse("yolov8").updated(classes=len(export.names), activation="none")
+    if export.is_suppressed:
+        spec = spec.updated(layout="xyxy", channels="last", columns="id", iou=1)
+    return spec.updated(points=export.keypoints) if export.keypoints else spec
+
+
+# What shapes and names suggest
+
+
+def _class_count(graph: Graph) -> int:
+    """Returns the length of the only output if it is a vector, and otherwise 0."""
+    dims = graph.outputs[0].type.default_dims if len(graph.outputs) == 1 else ()
+    count = max(dims, default=0)
+    return count if 2 <= count <= _MOST_CLASSES and count == math.prod(dims) else 0
+
+
+def _takes_an_image(graph: Graph) -> bool:
+    return any(map(is_image, graph.inputs[:1]))
+
+
+def _ends_in(graph: Graph, *words: str) -> bool:
+    return any(word in node.op.lower() for node in graph.nodes[-3:] for word in words)
+
+
+def _classifies(graph: Graph) -> bool:
+    return _takes_an_image(graph) or _ends_in(graph, "softmax")
+
+
+def _boxes_by_name(graph: Graph) -> OutputSpec | None:
+    names = {value.name.lower() for value in graph.outputs}
+    if not _takes_an_image(graph):
+        return None
+    if names in ({"boxes", "scores"}, {"boxes", "scores", "labels"}):
+        return OutputSpec("boxes")
+    return None
+
+
+def _masks_by_shape(graph: Graph) -> OutputSpec | None:
+    """An output of the image's size: a probability, or more channels than an image has."""
+    if len(graph.outputs) != 1 or not _takes_an_image(graph):
+        return None
+    image, output = graph.inputs[0].type, graph.outputs[0].type
+    axes = image_axes(image)
+    if not axes or axes[2] is None or len(output.default_dims) != len(image.default_dims):
+        return None
+    if any(
+        output.default_dims[axis] != image.default_dims[axis]
+        for axis in axes[:2]
+        if axis is not None
+    ):
+        return None
+    channels = output.default_dims[axes[2]]
+    is_probability = (
+        _ends_in(graph, "logistic", "sigmoid") if channels == 1 else _ends_in(graph, "softmax")
+    )
+    return OutputSpec("masks") if is_probability or channels > 4 else None
+
+
+def _tokens_by_shape(graph: Graph, has_tokenizer: bool) -> OutputSpec | None:
+    """Integers in, and logits out beside a key-value cache; or `logits` and a tokenizer."""
+
+    def of_rank(values: Sequence[Value], rank: int) -> list[Value]:
+        return [value for value in values if len(value.type.shape or ()) == rank]
+
+    takes_tokens = any(
+        value.dtype.kind == "i" and not value.type.is_quantized
+        for value in of_rank(graph.inputs, 2)
+    )
+    sequences = of_rank(graph.outputs, 3)
+    if not takes_tokens or len(sequences) != 1:
+        return None
+    (logits,) = sequences
+    is_encoder = any("token_type" in value.name for value in graph.inputs)
+    is_named = logits.name == "logits" and has_tokenizer and not is_encoder
+    has_cache = len(of_rank(graph.outputs, 4)) >= 2 and "hidden" not in logits.name
+    return (
+        OutputSpec("tokens").updated(output=graph.outputs.index(logits))
+        if is_named or has_cache
+        else None
+    )

@@ -1,0 +1,1 @@
+"""What the model found, listed and drawn over its input."""
