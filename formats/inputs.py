@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from onetui.formats import images, tables, tokens
+from onetui.formats import images, tables, tokens, ultralytics
 from onetui.formats.arrays import read_arrays
 from onetui.formats.audio import read_audio
 from onetui.formats.audio_model import AudioModel
@@ -42,6 +42,7 @@ class ModelInput:
     spec: InputSpec | None = None  # the `--input` that it came from
     is_random: bool = False
     is_implied: bool = False  # by another input, as a text implies its attention mask
+    tokens: int | None = None  # how many token ids it holds before any padding
 
     def __str__(self) -> str:
         return f"{self.source}, {self.how}" if self.how else self.source
@@ -57,9 +58,9 @@ def read_inputs(
 
     def read(target: Value, spec: InputSpec) -> None:
         arrays = {id: each.array for id, each in found.items()}
-        for value, array, how in _read(module, target, spec, preprocessing, arrays):
+        for value, array, how, count in _read(module, target, spec, preprocessing, arrays):
             if value is target or spec.suffix == ".npz":
-                found[value.id] = ModelInput(value, array, spec.label, how, spec)
+                found[value.id] = ModelInput(value, array, spec.label, how, spec, tokens=count)
             else:
                 implied[value.id] = ModelInput(value, array, how, is_implied=True)
 
@@ -104,7 +105,7 @@ def read_input(
             if key in arrays:
                 return ModelInput(target, arrays[key], path.name)
         raise Error(f"it has no array named {target.label}")
-    _, array, how = _read(module, target, spec, preprocessing, {})[0]
+    _, array, how, _ = _read(module, target, spec, preprocessing, {})[0]
     return ModelInput(target, array, spec.label, how, spec)
 
 
@@ -142,7 +143,7 @@ def _read_file(
         raise Error(f"there is no such file; to give a text, use --text or -i {TEXT_PREFIX}...")
     reject_lfs_pointer(path)
     if spec.image:
-        stated = metadata.normalization(module, target)
+        stated = metadata.normalization(module, target) or ultralytics.normalization(module)
         return [Filled(target, *images.read_image(path, target, preprocessing.pixels, stated))]
     if spec.suffix == TEXT_SUFFIX and tokens.takes_text(module, target):
         return tokens.read_text_input(read_text(path).strip(), module, target, preprocessing)

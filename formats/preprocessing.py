@@ -29,6 +29,7 @@ class Filled(NamedTuple):
     value: Value
     array: Array
     how: str = ""
+    tokens: int | None = None  # how many token ids it holds before any padding
 
 
 def is_named(module: Module, input: Value, pattern: str) -> bool:

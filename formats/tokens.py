@@ -76,7 +76,7 @@ def read_ids(
         how += f", padded to {length:,}"
     filled = broadcast(input, padding, (*input.type.default_dims[:-1], length), how)
     filled.array[..., : len(ids)] = ids
-    return [filled, *_implied(module, input, len(ids), length)]
+    return [filled._replace(tokens=len(ids)), *_implied(module, input, len(ids), length)]
 
 
 def _length(input: Value) -> int | None:

@@ -6,6 +6,7 @@ import ast
 import json
 from typing import Any, NamedTuple
 
+from onetui.formats.images import Normalization
 from onetui.formats.tflite import archive
 from onetui.ir import Module
 
@@ -43,6 +44,12 @@ def export_of(module: Module) -> Export | None:
     ):
         return None
     return export if export.names else None
+
+
+def normalization(module: Module) -> Normalization | None:
+    """These models all take pixels from 0 to 1."""
+    export = export_of(module)
+    return Normalization.onto(0, 1) if export and export.task else None
 
 
 def _fields(module: Module) -> Any:

@@ -219,7 +219,7 @@ class Model:
         return write_for(chosen, module, file, weights=weights)
 
     def _with_data(self, data: Data, module: Module | None = None) -> LoadedModel:
-        return LoadedModel(self._settings, module or self.module, ()).with_data(DataSet.of(data))
+        return LoadedModel(self._settings, module or self.module).with_data(DataSet.of(data))
 
 
 class History(RewriteHistory):

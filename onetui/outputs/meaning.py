@@ -11,8 +11,10 @@ from pathlib import Path
 from onetui.formats import ultralytics
 from onetui.formats.images import image_axes
 from onetui.formats.labels import read_labels
+from onetui.formats.preprocessing import is_named
 from onetui.formats.tflite import metadata
-from onetui.ir import Error, Graph, Module, Value
+from onetui.formats.tokens import holds_ids
+from onetui.ir import Error, Graph, Module
 from onetui.ir.ops.detection import DetectionOptions
 from onetui.outputs.images import is_image
 from onetui.outputs.spec import TENSOR_OPTIONS, OutputSpec
@@ -56,11 +58,9 @@ class Meaning:
         return self.labels(count) or [f"class {number}" for number in range(count)]
 
 
-def find_meaning(
-    module: Module, asked: OutputSpec | None, labels: Path | None, has_tokenizer: bool = False
-) -> Meaning | None:
+def find_meaning(module: Module, asked: OutputSpec | None, labels: Path | None) -> Meaning | None:
     """Options that the user gives replace the file's, if both are of one kind."""
-    spec, origin = _recognized(module, labels, has_tokenizer) or (None, "")
+    spec, origin = _recognized(module, labels) or (None, "")
     if asked and spec and asked.kind == spec.kind:
         spec = spec.updated(**asked.options)
         origin = f"{origin} and --outputs"
@@ -75,9 +75,7 @@ def find_meaning(
     return meaning
 
 
-def _recognized(
-    module: Module, labels: Path | None, has_tokenizer: bool
-) -> tuple[OutputSpec, str] | None:
+def _recognized(module: Module, labels: Path | None) -> tuple[OutputSpec, str] | None:
     graph = module.main
     if spec := _from_post_process(graph):
         return spec, "the op TFLite_Detection_PostProcess"
@@ -90,7 +88,7 @@ def _recognized(
             return OutputSpec("classes"), "--labels" if labels else "the outputs' shapes"
     if spec := _boxes_by_name(graph):
         return spec, "the outputs' names"
-    if spec := _masks_by_shape(graph) or _tokens_by_shape(graph, has_tokenizer):
+    if spec := _masks_by_shape(graph) or _tokens_by_shape(module):
         return spec, "the outputs' shapes"
     return None
 
@@ -203,25 +201,18 @@ def _masks_by_shape(graph: Graph) -> OutputSpec | None:
     return OutputSpec("masks") if is_probability or channels > 4 else None
 
 
-def _tokens_by_shape(graph: Graph, has_tokenizer: bool) -> OutputSpec | None:
-    """Integers in, and logits out beside a key-value cache; or `logits` and a tokenizer."""
-
-    def of_rank(values: Sequence[Value], rank: int) -> list[Value]:
-        return [value for value in values if len(value.type.shape or ()) == rank]
-
-    takes_tokens = any(
-        value.dtype.kind == "i" and not value.type.is_quantized
-        for value in of_rank(graph.inputs, 2)
-    )
-    sequences = of_rank(graph.outputs, 3)
-    if not takes_tokens or len(sequences) != 1:
+def _tokens_by_shape(module: Module) -> OutputSpec | None:
+    """Token ids in, and logits out, from a model with a key-value cache or with positions."""
+    graph = module.main
+    ranks = [len(value.type.shape or ()) for value in graph.outputs]
+    if ranks.count(3) != 1 or not any(holds_ids(module, value) for value in graph.inputs):
         return None
-    (logits,) = sequences
-    is_encoder = any("token_type" in value.name for value in graph.inputs)
-    is_named = logits.name == "logits" and has_tokenizer and not is_encoder
-    has_cache = len(of_rank(graph.outputs, 4)) >= 2 and "hidden" not in logits.name
-    return (
-        OutputSpec("tokens").updated(output=graph.outputs.index(logits))
-        if is_named or has_cache
-        else None
-    )
+    logits = graph.outputs[ranks.index(3)]
+
+    def takes(pattern: str) -> bool:
+        return any(is_named(module, value, pattern) for value in graph.inputs)
+
+    has_cache = ranks.count(4) >= 2 and "hidden" not in logits.name
+    # An encoder has logits too, for masked words or for tags.
+    is_decoder = logits.name == "logits" and takes("positions?") and not takes("types?")
+    return OutputSpec("tokens").updated(output=ranks.index(3)) if has_cache or is_decoder else None

@@ -35,6 +35,9 @@ def _is_logits(array: Array) -> bool:
 def _last_position(decoder: Decoder, count: int) -> int:
     """Returns the position of the prompt's last token, which padding may follow."""
     for given in decoder.inputs:
+        if given.tokens and given.array.shape[-1] == count:
+            return given.tokens - 1
+    for given in decoder.inputs:
         is_mask = "mask" in given.value.name.lower() and given.array.ndim == 2
         if is_mask and not given.is_random and given.array.size:
             attended = np.flatnonzero(given.array[0, -count:] > 0)

@@ -59,7 +59,7 @@ class LoadedModel:
 
     def with_outputs(self, spec: OutputSpec | None) -> LoadedModel:
         settings = replace(self.settings, outputs=spec)
-        meaning = find_meaning(self.module, spec, settings.labels, bool(settings.tokenizer_file))
+        meaning = find_meaning(self.module, spec, settings.labels)
         return replace(self, settings=settings, meaning=meaning)
 
     def with_data(self, data: DataSet) -> LoadedModel:

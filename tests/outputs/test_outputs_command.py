@@ -50,6 +50,14 @@ def test_next_tokens_follow_the_last_attended_position(tmp_path):
     assert document["tokens"][0]["number"] == np.argmax(document["printed"][0]["elements"])
 
 
+def test_next_tokens_follow_the_prompt_and_not_its_padding():
+    model = shared_file("models/toy_llm_kv_cache_multisig.tflite")
+    flags = "-i", "5,6,7", "--print", "StatefulPartitionedCall:0[0,2]", "--json"
+    document = onetui("run", model, *flags).json
+    assert document["tokens"][0]["number"] == np.argmax(document["printed"][0]["elements"])
+    assert "They follow position 2 of 0..99." in document["interpretation"]["notes"]
+
+
 def test_a_classifier_keeps_its_json_and_has_no_overlay(tmp_path):
     best = onetui("run", SHAPES, "-i", TRIANGLE, "--json").json["classes"][0]
     assert list(best) == ["number", "label", "score"] and best["label"] == "triangle"

@@ -25,9 +25,7 @@ def test_the_order_of_the_rules_over_several_chunks():
 
 
 def test_the_zero_point_does_not_clip():
-    type = (
-        parse("graph(%x: i8[1,4,4,3]{scale=0.5 zero=-128}) {\n return %x\n}").main.inputs[0].type
-    )
+    type = parse("graph(%x: i8[1,4,4,3]{scale=0.5 zero=-128}) {\n return %x\n}").main.inputs[0].type
     array = np.full((1, 4, 4, 3), -128, np.int8)
     array[0, :2, :, 1], array[0, 0, 0, 2] = 100, 127
     assert picked(Tensor(array, type)) == (2, "most saturated")

@@ -11,9 +11,9 @@ from support.driving import driving
 DETECTOR = """graph(%x: f32[1,16,16,3]) {
   $b: f32[1,2,4] = [[[0.0,0.0,0.5,0.5],[0.5,0.5,1.0,1.0]]]
   $s: f32[1,2,2] = [[[0.1,0.77],[0.46,0.1]]]
-  %b = abs $b
-  %s = abs $s
-  return %b, %s
+  %boxes = abs $b
+  %scores = abs $s
+  return %boxes, %scores
 }"""
 
 
@@ -30,7 +30,7 @@ async def test_boxes_are_named_drawn_and_saved(tmp_path, monkeypatch, colour):
     settings = settings_of(tmp_path, DETECTOR, sample_file("triangle.png"), labels=labels)
     async with driving(settings) as screen:
         assert "What are the outputs?" in await screen.press("V")
-        assert "cannot be read as tokens" in await screen.press(*"tokens,position=5,output=0", "enter")
+        assert "cannot be read as tokens" in await screen.press(*"tokens", "enter")
         text = await screen.press("V", *"boxes", "enter")
         top = text.splitlines()[1]
         assert top.startswith(" ┏ cat 0.77 ━") and "dog" not in text
