@@ -127,8 +127,12 @@ def rebuilt(module: Module, data: bytes, old: Mapping[str, list[str]] | None) ->
 
     Without `old`, a list of the right length is taken to be right. Returns None on damage.
     """
+    new = interface(module)
     try:
-        return _Rebuilder(data).rebuilt(old, interface(module))
+        if old:  # an output whose shape has been inferred since is still the same output
+            inferred = {f"{key.rpartition('[')[0]}[]": key for key in new["outputs"]}
+            old = {**old, "outputs": [inferred.get(key, key) for key in old["outputs"]]}
+        return _Rebuilder(data).rebuilt(old, new)
     except (struct.error, LookupError, TypeError, ValueError, AttributeError):
         return None if old else data
 

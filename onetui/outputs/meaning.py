@@ -20,6 +20,14 @@ from onetui.outputs.images import is_image
 from onetui.outputs.spec import TENSOR_OPTIONS, OutputSpec
 
 _POST_PROCESS = "custom.TFLite_Detection_PostProcess"
+# What TFLite metadata calls a detector's outputs.
+_ROLES = {
+    "category": "ids",
+    "classes": "ids",
+    "score": "scores",
+    "scores": "scores",
+    "number of detections": "count",
+}
 _MOST_CLASSES = 1 << 20
 
 
@@ -104,7 +112,7 @@ def _from_post_process(graph: Graph) -> OutputSpec | None:
             and len(node.outputs) == 4
             and all(v.id in ids for v in node.outputs)
         ):
-            boxes, numbers, scores, count = (ids.index(value.id) for value in node.outputs)
+            boxes, numbers, scores, count = node.outputs
             try:
                 classes = DetectionOptions.of(node).num_classes
             except (Error, ValueError, TypeError, OverflowError):
@@ -118,24 +126,19 @@ def _from_post_process(graph: Graph) -> OutputSpec | None:
 
 def _from_tflite_metadata(module: Module) -> OutputSpec | None:
     described = metadata.described_outputs(module)
-    if len(described) != len(module.main.outputs):
+    values = module.main.outputs
+    if module.main.id != module.roots[0].id or len(described) != len(values):
         return None
-    names = [each.name for each in described]
-    for position, output in enumerate(described):
+    pairs = list(zip(values, described, strict=True))
+    roles = {_ROLES[output.name]: value for value, output in pairs if output.name in _ROLES}
+    for value, output in pairs:
         # Without a class number for each box, the boxes are offsets from anchors.
-        if output.box_layout and {"category", "score"} <= set(names):
-            spec = OutputSpec("boxes").updated(
-                output=position,
-                ids=names.index("category"),
-                scores=names.index("score"),
-                layout=output.box_layout,
-                units="pixels" if output.in_pixels else "normalized",
-                iou=1,
-            )
-            count = "number of detections"
-            return spec.updated(count=names.index(count)) if count in names else spec
+        if output.box_layout and {"ids", "scores"} <= roles.keys():
+            units = "pixels" if output.in_pixels else "normalized"
+            spec = OutputSpec("boxes").updated(layout=output.box_layout, units=units, iou=1)
+            return spec.updated(output=value, **roles)
         if output.is_image and output.label_files:
-            return OutputSpec("masks").updated(output=position)
+            return OutputSpec("masks").updated(output=value)
     return None
 
 
@@ -215,4 +218,4 @@ def _tokens_by_shape(module: Module) -> OutputSpec | None:
     has_cache = ranks.count(4) >= 2 and "hidden" not in logits.name
     # An encoder has logits too, for masked words or for tags.
     is_decoder = logits.name == "logits" and takes("positions?") and not takes("types?")
-    return OutputSpec("tokens").updated(output=ranks.index(3)) if has_cache or is_decoder else None
+    return OutputSpec("tokens").updated(output=logits) if has_cache or is_decoder else None

@@ -151,7 +151,8 @@ def test_real_metadata_keeps_its_normalization():
     model = onetui.load(shared_file("models/mobilenet_v1_025_f32.tflite"))
     cut = model.optimize(f"change_outputs={model.module.main.nodes[0].output}").module
     assert dict(cut.metadata)[metadata.NAME][4:8] == b"M001"
-    assert metadata.normalization(cut, 0) == metadata.normalization(model.module, 0) is not None
+    before, after = (metadata.normalization(m, m.main.inputs[0]) for m in (model.module, cut))
+    assert after == before is not None
 
 
 def test_damaged_metadata_is_dropped_when_the_outputs_change(tmp_path):

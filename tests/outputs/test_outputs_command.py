@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import onetui as api
+from onetui.formats.tflite import metadata
+from onetui.outputs.meaning import find_meaning
 from onetui.outputs.spec import OutputSpec
 from onetui.session import session_file
 from onetui.settings import Settings
@@ -25,6 +29,18 @@ def test_ssd_finds_the_cat_where_litert_does(tmp_path):
     expected = np.clip(boxes[0, 0, [1, 0, 3, 2]], 0, 1) * (451, 300, 451, 300)
     np.testing.assert_allclose(cat["box"], expected, atol=0.01)
     assert Image.open(overlay).getpixel((200, int(cat["box"][3]) - 1)) == (80, 250, 123)
+
+
+def test_a_detectors_metadata_lasts_through_shape_inference_and_describes_it(tmp_path):
+    model = api.load(shared_file("models/ssd_mobilenet_v1_uint8.tflite"))
+    model.optimize("O1").model.save(saved := tmp_path / "ssd.tflite")
+    module = api.load(saved).module
+    assert metadata.described_outputs(module) == metadata.described_outputs(model.module)
+    without_ops = replace(module, roots=(replace(module.main, nodes=()),))
+    by_op, by_metadata = (find_meaning(m, None, None) for m in (module, without_ops))
+    assert by_op.origin != by_metadata.origin
+    assert by_metadata.spec.options.items() <= by_op.spec.options.items()
+    assert by_metadata.labels(None)[16] == "cat"
 
 
 def test_metadata_names_the_masks():

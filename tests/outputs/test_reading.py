@@ -1,5 +1,6 @@
 """Outputs in each layout give the same findings, in pixels of the image file."""
 
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -152,6 +153,14 @@ def test_tokens_are_those_of_one_position(read, tmp_path):
     assert found(read("tokens", logits))[0] == ("token 1", 0.8)
     (vocabulary := tmp_path / "vocab.txt").write_text("a\nb\nc\n")
     assert read("tokens,position=-2", logits, labels=vocabulary).headline(9) == "'c' 0.50"
+
+
+def test_a_tokenizer_gives_the_text(read, tmp_path):
+    pytest.importorskip("tokenizers")
+    model = {"type": "WordLevel", "vocab": {"[UNK]": 0, "cat": 1}, "unk_token": "[UNK]"}
+    (path := tmp_path / "tokenizer.json").write_text(json.dumps({"version": "1.0", "model": model}))
+    labels = [f.label.strip() for f in read("tokens", [[[0, 3, 2]]], tokenizer=path).findings]
+    assert labels == ["cat", "token 2", "[UNK]"]
 
 
 def test_a_nan_is_reported_and_finds_nothing(read):

@@ -11,9 +11,9 @@ from support.driving import driving
 DETECTOR = """graph(%x: f32[1,16,16,3]) {
   $b: f32[1,2,4] = [[[0.0,0.0,0.5,0.5],[0.5,0.5,1.0,1.0]]]
   $s: f32[1,2,2] = [[[0.1,0.77],[0.46,0.1]]]
-  %boxes = abs $b
-  %scores = abs $s
-  return %boxes, %scores
+  %p = abs $b
+  %q = abs $s
+  return %p, %q
 }"""
 
 

@@ -121,7 +121,7 @@ class OutputsPage(Page[tuple[LoadedModel, bool]]):
         if self._canvas is None or self._canvas[0] != key:
             reading = replace(self.reading, findings=()) if self.is_bare else self.reading
             self._canvas = key, Canvas(reading, image, size, styles.coloured)
-        return self._canvas[1].draw(self._chosen)
+        return self._canvas[1].draw(None if self.is_bare else self._chosen)
 
     def _list(self, width: int, height: int, styles: Styles) -> list[Text]:
         """Returns the findings around the cursor, and where the chosen one is."""
