@@ -184,24 +184,20 @@ def _boxes_by_name(graph: Graph) -> OutputSpec | None:
 
 
 def _masks_by_shape(graph: Graph) -> OutputSpec | None:
-    """An output of the image's size: a probability, or more channels than an image has."""
+    """An output of the image's size: probabilities, or many channels that were scaled up to it."""
     if len(graph.outputs) != 1 or not _takes_an_image(graph):
         return None
-    image, output = graph.inputs[0].type, graph.outputs[0].type
-    axes = image_axes(image)
-    if not axes or axes[2] is None or len(output.default_dims) != len(image.default_dims):
+    image, output = graph.inputs[0].type.default_dims, graph.outputs[0].type.default_dims
+    rows, columns, channels = image_axes(graph.inputs[0].type) or (0, 0, None)
+    if channels is None or len(output) != len(image):
         return None
-    if any(
-        output.default_dims[axis] != image.default_dims[axis]
-        for axis in axes[:2]
-        if axis is not None
-    ):
+    if (output[rows], output[columns]) != (image[rows], image[columns]):
         return None
-    channels = output.default_dims[axes[2]]
-    is_probability = (
-        _ends_in(graph, "logistic", "sigmoid") if channels == 1 else _ends_in(graph, "softmax")
-    )
-    return OutputSpec("masks") if is_probability or channels > 4 else None
+    if output[channels] == 1:
+        is_mask = _ends_in(graph, "logistic", "sigmoid")
+    else:
+        is_mask = _ends_in(graph, "softmax") or (output[channels] > 4 and _ends_in(graph, "resize"))
+    return OutputSpec("masks") if is_mask else None
 
 
 def _tokens_by_shape(module: Module) -> OutputSpec | None:

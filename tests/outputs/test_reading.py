@@ -136,6 +136,13 @@ def test_masks_in_each_form(read, tmp_path):
     assert drawn.getpixel((195, 45)) == drawn.getpixel((205, 55)) == (0, 0, 0)
 
 
+@pytest.mark.parametrize(("op", "kind"), [("logistic", "masks"), ("relu", None)])
+def test_only_probabilities_are_taken_for_a_mask(op, kind):
+    module = parse(f"graph(%x: f32[1,8,8,1]) {{\n %y = {op} %x\n return %y\n}}")
+    meaning = LoadedModel.open(Settings(Path()), module).meaning
+    assert (meaning and meaning.spec.kind) == kind
+
+
 def test_keypoints_in_each_form(read):
     points = np.zeros((1, 1, 17, 3), np.float32)
     points[0, 0, 9] = 0.3125, 0.78125, 0.8
