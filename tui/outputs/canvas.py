@@ -41,7 +41,11 @@ class Canvas:
         self._colours = overlay.colours(reading)
         rgb = np.asarray(overlay.backdrop(reading, image, 2 * self._lines, self._columns))
         self._behind = (rgb[::2] / 2 + rgb[1::2] / 2) * _DARKENED
-        self._picture = charts.photograph(rgb if coloured else rgb[::2] * 0.6, (0, 255), coloured)
+        if coloured:
+            self._picture = charts.photograph(rgb, (0, 255), coloured)
+        else:  # there are few shades, so they span only the image's usual brightnesses
+            dark, bright = np.percentile(rgb.mean(-1), (2, 98))
+            self._picture = charts.photograph(rgb[::2], (dark, 1.2 * bright), coloured)
         self._marks: dict[int, dict[int, tuple[str, Style]]] = {}
 
     def draw(self, chosen: Finding | None) -> list[Text]:
