@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, cast
 
-from onetui.formats import c_array
+from onetui.formats import bundle, c_array
 from onetui.formats.files import Chunks, Notify, naming_errors, reject_lfs_pointer, write_atomically
 from onetui.formats.tflite.graph_metadata import refreshed
 from onetui.ir import Error, Module, limits
@@ -34,10 +34,17 @@ class Format(Protocol):
 
 
 def is_model(path: Path) -> bool:
-    return path.suffix.lower() in _FORMATS
+    return path.suffix.lower() in _FORMATS or bundle.leads_to_bundle(path)
+
+
+def saved_suffix(model: Path) -> str:
+    """Returns the suffix for saving a model in the format that it was read from."""
+    return ".tflite" if bundle.leads_to_bundle(model) else model.suffix
 
 
 def _format(path: Path) -> Format:
+    if bundle.leads_to_bundle(path):
+        raise Error("a bundle cannot be written; save the model as .tflite")
     name = _FORMATS.get(path.suffix.lower())
     if name is None:
         raise Error(f"a model's name must end in one of {' '.join(_FORMATS)}")
@@ -47,10 +54,11 @@ def _format(path: Path) -> Format:
 @fewer_collections()
 def read_module(path: Path) -> Module:
     with naming_errors(path):
-        if path.stat().st_size == 0:
+        if (file := bundle.file_of(path)).stat().st_size == 0:
             raise Error("the file is empty")
-        reject_lfs_pointer(path)
-        limits.check_module(module := _format(path).read(path))
+        reject_lfs_pointer(file)
+        read = bundle.read if bundle.leads_to_bundle(path) else _format(path).read
+        limits.check_module(module := read(path))
         return module
 
 

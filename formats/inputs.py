@@ -139,7 +139,8 @@ def _read(
 def _read_file(
     module: Module, target: Value, spec: InputSpec, path: Path, preprocessing: Preprocessing
 ) -> list[Filled]:
-    if spec.image and tokens.is_named_for_ids(module, target) and not os.path.lexists(path):
+    takes_ids = any(tokens.is_named_for_ids(module, value) for value in module.main.inputs)
+    if takes_ids and spec.image and not os.path.lexists(path):
         raise Error(f"there is no such file; to give a text, use --text or -i {TEXT_PREFIX}...")
     reject_lfs_pointer(path)
     if spec.image:

@@ -74,8 +74,9 @@ def read_table(path: Path) -> Array:
 def _cells(text: str) -> list[tuple[int, list[str]]]:
     """Returns each row that has something, with its line number."""
     lines = ["" if line.startswith("#") else line for line in text.splitlines()]
-    last = next((line for line in reversed(lines) if line.strip()), "")
-    delimiter = next((each for each in "\t;," if each in last), " ")
+    filled = list(filter(str.strip, lines)) or [""]
+    typical = next(filter(is_numbers, filled), filled[-1])
+    delimiter = next((each for each in "\t;," if each in typical), " ")
     if delimiter == " ":
         lines = [line.strip() for line in lines]
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)

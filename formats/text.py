@@ -4,35 +4,50 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from onetui.formats.files import naming_errors, read_text
 from onetui.ir import Error
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
 
 TOKENIZER_FILE = "tokenizer.json"
 
 _PADDING_TOKENS = ("[PAD]", "<pad>", "<PAD>", "<|pad|>")
 
 
-def load_tokenizer(path: Path) -> CompiledTokenizer:
+@dataclass(frozen=True)
+class Tokenizer:
+    codec: Any  # of the package tokenizers; it neither pads nor truncates
+    max_length: int | None
+    padding_id: int
+
+
+def load_tokenizer(path: Path) -> Tokenizer:
     with naming_errors(path):
-        return _loaded(path, path.stat().st_mtime_ns)
+        return _loaded(path.absolute(), path.stat().st_mtime_ns)
 
 
 @functools.lru_cache(maxsize=2)
-def _loaded(path: Path, modified: int) -> CompiledTokenizer:
+def _loaded(path: Path, modified: int) -> Tokenizer:
     try:
-        from tokenizers import Tokenizer
+        import tokenizers
     except ImportError:
         raise Error("reading it needs the extra text: pip install 'onetui[text]'") from None
     text = read_text(path)
-    with _reporting("this is not a tokenizer"):
-        return Tokenizer.from_str(text).compile()
+    with _reporting("this is not a tokenizer.json"):
+        stored = json.loads(text)
+        plain = json.dumps(stored | {"padding": None, "truncation": None})
+        codec: Any = tokenizers.Tokenizer.from_str(plain)
+        # Version 1 must be compiled. transformers still requires version 0.
+        codec = codec.compile() if hasattr(codec, "compile") else codec
+        stated = (stored.get("padding") or {}).get("pad_id")
+        ids = (stated, *map(codec.token_to_id, _PADDING_TOKENS))
+        limit = int((stored.get("truncation") or {}).get("max_length", 0))
+        padding = next((int(id) for id in ids if id is not None), 0)
+        return Tokenizer(codec, limit if limit > 0 else None, padding)
 
 
 @contextlib.contextmanager
@@ -43,30 +58,28 @@ def _reporting(failure: str) -> Iterator[None]:
         raise Error(f"{failure}: {error}") from error
 
 
-def token_ids(tokenizer: CompiledTokenizer, text: str, limit: int | None) -> tuple[list[int], int]:
+def token_ids(tokenizer: Tokenizer, text: str, limit: int | None) -> tuple[list[int], int]:
     """Returns at most `limit` ids, or the tokenizer's own limit, and how many the text has.
 
-    Special tokens such as `[SEP]` stay when a text is truncated.
+    Special tokens at the end, such as `[SEP]`, stay when a text is truncated.
     """
-    from tokenizers import Truncation
-
     with _reporting("it cannot be tokenized"):
-        count = len(tokenizer.encode(text, padding=None, truncation=None))
-        if limit is None:
-            return tokenizer.encode(text, padding=None).ids, count
-        truncation = Truncation(max_length=limit) if count > limit else None
-        return tokenizer.encode(text, padding=None, truncation=truncation).ids, count
+        ids, special = (list(tokenizer.codec.encode(each).ids) for each in (text, ""))
+    limit = limit or tokenizer.max_length or len(ids)
+    if len(ids) <= limit:
+        return ids, len(ids)
+    kept = max(
+        (n for n in range(1, min(len(special) + 1, limit)) if ids[-n:] == special[-n:]), default=0
+    )
+    return ids[: limit - kept] + ids[len(ids) - kept :], len(ids)
 
 
-def padding_id(tokenizer: CompiledTokenizer) -> int:
-    ids = map(tokenizer.token_to_id, _PADDING_TOKENS)
-    return next((id for id in ids if id is not None), 0)
-
-
-def token_text(tokenizer: CompiledTokenizer, id: int) -> str | None:
+def token_text(tokenizer: Tokenizer, id: int) -> str | None:
     """Returns a token as it reads within a text, with any space before it. None if unknown."""
-    if not 0 <= id < 1 << 32 or tokenizer.id_to_token(id) is None:
+    if not 0 <= id < 1 << 32 or tokenizer.codec.id_to_token(id) is None:
         return None
     # A decoder drops the space before the first token, so the token is decoded as the second.
-    once, twice = (tokenizer.decode([id] * count, skip_special_tokens=False) for count in (1, 2))
-    return twice.removeprefix(once)
+    once, twice = (
+        tokenizer.codec.decode([id] * count, skip_special_tokens=False) for count in (1, 2)
+    )
+    return str(twice.removeprefix(once))

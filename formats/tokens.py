@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from onetui.formats.preprocessing import Filled, Preprocessing, broadcast, is_named
-from onetui.formats.text import TOKENIZER_FILE, load_tokenizer, padding_id, token_ids
+from onetui.formats.text import TOKENIZER_FILE, load_tokenizer, token_ids
 from onetui.ir import Array, DType, Dynamic, Error, Module, Value
 from onetui.ir.limits import require_memory
 
@@ -72,7 +72,7 @@ def read_ids(
         how += f", truncated to {len(ids):,}"
     elif count < length:
         if preprocessing.tokenizer:
-            padding = padding_id(load_tokenizer(preprocessing.tokenizer))
+            padding = load_tokenizer(preprocessing.tokenizer).padding_id
         how += f", padded to {length:,}"
     filled = broadcast(input, padding, (*input.type.default_dims[:-1], length), how)
     filled.array[..., : len(ids)] = ids
@@ -90,12 +90,12 @@ def _implied(module: Module, ids: Value, count: int, length: int) -> Iterator[Fi
     others = [v for v in module.main.inputs if v.id != ids.id and v.dtype.kind in "fiub"]
     others = [v for v in others if v.type.shape is not None]
     caches = {v.id: _empty_dims(v) for v in others if v.rank > 2 and is_named(module, v, _CACHE)}
-    cached = {size for dims in caches.values() for size in dims}
+    cached = {size for dims in caches.values() for size in dims[1:-1]}
     for value in others:
         width = _length(value) or length
         dims = (*value.type.default_dims[:-1], width) if value.rank else ()
         # A cache of a fixed size that is joined with the new tokens lies before them in the mask.
-        start = width - length if width - length in cached else 0
+        start = width - length if width - length in cached and width not in cached else 0
         if value.id in caches:
             yield broadcast(value, 0, caches[value.id], "an empty cache")
         elif is_named(module, value, "use_cache_branch"):

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from onetui.ir.graph import Node, Value
 from onetui.ir.text import literals
+from onetui.ir.text.options import node_attribute
 
 Role: TypeAlias = Literal["value", "constant", "literal", "op", "attribute", "punctuation"]
 
@@ -36,7 +37,7 @@ def pieces(node: Node) -> Iterator[tuple[str, Role, Value | None]]:
         yield ", " if index else " ", "punctuation", None
         yield *operand(value), value
     for name, attribute in node.attrs.items():
-        text = literals.attribute(attribute, weights=False)
+        text = node_attribute(node.op, name, attribute)
         yield f" {literals.word(name)}={text}", "attribute", None
 
 

@@ -20,6 +20,7 @@ from onetui.ir.inference import infer
 from onetui.ir.module import Module, Signature
 from onetui.ir.sparsity import Level, SparseConstant, Sparsity
 from onetui.ir.text.literals import DTYPES, ELIDED, KEYWORDS, VERSION
+from onetui.ir.text.options import read_options
 from onetui.ir.text.scanner import Scanner
 from onetui.ir.types import TensorType
 from onetui.ir.weights import Constant
@@ -238,7 +239,9 @@ class _Parser(Scanner):
         metadata, origin = (old.metadata, old.origin) if old else ((), "")
         while self.peek().kind in ("word", "string"):
             key = self.key()
-            attrs[key] = self.attribute(old.attrs.get(key) if old else None)
+            before = old.attrs.get(key) if old else None
+            is_options = self.peek().text == "{"
+            attrs[key] = read_options(self, op, before) if is_options else self.attribute(before)
         while self.accept("!"):
             if (fact := self.key()) == "version":
                 version = self.integer()

@@ -10,6 +10,7 @@ from onetui.ir.module import Module
 from onetui.ir.sparsity import SparseConstant
 from onetui.ir.text import literals
 from onetui.ir.text.literals import attribute, quoted, word
+from onetui.ir.text.options import node_attribute
 
 
 def to_text(
@@ -87,7 +88,10 @@ def _sparse(constant: SparseConstant) -> str:
 
 def _node(node: Node, weights: bool) -> str:
     words = [word(node.op), ", ".join(str(value or "_") for value in node.inputs)]
-    words += (f"{word(name)}={attribute(value, weights)}" for name, value in node.attrs.items())
+    words += (
+        f"{word(name)}={node_attribute(node.op, name, value, weights)}"
+        for name, value in node.attrs.items()
+    )
     if node.version is not None:
         words.append(f"!version={node.version}")
     if node.name:

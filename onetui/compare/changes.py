@@ -14,6 +14,7 @@ from onetui.ir import Array, Graph, Node, TensorType, Value
 from onetui.ir.onnx.scale_operands import scaled_operands
 from onetui.ir.quantization import lsb_of
 from onetui.ir.text import literals
+from onetui.ir.text.options import node_attribute
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.tolerance import rounding_share
 
@@ -59,7 +60,7 @@ def _attributes(old: Node, new: Node) -> Iterator[GraphDifference]:
         value = node.attrs.get(name, node.decl.defaults.get(name) if node.decl else None)
         if isinstance(value, Graph):
             return f"a graph of {len(value.nodes)} ops"
-        return "none" if value is None else literals.attribute(value, weights=False)
+        return "none" if value is None else node_attribute(node.op, name, value)
 
     for name in {**old.attrs, **new.attrs}:
         if text(old, name) != text(new, name):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from onetui.compare.result import Comparison, Pair
 from onetui.export.extracting import Extract, cut
-from onetui.formats import write_module
+from onetui.formats import saved_suffix, write_module
 from onetui.formats.arrays import write_arrays
 from onetui.formats.datasets import DataSet
 from onetui.formats.input_specs import InputSpec
@@ -121,7 +121,7 @@ def _write(
     data = DataSet(tuple(map(InputSpec, inputs)))
     settings = Settings(path, data, arithmetic=asked.arithmetic)
     if other.module:
-        second = path.with_suffix(f".other{(asked.other or asked.model).suffix}")
+        second = path.with_suffix(f".other{saved_suffix(asked.other or asked.model)}")
         theirs = cut(other.module, b.graph, b.tensor, [p.b for p in starts], ends[1:])
         write_module(legal_module(theirs.module, target_of(second)), second)
         return replace(settings, other=second), (path, second, *inputs), piece.module.op_count

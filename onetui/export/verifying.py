@@ -16,7 +16,7 @@ from onetui.compare.outputs import check_executions, check_outputs, compare_dire
 from onetui.compare.runtimes import ONNX_RUNTIME, TFLITE_MICRO, ExposedModel, Outputs
 from onetui.export.probes import Probe, Prober
 from onetui.export.sizes import other_shapes
-from onetui.formats import read_module
+from onetui.formats import read_module, saved_suffix
 from onetui.ir import Array, Error, Graph, Module, Node, Value
 from onetui.ir.errors import FileError
 from onetui.passes.engine.history import RewriteHistory
@@ -183,7 +183,7 @@ class Verifier:
         runtime = ONNX_RUNTIME if self._is_onnx else "litert"
         module = self._history.loaded
         suffix = runtimes.RUNTIMES[runtime].suffix
-        if not self._is_onnx and self._loaded.settings.model.suffix.lower() != suffix:
+        if not self._is_onnx and saved_suffix(self._loaded.settings.model).lower() != suffix:
             return Error("no runtime reads the original")
         file = self._file.with_name(f"original of {self._file.stem}{suffix}")
         try:

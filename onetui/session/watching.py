@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
+from onetui.formats.bundle import file_of
 from onetui.settings import Settings
 
 
@@ -19,7 +20,8 @@ class Watcher:
         stamps = {}
         for path in self._paths:
             with contextlib.suppress(OSError):  # many editors remove a file to save it
-                stamps[path] = (stat := path.stat()).st_mtime_ns, stat.st_size, stat.st_ino
+                stat = file_of(path).stat()
+                stamps[path] = stat.st_mtime_ns, stat.st_size, stat.st_ino
         return stamps
 
     def changes(self) -> list[Path]:

@@ -11,7 +11,8 @@ from onetui.ir.builder import expansion
 from onetui.ir.geometry import Window
 from onetui.ir.ops import pooling
 from onetui.ir.scopes import scope_name, scope_of, source_code_of, source_of
-from onetui.ir.text import brief, literals
+from onetui.ir.text import brief
+from onetui.ir.text.options import node_attribute
 from onetui.runtime.arithmetic.breakdown import format_exactly
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.problems import problem
@@ -84,7 +85,7 @@ def explain_op(node: Node, tensor: Callable[[Value], Array]) -> OpExplanation:
         operands=[(role, v) for role, v in zip(operands, node.inputs, strict=True) if v],
         results=list(zip(results, node.outputs, strict=True)),
         attributes=[
-            (name, literals.attribute(value, weights=False), name not in node.attrs)
+            (name, node_attribute(node.op, name, value), name not in node.attrs)
             for name, value in {**defaults, **node.attrs}.items()
             if value is not None
         ],

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from onetui import wording
+from onetui.formats import saved_suffix
 from onetui.ir import Error, Value
 from onetui.runtime.checking.verdict import worst
 from onetui.runtime.progress import report
@@ -28,7 +29,7 @@ def save_step(screen: Explorer) -> None:
     def save(path: Path) -> None:
         screen.once_optimized(lambda: _export(screen, step, path, force=False))
 
-    suggestion = f"{opened.stem}.step{step}{opened.suffix}"
+    suggestion = f"{opened.stem}.step{step}{saved_suffix(opened)}"
     ask_where(screen, "Save as .tflite, .circle, .onnx, .cc, .h, .recipe or .ir", suggestion, save)
 
 
@@ -114,7 +115,7 @@ def extract(screen: Explorer) -> None:
             )
 
         heading = "Save as .tflite, .circle, .onnx, .recipe or .ir; its inputs go beside it"
-        ask_where(screen, heading, f"{opened.stem}.piece{opened.suffix}", named)
+        ask_where(screen, heading, f"{opened.stem}.piece{saved_suffix(opened)}", named)
 
     def ask_from() -> None:
         earlier = extracting.ancestors(state.graph.snapshot(), outputs)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from onetui.formats import write_module
+from onetui.formats.bundle import file_of
 from onetui.ir import Error
 from onetui.runtime.context import Job
 from onetui.session import session_file
@@ -22,7 +23,9 @@ def saving(state: ExplorerState, path: Path) -> Job[list[Path]]:
     def job(stop: threading.Event) -> list[Path]:
         if settings.data.is_in_memory:
             raise Error("A session needs its inputs in files, and these were given as arrays.")
-        if not session_file.is_session(path) or (settings.model.exists() and not loaded.edited):
+        if not session_file.is_session(path) or (
+            file_of(settings.model).exists() and not loaded.edited
+        ):
             session_file.save(settings, path)
             return [path]
         write_module(loaded.module, model := path.with_name(f"{path.name}.ir"))

@@ -10,7 +10,7 @@ from onetui.formats.diagrams import dot_lines, mermaid_lines
 from onetui.hierarchy.listing import outline_lines
 from onetui.hierarchy.outline import Block, outline
 from onetui.hierarchy.totals import RunningTotals
-from onetui.ir import Error, Graph, Node
+from onetui.ir import Error, Graph, Node, custom_options
 from onetui.ir.scopes import Scope, scope_name, scopes_of, source_of
 from onetui.ir.text.literals import attribute, printable
 from onetui.model import Model
@@ -111,13 +111,24 @@ def _node_json(node: Node, scope: Scope, problem: str | None) -> dict[str, Any]:
         "inputs": [value and str(value) for value in node.inputs],
         "outputs": list(map(str, node.outputs)),
         "attributes": {name: _attribute_json(value) for name, value in node.attrs.items()},
+        "options": _options_json(node),
         "problem": problem,
         "scope": scope_name(scope),
         "source": source_of(node) or None,
     }
 
 
+def _options_json(node: Node) -> object:
+    data = next((node.attrs[key] for key in custom_options.ATTRIBUTES if key in node.attrs), None)
+    values = custom_options.option_values(node.op, data) if isinstance(data, bytes) else None
+    return _attribute_json(values)
+
+
 def _attribute_json(value: object) -> object:
-    if isinstance(value, tuple):
+    if value is None:
+        return None
+    if isinstance(value, dict):
+        return {key: _attribute_json(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
         return list(map(_attribute_json, value))
     return value if isinstance(value, int | float | str) else attribute(value, weights=False)
