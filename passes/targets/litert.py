@@ -119,6 +119,8 @@ def _quantization_obstacles(node: Node, data: Value) -> Iterator[Obstacle]:
         return
     if elements == "qi16" and op in kernels.SYMMETRIC_INT16 and any(v.zero_point for v in tensors):
         yield Obstacle(f"LiteRT's int16 {op} needs the zero point 0", IN_FLOAT)
+    if elements in kernels.RESCALED_COMPARISONS.get(op, ()) and {v.scale for v in tensors} & {0, 1}:
+        yield Obstacle(f"LiteRT's {op} aborts on a scale of 0 or 1", IN_FLOAT)
     keeps_scale = elements in kernels.KEEPS_SCALE.get(op, ())
     if op in kernels.KEEPS_SCALE_ON_XNNPACK and not _is_from_file(node):
         keeps_scale = elements in kernels.XNNPACK_ELEMENTS

@@ -120,6 +120,9 @@ KEEPS_SCALE = by_op(
 KEEPS_SCALE_ON_XNNPACK = names(
     "transpose pad slice split depth_to_space space_to_depth resize_bilinear max_pool_2d"
 )
+RESCALED_COMPARISONS = by_op(
+    {"equal not_equal": _Q, "less less_equal greater greater_equal": "qi8 qu8"}
+)
 # The scale and zero point that a result must have.
 FIXED_RESULTS = {
     ("softmax", "qi8"): (1 / 256, -128),

@@ -41,6 +41,11 @@ def ratio(above: ArrayLike, below: ArrayLike) -> Any:
     return np.divide(above, below, dtype=np.float64)
 
 
+def require_defined(is_defined: object) -> None:
+    """Refuses scales at which LiteRT's result depends on how it was compiled."""
+    require(is_defined, "its scales are so extreme that LiteRT's arithmetic is undefined")
+
+
 def wrapped_multipliers(multipliers: ArrayLike) -> Array:
     """Returns what LiteRT's fixed point makes of multipliers that are too large for it.
 
@@ -66,6 +71,8 @@ def output_stage(
     if rounding == "fixed_point":
         scales = wrapped_multipliers(scales)
     require(np.isfinite(scales).all(), f"the scale of {result} must be positive")
+    if input.dtype is DType.I16 and rounding != "fixed_point":  # LiteRT's would overflow int32
+        require_defined((scales < 256).all())
     if rounding == "float32":
         product = np.float32(input.scale) * weight_scales.astype(np.float32)
         scales = product / np.float32(result.scale)

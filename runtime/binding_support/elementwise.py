@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from onetui.ir import Array, Builder, DType, Graph, Node, Value, require
 from onetui.ir.builder import expansion
@@ -57,7 +58,12 @@ def bits_of(value: Value) -> str:
 
 
 def rescale(multiplier: float | np.floating) -> tuple[int, int]:
-    fraction, exponent = split(wrapped_multipliers(multiplier))
+    return fixed_point(wrapped_multipliers(multiplier))
+
+
+def fixed_point(multiplier: ArrayLike) -> tuple[int, int]:
+    """Like `rescale`, but the exponent may be too large to shift by."""
+    fraction, exponent = split(np.nan_to_num(multiplier, posinf=0))
     return int(fraction), int(exponent)
 
 

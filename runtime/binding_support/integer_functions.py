@@ -15,16 +15,34 @@ def _high_multiply(a: Any, b: Any, bits: int = 31) -> Any:
     return (a * b + (1 << (bits - 1))) >> bits
 
 
-def _shifted_down(x: Any, shift: int) -> Any:
-    """Returns x / 2^shift, with ties rounded away from zero."""
-    shift = min(shift, 62)
-    return (x + (1 << (shift - 1)) - (x < 0)) >> shift if shift > 0 else x
+def _shifted_down(x: Any, shift: int, bits: int = 32) -> Any:
+    """Returns x / 2^shift, with ties rounded away from zero, for integers of this many bits.
+
+    Extreme scales give shifts outside them. Processors take those modulo the width of a register.
+    """
+    mask = (1 << shift % 64) - 1 if shift % 64 < bits else -1
+    return (x >> shift % 32) + ((x & mask) > (mask >> 1) + (x < 0))
+
+
+def wrapped(x: Any) -> Array:
+    """Returns what is left of integers in 32 bits."""
+    return np.asarray(x).astype(np.int32).astype(np.int64)
+
+
+def from_floats(x: Array) -> Array:
+    """Converts whole floats to int32 as x86 does: NaN and all that do not fit become the least."""
+    return np.where(np.abs(x) < 2**31, x, -(2**31)).astype(np.int64)
 
 
 def rescaled(x: Array, multiplier: int, exponent: int) -> Array:
     """Returns x · multiplier · 2^(exponent − 31), rounded twice."""
-    raised = (x << max(exponent, 0)).astype(np.int32).astype(np.int64)
-    return np.asarray(_shifted_down(_high_multiply(raised, multiplier), -exponent))
+    raised = wrapped(x << (max(exponent, 0) % 32))
+    return scaled_down(raised, multiplier, min(exponent, 0))
+
+
+def scaled_down(x: Array, multiplier: int, exponent: int) -> Array:
+    """Like `rescaled`, as LiteRT computes it where it assumes that the exponent is not positive."""
+    return np.asarray(_shifted_down(_high_multiply(x, multiplier), -exponent))
 
 
 @functools.cache
@@ -55,9 +73,10 @@ def hard_swish(lsbs: Array, to_result: tuple[int, int], to_gate: tuple[int, int]
 
     fine, (multiplier, exponent) = lsbs * 128, to_gate
     gate = times(raised(fine, exponent - 1), multiplier)
-    gate = raised(gate, 1) if exponent > 0 else _shifted_down(gate, -exponent)
+    gate = raised(gate, 1) if exponent > 0 else _shifted_down(gate, -exponent, 16)
     product = ((gate + 2**15) >> 1) * times(fine, to_result[0])
-    return np.asarray(_shifted_down(np.sign(product) * (np.abs(product) >> 15), -to_result[1]))
+    truncated = np.sign(product) * (np.abs(product) >> 15)
+    return np.asarray(_shifted_down(truncated, -to_result[1], 16))
 
 
 @functools.cache

@@ -8,15 +8,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, DType, Node
+from onetui.ir import Array, DType, Node, Value
 from onetui.ir.quantization import activation_range
-from onetui.runtime.binding import Binding
+from onetui.runtime.arithmetic.rounding import require_defined
+from onetui.runtime.binding import Binding, Function
 from onetui.runtime.binding_support.elementwise import (
     check_quantization,
+    fixed_point,
     looped,
     rescale,
     through_reals,
 )
+from onetui.runtime.binding_support.integer_functions import scaled_down
 
 _Parameters: TypeAlias = dict[str, Any]
 _UNUSED = (0, 0)
@@ -30,6 +33,8 @@ def bind(node: Node) -> Binding:
     loop = f"{node.op}_q{a.dtype}"
     if result.dtype is DType.BOOL:
         check_quantization(a, b)
+        if max(a.scale, b.scale) > 1:
+            return _comparison_of_large_values(node)
         rescales = rescale(a.scale), rescale(b.scale), _UNUSED
         zeros = a.zero_point, b.zero_point, 0
         return looped(node, loop, zero_points=zeros, rescales=rescales, headroom=8)
@@ -44,6 +49,18 @@ def bind(node: Node) -> Binding:
     return looped(node, loop, bounds=bounds, zero_points=zeros, **parameters)
 
 
+def _comparison_of_large_values(node: Node) -> Binding:
+    """LiteRT takes each scale to be below 1, and so shifts by a negative number of bits."""
+    require_defined(node.input(0).dtype.bits == 8)
+    compare = getattr(np, node.op)
+
+    def scaled(value: Value, stored: Array) -> Array:
+        lsbs = stored.astype(np.int64) - value.zero_point
+        return scaled_down(lsbs << 8, *fixed_point(value.scale))
+
+    return Function(lambda *arrays: np.asarray(compare(*map(scaled, node.operands, arrays))))
+
+
 def _scales(node: Node) -> Array:
     """Returns the operands' and the result's scales, as numbers that may be divided by 0."""
     return np.array([value.scale for value in (*node.operands, node.output)], np.float64)
@@ -56,6 +73,7 @@ def _sum(node: Node) -> _Parameters:
         return {"rescales": [(_NEARLY_ONE, shift) for shift in (*shifts, 0)]}
     headroom = 15 if wide else 20
     common = 2 * max(a, b)
+    require_defined(node.op == "add" or not result or common < 2**headroom * result)
     rescales = rescale(a / common), rescale(b / common), rescale(common / (2**headroom * result))
     shortcut = None if wide else _shortcut(node, common / (2**headroom * result))
     vector = {"shortcut": shortcut} if shortcut else {"scalar": True}
@@ -99,10 +117,9 @@ def _product(node: Node) -> _Parameters:
 
 def _quotient(node: Node) -> _Parameters:
     a, b, result = _scales(node)
-    return {
-        "rescales": (_UNUSED, _UNUSED, rescale(a / (b * result))),
-        "failure": "division by zero",
-    }
+    last = fixed_point(a / (b * result))
+    require_defined(abs(last[1]) < 32 - node.output.dtype.bits)
+    return {"rescales": (_UNUSED, _UNUSED, last), "failure": "division by zero"}
 
 
 def _squared_difference(node: Node) -> _Parameters:

@@ -12,10 +12,16 @@ import numpy as np
 from onetui.ir import Array, DType, Node
 from onetui.ir.geometry import CLAMPS
 from onetui.ir.quantization import round_half_away
-from onetui.runtime.arithmetic.rounding import ratio
+from onetui.runtime.arithmetic.rounding import ratio, require_defined
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support import integer_functions as integer
-from onetui.runtime.binding_support.elementwise import applied, check_quantization, looped, rescale
+from onetui.runtime.binding_support.elementwise import (
+    applied,
+    check_quantization,
+    fixed_point,
+    looped,
+    rescale,
+)
 
 RELU_BOUNDS = {**CLAMPS, "relu_0_to_1": (0.0, 1.0)}
 _SIGN = np.array(0x80, np.uint8)
@@ -62,12 +68,16 @@ def _real(node: Node, x: Array) -> Array:
 
 def _rounded(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
-    return round_half_away(_real(node, lsbs.astype(np.float32) * input) * (1 / result))
+    y = round_half_away(_real(node, lsbs.astype(np.float32) * input) * (1 / result))
+    if node.output.dtype is DType.U8 and node.op in ("tanh", "gelu"):  # these clamp as integers
+        return integer.from_floats(y)
+    return np.where(np.isnan(y), -node.output.zero_point if result == 0 else 0, y)
 
 
 def _truncated(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
-    return np.asarray(np.trunc(_real(node, lsbs.astype(np.float32) * input) / result), np.float64)
+    y = np.trunc(_real(node, np.maximum(lsbs, 0).astype(np.float32) * input) / result)
+    return integer.wrapped(integer.from_floats(y) + node.output.zero_point) - node.output.zero_point
 
 
 def interpolation_table(
@@ -83,7 +93,7 @@ def interpolation_table(
     samples = round_half_away(exact).astype(np.float32)
     midway = round_half_away(function(places[:-1] + stride / 2) * per_unit)
     error = round_half_away((exact[1:] + samples[:-1]) / 2) - midway
-    samples[:-1] -= np.nan_to_num(round_half_away(error / 2))
+    samples[:-1] -= round_half_away(error / 2)
     samples[-1] = round_half_away(function(np.array([last])) * per_unit)[0]
     return np.asarray(np.clip(np.nan_to_num(samples), *limits), np.int64)
 
@@ -92,7 +102,10 @@ def _interpolated(node: Node, lsbs: Array) -> Array:
     input, result = ((np.float32(v.scale), v.zero_point) for v in (node.input(0), node.output))
     table = interpolation_table(functools.partial(_real, node), input, result)
     index, offset = np.divmod(lsbs + node.input(0).zero_point + 32768, 128)
-    return np.asarray(table[index] + ((np.diff(table)[index] * offset + 64) >> 7))
+    slopes = np.diff(table).astype(np.int16)  # a steep one wraps, as does the sum
+    return (
+        np.asarray(table[index] + ((slopes[index] * offset + 64) >> 7)).astype(np.int16).astype(int)
+    )
 
 
 def _same_reals(node: Node, lsbs: Array) -> Array:
@@ -100,8 +113,20 @@ def _same_reals(node: Node, lsbs: Array) -> Array:
 
 
 def _relu(node: Node, lsbs: Array) -> Array:
-    bounds = round_half_away(np.array(RELU_BOUNDS[node.op], np.float32) / _scales(node)[1])
-    return np.asarray(np.clip(_same_reals(node, lsbs), *bounds))
+    """A bound that overflows int32 can lie outside the result's type, and is then cut to it."""
+    bounds, zero = np.array(RELU_BOUNDS[node.op], np.float32), node.output.zero_point
+    low, high = integer.wrapped(
+        integer.from_floats(round_half_away(bounds / _scales(node)[1])) + zero
+    )
+    least, most = node.output.dtype.limits
+    y = np.maximum(_same_reals(node, lsbs) + zero, max(low, least))
+    y = np.minimum(y, min(high, most) if np.isfinite(bounds[1]) else most)
+    return np.asarray(y.astype(node.output.dtype.numpy).astype(np.int64) - zero)
+
+
+def _absolute(node: Node, lsbs: Array) -> Array:
+    keeps_scale = node.input(0).scale == node.output.scale
+    return np.abs(lsbs) if keeps_scale else _same_reals(node, np.abs(lsbs))
 
 
 def _leaky_relu(node: Node, lsbs: Array) -> Array:
@@ -113,7 +138,8 @@ def _leaky_relu(node: Node, lsbs: Array) -> Array:
 
 def integer_rsqrt(node: Node, lsbs: Array, precision: type = np.float32) -> Array:
     input, result = map(precision, _scales(node))
-    multiplier, exponent = rescale(ratio(1, np.sqrt(input) * result))
+    require_defined(np.sqrt(input) * result > 0 or not (input and result))
+    multiplier, exponent = fixed_point(ratio(1, np.sqrt(input) * result))
     roots = integer.inverse_roots(20, 2 ** (node.input(0).dtype.bits + 1))[np.maximum(lsbs, 0)]
     return np.where(lsbs > 0, integer.rescaled(roots, multiplier, exponent - 20), math.inf)
 
@@ -121,6 +147,7 @@ def integer_rsqrt(node: Node, lsbs: Array, precision: type = np.float32) -> Arra
 def _hard_swish(node: Node, lsbs: Array) -> Array:
     input, result = _scales(node)
     fine = input / 128
+    require_defined(result > 0 and input < 2**24)
     if fine >= result:  # LiteRT refuses these
         return _rounded(node, lsbs)
     return integer.hard_swish(lsbs, rescale(fine / result), rescale(fine / np.float32(3 / 32768)))
@@ -136,7 +163,7 @@ _ANY_WIDTH: dict[str, _Rule] = {
     **dict.fromkeys(RELU_BOUNDS, _relu),
     "leaky_relu": _leaky_relu,
     "sqrt": _truncated,
-    "abs": lambda node, lsbs: _same_reals(node, np.abs(lsbs)),
+    "abs": _absolute,
 }
 # By op and bits. The others round the real function.
 _RULES: dict[tuple[str, int], _Rule] = {

@@ -11,6 +11,7 @@ from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.indexing import Overwrite
 from onetui.runtime.binding import Binding, Function, Native, kernel
+from onetui.runtime.binding_support.integer_functions import from_floats, wrapped
 from onetui.runtime.binding_support.moves import Moves, along, box, moved
 
 
@@ -53,11 +54,12 @@ def _needs_rescaling(value: Value, result: Value) -> bool:
 
 def _rescaled(b: Builder, value: Value, result: Value) -> Value:
     """Rescales with a lookup table, using the same float32 operations as LiteRT for uint8."""
-    require(result.scale > 0, f"the scale of {result} must be positive")
+    require(result.scale >= 0, f"the scale of {result} is negative")
     scale = np.float32(value.scale) * (np.float32(1) / np.float32(result.scale))
     quantized = np.arange(256, dtype=np.uint8).view(value.dtype.numpy)
     lsbs = round_half_away(quantized * scale + np.float32(-value.zero_point) * scale)
-    table = np.clip(lsbs + result.zero_point, *value.dtype.limits).astype(value.dtype.numpy)
+    table = wrapped(from_floats(lsbs) + result.zero_point).clip(*value.dtype.limits)
+    table = table.astype(value.dtype.numpy)
     if value.dtype.kind == "i":
         value = b.bitcast(value, dtype=DType.U8)
     return b.gather(constant(table, result.type.quant), value)
