@@ -17,8 +17,8 @@ from onetui.ir import Array, DType, Dynamic, Error, Module, Value
 from onetui.ir.quantization import held_range
 
 USUAL_RATE = 16_000
+AUDIO_CONFIG = "preprocessor_config.json"
 
-_CONFIG = "preprocessor_config.json"
 _WAVEFORM = "audio|wav|wavs|waveforms?|pcm|signal|samples|speech|input_values"
 _RATE = "sr|sample_rate|sampling_rate|samplerate"
 _LONG = 8000  # samples; a flattened spectrogram is smaller
@@ -38,7 +38,7 @@ class AudioModel:
     @cached_property
     def config(self) -> Mapping[str, Any]:
         """The settings of the Hugging Face feature extractor beside the model."""
-        if (path := beside_model(self.preprocessing.folder, _CONFIG)) is None:
+        if (path := beside_model(self.preprocessing.folder, AUDIO_CONFIG)) is None:
             return {}
         with naming_errors(path):
             try:

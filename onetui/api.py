@@ -68,12 +68,14 @@ def evaluate(
         labels=Path(labels) if labels else None,
         arithmetic=find_arithmetic(arithmetic),
     )
-    loaded = [
-        LoadedModel.open(_for_model(settings, model, f"model {number}"), model.module)
-        if isinstance(model, Model)
-        else LoadedModel.open(replace(settings, model=Path(model)))
-        for number, model in enumerate(models, 1)
-    ]
+    loaded: list[LoadedModel] = []
+    for number, model in enumerate(models, 1):
+        if isinstance(model, Model):
+            own, module = _for_model(settings, model, f"model {number}"), model.module
+        else:
+            own, module = replace(settings, model=Path(model)), None
+        own = own.falling_back_on(loaded[0].settings) if loaded else own
+        loaded.append(LoadedModel.open(own, module))
     return evaluate_loaded(loaded, Path(truth) if truth else None)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from onetui.debug.breakpoints import Breakpoint
 from onetui.formats import is_model
+from onetui.formats.audio_model import AUDIO_CONFIG
 from onetui.formats.c_array import is_c_array
 from onetui.formats.datasets import DataSet
 from onetui.formats.files import beside_model
@@ -76,7 +77,7 @@ class Settings:
     labels: Path | None = None
     outputs: OutputSpec | None = None  # what they are, where the file does not say
     tokenizer: Path | None = None  # if it is not the one beside the model
-    model_folder: Path | None = None  # where a model in memory was loaded from
+    model_folder: Path | None = None  # has its configuration files, if `model` is elsewhere
     sample_rate: int | None = None  # of the audio that the model takes
     plugins: tuple[Path, ...] = ()
     branches: tuple[Branch, ...] = ()
@@ -120,6 +121,13 @@ class Settings:
         return PassContext(
             self.arithmetic, target, {OPSET_OPTION: self.opset} if self.opset else {}
         )
+
+    def falling_back_on(self, first: Settings) -> Settings:
+        """A model without its own files for text and audio reads them as the `first` model does."""
+        rate = self.sample_rate or first.sample_rate
+        tokenizer = self.tokenizer_file or first.tokenizer_file
+        folder = self._folder if beside_model(self._folder, AUDIO_CONFIG) else first._folder
+        return replace(self, sample_rate=rate, tokenizer=tokenizer, model_folder=folder)
 
     def compared_with(self, text: str) -> Settings:
         """Returns settings that compare with `text`: a model, a runtime, or dumped tensors."""

@@ -67,9 +67,9 @@ class _Commands(click.Group):
 def onetui() -> None:
     """A compiler explorer for on-device neural networks.
 
-    `onetui MODEL` opens a .tflite, .circle, .onnx, .cc, .recipe or .ir file in the TUI; `onetui`
-    alone lists the sample models. Commands exit with 0 (success), 1 (a difference was found) or
-    2 (bad input).
+    `onetui MODEL` opens a .tflite, .circle, .onnx, .task, .cc, .recipe or .ir file in the TUI;
+    `onetui` alone lists the sample models. Commands exit with 0 (success), 1 (a difference was
+    found) or 2 (bad input).
     """
 
 

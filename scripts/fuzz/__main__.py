@@ -2,7 +2,7 @@
 
     ./dev python scripts/fuzz --minutes 10 [FOLDER ...]
 
-See "Fuzzing" in docs/formats.md. Exits with 1 if there is a finding.
+See "Fuzzing" in docs/architecture.md. Exits with 1 if there is a finding.
 """
 
 from __future__ import annotations

@@ -54,9 +54,9 @@ class Campaign:
         with contextlib.suppress(KeyboardInterrupt):  # Ctrl+C ends it with the counts so far
             while start < self.end and time.monotonic() < self.deadline:
                 start = self._supervise(start)
-        print(f"{'reader':10}", *(f"{stage:>9}" for stage in _STAGES))
+        print(f"{'reader':16}", *(f"{stage:>9}" for stage in _STAGES))
         for suffix, counts in sorted(self.counts.items()):
-            print(f"{suffix:10}", *(f"{counts[stage]:9}" for stage in _STAGES))
+            print(f"{suffix:16}", *(f"{counts[stage]:9}" for stage in _STAGES))
         kinds = Counter(kind for kind, _ in self.findings)
         print(f"findings: {dict(kinds) or 'none'}, in {self.findings.total()} cases")
         return int(bool(self.findings))
@@ -79,7 +79,7 @@ class Campaign:
                 if event == "finding":
                     self._record(path, *details[1:])
                 else:
-                    self.counts[path.suffix][event] += 1
+                    self.counts[seeds.suffix_of(path)][event] += 1
         if status := os.waitpid(child, 0)[1]:
             report = log.read_text(errors="replace")
             if path is None:
@@ -130,9 +130,9 @@ class Campaign:
         """Keeps the first case of each finding, beside its report."""
         self.findings[kind, place] += 1
         if self.findings[kind, place] == 1:
-            kept = self.out / f"{kind}-{zlib.crc32(place.encode()):08x}{path.suffix}"
+            kept = self.out / f"{kind}-{zlib.crc32(place.encode()):08x}{seeds.suffix_of(path)}"
             kept.write_bytes(path.read_bytes())
-            kept.with_suffix(".txt").write_text(f"{place}\n{report}", errors="replace")
+            kept.with_name(f"{kept.name}.report").write_text(f"{place}\n{report}", errors="replace")
             print(f"{kept.name}: {place}", flush=True)
 
 

@@ -15,8 +15,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import data_files
 import screen
-from seeds import MODELS
+from seeds import CONTAINERS, MODELS, suffix_of
 
 import onetui
 from onetui.cli import main
@@ -44,17 +45,17 @@ _SETTINGS: dict[str, Callable[[Path], Settings]] = {
 }
 _IN_TUI = 0.01  # the share of models, since it is slow
 _COMMANDS = (
-    "dump --json",
-    "dump --format dot",
-    "run",
-    "run --json",
-    "opt --diff --remarks",
-    "opt --passes simplify",
-    "profile --arena --seconds 0",
-    "report -o {}/report.html",
-    "compare --passes O1",
-    "extract --to %2 -o {}/piece.ir",
-    "convert {}/converted.tflite",
+    "dump FILE --json",
+    "dump FILE --format dot",
+    "run FILE",
+    "run FILE --json",
+    "opt FILE --diff --remarks",
+    "opt FILE --passes simplify",
+    "profile FILE --arena --seconds 0",
+    "report FILE -o HERE/report.html",
+    "compare FILE --passes O1",
+    "extract FILE --to %2 -o HERE/piece.ir",
+    "convert FILE HERE/converted.tflite",
 )
 
 
@@ -74,13 +75,22 @@ def warm_up(scratch: Path) -> None:
         import_submodules(f"onetui.{package}")
     resolve("O1")
     shutil.copytree(sample_file(""), scratch, dirs_exist_ok=True)  # settings files name them
+    data_files.write_models(scratch)
+    os.environ["ONETUI_TRACEBACK"] = "1"  # otherwise a command reports a bug in one line
     list(findings(sample_file("residual_block.recipe"), scratch, lambda stage: None))
 
 
 def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Iterator[Finding]:
     rng, opened = random.Random(zlib.crc32(path.read_bytes())), []
     os.environ["ONETUI_ISA"] = rng.choice(instruction_sets())
-    is_model = path.suffix in MODELS
+    if commands := data_files.COMMANDS.get(suffix_of(path)):
+        for line in rng.sample(commands, min(len(commands), 2)):
+            yield from _attempt(lambda line=line: opened.append(_status(line, path, scratch)))
+        if 0 in opened:
+            reached("accepted")
+            reached("ran")
+        return
+    is_model = path.suffix in (*MODELS, *CONTAINERS)
     yield from _attempt(
         lambda: opened.append(onetui.load(path) if is_model else LoadedModel.open(_settings(path)))
     )
@@ -95,7 +105,7 @@ def findings(path: Path, scratch: Path, reached: Callable[[str], None]) -> Itera
             yield from _attempt(step)
     elif path.suffix in _SETTINGS:
         name = "learn" if path.suffix == ".lesson" else "open"
-        yield from _attempt(lambda: _command(name, path, scratch))
+        yield from _attempt(lambda: _status(f"{name} FILE", path, scratch))
         if rng.random() < 10 * _IN_TUI:
             yield from _attempt(lambda: screen.browse(opened[0].settings, rng))
 
@@ -110,7 +120,7 @@ def _steps(model: onetui.Model, path: Path, scratch: Path, rng: random.Random) -
         functools.partial(_optimize, model),
         functools.partial(_save, model, scratch / f"saved{path.suffix}"),
         functools.partial(_save, model, scratch / f"saved{rng.choice(MODELS)}"),
-        functools.partial(_command, rng.choice(_COMMANDS), path, scratch),
+        functools.partial(_status, rng.choice(_COMMANDS), path, scratch),
     ]
     steps = [model.text, functools.partial(_step_through, model), *rng.sample(slow, 2)]
     if rng.random() < _IN_TUI:
@@ -164,8 +174,9 @@ def _save(model: onetui.Model, path: Path) -> None:
         raise _Unreadable(error) from error
 
 
-def _command(line: str, path: Path, scratch: Path) -> None:
-    name, *words = (word.format(scratch) for word in line.split())
+def _status(line: str, path: Path, scratch: Path) -> int:
+    """Runs a command. FILE stands for the case, and HERE for the scratch folder."""
+    words = [str(path) if w == "FILE" else w.replace("HERE", str(scratch)) for w in line.split()]
     out = io.TextIOWrapper(io.BytesIO(), "utf-8")
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(io.StringIO()):
-        main([name, str(path), *words])
+        return main(words)

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import data_files
 import numpy as np
 
 import onetui
@@ -23,22 +24,30 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILT = ROOT / "build" / "seeds"
 _OWN = (ROOT / "samples", ROOT / "passes" / "examples", ROOT / "tests", ROOT / "scripts", BUILT)
 MODELS = (".tflite", ".circle", ".recipe", ".ir", ".onnx")
-_SUFFIXES = (*MODELS, ".npy", ".npz", ".pb", ".png", ".jpg", ".onetui", ".lesson")
+CONTAINERS = (".cc", ".task")  # of a TFLite model
+_SUFFIXES = (*MODELS, *CONTAINERS, ".npy", ".npz", ".pb", ".png", ".jpg", ".onetui", ".lesson")
+_SUFFIXES += tuple(data_files.COMMANDS)
 _LARGEST = 64 << 10  # bytes of a file
 _LARGEST_TENSORS = 1 << 20
 _ALIKE = 2  # how many of the tests' models with the same ops and dtypes are kept
 
 
+def suffix_of(path: Path) -> str:
+    """Returns what picks the reader. A double suffix tells a plan from other `.npz` files."""
+    double = "".join(path.suffixes[-2:])
+    return double if double in _SUFFIXES else path.suffix
+
+
 def files_in(paths: Iterable[Path]) -> list[Path]:
     found = (file for path in paths for file in ([path] if path.is_file() else path.rglob("*")))
-    return sorted(file for file in found if file.suffix in _SUFFIXES)
+    return sorted(file for file in found if suffix_of(file) in _SUFFIXES)
 
 
 def by_suffix(more: Iterable[Path]) -> dict[str, list[Path]]:
     found = defaultdict(list)
     for file in files_in([*_OWN, *more]):
         if file.stat().st_size <= _LARGEST:
-            found[file.suffix].append(file)
+            found[suffix_of(file)].append(file)
     return found
 
 
@@ -92,4 +101,5 @@ def pytest_configure() -> None:
 if __name__ == "__main__":
     BUILT.mkdir(parents=True, exist_ok=True)
     _write_inputs()
+    data_files.write_seeds(BUILT)
     _write_onnx_cases()

@@ -106,6 +106,14 @@ def test_the_api_keeps_the_tokenizer_through_quantization():
     assert evaluate([model, quantized], [Text("sat"), Text("cat")]).models[1].sqnr_db > 20
 
 
+def test_a_copy_in_another_folder_is_evaluated_with_the_tokenizer_of_the_first_model():
+    Path("out").mkdir()
+    for path in ("net.ir", "out/net.ir"):
+        Path(path).write_text(EMBEDDING)
+    assert onetui("eval", "net.ir", "out/net.ir", "--text", "cat").status == 0
+    assert evaluate(["net.ir", "out/net.ir"], Text("cat")).models[1].agreement == 1
+
+
 @pytest.mark.parametrize("given", ["text:a=b, 'c' " + "long " * 20, "input_ids=[4, 5]"])
 def test_a_session_keeps_what_was_typed(given):
     settings = opened(encoder("seq"), given, sample_rate=8000).settings

@@ -56,7 +56,10 @@ def command(
     with progress("Loading") as update:
         models = [prepare(settings, update).result]
         plain = replace(settings, passes=(), plugins=(), branches=(), step=None)
-        models += [LoadedModel.open(replace(plain, model=path)) for path in others]
+        models += [
+            LoadedModel.open(replace(plain, model=path).falling_back_on(settings))
+            for path in others
+        ]
         found = evaluate_loaded(models, truth, update)
     if as_json:
         say_json({"samples": len(found.samples), "models": list(map(_scores_json, found.models))})
