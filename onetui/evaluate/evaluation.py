@@ -15,7 +15,9 @@ from onetui.formats.files import naming_errors
 from onetui.ir import Array, Error, Graph
 from onetui.runtime.checking.quality import Quality, QualityMeter, real_outputs
 from onetui.runtime.context import Context
+from onetui.runtime.parallel import over_samples
 from onetui.runtime.plan import execute
+from onetui.runtime.progress import counting
 from onetui.session.loaded import LoadedModel, Progress, no_progress
 
 
@@ -66,12 +68,23 @@ def evaluate_loaded(
                 f"the data is {count} samples for {first.name}, "
                 f"but {len(scorer.samples)} for {scorer.name}"
             )
-    for number in range(count):
-        progress(f"Evaluating: sample {number + 1} of {count}")
-        exact = first.run(number)
-        for scorer in scorers[1:]:
-            scorer.compare(number, exact, scorer.run(number), first)
+    progress("Evaluating")
+    results = over_samples(lambda number: [each.run(number) for each in scorers], range(count))
+    for number, row in enumerate(counting(results, "sample", count)):
+        for scorer, result in zip(scorers, row, strict=True):
+            scorer.add(result)
+            if scorer is not first:
+                scorer.compare(number, row[0], result, first.graph)
     return Evaluation([scorer.scores(scorer is not first) for scorer in scorers], first.samples)
+
+
+class _Result(NamedTuple):
+    """What one model makes of one sample."""
+
+    outputs: list[Array]  # real values
+    preprocessing: str
+    decision: str | None = None
+    rank: int | None = None  # of the true class
 
 
 class _Scorer:
@@ -86,7 +99,6 @@ class _Scorer:
         self._ranks: list[int] = []  # of each sample's true class
         self._meter: QualityMeter | None = QualityMeter(len(self.graph.outputs))
         self._changed: list[ChangedSample] = []
-        self.decision: str | None = None  # for the latest sample
         self._preprocessing = ""
         self._classes = loaded.classes or self._numbered_classes()
         with naming_errors(self.name):
@@ -103,45 +115,48 @@ class _Scorer:
         is_scores = bool(self._labels) and 1 < count == np.prod(dims)
         return [f"class {number}" for number in range(count)] if is_scores else []
 
-    def run(self, number: int) -> list[Array]:
-        """Returns the real values of the outputs."""
+    def run(self, number: int) -> _Result:
+        """Changes nothing, so that several threads may call it."""
         given = self._loaded.with_sample(self.samples[number])
-        self._preprocessing = "; ".join(
+        preprocessing = "; ".join(
             dict.fromkeys(e.how for e in given.inputs if e.how and not e.is_random)
         )
         with naming_errors(f"{self.name} on {sample_name(self.samples[number])}"):
             if missing := [each.value.label for each in given.inputs if each.is_random]:
                 raise Error(f"the data has nothing for the input {missing[0]}")
             frame = execute(self.graph, given.arrays, Context(arithmetic=given.settings.arithmetic))
-            outputs = real_outputs(self.graph, frame)
-            if self._classes:
-                self._classify(number, outputs[0].reshape(-1))
-        return outputs
+            result = _Result(real_outputs(self.graph, frame), preprocessing)
+            return self._classified(number, result) if self._classes else result
 
-    def _classify(self, number: int, scores: Array) -> None:
+    def _classified(self, number: int, result: _Result) -> _Result:
+        scores = result.outputs[0].reshape(-1)
         if len(scores) != len(self._classes):
             raise Error(f"it gives {len(scores)} scores for {len(self._classes)} classes")
         if np.isnan(scores).any():
             raise Error("its scores hold a NaN")
         order = np.argsort(-scores.astype(np.float64), kind="stable")
-        self.decision = self._classes[order[0]]
+        rank = None
         if self._labels:
-            self._ranks.append(
-                int(np.isin(order, list(self._numbers[self._labels[number]])).argmax())
-            )
+            rank = int(np.isin(order, list(self._numbers[self._labels[number]])).argmax())
+        return result._replace(decision=self._classes[order[0]], rank=rank)
 
-    def compare(
-        self, number: int, exact: list[Array], outputs: list[Array], first: _Scorer
-    ) -> None:
-        rough = _aligned(first.graph, exact, self.graph, outputs)
+    def add(self, result: _Result) -> None:
+        self._preprocessing = result.preprocessing
+        if result.rank is not None:
+            self._ranks.append(result.rank)
+
+    def compare(self, number: int, exact: _Result, result: _Result, first: Graph) -> None:
+        rough = _aligned(first, exact.outputs, self.graph, result.outputs)
         if rough is None or self._meter is None:
             self._meter = None
-        elif self._meter.add(exact, rough) not in (None, 1):
+        elif self._meter.add(exact.outputs, rough) not in (None, 1):
             truth = (
                 self._classes[min(self._numbers[self._labels[number]])] if self._labels else None
             )
             name = sample_name(self.samples[number])
-            self._changed.append(ChangedSample(number, name, first.decision, self.decision, truth))
+            self._changed.append(
+                ChangedSample(number, name, exact.decision, result.decision, truth)
+            )
 
     def scores(self, is_compared: bool) -> ModelScores:
         top1, top5 = (

@@ -14,7 +14,7 @@ from onetui.ir.quantization import as_matrix, converted, dequantize, held_range
 from onetui.passes.quantize.assignment import Assignment, computes_floats
 from onetui.passes.quantize.converting import Converter
 from onetui.passes.quantize.grids import weight_slot
-from onetui.passes.quantize.observing import runs
+from onetui.passes.quantize.observing import ReadSample
 from onetui.passes.quantize.plan import Histogram, Range
 from onetui.passes.quantize.ranges import bin_centres
 from onetui.passes.quantize.schemes import Scheme
@@ -95,18 +95,24 @@ def _noise(
         if original := result.float_tensor(value):
             forms.setdefault(original.id, value)
     samples = replace(result.calibrator.held_out.at_most(_SAMPLES), stop=stop)
-    doing = "Measuring each layer"
-    for exact, rough in zip(
-        runs(assignment.graph, samples, doing), runs(quantized, samples, doing), strict=True
-    ):
-        for node in filter(computes_floats, assignment.graph.nodes):
-            if node.is_pure and not node.graphs:
-                added[node.output.id] += Distance.between(
-                    exact[node.output.id], _alone(assignment, node, exact)
-                )
-        for id, value in forms.items():
-            if exact[id].shape == rough[value.id].shape:
-                total[id] += Distance.between(exact[id], dequantize(value.type, rough[value.id]))
+    nodes = [n for n in assignment.graph.nodes if computes_floats(n) and n.is_pure and not n.graphs]
+
+    def measure(sample: ReadSample) -> tuple[dict[int, Distance], dict[int, Distance]]:
+        exact, rough = sample.run(assignment.graph), sample.run(quantized)
+        alone = {
+            node.output.id: Distance.between(exact[node.output.id], _alone(assignment, node, exact))
+            for node in nodes
+        }
+        return alone, {
+            id: Distance.between(exact[id], dequantize(value.type, rough[value.id]))
+            for id, value in forms.items()
+            if exact[id].shape == rough[value.id].shape
+        }
+
+    for measured in samples.map("Measuring each layer", measure):
+        for sums, distances in zip((added, total), measured, strict=True):
+            for id, distance in distances.items():
+                sums[id] += distance
     return added, total
 
 

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import math
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from onetui.ir import Array, Builder, DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.geometry import CLAMPS
@@ -24,6 +27,7 @@ from onetui.passes.quantize.rounding import Problem, Rows, fitted_layer
 from onetui.passes.quantize.schemes import Scheme
 from onetui.runtime.context import Context
 from onetui.runtime.linear import taps_of
+from onetui.runtime.parallel import over_samples
 from onetui.runtime.plan import NodeRunner
 
 _MOST_SAMPLES = 128
@@ -31,6 +35,8 @@ _MOST_ELEMENTS = 6 << 20  # in the rows that one layer is fitted on
 _ROWS_PER_INPUT = 40
 _LEAST_ROWS = 12_000
 _MOST_INPUTS = 4608  # of one filter; the work grows with their cube
+# Takes a tensor, and gives [rows, taps, channels] and which taps are no padding.
+_Picker = Callable[[Array], tuple[Array, Array]]
 
 
 class _Spool:
@@ -41,17 +47,22 @@ class _Spool:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it
         self._places: list[tuple[int, tuple[int, ...]]] = []
         self._size = 0
+        self._lock = threading.Lock()  # several threads read at once
 
     def append(self, array: Array) -> None:
         self._places.append((self._size, array.shape))
         self._file.seek(self._size)
         self._size += self._file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
+    def shape(self, sample: int) -> tuple[int, ...]:
+        return self._places[sample][1]
+
     def __getitem__(self, sample: int) -> Array:
         start, shape = self._places[sample]
         array = np.empty(shape, self.value.dtype.numpy)
-        self._file.seek(start)
-        self._file.readinto(array.reshape(-1).view(np.uint8).data)
+        with self._lock:
+            self._file.seek(start)
+            self._file.readinto(array.reshape(-1).view(np.uint8).data)
         return array
 
     def close(self) -> None:
@@ -74,8 +85,8 @@ class _Path:
             for value in old.operands
             if (spool := self.spools.get(value.id))
         }
-        spools = list(map(_Spool, results))
-        for sample in range(self._count):
+
+        def run(sample: int) -> list[Array]:
             arrays, context = {id: spool[sample] for id, spool in sources.items()}, Context()
             for runner in runners:
                 operands = [
@@ -85,8 +96,12 @@ class _Path:
                 arrays.update(
                     zip((v.id for v in runner.node.outputs), runner(operands, context), strict=True)
                 )
-            for spool in spools:
-                spool.append(arrays[spool.value.id])
+            return [arrays[value.id] for value in results]
+
+        spools = list(map(_Spool, results))
+        for arrays in over_samples(run, range(self._count)):
+            for spool, array in zip(spools, arrays, strict=True):
+                spool.append(array)
         self.spools.update(zip((value.id for value in old.outputs), spools, strict=True))
 
     def run_converted(self, assignment: Assignment, node: Node, fit: LayerFit | None) -> None:
@@ -120,11 +135,13 @@ def fit_layers(assignment: Assignment, fit: Samples, held_out: Samples) -> dict[
     try:
         for path in (exact, rough):
             path.spools = {value.id: _Spool(value) for value in graph.inputs}
-        for arrays in (a for part in (fit, held_out) for a in part.each("Reading")):
+        both = replace(fit, indices=[*fit.indices, *held_out.indices])
+        for arrays in both.map("Reading", lambda sample: sample.arrays):
             for value, array in zip(graph.inputs, arrays, strict=True):
                 exact.spools[value.id].append(array)
                 rough.spools[value.id].append(array)
-        return dict(_fits(assignment, exact, rough, fit, count))
+        with threadpool_limits(1, "blas"):  # its own threads would change the sums' last bits
+            return dict(_fits(assignment, exact, rough, fit, count))
     except OSError as error:
         raise Error(
             f"the samples' tensors cannot be kept in a temporary file: {error.strerror}"
@@ -200,20 +217,21 @@ class _Sampler:
 
     def of(self, samples: range, share: float) -> Rows:
         width = self._taps * (
-            self._exact[0].shape[-1] if self._taps > 1 or self._depth == 1 else self._depth
+            self._exact.shape(0)[-1] if self._taps > 1 or self._depth == 1 else self._depth
         )
         wanted = min(
             max(_LEAST_ROWS, _ROWS_PER_INPUT * self._taps * self._depth), _MOST_ELEMENTS // width
         )
         each = max(int(wanted * share) // len(samples), 1)
-        pairs = [self._of_sample(sample, each) for sample in samples]
+        # The places are drawn here, in order, and then any thread may gather them.
+        pickers = [(sample, self._picker(self._exact.shape(sample), each)) for sample in samples]
+        pairs = over_samples(lambda picker: self._of_sample(*picker), pickers)
         return Rows(*(np.concatenate(side, 1) for side in zip(*pairs, strict=True)))
 
-    def _of_sample(self, sample: int, count: int) -> tuple[Array, Array]:
+    def _of_sample(self, sample: int, pick: _Picker) -> tuple[Array, Array]:
         exact, rough = self._exact[sample], self._rough[sample]
         if exact.shape != rough.shape:  # its shape depends on the data
             rough = quantize(self._rough.value.type, exact)
-        pick = self._picker(exact.shape, count)
         return self._grouped(*pick(exact)), self._grouped(*self._as_read(*pick(rough)))
 
     def _as_read(self, stored: Array, inside: Array) -> tuple[Array, Array]:
@@ -222,8 +240,7 @@ class _Sampler:
             real = dequantize(self._type, quantize(self._type, real))
         return real, inside
 
-    def _picker(self, shape: tuple[int, ...], count: int) -> Callable[[Array], tuple[Array, Array]]:
-        """Returns a function that gives [rows, taps, channels], and which taps are no padding."""
+    def _picker(self, shape: tuple[int, ...], count: int) -> _Picker:
         node = self._node
         if node.traits.windows is None:
             rows = self._chosen(math.prod(shape) // self._depth, count)
@@ -251,4 +268,5 @@ class _Sampler:
     def _grouped(self, windows: Array, inside: Array) -> Array:
         rows, groups = len(windows), windows.shape[2] // self._depth
         split = (windows * inside[:, :, None]).reshape(rows, self._taps, groups, self._depth)
-        return split.transpose(2, 0, 1, 3).reshape(groups, rows, self._taps * self._depth)
+        by_group = np.ascontiguousarray(split.transpose(2, 0, 1, 3))  # or BLAS would not take it
+        return by_group.reshape(groups, rows, self._taps * self._depth)

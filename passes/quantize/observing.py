@@ -1,4 +1,4 @@
-"""Runs the float model over the samples, one at a time, and keeps statistics of its tensors."""
+"""Runs the float model over the samples, one on each core, and keeps statistics of its tensors."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,16 +15,34 @@ from onetui.ir.quantization import quantize
 from onetui.passes.quantize.plan import Histogram
 from onetui.runtime.context import Context, check_stop
 from onetui.runtime.memory.places import Frame
+from onetui.runtime.parallel import over_samples
 from onetui.runtime.plan import execute
+from onetui.runtime.progress import counting
 
 BINS = 1024
 _SAMPLED = 1 << 15  # elements of a tensor that enter its histogram, for each sample
 _HELD_OUT_EVERY = 4
 
 
+T = TypeVar("T")
+
+
+class ReadSample(NamedTuple):
+    position: int  # among the samples that are being run
+    name: str
+    arrays: Sequence[Array]
+    stop: threading.Event | None
+
+    def run(self, graph: Graph) -> Frame:
+        try:
+            return execute(graph, _as_taken(graph, self.arrays), Context(stop=self.stop))
+        except Error as error:
+            raise Error(f"{self.name}: {error}") from error
+
+
 @dataclass(frozen=True)
 class Samples:
-    """Calibration samples, read when they are needed. Reading one reports progress."""
+    """Calibration samples, read when they are needed."""
 
     read: Callable[[int], Sequence[Array]]
     name: Callable[[int], str]
@@ -39,10 +57,16 @@ class Samples:
         check_stop(self.stop)
         self.progress(doing)
 
-    def each(self, doing: str) -> Iterator[Sequence[Array]]:
-        for number, index in enumerate(self.indices, 1):
-            self.report(f"{doing}: sample {number} of {len(self)}")
-            yield self.read(index)
+    def map(self, doing: str, work: Callable[[ReadSample], T]) -> Iterator[T]:
+        """Yields what `work` makes of each sample, in order. It is called on several threads."""
+
+        def read(position: int) -> T:
+            check_stop(self.stop)
+            index = self.indices[position]
+            return work(ReadSample(position, self.name(index), self.read(index), self.stop))
+
+        self.report(doing)
+        return counting(over_samples(read, range(len(self))), "sample", len(self))
 
     def at_most(self, count: int) -> Samples:
         """Returns evenly spaced samples."""
@@ -59,14 +83,6 @@ class Samples:
         held = self.indices[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
         fitted = [index for n, index in enumerate(self.indices, 1) if n % _HELD_OUT_EVERY]
         return replace(self, indices=fitted), replace(self, indices=held)
-
-
-def runs(graph: Graph, samples: Samples, doing: str) -> Iterator[Frame]:
-    for index, arrays in zip(samples.indices, samples.each(doing), strict=True):
-        try:
-            yield execute(graph, _as_taken(graph, arrays), Context(stop=samples.stop))
-        except Error as error:
-            raise Error(f"{samples.name(index)}: {error}") from error
 
 
 def _as_taken(graph: Graph, arrays: Sequence[Array]) -> list[Array]:
@@ -101,19 +117,22 @@ def channel_count(value: Value) -> int:
 
 def observe_extremes(graph: Graph, samples: Samples) -> dict[int, Extremes]:
     """Raises Error, naming the sample, for a NaN or for an infinite input."""
-    found: dict[int, Extremes] = {}
-    values, inputs = activations(graph), {value.id for value in graph.inputs}
-    for index, frame in zip(samples.indices, runs(graph, samples, "Calibrating"), strict=True):
-        for value in values:
-            seen = _extremes(frame[value.id], channel_count(value))
-            if value.id in inputs and not np.isfinite(seen).all():
-                raise Error(
-                    f"{samples.name(index)}: the input {value.label} holds a NaN or an infinity"
-                )
-            found[value.id] = seen.joined(found.get(value.id, seen))
+    values = activations(graph)
+
+    def observe(sample: ReadSample) -> dict[int, Extremes]:
+        frame = sample.run(graph)
+        seen = {value.id: _extremes(frame[value.id], channel_count(value)) for value in values}
+        for value in graph.inputs:
+            if value.id in seen and not np.isfinite(seen[value.id]).all():
+                raise Error(f"{sample.name}: the input {value.label} holds a NaN or an infinity")
         for value in graph.outputs:
-            if value.id in found and np.isnan(found[value.id].high).any():
-                raise Error(f"{samples.name(index)}: the float model gives NaN in {value.label}")
+            if value.id in seen and np.isnan(seen[value.id].high).any():
+                raise Error(f"{sample.name}: the float model gives NaN in {value.label}")
+        return seen
+
+    found: dict[int, Extremes] = {}
+    for seen in samples.map("Calibrating", observe):
+        found = {id: new.joined(found.get(id, new)) for id, new in seen.items()}
     return found
 
 
@@ -133,14 +152,21 @@ def observe_histograms(
     """Zeros are left out, since every range holds them exactly."""
     found = whole_ranges(extremes)
     values = [v for v in activations(graph) if 0 < found[v.id].high - found[v.id].low < math.inf]
-    for number, frame in enumerate(runs(graph, samples, "Collecting histograms")):
-        for value in values:
-            low, high, counts = found[value.id]
-            flat = frame[value.id].reshape(-1)
-            step = _coprime_step(flat.size, channel_count(value))
-            part = flat[number % step :: step]
-            bins = (part[part != 0].astype(np.float64) - low) * (BINS / (high - low))
-            counts += np.bincount(bins.clip(0, BINS - 1).astype(np.intp), minlength=BINS) * step
+
+    def count(value: Value, flat: Array, position: int) -> Array:
+        low, high, _ = found[value.id]
+        step = _coprime_step(flat.size, channel_count(value))
+        part = flat[position % step :: step]
+        bins = (part[part != 0].astype(np.float64) - low) * (BINS / (high - low))
+        return np.bincount(bins.clip(0, BINS - 1).astype(np.intp), minlength=BINS) * step
+
+    def observe(sample: ReadSample) -> list[Array]:
+        frame = sample.run(graph)
+        return [count(value, frame[value.id].reshape(-1), sample.position) for value in values]
+
+    for seen in samples.map("Collecting histograms", observe):
+        for value, counts in zip(values, seen, strict=True):
+            found[value.id].counts[:] += counts
     return found
 
 

@@ -8,9 +8,9 @@ Each rounding error is spread over the weights that are still free, as the input
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,10 +18,14 @@ from onetui.ir import Array
 from onetui.passes.quantize.grids import Grid, covering_grid, searched_grid
 from onetui.passes.quantize.plan import LayerFit, Range
 from onetui.passes.quantize.schemes import Scheme
+from onetui.runtime.parallel import in_parallel
 
 # Shares of the mean variance that are added to the covariance's diagonal.
 _DAMPINGS = (1e-3, 3e-2, 1.0)
 _BATCH = 64  # inputs whose errors reach the others in one matrix product
+_PART, _LEAST_ROWS = 1 << 17, 512  # the elements and rows that a thread takes at a time
+
+T = TypeVar("T")
 
 
 class Rows(NamedTuple):
@@ -49,29 +53,50 @@ class Problem:
         )
 
 
+def _by_parts(work: Callable[[slice], T], rows: Array) -> Iterator[T]:
+    """Gives each thread some of the rows. The cuts depend on the sizes alone, so sums do too."""
+    groups, count, inputs = rows.shape
+    step = max(_PART // (groups * inputs), _LEAST_ROWS)
+    return in_parallel(work, [slice(start, start + step) for start in range(0, count, step)])
+
+
 def fitted_layer(problem: Problem, fit: Rows, held_out: Rows) -> LayerFit:
     """Each method loses on some layer, so the held-out rows choose between them."""
-    wanted = problem.results(problem.weights, fit.exact) + problem.bias
-    held_wanted = np.clip(
-        problem.results(problem.weights, held_out.exact) + problem.bias, *problem.clamp
-    )
+
+    def clamped(weights: Array, bias: Array, rows: Array) -> Array:
+        return np.asarray(np.clip(problem.results(weights, rows) + bias, *problem.clamp))
+
+    def float_results(rows: Array) -> Array:
+        parts = _by_parts(lambda part: clamped(problem.weights, problem.bias, rows[:, part]), rows)
+        return np.concatenate(list(parts))
+
+    wanted, held_wanted = float_results(fit.exact), float_results(held_out.exact)
+    exact_mean, mean = _mean_row(fit.exact), _mean_row(fit.quantized)
+    wanted_mean = problem.results(problem.weights, exact_mean)[0] + problem.bias
 
     def error(weights: Array, bias: Array) -> float:
-        found = np.clip(problem.results(weights, held_out.quantized) + bias, *problem.clamp)
-        return float(np.square(found - held_wanted).sum(dtype=np.float64))
+        def squares(part: slice) -> float:
+            found = clamped(weights, bias, held_out.quantized[:, part])
+            return float(np.square(found - held_wanted[part]).sum(dtype=np.float64))
+
+        return sum(_by_parts(squares, held_out.quantized))
 
     def corrected_bias(weights: Array) -> Array:
         """An error where the activation clamps both results does not count."""
-        mean = fit.quantized.mean(1, keepdims=True)
-        bias = wanted.mean(0) - problem.results(weights, mean)[0]
-        found = problem.results(weights, fit.quantized) + bias
-        difference = np.clip(wanted, *problem.clamp) - np.clip(found, *problem.clamp)
-        is_active = ((found > problem.clamp[0]) & (found < problem.clamp[1])) | (difference != 0)
-        return np.asarray(bias + difference.sum(0) / (is_active.sum(0) + 8), np.float32)
+        bias = wanted_mean - problem.results(weights, mean)[0]
+
+        def sums(part: slice) -> tuple[Array, Array]:
+            found = clamped(weights, bias, fit.quantized[:, part])
+            difference = wanted[part] - found
+            is_inside = (found > problem.clamp[0]) & (found < problem.clamp[1])
+            return difference.sum(0), (is_inside | (difference != 0)).sum(0)
+
+        difference, active = np.sum(list(_by_parts(sums, fit.quantized)), 0)
+        return np.asarray(bias + difference / (active + 8), np.float32)
 
     def layer_fit(grid: Grid, stored: Array) -> LayerFit:
         weights = grid.real(stored)
-        shift = problem.results(problem.weights - weights, fit.quantized.mean(1, keepdims=True))[0]
+        shift = problem.results(problem.weights - weights, mean)[0]
         return LayerFit(
             problem.scheme,
             grid,
@@ -84,25 +109,41 @@ def fitted_layer(problem: Problem, fit: Rows, held_out: Rows) -> LayerFit:
     stored = grid.rounded(problem.weights)
     plain = LayerFit(problem.scheme, grid, stored.astype(np.int16), problem.bias, problem.bias)
     corrected = replace(layer_fit(grid, stored), bias=problem.bias)
-    statistics = _Statistics(problem, fit)
-    refits = [(statistics.refit(damping), damping) for damping in statistics.dampings()]
+    statistics = _Statistics(problem, fit, mean)
+    dampings = list(statistics.dampings())
+    refits = list(zip(in_parallel(statistics.refit, dampings), dampings, strict=True))
     weights, damping = min(refits, key=lambda refit: error(refit[0], corrected_bias(refit[0])))
     candidates = [plain, corrected, layer_fit(*statistics.rounded(weights, damping))]
     return min(candidates, key=lambda each: error(each.grid.real(each.stored), each.corrected_bias))
 
 
+def _mean_row(rows: Array) -> Array:
+    sums = _by_parts(lambda part: rows[:, part].sum(1, keepdims=True), rows)
+    return np.asarray(np.sum(list(sums), 0) / rows.shape[1])
+
+
 class _Statistics:
-    def __init__(self, problem: Problem, rows: Rows) -> None:
+    def __init__(self, problem: Problem, rows: Rows, mean: Array) -> None:
         self._problem, self._count = problem, rows.exact.shape[1]
-        centred = rows.quantized - rows.quantized.mean(1, keepdims=True)
-        transposed = centred.transpose(0, 2, 1)
-        self._covariance = np.matmul(transposed, centred).astype(np.float64) / self._count
-        self._variances = np.einsum("gii->gi", self._covariance)
-        groups, _, inputs = centred.shape
+        groups, _, inputs = rows.quantized.shape
         self._filters = problem.weights.reshape(groups, -1, inputs)
+
+        def products(part: slice) -> tuple[Array, Array]:
+            exact, quantized = rows.exact[:, part], rows.quantized[:, part]
+            centred = quantized - mean
+            transposed = centred.transpose(0, 2, 1)
+            errors = np.matmul(exact - quantized, self._filters.transpose(0, 2, 1))
+            return np.matmul(transposed, centred), np.matmul(transposed, errors)
+
+        self._covariance = np.zeros((groups, inputs, inputs))
         # How each input goes with the error that the layers before leave in each result.
-        errors = np.matmul(rows.exact - rows.quantized, self._filters.transpose(0, 2, 1))
-        self._drift = np.matmul(transposed, errors).astype(np.float64) / self._count
+        self._drift = np.zeros((groups, inputs, self._filters.shape[1]))
+        for covariance, drift in _by_parts(products, rows.quantized):
+            self._covariance += covariance
+            self._drift += drift
+        self._covariance /= self._count
+        self._drift /= self._count
+        self._variances = np.einsum("gii->gi", self._covariance)
 
     def dampings(self) -> Iterator[float]:
         """With fewer rows than inputs, a small damping only fits noise."""

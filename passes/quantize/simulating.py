@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from onetui.ir import Builder, Graph, Node, TensorType, Value
+from onetui.ir import Array, Builder, Graph, Node, TensorType, Value
 from onetui.ir.quantization import converted
 from onetui.passes.quantize.converting import weight_operands
-from onetui.passes.quantize.observing import Samples, runs
+from onetui.passes.quantize.observing import ReadSample, Samples
 from onetui.passes.quantize.schemes import Scheme
 from onetui.runtime.checking.quality import Quality, QualityMeter, real_outputs
 
 
 def quality(reference: Graph, graph: Graph, samples: Samples, doing: str) -> Quality:
     """Compares the outputs of two graphs that take the same real values."""
+
+    def outputs(sample: ReadSample) -> list[list[Array]]:
+        return [real_outputs(each, sample.run(each)) for each in (reference, graph)]
+
     meter = QualityMeter(len(reference.outputs))
-    for exact, rough in zip(
-        runs(reference, samples, doing), runs(graph, samples, doing), strict=True
-    ):
-        meter.add(real_outputs(reference, exact), real_outputs(graph, rough))
+    for exact, rough in samples.map(doing, outputs):
+        meter.add(exact, rough)
     return meter.quality
 
 

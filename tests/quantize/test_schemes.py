@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 import onetui
 from onetui.ir import DType, Dynamic
@@ -95,9 +96,13 @@ def test_every_stage_is_a_pass_with_verdicts_in_decibels(tmp_path):
     assert found["sqnr_db"] == found["passes"][-1]["sqnr_db"]
 
 
-def test_the_same_data_gives_the_same_file(tmp_path):
-    for name in ("a.tflite", "b.tflite"):
-        assert run("quantize", SHAPES, "-o", tmp_path / name, "--calibrate", DRAWINGS).status == 0
+def test_the_same_data_gives_the_same_file_on_any_number_of_cores(tmp_path, monkeypatch):
+    monkeypatch.setattr("onetui.runtime.parallel._WORTH_A_THREAD", -1)
+    for name, cores in ("a.tflite", 1), ("b.tflite", 5):
+        monkeypatch.setattr("onetui.runtime.threads.cores", lambda cores=cores: cores)
+        with threadpool_limits(cores, "blas"):
+            done = run("quantize", SHAPES, "-o", tmp_path / name, "--calibrate", DRAWINGS)
+        assert done.status == 0
     assert (tmp_path / "a.tflite").read_bytes() == (tmp_path / "b.tflite").read_bytes()
 
 

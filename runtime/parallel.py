@@ -1,0 +1,64 @@
+"""Spreads independent pieces of work over the cores. Results come in order, so no sum changes."""
+
+from __future__ import annotations
+
+import collections
+import resource
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from onetui.ir.limits import free_memory
+from onetui.runtime import threads
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_WORTH_A_THREAD = 0.0005  # seconds; shorter work is mostly Python, which holds the GIL
+
+
+def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Like `map`. Only two results for each thread are held, however many items there are."""
+    count = min(threads.cores(), len(items))
+    if count < 2 or (count := min(count, _copies_that_fit())) < 2:
+        yield from map(work, items)
+        return
+
+    def unsplit(item: T) -> R:
+        with threads.using_threads(1):
+            return work(item)
+
+    pool = ThreadPoolExecutor(count)
+    pending: collections.deque[Future[R]] = collections.deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(unsplit, item))
+            if len(pending) == 2 * count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def over_samples(work: Callable[[T], R], samples: Sequence[T]) -> Iterator[R]:
+    """Like `in_parallel`, but the first sample runs alone, and so do any quick ones after it.
+
+    The first makes the plans that the threads share, and shows how much memory a sample needs.
+    """
+    for done, sample in enumerate(samples, 1):
+        start = time.thread_time()
+        result = work(sample)
+        is_slow = time.thread_time() - start > _WORTH_A_THREAD
+        yield result
+        if is_slow:
+            yield from in_parallel(work, samples[done:])
+            return
+
+
+def _copies_that_fit() -> int:
+    """A piece of work needs less than the most that the whole process has needed so far."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return free_memory() // max(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit, 1)
