@@ -42,7 +42,8 @@ def _folders(path: str) -> list[str]:
     """Returns the folders that a path starts with. Each was followed by one separator."""
     if "/" in path:
         return path.rstrip("/").split("/", _DEEPEST)[:-1]
-    folders, at = [], 0
+    folders: list[str] = []
+    at = 0
     while len(folders) < _DEEPEST and (found := _DOTTED.match(path, at, len(path) - 1)):
         if path[found.end()].isdigit():
             break

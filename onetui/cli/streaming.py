@@ -65,7 +65,10 @@ def run_stream(
         say_json(document | ({"saved": saved} if save else {}))
         return
     for given in loaded.inputs:
-        say(f"input  {given.value} {wording.shortened(given.value.name, 60)}".rstrip(), bold=True)
+        say(
+            f"input  {given.value} {wording.cut_name(plain_name(given.value.name), 60)}".rstrip(),
+            bold=True,
+        )
         say(f"  {_source(stream, given)}")
     for each in tensors:
         _say_series("tensor", each, ())

@@ -103,7 +103,8 @@ def detail(row: Entry, found: Comparison, width: int, styles: Styles) -> list[Te
     if len(found.inputs) > 1:
         facts.append(f"worst on {pair.worst_input}")
     summary = printable(", ".join(filter(None, facts)))
-    name = wording.cut_name(found.b.names.of(pair.b), max(width - len(summary) - 12, 8))
+    name = "" if pair.b.name == pair.a.name else found.b.names.of(pair.b)
+    name = wording.cut_name(name, max(width - len(summary) - 12, 16))
     return [
         Text(f"{VERDICT_SIGNS[outcome]} {printable(verdict)}", styles.verdict(outcome)),
         Text.assemble(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from onetui.hierarchy.outline import Block
 from onetui.ir import Graph, Node, Value
+from onetui.ir.names import plain_name
 from onetui.ir.scopes import scope_name, scope_of, source_of
 from onetui.ir.text import brief
 from onetui.passes.engine.diff import Diff
@@ -181,6 +182,7 @@ class ExplorerState:
 
 
 def _searchable(node: Node) -> str:
-    names = (value.name for value in (*node.outputs, *(v for v in node.operands if v.constant)))
+    named = (*node.outputs, *(value for value in node.operands if value.constant))
+    names = (f"{value.name} {plain_name(value.name)}#{value.id}" for value in named if value.name)
     place = scope_name(scope_of(node) or ()), source_of(node)
     return " ".join((brief.line(node), brief.result_types(node), node.name, *names, *place))
