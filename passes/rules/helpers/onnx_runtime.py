@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from onetui.ir import Array, DType, Error, Graph, Module, Node, TensorType, Value
+from onetui.ir.structure import StructureCache, structure_of
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
+_SESSION_BYTES = 64 << 10  # roughly, without its model
+_sessions: StructureCache[tuple[Any, list[int]]] = StructureCache(16 << 20)
 # On x86 without VNNI, ONNX Runtime sums pairs of products with int8 weights in 16 bits, which
 # saturates. These are such ops, with the positions of each factor and its zero point.
 _INTEGER_PRODUCTS = {
@@ -61,20 +65,11 @@ def _shifted(array: Array) -> Array:
 
 def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     try:
-        import onnxruntime
-    except ImportError:
-        raise Error("only ONNX Runtime can verify a lowering, and it is not installed") from None
-    given = {v.id: array for v, array in zip(node.inputs, arrays, strict=True) if v}
-    inputs = {f"operand{id}": np.asarray(array, order="C") for id, array in given.items()}
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.enable_cpu_mem_arena = False
-    model = _single_node_model(node)
-    try:
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-        results = session.run(None, {slot.name: inputs[slot.name] for slot in session.get_inputs()})
+        session, places = _session(node)
+        inputs = {_operand_name(i): np.asarray(arrays[i], order="C") for i in places}
+        results = session.run(None, inputs)
+    except Error:
+        raise
     except Exception as error:  # its errors share no base class
         reason = str(error).strip().splitlines()[0].split(" : ")[-1]
         raise Error(f"ONNX Runtime cannot run this op: {reason}") from error
@@ -84,6 +79,34 @@ def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     return list(results)
 
 
+def _session(node: Node) -> tuple[Any, list[int]]:
+    """Returns a session, which equal nodes share, and the positions of the operands it takes."""
+    try:
+        import onnxruntime
+    except ImportError:
+        raise Error("only ONNX Runtime can verify a lowering, and it is not installed") from None
+    key = structure_of(node)
+    if key is not None and (found := _sessions.get(key)):
+        return found
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
+    model = _single_node_model(node)
+    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    taken = {slot.name for slot in session.get_inputs()}
+    found = session, [i for i in range(len(node.inputs)) if _operand_name(i) in taken]
+    if key is not None:
+        weights = sum(value.type.nbytes for value in node.operands if value.constant)
+        _sessions.put(key, found, _SESSION_BYTES + len(model) + weights)
+    return found
+
+
+def _operand_name(position: int) -> str:
+    return f"operand{position}"
+
+
 def _single_node_model(node: Node) -> bytes:
     """Returns an ONNX file that contains only this node."""
     from onetui.formats.onnx.model import to_model
@@ -91,6 +114,7 @@ def _single_node_model(node: Node) -> bytes:
     from onetui.ir.onnx.to_proto import inline_tensor
 
     results = {value.id for value in node.outputs}
+    ids = [value and value.id for value in node.inputs]
 
     def named(value: Value) -> Value:
         if value.id in results:
@@ -98,9 +122,8 @@ def _single_node_model(node: Node) -> bytes:
         # Large weights become inputs, which are read in place; stored ones would be copied.
         can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiu"
         as_input = value.constant and can_be_input and value.type.nbytes > _MOST_STORED
-        return Value(
-            value.id, value.type, f"operand{value.id}", None if as_input else value.constant
-        )
+        name = _operand_name(ids.index(value.id))
+        return Value(value.id, value.type, name, None if as_input else value.constant)
 
     node = node.mapped(named)
     inputs = {value.id: value for value in node.operands if not value.constant}
