@@ -283,7 +283,7 @@ def llama_token(n: Network) -> list[Tensor]:
 ARCHITECTURES = {
     build.__name__: build
     for build in (
-        *(shuffle_detector, thin_shuffle_detector, efficientnet, mobilenet_v3, convnext, unet, yolo),
-        *(vit, swin, whisper_encoder, llama_prompt, llama_token),
+        *(shuffle_detector, thin_shuffle_detector, efficientnet, mobilenet_v3, convnext),
+        *(unet, yolo, vit, swin, whisper_encoder, llama_prompt, llama_token),
     )
 }

@@ -4,8 +4,8 @@
 
 The runtime is LiteRT with XNNPACK, or ONNX Runtime for .onnx; both get one thread, as onetui does.
 ONNX Runtime optimizes as it loads, so an ONNX file is timed after O1, and also as it was loaded.
-Without models it builds a small classifier and a transformer block. For MiniLM, give each of
-input_ids, attention_mask and token_type_ids the shape 1x128.
+A model is a file, or a name from architectures.py; without any, it times all of those. For MiniLM,
+give each of input_ids, attention_mask and token_type_ids the shape 1x128.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from synthetic import encoder_block, mobile_classifier
+from architectures import ARCHITECTURES
+from networks import serialized
 from timing import fastest
 
 import onetui
@@ -67,15 +68,17 @@ def ratio(path: Path, shapes: dict[str, tuple[int, ...]], seconds: float) -> flo
     return ours / theirs
 
 
-def built(folder: Path) -> list[Path]:
-    mobile_classifier().save(classifier := folder / "mobile_classifier.tflite")
-    (encoder := folder / "encoder_block.onnx").write_bytes(encoder_block())
-    return [classifier, encoder]
+def located(model: str, folder: Path) -> Path:
+    """Returns the model's file, which for an architecture is written into `folder`."""
+    if model not in ARCHITECTURES:
+        return Path(model)
+    (path := folder / f"{model}.onnx").write_bytes(serialized(ARCHITECTURES[model]))
+    return path
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("models", nargs="*", default=list(ARCHITECTURES))
     parser.add_argument("--shape", action="append", default=[], help="for models with that input")
     parser.add_argument("--seconds", type=float, default=1.5, help="how long to time each model")
     options = parser.parse_args()
@@ -84,7 +87,7 @@ def main() -> None:
     heading = f"{'onetui ms':>10}{'runtime ms':>12}{'ratio':>8}{'as loaded':>11}"
     print(f"{'model, on ' + instruction_set():40}{heading}")
     with tempfile.TemporaryDirectory() as folder:
-        paths = options.models or built(Path(folder))
+        paths = (located(model, Path(folder)) for model in options.models)
         ratios = [ratio(path, shapes, options.seconds) for path in paths]
     print(f"{'geometric mean':62}{statistics.geometric_mean(ratios):8.2f}")
 

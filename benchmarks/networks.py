@@ -55,7 +55,8 @@ class Network:
     def _node(self, op: str, operands: tuple[Any, ...], count: int, **attrs: Any) -> list[Tensor]:
         given = [x if isinstance(x, Tensor) else self.constant(x) for x in operands]
         names = [f"t{len(self._types) + i}" for i in range(count)]
-        self.graph.node.append(node := helper.make_node(op, [x.name for x in given], names, **attrs))
+        node = helper.make_node(op, [x.name for x in given], names, **attrs)
+        self.graph.node.append(node)
         known = {x.name: self._types[x.name] for x in given if x.name}
         schema = onnx.defs.get_schema(op, OPSET)
         types = onnx.shape_inference.infer_node_outputs(schema, node, known, self._small)
