@@ -178,28 +178,25 @@ class Plan:
     def _defer_transpose(self, node: Node, origin: Node) -> bool:
         """Tries to defer a transpose or merge it with a deferred one. Returns whether it did."""
         places, input, result = self.places, node.input(0), node.output
-        asked_for = origin.op in ("transpose", "onnx.Transpose")
         transposed = places.deferred.get(input.id)
         if not isinstance(transposed, Transposed):
             self._materialize(input, origin)
-            if asked_for or input.id not in places.slots:
+            if input.id not in places.slots:
                 return False
             transposed = Transposed(input, tuple(range(input.rank)))
         if result.variable or not result.type.size:
             return False
-        if (transposed := transposed.then(permutation(node))).moves_nothing:
+        if (transposed := transposed.then(permutation(node), origin)).moves_nothing:
             places.share(result, transposed.stored)
         else:
             places.defer(result, transposed)
-            if asked_for:
-                self._materialize(result, origin)
         return True
 
     def _materialize(self, value: Value, consumer: Node) -> None:
         """Makes the copy that a deferred value stands for."""
         deferred = None if value.id in self.places.slots else self.places.deferred.get(value.id)
         if isinstance(deferred, Transposed):
-            self._add_kernel(*deferred.copy_into(value), consumer)
+            self._add_kernel(*deferred.copy_into(value), deferred.origin or consumer)
         elif deferred:
             self._add_kernel(deferred.node, deferred.native, deferred.origin)
 

@@ -59,6 +59,58 @@ def test_a_transposed_tensor_is_copied_for_consumers_that_need_its_order():
     kernels_of_a_faithful_plan(opened(proto))
 
 
+@pytest.mark.parametrize(
+    "halves",
+    [
+        "p, q = Split <axis = 1, num_outputs = 2> (d)",
+        "p, q = Split <axis = -3> (d, sizes)",
+        "p = Slice(d, start, middle, axis)  q = Slice(d, middle, end, axis)",
+    ],
+)
+@pytest.mark.parametrize("batch", [1, 2])
+def test_channels_stay_last_through_a_shuffle(halves, batch):
+    proto = proto_of(f"""g (float[{batch},3,4,5] x) => (float[{batch},1,4,5] y) <
+      float[6,3,1,1] w = {{{", ".join(map(str, range(18)))}}}, float[1,3,1,1] v = {{1,2,3}},
+      float[3,1,1,1] u = {{4,5,6}},
+      int64[5] groups = {{0,2,3,4,5}}, int64[4] image = {{0,6,4,5}}, int64[2] sizes = {{3,3}},
+      int64[1] start = {{0}}, int64[1] middle = {{3}}, int64[1] end = {{6}}, int64[1] axis = {{1}}
+    > {{
+      a = Conv(x, w)
+      b = Reshape(a, groups)
+      c = Transpose <perm = [0,2,1,3,4]> (b)
+      d = Reshape(c, image)
+      {halves}
+      e = Conv <group = 3> (q, u)
+      f = Sub(p, e)
+      y = Conv(f, v)
+    }}""")
+    kernels = kernels_of_a_faithful_plan(opened(proto))
+    # The input, the shuffle, and the split or the two slices.
+    assert kernels.count("StridedCopy") == (4 if "Slice" in halves else 3)
+
+
+def test_a_transpose_is_copied_only_if_something_needs_its_order(tmp_path):
+    text = """graph @0 (%x: f32[2,3,4]) {
+      %a = transpose %x, [2,0,1]
+      %b = logistic %a
+      %c = transpose %b, [1,2,0]
+      %y = softmax %c
+      return %y
+    }"""
+    assert "StridedCopy" not in kernels_of_a_faithful_plan(written(tmp_path, text))
+    graph = written(tmp_path, text.replace("softmax %c", "softmax %a")).module.main
+    tasks = plan_for(graph, complete_inputs(graph, {})).tasks
+    assert [task.origin for task in tasks if task.kernel == "StridedCopy"] == [graph.nodes[0]]
+
+
+@pytest.mark.parametrize("axes", ["[3,1,0,2]", "[0,3,1,2]", "[2,3,0,1]", "[1,0,3,2]"])
+def test_any_reshape_of_a_transposed_tensor(tmp_path, axes):
+    shapes = [[48], [1, 48, 1], [6, 8], [8, 6], [2, 3, 8], [4, 1, 2, 6], [6, 2, 2, 2], [2, 4, 6, 1]]
+    reshapes = (f"%r{i} = reshape %a, {s}\n%n{i} = neg %r{i}" for i, s in enumerate(shapes))
+    lines = ["graph @0 (%x: f32[2,1,4,6]) {", f"%a = transpose %x, {axes}", *reshapes, "return %n0"]
+    kernels_of_a_faithful_plan(written(tmp_path, "\n".join([*lines, "}"])))
+
+
 @pytest.mark.parametrize("width", [5, 23])
 @pytest.mark.parametrize("stride", [1, 2, 3])
 @pytest.mark.usefixtures("isa")
