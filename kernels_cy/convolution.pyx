@@ -211,7 +211,9 @@ cdef class Convolution(Layer):
         cdef Axis rows = self.rows, columns = self.columns
         cdef ptrdiff_t pixel = self.channels * self.staged_size, line = columns.padded * pixel
         self.padded = rows.padded != rows.size or columns.padded != columns.size
-        self.staged = self.padded or self.source_size != 4
+        # Otherwise the last lane of the input could reach past its end.
+        whole_lanes = self.channels // self.groups * self.source_size % 4 == 0
+        self.staged = self.padded or self.source_size == 1 or not whole_lanes
         if self.staged:
             self.scratch_size = self.batch * rows.padded * line + SLACK
         starts = (

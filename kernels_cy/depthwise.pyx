@@ -26,7 +26,9 @@ cdef extern from "depthwise.h" nogil:
     const DepthwiseKernels* depthwise_kernels(int isa)
 
 cdef enum:
-    NARROW = 10  # in narrower rows, pixels at the edges would cost more than a padded copy
+    # Pixels to a row, for each tap beside the middle one. In narrower rows, the pixels at the
+    # edges would cost more than a padded copy.
+    NARROW = 10
 
 
 cdef class DepthwiseConvolution(Layer):
@@ -89,7 +91,8 @@ cdef class DepthwiseConvolution(Layer):
             self.layer.tap_rows = (self.rows.taps + 3) // 4
         self.layer.stride, self.layer.dilation = columns.stride, columns.dilation
         self.in_place = (
-            self.source_size == 4 and self.multiplier == 1 and columns.steps >= NARROW
+            self.source_size == 4 and self.multiplier == 1
+            and columns.steps >= NARROW * max(columns.taps // 2, 1)
             and self.channels % gemm_kernels(self.isa).lanes == 0
         )
         self.layer.source_width, self.layer.end_inside = columns.padded, columns.steps

@@ -114,19 +114,20 @@ cdef class Gather(Indexed):
             return 1
         cdef const char* source = call.data[0]
         cdef char* target = call.data[2]
-        cdef size_t row, count, size = self.size
-        for row in range(self.batch * self.outer):
+        cdef size_t count, size = self.size
+        for _ in range(self.batch):
             count = self.count // self.batch
-            positions = <size_t*>call.scratch + row // self.outer * count
-            # With a size that the compiler can see, each copy is one instruction.
-            if size == 1:
-                pick(target, source, positions, count, 1)
-            elif size == 4:
-                pick(target, source, positions, count, 4)
-            else:
-                pick(target, source, positions, count, size)
-            source += self.cells * size
-            target += count * size
+            for _ in range(self.outer):
+                # With a size that the compiler can see, each copy is one instruction.
+                if size == 1:
+                    pick(target, source, positions, count, 1)
+                elif size == 4:
+                    pick(target, source, positions, count, 4)
+                else:
+                    pick(target, source, positions, count, size)
+                source += self.cells * size
+                target += count * size
+            positions += count
         return 0
 
 

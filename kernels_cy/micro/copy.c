@@ -78,6 +78,16 @@ CHANNELS(4, 2)
 CHANNELS(4, 3)
 CHANNELS(4, 4)
 
+// Every other element, as a channel shuffle or a slice with a step of two takes them.
+#define ALTERNATE(size)                                                                 \
+  PLANE(alternate_##size) {                                                             \
+    const Plane p = *plane;                                                             \
+    FOR(row, p.rows) FOR(column, p.columns)                                             \
+      memcpy(TARGET(row, 0) + column * size, SOURCE(row, 0) + 2 * column * size, size); \
+  }
+ALTERNATE(1)
+ALTERNATE(4)
+
 typedef uint32_t Quad __attribute__((vector_size(16)));
 
 INLINE void transpose_4x4(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride) {
@@ -149,10 +159,11 @@ static CopyPlane choose(const Plane *p) {
   const int packed = p->target_column == p->unit, fill = packed && p->source_column == 0;
   if (packed && !fill && p->source_row == p->unit && (p->unit == 1 || p->unit == 4))
     return choose_transpose(p);
+  const int alternate = packed && p->source_column == 2 * p->unit;
   switch (p->unit) {
-    case 1: return fill ? fill_1 : elements_1;
+    case 1: return fill ? fill_1 : alternate ? alternate_1 : elements_1;
     case 2: return fill ? fill_2 : elements_2;
-    case 4: return fill ? fill_4 : elements_4;
+    case 4: return fill ? fill_4 : alternate ? alternate_4 : elements_4;
     case 8: return fill ? fill_8 : elements_8;
   }
   if (p->unit >= 32) return p->unit >= LONG_RUN ? long_runs : runs_32;

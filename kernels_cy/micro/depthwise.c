@@ -45,6 +45,10 @@ INLINE void pixels(const Depthwise *d, Operands operands, Known known,
       UNROLL for (int i = known.side - known.stride; i < known.side; i++)
         prefetch(rows[i] + at - 4 * channel + known.stride * (next + done),
                  known.stride * count * 4 * LANES);
+      if (!known.side) {
+        const size_t past_window = at - 4 * channel + d->tap_columns * d->dilation * pixel;
+        prefetch(rows[d->tap_rows - 1] + past_window + stride * (next + done), count * 4 * LANES);
+      }
     }
     if (known.side) {
       // Neighbouring windows overlap, so each column is loaded once for all of them.
@@ -105,7 +109,7 @@ INLINE void whole_row(const Depthwise *d, Operands operands, Known known,
                       const char *const *rows, char *target) {
   const size_t first = d->first_inside, end = d->end_inside;
   for (size_t x = 0; x < d->width;) {
-    if (REGISTERS == 32 && known.side && x >= first && x + 2 * PIXELS <= end) {
+    if (REGISTERS == 32 && (known.side || operands == FLOATS) && x >= first && x + 2 * PIXELS <= end) {
       pixels(d, operands, known, rows, target, x, 2 * PIXELS);
       x += 2 * PIXELS;
     } else if (x >= first && x + 1 < end && end - first >= PIXELS) {

@@ -14,7 +14,7 @@ from onetui.ir.ops.indexing import gather_axes
 from onetui.kernels_cy.elementwise import Elementwise
 from onetui.kernels_cy.indexing import Gather, ScatterAdd
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.binding_support.moves import Moves, moved, real_zero, stored_zero
+from onetui.runtime.binding_support.moves import Moves, along, moved, real_zero, stored_zero
 
 
 def _index_dtype(indices: Value) -> np.dtype[np.generic]:
@@ -38,6 +38,17 @@ def _gathered(node: Node, batch: int, first: int, last: int, count: int) -> Bind
     return Function(gather_strings) if strings else Native(gather, (0, 1))
 
 
+def _as_slice(indices: Value, size: int) -> slice | None:
+    """Returns the slice that takes the same positions, if they are fixed and rise evenly."""
+    if not indices.is_fixed or not indices.type.size:
+        return None
+    listed = indices.array.reshape(-1).astype(np.int64)
+    first, last = int(listed[0]), int(listed[-1])
+    step = int(listed[1]) - first if listed.size > 1 else 1
+    even = step > 0 and listed.min() >= 0 and (np.diff(listed) == step).all()
+    return slice(first, last + 1, step) if even and last < size else None
+
+
 @kernel("gather")
 def gather(node: Node) -> Binding:
     axis, batch = gather_axes(node)
@@ -46,6 +57,9 @@ def gather(node: Node) -> Binding:
     if of_bytes and table.constant and not table.variable and table.dims == (256,):
         each = indices.dims, 1
         return Native(Elementwise("lookup_8_8", [each], each, table=table.array), (1,))
+    if not batch and (part := _as_slice(indices, table.dims[axis])):
+        shape = *table.dims[:axis], indices.type.size, *table.dims[axis + 1 :]
+        return moved(node, lambda x, y: [(y.reshape(shape), along(x, axis, part))])
     return _gathered(node, batch, axis, axis + 1, math.prod(node.input(1).dims[batch:]))
 
 

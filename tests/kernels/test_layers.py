@@ -92,7 +92,7 @@ def test_layers_match_litert(make, types):
 
 @pytest.mark.usefixtures("isa")
 @pytest.mark.parametrize("types", [FLOAT, INT8, UINT8, INT4])
-@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2)])
+@pytest.mark.parametrize(("side", "stride"), [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)])
 def test_the_usual_depthwise_filters_at_every_width(types, side, stride):
     rng = np.random.default_rng(0)
     for width, channels in [(3, 5), (5, 8), (9, 16), (13, 24), (23, 32), (30, 7), (41, 80)]:
@@ -278,7 +278,7 @@ def test_usual_depthwise_layers_on_wide_images(types, side, stride):
     """Such layers have loops of their own, and floats are read with no padded copy."""
     for rng, padding in zip(seeds(4), ("same", "valid") * 2, strict=True):
         channels = int(rng.choice([16, 32]))
-        shapes = (2, 6, int(rng.integers(24, 32)), channels), (1, side, side, channels)
+        shapes = (2, 6, int(rng.integers(44, 52)), channels), (1, side, side, channels)
         attrs = {"stride": [stride] * 2, "padding": padding, "depth_multiplier": 1}
         assert_matches_litert(layer(rng, "depthwise_conv_2d", types, *shapes, 3, **attrs))
 

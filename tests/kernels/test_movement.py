@@ -109,3 +109,23 @@ def test_an_index_out_of_range_is_an_error(build, index):
     x, i = b.input(TensorType(DType.F32, (3, 1))), b.input(TensorType(DType.I64, (1,)), "i")
     with pytest.raises(onetui.Error, match="outside"):
         built(b, build(b, x, i)).run({"i": [index]})
+
+
+@pytest.mark.usefixtures("isa")
+@pytest.mark.parametrize("dtype", [DType.F32, DType.I8, DType.I16], ids=str)
+def test_gathers_of_fixed_indices(dtype):
+    """Those that rise evenly are copied as slices."""
+    x = np.arange(3 * 70 * 2).reshape(3, 70, 2).astype(dtype.numpy)
+    cases = [(2, 0), (2, 1), (2, [1]), (2, [1, 0]), (2, [1, 1]), (0, [0, 2]), (1, [0, 2, 5])]
+    for axis, indices in [*cases, (1, np.arange(1, 70, 2)), (1, [[3, 6], [9, 12]])]:
+        b = Builder()
+        y = b.gather(b.input(TensorType(dtype, x.shape)), np.array(indices, np.int32), axis=axis)
+        np.testing.assert_array_equal(built(b, y)(x), x.take(indices, axis), strict=True)
+
+
+@pytest.mark.parametrize("indices", [[-1, 0], [2, 4], [4]])
+def test_a_fixed_index_outside_its_axis_is_an_error(indices):
+    b = Builder()
+    y = b.gather(b.input(TensorType(DType.F32, (4,))), np.array(indices, np.int32))
+    with pytest.raises(onetui.ir.Error, match="outside"):
+        built(b, y).run()
