@@ -196,6 +196,8 @@ def _listed(lines: Sequence[str], folder: Path, name: str) -> list[Sample]:
     """Each line names one file, or one for each input with spaces between."""
     samples: list[Sample] = []
     for line in lines:
+        if "\0" in line:
+            raise Error("this is not UTF-8 text")
         if name or os.path.lexists(folder / line):
             samples.append((InputSpec(folder / line, name),))
             continue

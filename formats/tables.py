@@ -73,7 +73,7 @@ def read_table(path: Path) -> Array:
 
 def _cells(text: str) -> list[tuple[int, list[str]]]:
     """Returns each row that has something, with its line number."""
-    lines = ["" if line.startswith("#") else line for line in text.splitlines()]
+    lines = ["" if line.startswith("# ") else line for line in text.splitlines()]
     filled = list(filter(str.strip, lines)) or [""]
     typical = next(filter(is_numbers, filled), filled[-1])
     delimiter = next((each for each in "\t;," if each in typical), " ")
@@ -83,8 +83,9 @@ def _cells(text: str) -> list[tuple[int, list[str]]]:
     rows = []
     try:
         for row in reader:
-            # Where commas do not separate the cells, a comma is a decimal point.
-            cells = [cell.strip() if delimiter == "," else _with_point(cell) for cell in row]
+            cells = [cell.strip() for cell in row]
+            if delimiter == ";":  # spreadsheets write these where a comma is the decimal point
+                cells = [cell.replace(",", ".") for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -92,10 +93,6 @@ def _cells(text: str) -> list[tuple[int, list[str]]]:
     except csv.Error as error:
         raise Error(f"line {reader.line_num}: {error}") from error
     return rows
-
-
-def _with_point(cell: str) -> str:
-    return cell.strip().replace(",", ".")
 
 
 def _is_numbered_header(first: list[str], second: list[str]) -> bool:

@@ -16,6 +16,7 @@ from onetui.ir import Error
 TOKENIZER_FILE = "tokenizer.json"
 
 _PADDING_TOKENS = ("[PAD]", "<pad>", "<PAD>", "<|pad|>")
+_MOST_TOKENS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def _loaded(path: Path, modified: int) -> Tokenizer:
     text = read_text(path)
     with _reporting("this is not a tokenizer.json"):
         stored = json.loads(text)
+        _require_small_ids(stored)
         plain = json.dumps(stored | {"padding": None, "truncation": None})
         codec: Any = tokenizers.Tokenizer.from_str(plain)
         # Version 1 must be compiled. transformers still requires version 0.
@@ -48,6 +50,15 @@ def _loaded(path: Path, modified: int) -> Tokenizer:
         limit = int((stored.get("truncation") or {}).get("max_length", 0))
         padding = next((int(id) for id in ids if id is not None), 0)
         return Tokenizer(codec, limit if limit > 0 else None, padding)
+
+
+def _require_small_ids(stored: Any) -> None:
+    """The library makes a table as long as the largest id, and aborts if memory runs out."""
+    vocabulary = stored["model"].get("vocab")
+    ids = [token["id"] for token in stored.get("added_tokens") or ()]
+    ids += vocabulary.values() if isinstance(vocabulary, dict) else ()
+    if max(ids, default=0) >= _MOST_TOKENS:
+        raise ValueError(f"it has a token with the id {max(ids)}")
 
 
 @contextlib.contextmanager

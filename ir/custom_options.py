@@ -126,8 +126,8 @@ def decoded_options(data: bytes) -> Mapping[str, Any]:
 
     try:
         options = value(flexbuffers.GetRoot(data), 0)
-    except (ValueError, TypeError, LookupError, OverflowError, struct.error) as error:
-        raise InvalidNode("the options are damaged") from error
+    except (ValueError, TypeError, LookupError, OverflowError, AssertionError, struct.error) as e:
+        raise InvalidNode("the options are damaged") from e
     if not isinstance(options, dict):
         raise InvalidNode("the options are not a map")
     return options

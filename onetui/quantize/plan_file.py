@@ -11,13 +11,15 @@ import numpy as np
 
 from onetui.formats.arrays import read_arrays, write_arrays
 from onetui.formats.files import naming_errors
-from onetui.ir import Array, Error, Module
-from onetui.passes.quantize.grids import Grid
-from onetui.passes.quantize.plan import Histogram, LayerFit, Plan
+from onetui.ir import Array, Error, Graph, Module
+from onetui.passes.quantize.grids import Grid, weight_slot
+from onetui.passes.quantize.plan import Histogram, LayerFit, Plan, Range, tensor_keys
 from onetui.passes.quantize.schemes import find_scheme
 
 VERSION = 1
 _HEADER = "onetui-plan"
+_SMALLEST = 1e-30  # of a scale or a factor
+_LARGEST = 1e30
 
 
 def save_plan(plan: Plan, model: Module, path: Path) -> None:
@@ -72,34 +74,69 @@ def load_plan(path: Path, model: Module) -> Plan:
 
 
 def _decoded(header: dict[str, Any], arrays: dict[str, Array]) -> Plan:
-    def numbers(name: str) -> Array:
-        if not np.isfinite(arrays[name]).all():
+    def numbers(name: str, rank: int = 1, least: float = -_LARGEST) -> Array:
+        array = arrays[name]
+        if array.dtype.kind not in "fiu" or array.ndim != rank or not array.size:
             raise ValueError(name)
-        return arrays[name]
+        if not least <= float(array.min()) <= float(array.max()) <= _LARGEST:
+            raise ValueError(name)
+        return array
 
-    def fit(name: str, *parts: str) -> LayerFit:
-        scheme = find_scheme(name)
-        scales, zero_points, stored, bias, corrected_bias = map(numbers, parts)
-        if scheme.weights is None:
+    def bounds(low: float, high: float) -> Range:
+        if not -_LARGEST <= low <= high <= _LARGEST:
+            raise ValueError(low, high)
+        return float(low), float(high)
+
+    def fit(name: str, scales: str, zero_points: str, stored: str, *biases: str) -> LayerFit:
+        if (scheme := find_scheme(name)).weights is None:
             raise ValueError(name)
-        grid = Grid(scheme.weights, scales, zero_points)
-        return LayerFit(scheme, grid, stored, bias, corrected_bias)
+        grid = Grid(scheme.weights, numbers(scales, 2, _SMALLEST), numbers(zero_points, 2))
+        found = LayerFit(scheme, grid, numbers(stored, 2), *map(numbers, biases))
+        if not _is_consistent(found):
+            raise ValueError(name)
+        return found
 
     weight = header["clipping_weight"]
     return Plan(
         scheme=find_scheme(header["scheme"]),
-        block=int(header["block"]),
-        factors={key: numbers(name) for key, name in header["factors"].items()},
-        smoothing={key: numbers(name) for key, name in header["smoothing"].items()},
+        block=int(bounds(0, header["block"])[1]),
+        factors={key: numbers(name, least=_SMALLEST) for key, name in header["factors"].items()},
+        smoothing={
+            key: numbers(name, least=_SMALLEST) for key, name in header["smoothing"].items()
+        },
         histograms={
-            key: Histogram(float(low), float(high), numbers(counts))
+            key: Histogram(*bounds(low, high), numbers(counts, least=0))
             for key, (low, high, counts) in header["histograms"].items()
         },
-        clipping_weight=None if weight is None else float(weight),
+        clipping_weight=None if weight is None else bounds(0, weight)[1],
         fits={key: fit(*parts) for key, parts in header["fits"].items()},
         precisions={key: find_scheme(name) for key, name in header["precisions"].items()},
-        ranges={key: (float(low), float(high)) for key, (low, high) in header["ranges"].items()},
+        ranges={key: bounds(*pair) for key, pair in header["ranges"].items()},
     )
+
+
+def _is_consistent(fit: LayerFit) -> bool:
+    grid, (channels, columns) = fit.grid, fit.stored.shape
+    least, most = grid.dtype.limits
+    return (
+        grid.scales.shape == grid.zero_points.shape
+        and len(grid.scales) == len(fit.bias) == len(fit.corrected_bias) == channels
+        and columns % grid.scales.shape[1] == 0
+        and all(least <= a.min() and a.max() <= most for a in (fit.stored, grid.zero_points))
+    )
+
+
+def require_matching_shapes(plan: Plan, graph: Graph) -> None:
+    """The same weights may lie in another graph, such as after other passes."""
+    for id, key in tensor_keys(graph).items():
+        node, last = graph.producers.get(id), (graph.values[id].type.shape or (None,))[-1]
+        factors = (each[key] for each in (plan.factors, plan.smoothing) if key in each)
+        matches = not isinstance(last, int) or all(last % len(each) == 0 for each in factors)
+        if node and key in plan.fits and (slot := weight_slot(node)):
+            weights, stored = node.input(slot[0]), plan.fits[key].stored
+            matches &= (weights.dims[slot[1]], weights.type.size) == (len(stored), stored.size)
+        if not matches:
+            raise Error(f"the plan was made for a model in which {key} has another shape")
 
 
 def _fingerprint(model: Module) -> str:

@@ -25,7 +25,7 @@ from onetui.passes.targets import target_of
 from onetui.passes.targets.target import Target
 from onetui.quantize.one_config import read_config
 from onetui.quantize.options import INTERFACE_TYPES, QUANTIZE, QuantizeOptions
-from onetui.quantize.plan_file import load_plan
+from onetui.quantize.plan_file import load_plan, require_matching_shapes
 from onetui.quantize.result import Quantized
 from onetui.quantize.searching import Search, search
 
@@ -65,6 +65,8 @@ def quantize(
     calibrator = Calibrator(
         applying.prepared(history, scheme, target, samples.stop), target, samples
     )
+    if saved:
+        require_matching_shapes(saved, calibrator.history.module.main)
     plan = _plan(
         calibrator,
         options,

@@ -72,6 +72,8 @@ def test_a_long_table_is_a_signal():
         ("1,2\n3\n", "row 2 has 1 numbers"),
         ("x,y\n1,2\n,4\n", "line 3: an empty cell is not a number"),
         ("1,cat\n", "line 1: cat is not a number"),
+        ("x,y\n#DIV/0!,2\n3,4\n", "line 2: #DIV/0! is not a number"),
+        ("1,500\t2\n", "1,500 is not a number"),
         ("x,y\n", "no numbers"),
     ],
 )

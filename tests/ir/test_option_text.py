@@ -55,6 +55,11 @@ def test_a_struct_of_mediapipe_has_named_fields():
 
 def test_other_bytes_stay_base64():
     assert 'options=base64"AQID"' in to_text(module(b"\1\2\3"))
+    damaged = bytearray(flexbuffers.Dumps({"a": 1}))
+    for position in range(len(damaged)):
+        for byte in (0, 3, 7, 20, 38, 255):
+            data = bytes([*damaged[:position], byte, *damaged[position + 1 :]])
+            assert options_of(parse(to_text(module(data), weights=True))) == [data]
 
 
 @pytest.mark.parametrize("text", ["{a=[1,b]}", '{"é"=1}', f"{{a={2**64}}}", "{a=" * 99, "{a}"])
