@@ -82,13 +82,16 @@ def read_lesson(path: Path, plugins: Sequence[Path] = ()) -> Lesson:
         plugins = _trusted_plugins(opening, path, plugins)
         settings = _settings(opening, path.parent, plugins)
         known = _known_names(settings)
-        return Lesson(
+        lesson = Lesson(
             opening["title"],
             opening.get("about", ""),
             settings,
             tuple(_step(n, table, path.parent, known) for n, table in enumerate(steps, 1)),
             _named_like(opening.get("exercise", ""), plugins),
         )
+        if not lesson.exercise and any(step.edit for step in lesson.steps):
+            raise Error("a step has `edit`, but the lesson has no `exercise`")
+        return lesson
 
 
 def _texts(table: Any, known: Sequence[str], required: Sequence[str] = ()) -> dict[str, str]:

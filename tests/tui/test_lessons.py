@@ -114,6 +114,7 @@ def test_a_lesson_reads_the_same_as_windows_saves_it(own):
         ('cursor = "probabilities"', 'rule = "fuse_activaton"', "did you mean fuse_activation?"),
         ('cursor = "probabilities"', 'pass = "corect_biases"', "step 1: there is no pass corect_"),
         ("title", 'passes = "fold_constnts"\ntitle', "did you mean fold_constants?"),
+        ('press = "g"', 'edit = "x"', "the lesson has no `exercise`"),
         ("title", 'exercise = "my_rule.py"\ntitle', "if you trust it, add --plugin"),
         ("title", 'plugin = "theirs.py"\ntitle', "if you trust it, add --plugin"),
     ],
