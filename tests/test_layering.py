@@ -29,6 +29,7 @@ ORDER = [
     "samples",
     "compare",
     "targets",
+    "graph",
     "session",
     "export",
     "evaluate",

@@ -34,11 +34,9 @@ class Plot:
     def pair_at(self, x: int) -> Pair | None:
         column = (x - _MARGIN) // self.cells
         within = self.columns[column] if 0 <= column < len(self.columns) else ()
-        return max(
-            (self.pairs[i] for i in within), key=lambda p: self._level(p.added), default=None
-        )
+        return max((self.pairs[i] for i in within), key=lambda p: self.level(p.added), default=None)
 
-    def _level(self, distance: Distance | None) -> float:
+    def level(self, distance: Distance | None) -> float:
         """Returns a bar's height, from 0 for no error to 1 at the top of the plot."""
         if distance is None or not distance.differing:
             return 0
@@ -56,8 +54,8 @@ class Plot:
         axis = Text.assemble((f"{'└':>8}", styles.dim))
         for column in self.columns:
             pairs = [self.pairs[index] for index in column]
-            added = max((self._level(pair.added) for pair in pairs), default=0)
-            total = max((self._level(pair.total) for pair in pairs), default=0)
+            added = max((self.level(pair.added) for pair in pairs), default=0)
+            total = max((self.level(pair.total) for pair in pairs), default=0)
             faulty = any(pair.is_fault for pair in pairs)
             for row, line in enumerate(reversed(lines)):
                 eighths = max(0, min(math.ceil(added * rows * 8) - 8 * row, 8))

@@ -58,6 +58,10 @@ class ExplorerState:
     def graph(self) -> WorkingGraph:
         return self.session.working.graphs[self.graph_id]
 
+    @property
+    def diff(self) -> Diff:
+        return self._diff
+
     def traces(self, position: int | None = None) -> ModuleTrace:
         """Returns the session's run, with the displayed iteration of each loop."""
         return self.session.traces(position).along(self.path)

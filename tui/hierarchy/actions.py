@@ -37,10 +37,7 @@ def close_block(screen: Explorer) -> bool:
 @action("View", "f", "Fold by scope")
 def toggle_folding(screen: Explorer) -> None:
     state, folding = screen.state, screen.state.folding
-    if not folding.root.children:
-        raise Error("The names of this graph's ops give no scopes to fold by.")
-    folding.is_on = not folding.is_on
-    folding.close_all()
+    folding.toggle()
     key = state.cursor.row.key
     outermost = folding.closed_block(key)
     state.relist(folding.key_of(outermost) if outermost else key)

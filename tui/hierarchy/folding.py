@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from onetui.hierarchy.outline import Block, outline
-from onetui.ir import Graph
+from onetui.ir import Error, Graph
 from onetui.passes.engine.working import Key
 
 _LARGE = 100  # ops, from which a graph opens folded
@@ -66,7 +66,11 @@ class Folding:
         self._open.discard(block)
         self._open_for_diff.discard(block)
 
-    def close_all(self) -> None:
+    def toggle(self) -> None:
+        """Turns folding on, with every block closed, or off."""
+        if not self.root.children:
+            raise Error("The names of this graph's ops give no scopes to fold by.")
+        self.is_on = not self.is_on
         self._open.clear()
         self._open_for_diff.clear()
 

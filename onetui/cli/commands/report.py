@@ -32,10 +32,11 @@ def command(settings: Settings, output: Path | None, as_json: bool) -> None:
     with progress() as update:
         prepared = prepare(settings, update)
         loaded, history = prepared.loaded, prepared.history
+        comparison = comparison_of(loaded, None, update) if settings.compares else None
         update("Checking rewrites and drawing tensors")
-        data = timeline(loaded, history)
-        if settings.compares:
-            data["comparison"] = comparison_data(comparison_of(loaded, None, update))
+        data = timeline(loaded, history, comparison)
+        if comparison:
+            data["comparison"] = comparison_data(comparison)
     write_text(output, page(data))
     if as_json:
         say_json({"saved": str(output), "rewrites": len(history.steps)})

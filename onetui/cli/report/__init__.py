@@ -11,12 +11,12 @@ from typing import Any
 
 
 def page(data: dict[str, Any]) -> str:
-    shell, style, script = (
-        (resources.files(__name__) / f"page.{suffix}").read_text(encoding="utf-8")
-        for suffix in ("html", "css", "js")
-    )
-    return Template(shell).substitute(
-        style=style,
+    def read(*names: str) -> str:
+        return "".join((resources.files(__name__) / name).read_text("utf-8") for name in names)
+
+    script = read("graph.js", "page.js")
+    return Template(read("page.html")).substitute(
+        style=read("page.css", "graph.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # With no "<" in it, a name cannot end its element.

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from onetui import wording
 from onetui.compare import phrases
 from onetui.compare.result import Comparison, Pair
 from onetui.ir.text.literals import printable
-from onetui.runtime.checking.distance import Distance
-
-_FLOOR = 140  # dB: about float32's last bit
+from onetui.tui.compare.plot import Plot
 
 
 def comparison_data(found: Comparison) -> dict[str, Any]:
@@ -22,11 +21,13 @@ def comparison_data(found: Comparison) -> dict[str, Any]:
         "Unpaired": phrases.unpaired(found),
     }
     names = f"A: {found.a.name} · B: {found.b.name} · {phrases.tally(found)}"
+    plot = Plot(found.pairs, len(found.pairs))
     return {
         "title": printable(names),
         "verdict": {"outcome": found.verdict.outcome, "detail": printable(found.verdict.detail)},
         "first": str(found.first.a) if isinstance(found.first, Pair) else None,
         "headings": ["tensor", "op", *headings, "verdict"],
+        "axis": [f"{level} dB" for level in (plot.top, (plot.top + plot.bottom) // 2, plot.bottom)],
         "pairs": [
             {
                 "id": str(pair.a),
@@ -36,18 +37,9 @@ def comparison_data(found: Comparison) -> dict[str, Any]:
                     *row.values(),
                 ],
                 "outcome": pair.verdict.outcome,
-                "heights": [_height(pair.total), _height(pair.added)],
+                "heights": [math.ceil(100 * plot.level(each)) for each in (pair.total, pair.added)],
             }
             for pair, row in zip(found.pairs, statistics, strict=True)
         ],
         "lists": [(name, list(map(printable, lines))) for name, lines in lists.items() if lines],
     }
-
-
-def _height(distance: Distance | None) -> int:
-    """Returns a bar's height in percent. Even the smallest difference is visible."""
-    if distance is None or not distance.differing:
-        return 0
-    if distance.not_finite or not distance.sqnr > 0:
-        return 100
-    return round(max(100 - 100 * distance.sqnr / _FLOOR, 1))

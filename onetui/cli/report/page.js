@@ -1,4 +1,3 @@
-"use strict";
 const data = JSON.parse(document.getElementById("data").textContent);
 const SIGNS = { identical: "=", rounding: "≈", unchecked: "?", different: "≠" };
 const MARKS = { "+": "added", "-": "removed" };
@@ -6,7 +5,7 @@ const CONTEXT = 3; // unchanged ops shown around a change
 const SHORT = 45; // a listing of no more rows is never folded
 
 // The diff covers the steps after `start` up to `end`. The cursor follows its tensor.
-const state = { start: 0, end: 0, cursor: data.rows[0], folded: true, comparing: false };
+const state = { start: 0, end: 0, cursor: data.rows[0], folded: true, view: "IR" };
 let displayed = [];
 
 // Strings become text nodes, so nothing from a model is ever markup.
@@ -26,6 +25,12 @@ function row(className, click, ...children) {
   return element;
 }
 
+function button(text, click, chosen = false) {
+  return Object.assign(make("button", chosen ? "chosen" : "", text), { onclick: click });
+}
+
+const exists = (item, step) => item.added_at <= step && step < (item.removed_at ?? Infinity);
+const comparing = () => state.view === "comparison";
 const stageNumber = () => data.stages.findIndex((stage) => state.end <= stage.end);
 const stepsOf = (range) => data.steps.slice(range.start, range.end);
 const worst = (steps) =>
@@ -33,16 +38,16 @@ const worst = (steps) =>
 const verdictSpan = (verdict, prefix) =>
   span(verdict.outcome, `${prefix} ${verdict.outcome}${verdict.detail && `: ${verdict.detail}`}`);
 
-function show(start, end) {
-  Object.assign(state, { start, end, comparing: false });
-  history.replaceState(null, "", `#${start}-${end}`);
+function show(start, end, view = comparing() ? "IR" : state.view) {
+  Object.assign(state, { start, end, view });
+  history.replaceState(null, "", `#${start}-${end}${view === "graph" ? "-graph" : ""}`);
   draw();
   document.querySelector("#listing :is(.added, .removed, .changed)")?.scrollIntoView({ block: "center" });
 }
 
 function drawPasses() {
   const entries = data.stages.flatMap((stage, number) => {
-    const open = number === stageNumber() && !state.comparing;
+    const open = number === stageNumber() && !comparing();
     const whole = state.start === stage.start && state.end === stage.end;
     const outcome = worst(stepsOf(stage));
     const own = row(
@@ -67,7 +72,7 @@ function drawPasses() {
   const outcome = data.comparison?.verdict.outcome;
   const comparison =
     outcome &&
-    row(`apart ${state.comparing ? "here" : ""}`, KEYS.d, span(outcome, SIGNS[outcome]), "comparison");
+    row(`apart ${comparing() ? "here" : ""}`, KEYS.d, span(outcome, SIGNS[outcome]), "comparison");
   fill("passes", [...entries, comparison]);
 }
 
@@ -83,7 +88,7 @@ function drawNote() {
     steps.length === 1
       ? [steps[0].why, [verdictSpan(steps[0].verdict, SIGNS[steps[0].verdict.outcome])]]
       : [stage.about, counts];
-  const opening = [`The original model. ${counted(data.steps.length, "rewrite")} follow: press ] or click a pass.`];
+  const opening = !data.steps.length ? ["The original model. No pass changes it."] : [`The original model. Press ] or click a pass to see its ${counted(data.steps.length, "rewrite")}.`];
   const lines = steps.length ? [[about], verdicts] : [opening];
   fill("note", [...lines.map((line) => make("p", "", ...line)), ...(steps.length ? [] : failures)]);
   const whole = state.end === stage.end;
@@ -95,7 +100,6 @@ function drawNote() {
 }
 
 function diffRows() {
-  const exists = (item, step) => item.added_at <= step && step < (item.removed_at ?? Infinity);
   const lineages = (step) => new Set(data.rows.filter((r) => exists(r, step)).map((r) => r.lineage));
   const [before, after] = [lineages(state.start), lineages(state.end)];
   return data.rows.flatMap((item) => {
@@ -106,11 +110,14 @@ function diffRows() {
   });
 }
 
-function drawListing() {
+function followCursor() {
   displayed = diffRows();
   const same = displayed.filter(({ item }) => item.id === state.cursor?.id);
   const stays = same.find(({ item }) => item === state.cursor) ?? same.find(({ mark }) => mark !== "-");
   state.cursor = (stays ?? same[0] ?? displayed.find(({ mark }) => mark !== " ") ?? displayed[0])?.item;
+}
+
+function drawListing() {
   const folds = state.folded && state.end && displayed.length > SHORT;
   const near = (index) =>
     displayed.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ mark }) => mark !== " ");
@@ -180,14 +187,15 @@ function cardParts(card) {
     bar.style.height = `${percent}%`;
     return bar;
   });
-  const image = make("img", "");
-  Object.assign(image, { src: `data:image/png;base64,${card.image}`, alt: "heat map" });
+  const image = make("img", card.is_photo ? "photo" : "");
+  Object.assign(image, { src: `data:image/png;base64,${card.image}`, alt: card.is_photo ? "the input" : "heat map" });
   const histogram = bars.length && make("div", "bars", ...bars);
+  if (card.is_photo) return [image, make("dl", "", ...facts), histogram];
   return [make("dl", "", ...facts), histogram, make("p", "dim", card.plane), image];
 }
 
 function drawComparison() {
-  const { title, verdict, headings, pairs, lists } = data.comparison;
+  const { title, verdict, headings, pairs, lists, axis } = data.comparison;
   fill("note", [make("p", verdict.outcome, verdict.detail), make("p", "dim", title)]);
   displayed = diffRows().filter(({ item }) => pairs.some(({ id }) => id === item.id));
   const pick = (id) => () => select(displayed.find(({ item }) => item.id === id)?.item);
@@ -197,7 +205,7 @@ function drawComparison() {
       bar.style.height = `${percent}%`;
       return bar;
     });
-    const column = make("div", "", total, added);
+    const column = make("div", pair.id === state.cursor?.id ? "here" : "", total, added);
     return Object.assign(column, { title: pair.cells[0], onclick: pick(pair.id) });
   });
   const lines = pairs.map((pair) => {
@@ -207,8 +215,8 @@ function drawComparison() {
   });
   const heading = make("tr", "", ...headings.map((text) => make("th", "", text)));
   fill("listing", [
-    make("p", "dim", "Error by depth, as SQNR from 140 dB (bottom) to 0 dB (top). Pale: total. Solid: added by the op."),
-    make("div", "depth", ...columns),
+    make("p", "dim", "Error by depth, as SQNR; taller is worse. Pale: in total. Solid: added by the op."),
+    make("div", "chart", make("div", "axis", ...axis.map((text) => span("dim", text))), make("div", "depth", ...columns)),
     make("table", "", heading, ...lines),
     ...lists.flatMap(([name, texts]) => [make("h2", "", name), ...texts.map((t) => make("p", "", t))]),
   ]);
@@ -217,8 +225,12 @@ function drawComparison() {
 function draw() {
   drawPasses();
   drawNote();
-  if (state.comparing) drawComparison();
-  else drawListing();
+  const views = { IR: drawListing, graph: drawGraph, ...(data.comparison && { comparison: drawComparison }) };
+  const choose = (view) => (view === "comparison" ? compare : () => show(state.start, state.end, view));
+  fill("views", Object.keys(views).map((view) => button(view, choose(view), view === state.view)));
+  document.body.dataset.view = state.view;
+  followCursor();
+  views[state.view]();
   drawTensor();
   document.querySelector("#passes .here")?.scrollIntoView({ block: "nearest" });
 }
@@ -242,6 +254,11 @@ function stepRewrite(direction) {
   if (end >= 0 && end <= data.steps.length) show(Math.max(end - 1, 0), end);
 }
 
+function compare() {
+  Object.assign(state, { start: 0, end: 0, view: "comparison" });
+  select(data.rows.find((item) => item.id === data.comparison.first && !item.added_at));
+}
+
 const move = (rows) => select(displayed[displayed.findIndex(({ item }) => item === state.cursor) + rows]?.item);
 
 const KEYS = {
@@ -251,31 +268,31 @@ const KEYS = {
   ",": () => stepRewrite(-1),
   j: () => move(+1),
   k: () => move(-1),
-  ArrowDown: () => move(+1),
-  ArrowUp: () => move(-1),
-  d: () => {
-    if (!data.comparison) return;
-    Object.assign(state, { start: 0, end: 0, comparing: !state.comparing });
-    select(data.rows.find((item) => item.id === data.comparison.first && !item.added_at));
-  },
+  v: () => show(state.start, state.end, state.view === "graph" ? "IR" : "graph"),
+  d: () => data.comparison && (comparing() ? show(0, 0) : compare()),
   z: () => {
     state.folded = !state.folded;
     select();
   },
 };
 
+const ALIASES = { ArrowDown: "j", ArrowUp: "k", ArrowLeft: "h", ArrowRight: "l", "=": "+" };
+const actionOf = (key) => (state.view === "graph" && GRAPH_KEYS[key]) || KEYS[key];
+
 document.onkeydown = (event) => {
+  const action = actionOf(ALIASES[event.key] ?? event.key);
   // AltGr, which types brackets on many keyboards, comes as Ctrl with Alt.
-  if (!Object.hasOwn(KEYS, event.key) || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+  if (!action || event.metaKey || (event.ctrlKey && !event.altKey)) return;
   event.preventDefault();
-  KEYS[event.key]();
+  action();
 };
-for (const button of document.querySelectorAll("button")) button.onclick = KEYS[button.dataset.key];
+for (const each of document.querySelectorAll("button")) each.onclick = () => actionOf(each.dataset.key)();
 
 document.title = `${data.model} · onetui`;
 fill("model", [data.model]);
 fill("inputs", [`input: ${[...new Set(data.inputs)].join("; ") || "none"}`]);
-const [start, end] = location.hash.slice(1).split("-").map(Number);
+const [start, end] = location.hash.slice(1).split("-", 2).map(Number);
+if (location.hash.endsWith("graph")) state.view = "graph";
 if (start >= 0 && start <= end && end <= data.steps.length) show(start, end);
-else if (data.comparison) KEYS.d();
+else if (data.comparison) compare();
 else draw();

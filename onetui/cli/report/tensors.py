@@ -1,4 +1,4 @@
-"""A tensor as the page shows it: statistics, a histogram and a small heat map."""
+"""A tensor as the page shows it: statistics, a histogram and a small heat map or a photo."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from onetui import wording
-from onetui.ir import Array, Error, Value
+from onetui.formats.images import image_axes
+from onetui.ir import Array, Error, TensorType, Value
 from onetui.ir.text import literals
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace
@@ -19,10 +20,11 @@ from onetui.tui.widgets import charts
 
 _BARS = 48  # of the histogram
 _PIXELS = 40  # on a side of the heat map
+_LEAST_PHOTO, _PHOTO_PIXELS = 8, 288  # on a side
 _LISTED = 12  # elements
 
 
-def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
+def card(traces: ModuleTrace, graph: int, value: Value, may_be_photo: bool) -> dict[str, Any]:
     try:
         array = value.array if value.constant else traces.of(graph).tensor(value)
         summary = summarize(array, value.type)
@@ -39,19 +41,18 @@ def card(traces: ModuleTrace, graph: int, value: Value) -> dict[str, Any]:
         if array.size > _LISTED:
             listed += " …"
         facts.append(("stored", wording.shortened(listed, 400)))
-    if array.dtype.hasobject or not array.size:
+    if array.dtype.hasobject or array.size <= 1:
         return {"facts": facts}
     facts += wording.extent(summary)
     facts += (
         (label, text) for label, text, _ in wording.special_counts(summary, type.is_quantized)
     )
+    common = {"facts": facts, "bars": _bars(summary.histogram) if array.size > _LISTED else []}
+    if may_be_photo and (photo := _photo(array, type)):
+        return common | {"is_photo": True, "image": _png(photo)}
     planes = charts.Planes(array.shape)
-    return {
-        "facts": facts,
-        "bars": _bars(summary.histogram) if array.size > _LISTED else [],
-        "plane": planes.label(0),
-        "image": _png(planes.plane(array, type, 0)),
-    }
+    heat_map = _heat_map(planes.plane(array, type, 0))
+    return common | {"plane": planes.label(0), "image": _png(heat_map)}
 
 
 def _bars(counts: Array) -> list[int]:
@@ -60,8 +61,27 @@ def _bars(counts: Array) -> list[int]:
     return [int(bar) for bar in np.ceil(100 * np.sqrt(merged / max(merged.max(), 1)))]
 
 
-def _png(plane: Array) -> str:
+def _photo(array: Array, type: TensorType) -> Image.Image | None:
+    """Returns the first image of a batch, scaled from its darkest to its brightest value."""
+    rows, columns, channels = image_axes(type) or (0, 0, None)
+    if channels is None or min(array.shape[rows], array.shape[columns]) < _LEAST_PHOTO:
+        return None
+    last = np.moveaxis(array, (rows, columns, channels), (-3, -2, -1))
+    pixels = last.reshape(-1, *last.shape[-3:])[0, ..., :3].astype(np.float64)
+    if not np.isfinite(pixels).all():  # the heat map shows where
+        return None
+    levels = np.interp(pixels, charts.finite_range(pixels), (0, 255)).round().astype(np.uint8)
+    image = Image.fromarray(levels.squeeze())
+    image.thumbnail((_PHOTO_PIXELS, _PHOTO_PIXELS))
+    return image
+
+
+def _heat_map(plane: Array) -> Image.Image:
     rows, columns = (min(size, _PIXELS) for size in plane.shape)
     colours = charts.heat_colours(charts.resampled(plane, rows, columns))
-    Image.fromarray(colours.astype(np.uint8)).save(file := io.BytesIO(), "PNG")
+    return Image.fromarray(colours.astype(np.uint8))
+
+
+def _png(image: Image.Image) -> str:
+    image.save(file := io.BytesIO(), "PNG")
     return base64.b64encode(file.getvalue()).decode()

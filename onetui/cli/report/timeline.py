@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
 from onetui import wording
+from onetui.cli.report.pictures import Pictures
 from onetui.cli.report.tensors import card
 from onetui.compare.outputs import check_rewrites
+from onetui.compare.result import Comparison
 from onetui.ir import Module, Node, Value
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
@@ -41,10 +43,13 @@ class _Row:
         return self.added_at <= step and (self.removed_at is None or step < self.removed_at)
 
 
-def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
+def timeline(
+    loaded: LoadedModel, history: RewriteHistory, comparison: Comparison | None
+) -> dict[str, Any]:
     rows = _rows(history)
+    photos = {given.value.id for given in loaded.inputs if not given.is_random}
     original = ModuleTrace(history.loaded, history.arrays, history.cache)
-    _add_cards(rows, original, 0, everything=True)
+    _add_cards(rows, original, 0, photos, everything=True)
     stages = [{"name": "loaded", "start": 0, "end": 0, "ops": history.loaded.op_count}]
     replay = Replay(history.loaded, history.rewrites)
     for stage in history.stages:
@@ -57,10 +62,11 @@ def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
         verdict = worst([step.verdict for step in history.steps[stage.start : stage.end]])
         # Rewrites that kept values leave the other ops' tensors as they were.
         kept = verdict.reason in (Reason.EQUAL, Reason.FLOAT_ROUNDING, Reason.ONE_LSB)
-        _add_cards(rows, traces, stage.end, everything=not kept)
+        _add_cards(rows, traces, stage.end, photos, everything=not kept)
         outputs = check_rewrites(history, history.arrays, stage.end)
         stages.append(_stage_json(stage) | {"outputs": _verdict_data(outputs)})
     _add_remarks(rows, history)
+    pictures = Pictures([(row.graph, row.key) for row in rows])
     titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
     return {
         "model": printable(loaded.settings.model.name),
@@ -77,6 +83,7 @@ def timeline(loaded: LoadedModel, history: RewriteHistory) -> dict[str, Any]:
         ],
         "failures": [printable(str(failure)) for failure in history.failures],
         "rows": list(_rows_json(rows)),
+        "pictures": pictures.data(history, comparison),
     }
 
 
@@ -131,12 +138,14 @@ def _rows(history: RewriteHistory) -> list[_Row]:
     return sorted(rows, key=lambda row: (row.graph, row.key, row.added_at))
 
 
-def _add_cards(rows: Sequence[_Row], traces: ModuleTrace, step: int, everything: bool) -> None:
+def _add_cards(
+    rows: Sequence[_Row], traces: ModuleTrace, step: int, photos: Set[int], everything: bool
+) -> None:
     module: Module = traces.module
     for row in rows:
         if row.value and row.exists_at(step) and (everything or not row.cards):
             value = module.graphs[row.graph].values[row.value.id]
-            row.cards[step] = card(traces, row.graph, value)
+            row.cards[step] = card(traces, row.graph, value, value.id in photos)
 
 
 def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:

@@ -1,0 +1,1 @@
+"""A graph as boxes and edges, and the layered layout that the TUI and the report both draw."""
