@@ -63,8 +63,10 @@ class Boxes:
         changes = self.changes.between(self.graph.keys[ops.start], self.graph.keys[ops[-1]])
         marks = Counter(change.mark for change in changes)
         summary = tally(marks["+"], sum(len(change.removed) for change in changes), marks["~"])
-        title, detail = wording.shortened(block.title, _LONGEST), wording.counted(len(ops), "op")
-        if block.copies:
+        title, detail = wording.shortened(block.label, _LONGEST), wording.counted(len(ops), "op")
+        if not block.label:
+            title, detail = detail, ""
+        elif block.copies:
             detail += f" ×{len(block.copies)}"
         return Box(
             "block", ops, f"▸ {title}", detail, "~" if changes else " ", summary, block

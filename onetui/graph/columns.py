@@ -49,16 +49,14 @@ def centres(layers: Layers, extents: Sequence[tuple[int, int]]) -> list[int]:
 def _columns(layers: Layers) -> list[int]:
     """Returns for each slot the topmost slot of its column. Columns never cross."""
     rank, boxes = layers.rank, layers.boxes
-    depth = [0] * len(rank)  # of the longest path down from a slot
-    for row in reversed(layers.rows):
-        for slot in row:
-            depth[slot] = max((depth[other] + 1 for other in layers.below[slot]), default=0)
+    height = _boxes_on_longest_path(layers, layers.rows, layers.above)
+    depth = _boxes_on_longest_path(layers, layers.rows[::-1], layers.below)
 
     def priority(pair: tuple[int, int]) -> tuple[int, int, float]:
         """Long lines are straightened first, then the main path, then the middle of a fan."""
         top, bottom = pair
         passing = (top >= boxes) + (bottom >= boxes)
-        return (1, 2, 0)[passing], -depth[bottom], off_centre[pair]
+        return (1, 2, 0)[passing], -height[top] - depth[bottom], off_centre[pair]
 
     column = list(range(len(rank)))
     for row in layers.rows:
@@ -76,3 +74,12 @@ def _columns(layers: Layers) -> list[int]:
                 joined.insert(at, ranks)
                 column[bottom] = column[top]
     return column
+
+
+def _boxes_on_longest_path(
+    layers: Layers, rows: Sequence[list[int]], before: Sequence[list[int]]
+) -> list[int]:
+    counts = [0] * len(layers.rank)
+    for slot in itertools.chain.from_iterable(rows):
+        counts[slot] = max(map(counts.__getitem__, before[slot]), default=0) + (slot < layers.boxes)
+    return counts

@@ -40,8 +40,8 @@ def along_edges(picture: Picture, index: int, direction: int) -> int | None:
     others = [other for other, frame in enumerate(frames) if (frame.y - here.y) * direction > 0]
 
     def distance(other: int) -> tuple[bool, int, int]:
-        frame, is_elsewhere = frames[other], picture.boxes[other].kind == "elsewhere"
-        return is_elsewhere, abs(frame.y - here.y), abs(frame.centre - here.centre)
+        frame, is_end = frames[other], picture.boxes[other].kind not in ("op", "block")
+        return is_end, abs(frame.y - here.y), abs(frame.centre - here.centre)
 
     return min(linked or others, key=distance, default=None)
 

@@ -161,7 +161,9 @@ function moveBox(dx, dy) {
     source === here ? targets : targets.includes(here) ? [source] : [],
   );
   const ahead = (at) => offset(at)[0] * dx > 4 || offset(at)[1] * dy > 0;
-  const cost = (at) => (dy && !linked.includes(at)) * 1e9 + Math.abs(offset(at)[1]) * 1e4 + Math.abs(offset(at)[0]);
+  const isEnd = (at) => !["op", "block"].includes(graph.sheet.boxes[at].kind);
+  const detour = (at) => (dy ? 2 * !linked.includes(at) + isEnd(at) : 0);
+  const cost = (at) => detour(at) * 1e9 + Math.abs(offset(at)[1]) * 1e4 + Math.abs(offset(at)[0]);
   const [next] = [...centres.keys()].filter(ahead).sort((a, b) => cost(a) - cost(b));
   if (next !== undefined) goTo(graph.sheet.boxes[next]);
 }
