@@ -16,6 +16,7 @@ from onetui.passes.catalogue import passes, rules
 from onetui.passes.examples import example_diff
 from onetui.passes.presets import LEFT_OUT, PRESETS
 from onetui.tui.compare.page import COMPARE_KEYS
+from onetui.tui.graph.page import GRAPH_KEYS
 from onetui.tui.keys import main_keys
 from onetui.tui.outputs.page import OUTPUTS_KEYS
 from onetui.tui.profile.page import PROFILE_KEYS
@@ -124,7 +125,15 @@ def passes_page() -> Iterator[str]:
 def keys_page() -> Iterator[str]:
     yield f"# Keys\n\n<!-- {NOTICE} -->\n"
     yield "`?` shows these in the TUI. Ctrl+P finds any action by name, those without a key too."
-    listed = (*main_keys(), *VIEWER_KEYS, *OUTPUTS_KEYS, *COMPARE_KEYS, *PROFILE_KEYS, *LAYER_KEYS)
+    listed = (
+        *main_keys(),
+        *VIEWER_KEYS,
+        *OUTPUTS_KEYS,
+        *COMPARE_KEYS,
+        *PROFILE_KEYS,
+        *GRAPH_KEYS,
+        *LAYER_KEYS,
+    )
     for group, members in itertools.groupby(listed, lambda action: action.group):
         yield f"\n## {group}"
         yield from _table("Keys | Action", ((_code(a.key_names.split()), a.title) for a in members))

@@ -24,7 +24,7 @@ Kind: TypeAlias = Literal["input", "op", "block", "output", "elsewhere"]
 Closed: TypeAlias = Callable[[int], tuple[Block, range] | None]
 
 _LONGEST = 26  # characters of a name
-_DEEPEST_CONSTANT = 12  # ops from weights to a value; what lies deeper is drawn
+_DEEPEST_CONSTANT = 12  # ops from weights to a value; a longer chain is drawn
 
 
 class Box(NamedTuple):
@@ -40,6 +40,7 @@ class Box(NamedTuple):
 class Boxes:
     def __init__(self, graph: WorkingGraph, changes: Changes, closed: Closed) -> None:
         self.graph, self.changes, self._closed = graph, changes, closed
+        self._constant: dict[Node, bool] = {}
         self.positions = range(-len(graph.inputs), len(graph.nodes) + len(graph.outputs))
 
     def at(self, position: int) -> Box:
@@ -48,7 +49,7 @@ class Boxes:
             kind: Kind = "input" if position < 0 else "output"
             former = self.changes.interface
             mark = "~" if former and value not in former[position >= 0] else " "
-            name = wording.shortened(plain_name(value.name), _LONGEST) or str(value)
+            name = wording.cut_name(plain_name(value.name), _LONGEST) or str(value)
             return Box(kind, own, kind, name, mark)
         if closed := self._closed(position):
             return self._block_box(*closed)
@@ -68,9 +69,7 @@ class Boxes:
             title, detail = detail, ""
         elif block.copies:
             detail += f" ×{len(block.copies)}"
-        return Box(
-            "block", ops, f"▸ {title}", detail, "~" if changes else " ", summary, block
-        )
+        return Box("block", ops, f"▸ {title}", detail, "~" if changes else " ", summary, block)
 
     def value_at(self, position: int) -> Value | None:
         """Returns the input or output at a position, or None for an op."""
@@ -104,12 +103,13 @@ class Boxes:
         return next(itertools.chain(self.walk(position, +1), self.walk(position, -1)), None)
 
     def _is_constant(self, node: Node, depth: int = _DEEPEST_CONSTANT) -> bool:
-        for value in node.operands:
-            if not value.is_fixed:
-                producer = self.graph.producer(value)
-                if not (depth and producer and self._is_constant(producer, depth - 1)):
-                    return False
-        return node.is_pure
+        def is_fixed(value: Value) -> bool:
+            producer = self.graph.producer(value) if depth else None
+            return self._is_constant(producer, depth - 1) if producer else value.is_fixed
+
+        if node not in self._constant:
+            self._constant[node] = all(map(is_fixed, node.operands)) and node.is_pure
+        return self._constant[node]
 
     # Tensors
 
@@ -170,7 +170,7 @@ def _detail(node: Node) -> str:
     words = [str(node.output)] if node.outputs else []
     if node.traits.fuses_activation and (activation := node.attrs.get("act", "none")) != "none":
         words.insert(0, str(activation))
-    words += (f"@{graph.id}" for graph in node.graphs)
+    words += (f"@{graph.id}" for graph in dict.fromkeys(node.graphs))
     return wording.shortened(" ".join(words), _LONGEST)
 
 

@@ -13,7 +13,7 @@ from onetui.compare import phrases
 from onetui.ir import Array, Error, Graph, Node
 from onetui.passes.engine.history import Step
 from onetui.passes.engine.working import Key, WorkingGraph
-from onetui.profile.costs import milliseconds
+from onetui.profile.costs import duration
 from onetui.profile.timing import profile
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.checking.verdict import Outcome, Verdict, worst
@@ -69,9 +69,9 @@ def by_time(
         heat = spent and spent / (total / 2 if len(times) > 1 else slowest)
         share = wording.share(round(spent * 1e9), round(total * 1e9))
         level: Level = "bad" if heat >= _HOT else "warning" if heat >= _WARM else "dim"
-        return Reading(f"{milliseconds(spent)[:6].rstrip('.')} ms {share}", level)
+        return Reading(f"{duration(spent)}  {share}", level)
 
-    legend = f"Each op's best time on these kernels, and its share of {milliseconds(total)} ms."
+    legend = f"Each op's best time on these kernels, and its share of {duration(total)}."
     return Colouring(legend, known, summarize)
 
 

@@ -6,17 +6,17 @@ import bisect
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
 from onetui import wording
 from onetui.graph.boxes import Box, Boxes
+from onetui.graph.colouring import Colouring, Reading
 from onetui.graph.layers import Link
 from onetui.graph.layout import Layout, lay_out
 from onetui.ir import Value
 
-READING_WIDTH = 14  # of the line that a colouring adds to a box
 _MOST_NAMED = 3  # of the boxes elsewhere that lead to one box; more are counted
 _LONGEST_LABEL = 30
 _PADDING = 2  # the border and a space
@@ -32,6 +32,7 @@ class Edge(NamedTuple):
 class Picture:
     boxes: list[Box]  # every edge leads to a later one
     edges: list[Edge]
+    readings: list[dict[str, Reading]]  # of each box, by the name of the colouring
     layout: Layout
 
     def index_at(self, position: int) -> int | None:
@@ -41,21 +42,24 @@ class Picture:
 
 
 def picture(
-    boxes: Boxes, shown: Sequence[Box], reading_width: int = 0, reading_lines: int = 0
+    boxes: Boxes,
+    shown: Sequence[Box],
+    colourings: Mapping[str, Colouring[Any]],
+    *,
+    reading_lines: int,
 ) -> Picture:
-    """Lays out boxes that follow one another. Each op and block gets room for a reading."""
+    """Lays out boxes that follow one another. One with a reading grows by `reading_lines`."""
     every, edges = _connected(boxes, shown)
-    sizes = []
+    sizes, readings = [], []
     for box in every:
-        has_ops = box.kind in ("op", "block")
-        width = max(cell_len(heading(box)), cell_len(box.change), reading_width * has_ops)
-        sizes.append((width + 2 * _PADDING, 3 + bool(box.change) + reading_lines * has_ops))
+        keys = boxes.keys_in(box)
+        own = {mode: found for mode, each in colourings.items() if (found := each.read(keys))}
+        heading = f"{box.mark} {box.title} {box.detail}".strip()
+        width = max(map(cell_len, (heading, box.change, *(each.text for each in own.values()))))
+        sizes.append((width + 2 * _PADDING, 3 + bool(box.change) + (reading_lines if own else 0)))
+        readings.append(own)
     links = (Link(source, targets, cell_len(label)) for source, targets, label in edges)
-    return Picture(every, edges, lay_out(tuple(sizes), tuple(links)))
-
-
-def heading(box: Box) -> str:
-    return f"{box.mark} {box.title} {box.detail}".strip()
+    return Picture(every, edges, readings, lay_out(tuple(sizes), tuple(links)))
 
 
 def _connected(boxes: Boxes, shown: Sequence[Box]) -> tuple[list[Box], list[Edge]]:

@@ -44,13 +44,12 @@ def assign_tracks(wires: Sequence[Wire]) -> int:
         coming_down = {wire.x for wire in pending}
         filled = 0  # a bit for each cell of the track
         for wire in pending:
-            low, high = min(wire.x, *wire.bottoms), max(wire.x, *wire.bottoms)
-            cells = (1 << high + 2) - (1 << low)
-            if not filled & cells and all(
-                x == wire.x or x not in coming_down for x in wire.bottoms
-            ):
-                wire.track = track
-                filled |= cells
+            if all(x == wire.x or x not in coming_down for x in wire.bottoms):
+                low, high = min(wire.x, *wire.bottoms), max(wire.x, *wire.bottoms)
+                cells = (1 << high + 2) - (1 << low)
+                if not filled & cells:
+                    wire.track = track
+                filled |= cells  # even if it must wait, since one that overtook it would cross it
         if not filled:  # each waits for another to leave its column, so one steps aside
             wire = next(wire for wire in pending if not wire.corners)
             free = next(x for x in itertools.count(wire.top) if x not in taken)

@@ -44,10 +44,7 @@ class RunningTotals:
 
     def time_text(self, ops: range) -> str:
         spent = self._nanoseconds(ops)
-        if not spent:
-            return ""
-        amount, unit = (spent / 1e3, "µs") if spent < 999_500 else (spent / 1e6, "ms")
-        return f"{float(f'{amount:.3g}'):g} {unit} {self.share_text(ops):>4}"
+        return f"{costs.duration(spent / 1e9)} {self.share_text(ops):>4}" if spent else ""
 
     def _nanoseconds(self, ops: range) -> int:
         if self.seconds is None:

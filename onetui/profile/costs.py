@@ -25,6 +25,12 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:.3f}"
 
 
+def duration(seconds: float) -> str:
+    """Formats a time with three digits and its unit."""
+    number, unit = (seconds * 1e6, "µs") if seconds < 999.5e-6 else (seconds * 1e3, "ms")
+    return f"{float(f'{number:.3g}'):g} {unit}"
+
+
 def amount(count: float) -> str:
     for unit in ("", "k", "M", "G"):
         if count < 999.5:

@@ -1,14 +1,19 @@
+import base64
+import io
 import json
 import re
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from onetui import load
 from onetui.ir.text import brief
 from onetui.samples import sample_file
 from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
+from support.scoped import layered
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 
@@ -53,6 +58,53 @@ def test_a_wrong_rule_shows_in_its_step_and_in_the_tensors_after_it(tmp_path):
 def test_a_browser_shows_the_comparison(tmp_path):
     path, _ = report(tmp_path, sample_file("shapes_int8.tflite"), SHAPES, "-i", TRIANGLE)
     assert "The first tensor to diverge is" in in_browser(path)
+
+
+def sheets(data, graph=0, version=0):
+    pictures = data["pictures"]
+    return [pictures["parts"][n] for n in pictures["versions"][str(graph)][version]["sheets"]]
+
+
+def test_the_graph_is_drawn_after_each_pass_with_its_changes(tmp_path):
+    path, data = report(tmp_path, SHAPES, "--target", "tflite-micro")
+    versions = data["pictures"]["versions"]["0"]
+    assert [version["step"] for version in versions] == [stage["end"] for stage in data["stages"]]
+    assert set(versions[-1]["legends"]) == {"time", "error", "placement"}
+    for number, stage in enumerate(data["stages"]):
+        (sheet,) = sheets(data, version=number)
+        assert any("mark" in box for box in sheet["boxes"]) == bool(number)
+        for box in sheet["boxes"]:
+            rows = data["rows"][slice(*box["rows"])]
+            (row,) = (r for r in rows if r["added_at"] <= stage["end"] < (r["removed_at"] or 1e9))
+            assert box["title"] in [text.strip() for text, _ in row["line"]]
+    assert '<tspan class="title">conv_2d</tspan>' in in_browser(path, "#0-0-graph")
+
+
+def test_a_large_graph_has_a_sheet_for_each_block_or_is_cut_into_sheets(tmp_path):
+    (path := tmp_path / "m.ir").write_text(layered(3, 40))
+    top, *blocks = sheets(report(tmp_path, path)[1])
+    assert [box["kind"] for box in top["boxes"]] == ["input", "block", "block", "block", "output"]
+    assert [sheet["path"] for sheet in blocks] == [["layer0"], ["layer1"], ["layer2"]]
+    path.write_text(layered(1, 210))
+    first, second = sheets(report(tmp_path, path)[1])
+    assert (first["rows"], second["rows"]) == ([0, 106], [106, 212])
+    assert first["boxes"][-1]["rows"] == [106, 107]
+
+
+@pytest.mark.parametrize("type", ["f32[1,8,8,3]", "f32[1,3,8,8]", "u8[1,8,8,3]"])
+def test_an_image_input_is_shown_as_the_photo(tmp_path, type):
+    pixels = np.arange(192, dtype=np.uint8).reshape(8, 8, 3)
+    pixels[-1, -1, -1] = 255
+    Image.fromarray(pixels).save(photo := tmp_path / "photo.png")
+    (path := tmp_path / "m.ir").write_text(f"graph(%x: {type}) {{\n  return %x\n}}\n")
+    card = report(tmp_path, path, "-i", photo)[1]["rows"][0]["cards"][0][1]
+    assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(card["image"]))), pixels)
+
+
+def test_the_error_chart_spans_the_range_of_the_data(tmp_path):
+    _, data = report(tmp_path, sample_file("shapes_int8.tflite"), SHAPES, "-i", TRIANGLE)
+    heights = [h for pair in data["comparison"]["pairs"] for h in pair["heights"] if h]
+    assert max(heights) - min(heights) > 50
 
 
 def test_names_stay_text(tmp_path):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.style import Style
@@ -18,12 +19,25 @@ from onetui.tui.style import Styles
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _LINES = " │││─╯╮┤─╰╭├─┴┬┼"  # by the sum of the directions in which a line leaves the cell
-# The corners from the top left, the sides, and where an edge leaves.
-_BORDERS = {
-    "op": "╭╮╰╯─│┬", "block": "╔╗╚╝═║╤", "input": "┌┐└┘─│┬", "output": "┌┐└┘─│┬",
-    "elsewhere": "╭╮╰╯╌╎┬", "cursor": "┏┓┗┛━┃┯",
-}  # fmt: skip
 _BOLD = Style(bold=True)
+
+
+class _Border(NamedTuple):
+    top: str  # the two corners
+    bottom: str
+    across: str
+    side: str
+    exit: str  # where an edge leaves
+
+
+_BORDERS = {
+    "op": _Border("╭╮", "╰╯", "─", "│", "┬"),
+    "block": _Border("╔╗", "╚╝", "═", "║", "╤"),
+    "input": _Border("┌┐", "└┘", "─", "│", "┬"),
+    "output": _Border("┌┐", "└┘", "─", "│", "┬"),
+    "elsewhere": _Border("╭╮", "╰╯", "╌", "╎", "┬"),
+    "cursor": _Border("┏┓", "┗┛", "━", "┃", "┯"),
+}
 
 
 class Canvas:
@@ -39,62 +53,62 @@ class Canvas:
                 line.append("".join([character for character, _ in cells]), style)
         return lines
 
-    def draw(
-        self, picture: Picture, cursor: int | None, read: Callable[[Box], Reading | None]
-    ) -> None:
-        styles, borders = self._styles, {}
-        for index, (box, frame) in enumerate(
-            zip(picture.boxes, picture.layout.frames, strict=True)
-        ):
+    def draw(self, picture: Picture, cursor: int | None) -> None:
+        styles, exits = self._styles, {}
+        for index, frame in enumerate(picture.layout.frames):
             if self._view.overlaps(Region(*frame)):
-                borders[index] = self._box(box, frame, read(box), index == cursor)
-        crossed: set[Point] = set()
+                box, here = picture.boxes[index], index == cursor
+                reading = next(iter(picture.readings[index].values()), None)
+                border = _BORDERS["cursor" if here else box.kind]
+                style = styles.key if here else self._tone(box, reading)
+                self._frame(frame, border, style)
+                self._text(box, frame, reading, here)
+                exits[index] = border.exit, style
+        vertical: set[Point] = set()
         for edge, route in zip(picture.edges, picture.layout.routes, strict=True):
             style = styles.key if cursor in (edge.source, *edge.targets) else styles.dim
-            self._route(route, style, crossed)
-            if edge.source in borders:
-                characters, border_style = borders[edge.source]
-                self._write(
-                    *min((path[0] for path in route.paths), key=_y), characters[-1], border_style
-                )
+            self._route(route, style, vertical)
+            if edge.source in exits:
+                x, y = min((path[0] for path in route.paths), key=lambda start: start[1])
+                self._write(x, y, *exits[edge.source])
             if route.label:
                 self._write(*route.label, edge.label, styles.dim)
 
-    def _box(
-        self, box: Box, frame: Frame, reading: Reading | None, here: bool
-    ) -> tuple[str, Style]:
-        """Draws a box, and returns the characters and the style of its border."""
+    def _tone(self, box: Box, reading: Reading | None = None) -> Style:
         styles = self._styles
-        marked = {"+": styles.good, "~": styles.warning}.get(box.mark, styles.dim)
-        level: Style = getattr(styles, reading.level) if reading else styles.dim
-        # With a colouring, only the sign shows a change.
-        style = styles.key if here else level if frame.height > 3 + bool(box.change) else marked
-        fill = styles.cursor if here else Style()
+        levels = {"good": styles.good, "warning": styles.warning, "bad": styles.bad}
+        marks = {"+": styles.good, "~": styles.warning}
+        return levels.get(reading.level, styles.dim) if reading else marks.get(box.mark, styles.dim)
+
+    def _frame(self, frame: Frame, border: _Border, style: Style) -> None:
+        x, y, width, height = frame
+        across = border.across * (width - 2)
+        self._write(x, y, across.join(border.top), style)
+        for row in range(y + 1, y + height - 1):
+            self._write(x, row, border.side, style)
+            self._write(x + width - 1, row, border.side, style)
+        self._write(x, y + height - 1, across.join(border.bottom), style)
+
+    def _text(self, box: Box, frame: Frame, reading: Reading | None, here: bool) -> None:
+        styles, marked = self._styles, self._tone(box)
         titles = {"op": styles.title, "block": styles.attribute + _BOLD, "elsewhere": styles.dim}
         heading = [
             (f"{box.mark} ".lstrip(), marked + _BOLD),
             (box.title, titles.get(box.kind, styles.value)),
+            (f" {box.detail}".rstrip(), styles.text if here else styles.dim),
         ]
-        lines = [[*heading, (f" {box.detail}".rstrip(), styles.text if here else styles.dim)]]
+        lines = [heading]
         if box.change:
             lines.append([(box.change, marked if box.block else styles.bad)])
         if reading:
-            lines.append([(reading.text, level)])
-
-        x, y, width, height = frame
-        characters = _BORDERS["cursor" if here else box.kind]
-        top_left, top_right, bottom_left, bottom_right, across, side, _ = characters
-        self._write(x, y, top_left + across * (width - 2) + top_right, style)
-        self._write(x, y + height - 1, bottom_left + across * (width - 2) + bottom_right, style)
-        for row in range(y + 1, y + height - 1):
-            self._write(x, row, side + " " * (width - 2) + side, style)
-            self._write(x + 1, row, " " * (width - 2), fill)
-        for row, pieces in enumerate(lines, y + 1):
-            at = x + (width - sum(cell_len(text) for text, _ in pieces)) // 2
-            for text, own in pieces:
-                self._write(at, row, text, own + fill)
-                at += cell_len(text)
-        return characters, style
+            lines.append([(reading.text, self._tone(box, reading))])
+        fill = styles.cursor if here else Style()
+        for row, pieces in enumerate(lines, frame.y + 1):
+            self._write(frame.x + 1, row, " " * (frame.width - 2), fill)
+            x = frame.x + (frame.width - sum(cell_len(text) for text, _ in pieces)) // 2
+            for text, style in pieces:
+                self._write(x, row, text, style + fill)
+                x += cell_len(text)
 
     def _route(self, route: Route, style: Style, vertical: set[Point]) -> None:
         """Where two edges cross, the vertical one is unbroken, so it is not taken for a fork."""
@@ -130,7 +144,3 @@ class Canvas:
             if 0 <= x <= view.width - width and width:
                 row[x : x + width] = [(character, style), ("", style)][:width]
             x += width
-
-
-def _y(point: Point) -> int:
-    return point[1]

@@ -32,6 +32,8 @@ from onetui.tui.widgets.page import Page, Part, add_common_keys
 if TYPE_CHECKING:
     from onetui.tui.explorer.screen import Explorer
 
+_MOVING, _PASSES, _VIEW = "Moving in the graph", "Passes in the graph", "Graph view"
+
 GRAPH_KEYS = Keys()
 
 
@@ -54,7 +56,6 @@ class GraphPage(Page[None]):
         self.explorer, self.state, self.session = explorer, explorer.state, explorer.session
         self.view = GraphView(self.state)
         self.colour_source = ColourSource(self.state, self.jobs)
-        self._colours = self.colour_source.current
         self._drawn = self.colour_source.displayed
         self.key_bar.hints = (
             ("Esc", "back"), ("] [", "pass"), ("n", "next change"), ("c", "colour"),
@@ -79,22 +80,19 @@ class GraphPage(Page[None]):
 
     def _poll(self) -> None:
         """The main view's jobs bring the passes, verdicts and placement while this page is open."""
-        if (
-            self._drawn != self.colour_source.displayed
-            or self._colours is not self.colour_source.current
-        ):
+        source = self.colour_source
+        if self._drawn != source.displayed or self.view.colouring is not source.current:
             self.redraw()
 
     def redraw(self) -> None:
-        view, has_moved = self.view, self._drawn != self.colour_source.displayed
-        if has_moved:
-            self._drawn = self.colour_source.displayed
+        view, source = self.view, self.colour_source
+        if self._drawn != source.displayed:
+            self._drawn = source.displayed
             self.explorer.placer.follow()
-        self._colours = self.colour_source.current
-        had_readings, view.has_readings = view.has_readings, bool(self._colours.known)
-        if has_moved:
+            view.colouring = source.current
             view.follow_session()
-        elif had_readings != view.has_readings:
+        elif view.colouring is not source.current:
+            view.colouring = source.current
             view.lay_out()
         super().redraw()
 
@@ -103,7 +101,8 @@ class GraphPage(Page[None]):
             if not self.is_attached:
                 return
             span = self.session.span
-            self.view.write_cursor()  # a step opens the blocks around the main view's cursor
+            if self.view.has_moved:  # a step opens the blocks around the main view's cursor
+                self.view.write_cursor()
             move(self.session)
             self.redraw()
             if self.session.span == span and span.stop == len(self.session.steps):
@@ -133,9 +132,8 @@ class GraphPage(Page[None]):
         return [spread(Text("  ").join([left, *parts]), right, width)]
 
     def _body(self, width: int, height: int) -> list[Text]:
-        view, read = self.view, self._colours.read
-        canvas = Canvas(view.region(width, height), styles_of(self.app))
-        canvas.draw(view.picture, view.index, lambda box: read(view.boxes.keys_in(box)))
+        canvas = Canvas(self.view.region(width, height), styles_of(self.app))
+        canvas.draw(self.view.picture, self.view.index)
         return canvas.lines()
 
     def _selected(self, width: int, _: int) -> list[Text]:
@@ -162,11 +160,11 @@ class GraphPage(Page[None]):
 
     def _legend(self, width: int, _: int) -> list[Text]:
         styles, view, mode = styles_of(self.app), self.view, self.colour_source.mode
-        left = Text(printable(self._colours.legend), styles.dim)
+        left = Text(printable(view.colouring.legend), styles.dim)
         if mode == MODES[0] and view.box and view.box.kind == "op":
             outputs = self.state.graph.nodes[view.position].outputs
             name = self.session.loaded.module.names.of(outputs[0]) if outputs else ""
-            left = Text(wording.shortened(name, width - 12), styles.dim)
+            left = Text(wording.cut_name(name, width * 2 // 3), styles.dim)
         modes = Text()
         for each in MODES if width >= 110 else [mode]:
             modes.append(
@@ -190,22 +188,22 @@ for _keys, _title, _find, _direction, _times in (
     ("pagedown", "Down five boxes", along_edges, +1, 5),
     ("pageup", "Up five boxes", along_edges, -1, 5),
 ):
-    GRAPH_KEYS("Moving", _keys, _title)(
+    GRAPH_KEYS(_MOVING, _keys, _title)(
         functools.partial(_move, find=_find, direction=_direction, times=_times)
     )
 
 
-@GRAPH_KEYS("Moving", "g home", "To the first input")
+@GRAPH_KEYS(_MOVING, "g home", "To the first input")
 def to_top(page: GraphPage) -> None:
     page.view.go_to(page.view.boxes.positions.start)
 
 
-@GRAPH_KEYS("Moving", "G end", "To the last output")
+@GRAPH_KEYS(_MOVING, "G end", "To the last output")
 def to_bottom(page: GraphPage) -> None:
     page.view.go_to(page.view.boxes.positions.stop - 1)
 
 
-@GRAPH_KEYS("Moving", "/", "Search ops, names and types")
+@GRAPH_KEYS(_MOVING, "/", "Search ops, names and types")
 def search(page: GraphPage) -> None:
     def entered(text: str) -> None:
         page.view.write_cursor()
@@ -217,7 +215,7 @@ def search(page: GraphPage) -> None:
     ask(page, "Search", entered)
 
 
-@GRAPH_KEYS("Moving", "enter", "Open or close a block, or a call")
+@GRAPH_KEYS(_MOVING, "enter", "Open or close a block, or a call")
 def drill_in(page: GraphPage) -> None:
     def enter(graph: Graph) -> None:
         page.state.enter(graph.id)
@@ -226,12 +224,13 @@ def drill_in(page: GraphPage) -> None:
     node = page.state.graph.nodes[view.position] if view.box and view.box.kind == "op" else None
     if node and node.graphs:
         roles = {graph.id: role for role, graph in node.attrs.items() if isinstance(graph, Graph)}
-        choose(page, "Graph", [(f"@{g.id} {roles.get(g.id, '')}", g) for g in node.graphs], enter)
+        choices = {f"@{graph.id} {roles.get(graph.id, '')}": graph for graph in node.graphs}
+        choose(page, "Graph", list(choices.items()), enter)
     else:
         view.toggle_block()
 
 
-@GRAPH_KEYS("Moving", "backspace", "To the calling op")
+@GRAPH_KEYS(_MOVING, "backspace", "To the calling op")
 def leave_graph(page: GraphPage) -> None:
     if not page.state.leave():
         raise Error("No op calls this graph.")
@@ -246,20 +245,18 @@ _STEPS: tuple[tuple[str, str, Callable[[Session], object]], ...] = (
     ("{", "The model as loaded", lambda session: session.show_stage(0)),
 )
 for _keys, _title, _step in _STEPS:
-    GRAPH_KEYS("Passes", _keys, _title)(functools.partial(GraphPage.step, move=_step))
+    GRAPH_KEYS(_PASSES, _keys, _title)(functools.partial(GraphPage.step, move=_step))
 
-GRAPH_KEYS("Passes", "n", "Next changed op")(lambda page: page.view.go_to_change(+1))
-GRAPH_KEYS("Passes", "N", "Previous changed op")(lambda page: page.view.go_to_change(-1))
-GRAPH_KEYS("View", "f", "Fold by scope")(lambda page: page.view.toggle_folding())
-GRAPH_KEYS("View", "c", "Next colouring")(
-    lambda page: page.colour_source.next_mode()
-)
+GRAPH_KEYS(_PASSES, "n", "Next changed op")(lambda page: page.view.go_to_change(+1))
+GRAPH_KEYS(_PASSES, "N", "Previous changed op")(lambda page: page.view.go_to_change(-1))
+GRAPH_KEYS(_VIEW, "f", "Fold by scope")(lambda page: page.view.toggle_folding())
+GRAPH_KEYS(_VIEW, "c", "Next colouring")(lambda page: page.colour_source.next_mode())
 
 
-@GRAPH_KEYS("View", "escape v", "Back to the IR")
+@GRAPH_KEYS(_VIEW, "escape v", "Back to the IR")
 def back(page: GraphPage) -> None:
     page.view.write_cursor()
     page.dismiss(None)
 
 
-add_common_keys(GRAPH_KEYS, "View")
+add_common_keys(GRAPH_KEYS, _VIEW)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import bisect
 import statistics
+from typing import Any
 
 from textual.geometry import Offset, Region
 
 from onetui.graph.boxes import Box, Boxes
 from onetui.graph.changes import Changes
+from onetui.graph.colouring import Colouring
 from onetui.graph.neighbourhood import around, needs_more
-from onetui.graph.picture import READING_WIDTH, Picture, picture
+from onetui.graph.picture import Picture, picture
 from onetui.hierarchy.outline import Block
 from onetui.ir import Error, Node
 from onetui.passes.engine.working import Key
@@ -24,8 +26,9 @@ class GraphView:
 
     def __init__(self, state: ExplorerState) -> None:
         self.state = state
-        self.has_readings = False
+        self.colouring: Colouring[Any] = Colouring("")
         self.index: int | None = None  # of the cursor's box; None if the graph is empty
+        self.has_moved = True  # since the main view's cursor was last put here
         self._origin = Offset()  # the picture's cell at the top left of the screen
         self._on_screen: Offset | None = None  # the middle of the top of the cursor's box
         self._op: tuple[Key, Node] | None = None  # that the cursor follows through the passes
@@ -40,7 +43,7 @@ class GraphView:
 
     def _closed(self, position: int) -> tuple[Block, range] | None:
         block = self.state.folding.closed_block(self.state.graph.keys[position])
-        return block and (block, self.state.keys_in(block))
+        return (block, self.state.keys_in(block)) if block else None
 
     # The main view's cursor
 
@@ -55,12 +58,13 @@ class GraphView:
         self.lay_out()
 
     def write_cursor(self) -> None:
-        graph = self.state.graph
-        if self.box and self.box.block:
-            self.state.relist(self.state.folding.key_of(self.box.block))
+        self.has_moved = False
+        graph, box = self.state.graph, self.box
+        if box and box.block:
+            self.state.relist(self.state.folding.key_of(box.block))
         elif self._op:
             self.state.relist(self._op[0])
-        elif self.box:
+        elif box:
             ends = len(graph.inputs) + self.position - (len(graph.nodes) * (self.position >= 0))
             self.state.relist(self.state.cursor.listing.interface[ends].key)
 
@@ -84,8 +88,7 @@ class GraphView:
     def lay_out(self) -> None:
         centre = self.boxes.nearest(self.position)
         shown = around(self.boxes, centre) if centre else []
-        lines = int(self.has_readings)
-        self.picture = picture(self.boxes, shown, READING_WIDTH * lines, lines)
+        self.picture = picture(self.boxes, shown, {"": self.colouring}, reading_lines=1)
         if centre and self.position not in centre.positions:
             self.position = centre.positions.start
         self._select()
@@ -99,7 +102,7 @@ class GraphView:
         self._op = (graph.keys[at], graph.nodes[at]) if 0 <= at < len(graph.nodes) else None
 
     def go_to(self, position: int) -> None:
-        self.position = position
+        self.position, self.has_moved = position, True
         self._select()
         if self.index is None or needs_more(self.boxes, self.picture, position):
             self.lay_out()
@@ -131,10 +134,12 @@ class GraphView:
             self.state.folding.close(block)
         else:
             raise Error("No block is here to open or close.")
+        self.has_moved = True
         self.lay_out()
 
     def toggle_folding(self) -> None:
         self.state.folding.toggle()
+        self.has_moved = True
         self.lay_out()
 
     # The screen

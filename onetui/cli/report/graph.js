@@ -84,7 +84,7 @@ function edgeElement([source, targets, text], [paths, label], here) {
     { class: `edge ${source === here || targets.includes(here) ? "here" : ""}` },
     svg("title", {}, text),
     ...paths.flatMap(edgePath),
-    label && svg("text", { x: x - CELL.x, y: y - 3 }, text),
+    label && svg("text", { x: x - CELL.x, y: y + 1 }, text),
   );
 }
 
@@ -99,13 +99,13 @@ function boxElement(box, [left, top, columns, rows], here) {
     reading && [piece("reading", reading)],
   ].filter(Boolean);
   const texts = lines.map((pieces, at) =>
-    svg("text", { x: x + width / 2, y: y + height / 2 + (at - (lines.length - 1) / 2) * 13 }, ...pieces),
+    svg("text", { x: x + width / 2, y: y + height / 2 + 4 + (at - (lines.length - 1) / 2) * 13 }, ...pieces),
   );
   const marked = graph.mode === MODES[0] && box.mark && (MARKS[box.mark] ?? "changed");
   const element = svg(
     "g",
     { class: `box kind-${box.kind} ${level ?? (marked || "")} ${here ? "here" : ""}` },
-    box.kind === "block" && svg("rect", { x: x + 3, y: y - 3, width, height, rx: 5 }),
+    box.kind === "block" && svg("rect", { x: x + 3, y: y + 3, width, height, rx: 5 }),
     svg("rect", { x, y, width, height, rx: ["input", "output"].includes(box.kind) ? 15 : 5 }),
     ...texts,
   );
@@ -114,6 +114,8 @@ function boxElement(box, [left, top, columns, rows], here) {
 }
 
 function drawGraph() {
+  // A removed op has no box, so the cursor goes on to the next one.
+  state.cursor = data.rows.slice(cursorRow()).find((item) => exists(item, passEnd())) ?? state.cursor;
   const version = data.pictures.versions[state.cursor?.graph]?.findLast(({ step }) => step <= passEnd());
   const [former, sheet] = [graph.sheet, version && findSheet(version)];
   graph.sheet = sheet;

@@ -2,6 +2,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const SIGNS = { identical: "=", rounding: "≈", unchecked: "?", different: "≠" };
 const MARKS = { "+": "added", "-": "removed" };
 const CONTEXT = 3; // unchanged ops shown around a change
+const ROW_MARGINS = 12; // characters of a row for its signs and gaps
 const SHORT = 45; // a listing of no more rows is never folded
 
 // The diff covers the steps after `start` up to `end`. The cursor follows its tensor.
@@ -17,6 +18,7 @@ function make(tag, className, ...children) {
 }
 const span = (className, ...children) => make("span", className, ...children);
 const fill = (id, children) => document.getElementById(id).replaceChildren(...children.filter(Boolean));
+const breakable = (name) => name.split(/(?<=_)/).flatMap((word) => [word, make("wbr", "")]);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 function row(className, click, ...children) {
@@ -47,14 +49,14 @@ function show(start, end, view = comparing() ? "IR" : state.view) {
 
 function drawPasses() {
   const entries = data.stages.flatMap((stage, number) => {
-    const open = number === stageNumber() && !comparing();
+    const open = number === stageNumber();
     const whole = state.start === stage.start && state.end === stage.end;
     const outcome = worst(stepsOf(stage));
     const own = row(
       open && whole ? "here" : "",
       () => show(stage.start, stage.end),
       span(outcome, SIGNS[outcome] ?? " "),
-      span("wide", stage.name),
+      span("wide", ...breakable(stage.name)),
       span("dim", `${stage.ops}`),
     );
     const steps = open && stage.end - stage.start > 1 ? stepsOf(stage) : [];
@@ -64,7 +66,7 @@ function drawPasses() {
         `nested ${!whole && end === state.end ? "here" : ""}`,
         () => show(end - 1, end),
         span(step.verdict.outcome, SIGNS[step.verdict.outcome]),
-        span("wide dim", `${index + 1} ${step.rule}`),
+        span("wide dim", ...breakable(`${index + 1} ${step.rule}`)),
       );
     });
     return [own, ...nested];
@@ -72,7 +74,7 @@ function drawPasses() {
   const outcome = data.comparison?.verdict.outcome;
   const comparison =
     outcome &&
-    row(`apart ${comparing() ? "here" : ""}`, KEYS.d, span(outcome, SIGNS[outcome]), "comparison");
+    row("apart", compare, span(outcome, SIGNS[outcome]), "comparison");
   fill("passes", [...entries, comparison]);
 }
 
@@ -122,6 +124,10 @@ function drawListing() {
   const near = (index) =>
     displayed.slice(Math.max(index - CONTEXT, 0), index + CONTEXT + 1).some(({ mark }) => mark !== " ");
   const several = displayed.some(({ item }) => item.graph !== displayed[0].item.graph);
+  const listing = document.getElementById("listing");
+  const typeWidth = Math.min(displayed.reduce((most, { item }) => Math.max(most, item.type.length), 0), 26) + 1;
+  const room = listing.clientWidth / CELL.x - typeWidth - ROW_MARGINS;
+  listing.style.setProperty("--type", `${typeWidth}ch`);
   const elements = [];
   let hidden = 0;
   const closeFold = () => {
@@ -139,21 +145,22 @@ function drawListing() {
       return;
     }
     closeFold();
-    elements.push(opRow(item, mark));
+    elements.push(opRow(item, mark, room));
   });
   closeFold();
   fill("listing", elements);
 }
 
-function opRow(item, mark) {
+// The name is left out if it would not fit in `room` characters; the tensor's pane has it.
+function opRow(item, mark, room) {
+  const length = item.line.reduce((sum, [text]) => sum + text.length, item.short.length);
   const kind = mark === " " ? "" : (MARKS[mark] ?? "changed");
   return row(
     `${kind} ${item === state.cursor ? "here" : ""}`,
     () => select(item),
     span("", mark),
-    span("wide", ...item.line.map(([text, role]) => span(role, text))),
+    span("wide", ...item.line.map(([text, role]) => span(role, text)), length <= room && span("name", item.short)),
     item.problem && span("different", "!"),
-    span("name", item.name),
     span("type", item.type),
     span("dim", item.remarks.length ? "◦" : " "),
   );

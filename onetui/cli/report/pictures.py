@@ -18,7 +18,7 @@ from onetui.graph import colouring
 from onetui.graph.boxes import Box, Boxes
 from onetui.graph.changes import Changes
 from onetui.graph.colouring import Colouring
-from onetui.graph.picture import READING_WIDTH, picture
+from onetui.graph.picture import picture
 from onetui.hierarchy.outline import Block, outline
 from onetui.ir import Error, Module, Node
 from onetui.ir.text.literals import printable
@@ -42,9 +42,7 @@ class Pictures:
         self._numbers: dict[str, int] = {}
         self._parts: list[Any] = []
 
-    def data(
-        self, history: RewriteHistory, comparison: Comparison | None
-    ) -> dict[str, Any]:
+    def data(self, history: RewriteHistory, comparison: Comparison | None) -> dict[str, Any]:
         """A graph is drawn again only after a pass that changes it or its colours."""
         replay = Replay(history.loaded, history.rewrites)
         versions: dict[int, list[dict[str, Any]]] = {}
@@ -71,9 +69,7 @@ class Pictures:
                     pairs, other = comparison.pairs, comparison.b.name
                     colours["error"] = colouring.by_comparison(graph, pairs, other)
                 if target and places:
-                    colours["placement"] = colouring.by_placement(
-                        graph, places, target.name
-                    )
+                    colours["placement"] = colouring.by_placement(graph, places, target.name)
                 if colours or graph.id not in plain:
                     version = self._version(graph, own, colours) | {"step": span.stop}
                     versions.setdefault(graph.id, []).append(version)
@@ -115,16 +111,14 @@ class Pictures:
     def _sheet(
         self, boxes: Boxes, shown: Sequence[Box], colours: Mapping[str, Colouring[Any]]
     ) -> dict[str, Any]:
-        drawn = picture(boxes, shown, READING_WIDTH if colours else 0)
+        drawn = picture(boxes, shown, colours, reading_lines=0)
         described = []
-        for box in drawn.boxes:
-            keys = boxes.keys_in(box)
-            readings = {mode: each.read(keys) for mode, each in colours.items()}
+        for box, readings in zip(drawn.boxes, drawn.readings, strict=True):
             nodes = boxes.nodes_in(box) if box.kind == "op" else ()
             optional = {
                 "mark": box.mark.strip(),
                 "change": box.change,
-                "readings": {mode: reading for mode, reading in readings.items() if reading},
+                "readings": readings,
                 "calls": [graph.id for node in nodes for graph in node.graphs],
             }
             described.append(

@@ -41,12 +41,14 @@ def card(traces: ModuleTrace, graph: int, value: Value, may_be_photo: bool) -> d
         if array.size > _LISTED:
             listed += " …"
         facts.append(("stored", wording.shortened(listed, 400)))
-    if array.dtype.hasobject or array.size <= 1:
+    if array.dtype.hasobject or not array.size:
         return {"facts": facts}
     facts += wording.extent(summary)
     facts += (
         (label, text) for label, text, _ in wording.special_counts(summary, type.is_quantized)
     )
+    if array.size == 1:
+        return {"facts": facts}
     common = {"facts": facts, "bars": _bars(summary.histogram) if array.size > _LISTED else []}
     if may_be_photo and (photo := _photo(array, type)):
         return common | {"is_photo": True, "image": _png(photo)}

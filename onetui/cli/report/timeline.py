@@ -12,6 +12,7 @@ from onetui.cli.report.tensors import card
 from onetui.compare.outputs import check_rewrites
 from onetui.compare.result import Comparison
 from onetui.ir import Module, Node, Value
+from onetui.ir.names import ShortNames
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage
@@ -82,7 +83,7 @@ def timeline(
             for step in history.steps
         ],
         "failures": [printable(str(failure)) for failure in history.failures],
-        "rows": list(_rows_json(rows)),
+        "rows": list(_rows_json(rows, history.loaded.names)),
         "pictures": pictures.data(history, comparison),
     }
 
@@ -159,7 +160,7 @@ def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:
                 final[remark.root.output.id].remarks.append(printable(text))
 
 
-def _rows_json(rows: Sequence[_Row]) -> Iterator[dict[str, Any]]:
+def _rows_json(rows: Sequence[_Row], names: ShortNames) -> Iterator[dict[str, Any]]:
     """Rows share a `lineage` if they are one op with other operands or types."""
     lineage, last = 0, None
     for row in rows:
@@ -178,6 +179,7 @@ def _rows_json(rows: Sequence[_Row]) -> Iterator[dict[str, Any]]:
             "lineage": lineage,
             "id": row.value and str(row.value),
             "name": wording.shortened(row.value.name, 300) if row.value else "",
+            "short": wording.cut_name(names.of(row.value), 26) if row.value else "",
             "added_at": row.added_at,
             "removed_at": row.removed_at,
             "cards": list(row.cards.items()),
