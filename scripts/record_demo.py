@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
 SIZE, PIXELS, SECONDS = (116, 27), 1000, 3
-DRAWINGS = str(ROOT / "samples/drawings")
+QUANTIZE = [*"}Q", "enter", *str(ROOT / "samples/drawings"), "enter", "enter"]
 # For each sample, its frames: the keys that lead to each, and its caption.
 SCENES = {
     "shapes.tflite": [
@@ -27,10 +27,13 @@ SCENES = {
         (["/", *"edges/relu", "enter", "]"], "Each pass is a diff, checked by running it"),
         ([*"]]]"], "Each pass is a diff, checked by running it"),
         (["t", "3"], "Every tensor can be opened"),
-        (["escape", *"}Q", "enter", *DRAWINGS, "enter", "Q"], "Quantize, and see what it costs"),
+        (["escape", *QUANTIZE, "Q"], "Quantize, and see what each layer costs"),
     ],
     "shapes_int8.tflite": [([], "Compare two models, and find the layer that broke")],
-    "transformer.onnx": [(["j", "j", "j", "enter"], "A PyTorch export folds into its modules")],
+    "transformer.onnx": [
+        (["J", "enter", "J"], "A PyTorch export folds into its modules"),
+        ([*"/view_1", "enter", "v"], "The same ops as a graph"),
+    ],
 }
 
 
@@ -52,13 +55,16 @@ async def record() -> list[Image.Image]:
             for keys, caption in shots:
                 for key in keys:
                     await screen.press(key)
-                await screen.pilot.pause(0.3)
+                await screen.pilot.pause(1)  # for work that starts when the TUI is idle
+                await screen.press()
                 frames.append(rendered(screen.app.export_screenshot(title=caption)))
     return frames
 
 
 if __name__ == "__main__":
-    first, *rest = (frame.quantize(96, Image.Quantize.FASTOCTREE) for frame in asyncio.run(record()))
+    first, *rest = (
+        frame.quantize(96, Image.Quantize.FASTOCTREE) for frame in asyncio.run(record())
+    )
     first.save(
         ROOT / "docs/demo.gif", save_all=True, append_images=rest, duration=SECONDS * 1000, loop=0
     )
