@@ -15,7 +15,6 @@ import numpy as np
 from onetui import wording
 from onetui.ir import Array, Error, Module, Node, Value
 from onetui.ir.errors import did_you_mean
-from onetui.ir.names import may_be_short_for, plain_name
 from onetui.runtime.tracing.trace import Trace
 from onetui.tensors.statistics import as_numbers, summarize
 
@@ -77,10 +76,16 @@ class Breakpoint:
         """Whether it selects this op by id, type or name."""
         return bool(self.filters) and self.watches(node)
 
-    def check(self, module: Module) -> None:
-        """Raises if it matches no op, so that a misspelling does not look like a clean run."""
-        nodes = list(module.nodes())
-        if self.filters and not any(map(self.watches, nodes)):
+    def resolved(self, module: Module) -> Breakpoint:
+        """Returns it for use on a model. Where no full name matches, short names are tried.
+
+        Raises if it matches no op, so that a misspelling does not look like a clean run.
+        """
+        nodes, found = list(module.nodes()), self
+        if not any(map(self.watches, nodes)):
+            terms = (_with_id(term, module) for term in shlex.split(self.text))
+            found = Breakpoint.parse(shlex.join(terms))
+        if self.filters and not any(map(found.watches, nodes)):
             known = {f"op:{node.op}" for node in nodes}
             known.update(
                 f"name:{module.names.shorten(name)}" for node in nodes for name in _names(node)
@@ -88,6 +93,7 @@ class Breakpoint:
             raise Error(f"no op matches {self}{did_you_mean(self.text, known)}")
         if self.iterations and len(module.graphs) == 1:
             raise Error(f"{self} is never true: this model has no loop")
+        return found
 
     def hit(
         self, trace: Trace, node: Node, iteration: int | None
@@ -121,15 +127,16 @@ def _names(node: Node) -> Iterator[str]:
 
 def _named(pattern: str) -> _Filter:
     literal = pattern.replace("[", "[[]")  # names have brackets more often than patterns do
+    return lambda node: any(fnmatch.fnmatchcase(name, literal) for name in _names(node))
 
-    def matches(name: str) -> bool:
-        is_short = fnmatch.fnmatchcase(f"/{plain_name(name)}", f"*/{literal}")
-        return is_short or fnmatch.fnmatchcase(name, literal)
 
-    return lambda node: (
-        any(map(matches, _names(node)))
-        or any(may_be_short_for(pattern, value) for value in node.outputs)
-    )
+def _with_id(term: str, module: Module) -> str:
+    """Replaces a `name:` term by its tensor's id, if it is the short name of one."""
+    kind, _, name = term.partition(":")
+    with contextlib.suppress(Error):
+        if kind == "name":
+            return f"%{module.find_tensor(name).id}"
+    return term
 
 
 def _not_finite(*, infinities: bool) -> _Test:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from onnx import parser
 
+from onetui.debug.breakpoints import Breakpoint
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import Level, ModuleTrace
 from onetui.samples import sample_file
@@ -122,3 +123,10 @@ def test_each_iteration_of_an_onnx_loop_is_what_the_loop_gave(op):
         run = traces.along((main, Level(body.id, loop.output.id, number))).of(body.id)
         assert np.array_equal(run.tensor(body.outputs[-1]), row)
     assert len(list(traces.of(main.graph).calls(loop))) == 3
+
+
+def test_a_full_name_does_not_also_stop_at_longer_names_that_end_in_it():
+    lines = '%a "block/relu" = relu %x\n%b "relu" = relu %a\nreturn %b'
+    module = model_of(f"graph(%x: f32[2]) {{\n{lines}\n}}").module
+    point = Breakpoint.parse("name:relu").resolved(module)
+    assert list(map(point.watches, module.main.nodes)) == [False, True]

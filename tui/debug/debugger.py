@@ -121,8 +121,7 @@ class Debugger:
     # Breakpoints
 
     def break_on(self, text: str) -> None:
-        point = Breakpoint.parse(text)
-        point.check(self.state.session.module)
+        point = Breakpoint.parse(text).resolved(self.state.session.module)
         self.state.session.breakpoints += (point,)
 
     def toggle(self, point: Breakpoint) -> None:

@@ -209,8 +209,7 @@ class _Result:
 
 def _first_halt(loaded: LoadedModel, points: Sequence[Breakpoint]) -> Halt | None:
     module = loaded.module
-    for point in points:
-        point.check(module)
+    points = [point.resolved(module) for point in points]
     if not points:
         return None
     halt = next_halt(Place(loaded.traces().of(module.main.id), 0), points)
