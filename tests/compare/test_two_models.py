@@ -14,7 +14,7 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.numbering import renumbered
 from onetui.runtime.checking.distance import Distance
 from onetui.samples import sample_file
-from support import spoiling
+from support import model_of, spoiling
 from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 from support.spoiling import fused, in_int8, layer, nameless, replaced, scaled_weights
 
@@ -223,3 +223,21 @@ def test_an_image_is_fitted_to_each_model(compare):
     small, large = (built(lambda b, x: b.mean(x, [1, 2]), (1, n, n, 3)) for n in (16, 32))
     _, found = compare(small, large, "-i", TRIANGLE)
     assert found["pairs"][-1]["error"]["cosine"] > 0.99
+
+
+def test_a_transposed_tensor_is_paired_by_its_name_and_not_with_its_neighbour(compare):
+    def normalizing(suffix, order):
+        return model_of(f"""graph(%x "x": f32[4,6]) {{
+            %t = transpose %x, {order}
+            %v "variance{suffix}" = square %t
+            %s "sum{suffix}" = add %v, 1e-09
+            %r = transpose %s, {order}
+            %y "y" = tanh %r
+            return %y
+        }}""")
+
+    _, found = compare(normalizing("", [0, 1]), normalizing("/transposed", [1, 0]))
+    pairs = {p["a"]["name"]: (p["b"]["name"], p["paired_by"]) for p in found["pairs"]}
+    assert pairs["variance"] == ("variance/transposed", "name")
+    assert pairs["sum"] == ("sum/transposed", "name")
+    assert not faults(found)

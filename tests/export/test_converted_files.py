@@ -161,3 +161,18 @@ def test_crop_fusion_makes_only_what_litert_takes(taps, stride):
         fused = model.optimize("fuse_crop_with_tconv").model
         assert not any(map(LITERT.refusal, fused.module.nodes()))
         assert_matches_litert(fused, resolver="AUTO")
+
+
+def test_a_model_with_large_weights_is_verified_on_both_runtimes(tmp_path):
+    """Its temporary ONNX files have external data, and memory is returned as it is freed."""
+    pytest.importorskip("onnxruntime")
+    pytest.importorskip("ai_edge_litert")
+    proto = proto_of("g (float[1,1500] x) => (y) { y = MatMul(x, w) }")
+    weights = np.random.default_rng(0).random((1500, 1500), np.float32)
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    onnx.save(proto, tmp_path / "a.onnx")
+    result = onetui("convert", tmp_path / "a.onnx", tmp_path / "a.tflite", "--json")
+    outcomes = [check["outcome"] for check in result.json["checks"]]
+    assert len(outcomes) == 3
+    assert set(outcomes) <= {"identical", "rounding"}
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.onnx", "a.tflite"]
