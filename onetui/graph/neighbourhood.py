@@ -7,8 +7,8 @@ import itertools
 from onetui.graph.boxes import Box, Boxes
 from onetui.graph.picture import Picture
 
-_REACH = 32  # boxes before and after the cursor
-_MARGIN = 12  # boxes; a tall screen shows fewer on each side of the cursor
+_REACH = 22  # boxes before and after the cursor
+_MARGIN = 10  # boxes; a chain on a tall screen shows fewer on each side of the cursor
 
 
 def around(boxes: Boxes, centre: Box) -> list[Box]:

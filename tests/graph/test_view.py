@@ -91,7 +91,7 @@ async def test_blocks_open_and_close_as_in_the_main_view(model):
 async def test_only_the_neighbourhood_of_the_cursor_is_laid_out(model):
     async with driving(model(layered(1, 300))) as tui:
         assert cursor(await tui.press("v", "g", *["pagedown"] * 14)) == "sin %70"
-        assert len(tui.app.screen.view.picture.boxes) < 70
+        assert len(tui.app.screen.view.picture.boxes) < 50
         assert cursor(await tui.press("/", *"op250", "enter")) == "tanh %251"
 
 
