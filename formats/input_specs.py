@@ -54,7 +54,7 @@ class NumberList:
 
     @property
     def label(self) -> str:
-        return _shortened(self.text)
+        return _shortened(self.text if self.text.startswith("[") else f"[{self.text}]")
 
 
 @dataclass(frozen=True)
