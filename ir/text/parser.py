@@ -13,7 +13,7 @@ import numpy as np
 
 from onetui.ir import limits
 from onetui.ir.declaration import core_ops
-from onetui.ir.dtypes import Array
+from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import Error, InvalidNode, LineError, did_you_mean
 from onetui.ir.graph import Graph, Node, Value, constant
 from onetui.ir.inference import infer
@@ -280,6 +280,8 @@ class _Parser(Scanner):
         if self.peek().kind == "value":
             return self.use()
         content = self.attribute() if self.peek().text in DTYPES else self.plain()
+        if isinstance(content, DType | TensorType):
+            raise Error(f"an operand is a value or a constant, not the type {content}")
         return replace(constant(content), id=self.fresh_id())
 
     def attribute(self, old: Any = None) -> Any:

@@ -154,3 +154,9 @@ def test_a_scale_that_overflows_the_size():
     model = graph("%x: f32[1,1,4,4]", "%y = onnx.Resize %x, _, f32[4](3e38) : f32[*]")
     with pytest.raises(onetui.Error, match="scales must be between"):
         model.run()
+
+
+@pytest.mark.parametrize("operand", ["f32", "f32[2]"])
+def test_a_type_in_place_of_an_operand(operand):
+    with pytest.raises(onetui.Error, match="not the type f32"):
+        graph("%x: f32[2]", f"%y = onnx.Add %x, {operand}")

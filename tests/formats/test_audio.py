@@ -3,12 +3,14 @@
 import json
 from pathlib import Path
 
+import flatbuffers
 import numpy as np
 import pytest
 
 from onetui import Error, load
 from onetui.formats.resampling import resampled
 from onetui.formats.wav import read_wav
+from onetui.ir.text.literals import encoded
 from support import shared_file
 from support.commanding import assert_refused, onetui
 from support.inputs import echo, opened, read, wav, wav_bytes
@@ -140,6 +142,31 @@ def test_whisper_gets_the_spectrogram_of_its_feature_extractor(bands, peaks, lev
     assert frames.argmax(0).tolist() == peaks
     assert frames.max(0) == pytest.approx(levels, abs=1e-5)
     assert features[:, :101].mean() == pytest.approx(mean, abs=1e-6)
+
+
+def test_the_rate_comes_from_tflite_metadata():
+    builder = flatbuffers.Builder()
+
+    def table(slot, child, kind=None):
+        builder.StartObject(slot + 1)
+        builder.PrependUOffsetTRelativeSlot(slot, child, 0)
+        if kind:
+            builder.PrependUint8Slot(0, kind, 0)
+        return builder.EndObject()
+
+    def vector(child):
+        builder.StartVector(4, 1, 4)
+        builder.PrependUOffsetTRelative(child)
+        return builder.EndVector()
+
+    builder.StartObject(1)
+    builder.PrependUint32Slot(0, 8000, 0)
+    tensor = table(3, table(1, builder.EndObject(), kind=4))
+    builder.Finish(table(3, vector(table(2, vector(tensor)))), b"M001")
+    model = echo(x="f32[1,100]")
+    entry = f'metadata "TFLITE_METADATA" = {encoded(bytes(builder.Output()))}'
+    model.write_text(f"{entry}\n{model.read_text()}")
+    assert "resampled from 16 to 8 kHz" in read(model, wav(RAMP))[1]
 
 
 def test_a_configuration_names_whisper_where_the_shape_does_not():
