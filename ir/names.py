@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # LiteRT Torch writes a module as its class and then its name: torch.nn.modules.linear.Linear_fc1.
 CLASS_AND_NAME = re.compile(r"(?:\w+\.)+_*([A-Z][A-Za-z0-9]*)(?:_(.+))?")
+EQUALIZED = "/equalized"  # ends the name of a tensor whose channels the quantizer has rescaled
 _ONNX_RESULT = re.compile(r"_output_(\d+)$")
 _DOTTED = re.compile(r"[^.]*(?:\.\d+(?![^.]))*\.")  # an index stays with its list: "layers.1."
 _NUMBERED = re.compile(r"(?<![V\d])(?<!_v)\d+$")  # but not "MobilenetV2"
@@ -122,5 +123,5 @@ class ShortNames:
 def may_be_short_for(key: str, value: Value) -> bool:
     """Whether `key` is the tensor's short name in some model, whatever its other tensors are."""
     key = key.removesuffix(f"#{value.id}")
-    plain = plain_name(value.name)
-    return bool(key) and (plain == key or plain.endswith((f"/{key}", f".{key}")))
+    names = {plain_name(value.name), plain_name(value.name.removesuffix(EQUALIZED))}
+    return bool(key) and any(n == key or n.endswith((f"/{key}", f".{key}")) for n in names)

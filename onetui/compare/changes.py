@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,6 +19,9 @@ from onetui.ir.text.options import node_attribute
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.tolerance import rounding_share
 
+_FITTED_DB = 25.0  # or, for coarse weights, this much under what rounding them gives:
+_BELOW_ROUNDING_DB = 6.0
+
 
 @dataclass(frozen=True)
 class GraphDifference:
@@ -27,6 +31,8 @@ class GraphDifference:
     text: str
     fault: str = ""  # how the weights differ, if quantization or rounding does not explain it
     constant: Value | None = None  # that a change of weights is about
+    # A quantizer may fit weights to the layer's result. With this SQNR there, they are no fault.
+    fitted_db: float = math.inf
 
 
 def changes(
@@ -69,19 +75,25 @@ def _attributes(old: Node, new: Node) -> Iterator[GraphDifference]:
 
 def _constants(a: Execution, b: Execution, old: Node, new: Node) -> Iterator[GraphDifference]:
     scales = {v.id for _, *given in scaled_operands(old) for v in given if v}
+    is_requantized = _has_quantized_weights(a, old) != _has_quantized_weights(b, new)
     for index in range(max(len(old.inputs), len(new.inputs))):
         ours, theirs = old.optional(index), new.optional(index)
         if ours and theirs:
             if a.is_fixed(ours) and b.is_fixed(theirs):
-                yield from _weights(a, b, ours, theirs, is_scale=ours.id in scales)
+                yield from _weights(a, b, ours, theirs, ours.id in scales, is_requantized)
         elif given := ours or theirs:
             side = a if ours else b
             text = f"{side.names.label(given)} is only in {side.name}"
             yield GraphDifference("weights", text, constant=given)
 
 
+def _has_quantized_weights(side: Execution, node: Node) -> bool:
+    weights = (value for value in node.operands if side.is_fixed(value))
+    return any(side.type(side.origin(value)).is_quantized for value in weights)
+
+
 def _weights(
-    a: Execution, b: Execution, ours: Value, theirs: Value, is_scale: bool
+    a: Execution, b: Execution, ours: Value, theirs: Value, is_scale: bool, is_requantized: bool
 ) -> Iterator[GraphDifference]:
     old, new = a.real(ours), b.real(theirs)
     label = a.names.label(a.origin(ours))
@@ -116,10 +128,16 @@ def _weights(
     elif distance.factor is not None:
         how = f"{distance.factor:.4g} times as large in {b.name}"
     # A quantizer may adjust a bias on purpose, to make up for the weights' rounding.
-    adjusted = old.ndim == 1 and types[0].dtype is not types[1].dtype
+    adjusted = old.ndim == 1 and (is_requantized or types[0].dtype is not types[1].dtype)
     decisive = old.dtype.kind == "f" and not (is_scale or adjusted)
     operand = f"its {'bias' if old.ndim == 1 else 'weights'} {a.origin(ours)}"
-    yield difference(f"{label}: {how}", f"{operand} changed: {how}" if decisive else "")
+    fitted_db = math.inf
+    if types[0].is_quantized != types[1].is_quantized and distance.factor is None:
+        noise = float(np.square(np.broadcast_to(lsb, old.shape), dtype=float).sum()) / 12
+        rounding_db = Distance(signal=distance.signal, noise=noise).sqnr
+        fitted_db = min(_FITTED_DB, rounding_db - _BELOW_ROUNDING_DB)
+    fault = f"{operand} changed: {how}" if decisive else ""
+    yield difference(f"{label}: {how}", fault, fitted_db=fitted_db)
 
 
 def _lsb_per_element(type: TensorType, shape: tuple[int, ...]) -> Array | float:

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from onetui.ir import Array, Error, Graph, Node, Quantization, TensorType, Value
 from onetui.ir.names import ShortNames
@@ -49,6 +49,8 @@ class Execution:
     recorded: bool = False
     arithmetic: Arithmetic = REFERENCE
     trace: Trace | None = None
+    # By value id, what an equalized tensor's channels are multiplied by. `real` undoes it.
+    factors: Mapping[int, Array] = field(default_factory=dict)
 
     @staticmethod
     def of(name: str, trace: Trace) -> Execution:
@@ -150,10 +152,12 @@ class Execution:
         """Returns a tensor's real values. A string is represented by its checksum."""
         array = self.tensor(value) if stored is None else stored
         try:
-            return real_values(self.type(value), array)
+            real = real_values(self.type(value), array)
         except (ValueError, IndexError):
             label = self.names.label(value)
             raise Error(f"{self.name}: the scales of {label} do not fit its shape") from None
+        factors = self.factors.get(value.id)
+        return real if factors is None or real.ndim != factors.ndim else real / factors
 
     def precision(self, value: Value, region: Region) -> Precision:
         return Precision.of(self.type(value), region.nodes, lambda v: self.type(self.origin(v)))

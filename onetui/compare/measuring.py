@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ import numpy as np
 
 from onetui.compare.amplifying import amplification
 from onetui.compare.changes import changes
+from onetui.compare.equalization import channel_factors, is_equalized
 from onetui.compare.execution import Execution, Region
 from onetui.compare.pairing import Link, pair
 from onetui.compare.result import Amplification, Comparison, Pair, unpaired
@@ -24,10 +26,11 @@ from onetui.ir import Array, Error, Node, TensorType, Value
 from onetui.ir.quantization import lsb_of, quantize, real_range
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime, may_saturate
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.judging import judge, measure, with_clipping
+from onetui.runtime.checking.judging import NOISE_FLOOR, judge, measure, with_clipping
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
+_ESTIMATED_DB = 30.0
 _SATURATES = "ONNX Runtime itself saturates on this CPU; given the same weights as uint8, it agrees"
 
 
@@ -73,6 +76,7 @@ def compare(
     first = next(rest)
     links = pair(first.a, first.b)
     meter = _Meter(first, links, stop)
+    first = meter.unequalized(first, links)
     errors = meter.errors(first, links)
     pairs = meter.judged(links, errors)
     if doubtful := _doubtful(first, pairs):
@@ -85,7 +89,7 @@ def compare(
             pairs = meter.judged(links, errors)
     inputs = [first.input]
     amplified = None if layers_only else meter.amplification(first, links, errors, pairs)
-    for run in rest:
+    for run in (meter.unequalized(each, links) for each in rest):
         inputs.append(run.input)
         own = meter.errors(run, links)
         if not (layers_only or (amplified and amplified.is_fault)):
@@ -135,6 +139,30 @@ class _Meter:
         # Two calibrations agree on hardly any scale. Within one, another scale is not rounding.
         self.one_calibration = sum(same) > len(same) / 2
 
+    def unequalized(self, run: ExecutionPair, links: Sequence[Link]) -> ExecutionPair:
+        """Returns the run with the other side's equalized tensors at the reference's scale."""
+        factors = {}
+        for link in filter(self._is_equalized, links):
+            a, b = run.a.real(link.a), run.b.real(link.b)
+            if a.size == b.size and self.swapped:
+                factors[link.a.id] = channel_factors(link.layout.to_a(b, a.shape), a)
+            elif a.size == b.size:
+                factors[link.b.id] = channel_factors(link.layout.to_b(a, b.shape), b)
+        if not factors:
+            return run
+        if self.swapped:
+            return replace(run, a=replace(run.a, factors=factors))
+        return replace(run, b=replace(run.b, factors=factors))
+
+    def _is_equalized(self, link: Link) -> bool:
+        """Whether its two tensors may differ by a factor for each channel."""
+        if self.b.recorded or not (is_equalized(link.a) or is_equalized(link.b)):
+            return False
+        return link.a.name != link.b.name or not (self.one_calibration and self._is_quantized(link))
+
+    def _is_quantized(self, link: Link) -> bool:
+        return self.a.type(link.a).is_quantized and self.b.type(link.b).is_quantized
+
     def errors(self, run: ExecutionPair, links: Sequence[Link]) -> list[_Errors]:
         reference, other = (run.b, run.a) if self.swapped else (run.a, run.b)
         by_id = {(link.b if self.swapped else link.a).id: link for link in links}
@@ -154,7 +182,11 @@ class _Meter:
             if not ((link := by_id.get(value.id)) and fits(link)):
                 return None
             source, type = reference_first(link)[1], reference.type(value)
-            if (other.type(source).dtype, other.type(source).quant) == (type.dtype, type.quant):
+            is_alike = (other.type(source).dtype, other.type(source).quant) == (
+                type.dtype,
+                type.quant,
+            )
+            if is_alike and source.id not in other.factors:
                 return arranged(link, other.tensor(source))
             return quantize(type, arranged(link, other.real(source)))
 
@@ -202,7 +234,10 @@ class _Meter:
             return None
         outputs = {value.id for value in run.a.graph.outputs}
         differing = {}
+        is_noisy = any(pair.verdict.reason is Reason.QUANTIZATION_NOISE for pair in first_pairs)
         for link, known, error in zip(links, first_pairs, errors, strict=True):
+            if is_noisy and error.total.sqnr >= NOISE_FLOOR:
+                continue  # a float output behind quantized layers may be as noisy as they are
             if link.a.id in outputs and error.total.differing and error.added:
                 expected = run.a.real(link.a)
                 actual = link.layout.to_a(run.b.real(link.b), expected.shape)
@@ -245,19 +280,25 @@ class _Meter:
         return f"its scale in {side.name} is {drift:.4g} times what the next layer's bias expects"
 
     def _regions(self, links: Sequence[Link]) -> Iterator[tuple[Link, Region, Region, bool]]:
-        """Yields each link, its two regions, and whether they read the same pairs in one layout."""
+        """Yields each link, its two regions, and whether they read the same pairs alike."""
         ours, theirs = {k.a.id: k for k in links}, {k.b.id: k for k in links}
         for link in links:
             old, new = self.a.region(link.a, ours), self.b.region(link.b, theirs)
             read = [ours[value.id] for value in old.reads]
             same = [k.b.id for k in read] == [value.id for value in new.reads]
-            yield link, old, new, same and not any(k.layout.axes for k in (link, *read))
+            is_moved = any(k.layout.axes or self._is_equalized(k) for k in (link, *read))
+            yield link, old, new, same and not is_moved
 
     def _tolerance(self, link: Link, ours: Region, theirs: Region) -> Tolerance:
         old, new = self.a.precision(link.a, ours), self.b.precision(link.b, theirs)
         if self.b.recorded:
             new = replace(old, formats=old.formats | new.formats)
-        return Tolerance(new, old) if self.swapped else Tolerance(old, new)
+        tolerance = Tolerance(new, old) if self.swapped else Tolerance(old, new)
+        # Estimated factors are not exact enough for a float op's tolerance.
+        is_estimated = any(map(is_equalized, (link.a, link.b, *ours.reads, *theirs.reads)))
+        if is_estimated and not (tolerance.allows_noise or tolerance.lsb or self.b.recorded):
+            return replace(tolerance, budget_db=_ESTIMATED_DB)
+        return tolerance
 
     def _pair(self, regions: tuple[Link, Region, Region, bool], errors: _Errors) -> Pair:
         a, b = self.a, self.b
@@ -274,7 +315,9 @@ class _Meter:
         if (ours.is_random or theirs.is_random) and (b.recorded or errors.total.differing):
             verdict = RANDOM
         # A fault in the file counts even if this input does not trigger it.
-        weights = [c.fault for c in found if c.fault and aligned and len(ours.nodes) == 1]
+        added_db = errors.added.sqnr if errors.added else -math.inf
+        faults = [c.fault for c in found if c.fault and not c.fitted_db <= added_db < math.inf]
+        weights = faults if aligned and len(ours.nodes) == 1 else []
         if ours.ops == theirs.ops and (rescaled := self._rescaled(a.type(link.a), b.type(link.b))):
             verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, rescaled, errors.added)
         elif weights:

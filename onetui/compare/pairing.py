@@ -16,10 +16,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from onetui.compare.equalization import channel_axes, equalized_ids, is_equalized
 from onetui.compare.execution import Execution
 from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
 from onetui.ir import Array, Value
+from onetui.ir.names import EQUALIZED
 from onetui.ir.onnx.scale_operands import QUANTIZE
 from onetui.passes.rules.helpers.sinking import TRANSPOSED
 from onetui.runtime.progress import counting
@@ -65,9 +67,13 @@ def pair(a: Execution, b: Execution) -> list[Link]:
 class _Pairing:
     def __init__(self, a: Execution, b: Execution) -> None:
         self.a, self.b = a, b
+        self._equalized = equalized_ids(a.graph), equalized_ids(b.graph)
         self.links: dict[int, Link] = {}
         self.taken: set[int] = set()  # B's ids
         self.possible: dict[int, list[Layout]] = {}  # by A's id: what the values leave open
+
+    def _is_rescaled(self, a: Value, b: Value) -> bool:
+        return not self.b.recorded and (a.id in self._equalized[0] or b.id in self._equalized[1])
 
     def _free(self) -> tuple[list[Value], list[Value]]:
         return (
@@ -88,11 +94,16 @@ class _Pairing:
     def _link(self, a: Value, b: Value, by: str, *, is_interface: bool = False) -> None:
         if a.id in self.links or b.id in self.taken or not (options := self._layouts(a, b)):
             return
+        if by == "name" and not self.b.recorded and (is_equalized(a) or is_equalized(b)):
+            if not channel_axes(self.b.tensor(b).shape):
+                return
+        elif by in ("values", "structure") and not is_interface and self._is_rescaled(a, b):
+            return
         if self.a.tensor(a).shape == self.b.tensor(b).shape:
             # Whoever calls the model sees an input or output in the order of its shape.
             if is_interface:
                 options = options[:1]
-            elif by == "name" and a.name == b.name:
+            elif by == "name" and (TRANSPOSED in a.name) == (TRANSPOSED in b.name):
                 options = self._implied_layouts(a, b, options)
         if len(options) > 1:
             misfits = [(misfit, way) for misfit, way in self._misfits(a, b) if way in options]
@@ -132,10 +143,10 @@ class _Pairing:
         for name, a in ours.items():
             if (b := theirs.get(name)) and (a.id in output_ids[0]) == (b.id in output_ids[1]):
                 self._link(a, b, "name", is_interface=a.id in output_ids[0])
-        # Values cannot tell such a tensor from its neighbour, if a small epsilon lies between them.
-        transposed = {name.replace(TRANSPOSED, ""): b for name, b in theirs.items()}
+        # Values miss an equalized tensor, and may take a transposed one for its neighbour.
+        marked = {_unmarked(name): b for name, b in theirs.items()}
         for name, a in ours.items():
-            b = transposed.get(name.replace(TRANSPOSED, ""))
+            b = marked.get(_unmarked(name))
             if b and b.name != name and a.id not in output_ids[0] and b.id not in output_ids[1]:
                 self._link(a, b, "name")
 
@@ -221,6 +232,10 @@ def _once_quantized(side: Execution, value: Value, paired: Container[int]) -> Va
     is_interface = any(value.id == end.id for end in side.graph.outputs)
     result = consumers[0].output
     return value if is_interface or result.id in paired or side.failure(result) else result
+
+
+def _unmarked(name: str) -> str:
+    return name.replace(TRANSPOSED, "").replace(EQUALIZED, "")
 
 
 def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:

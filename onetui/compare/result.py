@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from onetui.compare import summary
 from onetui.compare.changes import GraphDifference
+from onetui.compare.equalization import is_equalized
 from onetui.compare.execution import Execution, Region
 from onetui.compare.layout import Layout
 from onetui.ir import Array, Node, Value
@@ -226,6 +227,8 @@ def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpa
                 why = f"{other.name} has no such output"
                 runs = not any(map(other.failure, other.graph.outputs))
                 outcome = Outcome.DIFFERENT if runs else None
+            elif is_equalized(value):
+                why = "equalization has rescaled its channels"
             elif node and node.traits.only_moves:
                 why = f"it only rearranges {side.names.label(node.input(0))}"
             elif value.id in within:

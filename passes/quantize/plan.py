@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from onetui.ir import Array, Error, Graph
+from onetui.ir.names import EQUALIZED
 from onetui.passes.quantize.grids import Grid
 from onetui.passes.quantize.schemes import Scheme
 
@@ -53,8 +54,12 @@ class Plan:
 
 def tensor_keys(graph: Graph) -> dict[int, str]:
     """Returns each tensor's name by id, or its number if the name is missing or not unique."""
-    counts = Counter(value.name for value in graph.values.values() if not value.constant)
-    return {id: v.label if counts[v.name] == 1 else str(v) for id, v in graph.values.items()}
+    names = {id: value.name.removesuffix(EQUALIZED) for id, value in graph.values.items()}
+    counts = Counter(names[id] for id, value in graph.values.items() if not value.constant)
+    return {
+        id: names[id] if names[id] and counts[names[id]] == 1 else str(value)
+        for id, value in graph.values.items()
+    }
 
 
 def parse_range(text: str) -> Range:

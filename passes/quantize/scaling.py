@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from onetui.ir import Array, DType, Graph, Node, Value, constant
+from onetui.ir.names import EQUALIZED
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Any, Op
 from onetui.passes.engine.regions import RegionChange
@@ -49,7 +51,12 @@ def equalize_channels(graph: Graph, factors: Mapping[int, Array]) -> Pass:
         writers = filter(None, map(m.graph.producer, values))
         readers = (node for value in values for node in m.graph.consumers(value))
         own = {id: factors[id] for id in ids}
-        nodes = {node: scaled_node(node, own) for node in (*writers, *readers)}
+        # The name tells whoever compares this tensor with the original's that it is rescaled.
+        renamed = {value.id: replace(value, name=value.name + EQUALIZED) for value in values}
+        nodes = {
+            node: scaled_node(node, own).mapped(lambda value: renamed.get(value.id, value))
+            for node in (*writers, *readers)
+        }
         kept = (value for node in nodes for value in node.outputs if value.id not in own)
         return RegionChange(nodes, tuple(kept))
 

@@ -1,0 +1,51 @@
+"""A model against what the quantizer made of it, whose channels are rescaled."""
+
+from dataclasses import replace
+
+import pytest
+
+import onetui
+from onetui.ir.names import EQUALIZED
+from onetui.samples import sample_file
+from support.commanding import SHAPES, TRIANGLE
+
+
+def quantized(path, scheme="int8"):
+    return onetui.load(path).quantize(sample_file("drawings"), scheme).model
+
+
+@pytest.mark.parametrize(
+    ("path", "scheme"),
+    [(SHAPES, "int8"), (SHAPES, "dynamic"), (sample_file("shapes.onnx"), "int8")],
+)
+def test_every_equalized_layer_pairs_and_adds_only_rounding(path, scheme):
+    found = onetui.compare(path, quantized(path, scheme), TRIANGLE)
+    equalized = [pair for pair in found.pairs if EQUALIZED in pair.b.name]
+    assert len(equalized) == 5
+    assert min(pair.added.sqnr for pair in found.pairs) > 30
+    assert found.verdict.outcome == "rounding"
+    assert found.amplification is None
+
+
+def test_either_model_may_be_the_equalized_one():
+    found = onetui.compare(quantized(SHAPES), SHAPES, TRIANGLE)
+    assert min(pair.added.sqnr for pair in found.pairs) > 30
+
+
+def test_a_fault_in_an_equalized_layer_is_still_found():
+    module = quantized(SHAPES).module
+    result = module.find_tensor("shrink/relu")
+    layer = module.main.producers[result.id]
+    weights = layer.input(1)
+    mirrored = weights.as_constant(weights.array[:, ::-1, ::-1])
+    spoiled = layer.with_values((layer.input(0), mirrored, layer.input(2)))
+    nodes = tuple(spoiled if node is layer else node for node in module.main.nodes)
+    broken = onetui.Model(replace(module, roots=(replace(module.main, nodes=nodes),)))
+    assert onetui.compare(SHAPES, broken, TRIANGLE).first_value.name == "shrink/relu"
+
+
+@pytest.mark.parametrize("scheme", ["int4", "int16", "dynamic"])
+def test_fitted_weights_are_no_fault_in_a_model_that_was_already_fused(scheme):
+    fused = onetui.load(SHAPES).optimize("O1").model
+    small = fused.quantize(sample_file("drawings"), scheme).model
+    assert onetui.compare(fused, small, TRIANGLE).faults == []
