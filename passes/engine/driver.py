@@ -94,7 +94,7 @@ def _describe_failure(rule: Rule, error: Exception) -> str:
         raise error
     if rule.is_built_in and not isinstance(error, (Error, *BAD_DATA)):
         return describe_bug(error)
-    return f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
 def attempts(

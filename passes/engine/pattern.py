@@ -124,13 +124,18 @@ class Either(Pattern):
             yield from choice.match_node(node, attempt)
 
 
-def _checked(op: str) -> str:
-    """Refuses a name that no model can contain, since its rule would silently never match."""
+def _op_names(text: str) -> frozenset[str]:
+    """Refuses a list in which no name is an op's, since its rule would silently never match."""
+    names = text.split()
+    if names and not any(map(_may_exist, names)):
+        raise Error(f"there is no op {names[0]}{did_you_mean(names[0], core_ops())}")
+    return frozenset(names)
+
+
+def _may_exist(op: str) -> bool:
     if "." in op or op in core_ops():  # the names of custom and ONNX ops have a dot
-        return op
-    if op.islower() and schema("recipe").op_number(op) is not None:
-        return op
-    raise Error(f"there is no op {op}{did_you_mean(op, core_ops())}")
+        return True
+    return op.islower() and schema("recipe").op_number(op) is not None
 
 
 class Op(Pattern):
@@ -150,7 +155,7 @@ class Op(Pattern):
         fused: bool | str = False,
         shared: bool = False,
     ) -> None:
-        self.ops = frozenset(map(_checked, ops.split())) if isinstance(ops, str) else ops
+        self.ops = _op_names(ops) if isinstance(ops, str) else ops
         self.operands = operands
         self.name = name
         self.fused = fused

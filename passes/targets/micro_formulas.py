@@ -64,6 +64,12 @@ def _select(b: Builder, node: Node) -> Value:
     return b.select_v2(condition, x, y, quant=node.output.type.quant)
 
 
+def _select_integers(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    """Each product is its operand or zero, so nothing overflows."""
+    chosen = b.cast(condition, dtype=DType.I32)
+    return b.add(b.mul(x, chosen), b.mul(y, b.sub(1, chosen)))
+
+
 def _tile(b: Builder, node: Node) -> Value:
     x = node.input(0)
     for axis, count in enumerate(node.input(1).ints):
@@ -117,5 +123,6 @@ BY_DTYPE: dict[tuple[str, DType], Expansion] = {
     ("gelu", DType.F32): _gelu,
     ("pow", DType.F32): _power,
     ("sign", DType.F32): on_operands(_sign),
+    ("select_v2", DType.I32): on_operands(_select_integers),
     ("neg", DType.I32): on_operands(lambda b, x: b.sub(0, x)),
 }

@@ -156,8 +156,10 @@ class TensorStrip(Lines):
             return [first, Text(literals.printable(found.error), styles.bad)]
         if found.reading and found.reading.findings:
             return [first, listing.one_line(found.reading, width, styles)]
-        if found.array.size <= 4 or found.array.dtype.hasobject:
-            return [first, Text("  ").join(_elements(found, found.array))]
+        if found.array.size <= _LISTED or found.array.dtype.hasobject:
+            listed = Text("  ").join(_elements(found, found.array))
+            if listed.cell_len <= width or found.array.size <= 4 or found.array.dtype.hasobject:
+                return [first, listed]
         summary = found.summary
         statistics = Text("  ").join(_extent(summary, styles) + _oddities(found, summary, styles))
         room = min(width - statistics.cell_len - 2, 24)

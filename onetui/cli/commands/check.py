@@ -24,6 +24,7 @@ def command(settings: Settings, as_json: bool) -> int:
     Exits with 1 if the model will not run there. With --passes, the result of the passes is
     checked.
     """
+    settings = settings.writing(settings.model)  # a C array is meant for TFLite Micro
     target = settings.context.target or LITERT
     with progress() as update:
         module = prepare(settings, update).result.module

@@ -19,7 +19,8 @@ from onetui.wording import counted
 
 @click.command("convert")
 @options.with_settings()
-@click.argument("output", type=options.FILE)
+@click.argument("output", type=options.FILE, required=False)
+@click.option("-o", "--output", "flagged", type=options.FILE, help="The same as OUTPUT.")
 @click.option(
     "--weights/--no-weights",
     default=True,
@@ -29,7 +30,13 @@ from onetui.wording import counted
 @options.force
 @options.as_json
 def command(
-    settings: Settings, output: Path, weights: bool, verify: bool, force: bool, as_json: bool
+    settings: Settings,
+    output: Path | None,
+    flagged: Path | None,
+    weights: bool,
+    verify: bool,
+    force: bool,
+    as_json: bool,
 ) -> int:
     """Convert a model to the format of OUTPUT's suffix, and verify the result.
 
@@ -38,6 +45,8 @@ def command(
     .h file is a C array for TFLite Micro, with the op resolver calls and the arena size.
     Exits with 1, and saves nothing, if the outputs differ.
     """
+    if bool(output) == bool(flagged) or (output := output or flagged) is None:
+        raise click.UsageError("give the file to write once, as OUTPUT or with -o")
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
     if settings.opset and target_of(output) is not ONNX:
