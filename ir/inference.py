@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
 from itertools import zip_longest
@@ -15,17 +15,20 @@ import numpy as np
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
 from onetui.ir.dims import Dim, Dynamic
-from onetui.ir.dtypes import Array
+from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.probing import probed_types
 from onetui.ir.size_values import as_constant, holds_sizes, sizes_of
-from onetui.ir.types import TensorType
+from onetui.ir.types import Shape, TensorType
 
 # A file may store these beside any op's options.
 _EXTRA_ATTRIBUTES = ("options", "intermediates")
 
+_MOST_REMEMBERED = 4096
+
 T = TypeVar("T")
+_by_type_key: dict[Hashable, tuple[TensorType, ...]] = {}
 _cache: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("cache")
 
 
@@ -35,6 +38,43 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     A shape that depends on a run-time value comes back as None; `strict` raises NotKnown instead.
     A result that the node already declares keeps its quantization.
     """
+    key = _type_key(node)
+    if key is None:
+        return _inferred(node, strict)
+    if (types := _by_type_key.get(key)) is None:
+        if len(_by_type_key) >= _MOST_REMEMBERED:
+            _by_type_key.clear()
+        types = _by_type_key[key] = _inferred(node, strict)
+    return types
+
+
+def remembered_types(node: Node) -> tuple[TensorType, ...] | None:
+    """Returns what `infer` gave for a node with the same op, attributes and types, if it knows."""
+    return _by_type_key.get(_type_key(node))
+
+
+def _type_key(node: Node) -> Hashable | None:
+    """Returns what decides the results of a float layer or elementwise op; None for any other."""
+    traits = node.traits
+    if not (traits.elementwise or traits.weights) or node.is_onnx:
+        return None
+    key: list[Hashable] = [node.op, len(node.inputs), repr(node.attrs)]
+    for value in (*node.inputs, *node.outputs):
+        if value is None:
+            key.append(None)
+        elif value.type.dtype is DType.F32 and not value.type.quant and _is_plain(value.type.shape):
+            key.append((value.type.shape, value.variable))
+        else:
+            return None
+    return tuple(key)
+
+
+def _is_plain(shape: Shape | None) -> bool:
+    """A size that is only being tried is an int too, but stands for a dynamic one."""
+    return shape is not None and {int}.issuperset(map(type, shape))
+
+
+def _inferred(node: Node, strict: bool) -> tuple[TensorType, ...]:
     decl = node.decl
     if decl is None:
         raise InvalidNode("this op is not known")

@@ -171,6 +171,8 @@ class Engine:
     def _stage(self, pass_: Pass) -> Iterator[Rewritten]:
         stage = next(self._stages)
         for graph in self.working.walk():
+            if not (candidates := pass_.candidates(graph)):
+                continue
             sizes = {rule: rule.measure(graph) for rule in pass_.rules if rule.measure}
             stalled = {
                 rule
@@ -178,7 +180,7 @@ class Engine:
                 if (last := self._measured.get((pass_, rule, graph.id))) and size >= last
             }
             rules = [rule for rule in pass_.rules if rule not in stalled]
-            for rule, change in self._run_on_graph(pass_, rules, graph):
+            for rule, change in self._run_on_graph(pass_, rules, graph, candidates):
                 if rule in sizes:
                     self._measured[pass_, rule, graph.id] = sizes[rule]
                 yield Rewritten(stage, pass_, rule, change)
@@ -194,7 +196,7 @@ class Engine:
         raise Error(f"{', '.join(p.name for p in passes)} does not apply at %{value}")
 
     def _run_on_graph(
-        self, pass_: Pass, rules: Sequence[Rule], graph: WorkingGraph
+        self, pass_: Pass, rules: Sequence[Rule], graph: WorkingGraph, candidates: list[Node]
     ) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
 
@@ -202,7 +204,7 @@ class Engine:
         def rules_for(op: str) -> list[Rule]:
             return [rule for rule in rules if not rule.root_ops or op in rule.root_ops]
 
-        agenda = Agenda(graph, pass_.candidates(graph))
+        agenda = Agenda(graph, candidates)
         for node, rewired in agenda:
             check_stop(self._stop)
             found = self._first_change(pass_, rules_for(node.op), graph, node)
@@ -217,7 +219,7 @@ class Engine:
         self, pass_: Pass, rules: Iterable[Rule], graph: WorkingGraph, node: Node
     ) -> tuple[Rule, Change] | None:
         for rule in rules:
-            if rule in self._disabled:
+            if not rule.pattern.may_match_node(node, graph) or rule in self._disabled:
                 continue
             for attempt in attempts(pass_, rule, graph, node):
                 try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from onetui.formats.tflite.schema import schema
@@ -56,6 +56,18 @@ class Pattern:
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         raise NotImplementedError
 
+    def may_match(self, value: Value, graph: WorkingGraph) -> bool:
+        """A quick look at ops and constants alone. If it says no, `match` would find nothing."""
+        node = graph.producer(value)
+        return node is not None and self.may_match_node(node, graph)
+
+    def may_match_node(self, node: Node, graph: WorkingGraph) -> bool:
+        return True
+
+    def may_occur(self, graph: WorkingGraph) -> bool:
+        """Whether the graph has the kinds of op that a match needs."""
+        return True
+
 
 class Any(Pattern):
     """Any value. A name used twice binds one value."""
@@ -65,6 +77,9 @@ class Any(Pattern):
 
     def match(self, value: Value, attempt: Attempt) -> Iterator[Attempt]:
         return attempt.binding(self.name, value)
+
+    def may_match(self, value: Value, graph: WorkingGraph) -> bool:
+        return True
 
 
 class Const(Any):
@@ -76,6 +91,9 @@ class Const(Any):
                 yield bound
             else:
                 yield from bound.objecting(f"{value} is not a constant")
+
+    def may_match(self, value: Value, graph: WorkingGraph) -> bool:
+        return value.constant is not None
 
 
 class Number(Const):
@@ -92,6 +110,9 @@ class Number(Const):
                 yield bound
             else:
                 yield from bound.objecting(f"{value} is not {self.number:g}")
+
+    def may_match(self, value: Value, graph: WorkingGraph) -> bool:
+        return value.constant is not None and all(dim == 1 for dim in value.type.shape or ())
 
     def _is_held_by(self, value: Value) -> bool:
         if value.dtype.kind not in "fiu" or value.array.size != 1:
@@ -122,6 +143,15 @@ class Either(Pattern):
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         for choice in self.choices:
             yield from choice.match_node(node, attempt)
+
+    def may_match(self, value: Value, graph: WorkingGraph) -> bool:
+        return any(choice.may_match(value, graph) for choice in self.choices)
+
+    def may_match_node(self, node: Node, graph: WorkingGraph) -> bool:
+        return any(choice.may_match_node(node, graph) for choice in self.choices)
+
+    def may_occur(self, graph: WorkingGraph) -> bool:
+        return any(choice.may_occur(graph) for choice in self.choices)
 
 
 def _op_names(text: str) -> frozenset[str]:
@@ -177,6 +207,24 @@ class Op(Pattern):
             for inputs in orders:
                 yield from self._match_operands(inputs, 0, named)
 
+    def may_match_node(self, node: Node, graph: WorkingGraph) -> bool:
+        if self.ops and node.op not in self.ops:
+            return False
+        if self._may_match_operands(node.inputs, graph):
+            return True
+        return node.traits.commutative and self._may_match_operands(node.inputs[::-1], graph)
+
+    def may_occur(self, graph: WorkingGraph) -> bool:
+        if self.ops and not graph.has_any(self.ops):
+            return False
+        return all(operand.may_occur(graph) for operand in self.operands)
+
+    def _may_match_operands(self, inputs: Sequence[Value | None], graph: WorkingGraph) -> bool:
+        for pattern, value in zip(self.operands, inputs, strict=False):
+            if value is None or not pattern.may_match(value, graph):
+                return False
+        return True
+
     def _match_operands(
         self, inputs: Sequence[Value | None], index: int, attempt: Attempt
     ) -> Iterator[Attempt]:
@@ -185,3 +233,17 @@ class Op(Pattern):
         elif index < len(inputs) and (value := inputs[index]):
             for matched in self.operands[index].match(value, attempt):
                 yield from self._match_operands(inputs, index + 1, matched)
+
+
+class Where(Op):
+    """Any op. The engine offers it to the rule only if it passes a test that is quick to make.
+
+    The rule still checks what it needs, since it is asked "why not?" about other ops too.
+    """
+
+    def __init__(self, test: Callable[[Node, WorkingGraph], bool]) -> None:
+        super().__init__(fused=True)
+        self._test = test
+
+    def may_match_node(self, node: Node, graph: WorkingGraph) -> bool:
+        return self._test(node, graph)

@@ -176,6 +176,10 @@ class Pass:
 
     def candidates(self, graph: WorkingGraph) -> list[Node]:
         """Returns the nodes that could be the root of a match."""
+        if self.only and not graph.has_any(self.only):
+            return []
+        if not any(rule.pattern.may_occur(graph) for rule in self.rules):
+            return []
         roots = [rule.root_ops for rule in self.rules]
         if all(roots):
             return graph.with_ops(frozenset().union(*filter(None, roots)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -71,6 +71,13 @@ class WorkingGraph:
 
     def with_ops(self, ops: Iterable[str]) -> list[Node]:
         return [node for op in ops for node in self._by_op.get(op, ())]
+
+    def has_any(self, ops: Container[str]) -> bool:
+        return any(nodes and op in ops for op, nodes in self._by_op.items())
+
+    @property
+    def has_onnx_op(self) -> bool:
+        return any(nodes and next(iter(nodes)).is_onnx for nodes in self._by_op.values())
 
     def index(self, key: Key) -> int:
         """Returns where a key is, or would be, in running order."""

@@ -10,6 +10,7 @@ from onetui.ir.graph import provisional_id
 from onetui.ir.text.literals import attribute
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.working import WorkingGraph
 
 
@@ -46,7 +47,11 @@ def _first_duplicate(graph: WorkingGraph, node: Node) -> Node:
     return first
 
 
-@rule(Op(fused=True), quantized=True)
+def _shares_operands(node: Node, graph: WorkingGraph) -> bool:
+    return all(len(graph.consumers(v)) > 1 for v in node.inputs if v and not v.constant)
+
+
+@rule(Where(_shares_operands), quantized=True)
 def reuse_earlier_result(m: Match) -> Sequence[Value]:
     """An earlier op computes exactly the same, so its result serves both."""
     root = m.root

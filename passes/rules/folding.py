@@ -11,6 +11,7 @@ from onetui.ir.inference import infer_values
 from onetui.ir.size_values import as_constant, holds_sizes
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.rule import Phase
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.fallback import REFERENCE_NOTE, uses_reference
@@ -20,7 +21,7 @@ from onetui.runtime.plan import NodeRunner
 _FREE_BYTES, _GROWTH = 1 << 20, 16
 
 
-@rule(Op(fused=True), quantized=True)
+@rule(Where(lambda node, _: all(v.constant for v in node.inputs if v)), quantized=True)
 def fold_constant(m: Match) -> Sequence[Value]:
     """Every operand is a constant, so the result is computed once, here, and stored."""
     for value in m.root.operands:
@@ -62,7 +63,7 @@ def fold_known_shape(m: Match) -> Sequence[Value]:
     return expansion(m.root).outputs
 
 
-@rule(Op(fused=True))
+@rule(Where(lambda node, _: any(map(holds_sizes, node.outputs))))
 def fold_known_sizes(m: Match) -> Value:
     """These sizes are known, although other dimensions of their tensor are dynamic."""
     root = m.root

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from onetui.ir import Dynamic, InvalidNode, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer, is_stale, refined
-from onetui.passes import Match, Op, rule
+from onetui.ir.inference import infer, is_stale, refined, remembered_types
+from onetui.passes import Match, rule
+from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.rule import Pass
+from onetui.passes.engine.working import WorkingGraph
 
 
 def _corrected(node: Node, declared: TensorType, inferred: TensorType) -> TensorType:
@@ -21,7 +23,12 @@ def _corrected(node: Node, declared: TensorType, inferred: TensorType) -> Tensor
     return refined(declared, inferred)
 
 
-@rule(Op(fused=True), quantized=True, reshapes=True)
+def _may_have_other_shape(node: Node, graph: WorkingGraph) -> bool:
+    known = remembered_types(node)
+    return known is None or known != tuple([value.type for value in node.outputs])
+
+
+@rule(Where(_may_have_other_shape), quantized=True, reshapes=True)
 def infer_shape(m: Match) -> Sequence[Value]:
     """The operands now give this result a more exact shape than was declared."""
     root = m.root
@@ -40,10 +47,14 @@ def infer_shape(m: Match) -> Sequence[Value]:
     return outputs
 
 
-@rule(Op(fused=True), quantized=True)
+def _is_unread(node: Node, graph: WorkingGraph) -> bool:
+    return not any(map(graph.is_consumed, node.outputs))
+
+
+@rule(Where(_is_unread), quantized=True)
 def drop_dead_node(m: Match) -> Sequence[Value]:
     """Nothing reads this result, so it need not be computed."""
-    m.require(not any(map(m.graph.is_consumed, m.root.outputs)), "its result is read")
+    m.require(_is_unread(m.root, m.graph), "its result is read")
     m.require(m.root.is_pure, "it does more than give a result")
     return ()
 

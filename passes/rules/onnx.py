@@ -11,6 +11,7 @@ from onetui.passes import Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase
+from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.rules.folding import evaluated
 from onetui.passes.rules.helpers.idioms import with_own_tensors
 from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
@@ -26,6 +27,9 @@ _computing: StructureCache[bool] = StructureCache(16 << 20)
 
 
 class _OnnxOp(Op):
+    def may_occur(self, graph: WorkingGraph) -> bool:
+        return graph.has_onnx_op
+
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         return super().match_node(node, attempt) if node.is_onnx else iter(())
 

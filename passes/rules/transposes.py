@@ -11,6 +11,7 @@ from onetui.passes import Any, Const, Either, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase, Visits
+from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.rules.helpers.idioms import require_one_scale
 from onetui.passes.rules.helpers.layouts import (
     CHANNELS_FIRST,
@@ -60,6 +61,9 @@ class _ReadsTransposed(Op):
 
     def __init__(self) -> None:
         super().__init__(PERMUTABLE, fused=True)
+
+    def may_occur(self, graph: WorkingGraph) -> bool:
+        return graph.has_any(("transpose", "reshape"))
 
     def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
         for value in filter(None, map(node.optional, data_slots(node))):
