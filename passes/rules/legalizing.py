@@ -127,6 +127,14 @@ def skip_widening_to_64_bits(m: Match) -> Value:
     return x
 
 
+@rule(Op("cast", Op("arg_max arg_min", name="search")), quantized=True, phase=Phase.LEGALIZE)
+def find_position_in_32_bits(m: Match) -> Value:
+    """The position is cast to i32 at once, so it can be found as one."""
+    dtypes = m.search.output.dtype, m.root.output.dtype
+    m.require(dtypes == (DType.I64, DType.I32), "it is not a cast from i64 to i32")
+    return m.build.op(m.search.op, *m.search.inputs, output_type=DType.I32)
+
+
 define_pass(
     "decompose_for_tflite",
     "Rewrites the ops that a .tflite file cannot hold or LiteRT cannot run, as saving to one does.",
@@ -141,6 +149,7 @@ define_pass(
     "Rewrites the ops and the float16 or sparse weights that TFLite Micro cannot run.",
     fold_constant_for_micro,
     decompose_op_for_micro,
+    find_position_in_32_bits,
     phase=Phase.LEGALIZE,
 )
 define_pass(
@@ -148,6 +157,7 @@ define_pass(
     f"Does what {MICRO.decomposing_pass} does, but only if --target runs on TFLite Micro.",
     fold_constant_for_micro,
     decompose_op_for_micro,
+    find_position_in_32_bits,
     phase=Phase.LEGALIZE,
     only_for=TfliteMicro,
 )

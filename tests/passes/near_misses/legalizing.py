@@ -13,5 +13,10 @@ CASES = {
         ("div %x", "mul %x"),
         ("div %x", "squared_difference %x"),
     ),
+    "find_position_in_32_bits": (
+        "arg_max",
+        (": i32[2]", ": i8[2]"),
+        ("output_type=i64", "output_type=i32"),
+    ),
     "skip_widening_to_64_bits": ("relu", ("f64", "f16"), ("f64", "i64"), ("%x: f32", "%x: i32")),
 }
