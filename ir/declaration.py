@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
+import numpy as np
+
 from onetui.ir.dtypes import FAMILIES, DType
 from onetui.ir.traits import NO_TRAITS, Traits
 from onetui.ir.types import Shape, TensorType
@@ -97,7 +99,11 @@ class OpDecl:
 
     def without_defaults(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         defaults = self.defaults
-        return {k: v for k, v in attrs.items() if k not in defaults or v != defaults[k]}
+        return {
+            name: given
+            for name, given in attrs.items()
+            if name not in defaults or isinstance(given, np.ndarray) or given != defaults[name]
+        }
 
 
 def like(index: int) -> ElementRule:

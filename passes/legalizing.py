@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from onetui.ir import DType, Error, Graph, Module, Node, Value
 from onetui.ir.builder import expansion
-from onetui.ir.errors import NotKnown
+from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown
 from onetui.ir.verifier import node_problem
 from onetui.ir.working_sizes import with_working_sizes
 from onetui.passes import catalogue
@@ -82,6 +82,8 @@ def _decomposition_error(target: Target, node: Node) -> Error | None:
             expansion(node, expand)
         except Error as error:
             return error
+        except BAD_DATA as error:
+            return InvalidNode(node_problem(node) or f"its operands do not fit it ({error})")
     return None
 
 

@@ -81,7 +81,8 @@ class Filters:
         # Some weights are only stored as integers: no layer multiplies them as such.
         expanded = weights.dtype not in (*BYTES, DType.I4, DType.I2) or (quant and quant.block)
         if weights.dtype.kind == "f" or (floats and expanded):
-            require(floats, f"there is no kernel for {input} with {weights.dtype}")
+            is_real = floats and weights.dtype.kind != "c"
+            require(is_real, f"there is no kernel for {input} with {weights.dtype}")
             array = dequantize(weights.type, array).astype(input.numpy, copy=False)
         elif weights.dtype.bits > (16 if input is DType.I16 else 8):
             raise InvalidNode(f"there is no kernel for {input} with {weights.dtype}")

@@ -13,7 +13,7 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dims import Dim, Dynamic, expression_of, is_nonnegative, same_size
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import NotKnown
+from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.expressions import Call, Expression
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value, constant
@@ -23,7 +23,10 @@ _SIZE_OPS = {"//": "floor_div", "min": "minimum", "max": "maximum"}
 
 
 def int32(numbers: Any) -> Value:
-    return constant(np.array(numbers, np.int32))
+    try:
+        return constant(np.array(numbers, np.int32))
+    except OverflowError:
+        raise InvalidNode(f"{numbers} does not fit in 32 bits") from None
 
 
 def scalar(number: Any, like: Value) -> Value:

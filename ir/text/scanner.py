@@ -156,7 +156,7 @@ class Scanner:
             array = np.array(content, dtype)
             if type.dtype.kind in "iub" and array.tolist() != content:
                 raise Error(f"{type.dtype} cannot hold every one of these numbers")
-            if dtype.hasobject and not all(isinstance(item, str | bytes) for item in array.flat):
+            if dtype.hasobject and not all(map(_is_quoted, array.flat)):
                 raise Error("a string tensor's elements must be quoted")
             if array.ndim == 0:
                 return np.broadcast_to(array, type.dims)
@@ -212,3 +212,7 @@ def _unquoted(text: str) -> str:
         lambda escape: escape[0].encode().decode("unicode_escape"),
         text[1:-1],
     )
+
+
+def _is_quoted(item: object) -> bool:
+    return isinstance(item, str | bytes) and not isinstance(item, DType)

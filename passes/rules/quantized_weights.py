@@ -94,6 +94,8 @@ def fold_scale_into_quantized_weights(m: Match) -> Value:
     quant, factors = _quantization(m, weights), layer.per_channel(m.scale)
     fits = axis is not None and (quant.per_tensor or quant.axis == axis)
     m.require(fits and weights.dtype is DType.I8, f"{weights} is not i8 by output channel")
+    sizes = {quant.scales.size, quant.zero_points.size}
+    m.require(sizes <= {1, factors.size}, f"the scales of {weights} do not fit its channels")
     scales = quant.scales * np.abs(factors)
     m.require(((scales > 1e-30) & (scales < 1e30)).all(), "a scale would vanish or overflow")
     # ~q is −q − 1, so it negates the weights without overflow if the zero point moves too.

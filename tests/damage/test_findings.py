@@ -160,3 +160,16 @@ def test_a_scale_that_overflows_the_size():
 def test_a_type_in_place_of_an_operand(operand):
     with pytest.raises(onetui.Error, match="not the type f32"):
         graph("%x: f32[2]", f"%y = onnx.Add %x, {operand}")
+
+
+@pytest.mark.parametrize(
+    "line", ["fully_connected %x, f32[2](1), _", "fill i32[1](3), f32[2](1)", "pad %x, i32[3](1)"]
+)
+def test_an_invalid_op_is_refused_when_it_is_raised_to_onnx(line, tmp_path):
+    with pytest.raises(onetui.Error, match="cannot be"):
+        graph("%x: f32[1,2]", f"%y = {line} : f32[*]").save(tmp_path / "a.onnx")
+
+
+def test_an_array_in_place_of_an_attribute_is_refused(tmp_path):
+    with pytest.raises(onetui.Error):
+        graph("%x: f32[2]", "%y = softmax %x beta=f32[2](1) : f32[2]").save(tmp_path / "a.tflite")

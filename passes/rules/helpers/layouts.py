@@ -16,6 +16,7 @@ import numpy as np
 from onetui.ir import DType, Error, Node, Value, constant
 from onetui.ir.declaration import OpsWith
 from onetui.ir.dims import Dim, expression_of
+from onetui.ir.errors import BAD_DATA
 from onetui.ir.expressions import Expression
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops.indexing import gather_axes
@@ -72,7 +73,7 @@ def order_of(node: Node | None) -> Order | None:
     if node.op == "transpose":
         try:
             return tuple(permutation(node)) if y.rank == x.rank else None
-        except Error:  # decided at run time, or invalid
+        except (Error, *BAD_DATA):  # decided at run time, or invalid
             return None
     if x.rank == 4 and y.type.shape is not None and x.type.shape != y.type.shape:
         for order in (CHANNELS_FIRST, CHANNELS_LAST):
