@@ -52,6 +52,7 @@ class WorkingGraph:
         self._consumers: defaultdict[int, dict[Node, None]] = defaultdict(dict)
         self._by_op: defaultdict[str, dict[Node, None]] = defaultdict(dict)
         self.callers: dict[Node, None] = {}
+        self._callees: list[tuple[int, bool]] | None = None
         self.known_sizes: dict[int, Array | None] = {}  # what `informed` has found, by value id
         for index, node in enumerate(graph.nodes):
             self._add((index,), node)
@@ -79,6 +80,16 @@ class WorkingGraph:
     def has_onnx_op(self) -> bool:
         return any(nodes and next(iter(nodes)).is_onnx for nodes in self._by_op.values())
 
+    def callees(self) -> list[tuple[int, bool]]:
+        """Returns each called graph's id, with whether its op takes a sequence."""
+        if self._callees is None:
+            self._callees = sorted(
+                (callee.id, node.is_onnx and any(v.dtype.kind == "V" for v in node.operands))
+                for node in self.callers
+                for callee in node.graphs
+            )
+        return self._callees
+
     def index(self, key: Key) -> int:
         """Returns where a key is, or would be, in running order."""
         return bisect.bisect_left(self.keys, key)
@@ -97,7 +108,7 @@ class WorkingGraph:
         if patch.after[1] is not self.outputs:
             self._output_ids = {value.id for value in patch.after[1]}
         self.inputs, self.outputs = patch.after
-        self._snapshot = None
+        self._snapshot = self._callees = None
 
     def _forget_sizes(self, nodes: list[Node]) -> None:
         """Forgets the sizes that these nodes compute, and all that were derived from them."""
@@ -169,14 +180,11 @@ class WorkingModule:
         seen = set(ids)
         for id in ids:
             yield (graph := self.graphs[id])
-            if graph.callers:
-                for node in graph.callers:
-                    is_whole = node.is_onnx and any(v.dtype.kind == "V" for v in node.operands)
-                    for callee in node.graphs:
-                        self.graphs[callee.id].stays_onnx = graph.stays_onnx or is_whole
-                called = {callee.id for node in graph.callers for callee in node.graphs} - seen
-                ids += sorted(called)
-                seen |= called
+            for callee, takes_sequence in graph.callees():
+                self.graphs[callee].stays_onnx = graph.stays_onnx or takes_sequence
+                if callee not in seen:
+                    seen.add(callee)
+                    ids.append(callee)
 
     def live_graphs(self) -> list[WorkingGraph]:
         """Returns the graphs that are still reachable from a root, in the file's order."""
