@@ -27,6 +27,7 @@ import onetui
 from onetui.ir import Array
 
 CALIBRATION, EVALUATION = 64, 100
+PER_CHANNEL_OPSET = 13
 Sample = dict[str, Array]
 
 
@@ -71,6 +72,17 @@ def simplify(model: Path, folder: Path) -> None:
         )
 
 
+def quantize_layers(model: Path, output: Path, samples: Sequence[Sample]) -> None:
+    """Uses ONNX Runtime's quantizer on the layers with weights, with a scale for each channel."""
+    proto = onnx.load(model)
+    if max(opset.version for opset in proto.opset_import) < PER_CHANNEL_OPSET:
+        proto = onnx.version_converter.convert_version(proto, PER_CHANNEL_OPSET)
+    layers = ["Conv", "Gemm", "MatMul"]
+    quantization.quantize_static(
+        proto, output, Reader(samples), per_channel=True, op_types_to_quantize=layers
+    )
+
+
 def quantize(model: Path, samples: Sequence[Sample], folder: Path) -> None:
     calibration, evaluation = samples[:CALIBRATION], samples[CALIBRATION:]
     expected = first_outputs(model, evaluation)
@@ -78,10 +90,7 @@ def quantize(model: Path, samples: Sequence[Sample], folder: Path) -> None:
     for scheme in ("int8", "dynamic"):
         onetui.load(model).quantize(calibration, scheme).model.save(ours)
         if scheme == "int8":
-            layers = ["Conv", "Gemm", "MatMul"]  # it does far worse with its default of every op
-            quantization.quantize_static(
-                model, theirs, Reader(calibration), per_channel=True, op_types_to_quantize=layers
-            )
+            quantize_layers(model, theirs, calibration)
         else:
             quantization.quantize_dynamic(model, theirs, per_channel=True)
         for name, path in (("onetui", ours), ("ONNX Runtime", theirs)):
