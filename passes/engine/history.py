@@ -7,9 +7,10 @@ import functools
 import itertools
 import operator
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from onetui.formats.tflite.graph_metadata import plan_dependency, refreshed
 from onetui.ir import Array, Error, Module
@@ -23,7 +24,7 @@ from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data
 from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.engine.verdicts import RewriteChecker
 from onetui.passes.engine.working import Patch, WorkingModule
-from onetui.runtime.checking.verdict import IDENTICAL, Verdict, worst
+from onetui.runtime.checking.verdict import IDENTICAL, Outcome, Verdict, worst
 from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
 
@@ -66,6 +67,14 @@ class Stage:
     start: int
     end: int
     ops: int  # how many are left after it
+    rules: frozenset[Rule]  # that fired
+
+
+class Tally(NamedTuple):
+    """The verdicts on a span of steps."""
+
+    worst: Verdict
+    counts: Counter[Outcome]
 
 
 class Verdicts:
@@ -83,6 +92,7 @@ class Verdicts:
         self._start = functools.partial(RewriteChecker, module, arrays, cache)
         self._checker: RewriteChecker | None = None
         self._lock = threading.Lock()
+        self._tallies: dict[range, Tally] = {}
 
     def at(self, index: int, stop: threading.Event | None = None) -> Verdict:
         done = len(self.known)
@@ -93,6 +103,13 @@ class Verdicts:
                     self._checker.stop = stop
                     self.known.append(self._checker.check(self._rewrites[len(self.known)]))
         return self.known[index]
+
+    def tally(self, span: range) -> Tally | None:
+        """Returns None until every step of the span has been checked."""
+        if span not in self._tallies and span.stop <= len(self.known):
+            verdicts = self.known[span.start : span.stop]
+            self._tallies[span] = Tally(worst(verdicts), Counter(v.outcome for v in verdicts))
+        return self._tallies.get(span)
 
 
 class RewriteHistory:
@@ -232,7 +249,8 @@ class RewriteHistory:
             start = replay.position
             rewrites = list(group)
             replay.seek(start + len(rewrites))
-            stages.append(Stage(rewrites[0].pass_, start, replay.position, replay.working.op_count))
+            ops, rules = replay.working.op_count, frozenset(each.rule for each in rewrites)
+            stages.append(Stage(rewrites[0].pass_, start, replay.position, ops, rules))
         return stages
 
     def adapted_inputs(

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from rich.text import Text
 
 from onetui import wording
@@ -11,7 +9,7 @@ from onetui.ir.ethos_u import whole_program
 from onetui.ir.text.literals import printable
 from onetui.runtime.checking.judging import NOISE_FLOOR
 from onetui.runtime.checking.quality import BEST_SQNR
-from onetui.runtime.checking.verdict import Outcome, worst
+from onetui.runtime.checking.verdict import Outcome
 from onetui.tui.debug.debugger import describe_call
 from onetui.tui.explorer.inspection import Outputs
 from onetui.tui.explorer.state import ExplorerState
@@ -172,22 +170,17 @@ class NoteBar(Lines):
         return hint + Text("."), Text(f"Input: {inputs}", styles.dim)
 
     def _steps(self, styles: Styles) -> tuple[Text, Text]:
-        state = self.state
-        span, pass_ = state.session.span, state.session.stages[state.session.stage_number - 1].pass_
-        rules = {state.session.steps[index].rule for index in span}
-        rule = rules.pop() if len(rules) == 1 else None
-        known = (
-            state.session.history.verdicts.known[span.start : span.stop]
-            if state.session.history
-            else []
-        )
+        session = self.state.session
+        span, stage = session.span, session.stages[session.stage_number - 1]
+        rules = {session.steps[span.start].rule} if len(span) == 1 else set(stage.rules)
+        rule, pass_ = rules.pop() if len(rules) == 1 else None, stage.pass_
+        checked = session.history and session.history.verdicts.tally(span)
         line = Text()
-        if len(known) < len(span):
+        if not checked:
             line.append("checking…", styles.dim)
         else:
-            verdict = worst(known)
-            counts = Counter(other.outcome for other in known)
-            tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+            verdict = checked.worst
+            tally = ", ".join(f"{count} {outcome}" for outcome, count in checked.counts.items())
             text = str(verdict) if len(span) == 1 else tally
             line.append(
                 f"{VERDICT_SIGNS[verdict.outcome]} {printable(text)}",

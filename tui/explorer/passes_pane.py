@@ -7,7 +7,6 @@ from textual import events
 from textual.message import Message
 
 from onetui import wording
-from onetui.runtime.checking.verdict import worst
 from onetui.tui.explorer.state import ExplorerState
 from onetui.tui.style import VERDICT_SIGNS, styles_of
 from onetui.tui.widgets.lines import Lines, spread
@@ -48,10 +47,9 @@ class PassesPane(Lines, can_focus=True):
         rows = [(Text("  "), "loaded", "", count)]
         qualities = state.session.quantized.qualities if state.session.quantized else {}
         for stage in state.session.stages:
-            known = history.verdicts.known[stage.start : stage.end] if history else []
             sign = Text("  ")
-            if len(known) == stage.end - stage.start:
-                outcome = worst(known).outcome
+            if checked := history and history.verdicts.tally(range(stage.start, stage.end)):
+                outcome = checked.worst.outcome
                 sign = Text(f"{VERDICT_SIGNS[outcome]} ", styles.verdict(outcome))
             name = stage.pass_.label
             change = f"{stage.ops - count:+}".replace("-", "−") if stage.ops != count else ""

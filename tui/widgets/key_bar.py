@@ -13,9 +13,9 @@ class KeyBar(Lines):
 
     hints: tuple[tuple[str, str], ...] = (
         ("] [", "pass"), (". ,", "rewrite"), ("s", "step"), ("c", "continue"), ("b", "break"),
-        ("Q", "quantize"), ("/", "search"), ("@", "target"), ("t", "tensor"), ("x", "explain"),
-        ("← →", "operand"), ("Enter", "open"), ("Tab", "pane"), ("^P", "all actions"),
-        ("q", "quit"),
+        ("Q", "quantize"), ("v", "graph"), ("/", "search"), ("@", "target"), ("t", "tensor"),
+        ("x", "explain"), ("← →", "operand"), ("Enter", "open"), ("Tab", "pane"),
+        ("^P", "all actions"), ("q", "quit"),
     )  # fmt: skip
     busy = ""
     message: Text | None = None
