@@ -30,7 +30,7 @@ def in_panels(array, width):
 
 
 cdef class BlockwiseProduct(Kernel):
-    """Takes what QuantizeRows makes: (centred int16 codes, each row's scale, floats).
+    """Takes what QuantizeRows makes: (centred int16 values, each row's scale, floats).
 
     `weights` is int8 [columns, depth], from −8 to 7, and `scales` [columns, blocks]. A block's
     length is a multiple of 8.

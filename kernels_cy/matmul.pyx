@@ -17,7 +17,7 @@ from onetui.kernels_cy.threads cimport Part, split
 
 
 cdef class MatrixProduct(Layer):
-    """The left operand is the layer's input, as rows. The right one is packed as its turn comes."""
+    """The left operand is the layer's input, as rows. The right one is packed when it is needed."""
 
     cdef Gemm gemm
     cdef const ptrdiff_t* pairs

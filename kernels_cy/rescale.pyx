@@ -31,7 +31,7 @@ def per_column(values, columns, dtype):
 
 
 cdef class QuantizeRows(Kernel):
-    """Floats to 8-bit codes over each row's own range: (floats, centred int16 codes, scales)."""
+    """Quantizes floats to 8 bits over each row's range: (floats, centred int16 values, scales)."""
 
     cdef size_t rows, size
     cdef bint asymmetric
@@ -53,7 +53,7 @@ cdef class QuantizeRows(Kernel):
 
 
 cdef class DequantizeRows(Kernel):
-    """Undoes QuantizeRows, all but its rounding: (codes, scales, floats)."""
+    """Undoes QuantizeRows, all but its rounding: (quantized values, scales, floats)."""
 
     cdef size_t rows, size
 

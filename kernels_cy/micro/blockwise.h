@@ -1,4 +1,4 @@
-// Rows of int16 codes times 4-bit weights. Each block's sum is exact, and is then scaled in float32.
+// Rows of int16 values times 4-bit weights. Each block's sum is exact, and is then scaled in float32.
 #pragma once
 #include "isa.h"
 

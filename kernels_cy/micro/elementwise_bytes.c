@@ -93,7 +93,7 @@ INLINE vi32 smaller(vi32 a, vi32 b) {
 #endif
 }
 
-// The reference rounds four times. Rounding once gives the same code unless the sum is all but a
+// The reference rounds four times. Rounding once gives the same value unless the sum is all but a
 // tie, and only then is its way taken.
 INLINE void sum(Row row, const Parameters *p, int is_signed, int subtract) {
   const Shortcut s = p->shortcut;
@@ -120,7 +120,7 @@ INLINE void mul(Row row, const Parameters *p, int is_signed) {
   STORE_CODES(PRODUCT, shift, ALWAYS, PRODUCT >> shift)
 }
 
-// A NaN becomes the lowest code.
+// A NaN becomes the lowest quantized value.
 INLINE vi32 rounded_code(vf32 steps) {
   steps = at_most_f32(at_least_f32(splat_f32(-1e9f), steps), splat_f32(1e9f));
   return __builtin_convertvector(steps + with_sign_of(splat_f32(0.49999997f), steps), vi32);

@@ -86,7 +86,7 @@ INLINE void store_code(char *target, vi32 steps, size_t count, const Codes *c) {
 }
 
 #if LANES > 4
-// The codes of four vectors, side by side. Counted from the least code, they saturate as they pack.
+// The bytes of four vectors, side by side. Counted from the least value, they saturate as they pack.
 INLINE vi32 packed_codes(const vi32 steps[4], const Codes *c) {
   const native_int low = (native_int)splat_at(&c->low_pair);
   native_int halves[2];
@@ -99,7 +99,7 @@ INLINE vi32 packed_codes(const vi32 steps[4], const Codes *c) {
   return in_order(X86(add_epi8)(bytes, (native_int)splat_at(&c->least_quad)));
 }
 
-// One of those four. Only AVX-512 can store fewer than all of its codes.
+// One of those four. Only AVX-512 can store fewer than all of its bytes.
 INLINE void store_quarter(char *target, vi32 codes, int index, size_t count) {
 #if LANES == 16
   const __m128i quarter = ((union { vi32 all; __m128i part[4]; }){codes}).part[index];

@@ -18,7 +18,7 @@ from onetui.ir import Node, Value
 from onetui.ir.names import plain_name
 from onetui.passes.engine.working import Key, WorkingGraph
 
-# "elsewhere" stands for boxes that a picture leaves out.
+# "elsewhere" stands for boxes that a drawing leaves out.
 Kind: TypeAlias = Literal["input", "op", "block", "output", "elsewhere"]
 # Given an op's position, the closed block that hides it, with the positions of the block's ops.
 Closed: TypeAlias = Callable[[int], tuple[Block, range] | None]

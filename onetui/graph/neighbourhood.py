@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 
 from onetui.graph.boxes import Box, Boxes
-from onetui.graph.picture import Picture
+from onetui.graph.drawing import Drawing
 
 _REACH = 22  # boxes before and after the cursor
 _MARGIN = 10  # boxes; a chain on a tall screen shows fewer on each side of the cursor
@@ -19,9 +19,9 @@ def around(boxes: Boxes, centre: Box) -> list[Box]:
     return [*reversed(before[: 2 * _REACH - len(later)]), centre, *later]
 
 
-def needs_more(boxes: Boxes, picture: Picture, position: int) -> bool:
-    """Whether a position is outside a picture, or near an end at which the graph goes on."""
-    own = [box for box in picture.boxes if box.kind != "elsewhere"]
+def needs_more(boxes: Boxes, drawing: Drawing, position: int) -> bool:
+    """Whether a position is outside a drawing, or near an end at which the graph goes on."""
+    own = [box for box in drawing.boxes if box.kind != "elsewhere"]
     if not own:
         return False
     early, late = own[:_MARGIN][-1].positions.stop, own[-_MARGIN:][0].positions.start
@@ -30,25 +30,25 @@ def needs_more(boxes: Boxes, picture: Picture, position: int) -> bool:
     return position >= late and any(boxes.walk(own[-1].positions.stop, +1))
 
 
-def along_edges(picture: Picture, index: int, direction: int) -> int | None:
+def along_edges(drawing: Drawing, index: int, direction: int) -> int | None:
     """Returns the nearest consumer (+1) or producer (-1), or else the nearest box that way."""
-    frames, here = picture.layout.frames, picture.layout.frames[index]
+    frames, here = drawing.layout.frames, drawing.layout.frames[index]
     if direction > 0:
-        linked = [end for edge in picture.edges if edge.source == index for end in edge.targets]
+        linked = [end for edge in drawing.edges if edge.source == index for end in edge.targets]
     else:
-        linked = [edge.source for edge in picture.edges if index in edge.targets]
+        linked = [edge.source for edge in drawing.edges if index in edge.targets]
     others = [other for other, frame in enumerate(frames) if (frame.y - here.y) * direction > 0]
 
     def distance(other: int) -> tuple[bool, int, int]:
-        frame, is_end = frames[other], picture.boxes[other].kind not in ("op", "block")
+        frame, is_end = frames[other], drawing.boxes[other].kind not in ("op", "block")
         return is_end, abs(frame.y - here.y), abs(frame.centre - here.centre)
 
     return min(linked or others, key=distance, default=None)
 
 
-def beside(picture: Picture, index: int, direction: int) -> int | None:
+def beside(drawing: Drawing, index: int, direction: int) -> int | None:
     """Returns the next box to the right (+1) or left (-1), in the nearest layer that has one."""
-    frames, here = picture.layout.frames, picture.layout.frames[index]
+    frames, here = drawing.layout.frames, drawing.layout.frames[index]
 
     def offset(other: int) -> int:
         return (frames[other].centre - here.centre) * direction

@@ -61,13 +61,13 @@ def test_a_browser_shows_the_comparison(tmp_path):
 
 
 def sheets(data, graph=0, version=0):
-    pictures = data["pictures"]
-    return [pictures["parts"][n] for n in pictures["versions"][str(graph)][version]["sheets"]]
+    drawings = data["drawings"]
+    return [drawings["parts"][n] for n in drawings["versions"][str(graph)][version]["sheets"]]
 
 
 def test_the_graph_is_drawn_after_each_pass_with_its_changes(tmp_path):
     path, data = report(tmp_path, SHAPES, "--target", "tflite-micro")
-    versions = data["pictures"]["versions"]["0"]
+    versions = data["drawings"]["versions"]["0"]
     assert [version["step"] for version in versions] == [stage["end"] for stage in data["stages"]]
     assert set(versions[-1]["legends"]) == {"time", "error", "placement"}
     for number, stage in enumerate(data["stages"]):

@@ -18,7 +18,7 @@ RESIDUAL = """graph(%0 "x": f32[1,4]) {
   return %5
 }
 """
-PICTURE = """\
+DRAWING = """\
   ┌─────────┐
   │ input x │
   └────┬────┘
@@ -63,7 +63,7 @@ async def test_ops_are_boxes_and_weights_are_not(model):
     async with driving(model(RESIDUAL), (60, 30)) as tui:
         text = await tui.press("v", "j")
         body = "\n".join(line.rstrip() for line in text.splitlines()[1:-3])
-        assert textwrap.dedent(body).strip("\n") == PICTURE
+        assert textwrap.dedent(body).strip("\n") == DRAWING
 
 
 async def test_the_main_cursor_follows_and_a_pass_is_marked(model):
@@ -91,7 +91,7 @@ async def test_blocks_open_and_close_as_in_the_main_view(model):
 async def test_only_the_neighbourhood_of_the_cursor_is_laid_out(model):
     async with driving(model(layered(1, 300))) as tui:
         assert cursor(await tui.press("v", "g", *["pagedown"] * 14)) == "sin %70"
-        assert len(tui.app.screen.view.picture.boxes) < 50
+        assert len(tui.app.screen.view.drawing.boxes) < 50
         assert cursor(await tui.press("/", *"op250", "enter")) == "tanh %251"
 
 

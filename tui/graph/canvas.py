@@ -1,4 +1,4 @@
-"""Draws the visible part of a picture with box-drawing characters."""
+"""Draws the visible part of a drawing with box-drawing characters."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from textual.geometry import Region
 
 from onetui.graph.boxes import Box
 from onetui.graph.colouring import Reading
+from onetui.graph.drawing import Drawing
 from onetui.graph.layout import Frame, Point, Route
-from onetui.graph.picture import Picture
 from onetui.tui.style import Styles
 
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
@@ -53,19 +53,19 @@ class Canvas:
                 line.append("".join([character for character, _ in cells]), style)
         return lines
 
-    def draw(self, picture: Picture, cursor: int | None) -> None:
+    def draw(self, drawing: Drawing, cursor: int | None) -> None:
         styles, exits = self._styles, {}
-        for index, frame in enumerate(picture.layout.frames):
+        for index, frame in enumerate(drawing.layout.frames):
             if self._view.overlaps(Region(*frame)):
-                box, here = picture.boxes[index], index == cursor
-                reading = next(iter(picture.readings[index].values()), None)
+                box, here = drawing.boxes[index], index == cursor
+                reading = next(iter(drawing.readings[index].values()), None)
                 border = _BORDERS["cursor" if here else box.kind]
                 style = styles.key if here else self._tone(box, reading)
                 self._frame(frame, border, style)
                 self._text(box, frame, reading, here)
                 exits[index] = border.exit, style
         vertical: set[Point] = set()
-        for edge, route in zip(picture.edges, picture.layout.routes, strict=True):
+        for edge, route in zip(drawing.edges, drawing.layout.routes, strict=True):
             style = styles.key if cursor in (edge.source, *edge.targets) else styles.dim
             self._route(route, style, vertical)
             if edge.source in exits:

@@ -133,7 +133,7 @@ class GraphPage(Page[None]):
 
     def _body(self, width: int, height: int) -> list[Text]:
         canvas = Canvas(self.view.region(width, height), styles_of(self.app))
-        canvas.draw(self.view.picture, self.view.index)
+        canvas.draw(self.view.drawing, self.view.index)
         return canvas.lines()
 
     def _selected(self, width: int, _: int) -> list[Text]:
@@ -177,7 +177,7 @@ def _move(page: GraphPage, find: Callable[..., int | None], direction: int, time
     view = page.view
     for _ in range(times):
         if view.index is not None:
-            view.go_to_box(find(view.picture, view.index, direction))
+            view.go_to_box(find(view.drawing, view.index, direction))
 
 
 for _keys, _title, _find, _direction, _times in (

@@ -1,4 +1,4 @@
-"""Where the user is in the graph view: the picture, the cursor's box, and the part on screen."""
+"""Where the user is in the graph view: the drawing, the cursor's box, and the part on screen."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from textual.geometry import Offset, Region
 from onetui.graph.boxes import Box, Boxes
 from onetui.graph.changes import Changes
 from onetui.graph.colouring import Colouring
+from onetui.graph.drawing import Drawing, drawing
 from onetui.graph.neighbourhood import around, needs_more
-from onetui.graph.picture import Picture, picture
 from onetui.hierarchy.outline import Block
 from onetui.ir import Error, Node
 from onetui.passes.engine.working import Key
@@ -21,7 +21,7 @@ from onetui.tui.explorer.state import ExplorerState
 
 class GraphView:
     boxes: Boxes
-    picture: Picture
+    drawing: Drawing
     position: int  # of the cursor, which may be inside a closed block
 
     def __init__(self, state: ExplorerState) -> None:
@@ -29,14 +29,14 @@ class GraphView:
         self.colouring: Colouring[Any] = Colouring("")
         self.index: int | None = None  # of the cursor's box; None if the graph is empty
         self.has_moved = True  # since the main view's cursor was last put here
-        self._origin = Offset()  # the picture's cell at the top left of the screen
+        self._origin = Offset()  # the drawing's cell at the top left of the screen
         self._on_screen: Offset | None = None  # the middle of the top of the cursor's box
         self._op: tuple[Key, Node] | None = None  # that the cursor follows through the passes
         self.read_cursor()
 
     @property
     def box(self) -> Box | None:
-        return None if self.index is None else self.picture.boxes[self.index]
+        return None if self.index is None else self.drawing.boxes[self.index]
 
     def _new_boxes(self) -> Boxes:
         return Boxes(self.state.graph, Changes(self.state.graph, self.state.diff), self._closed)
@@ -88,30 +88,30 @@ class GraphView:
     def lay_out(self) -> None:
         centre = self.boxes.nearest(self.position)
         shown = around(self.boxes, centre) if centre else []
-        self.picture = picture(self.boxes, shown, {"": self.colouring}, reading_lines=1)
+        self.drawing = drawing(self.boxes, shown, {"": self.colouring}, reading_lines=1)
         if centre and self.position not in centre.positions:
             self.position = centre.positions.start
         self._select()
         if self.index is not None:
-            frame = self.picture.layout.frames[self.index]
+            frame = self.drawing.layout.frames[self.index]
             self._origin = Offset(frame.centre, frame.y) - (self._on_screen or Offset())
 
     def _select(self) -> None:
         graph, at = self.state.graph, self.position
-        self.index = self.picture.index_at(at)
+        self.index = self.drawing.index_at(at)
         self._op = (graph.keys[at], graph.nodes[at]) if 0 <= at < len(graph.nodes) else None
 
     def go_to(self, position: int) -> None:
         self.position, self.has_moved = position, True
         self._select()
-        if self.index is None or needs_more(self.boxes, self.picture, position):
+        if self.index is None or needs_more(self.boxes, self.drawing, position):
             self.lay_out()
 
     def go_to_box(self, index: int | None) -> None:
         if index is not None:
-            frame = self.picture.layout.frames[index]
+            frame = self.drawing.layout.frames[index]
             self._on_screen = self._on_screen and Offset(frame.centre, frame.y) - self._origin
-            self.go_to(self.picture.boxes[index].positions.start)
+            self.go_to(self.drawing.boxes[index].positions.start)
 
     def go_to_change(self, direction: int) -> None:
         graph, keys, box = self.state.graph, self.boxes.changes.keys, self.box
@@ -145,9 +145,9 @@ class GraphView:
     # The screen
 
     def region(self, width: int, height: int) -> Region:
-        """Scrolls to the cursor, and returns the part of the picture that is then on screen."""
+        """Scrolls to the cursor, and returns the part of the drawing that is then on screen."""
         if self.index is not None:
-            layout, frame = self.picture.layout, self.picture.layout.frames[self.index]
+            layout, frame = self.drawing.layout, self.drawing.layout.frames[self.index]
             x, y = self._origin
             if self._on_screen is None:
                 middle = statistics.median_low(each.centre for each in layout.frames)
@@ -159,7 +159,7 @@ class GraphView:
         return Region(*self._origin, width, height)
 
     def box_on_screen(self, x: int, y: int) -> int | None:
-        cell, frames = self._origin + Offset(x, y), self.picture.layout.frames
+        cell, frames = self._origin + Offset(x, y), self.drawing.layout.frames
         return next((i for i, frame in enumerate(frames) if Region(*frame).contains(*cell)), None)
 
 

@@ -42,10 +42,10 @@ class Canvas:
         rgb = np.asarray(overlay.backdrop(reading, image, 2 * self._lines, self._columns))
         self._behind = (rgb[::2] / 2 + rgb[1::2] / 2) * _DARKENED
         if coloured:
-            self._picture = charts.photograph(rgb, (0, 255), coloured)
+            self._drawing = charts.photograph(rgb, (0, 255), coloured)
         else:  # there are few shades, so they span only the image's usual brightnesses
             dark, bright = np.percentile(rgb.mean(-1), (2, 98))
-            self._picture = charts.photograph(rgb[::2], (dark, 1.2 * bright), coloured)
+            self._drawing = charts.photograph(rgb[::2], (dark, 1.2 * bright), coloured)
         self._marks: dict[int, dict[int, tuple[str, Style]]] = {}
 
     def draw(self, chosen: Finding | None) -> list[Text]:
@@ -64,7 +64,7 @@ class Canvas:
                 self._box(finding, _HEAVY if finding is chosen else _LIGHT)
         for finding in findings:
             self._caption(finding, finding is chosen)
-        return [self._marked(line, self._marks.get(y)) for y, line in enumerate(self._picture)]
+        return [self._marked(line, self._marks.get(y)) for y, line in enumerate(self._drawing)]
 
     def _cell(self, x: float, y: float) -> tuple[int, int]:
         """Returns the column and line of a point, or of the nearest cell if it is outside."""

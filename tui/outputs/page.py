@@ -106,16 +106,16 @@ class OutputsPage(Page[tuple[LoadedModel, bool]]):
         if reading.image is None or width < 2 * _NARROWEST_LIST:
             rows = self._list(min(width, _WIDEST_LIST), height - 2, styles)
             return [Text(), *rows, Text(), *footer]
-        picture = self._picture(
+        drawing = self._drawing(
             reading.image, width - max(_NARROWEST_LIST, width // 4) - 2, height, styles
         )
-        across = picture[0].cell_len
+        across = drawing[0].cell_len
         rows = self._list(min(width - across - 2, _WIDEST_LIST), height, styles)
-        pairs = itertools.zip_longest(picture, rows, fillvalue=Text(" " * across))
+        pairs = itertools.zip_longest(drawing, rows, fillvalue=Text(" " * across))
         body = [Text.assemble(left, "  ", right[: width - across - 2]) for left, right in pairs]
         return [*body, *[Text()] * (height - len(body)), *footer]
 
-    def _picture(self, image: InputImage, width: int, height: int, styles: Styles) -> list[Text]:
+    def _drawing(self, image: InputImage, width: int, height: int, styles: Styles) -> list[Text]:
         size = fitting_size(image, width, height)
         key = self.reading, self.is_bare, size, styles.coloured
         if self._canvas is None or self._canvas[0] != key:

@@ -1,5 +1,5 @@
 "use strict";
-// Draws the sheets of pictures.py as SVG. Their unit is a character cell.
+// Draws the sheets of drawings.py as SVG. Their unit is a character cell.
 const CELL = { x: 8, y: 15 };
 const MODES = ["changes", "time", "error", "placement"];
 const ZOOM = { least: 0.05, readable: 0.9, most: 3, step: 1.25 };
@@ -9,13 +9,13 @@ const graph = { mode: MODES[0], depth: 0, sheet: null, x: 0, y: 0, scale: 1 };
 
 function svg(tag, attributes, ...children) {
   // The page holds no URL, so the namespace comes from the element that the parser made.
-  const element = document.createElementNS(document.getElementById("picture").namespaceURI, tag);
+  const element = document.createElementNS(document.getElementById("drawing").namespaceURI, tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.append(...children.filter(Boolean));
   return element;
 }
 
-const part = (number) => data.pictures.parts[number];
+const part = (number) => data.drawings.parts[number];
 const holds = ({ rows }, row) => rows[0] <= row && row < rows[1];
 const pixel = ([x, y]) => [(x + 0.5) * CELL.x, (y + 0.5) * CELL.y];
 const passEnd = () => data.stages[stageNumber()].end;
@@ -116,7 +116,7 @@ function boxElement(box, [left, top, columns, rows], here) {
 function drawGraph() {
   // A removed op has no box, so the cursor goes on to the next one.
   state.cursor = data.rows.slice(cursorRow()).find((item) => exists(item, passEnd())) ?? state.cursor;
-  const version = data.pictures.versions[state.cursor?.graph]?.findLast(({ step }) => step <= passEnd());
+  const version = data.drawings.versions[state.cursor?.graph]?.findLast(({ step }) => step <= passEnd());
   const [former, sheet] = [graph.sheet, version && findSheet(version)];
   graph.sheet = sheet;
   if (!sheet) return fill("sheet", []);
@@ -172,7 +172,7 @@ function moveBox(dx, dy) {
 
 // Zoom and pan
 
-const room = () => document.getElementById("picture").getBoundingClientRect();
+const room = () => document.getElementById("drawing").getBoundingClientRect();
 
 function place(x, y, scale = graph.scale) {
   Object.assign(graph, { x, y, scale });
@@ -200,7 +200,7 @@ function zoom(factor, x = room().width / 2, y = room().height / 2) {
   place(x - (x - graph.x) * ratio, y - (y - graph.y) * ratio, scale);
 }
 
-Object.assign(document.getElementById("picture"), {
+Object.assign(document.getElementById("drawing"), {
   onwheel(event) {
     event.preventDefault();
     // A pinch comes as a wheel with Ctrl.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from onetui import wording
-from onetui.cli.report.pictures import Pictures
+from onetui.cli.report.drawings import Drawings
 from onetui.cli.report.tensors import card
 from onetui.compare.outputs import check_rewrites
 from onetui.compare.result import Comparison
@@ -67,7 +67,7 @@ def timeline(
         outputs = check_rewrites(history, history.arrays, stage.end)
         stages.append(_stage_json(stage) | {"outputs": _verdict_data(outputs)})
     _add_remarks(rows, history)
-    pictures = Pictures([(row.graph, row.key) for row in rows])
+    drawings = Drawings([(row.graph, row.key) for row in rows])
     titles = {graph.id: printable(graph.name) for graph in history.loaded.graphs.values()}
     return {
         "model": printable(loaded.settings.model.name),
@@ -84,7 +84,7 @@ def timeline(
         ],
         "failures": [printable(str(failure)) for failure in history.failures],
         "rows": list(_rows_json(rows, history.loaded.names)),
-        "pictures": pictures.data(history, comparison),
+        "drawings": drawings.data(history, comparison),
     }
 
 

@@ -29,7 +29,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Picture:
+class Drawing:
     boxes: list[Box]  # every edge leads to a later one
     edges: list[Edge]
     readings: list[dict[str, Reading]]  # of each box, by the name of the colouring
@@ -41,13 +41,13 @@ class Picture:
         return next((index for index, box in own if position in box.positions), None)
 
 
-def picture(
+def drawing(
     boxes: Boxes,
     shown: Sequence[Box],
     colourings: Mapping[str, Colouring[Any]],
     *,
     reading_lines: int,
-) -> Picture:
+) -> Drawing:
     """Lays out boxes that follow one another. One with a reading grows by `reading_lines`."""
     every, edges = _connected(boxes, shown)
     sizes, readings = [], []
@@ -59,7 +59,7 @@ def picture(
         sizes.append((width + 2 * _PADDING, 3 + bool(box.change) + (reading_lines if own else 0)))
         readings.append(own)
     links = (Link(source, targets, cell_len(label)) for source, targets, label in edges)
-    return Picture(every, edges, readings, lay_out(tuple(sizes), tuple(links)))
+    return Drawing(every, edges, readings, lay_out(tuple(sizes), tuple(links)))
 
 
 def _connected(boxes: Boxes, shown: Sequence[Box]) -> tuple[list[Box], list[Edge]]:

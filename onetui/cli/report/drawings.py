@@ -18,7 +18,7 @@ from onetui.graph import colouring
 from onetui.graph.boxes import Box, Boxes
 from onetui.graph.changes import Changes
 from onetui.graph.colouring import Colouring
-from onetui.graph.picture import picture
+from onetui.graph.drawing import drawing
 from onetui.hierarchy.outline import Block, outline
 from onetui.ir import Error, Module, Node
 from onetui.ir.text.literals import printable
@@ -36,7 +36,7 @@ _FLAT_GRAPH, _FLAT_BLOCK = 100, 24  # ops, up to which nothing inside is folded
 _SHEET = 200  # boxes at most
 
 
-class Pictures:
+class Drawings:
     def __init__(self, rows: Sequence[RowKey]) -> None:
         self._rows = rows
         self._numbers: dict[str, int] = {}
@@ -111,7 +111,7 @@ class Pictures:
     def _sheet(
         self, boxes: Boxes, shown: Sequence[Box], colours: Mapping[str, Colouring[Any]]
     ) -> dict[str, Any]:
-        drawn = picture(boxes, shown, colours, reading_lines=0)
+        drawn = drawing(boxes, shown, colours, reading_lines=0)
         described = []
         for box, readings in zip(drawn.boxes, drawn.readings, strict=True):
             nodes = boxes.nodes_in(box) if box.kind == "op" else ()
