@@ -26,6 +26,7 @@ from onetui.runtime.problems import problem
 
 _MASK_SIZE = 1e6  # a tensor with values beyond this holds a mask, not activations
 _SMALLEST_TABLE = 4096  # elements of an embedding table that is worth quantizing
+_SCORES_HEADROOM = 1.25  # over the largest score that calibration saw
 _INT16_HEADROOM = 2  # it costs one bit of sixteen, and spares unseen samples from clipping
 # Beyond these bounds of its input, an op's result no longer changes by an 8-bit LSB.
 _SATURATION: Mapping[str, Range] = {
@@ -226,7 +227,16 @@ class Assignment:
         # Values beyond the useful bounds are neither rounded nor clipped in a way that matters.
         clamped = [_within(histogram, least, most) for histogram in histograms]
         low, high = chosen_range(clamped, self.plan.clipping_weight)
-        return max(low, least), min(high, most)
+        if self.plan.clipping_weight is not None and self._is_scores(group):
+            # The largest score decides, and two that are both clipped would tie.
+            high = max(histogram.high for histogram in histograms) * _SCORES_HEADROOM
+        return max(low, least), min(max(high, 0), most)
+
+    def _is_scores(self, group: list[Value]) -> bool:
+        """Whether a softmax makes an output of the model from these tensors."""
+        readers = (node for value in group for node in self.graph.consumers[value.id])
+        results = {node.output.id for node in readers if node.op == "softmax"}
+        return any(value.id in results for value in self.graph.outputs)
 
     def _useful_bounds(self, group: list[Value]) -> Range:
         ids = {value.id for value in group}

@@ -31,7 +31,7 @@ LEAST_SAMPLES = 4  # with fewer, none can be held out
 # The first of each is the usual best. Another must beat it clearly, since few samples judge them.
 _POWERS = (0.6, 0)  # of equalization
 _STRENGTHS = (0.75, 0)  # of smoothing
-_CLIPPING_WEIGHTS = (4.0, None)
+_CLIPPING_WEIGHTS = (4.0, 1e12)  # the second clips nothing that was seen
 _MOST_TO_CHOOSE_ON = 48
 _MOST_HELD_OUT = 32
 
