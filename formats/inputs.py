@@ -16,6 +16,7 @@ from onetui.formats.arrays import read_arrays
 from onetui.formats.audio import read_audio
 from onetui.formats.audio_model import AudioModel
 from onetui.formats.files import read_text, reject_lfs_pointer
+from onetui.formats.images import Normalization
 from onetui.formats.input_specs import (
     TEXT_PREFIX,
     TEXT_SUFFIX,
@@ -136,6 +137,11 @@ def _read(
     return [Filled(target, np.full(dims, source), "in every element" if dims else "")]
 
 
+def stated_normalization(module: Module, input: Value) -> Normalization | None:
+    """Returns how a model's metadata says that images are scaled for an input."""
+    return metadata.normalization(module, input) or ultralytics.normalization(module)
+
+
 def _read_file(
     module: Module, target: Value, spec: InputSpec, path: Path, preprocessing: Preprocessing
 ) -> list[Filled]:
@@ -144,7 +150,7 @@ def _read_file(
         raise Error(f"there is no such file; to give a text, use --text or -i {TEXT_PREFIX}...")
     reject_lfs_pointer(path)
     if spec.image:
-        stated = metadata.normalization(module, target) or ultralytics.normalization(module)
+        stated = stated_normalization(module, target)
         return [Filled(target, *images.read_image(path, target, preprocessing.pixels, stated))]
     if spec.suffix == TEXT_SUFFIX and tokens.takes_text(module, target):
         return tokens.read_text_input(read_text(path).strip(), module, target, preprocessing)

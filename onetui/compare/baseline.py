@@ -14,7 +14,7 @@ from onetui.formats import configured, images, read_module
 from onetui.formats.datasets import Sample
 from onetui.formats.dumps import read_dump
 from onetui.formats.files import naming_errors
-from onetui.formats.inputs import ModelInput, read_input, read_inputs
+from onetui.formats.inputs import ModelInput, read_input, read_inputs, stated_normalization
 from onetui.formats.preprocessing import Preprocessing
 from onetui.ir import Array, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import did_you_mean
@@ -79,8 +79,12 @@ class Baseline:
                 how = f"values for {guide.type} (fixed seed)"
                 found[own.id] = ModelInput(own, array, RANDOM, how, is_random=True)
             elif given.spec and (path := given.spec.image) and not _has_other_size(own, theirs):
+                stated = stated_normalization(module, own)
+                if stated and own.type.is_static:
+                    continue  # the model says how, so it gets what `run` would give it
+                stated = stated or stated_normalization(self.module, theirs)
                 with naming_errors(path):
-                    array, how = images.read_image(path, guide, preprocessing.pixels, None)
+                    array, how = images.read_image(path, guide, preprocessing.pixels, stated)
                 found[own.id] = replace(given, array=_converted(array, guide, own), how=how)
         return list(found.values())
 

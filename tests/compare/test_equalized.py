@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import onetui
 from onetui.ir.names import EQUALIZED
 from onetui.samples import sample_file
+from support import commanding, shared_file
 from support.commanding import SHAPES, TRIANGLE
 
 
@@ -49,3 +51,12 @@ def test_fitted_weights_are_no_fault_in_a_model_that_was_already_fused(scheme):
     fused = onetui.load(SHAPES).optimize("O1").model
     small = fused.quantize(sample_file("drawings"), scheme).model
     assert onetui.compare(fused, small, TRIANGLE).faults == []
+
+
+def test_an_image_is_scaled_as_the_metadata_says_and_not_by_the_calibrated_range(tmp_path):
+    path = shared_file("models/mobilenet_v1_025_f32.tflite")
+    model = onetui.load(path)
+    dim = np.full(model.module.main.inputs[0].type.default_dims, 0.25, np.float32)
+    model.quantize([{"input": dim}], fast=True).model.save(small := tmp_path / "int8.tflite")
+    printed = commanding.onetui("compare", path, small, "-i", TRIANGLE).out
+    assert "range -1..1 (from the model's metadata)" in printed
