@@ -14,6 +14,7 @@ from onetui.ir.traversal import derived_constants
 
 _MOST_CHILDREN = 48  # more blocks than this in one are grouped, so that every level stays short
 _MOST_LOOSE = 3  # ops between blocks; a longer run becomes a block without a name
+_NEAR = 8  # ops
 _WRAPPER_SHARE = 0.75  # of all ops
 _LEAST_WEIGHTS = 17  # elements; fewer may be a setting
 
@@ -59,12 +60,8 @@ class Block:
 
 def outline(graph: Graph) -> Block:
     """Returns the block of the whole graph. It has no children if the ops have no scopes."""
-    # Exporters move the decoding of weights far from its layer, where it would split a block.
     derived = derived_constants(graph)
-    own = [
-        None if node.outputs and node.output.id in derived else scope_of(node)
-        for node in graph.nodes
-    ]
+    own = _own_scopes(graph, derived)
     root = Block((), "", range(len(graph.nodes)))
     root.children = _unwrapped(_children(filled(own), root.ops, 0, 0), len(graph.nodes))
     for block in (root, *root.walk()):
@@ -75,12 +72,24 @@ def outline(graph: Graph) -> Block:
     return root
 
 
-def _children(scopes: Sequence[Scope], ops: range, depth: int, named: int) -> list[Block]:
+def _own_scopes(graph: Graph, derived: Set[int]) -> list[Scope | None]:
+    """An op that only makes a constant goes with its first consumer, if that is near.
+
+    Exporters share such ops between layers or move them far away, where they would split a block.
+    """
+    scopes = list(map(scope_of, graph.nodes))
+    for position, node in reversed(list(enumerate(graph.nodes))):
+        if node.outputs and node.output.id in derived:
+            readers = (graph.positions[reader] for reader in graph.consumers[node.output.id])
+            first = next(readers, position)
+            scopes[position] = scopes[first] if 0 < first - position <= _NEAR else None
+    return scopes
+
+
+def _children(scopes: list[Scope], ops: range, depth: int, named: int) -> list[Block]:
     """Returns the blocks in a run of ops that share `depth` levels. Labels leave out `named`."""
     blocks = []
-    for part, group in itertools.groupby(ops, lambda at: scopes[at][depth : depth + 1]):
-        positions = list(group)
-        run = range(positions[0], positions[-1] + 1)
+    for part, run in _runs(scopes, ops, depth):
         if not part or len(run) == 1:
             continue
         if run == ops:  # a level that divides nothing
@@ -91,6 +100,26 @@ def _children(scopes: Sequence[Scope], ops: range, depth: int, named: int) -> li
         children = _children(scopes, run, len(scope), len(scope))
         blocks.append(Block(scope, scope_name(scope[start:]), run, children))
     return blocks
+
+
+def _runs(scopes: list[Scope], ops: range, depth: int) -> list[tuple[Scope, range]]:
+    """Splits ops by their scopes' next level. A few strays in a long run are given its scope."""
+    runs: list[tuple[Scope, range]] = []
+    latest: dict[Scope, int] = {}  # each name's last run
+    for part, group in itertools.groupby(ops, lambda at: scopes[at][depth : depth + 1]):
+        positions = list(group)
+        run = range(positions[0], positions[-1] + 1)
+        index = latest.get(part, len(runs))
+        if part and index < len(runs) and runs[index][0] == part:
+            earlier = runs[index][1]
+            strays = range(earlier.stop, run.start)
+            if len(strays) <= min(_NEAR, len(earlier) // 4):
+                scopes[strays.start : strays.stop] = [scopes[run.start][: depth + 1]] * len(strays)
+                run = range(earlier.start, run.stop)
+                del runs[index:]
+        latest[part] = len(runs)
+        runs.append((part, run))
+    return runs
 
 
 def _unwrapped(blocks: Sequence[Block], op_count: int) -> Sequence[Block]:

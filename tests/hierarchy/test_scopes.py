@@ -6,7 +6,7 @@ import onetui
 from onetui.hierarchy.outline import outline
 from onetui.ir import Node
 from onetui.ir.scopes import filled, scope_name, scope_of, source_code_of, source_of
-from support import commanding, shared_file
+from support import commanding, model_of, shared_file
 from support.modules import save_layers
 
 
@@ -106,3 +106,13 @@ def test_layers_are_copies_although_the_first_computes_shared_sizes():
     first, second = (block for block in root.children if block.label.startswith("layers"))
     assert len(first.ops) != len(second.ops)
     assert second.repetition == "×2, as layers.0"
+
+
+def test_a_stray_op_does_not_split_a_block_but_a_module_that_is_used_twice_joins_nothing():
+    def labels(*folders):
+        lines = (f'%{i + 1} "{folder}/op" = neg %{i}' for i, folder in enumerate(folders))
+        text = "\n".join(["graph(%0: f32[1]) {", *lines, f"return %{len(folders)}", "}"])
+        return [(b.label, len(b.ops)) for b in outline(model_of(text).module.main).children]
+
+    assert labels(*"aaaaba", *"bbbb") == [("a", 6), ("b", 4)]
+    assert labels(*"aabbaa") == [("a", 2), ("b", 2), ("a", 2)]
