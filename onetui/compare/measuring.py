@@ -158,10 +158,11 @@ class _Meter:
         """Whether its two tensors may differ by a factor for each channel."""
         if self.b.recorded or not (is_equalized(link.a) or is_equalized(link.b)):
             return False
-        return link.a.name != link.b.name or not (self.one_calibration and self._is_quantized(link))
-
-    def _is_quantized(self, link: Link) -> bool:
-        return self.a.type(link.a).is_quantized and self.b.type(link.b).is_quantized
+        if is_equalized(link.a) != is_equalized(link.b):
+            return True
+        # Both are equalized. Their factors are the same unless they were calibrated apart.
+        quantized = self.a.type(link.a).is_quantized, self.b.type(link.b).is_quantized
+        return any(quantized) and not (all(quantized) and self.one_calibration)
 
     def errors(self, run: ExecutionPair, links: Sequence[Link]) -> list[_Errors]:
         reference, other = (run.b, run.a) if self.swapped else (run.a, run.b)
@@ -295,7 +296,8 @@ class _Meter:
             new = replace(old, formats=old.formats | new.formats)
         tolerance = Tolerance(new, old) if self.swapped else Tolerance(old, new)
         # Estimated factors are not exact enough for a float op's tolerance.
-        is_estimated = any(map(is_equalized, (link.a, link.b, *ours.reads, *theirs.reads)))
+        sides = (link.a, *ours.reads), (link.b, *theirs.reads)
+        is_estimated = len({any(map(is_equalized, values)) for values in sides}) > 1
         if is_estimated and not (tolerance.allows_noise or tolerance.lsb or self.b.recorded):
             return replace(tolerance, budget_db=_ESTIMATED_DB)
         return tolerance

@@ -60,3 +60,14 @@ def test_an_image_is_scaled_as_the_metadata_says_and_not_by_the_calibrated_range
     model.quantize([{"input": dim}], fast=True).model.save(small := tmp_path / "int8.tflite")
     printed = commanding.onetui("compare", path, small, "-i", TRIANGLE).out
     assert "range -1..1 (from the model's metadata)" in printed
+
+
+def test_two_copies_of_an_equalized_model_are_compared_as_strictly_as_any():
+    module = quantized(SHAPES, "dynamic").module
+    layer = module.main.producers[module.find_tensor("shrink/relu").id]
+    bias = layer.input(2)
+    spoiled = layer.with_values((*layer.inputs[:2], bias.as_constant(bias.array + 0.01)))
+    nodes = tuple(spoiled if node is layer else node for node in module.main.nodes)
+    broken = onetui.Model(replace(module, roots=(replace(module.main, nodes=nodes),)))
+    found = onetui.compare(onetui.Model(module), broken, TRIANGLE)
+    assert found.first_value.name == f"shrink/relu{EQUALIZED}"
