@@ -37,11 +37,15 @@ def as_run_error(node: Node, error: Exception) -> RunError:
 
 
 class LateBinder:
-    """Binds a node to the shapes it is given, and to the values that its binder asks for."""
+    """Binds a node to the shapes it is given, and to the values that its binder asks for.
 
-    def __init__(self, node: Node) -> None:
+    Equal nodes share bindings. One with weights has no equal, so its binding is only cached if it
+    `runs_again` under another binder; else it would only push others out.
+    """
+
+    def __init__(self, node: Node, runs_again: bool = False) -> None:
         self.node = node
-        self._structure = structure_of(node)
+        self._structure = structure_of(node) if runs_again or not _has_weights(node) else None
         self._weights = sum(value.type.nbytes for value in node.operands if value.constant)
         # The operands whose values decide the binding.
         self._needed = _needed_values.get(self._structure) or frozenset()
@@ -101,6 +105,10 @@ class LateBinder:
             return value
         data = Constant(array.copy()) if index in self._needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
+
+
+def _has_weights(node: Node) -> bool:
+    return any(v.constant and v.dtype.kind == "f" and v.type.size > 1 for v in node.operands)
 
 
 def _content(array: Array) -> object:

@@ -330,8 +330,8 @@ def invoke(
 class NodeRunner:
     """Runs one node at once, on whatever arrays arrive."""
 
-    def __init__(self, node: Node) -> None:
-        self.node, self._bind = node, LateBinder(node)
+    def __init__(self, node: Node, runs_again: bool = False) -> None:
+        self.node, self._bind = node, LateBinder(node, runs_again)
         self._has_variables = any(value.variable for value in node.operands)
 
     def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:

@@ -97,6 +97,8 @@ class WorkingGraph:
     def snapshot(self) -> Graph:
         if self._snapshot is None:
             self._snapshot = Graph(self.inputs, tuple(self.nodes), self.outputs, self.name, self.id)
+            if not self.callers:  # saves a look at every node at each step
+                vars(self._snapshot)["callees"] = ()
         return self._snapshot
 
     def apply(self, patch: Patch) -> None:

@@ -29,7 +29,9 @@ def stream(
         return value.array if value.constant else initial_state(value).array
 
     def run(node: Node) -> None:
-        results = NodeRunner(node)([read(v) if v else None for v in node.inputs], context)
+        results = NodeRunner(node, runs_again=True)(
+            [read(v) if v else None for v in node.inputs], context
+        )
         for value, array in zip(node.outputs, results, strict=True):
             live[value.id] = on_result(node, value, array) if on_result else array
 
