@@ -22,15 +22,10 @@ def key_times(model: Path) -> list[float]:
         terminal.settle(5)
         terminal.sign = "┏".encode()  # of the cursor's box
         for key in "vjj..":
-            terminal.press(key)
-            terminal.settle(1)
+            terminal.timed(key, 1)
         medians = []
         for keys in KEYS:
-            times = []
-            for key in keys * 8:
-                times.append(terminal.press(key))
-                terminal.settle(0.2)
-            medians.append(statistics.median(times))
+            medians.append(statistics.median(terminal.timed(key, 0.2) for key in keys * 8))
         return medians
 
 

@@ -18,7 +18,7 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from synthetic import residual_chain, with_scopes
@@ -48,12 +48,14 @@ class Terminal:
         while select.select([self._descriptor], [], [], quiet)[0]:
             os.read(self._descriptor, 1 << 16)
 
-    def press(self, key: str) -> float:
-        """Presses a key and returns the seconds until the IR is drawn again."""
+    def timed(self, key: str, quiet: float) -> float:
+        """Presses a key and returns the seconds until the IR is drawn again. Then it settles."""
         start = time.perf_counter()
         os.write(self._descriptor, key.encode())
         self.wait_for(self.sign)
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        self.settle(quiet)
+        return seconds
 
 
 @contextlib.contextmanager
@@ -78,23 +80,26 @@ def first_frame(*arguments: str | Path) -> float:
         return time.perf_counter() - start
 
 
-def key_times(model: Path, sign: bytes = b"conv_2d") -> list[float]:
-    """Returns each key's median time when idle, then that of moving during background work."""
-    with running("-m", "onetui", model) as terminal:
-        terminal.sign = sign
-        terminal.wait_for(sign)
+def key_times(models: Mapping[Path, bytes]) -> list[list[float]]:
+    """Returns, for each key and then for moving during background work, each model's median time.
 
-        def median(key: str, quiet: float) -> float:
-            times = []
-            for _ in range(15):
-                times.append(terminal.press(key))
-                terminal.settle(quiet)
-            return statistics.median(times)
-
-        busy = median("j", 0.02)
-        terminal.settle(2)
-        terminal.press("g")
-        return [*(median(key, 0.2) for key in KEYS), busy]
+    Each model has the text that shows that its IR was drawn. The models take turns, since a shared
+    machine's speed drifts.
+    """
+    with contextlib.ExitStack() as stack:
+        terminals, busy = [], []
+        for model, sign in models.items():
+            terminals.append(terminal := stack.enter_context(running("-m", "onetui", model)))
+            terminal.sign = sign
+            terminal.wait_for(sign)
+            busy.append(statistics.median(terminal.timed("j", 0.02) for _ in range(15)))
+            terminal.settle(2)
+            terminal.timed("g", 0.2)
+        medians = []
+        for key in KEYS:
+            rounds = [[terminal.timed(key, 0.3) for terminal in terminals] for _ in range(11)]
+            medians.append(list(map(statistics.median, zip(*rounds, strict=True))))
+        return [*medians, busy]
 
 
 def main(arguments: list[str]) -> None:
@@ -111,8 +116,8 @@ def main(arguments: list[str]) -> None:
         with_scopes(residual_chain(20000)).save(folded := Path(folder, "folded.tflite"))
         print(f"{'':24}{'30 ops, ms':>12}{'20,000 ops':>12}{'ratio':>8}{'folded':>10}{'ratio':>8}")
         names = (*KEYS.values(), "move, during passes")
-        times = key_times(small), key_times(large), key_times(folded, b"blocks.")
-        for name, few, flat, outlined in zip(names, *times, strict=True):
+        times = key_times({small: b"conv_2d", large: b"conv_2d", folded: b"blocks."})
+        for name, (few, flat, outlined) in zip(names, times, strict=True):
             ratios = (
                 f"{flat * 1e3:12.1f}{flat / few:8.1f}{outlined * 1e3:10.1f}{outlined / few:8.1f}"
             )

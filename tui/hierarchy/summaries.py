@@ -13,11 +13,9 @@ from rich.text import Text
 
 from onetui import wording
 from onetui.hierarchy.outline import Block
-from onetui.hierarchy.totals import RunningTotals
 from onetui.ir import Error, Graph
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.working import Key
-from onetui.profile.timing import profile
 from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
 from onetui.runtime.context import Job
 from onetui.tui.explorer.rows import Row
@@ -25,6 +23,7 @@ from onetui.tui.hierarchy.folding import bounds
 from onetui.tui.style import VERDICT_SIGNS, Styles
 
 if TYPE_CHECKING:
+    from onetui.hierarchy.totals import RunningTotals
     from onetui.tui.explorer.state import ExplorerState
     from onetui.tui.jobs import Jobs
 
@@ -70,7 +69,7 @@ class Summaries:
         ):
             self._counted = graph
             jobs.forget(_TIMING)
-            self._start(jobs, _COUNTING, lambda stop: RunningTotals.of(graph), redraw)
+            self._start(jobs, _COUNTING, lambda stop: _counted(graph), redraw)
 
     def tick(self, jobs: Jobs, redraw: Callable[[], object]) -> None:
         """Times the ops once nothing else has run for a moment, as other work would slow them."""
@@ -84,6 +83,8 @@ class Summaries:
         traces, arithmetic = state.traces(), state.session.cache.arithmetic
 
         def job(stop: threading.Event) -> RunningTotals:
+            from onetui.profile.timing import profile  # the first frame does not need it
+
             graph = traces.module.main
             try:
                 arrays = list(map(traces.of(graph.id, stop).tensor, graph.inputs))
@@ -162,6 +163,12 @@ class Summaries:
             inexact = (error for error in found if error.verdict.outcome is not Outcome.IDENTICAL)
             self._errors, self._errors_of = sorted(inexact, key=lambda error: error.key), now
         return self._errors
+
+
+def _counted(graph: Graph) -> RunningTotals:
+    from onetui.hierarchy.totals import RunningTotals  # the first frame does not need it
+
+    return RunningTotals.of(graph)
 
 
 def _marks(row: Row, styles: Styles) -> Text:
