@@ -16,7 +16,7 @@ from onetui.hierarchy.outline import Block
 from onetui.ir import Error, Graph
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.working import Key
-from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
+from onetui.runtime.checking.verdict import Outcome, Reason, Verdict, worst
 from onetui.runtime.context import Job
 from onetui.tui.explorer.rows import Row
 from onetui.tui.hierarchy.folding import bounds
@@ -37,11 +37,6 @@ _LEAST_LABEL = 12
 class _Error(NamedTuple):
     key: Key
     verdict: Verdict
-
-    @property
-    def severity(self) -> tuple[int, float]:
-        rank = (Outcome.ROUNDING, Outcome.UNCHECKED, Outcome.DIFFERENT).index(self.verdict.outcome)
-        return rank, -(self.verdict.sqnr_db or 0)
 
 
 class Summaries:
@@ -64,12 +59,13 @@ class Summaries:
     def follow(self, jobs: Jobs, redraw: Callable[[], object]) -> None:
         """Counts the displayed graph's parameters, if it is folded and that is still to do."""
         self._quiet = 0
-        if self._state.folding.is_on and self._counted is not (
-            graph := self._state.graph.snapshot()
-        ):
+        if not self._state.folding.is_on:
+            return
+        graph = self._state.graph.snapshot()
+        if self._counted is not graph:
             self._counted = graph
             jobs.forget(_TIMING)
-            self._start(jobs, _COUNTING, lambda stop: _counted(graph), redraw)
+            self._start(jobs, _COUNTING, lambda stop: _running_totals(graph), redraw)
 
     def tick(self, jobs: Jobs, redraw: Callable[[], object]) -> None:
         """Times the ops once nothing else has run for a moment, as other work would slow them."""
@@ -140,7 +136,7 @@ class Summaries:
         )
         if first == last:
             return Text()
-        verdict = max(errors[first:last], key=lambda error: error.severity).verdict
+        verdict = worst(error.verdict for error in errors[first:last])
         has_sqnr = verdict.sqnr_db is not None and (verdict.differs or verdict.reason in _NOISY)
         text = f"{verdict.sqnr_db:.0f} dB" if has_sqnr else str(verdict.outcome)
         return Text(f"{VERDICT_SIGNS[verdict.outcome]} {text}", styles.verdict(verdict.outcome))
@@ -165,7 +161,7 @@ class Summaries:
         return self._errors
 
 
-def _counted(graph: Graph) -> RunningTotals:
+def _running_totals(graph: Graph) -> RunningTotals:
     from onetui.hierarchy.totals import RunningTotals  # the first frame does not need it
 
     return RunningTotals.of(graph)
