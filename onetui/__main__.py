@@ -8,6 +8,11 @@ import sys
 import threading
 import warnings
 
+from onetui.deferring import defer_imports
+
+# ONNX imports these for its narrow types, which few models have. They take half a second.
+_SLOW_MODULES = ("ml_dtypes", "onnx._mapping")
+
 
 def start() -> int:
     status = 1
@@ -16,6 +21,7 @@ def start() -> int:
         status = _run()
     except SystemExit as request:
         status = int(request.code or 0)
+    gc.freeze()  # or Python's shutdown would scan every object several times
     return status
 
 
@@ -32,6 +38,7 @@ def _run() -> int:
     if not sys.warnoptions:  # libraries' warnings are for developers, who can set PYTHONWARNINGS
         warnings.simplefilter("ignore")
         os.environ["PYTHONWARNINGS"] = "ignore"  # for the processes that run other runtimes
+    defer_imports(_SLOW_MODULES)
     try:
         from onetui.cli import main
     except KeyboardInterrupt:

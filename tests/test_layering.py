@@ -40,6 +40,7 @@ ORDER = [
     "tui",
     "api",
     "cli",
+    "deferring",
     "__init__",
     "__main__",
 ]

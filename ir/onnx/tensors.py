@@ -15,10 +15,26 @@ from onetui.ir.types import TensorType
 
 # A sequence, map or optional, or a result that nothing gives a type.
 OPAQUE = TensorType(DType.VARIANT, None)
+# The usual types, with the field that lists their elements. ONNX's own helpers convert the others:
+# they load ml_dtypes, which takes longer than optimizing a small model.
+_USUAL = {
+    DType.F32: (TensorProto.FLOAT, "float_data"),
+    DType.F64: (TensorProto.DOUBLE, "double_data"),
+    DType.I64: (TensorProto.INT64, "int64_data"),
+    DType.I32: (TensorProto.INT32, "int32_data"),
+    DType.I16: (TensorProto.INT16, "int32_data"),
+    DType.I8: (TensorProto.INT8, "int32_data"),
+    DType.U16: (TensorProto.UINT16, "int32_data"),
+    DType.U8: (TensorProto.UINT8, "int32_data"),
+    DType.BOOL: (TensorProto.BOOL, "int32_data"),
+}
 
 
 @functools.cache
 def dtype_of(number: int) -> DType:
+    for dtype, (its_number, _) in _USUAL.items():
+        if its_number == number:
+            return dtype
     try:
         return DType.of(np.empty(0, helper.tensor_dtype_to_np_dtype(number)))
     except KeyError:
@@ -27,6 +43,8 @@ def dtype_of(number: int) -> DType:
 
 @functools.cache
 def number_of(dtype: DType) -> int:
+    if dtype in _USUAL:
+        return _USUAL[dtype][0]
     if dtype.kind == "V":
         raise Error(f"ONNX has no type {dtype}")
     return int(helper.np_dtype_to_tensor_dtype(dtype.numpy))
@@ -75,13 +93,22 @@ def array_of(tensor: TensorProto) -> Array:
     if tensor.data_location == TensorProto.EXTERNAL:
         raise Error(f"the data of {text(tensor.name)} is in another file")
     try:
-        return numpy_helper.to_array(tensor)
+        if type.dtype not in _USUAL or tensor.HasField("segment"):
+            return numpy_helper.to_array(tensor)
+        if tensor.HasField("raw_data"):
+            return np.frombuffer(tensor.raw_data, type.dtype.numpy).reshape(type.dims)
+        elements = np.array(getattr(tensor, _USUAL[type.dtype][1]))
+        return elements.astype(type.dtype.numpy).reshape(type.dims)
     except (ValueError, TypeError) as error:
         raise Error(f"the data of {text(tensor.name)} does not make a {type}") from error
 
 
 def tensor_proto(array: Array, name: str = "") -> TensorProto:
-    return numpy_helper.from_array(array, name)
+    if (dtype := DType.of(array)) not in _USUAL or not array.dtype.isnative:
+        return numpy_helper.from_array(array, name)
+    return TensorProto(
+        name=name or None, dims=array.shape, data_type=number_of(dtype), raw_data=array.tobytes()
+    )
 
 
 def sparse_type(sparse: SparseTensorProto) -> TensorType:
