@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,23 +54,20 @@ class Builder:
         decl = find_op(op)
         if decl is None:
             raise InvalidNode(f"there is no op {op}{did_you_mean(op, core_ops())}")
-        if unknown := attrs.keys() - decl.attrs.keys():
-            name = min(unknown)
-            raise InvalidNode(f"{op} has no attribute {name}{did_you_mean(name, decl.attrs)}")
         inputs = _as_values(decl, operands)
-        attrs = {name: frozen(value) for name, value in decl.per_axis(attrs).items()}
-        attrs = decl.without_defaults(attrs)
+        attrs = attrs and _checked_attributes(decl, attrs)
         wanted: tuple[Value, ...] = ()
         if dtype or quant:
             dtype = dtype or next(value.dtype for value in inputs if value)
             wanted = (Value(provisional_id(), TensorType(dtype, None, quant)),)
+        template = Node(op, inputs, wanted, attrs)
         try:
-            types = infer(Node(op, inputs, wanted, attrs))
+            types = infer(template)
         except InvalidNode as error:
             raise InvalidNode(f"{op}: {error}") from error
         limits.check_ops(len(self.nodes))  # an expansion may unroll a long axis
-        outputs = results_of(Node(op, inputs, (), attrs), types)
-        self.nodes.append(Node(op, inputs, outputs, attrs))
+        outputs = results_of(template, types)
+        self.nodes.append(template.with_values(inputs, outputs))
         return outputs
 
     def inline(self, graph: Graph, operands: Sequence[Value]) -> tuple[Value, ...]:
@@ -87,23 +84,35 @@ class Builder:
 
 
 def frozen(attribute: Any) -> Any:
-    return tuple(map(frozen, attribute)) if isinstance(attribute, list | tuple) else attribute
+    return tuple(map(frozen, attribute)) if isinstance(attribute, (list, tuple)) else attribute
+
+
+def _checked_attributes(decl: OpDecl, attrs: Mapping[str, Any]) -> dict[str, Any]:
+    if unknown := attrs.keys() - decl.attrs.keys():
+        name = min(unknown)
+        raise InvalidNode(f"{decl.name} has no attribute {name}{did_you_mean(name, decl.attrs)}")
+    return decl.without_defaults({name: frozen(v) for name, v in decl.per_axis(attrs).items()})
 
 
 def _as_values(decl: OpDecl, operands: Sequence[Any]) -> tuple[Value | None, ...]:
-    values = [(decl.operand_at(i), v) for i, v in enumerate(operands) if isinstance(v, Value)]
+    values = list(operands)
+    for index, operand in enumerate(operands):
+        if type(operand) in (int, float):
+            values[index] = _as_number(decl, operands, index)
+        elif not (operand is None or isinstance(operand, Value)):
+            values[index] = constant(operand)
+    return tuple(values)
 
-    def as_value(index: int, operand: Any) -> Value | None:
-        if operand is None or isinstance(operand, Value):
-            return operand
-        slot = decl.operand_at(index)
-        if slot and type(operand) in (int, float) and slot.family != "integral":
-            for other, value in values:
-                if other and other.family == slot.family and not value.type.is_quantized:
-                    return constant(np.asarray(operand, value.dtype.numpy))
-        return constant(operand)
 
-    return tuple(as_value(index, operand) for index, operand in enumerate(operands))
+def _as_number(decl: OpDecl, operands: Sequence[Any], index: int) -> Value:
+    slot = decl.operand_at(index)
+    if slot and slot.family != "integral":
+        for place, value in enumerate(operands):
+            other = decl.operand_at(place)
+            is_alike = other and other.family == slot.family and isinstance(value, Value)
+            if is_alike and not value.type.is_quantized:
+                return constant(np.asarray(operands[index], value.dtype.numpy))
+    return constant(operands[index])
 
 
 def expansion(node: Node, expand: Expansion | None = None) -> Graph:

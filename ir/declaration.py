@@ -93,7 +93,7 @@ class OpDecl:
         """Repeats a single number for each axis of an attribute: `stride=2` is `stride=(2, 2)`."""
         repeated = dict(attrs)
         for name, given in attrs.items():
-            if isinstance(given, Integral) and is_per_axis(default := self.attrs.get(name)):
+            if is_per_axis(default := self.attrs.get(name)) and isinstance(given, Integral):
                 repeated[name] = (int(given),) * len(default)
         return repeated
 
@@ -127,6 +127,8 @@ def as_declared(node: Node) -> TensorType:
 LIKE_FIRST = like(0)
 
 _declared: dict[str, OpDecl] = {}
+# The core ops, and those of dialects that have been asked for. Nodes look here first.
+known_ops: dict[str, OpDecl] = {}
 _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 
@@ -150,7 +152,7 @@ def op(
 
     def register(shapes: _Rule) -> _Rule:
         slots = tuple(map(Operand.parse, operands.split()))
-        _declared[name] = OpDecl(
+        known_ops[name] = _declared[name] = OpDecl(
             name=name,
             operands=slots,
             attrs=attrs or {},
@@ -186,7 +188,7 @@ _DIALECTS = {"onnx.": "onetui.ir.onnx.dialect"}
 
 def find_op(name: str) -> OpDecl | None:
     """Returns an op's declaration. An op without one prints and saves, but cannot run."""
-    return _declared.get(name) or _find_on_demand(name)
+    return known_ops.get(name) or _find_on_demand(name)
 
 
 @functools.cache
@@ -194,7 +196,7 @@ def _find_on_demand(name: str) -> OpDecl | None:
     for prefix, module in _DIALECTS.items():
         if name.startswith(prefix):
             found: OpDecl | None = importlib.import_module(module).declare(name)
-            return found
+            return found and known_ops.setdefault(name, found)
     return core_ops().get(name)
 
 
@@ -205,17 +207,17 @@ class OpsWith(Set[str]):
         self._test = test
         self._also = also
         self._passed: dict[str, None] = {}
-        self._tested = 0  # how many ops were declared when `_passed` was found
+        self._tested = -1  # how many ops were declared when `_passed` was found
 
     def _names(self) -> Mapping[str, None]:
-        ops = core_ops()
-        if len(ops) != self._tested:
+        if len(_declared) != self._tested:
+            ops = core_ops()
             passed = (n for n, decl in ops.items() if n in self._also or self._test(decl.traits))
             self._passed, self._tested = dict.fromkeys(passed), len(ops)
         return self._passed
 
     def __contains__(self, name: object) -> bool:
-        return name in self._names()
+        return name in (self._passed if len(_declared) == self._tested else self._names())
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names())

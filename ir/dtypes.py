@@ -70,7 +70,10 @@ class DType(Enum):
     __hash__ = object.__hash__  # Enum's own is written in Python
 
     def __str__(self) -> str:
-        return str(self.value)
+        return str(self._value_)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._value_, spec)
 
     @functools.cached_property
     def numpy(self) -> np.dtype[Any]:

@@ -6,7 +6,6 @@ import contextlib
 import numbers
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -15,12 +14,13 @@ import numpy as np
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
 from onetui.ir.dims import Dim, Dynamic
-from onetui.ir.dtypes import Array, DType
+from onetui.ir.dtypes import Array
 from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.probing import probed_types
 from onetui.ir.size_values import as_constant, holds_sizes, sizes_of
-from onetui.ir.types import Shape, TensorType
+from onetui.ir.structure import signature_of
+from onetui.ir.types import TensorType
 
 # A file may store these beside any op's options.
 _EXTRA_ATTRIBUTES = ("options", "intermediates")
@@ -28,7 +28,8 @@ _EXTRA_ATTRIBUTES = ("options", "intermediates")
 _MOST_REMEMBERED = 4096
 
 T = TypeVar("T")
-_by_type_key: dict[Hashable, tuple[TensorType, ...]] = {}
+# Layers repeat, and passes infer a node many times.
+_by_signature: dict[Hashable, tuple[TensorType, ...]] = {}
 _cache: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("cache")
 
 
@@ -38,40 +39,31 @@ def infer(node: Node, *, strict: bool = False) -> tuple[TensorType, ...]:
     A shape that depends on a run-time value comes back as None; `strict` raises NotKnown instead.
     A result that the node already declares keeps its quantization.
     """
-    key = _type_key(node)
-    if key is None:
+    key = signature_of(node)
+    if key is None or (strict and not _has_static_operands(node)):
         return _inferred(node, strict)
-    if (types := _by_type_key.get(key)) is None:
-        if len(_by_type_key) >= _MOST_REMEMBERED:
-            _by_type_key.clear()
-        types = _by_type_key[key] = _inferred(node, strict)
+    if (types := _by_signature.get(key)) is None:
+        types = _inferred(node, strict)
+        if len(_by_signature) >= _MOST_REMEMBERED:
+            _by_signature.clear()
+        if all(map(_has_named_dims, types)):
+            _by_signature[key] = types
     return types
 
 
 def remembered_types(node: Node) -> tuple[TensorType, ...] | None:
-    """Returns what `infer` gave for a node with the same op, attributes and types, if it knows."""
-    return _by_type_key.get(_type_key(node))
+    """Returns what `infer` gave for a node with the same signature, if it knows."""
+    return _by_signature.get(signature_of(node))
 
 
-def _type_key(node: Node) -> Hashable | None:
-    """Returns what decides the results of a float layer or elementwise op; None for any other."""
-    traits = node.traits
-    if not (traits.elementwise or traits.weights) or node.is_onnx:
-        return None
-    key: list[Hashable] = [node.op, len(node.inputs), repr(node.attrs)]
-    for value in (*node.inputs, *node.outputs):
-        if value is None:
-            key.append(None)
-        elif value.type.dtype is DType.F32 and not value.type.quant and _is_plain(value.type.shape):
-            key.append((value.type.shape, value.variable))
-        else:
-            return None
-    return tuple(key)
+def _has_named_dims(type: TensorType) -> bool:
+    """An unnamed dimension is told from others by its identity, so it cannot be shared."""
+    dims = type.shape
+    return dims is not None and all(not isinstance(dim, Dynamic) or dim.name for dim in dims)
 
 
-def _is_plain(shape: Shape | None) -> bool:
-    """A size that is only being tried is an int too, but stands for a dynamic one."""
-    return shape is not None and {int}.issuperset(map(type, shape))
+def _has_static_operands(node: Node) -> bool:
+    return all(value.type.is_static and value.sizes is None for value in node.operands)
 
 
 def _inferred(node: Node, strict: bool) -> tuple[TensorType, ...]:
@@ -105,10 +97,10 @@ def infer_values(node: Node) -> Sequence[Value]:
 
 def results_of(node: Node, types: Sequence[TensorType]) -> tuple[Value, ...]:
     """Returns new values of these types as a core op's results, with any known `sizes`."""
-    results = tuple(Value(provisional_id(), type) for type in types)
+    results = tuple([Value(provisional_id(), type) for type in types])
     if len(results) != 1 or not holds_sizes(results[0]):
         return results
-    return (replace(results[0], sizes=sizes_of(node.with_values(node.inputs, results))),)
+    return (results[0].with_sizes(sizes_of(node.with_values(node.inputs, results))),)
 
 
 def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...]:
@@ -138,7 +130,7 @@ def informed(
 
     def with_sizes(value: Value) -> Value:
         sizes = None if value.constant else known.get(value.id)
-        return value if sizes is None else replace(value, sizes=sizes)
+        return value if sizes is None else value.with_sizes(sizes)
 
     def with_operands(node: Node) -> Node:
         inputs = tuple([value and with_sizes(value) for value in node.inputs])
@@ -169,7 +161,7 @@ def _cached(rule: Callable[[Node], T], node: Node) -> T:
 
     A rule visits a node's graphs several times, so nested graphs would take exponential time.
     """
-    if not node.attrs or not node.graphs:
+    if not node.graphs:
         return rule(node)
     scope = _cache.set(cache := _cache.get({}))
     try:
@@ -226,7 +218,7 @@ def _elements(node: Node, decl: OpDecl) -> Sequence[TensorType]:
 
 def _any_types(node: Node, decl: OpDecl) -> list[TensorType]:
     # An op that calls graphs infers their nodes, which takes dynamic shapes as they are.
-    if node.graphs or all(v.type.is_static and v.sizes is None for v in node.operands):
+    if node.graphs or _has_static_operands(node):
         return _static_types(node, decl)
     return probed_types(node, lambda sized: _static_types(sized, decl))
 
@@ -249,7 +241,7 @@ def _static_types(node: Node, decl: OpDecl) -> list[TensorType]:
 
 def refined(declared: TensorType, inferred: TensorType) -> TensorType:
     """Returns the declared type with the inferred shape, and declared sizes where it has none."""
-    if inferred.shape is None:
+    if inferred.shape is None or (inferred.is_static and inferred.shape == declared.shape):
         return declared
     if declared.shape is None or not declared.admits(inferred.shape):
         return declared.with_shape(inferred.shape)

@@ -36,7 +36,7 @@ class Numbering:
 
     def value(self, value: Value) -> Value:
         if value.sizes is not None:
-            value = replace(value, sizes=None)
+            value = value.with_sizes(None)
         if value.id >= 0 and not self._everything:
             return value
         if value.id not in self._values:

@@ -8,8 +8,7 @@ time has that name, and any other is unknown.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -22,53 +21,9 @@ from onetui.ir.weights import Constant
 _Sizing = Callable[[Dynamic], int]
 _Trial = list[TensorType]
 _LARGE = (3840, 7680)  # most block sizes and strides divide them
-_LARGEST_SETTING = 64  # elements of a constant that holds sizes or axes
-_MOST_REMEMBERED = 4096
-_remembered: dict[Hashable, _Trial] = {}
 
 
 def probed_types(node: Node, static_types: Callable[[Node], _Trial]) -> list[TensorType]:
-    """Layers repeat, and passes infer a node many times, so results are remembered."""
-    if (key := _signature(node)) is None:
-        return _probed(node, static_types)
-    if (types := _remembered.get(key)) is None:
-        types = _probed(node, static_types)
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        if all(_are_named(type.shape) for type in types):
-            _remembered[key] = types
-    return list(types)
-
-
-def _are_named(dims: Iterable[Dim] | None) -> bool:
-    """An unnamed dimension is told from others by its identity, so it cannot be shared."""
-    return dims is not None and all(not isinstance(d, Dynamic) or d.name for d in dims)
-
-
-def _signature(node: Node) -> Hashable | None:
-    """Returns all that a shape rule can read, or None if that is too much to keep."""
-    if any(value.type.quant for value in (*node.operands, *node.outputs)):
-        return None
-    operands: list[Hashable] = []
-    for value in node.inputs:
-        data: Hashable = None
-        if value and value.constant and (value.dtype.kind != "f" or value.type.size == 1):
-            if value.dtype.kind not in "fiub" or value.type.size > _LARGEST_SETTING:
-                return None
-            data = value.array.tobytes()
-        elif value and value.sizes is not None:
-            data = tuple(value.sizes.flat)
-        operands.append(value and (value.type, value.constant is None, data))
-    results = tuple(value.dtype for value in node.outputs)
-    key = node.op, tuple(node.attrs.items()), tuple(operands), results
-    try:
-        hash(key)
-    except TypeError:  # an attribute holds an array
-        return None
-    return key
-
-
-def _probed(node: Node, static_types: Callable[[Node], _Trial]) -> list[TensorType]:
     dynamic = list(dict.fromkeys(_dynamic_dims(node)))
     symbols = sorted(
         {name for dim in dynamic if dim.expression for name in dim.expression.symbols()}
@@ -118,7 +73,7 @@ def _sized(value: Value, sizing: _Sizing) -> Value:
         sizes = np.empty(value.sizes.size, object)
         sizes[:] = list(map(size, value.sizes.flat))
         numbers = np.clip(sizes, -(2**63), 2**63 - 1).astype(np.int64).reshape(value.sizes.shape)
-        return replace(value, constant=Constant(numbers), sizes=sizes)
+        return Value(value.id, value.type, value.name, Constant(numbers), value.variable, sizes)
     if value.type.is_static:
         return value
     return value.with_type(value.type.with_shape(map(size, value.type.shape or ())))

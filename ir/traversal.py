@@ -33,11 +33,13 @@ def slice_of(graph: Graph, outputs: Iterable[Value], stops: Container[int] = ())
 
 def needed_nodes(nodes: Sequence[Node], results: Iterable[Value]) -> list[Node]:
     """Returns, in order, the nodes that the results depend on or that have a side effect."""
-    producers = {value.id: node for node in nodes for value in node.outputs}
-    impure = [node for node in nodes if not node.is_pure]
-    outputs = [*results, *(value for node in impure for value in node.operands)]
-    needed = backward_slice(producers.get, outputs).union(impure)
-    return [node for node in nodes if node in needed]
+    read = {value.id for value in results}
+    needed = []
+    for node in reversed(nodes):
+        if not (node.is_pure and read.isdisjoint([value.id for value in node.outputs])):
+            needed.append(node)
+            read.update([value.id for value in node.operands])
+    return needed[::-1]
 
 
 def derived_constants(graph: Graph) -> set[int]:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onetui.ir.dims import Dim, Dynamic
-from onetui.ir.dtypes import Array, DType
-from onetui.ir.errors import InvalidNode, NotKnown
+from onetui.ir.dims import Dim
+from onetui.ir.dtypes import Array
+from onetui.ir.errors import InvalidNode
+from onetui.ir.tensor_type import TensorType as TensorType
 
 Shape: TypeAlias = tuple[Dim, ...]
 
@@ -99,66 +98,3 @@ def _vector(values: ArrayLike, dtype: type) -> Array:
     vector: Array = np.array(values, dtype).reshape(-1)
     vector.flags.writeable = False
     return vector
-
-
-@dataclass(frozen=True, slots=True)
-class TensorType:
-    dtype: DType
-    shape: Shape | None  # None when even the rank is unknown
-    quant: Quantization | None = None
-
-    def __str__(self) -> str:
-        if self.shape is None:
-            return f"{self.dtype}[*]"
-        dims = ((d.name or "?") if isinstance(d, Dynamic) else str(d) for d in self.shape)
-        return f"{self.dtype}[{','.join(dims)}]"
-
-    @property
-    def is_static(self) -> bool:
-        return self.shape is not None and Dynamic not in map(type, self.shape)
-
-    @property
-    def is_quantized(self) -> bool:
-        """Whether stored integers stand for real numbers. A float with a range is not."""
-        return self.quant is not None and self.quant.scales.size > 0 and self.dtype.kind in "iu"
-
-    @property
-    def dims(self) -> tuple[int, ...]:
-        if not self.is_static:
-            raise NotKnown(f"the shape {self} is not known until run time")
-        return self.shape  # type: ignore[return-value]
-
-    @property
-    def rank(self) -> int:
-        if self.shape is None:
-            raise NotKnown("a rank is not known until run time")
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.dims)
-
-    @property
-    def nbytes(self) -> int:
-        """The size of its array in memory."""
-        return self.size * -(-self.dtype.bits // 8)
-
-    @property
-    def default_dims(self) -> tuple[int, ...]:
-        """The shape with each dynamic dimension at its default."""
-        shape = self.shape or ()
-        return tuple(max(d.default, 1) if isinstance(d, Dynamic) else d for d in shape)
-
-    def with_shape(self, shape: Iterable[Dim] | None) -> TensorType:
-        return TensorType(self.dtype, None if shape is None else tuple(shape), self.quant)
-
-    def admits(self, shape: Shape | None) -> bool:
-        """Whether some tensor could have both this type's shape and `shape`."""
-        if self.shape is None or shape is None or shape == self.shape:
-            return True
-        if len(shape) != len(self.shape):
-            return False
-        for a, b in zip(self.shape, shape, strict=True):  # every run asks, and all() is slower
-            if not (a == b or isinstance(a, Dynamic) or isinstance(b, Dynamic)):
-                return False
-        return True

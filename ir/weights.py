@@ -17,6 +17,8 @@ class Constant:
 
     def __init__(self, data: Array | Callable[[], Array]) -> None:
         self._data = data
+        if isinstance(data, np.ndarray) and data.flags.c_contiguous:
+            self._data = self.array = _read_only(data)
 
     @functools.cached_property
     def array(self) -> Array:
@@ -24,9 +26,7 @@ class Constant:
         data = np.asarray(source() if callable(source) else source)
         if not data.flags.c_contiguous:  # such as one number that stands for every element
             require_memory(data.nbytes, "a constant")
-        array = np.asarray(data, order="C").view()
-        array.flags.writeable = False
-        self._data = array  # what it was decoded from can go
+        self._data = array = _read_only(data)  # what it was decoded from can go
         return array
 
     @property
@@ -45,6 +45,12 @@ class Constant:
     def digest(self) -> bytes:
         """A hash that is equal for arrays with the same dtype, shape and content."""
         return digest(self.array)
+
+
+def _read_only(data: Array) -> Array:
+    array = np.asarray(data, order="C").view()
+    array.setflags(write=False)
+    return array
 
 
 def digest(array: Array) -> bytes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,6 +33,11 @@ def has_short_rows(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> bo
 
 def merged_axes(shapes: Sequence[Sequence[int]], result: Sequence[int]) -> list[Axis]:
     """At least two axes, innermost first. Neighbours that stretch the same operands become one."""
+    return list(_merged_axes(tuple(map(tuple, shapes)), tuple(result)))
+
+
+@functools.lru_cache(1024)
+def _merged_axes(shapes: tuple[tuple[int, ...], ...], result: tuple[int, ...]) -> list[Axis]:
     if any(len(shape) > len(result) for shape in shapes):
         raise ValueError(f"an operand has more axes than the result {list(result)}")
     axes: list[Axis] = []

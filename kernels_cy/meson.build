@@ -95,10 +95,7 @@ translated = custom_target(
   input: pyx_sources,
   output: c_sources,
   depend_files: files('convolution.pxd', 'kernel.pxd', 'number.pxd', 'reducer.pxd', 'threads.pxd'),
-  command: [
-    meson.is_cross_build() ? find_program('python3', native: true) : py,
-    files('../scripts/translate_cython.py'), '@OUTDIR@', '@INPUT@',
-  ],
+  command: [translate_cython, '@OUTDIR@', '@INPUT@'],
 )
 
 # Cython's shortcuts through Python's objects are much C, and speed up only a kernel's preparation.

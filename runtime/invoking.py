@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir.caching import StructureCache
 from onetui.ir.errors import BAD_DATA
 from onetui.ir.limits import require_memory
-from onetui.ir.structure import StructureCache, structure_of
+from onetui.ir.structure import structure_of
 from onetui.ir.weights import digest
 from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.arithmetic import Arithmetic
@@ -18,13 +21,23 @@ from onetui.runtime.context import Context, RunError
 
 _CACHED_BINDINGS = 16
 _CACHED_COPIES = 256  # a loop slices differently in each iteration; these hold no weights
+_LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
 _SEQUENCES = (list, tuple)
+# Runs a bound node on its operands, into fresh arrays or views of those.
+Call: TypeAlias = Callable[[Sequence[Array | None], Context], list[Array]]
 # What a failure to bind or run may raise.
 FAILURES = (Error, MemoryError, *BAD_DATA)
 
+
+class _Bound(NamedTuple):
+    call: Call
+    size: int  # of what it keeps, in bytes
+    is_copy: bool
+
+
 # By a node's structure: the operands whose values decide its binding, and its bindings.
 _needed_values: StructureCache[frozenset[int]] = StructureCache(16 << 20)
-_bindings: StructureCache[tuple[Node, Binding]] = StructureCache(48 << 20)
+_bindings: StructureCache[_Bound] = StructureCache(48 << 20)
 
 
 def as_run_error(node: Node, error: Exception) -> RunError:
@@ -43,43 +56,38 @@ class LateBinder:
     `runs_again` under another binder; else it would only push others out.
     """
 
-    def __init__(self, node: Node, runs_again: bool = False) -> None:
+    def __init__(
+        self, node: Node, prepare: Callable[[Node, Binding], Call], runs_again: bool = False
+    ) -> None:
         self.node = node
+        self._prepare = prepare
         self._structure = structure_of(node) if runs_again or not _has_weights(node) else None
-        self._weights = sum(value.type.nbytes for value in node.operands if value.constant)
         # The operands whose values decide the binding.
         self._needed = _needed_values.get(self._structure) or frozenset()
-        self._bound: dict[object, tuple[Node, Binding]] = {}
+        self._bound: dict[object, _Bound] = {}
 
-    def __call__(
-        self, arrays: Sequence[Array | None], arithmetic: Arithmetic
-    ) -> tuple[Node, Binding]:
-        """Returns a bound node that computes the same, though it may have other ids."""
+    def __call__(self, arrays: Sequence[Array | None], arithmetic: Arithmetic) -> Call:
         while True:
-            needed = self._needed
-            given = [
-                None if array is None else _content(array) if index in needed else array.shape
-                for index, array in enumerate(arrays)
-            ]
-            key = arithmetic, *given
+            given: list[object] = [None if array is None else array.shape for array in arrays]
+            for index in self._needed:
+                given[index] = _content(arrays[index])
+            key = self._structure, arithmetic, *given
             if found := self._bound.get(key):
-                return found
-            found = _bindings.get((self._structure, key)) if self._structure else None
+                return found.call
+            found = _bindings.get(key) if self._structure else None
             if found is None and (found := self._bind(arrays, arithmetic)) and self._structure:
-                _bindings.put((self._structure, key), found, self._bytes_kept(*found))
+                _bindings.put(key, found, found.size)
             if found:
-                if len(self._bound) >= (_CACHED_COPIES if _copies(found[1]) else _CACHED_BINDINGS):
+                if len(self._bound) >= (_CACHED_COPIES if found.is_copy else _CACHED_BINDINGS):
                     self._bound.pop(next(iter(self._bound)), None)
                 self._bound[key] = found
-                return found
+                return found.call
 
-    def _bind(
-        self, arrays: Sequence[Array | None], arithmetic: Arithmetic
-    ) -> tuple[Node, Binding] | None:
+    def _bind(self, arrays: Sequence[Array | None], arithmetic: Arithmetic) -> _Bound | None:
         """Returns None, and notes which, if the binder asks for the values of more operands."""
         inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
         try:
-            return bind(self.node.with_values(inputs), arithmetic)
+            node, binding = bind(self.node.with_values(inputs), arithmetic)
         except NotKnown as unknown:
             open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
             asked = {i for i in open_ if inputs[i] is unknown.value}
@@ -88,16 +96,17 @@ class LateBinder:
             # An expansion may ask for a value that it derives from any of the operands.
             self._needed |= asked or open_
             if self._structure:
-                _needed_values.put(self._structure, self._needed, self._weights)
+                _needed_values.put(self._structure, self._needed, _weight_bytes(self.node))
             return None
+        size = self._bytes_kept(node, binding) if self._structure else 0
+        return _Bound(self._prepare(node, binding), size, _copies(binding))
 
     def _bytes_kept(self, node: Node, binding: Binding) -> int:
         """Estimates what a binding holds: its constants, packed too, and an expansion's arena."""
         values = binding.values.values() if isinstance(binding, Graph) else node.operands
-        kept = (
-            v for v in values if v.type.is_static and (v.constant or isinstance(binding, Graph))
-        )
-        return 2 * self._weights + sum(value.type.nbytes for value in kept)
+        has_arena = isinstance(binding, Graph) and needs_plan(node, binding)
+        kept = [v.type.nbytes for v in values if v.type.is_static and (v.constant or has_arena)]
+        return 2 * _weight_bytes(self.node) + sum(kept)
 
     def _concrete(self, index: int, array: Array | None) -> Value | None:
         value = self.node.inputs[index]
@@ -111,8 +120,21 @@ def _has_weights(node: Node) -> bool:
     return any(v.constant and v.dtype.kind == "f" and v.type.size > 1 for v in node.operands)
 
 
-def _content(array: Array) -> object:
+def _weight_bytes(node: Node) -> int:
+    return sum([value.type.nbytes for value in node.operands if value.constant])
+
+
+def needs_plan(node: Node, expansion: Graph) -> bool:
+    """Whether an expansion runs as a plan. Else it has one op at most, or tensors too large."""
+    if len(expansion.nodes) < 2 and not expansion.callees:
+        return False
+    values = (*expansion.inputs, *node.outputs)
+    return not any(value.type.is_static and value.type.nbytes > _LARGE for value in values)
+
+
+def _content(array: Array | None) -> object:
     """Returns a key that is equal for equal arrays. Small arrays are not worth hashing."""
+    assert array is not None
     small = array.nbytes <= 64 and not array.dtype.hasobject
     return (array.shape, array.tobytes()) if small else digest(array)
 
@@ -121,20 +143,28 @@ def _copies(binding: Binding) -> bool:
     return isinstance(binding, Native) and isinstance(binding.kernel, StridedCopy)
 
 
-def call_kernel(
-    node: Node, binding: Native | View | Function, arrays: Sequence[Array | None], context: Context
-) -> list[Array]:
-    """Runs a bound node into fresh arrays."""
+def kernel_call(node: Node, binding: Native | View | Function) -> Call:
     match binding:
-        case Native(kernel, reads):
-            require_memory(sum(kernel.sizes[len(reads) :]) + kernel.scratch_size, "it")
-            results = [np.empty(value.dims, value.dtype.numpy) for value in node.outputs]
-            kernel(*(np.asarray(arrays[index], order="C") for index in reads), *results)
-            return results
+        case Native():
+            return _native_call(node, binding)
         case View():
-            return [np.reshape(np.asarray(arrays[0]), node.output.dims)]
+            return lambda arrays, _: [np.asarray(arrays[0]).reshape(node.output.dims)]
         case Function():
-            return call_function(node, binding, arrays, context)
+            return functools.partial(call_function, node, binding)
+
+
+def _native_call(node: Node, native: Native) -> Call:
+    kernel, reads = native.kernel, native.reads
+    size = sum(kernel.sizes[len(reads) :]) + kernel.scratch_size
+    layouts = [(value.dims, value.dtype.numpy) for value in node.outputs]
+
+    def call(arrays: Sequence[Array | None], context: Context) -> list[Array]:
+        require_memory(size, "it")
+        results = [np.empty(shape, dtype) for shape, dtype in layouts]
+        kernel(*[np.asarray(arrays[index], order="C") for index in reads], *results)
+        return results
+
+    return call
 
 
 def call_function(

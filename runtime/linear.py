@@ -5,7 +5,7 @@ Every layer with weights is first restated as a 2-D convolution: a ConvGeometry 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -92,7 +92,8 @@ class Filters:
                 array = array.view(np.int8)  # the first dynamic-range files mislabelled them
             array = array.astype(np.int16) - zeros.astype(np.int16)
         offsets = Filters.bias_of(bias, count, input)
-        return Filters(np.moveaxis(array, axis, 0), np.broadcast_to(scales, count), offsets)
+        array = np.moveaxis(array, axis, 0) if axis else array
+        return Filters(array, np.full(count, scales), offsets)
 
     @staticmethod
     def bias_of(bias: Value | None, count: int, input: DType) -> Array:
@@ -111,7 +112,7 @@ class Filters:
         return len(self.weights)
 
     def reshaped(self, *shape: int) -> Filters:
-        return replace(self, weights=self.weights.reshape(len(self), *shape))
+        return Filters(self.weights.reshape(len(self), *shape), self.scales, self.bias)
 
 
 def along(weights: Value, axis: int) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import time
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -27,14 +27,20 @@ from onetui.runtime.binding import Binding, Function, Native, View
 from onetui.runtime.context import Context, RunError
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.inlining import Inliner
-from onetui.runtime.invoking import FAILURES, LateBinder, as_run_error, call_kernel
+from onetui.runtime.invoking import (
+    FAILURES,
+    Call,
+    LateBinder,
+    as_run_error,
+    kernel_call,
+    needs_plan,
+)
 from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 from onetui.runtime.memory.variables import Variables, may_use_variables
 from onetui.runtime.shared_bindings import SharedBindings
 
 _CACHED_PLANS = 8
-_LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
 
 
 class Task(NamedTuple):
@@ -158,7 +164,7 @@ class Plan:
         in_place = all(value.constant or value.id in places.slots for value in node.operands)
         plain = not any(value.variable or value.dtype.kind in "OV" for value in node.outputs)
         if any(value.variable for value in node.operands):
-            self._add_python(node, origin, functools.partial(invoke, node, binding))
+            self._add_python(node, origin, prepared(node, binding))
         elif isinstance(binding, Graph):
             for inner in binding.nodes:
                 self._add(inner, origin)
@@ -169,7 +175,7 @@ class Plan:
             self._save_variables()
             self._add_step(lambda frame: binding.call(frame.context), origin)  # no arrays to pass
         elif not (isinstance(binding, Native) and in_place and plain):
-            self._add_python(node, origin, functools.partial(invoke, node, binding))
+            self._add_python(node, origin, prepared(node, binding))
         elif Padded.fits(node):
             places.defer(node.output, Padded(node, binding, origin))
         else:
@@ -229,9 +235,7 @@ class Plan:
 
         return step
 
-    def _add_python(
-        self, node: Node, origin: Node, run: Callable[[list[Array | None], Context], list[Array]]
-    ) -> None:
+    def _add_python(self, node: Node, origin: Node, run: Call) -> None:
         if may_use_variables(node):
             self._save_variables()
         for value in node.operands:
@@ -307,32 +311,53 @@ def call_graph(context: Context, graph: Graph, arrays: Sequence[Array]) -> list[
     return [frame[value.id] for value in graph.outputs]
 
 
-def invoke(
-    node: Node, binding: Binding, arrays: Sequence[Array | None], context: Context
-) -> list[Array]:
-    """Runs a bound node into fresh arrays. A small expansion runs as a plan of its own."""
+def prepared(node: Node, binding: Binding) -> Call:
+    """Returns the function that runs a bound node."""
     if not isinstance(binding, Graph):
-        return call_kernel(node, binding, arrays, context)
-    given = {v.id: a for v, a in zip(node.inputs, arrays, strict=True) if v}
-    if any(v.type.is_static and v.type.nbytes > _LARGE for v in (*binding.inputs, *node.outputs)):
+        return kernel_call(node, binding)
+    outputs = binding.outputs[: len(node.outputs)]
+    places = {value.id: index for index, value in enumerate(node.inputs) if value}
+    if needs_plan(node, binding):
+        return functools.partial(_run_as_plan, binding, places, outputs)
+    # Several large ops would each keep their packed weights.
+    runners = [NodeRunner(inner) for inner in binding.nodes] if len(binding.nodes) < 2 else None
+    return functools.partial(_run_op_by_op, binding, runners, places, outputs)
 
-        def operand(value: Value) -> Array:
-            return value.array if value.constant else np.asarray(given[value.id])
 
-        results = run_nodes(binding.nodes, operand, context)
-        outputs = binding.outputs[: len(node.outputs)]
-        return [results[v.id] if v.id in results else operand(v) for v in outputs]
-    frame = _execute_nested(binding, [np.asarray(given[v.id]) for v in binding.inputs], context)
+def _run_as_plan(
+    graph: Graph,
+    places: Mapping[int, int],
+    outputs: Sequence[Value],
+    arrays: Sequence[Array | None],
+    context: Context,
+) -> list[Array]:
+    inputs = [np.asarray(arrays[places[value.id]]) for value in graph.inputs]
+    frame = _execute_nested(graph, inputs, context)
     # A view would keep the expansion's whole arena for as long as the result is cached.
-    return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
+    return [frame[value.id].copy() for value in outputs]
+
+
+def _run_op_by_op(
+    graph: Graph,
+    runners: Sequence[NodeRunner] | None,
+    places: Mapping[int, int],
+    outputs: Sequence[Value],
+    arrays: Sequence[Array | None],
+    context: Context,
+) -> list[Array]:
+    def operand(value: Value) -> Array:
+        return value.array if value.constant else np.asarray(arrays[places[value.id]])
+
+    results = _run_each(runners or map(NodeRunner, graph.nodes), operand, context)
+    return [results[v.id] if v.id in results else operand(v) for v in outputs]
 
 
 class NodeRunner:
     """Runs one node at once, on whatever arrays arrive."""
 
     def __init__(self, node: Node, runs_again: bool = False) -> None:
-        self.node, self._bind = node, LateBinder(node, runs_again)
-        self._has_variables = any(value.variable for value in node.operands)
+        self.node, self._bind = node, LateBinder(node, prepared, runs_again)
+        self._has_variables = True in [value.variable for value in node.operands]
 
     def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
         if self._has_variables:
@@ -341,7 +366,7 @@ class NodeRunner:
                 for value, array in zip(self.node.inputs, arrays, strict=True)
             ]
         try:
-            return invoke(*self._bind(arrays, context.arithmetic), arrays, context)
+            return self._bind(arrays, context.arithmetic)(arrays, context)
         except FAILURES as error:
             raise as_run_error(self.node, error)  # noqa: B904 - it may be the same error
 
@@ -350,13 +375,19 @@ def run_nodes(
     nodes: Sequence[Node], given: Callable[[Value], Array], context: Context
 ) -> dict[int, Array]:
     """Runs nodes one by one and returns their results by id. `given` supplies other operands."""
+    return _run_each(map(NodeRunner, nodes), given, context)
+
+
+def _run_each(
+    runners: Iterable[NodeRunner], given: Callable[[Value], Array], context: Context
+) -> dict[int, Array]:
     results: dict[int, Array] = {}
-    for node in nodes:
+    for runner in runners:
         context.check_stop()
         operands = [
             None if v is None else results[v.id] if v.id in results else given(v)
-            for v in node.inputs
+            for v in runner.node.inputs
         ]
-        arrays = NodeRunner(node)(operands, context)
-        results.update(zip((value.id for value in node.outputs), arrays, strict=True))
+        for value, array in zip(runner.node.outputs, runner(operands, context), strict=True):
+            results[value.id] = array
     return results

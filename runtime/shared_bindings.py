@@ -11,7 +11,7 @@ from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, bind, gives_nothing
 from onetui.runtime.context import Context
 from onetui.runtime.inlining import computed, instance
-from onetui.runtime.invoking import call_kernel
+from onetui.runtime.invoking import kernel_call
 
 
 class SharedBindings:
@@ -33,7 +33,7 @@ class SharedBindings:
         is_fixed = is_foldable(node) or (node.outputs and gives_nothing(node))
         if is_fixed and not isinstance(binding, Graph):
             arrays = [value.array if value and value.constant else None for value in node.inputs]
-            results = call_kernel(node, binding, arrays, Context(arithmetic=self._arithmetic))
+            results = kernel_call(node, binding)(arrays, Context(arithmetic=self._arithmetic))
             constants = (
                 Value(provisional_id(), value.type).as_constant(array)
                 for value, array in zip(node.outputs, results, strict=True)

@@ -1,4 +1,4 @@
-"""Translates the kernels from Cython to C, for the build: translate_cython.py FOLDER MODULE.pyx ...
+"""Translates Cython modules to C, for the build: translate_cython.py FOLDER MODULE.pyx ...
 
 Meson would start Cython once for each module, and starting takes longer than translating.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from Cython.Compiler.Main import compile
 
+ROOT = Path(__file__).resolve().parents[1]
 DIRECTIVES = {
     "language_level": 3,
     "cdivision": True,
@@ -21,6 +22,8 @@ DIRECTIVES = {
 
 def is_current(target: Path, source: Path) -> bool:
     inputs = [source, *source.parent.glob("*.pxd"), Path(__file__)]
+    if source.parent.name != "kernels_cy":
+        inputs += ROOT.glob("ir/*.pxd")
     return target.exists() and all(i.stat().st_mtime < target.stat().st_mtime for i in inputs)
 
 
@@ -31,9 +34,9 @@ def main() -> None:
             continue
         result = compile(
             str(source),
-            full_module_name=f"onetui.kernels_cy.{source.stem}",
+            full_module_name=".".join(["onetui", *source.relative_to(ROOT).with_suffix("").parts]),
             output_file=str(target),
-            include_path=[str(source.parents[1])],
+            include_path=[str(ROOT)],
             compiler_directives=DIRECTIVES,
         )
         if result.num_errors:

@@ -1,6 +1,6 @@
 import pytest
 
-from onetui.ir.structure import clear_caches
+from onetui.ir.caching import clear_caches
 from onetui.kernels_cy.kernel import instruction_sets
 
 

@@ -44,7 +44,8 @@ def _numbers(data: memoryview, type: TensorType) -> Array:
     if dtype is DType.BOOL:
         return np.asarray(np.frombuffer(data, np.uint8) != 0).reshape(type.dims)
     if dtype.bits >= 8:
-        return np.require(np.frombuffer(data, dtype.numpy), requirements="A").reshape(type.dims)
+        array = np.frombuffer(data, dtype.numpy).reshape(type.dims)
+        return array if array.flags.aligned else array.copy()
     # Narrow elements fill each byte from its low end.
     elements = np.frombuffer(data, np.uint8)[:, None] >> np.arange(0, 8, dtype.bits, dtype=np.uint8)
     elements &= np.uint8(2**dtype.bits - 1)

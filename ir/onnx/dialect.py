@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from onnx import defs
 
 from onetui.ir.builder import Builder, expansion
+from onetui.ir.caching import StructureCache
 from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
 from onetui.ir.dims import expression_of
 from onetui.ir.dtypes import NARROW_FLOATS, DType
@@ -23,7 +24,7 @@ from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
 from onetui.ir.onnx.to_proto import schema_types
 from onetui.ir.onnx.traits import traits_of
-from onetui.ir.structure import StructureCache, structure_of
+from onetui.ir.structure import structure_of
 from onetui.ir.traversal import needed_nodes
 
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from onetui.compare.runtimes import weight_bytes
 from onetui.ir import Module
-from onetui.ir.structure import StructureCache, clear_caches
+from onetui.ir.caching import StructureCache, clear_caches
 
 _LARGE = 8 << 20  # bytes of weights; for a smaller model, none of this is worth its time
 _LARGEST_CACHED = 256 << 10  # bytes

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from onetui.ir import Error, Module, Node, NotKnown, Value
 from onetui.ir.errors import BAD_DATA, describe_bug, wants_traceback
@@ -15,10 +15,11 @@ from onetui.ir.numbering import Numbering
 from onetui.ir.quantization import converted
 from onetui.passes.engine import guards
 from onetui.passes.engine.agenda import Agenda
+from onetui.passes.engine.change import Change
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.interface import InterfaceChange, interface_change
 from onetui.passes.engine.match import BadArgument, Declined, Match
-from onetui.passes.engine.patching import Change, to_change
+from onetui.passes.engine.patching import to_change
 from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.regions import RegionChange, region_change
 from onetui.passes.engine.reordering import Reordering, reordering_change
@@ -31,8 +32,7 @@ from onetui.runtime.context import Stopped, check_stop
 _MAX_REPEATS = 12
 
 
-@dataclass(frozen=True)
-class Rewritten:
+class Rewritten(NamedTuple):
     stage: int  # which run of which pass; consecutive rewrites share it
     pass_: Pass
     rule: Rule
@@ -60,9 +60,9 @@ def propose(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
 
 
 def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassContext) -> Change:
-    if objection := guards.first_objection(rule, attempt):
-        raise Declined(objection)
-    match = Match(attempt.graph, [node for _, node in attempt.ops], attempt.bound, context)
+    if objections := attempt.objections(rule.quantized):
+        raise Declined(objections[0])
+    match = Match(attempt.graph, attempt.nodes, attempt.bound, context)
     try:
         returned = rule.rewrite(match)
     except NotKnown as unknown:
@@ -99,10 +99,11 @@ def _describe_failure(rule: Rule, error: Exception) -> str:
 
 def attempts(
     pass_: Pass, rule: Rule, graph: WorkingGraph, node: Node, lenient: bool = False
-) -> Iterator[Attempt]:
-    for attempt in rule.pattern.match_node(node, Attempt(graph, lenient)):
-        if not pass_.only or any(matched.op in pass_.only for _, matched in attempt.ops):
-            yield attempt
+) -> Iterable[Attempt]:
+    found = rule.pattern.match_node(node, Attempt(graph, lenient))
+    if not pass_.only:
+        return found
+    return [each for each in found if any(node.op in pass_.only for node in each.nodes)]
 
 
 def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> Iterable[Node]:
@@ -112,9 +113,7 @@ def _touched(pass_: Pass, graph: WorkingGraph, rule: Rule, change: Change) -> It
         here = next((key for key, node in change.patch.removed if node is change.root), ())
         return [node for node in rewired if graph.key_of[node] >= here]
     added = [node for _, node in change.patch.added]
-    consumers = (
-        consumer for node in added for v in node.outputs for consumer in graph.consumers(v)
-    )
+    consumers = [each for node in added for v in node.outputs for each in graph.consumers(v)]
     near = dict.fromkeys((*added, *consumers))
     if rule.visits is Visits.DOWNSTREAM:
         return near.keys() - set(added).difference(rewired)
@@ -137,7 +136,7 @@ class Engine:
         for rewritten in done:
             self.working.apply(rewritten.change.patch)
             self.numbering.skip(node for _, node in rewritten.change.patch.added)
-        self.failures: list[Failure] = []
+        self.failures: dict[str, Failure] = {}  # by their text, so that a repeat is told once
         self._stop = stop
         self._stages = itertools.count(done[-1].stage + 1 if done else 0)
         self._done = {rewritten.pass_.name for rewritten in done}
@@ -199,16 +198,11 @@ class Engine:
         self, pass_: Pass, rules: Sequence[Rule], graph: WorkingGraph, candidates: list[Node]
     ) -> Iterator[tuple[Rule, Change]]:
         """Visits candidates in running order, and then whatever each rewrite touches."""
-
-        @functools.cache
-        def rules_for(op: str) -> list[Rule]:
-            return [rule for rule in rules if not rule.root_ops or op in rule.root_ops]
-
-        agenda = Agenda(graph, candidates)
-        for node, rewired in agenda:
+        agenda = Agenda(graph, candidates, rules)
+        for node, possible, may_be_refined in agenda:
             check_stop(self._stop)
-            found = self._first_change(pass_, rules_for(node.op), graph, node)
-            if not found and rewired and not all(v.type.is_static for v in node.outputs):
+            found = self._first_change(pass_, possible, graph, node)
+            if not found and may_be_refined:
                 # An operand that became known may determine a shape that the next rewrite needs.
                 found = self._first_change(HOUSEKEEPING[0], [infer_shape], graph, node)
             if found and self._commit(*found):
@@ -219,7 +213,7 @@ class Engine:
         self, pass_: Pass, rules: Iterable[Rule], graph: WorkingGraph, node: Node
     ) -> tuple[Rule, Change] | None:
         for rule in rules:
-            if not rule.pattern.may_match_node(node, graph) or rule in self._disabled:
+            if rule in self._disabled:
                 continue
             for attempt in attempts(pass_, rule, graph, node):
                 try:
@@ -235,8 +229,7 @@ class Engine:
 
     def _fail(self, rule: Rule, node: Node, reason: str) -> None:
         failure = Failure(rule, node, reason)
-        if str(failure) not in map(str, self.failures):
-            self.failures.append(failure)
+        self.failures.setdefault(str(failure), failure)
 
     def _commit(self, rule: Rule, change: Change) -> bool:
         patch, root = change.patch, change.root

@@ -2,40 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from onetui.ir import Node, Value
 from onetui.ir.verifier import node_problem
+from onetui.passes.engine.change import Change
 from onetui.passes.engine.match import Declined
-from onetui.passes.engine.patching import Change
-from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase, Rule
 from onetui.passes.targets.target import Target
-
-
-def objections(rule: Rule, attempt: Attempt) -> Iterator[str]:
-    """Yields the reasons to reject a match before the rule is called."""
-    yield from attempt.objections
-    graph, nodes = attempt.graph, [node for _, node in attempt.ops]
-    for pattern, node in attempt.ops:
-        if not pattern.fused and "act" in node.attrs and node["act"] != "none":
-            yield f"{node} has a fused {node['act']}"
-        if isinstance(pattern.fused, str) and node.attrs.get("act") != pattern.fused:
-            yield f"{node} has no fused {pattern.fused}"
-        if not pattern.shared and node is not nodes[0]:
-            for value in node.outputs:
-                if graph.is_output(value):
-                    yield f"{value} is an output of the model"
-                elif other := next((n for n in graph.consumers(value) if n not in nodes), None):
-                    yield f"{value} has a second consumer, {(*other.outputs, other)[0]}"
-        if not rule.quantized:
-            values = (*node.outputs, *node.operands)
-            if quantized := next((value for value in values if value.type.is_quantized), None):
-                yield f"{quantized} is quantized"
-
-
-def first_objection(rule: Rule, attempt: Attempt) -> str | None:
-    return next(objections(rule, attempt), None)
 
 
 def check_valid(rule: Rule, nodes: list[Node]) -> None:

@@ -152,7 +152,7 @@ class RewriteHistory:
                 self.rewrites.append(rewritten)
                 for weight in rewritten.change.patch.new_weights():
                     self.cache.hold(weight)
-        self.failures: list[Failure] = engine.failures
+        self.failures: list[Failure] = list(engine.failures.values())
         self.module = engine.working.snapshot()
         if any(pass_.name == PROFILE_PASS for pass_ in self.passes):
             self.module = with_profile_data(module, self.rewrites, self.module)

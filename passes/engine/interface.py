@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from onetui.ir import Node, Value
 from onetui.ir.numbering import Numbering
+from onetui.passes.engine.change import Change, InputAdapter
 from onetui.passes.engine.match import Match
-from onetui.passes.engine.patching import Change, InputAdapter, in_order
+from onetui.passes.engine.patching import in_order
 from onetui.passes.engine.working import Patch, Placed
 
 

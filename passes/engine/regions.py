@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from onetui.ir import Node, Value
 from onetui.ir.numbering import Numbering
+from onetui.passes.engine.change import Change
 from onetui.passes.engine.match import Match
-from onetui.passes.engine.patching import Change, in_order
+from onetui.passes.engine.patching import in_order
 from onetui.passes.engine.working import Patch
 
 

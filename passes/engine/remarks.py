@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from onetui.ir import Module, Node
 from onetui.ir.numbering import Numbering
-from onetui.passes.engine import guards
 from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.driver import attempts, propose
 from onetui.passes.engine.match import Declined
@@ -91,7 +90,7 @@ class RuleTester:
                         yield Remark(pass_, rule, root, reasons, len(attempt.ops))
 
     def _reasons(self, rule: Rule, attempt: Attempt) -> tuple[str, ...]:
-        if objections := tuple(dict.fromkeys(guards.objections(rule, attempt))):
+        if objections := tuple(dict.fromkeys(attempt.objections(rule.quantized))):
             return objections
         try:
             propose(rule, attempt, self._numbering, self._context)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onetui.ir import Node
+from onetui.passes.engine.change import Change
 from onetui.passes.engine.match import Match
-from onetui.passes.engine.patching import Change
 from onetui.passes.engine.working import Key, Patch, Placed
 
 # An op's replacements extend its key by 0, 1, 2 and so on. An op that is moved behind it by this.

@@ -13,6 +13,8 @@ from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.working import WorkingGraph
 
+_FEW = 8  # consumers, which are quicker to look at than to index
+
 
 def _computation(node: Node) -> Hashable:
     """Returns a key that is equal for nodes that compute the same from the same tensors."""
@@ -34,7 +36,7 @@ def _first_duplicate(graph: WorkingGraph, node: Node) -> Node:
     """Returns the first op that computes what this one does, which may be the op itself."""
     computed = [value for value in node.operands if not value.constant]
     shared = min(computed, key=lambda value: len(graph.consumers(value)), default=None)
-    if shared is None or len(graph.consumers(shared)) < 2:
+    if shared is None:
         return node
     indices = _first_consumers.setdefault(graph, {})
     key = _computation(node)
@@ -48,7 +50,13 @@ def _first_duplicate(graph: WorkingGraph, node: Node) -> Node:
 
 
 def _shares_operands(node: Node, graph: WorkingGraph) -> bool:
-    return all(len(graph.consumers(v)) > 1 for v in node.inputs if v and not v.constant)
+    """Whether each computed operand has another consumer, and it may be of the same kind."""
+    for value in node.operands:
+        consumers = graph.consumers(value)
+        is_quick = not value.constant and len(consumers) <= _FEW
+        if is_quick and [each.op for each in consumers].count(node.op) < 2:
+            return False
+    return True
 
 
 @rule(Where(_shares_operands), quantized=True)

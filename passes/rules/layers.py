@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from onetui.ir import Array, Value, constant
@@ -88,7 +86,7 @@ def merge_parallel_dense_layers(m: Match) -> Value:
     first, second = EditableLayer.of(m, m.first), EditableLayer.of(m, m.second)
     alike = m.first.output.rank == m.second.output.rank
     m.require(alike and first.weights.dims == second.weights.dims, "the layers differ in shape")
-    merged = replace(first, weights=combined(m, np.add, first.weights.array, second.weights.array))
+    merged = first._replace(weights=combined(m, np.add, first.weights.array, second.weights.array))
     if second.bias:
         merged = merged.shifted(second.bias.array.reshape(-1))
     return merged.built(m.root["act"])

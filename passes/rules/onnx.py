@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from onetui.ir import Graph, Node, Value
 from onetui.ir.builder import expansion
-from onetui.ir.structure import StructureCache, structure_of
+from onetui.ir.caching import StructureCache
+from onetui.ir.structure import structure_of
 from onetui.passes import Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
@@ -30,8 +31,8 @@ class _OnnxOp(Op):
     def may_occur(self, graph: WorkingGraph) -> bool:
         return graph.has_onnx_op
 
-    def match_node(self, node: Node, attempt: Attempt) -> Iterator[Attempt]:
-        return super().match_node(node, attempt) if node.is_onnx else iter(())
+    def match_node(self, node: Node, attempt: Attempt) -> Iterable[Attempt]:
+        return super().match_node(node, attempt) if node.is_onnx else ()
 
 
 def _lowering(m: Match) -> Graph:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from onetui.ir import Array, DType, Node, Quantization, TensorType, Value, constant
@@ -104,7 +102,7 @@ def fold_scale_into_quantized_weights(m: Match) -> Value:
     array = np.where(new.laid_out(flips, weights.dims)[1], ~weights.array, weights.array)
     bias = layer.bias and constant(layer.bias.array.reshape(-1) * factors)
     scaled = m.build.dequantize(constant(array, new, weights.name))
-    return replace(layer, weights=scaled, bias=bias).built(m.root["act"])
+    return layer._replace(weights=scaled, bias=bias).built(m.root["act"])
 
 
 def _block_weights(m: Match, value: Value) -> Value:

@@ -67,6 +67,8 @@ def measure(
             approximates=any(side.approximates for side in sides),
             has_fixed_range=any(side.fixed_range for side in sides),
         )
+        if distance.largest < tolerance.float_share * least:  # as no magnitude is below `least`
+            return replace(distance, relative=distance.largest / least)
         relative = relative_error(expected, actual, tolerance.float_share, rerun, least)
         return replace(distance, relative=relative)
     return distance

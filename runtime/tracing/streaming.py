@@ -19,14 +19,18 @@ def stream(
 ) -> list[Array]:
     """Returns the outputs. What `on_result` returns takes the place of each op's result."""
     live = {value.id: array for value, array in zip(graph.inputs, arrays, strict=True)}
-    outputs = {value.id for value in graph.outputs}
+    last_users = {v.id: node for node in graph.nodes for v in node.operands + node.outputs}
+    for value in graph.outputs:
+        last_users.pop(value.id, None)
 
     def read(value: Value) -> Array:
         if value.id in live:
             return live[value.id]
-        if not (value.constant or value.variable):
+        if value.constant:
+            return value.array
+        if not value.variable:
             raise Error(f"nothing computes {value}")
-        return value.array if value.constant else initial_state(value).array
+        return initial_state(value).array
 
     def run(node: Node) -> None:
         results = NodeRunner(node, runs_again=True)(
@@ -38,8 +42,7 @@ def stream(
     for node in counting(graph.nodes, "op"):
         context.check_stop()
         run(node)
-        for value in (*node.operands, *node.outputs):
-            consumers = graph.consumers[value.id]
-            if value.id not in outputs and (not consumers or consumers[-1] is node):
+        for value in node.operands + node.outputs:
+            if last_users.get(value.id) is node:
                 live.pop(value.id, None)
     return list(map(read, graph.outputs))

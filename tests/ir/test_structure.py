@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from onetui.ir.structure import StructureCache, structure_of
+from onetui.ir.caching import StructureCache
+from onetui.ir.structure import structure_of
 from onetui.runtime.context import Context
 from onetui.runtime.plan import NodeRunner
 from support import model_of

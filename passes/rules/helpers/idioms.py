@@ -60,7 +60,7 @@ def along_axis(m: Match, value: Value, x: Value, axis: int = -1) -> Array:
     aligned = (1,) * (x.rank - value.rank) + value.dims
     m.require(aligned[axis] == value.type.size, f"{value} is not one number for each channel")
     m.require(np.isfinite(value.array).all(), f"{value} is not finite")
-    return np.broadcast_to(value.array.reshape(-1), size).copy()
+    return np.full(size, value.array.reshape(-1))
 
 
 def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
@@ -68,15 +68,20 @@ def combined(m: Match, operation: np.ufunc, a: Array, b: Array) -> Value:
     with np.errstate(all="ignore"):
         result = np.asarray(operation(a, b))
         exact = operation(a.astype(np.float64), b.astype(np.float64))
-        error, size = (np.abs(x).max(initial=0) for x in (result - exact, exact))
-    m.require(error <= 0.01 * size < np.inf, f"the new constant would not fit in {result.dtype}")
+        error, size = _largest(result - exact), _largest(exact)
+    if not error <= 0.01 * size < np.inf:
+        m.decline(f"the new constant would not fit in {result.dtype}")
     return constant(result)
 
 
 def require_small_offset(m: Match, offsets: Array, what: object, limit: float = 1024) -> None:
     """A large offset usually cancels a large value, and magnifies any rounding that moves."""
-    largest = np.abs(offsets).max(initial=0)
-    m.require(largest <= limit, f"{what} reaches {largest:g}, so folding it would lose precision")
+    if not (largest := _largest(offsets)) <= limit:
+        m.decline(f"{what} reaches {largest:g}, so folding it would lose precision")
+
+
+def _largest(array: Array) -> float:
+    return float(np.maximum.reduce(np.abs(array), None, initial=0))
 
 
 def activated(m: Match, value: Value, act: str) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,7 @@ def _slots(node: Node) -> Weights:
     return node.traits.weights
 
 
-@dataclass(frozen=True)
-class EditableLayer:
+class EditableLayer(NamedTuple):
     """A layer with changes pending. Nothing is added to the graph until it is `built`."""
 
     m: Match
@@ -55,14 +54,14 @@ class EditableLayer:
         if self.bias:
             require_small_offset(self.m, self.bias.array, f"the bias of {self.node}")
         bias = self.bias and combined(self.m, np.multiply, self.bias.array.reshape(-1), factors)
-        return replace(self, weights=combined(self.m, np.multiply, weights, spread), bias=bias)
+        return self._replace(weights=combined(self.m, np.multiply, weights, spread), bias=bias)
 
     def shifted(self, offsets: Array) -> EditableLayer:
         self.m.require(_slots(self.node).bias, f"{self.node} takes no bias")
         require_small_offset(self.m, offsets, "the offset")
         if self.bias is None:
-            return replace(self, bias=constant(offsets))
-        return replace(self, bias=combined(self.m, np.add, self.bias.array.reshape(-1), offsets))
+            return self._replace(bias=constant(offsets))
+        return self._replace(bias=combined(self.m, np.add, self.bias.array.reshape(-1), offsets))
 
     def built(self, act: str = "none") -> Value:
         inputs = list(self.node.inputs)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from onetui.ir import Array, DType, Error, Graph, Module, Node, TensorType, Value
-from onetui.ir.structure import StructureCache, structure_of
+from onetui.ir.caching import StructureCache
+from onetui.ir.structure import structure_of
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes

@@ -1,0 +1,33 @@
+from collections.abc import Collection, Container, Iterable
+
+from onetui.ir import Array, Graph, Node, Value
+from onetui.passes.engine.working import Key, Patch
+
+class WorkingGraph:
+    id: int
+    name: str
+    is_main: bool
+    stays_onnx: bool  # its caller takes a sequence, and so runs on ONNX's evaluator
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    nodes: list[Node]
+    keys: list[Key]
+    key_of: dict[Node, Key]
+    callers: dict[Node, None]
+    known_sizes: dict[int, Array | None]  # what `informed` has found, by value id
+
+    def __init__(self, graph: Graph, is_main: bool = False) -> None: ...
+    def producer(self, value: Value) -> Node | None: ...
+    def consumers(self, value: Value) -> Collection[Node]: ...
+    def is_output(self, value: Value) -> bool: ...
+    def is_consumed(self, value: Value) -> bool: ...
+    def with_ops(self, ops: Iterable[str]) -> list[Node]: ...
+    def has_any(self, ops: Container[str]) -> bool: ...
+    @property
+    def has_onnx_op(self) -> bool: ...
+    def callees(self) -> list[tuple[int, bool]]:
+        """Returns each called graph's id, with whether its op takes a sequence."""
+    def index(self, key: Key) -> int:
+        """Returns where a key is, or would be, in running order."""
+    def snapshot(self) -> Graph: ...
+    def apply(self, patch: Patch) -> None: ...
