@@ -1,9 +1,9 @@
-"""Runs a model on LiteRT, TFLite Micro or ONNX Runtime, in a child process in case it crashes."""
+"""Runs a model on LiteRT, TFLite Micro or ONNX Runtime."""
 
 from __future__ import annotations
 
+import glob
 import importlib.util
-import pickle
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ import numpy as np
 from onetui.formats import write_module
 from onetui.ir import Array, DType, Error, Graph, Module, TensorType, Value
 from onetui.ir.errors import FileError
-from onetui.runtime.child_process import run_python
+from onetui.runtime import oracles
 
 # A run's outputs, with None for one that is not returned; or why the run failed.
 Outputs: TypeAlias = list[Array | None] | Error
@@ -142,22 +142,19 @@ def run_file(
 
     Unless `optimized`, ONNX Runtime runs each op as it is written.
     """
-    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        given, taken = Path(folder, "in"), Path(folder, "out")
-        given.write_bytes(
-            pickle.dumps([[np.asarray(array, order="C") for array in arrays] for arrays in samples])
+    given = [[np.asarray(array, order="C") for array in arrays] for arrays in samples]
+    # LiteRT may damage its memory on a bad file, and a large model leaves much of it behind.
+    size = sum(file.stat().st_size for file in model.parent.glob(f"{glob.escape(model.name)}*"))
+    keep = name == ONNX_RUNTIME and size <= _MOST_INLINE
+    try:
+        results = oracles.ask(
+            "run_file", name, str(model.absolute()), given, optimized, keep=keep, stop=stop
         )
-        _run_child(name, [model, given, taken, "optimized" if optimized else "plain"], stop)
-        results = pickle.loads(taken.read_bytes())
+    except oracles.Crashed as crash:
+        raise Error(f"{name} crashed on this model: {crash}") from None
+    except Error as error:
+        raise _failure(name, str(error)) from None
     return [_failure(name, each) if isinstance(each, str) else each for each in results]
-
-
-def _run_child(name: str, arguments: Sequence[Path | str], stop: threading.Event | None) -> None:
-    child = run_python(Path(__file__).with_name("runtime_process.py"), name, *arguments, stop=stop)
-    if child.crash:
-        raise Error(f"{name} crashed on this model: {child.crash}")
-    if child.status:
-        raise _failure(name, child.last_error)
 
 
 def _failure(name: str, reason: str) -> Error:

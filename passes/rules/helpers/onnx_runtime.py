@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import importlib.util
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from onetui.ir import Array, DType, Error, Graph, Module, Node, TensorType, Value
 from onetui.ir.caching import StructureCache
 from onetui.ir.structure import structure_of
+from onetui.runtime import oracles
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
-_SESSION_BYTES = 64 << 10  # roughly, without its model
-_sessions: StructureCache[tuple[Any, list[int]]] = StructureCache(16 << 20)
+# By a node's structure: its model with the positions of the operands that it takes, and its results
+# if it takes none.
+_models: StructureCache[tuple[bytes, list[int]]] = StructureCache(16 << 20)
+_results: StructureCache[list[Array]] = StructureCache(16 << 20)
 # On x86 without VNNI, ONNX Runtime sums pairs of products with int8 weights in 16 bits, which
 # saturates. These are such ops, with the positions of each factor and its zero point.
 _INTEGER_PRODUCTS = {
@@ -65,51 +68,37 @@ def _shifted(array: Array) -> Array:
 
 
 def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    try:
-        session, places = _session(node)
-        inputs = {_operand_name(i): np.asarray(arrays[i], order="C") for i in places}
-        results = session.run(None, inputs)
-    except Error:
-        raise
-    except Exception as error:  # its errors share no base class
-        reason = str(error).strip().splitlines()[0].split(" : ")[-1]
-        raise Error(f"ONNX Runtime cannot run this op: {reason}") from error
+    key = structure_of(node)
+    if results := _results.get(key):
+        return results
+    model, places = _models.get(key) or _single_node_model(node)
+    results = _ask(model, [np.asarray(arrays[i], order="C") for i in places])
     for value, result in zip(node.outputs, results, strict=True):
         if not isinstance(result, np.ndarray) or result.dtype != value.dtype.numpy:
             raise Error(f"ONNX Runtime does not return {value.dtype} tensors")
-    return list(results)
-
-
-def _session(node: Node) -> tuple[Any, list[int]]:
-    """Returns a session, which equal nodes share, and the positions of the operands it takes."""
-    try:
-        import onnxruntime
-    except ImportError:
-        raise Error("only ONNX Runtime can verify a lowering, and it is not installed") from None
-    key = structure_of(node)
-    if key is not None and (found := _sessions.get(key)):
-        return found
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    options.enable_cpu_mem_arena = options.enable_mem_pattern = False
-    model = _single_node_model(node)
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    taken = {slot.name for slot in session.get_inputs()}
-    found = session, [i for i in range(len(node.inputs)) if _operand_name(i) in taken]
     if key is not None:
-        weights = sum(value.type.nbytes for value in node.operands if value.constant)
-        _sessions.put(key, found, _SESSION_BYTES + len(model) + weights)
-    return found
+        size = len(model) + sum([value.type.nbytes for value in node.operands if value.constant])
+        if places:
+            _models.put(key, (model, places), size)
+        else:
+            _results.put(key, results, size + sum([array.nbytes for array in results]))
+    return results
 
 
-def _operand_name(position: int) -> str:
-    return f"operand{position}"
+def _ask(model: bytes, inputs: list[Array]) -> list[Array]:
+    if importlib.util.find_spec("onnxruntime") is None:
+        raise Error("only ONNX Runtime can verify a lowering, and it is not installed")
+    try:
+        return list(oracles.ask("run_op", model, inputs, keep=True))
+    except oracles.Crashed as crash:
+        raise Error(f"ONNX Runtime crashed on this op: {crash}") from None
+    except Error as error:
+        reason = str(error).split(" : ")[-1]
+        raise Error(f"ONNX Runtime cannot run this op: {reason[:400]}") from None
 
 
-def _single_node_model(node: Node) -> bytes:
-    """Returns an ONNX file that contains only this node."""
+def _single_node_model(node: Node) -> tuple[bytes, list[int]]:
+    """Returns an ONNX file with only this node, and the positions of the operands that it takes."""
     from onetui.formats.onnx.model import to_model
     from onetui.ir.onnx.schemas import domain_and_type, find_schema
     from onetui.ir.onnx.to_proto import inline_tensor
@@ -123,7 +112,7 @@ def _single_node_model(node: Node) -> bytes:
         # Large weights become inputs, which are read in place; stored ones would be copied.
         can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiu"
         as_input = value.constant and can_be_input and value.type.nbytes > _MOST_STORED
-        name = _operand_name(ids.index(value.id))
+        name = f"operand{ids.index(value.id)}"
         return Value(value.id, value.type, name, None if as_input else value.constant)
 
     node = node.mapped(named)
@@ -134,4 +123,4 @@ def _single_node_model(node: Node) -> bytes:
     opsets = {"": _OLDEST_OPSET, domain: node.version or (schema.since_version if schema else 1)}
     graph = Graph(tuple(inputs.values()), (node,), node.outputs)
     module = Module((graph,), properties={"onnx.opsets": tuple(opsets.items())})
-    return bytes(to_model(module, inline_tensor).SerializeToString())
+    return to_model(module, inline_tensor).SerializeToString(), [ids.index(id) for id in inputs]

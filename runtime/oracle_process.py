@@ -1,23 +1,25 @@
-"""The child process that runs a model on another runtime: python FILE RUNTIME MODEL IN OUT MODE.
+"""The child process that runs other runtimes. It imports nothing of onetui, so it starts quickly.
 
-Samples are passed as pickled lists of arrays. With no sample, the model is only prepared.
-A sample's failure is a string in place of its outputs. Any other failure is one last line on
-standard error.
+It reads pickled requests, each a function's name and arguments, until its input ends. The answer to
+each is what the function returns, or a string that says why it failed.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import pickle
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-_STDERR = 2
+_STDOUT, _STDERR = 1, 2
+_KEPT_SESSIONS = 256  # for single ops, whose models are small
 _MICRO_ARENA = 1 << 30  # address space only: pages that no tensor uses are never touched
 
 
@@ -90,7 +92,7 @@ def _logged_failures() -> Iterator[None]:
             os.close(original)
 
 
-def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]]:
+def _session(model: str | bytes, optimized: bool) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -101,45 +103,65 @@ def _onnxruntime(model: str, optimized: bool) -> Callable[[list[Any]], list[Any]
     options.add_session_config_entry("session.qdq_matmulnbits_accuracy_level", "1")
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(
+    return onnxruntime.InferenceSession(
         model,
         options,
         ["CPUExecutionProvider"],
         disabled_optimizers=["WeightBiasQuantization"],  # it would quantize float weights
     )
+
+
+def _onnxruntime(session: Any, arrays: list[Any]) -> Any:
     names = [slot.name for slot in session.get_inputs()]
-    return lambda arrays: session.run(None, dict(zip(names, arrays, strict=True)))
+    return session.run(None, dict(zip(names, arrays, strict=True)))
 
 
-def _attempt(run: Callable[[list[Any]], list[Any]], arrays: list[Any]) -> list[Any] | str:
+@functools.lru_cache(_KEPT_SESSIONS)
+def _op_session(model: bytes) -> Any:
+    return _session(model, optimized=False)
+
+
+def run_op(model: bytes, arrays: list[Any]) -> Any:
+    """Runs an ONNX model of a single node."""
+    return _onnxruntime(_op_session(model), arrays)
+
+
+def run_file(runtime: str, model: str, samples: list[list[Any]], optimized: bool) -> list[Any]:
+    """Gives each sample's outputs, or why it failed. With no sample, it only prepares the model."""
+    if runtime == "onnxruntime":
+        run = functools.partial(_onnxruntime, _session(model, optimized))
+    elif runtime == "tflite-micro":
+        run = functools.partial(_micro, model)
+        _micro_interpreter(model)
+    else:
+        resolver = "AUTO" if runtime == "litert" else "BUILTIN_REF"
+        run = functools.partial(_litert, model, resolver)
+        if not samples:
+            _interpreter(model, resolver).allocate_tensors()
+    return [_attempt(run, arrays) for arrays in samples]
+
+
+def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        return run(arrays)
+        return function(*arguments)
     except Exception as error:  # their errors share no base class
-        return _one_line(error)
+        return " ".join(str(error).split())
 
 
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl+C ends
+    gc.set_threshold(100_000)  # the imports make many long-lived objects
+    answers = os.fdopen(os.dup(_STDOUT), "wb")
+    os.dup2(_STDERR, _STDOUT)  # runtimes print there too
+    functions: dict[str, Callable[..., Any]] = {"run_op": run_op, "run_file": run_file}
 
+    def answer(name: str, arguments: tuple[Any, ...]) -> None:
+        pickle.dump(_attempt(functions[name], *arguments), answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
 
-def main(runtime: str, model: str, inputs: str, outputs: str, mode: str) -> None:
-    samples = pickle.loads(Path(inputs).read_bytes())
-    try:
-        if runtime == "onnxruntime":
-            run = _onnxruntime(model, optimized=mode == "optimized")
-        elif runtime == "tflite-micro":
-            run = functools.partial(_micro, model)
-            _micro_interpreter(model)
-        else:
-            resolver = "AUTO" if runtime == "litert" else "BUILTIN_REF"
-            run = functools.partial(_litert, model, resolver)
-            if not samples:
-                _interpreter(model, resolver).allocate_tensors()
-    except Exception as error:
-        sys.exit(_one_line(error))
-    results = [_attempt(run, arrays) for arrays in samples]
-    Path(outputs).write_bytes(pickle.dumps(results))
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        answer(*pickle.load(sys.stdin.buffer))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()
