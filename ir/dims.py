@@ -24,10 +24,10 @@ def _operator(
     function: Callable[[Any, Any], Any], reverse: bool = False
 ) -> Callable[[Any, Any], Any]:
     def method(self: Any, other: Any) -> Any:
-        if not isinstance(other, int | Dynamic):
+        if not isinstance(other, (int, Dynamic)):
             return NotImplemented
         operands = (other, self) if reverse else (self, other)
-        return _combined(function, function, *operands)
+        return _combined(function, *operands)
 
     return method
 
@@ -85,7 +85,7 @@ def dim_of(size: Dim) -> Dim:
 
 
 def is_dynamic(size: Dim) -> bool:
-    return isinstance(size, Dynamic | TrialSize)
+    return isinstance(size, (Dynamic, TrialSize))
 
 
 def expression_of(size: Dim) -> Expression | None:
@@ -95,6 +95,8 @@ def expression_of(size: Dim) -> Expression | None:
 
 def same_size(a: Dim, b: Dim) -> bool:
     """Whether two dimensions are equal in every run. Two unnamed ones may differ."""
+    if type(a) is int and type(b) is int:
+        return a == b
     expression = expression_of(a)
     return expression is not None and expression == expression_of(b)
 
@@ -116,30 +118,32 @@ def largest(a: _Size, b: _Size) -> _Size:
 def _extreme(function: Callable[[Any, Any], Any], a: Dim, b: Dim) -> Dim:
     if not (is_dynamic(a) or is_dynamic(b)):
         return int(function(a, b))
-    return _combined(function, functools.partial(expressions.extreme, function.__name__), a, b)
+    return _combined(function, a, b)
 
 
-def _combined(
-    on_numbers: Callable[[int, int], int],
-    on_expressions: Callable[[Expression, Expression], Expression],
-    a: Dim,
-    b: Dim,
-) -> Dim:
+def _combined(function: Callable[[Any, Any], Any], a: Dim, b: Dim) -> Dim:
+    result = _symbolic(function, dim_of(a), dim_of(b))
+    if not isinstance(result, int) and isinstance(a, int) and isinstance(b, int):
+        return TrialSize(function(int(a), int(b)), result or Dynamic())
+    return Dynamic() if result is None else result
+
+
+@functools.lru_cache(4096)
+def _symbolic(function: Callable[[Any, Any], Any], a: Dim, b: Dim) -> Dim | None:
+    """Returns None if the result has no name."""
     left, right = expression_of(a), expression_of(b)
-    result = Dynamic()
-    if left is not None and right is not None:
-        expression = on_expressions(left, right)
-        if expression.constant is not None:
-            return expression.constant
-        result = _named(expression, dim_of(a), dim_of(b))
-    if isinstance(a, int) and isinstance(b, int):
-        return TrialSize(on_numbers(int(a), int(b)), result)
-    return result
+    if left is None or right is None:
+        return None
+    if function in (min, max):
+        expression = expressions.extreme(function.__name__, left, right)
+    else:
+        expression = function(left, right)
+    return _named(expression, a, b) if expression.constant is None else expression.constant
 
 
-def _named(expression: Expression, *operands: Dim) -> Dynamic:
+def _named(expression: Expression, *operands: Dim) -> Dynamic | None:
     for dim in operands:
         if isinstance(dim, Dynamic) and dim.expression == expression:
             return dim
     name = expression.factor if isinstance(expression.factor, str) else str(expression)
-    return Dynamic(name if len(name) <= _LONGEST_NAME else "")
+    return Dynamic(name) if len(name) <= _LONGEST_NAME else None

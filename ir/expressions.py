@@ -46,6 +46,7 @@ class Expression:
     terms: tuple[tuple[Product, int], ...]  # each with its coefficient, sorted
 
     @staticmethod
+    @functools.lru_cache(4096)
     def of(item: int | Factor) -> Expression:
         return _sum([((), int(item))] if isinstance(item, int) else [((item,), 1)])
 

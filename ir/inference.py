@@ -7,14 +7,13 @@ import numbers
 from collections.abc import Callable, Hashable, Sequence
 from contextvars import ContextVar
 from itertools import zip_longest
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from onetui.ir import limits
 from onetui.ir.declaration import OneOf, OpDecl
 from onetui.ir.dims import Dim, Dynamic
-from onetui.ir.dtypes import Array
 from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown, did_you_mean, require
 from onetui.ir.graph import Node, Value, provisional_id
 from onetui.ir.probing import probed_types
@@ -28,6 +27,8 @@ _EXTRA_ATTRIBUTES = ("options", "intermediates")
 _MOST_REMEMBERED = 4096
 
 T = TypeVar("T")
+Producer: TypeAlias = Callable[[Value], Node | None]
+Known: TypeAlias = dict[int, Value | None]
 # Layers repeat, and passes infer a node many times.
 _by_signature: dict[Hashable, tuple[TensorType, ...]] = {}
 _cache: ContextVar[dict[object, tuple[Node, Any]]] = ContextVar("cache")
@@ -108,32 +109,36 @@ def infer_in_graph(node: Node, known: dict[int, Value]) -> tuple[TensorType, ...
 
     `known` holds, by id, the results whose data or sizes are known. This function adds to it.
     """
-    results = infer_values(node.with_values(tuple(v and known.get(v.id, v) for v in node.inputs)))
+    results = infer_values(node.with_values(tuple([v and known.get(v.id, v) for v in node.inputs])))
     for value, result in zip(node.outputs, results, strict=False):
-        if result.constant or result.sizes is not None:
-            known[value.id] = as_constant(result, result.sizes) or result
-    return tuple(result.type for result in results)
+        if found := _if_known(result):
+            known[value.id] = found
+    return tuple([result.type for result in results])
 
 
-def informed(
-    node: Node, producer: Callable[[Value], Node | None], known: dict[int, Array | None]
-) -> Node:
-    """Returns the node with `sizes` on those operands that are computed from shapes.
+def _if_known(result: Value) -> Value | None:
+    if result.sizes is not None:
+        return as_constant(result, result.sizes) or result
+    return result if result.constant else None
 
-    `known` holds the sizes found so far, by the value's id. This function adds to it.
+
+def with_known_operands(node: Node, producer: Producer, known: Known) -> Node:
+    """Returns a node as `infer_in_graph` sees it: what is known of an operand takes its place.
+
+    It serves inference only, since the new operands are in no graph. `known` holds what was found
+    so far, by the value's id. This function adds to it.
     """
 
     def sources(node: Node) -> list[Node]:
-        wanted = (v for v in node.operands if v.id not in known and not v.constant)
-        found = map(producer, filter(holds_sizes, wanted))
-        return [source for source in found if source and not source.graphs]
-
-    def with_sizes(value: Value) -> Value:
-        sizes = None if value.constant else known.get(value.id)
-        return value if sizes is None else value.with_sizes(sizes)
+        found = []
+        for value in node.operands:
+            source = None if value.constant or value.id in known else producer(value)
+            if source and not source.graphs and _may_be_known(value, source):
+                found.append(source)
+        return found
 
     def with_operands(node: Node) -> Node:
-        inputs = tuple([value and with_sizes(value) for value in node.inputs])
+        inputs = tuple([v if not v or v.constant else known.get(v.id) or v for v in node.inputs])
         return node if inputs == node.inputs else node.with_values(inputs)
 
     pending = sources(node)
@@ -141,18 +146,37 @@ def informed(
     while pending:
         if (source := pending[-1]) not in entered:
             entered.add(source)
-            pending += (earlier for earlier in sources(source) if earlier not in entered)
+            pending += [earlier for earlier in sources(source) if earlier not in entered]
         elif pending.pop().output.id not in known:
-            known.update(_result_sizes(with_operands(source)))
+            known.update(_known_results(with_operands(source)))
     return with_operands(node)
 
 
-def _result_sizes(node: Node) -> dict[int, Array | None]:
-    found: dict[int, Array | None] = {value.id: None for value in node.outputs}
+def informed(node: Node, producer: Producer, known: Known) -> Node:
+    """Returns the node with `sizes` on those operands that are computed from shapes."""
+
+    def with_sizes(value: Value | None, found: Value | None) -> Value | None:
+        if value is None or found is None or found is value or not holds_sizes(found):
+            return value
+        return value.with_sizes(np.array(found.symbolic_ints, object).reshape(found.dims))
+
+    seen = with_known_operands(node, producer, known)
+    if seen is node:
+        return node
+    return node.with_values(tuple(map(with_sizes, node.inputs, seen.inputs)))
+
+
+def _may_be_known(value: Value, source: Node) -> bool:
+    """ONNX also has ops that give a constant, or pass one on."""
+    return holds_sizes(value) or source.op in ("onnx.Constant", "onnx.Identity")
+
+
+def _known_results(node: Node) -> Known:
+    found: Known = {value.id: None for value in node.outputs}
     with contextlib.suppress(InvalidNode):
         for output, result in zip(node.outputs, infer_values(node), strict=False):
-            if holds_sizes(result) and (result.constant or result.sizes is not None):
-                found[output.id] = np.array(result.symbolic_ints, object).reshape(result.dims)
+            if result.dtype is output.dtype:
+                found[output.id] = _if_known(result)
     return found
 
 

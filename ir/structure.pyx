@@ -13,7 +13,7 @@ from onetui.ir.nodes cimport Node, Value
 
 cdef enum:
     LARGEST_COPIED = 64  # bytes of a constant; a larger one is hashed
-    LARGEST_HASHED = 1024  # elements of a constant; a larger one is known by its identity
+    LARGEST_HASHED = 65536  # elements of a constant; a larger one is known by its identity
     LARGEST_SETTING = 64  # elements of a constant that holds sizes or axes
 
 
@@ -133,7 +133,10 @@ cpdef attribute_key(attribute):
     if isinstance(attribute, tuple):
         return (tuple, *[attribute_key(each) for each in attribute])
     if isinstance(attribute, (np.ndarray, np.generic)):
-        return digest(np.asarray(attribute))
+        array = np.asarray(attribute)
+        if array.nbytes > LARGEST_COPIED or array.dtype.hasobject:
+            return digest(array)
+        return array.dtype, array.shape, array.tobytes()
     if isinstance(attribute, Callee):
         raise Error("a subgraph has ids of its own")
     return type(attribute), attribute.hex() if isinstance(attribute, float) else attribute

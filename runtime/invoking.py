@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,6 +22,7 @@ from onetui.runtime.context import Context, RunError
 _CACHED_BINDINGS = 16
 _CACHED_COPIES = 256  # a loop slices differently in each iteration; these hold no weights
 _LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
+_FEW_OPS = 4
 _SEQUENCES = (list, tuple)
 # Runs a bound node on its operands, into fresh arrays or views of those.
 Call: TypeAlias = Callable[[Sequence[Array | None], Context], list[Array]]
@@ -31,7 +32,6 @@ FAILURES = (Error, MemoryError, *BAD_DATA)
 
 class _Bound(NamedTuple):
     call: Call
-    size: int  # of what it keeps, in bytes
     is_copy: bool
 
 
@@ -61,7 +61,8 @@ class LateBinder:
     ) -> None:
         self.node = node
         self._prepare = prepare
-        self._structure = structure_of(node) if runs_again or not _has_weights(node) else None
+        self._structure = structure_of(node)
+        self._runs_again = runs_again
         # The operands whose values decide the binding.
         self._needed = _needed_values.get(self._structure) or frozenset()
         self._bound: dict[object, _Bound] = {}
@@ -74,16 +75,15 @@ class LateBinder:
             key = self._structure, arithmetic, *given
             if found := self._bound.get(key):
                 return found.call
-            found = _bindings.get(key) if self._structure else None
-            if found is None and (found := self._bind(arrays, arithmetic)) and self._structure:
-                _bindings.put(key, found, found.size)
-            if found:
+            if found := _bindings.get(key) or self._bind(arrays, arithmetic, key):
                 if len(self._bound) >= (_CACHED_COPIES if found.is_copy else _CACHED_BINDINGS):
                     self._bound.pop(next(iter(self._bound)), None)
                 self._bound[key] = found
                 return found.call
 
-    def _bind(self, arrays: Sequence[Array | None], arithmetic: Arithmetic) -> _Bound | None:
+    def _bind(
+        self, arrays: Sequence[Array | None], arithmetic: Arithmetic, key: Hashable
+    ) -> _Bound | None:
         """Returns None, and notes which, if the binder asks for the values of more operands."""
         inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
         try:
@@ -98,8 +98,10 @@ class LateBinder:
             if self._structure:
                 _needed_values.put(self._structure, self._needed, _weight_bytes(self.node))
             return None
-        size = self._bytes_kept(node, binding) if self._structure else 0
-        return _Bound(self._prepare(node, binding), size, _copies(binding))
+        found = _Bound(self._prepare(node, binding), _copies(binding))
+        if self._structure and (self._runs_again or not _has_weights(self.node)):
+            _bindings.put(key, found, self._bytes_kept(node, binding))
+        return found
 
     def _bytes_kept(self, node: Node, binding: Binding) -> int:
         """Estimates what a binding holds: its constants, packed too, and an expansion's arena."""
@@ -125,11 +127,19 @@ def _weight_bytes(node: Node) -> int:
 
 
 def needs_plan(node: Node, expansion: Graph) -> bool:
-    """Whether an expansion runs as a plan. Else it has one op at most, or tensors too large."""
-    if len(expansion.nodes) < 2 and not expansion.callees:
+    """Whether a plan repays the time to make it, and to copy tensors into and out of it."""
+    if has_large_tensors(node, expansion):
         return False
+    if expansion.callees or len(expansion.nodes) > _FEW_OPS:
+        return True
+    # A plan computes weights once, and so their layer packs them once.
+    is_fixed = [all(value.constant for value in inner.operands) for inner in expansion.nodes]
+    return any(is_fixed) and bool(expansion.inputs)
+
+
+def has_large_tensors(node: Node, expansion: Graph) -> bool:
     values = (*expansion.inputs, *node.outputs)
-    return not any(value.type.is_static and value.type.nbytes > _LARGE for value in values)
+    return any(value.type.is_static and value.type.nbytes > _LARGE for value in values)
 
 
 def _content(array: Array | None) -> object:

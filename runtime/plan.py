@@ -10,8 +10,8 @@ from __future__ import annotations
 import functools
 import time
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from onetui.runtime.invoking import (
     Call,
     LateBinder,
     as_run_error,
+    has_large_tensors,
     kernel_call,
     needs_plan,
 )
@@ -319,9 +320,31 @@ def prepared(node: Node, binding: Binding) -> Call:
     places = {value.id: index for index, value in enumerate(node.inputs) if value}
     if needs_plan(node, binding):
         return functools.partial(_run_as_plan, binding, places, outputs)
-    # Several large ops would each keep their packed weights.
-    runners = [NodeRunner(inner) for inner in binding.nodes] if len(binding.nodes) < 2 else None
-    return functools.partial(_run_op_by_op, binding, runners, places, outputs)
+    return _Steps(binding, places, outputs, keeps_kernels=not has_large_tensors(node, binding))
+
+
+class _Steps:
+    """Runs an expansion op by op. Large ops must not all keep their packed weights at once."""
+
+    def __init__(
+        self, graph: Graph, places: Mapping[int, int], outputs: Sequence[Value], keeps_kernels: bool
+    ) -> None:
+        self._places = places
+        self._outputs = outputs
+        self._steps = [(node, NodeRunner(node) if keeps_kernels else None) for node in graph.nodes]
+        values = [*outputs, *[value for node in graph.nodes for value in node.operands]]
+        self._constants = {value.id: value.array for value in values if value.constant}
+
+    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
+        known: dict[int, Any] = {id: arrays[place] for id, place in self._places.items()}
+        known.update(self._constants)
+        for node, runner in self._steps:
+            context.check_stop()
+            operands = [known[value.id] if value else None for value in node.inputs]
+            results = (runner or NodeRunner(node))(operands, context)
+            for value, result in zip(node.outputs, results, strict=True):
+                known[value.id] = result
+        return [known[value.id] for value in self._outputs]
 
 
 def _run_as_plan(
@@ -335,21 +358,6 @@ def _run_as_plan(
     frame = _execute_nested(graph, inputs, context)
     # A view would keep the expansion's whole arena for as long as the result is cached.
     return [frame[value.id].copy() for value in outputs]
-
-
-def _run_op_by_op(
-    graph: Graph,
-    runners: Sequence[NodeRunner] | None,
-    places: Mapping[int, int],
-    outputs: Sequence[Value],
-    arrays: Sequence[Array | None],
-    context: Context,
-) -> list[Array]:
-    def operand(value: Value) -> Array:
-        return value.array if value.constant else np.asarray(arrays[places[value.id]])
-
-    results = _run_each(runners or map(NodeRunner, graph.nodes), operand, context)
-    return [results[v.id] if v.id in results else operand(v) for v in outputs]
 
 
 class NodeRunner:
@@ -375,19 +383,13 @@ def run_nodes(
     nodes: Sequence[Node], given: Callable[[Value], Array], context: Context
 ) -> dict[int, Array]:
     """Runs nodes one by one and returns their results by id. `given` supplies other operands."""
-    return _run_each(map(NodeRunner, nodes), given, context)
-
-
-def _run_each(
-    runners: Iterable[NodeRunner], given: Callable[[Value], Array], context: Context
-) -> dict[int, Array]:
     results: dict[int, Array] = {}
-    for runner in runners:
+    for node in nodes:
         context.check_stop()
         operands = [
             None if v is None else results[v.id] if v.id in results else given(v)
-            for v in runner.node.inputs
+            for v in node.inputs
         ]
-        for value, array in zip(runner.node.outputs, runner(operands, context), strict=True):
+        for value, array in zip(node.outputs, NodeRunner(node)(operands, context), strict=True):
             results[value.id] = array
     return results

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -24,17 +23,20 @@ from onetui.ir.onnx import tensors
 EXTERNAL_DATA_FROM = 1900 << 20
 _SMALLEST_EXTERNAL = 1024
 _ALIGNMENT = 64
+_WITHOUT_TENSORS = ("ValueInfoProto", "StringStringEntryProto")
 
 
-def _external_tensors(message: Message) -> Iterator[TensorProto]:
-    if isinstance(message, TensorProto):
-        if message.data_location == TensorProto.EXTERNAL:
-            yield message
-        return
-    for field, content in message.ListFields():
-        if field.message_type and field.message_type.name != "ValueInfoProto":
-            for inner in [content] if isinstance(content, Message) else content:
-                yield from _external_tensors(inner)
+def _external_tensors(message: Message) -> list[TensorProto]:
+    found = []
+    pending = [message]
+    while pending:
+        if isinstance(message := pending.pop(), TensorProto):
+            found.append(message)
+            continue
+        for field, content in message.ListFields():
+            if field.message_type and field.message_type.name not in _WITHOUT_TENSORS:
+                pending += [content] if isinstance(content, Message) else content
+    return [tensor for tensor in found if tensor.data_location == TensorProto.EXTERNAL]
 
 
 def _entries(tensor: TensorProto) -> dict[str, str]:

@@ -27,12 +27,12 @@ _DTYPE_NAMES = {
     "to",
 }
 _DTYPE_NUMBERS = frozenset(TensorProto.DataType.values()) - {TensorProto.UNDEFINED}
-# For each kind of attribute: whether it is a list, and what it is made of.
+# For each kind of attribute: whether it is a list, and what it is made of, the usual class first.
 _CLASSES: dict[Any, tuple[bool, Any]] = {
-    AttributeProto.INT: (False, Integral | DType),
-    AttributeProto.INTS: (True, Integral),
-    AttributeProto.FLOAT: (False, Real),
-    AttributeProto.FLOATS: (True, Real),
+    AttributeProto.INT: (False, (int, DType, Integral)),
+    AttributeProto.INTS: (True, (int, Integral)),
+    AttributeProto.FLOAT: (False, (float, Real)),
+    AttributeProto.FLOATS: (True, (float, Real)),
     AttributeProto.STRING: (False, str),
     AttributeProto.STRINGS: (True, str),
     AttributeProto.TENSOR: (False, np.ndarray),
@@ -48,6 +48,8 @@ def attribute_value(
     match proto.type:
         case AttributeProto.INT if proto.name in _DTYPE_NAMES and proto.i in _DTYPE_NUMBERS:
             return tensors.dtype_of(proto.i)
+        case AttributeProto.TENSOR:
+            return read(proto.t)
         case AttributeProto.INT | AttributeProto.FLOAT:
             return helper.get_attribute_value(proto)
         case AttributeProto.INTS | AttributeProto.FLOATS:
@@ -56,8 +58,6 @@ def attribute_value(
             return proto.s.decode(errors="surrogateescape")
         case AttributeProto.STRINGS:
             return tuple(item.decode(errors="surrogateescape") for item in proto.strings)
-        case AttributeProto.TENSOR:
-            return read(proto.t)
         case AttributeProto.TENSORS:
             return tuple(map(read, proto.tensors))
         case AttributeProto.SPARSE_TENSOR:

@@ -6,14 +6,15 @@ import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from onnx import defs
 
 from onetui.ir.builder import Builder, expansion
 from onetui.ir.caching import StructureCache
 from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
-from onetui.ir.dims import expression_of
+from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import NARROW_FLOATS, DType
 from onetui.ir.errors import BAD_DATA, Error, InvalidNode, NotKnown, require
 from onetui.ir.graph import Node, Value, provisional_id
@@ -22,6 +23,7 @@ from onetui.ir.onnx import attributes, functions
 from onetui.ir.onnx.contrib_types import contrib_types
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
+from onetui.ir.onnx.tensors import OPAQUE
 from onetui.ir.onnx.to_proto import schema_types
 from onetui.ir.onnx.traits import traits_of
 from onetui.ir.structure import structure_of
@@ -29,6 +31,8 @@ from onetui.ir.traversal import needed_nodes
 
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
 _NOT_REAL = {"c": "complex", "O": "string"}
+_ANY_RESULT = Value(provisional_id(), OPAQUE)
+T = TypeVar("T")
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
 
 
@@ -44,7 +48,16 @@ class _Lowering:
     attrs: Mapping[str, Any] | None = None
 
 
+class _Trial(NamedTuple):
+    """What a node's lowering gives without its weights. It has no results if that failed."""
+
+    results: Sequence[Value]
+    computes: bool = False  # whether an op makes the first result
+    is_complete: bool = False  # whether ONNX's inference could add nothing
+
+
 _lowerings: dict[str, _Lowering] = {}
+_trials: StructureCache[_Trial] = StructureCache(16 << 20)
 _inferences: StructureCache[Sequence[Value]] = StructureCache(16 << 20)
 
 
@@ -130,31 +143,39 @@ def has_lowering(node: Node) -> bool:
     return _own_lowering(node) is not None or functions.has_body(node)
 
 
+class _Requirements(NamedTuple):
+    operands: list[tuple[int, str]]  # with their positions
+    attrs: list[str]
+
+
 @functools.cache
-def _required(op: str, version: int | None) -> tuple[list[tuple[int, str]], list[str]]:
-    """Returns the required operands, with their positions, and the required attributes."""
+def _required(op: str, version: int | None) -> _Requirements:
     if (schema := find_schema(op, version)) is None:
         require(find_schema(op) is None, f"opset {version} does not have this op")
-        return [], []
+        return _Requirements([], [])
     optional = defs.OpSchema.FormalParameterOption.Optional
     slots = enumerate(schema.inputs[: schema.min_input])
-    return (
+    return _Requirements(
         [(index, slot.name) for index, slot in slots if slot.option != optional],
         [name for name, spec in schema.attributes.items() if spec.required],
     )
 
 
 def _check(node: Node) -> None:
-    operands, attrs = _required(node.op, node.version)
-    for index, name in operands:
-        require(node.optional(index), f"the operand {name} is missing")
-    for name in attrs:
-        require(name in node.attrs, f"the attribute {name} is missing")
-    if schema := find_schema(node.op, node.version):
-        attributes.check_kinds(node.attrs, schema)
-        for slot, value in zip(schema.inputs[1:], node.inputs[1 : own_inputs(node)], strict=False):
-            # Lowerings take more dtypes than ONNX allows, but sizes and scales must be real.
-            if value and (word := _NOT_REAL.get(value.dtype.kind)):
+    required = _required(node.op, node.version)
+    for index, name in required.operands:
+        if node.optional(index) is None:
+            raise InvalidNode(f"the operand {name} is missing")
+    for name in required.attrs:
+        if name not in node.attrs:
+            raise InvalidNode(f"the attribute {name} is missing")
+    if (schema := find_schema(node.op, node.version)) is None:
+        return
+    attributes.check_kinds(node.attrs, schema)
+    for index, value in enumerate(node.inputs[1 : own_inputs(node)], 1):
+        # Lowerings take more dtypes than ONNX allows, but sizes and scales must be real.
+        if value and (word := _NOT_REAL.get(value.dtype.kind)):
+            for slot in schema.inputs[index : index + 1]:
                 allowed = any(word in type for type in slot.types)
                 require(allowed, f"the operand {slot.name} cannot be {value.dtype}")
 
@@ -198,43 +219,68 @@ def _widened(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
 def _without_weights(node: Node) -> Node:
     """Hides large constants. Types do not depend on them, so loading need not read them."""
 
-    def hidden(value: Value) -> Value:
-        large = value.constant and value.type.size > _LARGEST_SETTING
-        return Value(value.id, value.type, value.name) if large else value
-
-    inputs = tuple([value and hidden(value) for value in node.inputs])
-    return node if inputs == node.inputs else node.with_values(inputs)
+    large = [v for v in node.operands if v.constant and v.type.size > _LARGEST_SETTING]
+    return (
+        node.mapped(lambda v: Value(v.id, v.type, v.name) if v in large else v) if large else node
+    )
 
 
 def _is_fully_known(value: Value) -> bool:
     shape = value.type.shape
-    return shape is not None and all(expression_of(dim) is not None for dim in shape)
+    return shape is not None and all(not isinstance(d, Dynamic) or d.expression for d in shape)
+
+
+def _remembered(cache: StructureCache[T], node: Node, find: Callable[[], T]) -> T:
+    key = structure_of(node)
+    if (found := cache.get(key)) is None:
+        found = find()
+        if key is not None:
+            arrays = [each for each in node.attrs.values() if isinstance(each, np.ndarray)]
+            cache.put(key, found, sum([array.nbytes for array in arrays]))
+    return found
+
+
+def _tried(node: Node) -> _Trial:
+    """A lowering does not read its results' types, so loading and the passes share this work."""
+    bare = _without_weights(node)
+    untyped = bare.with_values(bare.inputs, (_ANY_RESULT,) * len(node.outputs))
+    return _remembered(_trials, untyped, lambda: _try(bare))
+
+
+def _try(node: Node) -> _Trial:
+    _check(node)
+    try:
+        graph = expansion(node)
+    except InvalidNode:
+        is_static = all(value.type.is_static for value in node.operands)
+        if is_static or node.graphs or not find_schema(node.op):
+            raise
+        return _Trial(())
+    except Error:  # a value is not known yet, or its external data file is missing
+        return _Trial(())
+    if not (found := graph.outputs):
+        return _Trial(())
+    computes = any(found[0] in inner.outputs for inner in graph.nodes)
+    return _Trial(found, computes, bool(node.graphs) or all(map(_is_fully_known, found)))
+
+
+def certainly_computes(node: Node) -> bool:
+    """Whether its lowering has an op for its first result. Weights alone might be folded."""
+    return not (node.graphs or all(v.constant for v in node.operands)) and _tried(node).computes
 
 
 def _infer_values(node: Node) -> Sequence[Value]:
-    key = structure_of(_without_weights(node))
-    if key is None:
-        return _inferred(node)
-    if (found := _inferences.get(key)) is None:
-        found = _inferred(node)
-        _inferences.put(key, found, sum(v.type.nbytes for v in found if v.constant))
-    return [Value(provisional_id(), v.type, "", v.constant, sizes=v.sizes) for v in found]
+    found, _, is_complete = _tried(node)
+    if not is_complete:
+        partial = found
+        found = _remembered(
+            _inferences, _without_weights(node), lambda: _completed_by_onnx(node, partial)
+        )
+    return [Value(provisional_id(), v.type, "", v.constant, False, v.sizes) for v in found]
 
 
-def _inferred(node: Node) -> Sequence[Value]:
-    """Infers results from the expansion, if any, and completes them with ONNX's inference."""
-    _check(node)
-    found: Sequence[Value] = ()
-    is_static = all(value.type.is_static for value in node.operands)
-    try:
-        found = expansion(_without_weights(node)).outputs
-    except InvalidNode:
-        if is_static or node.graphs or not find_schema(node.op):
-            raise
-    except Error:  # a value is not known yet, or its external data file is missing
-        pass
-    if found and (node.graphs or all(map(_is_fully_known, found))):
-        return found
+def _completed_by_onnx(node: Node, found: Sequence[Value]) -> Sequence[Value]:
+    """Adds ONNX's own inference to the results of the lowering, if there are any."""
     types = schema_types(node)
     if not (found or find_schema(node.op)) and _own_lowering(node):
         types = contrib_types(node)

@@ -66,13 +66,13 @@ def _subgraphs(node: NodeProto) -> list[AttributeProto]:
 def _captured(node: NodeProto) -> list[str]:
     """Returns the names that a node's subgraphs capture from the outer scope."""
     found: list[str] = []
-    for graph in (attribute.g for attribute in _subgraphs(node)):
+    for graph in [attribute.g for attribute in _subgraphs(node)]:
         own = {"", *(name for inner in graph.node for name in inner.output)}
         own.update([v.name for v in graph.input], [t.name for t in graph.initializer])
         own.update(sparse.values.name for sparse in graph.sparse_initializer)
         read = [name for inner in graph.node for name in (*inner.input, *_captured(inner))]
         found += (name for name in (*read, *(v.name for v in graph.output)) if name not in own)
-    return list(dict.fromkeys(found))
+    return found and list(dict.fromkeys(found))
 
 
 def _topologically_sorted(nodes: Sequence[NodeProto]) -> list[NodeProto]:
@@ -81,6 +81,8 @@ def _topologically_sorted(nodes: Sequence[NodeProto]) -> list[NodeProto]:
     waiting = [
         {producer[n] for n in (*node.input, *_captured(node)) if n in producer} for node in nodes
     ]
+    if all(max(sources, default=-1) < index for index, sources in enumerate(waiting)):
+        return list(nodes)
     consumers = defaultdict(list)
     for index, sources in enumerate(waiting):
         for source in sources:
@@ -216,11 +218,11 @@ class Importer:
             for attribute in proto.attribute
             if attribute.type != AttributeProto.GRAPH
         }
-        if function := self.functions.get(function_key(proto)):
+        if self.functions and (function := self.functions.get(function_key(proto))):
             op = f"{CALL_PREFIX}{domain}.{op_type}"
             attrs[FUNCTION] = self._instance(function, proto, inputs)
             inputs = [value for value in inputs if value]
-        elif subgraphs := _subgraphs(proto):
+        elif len(attrs) < len(proto.attribute) and (subgraphs := _subgraphs(proto)):
             outer = {name: scope.find(name) for name in _captured(proto)}
             for attribute in subgraphs:
                 passed = _passed_to_body(op, inputs, len(attribute.g.input))
@@ -261,8 +263,9 @@ class Importer:
             self.containers.update(zip((v.id for v in node.outputs), protos, strict=False))
         outputs = list(node.outputs)
         for index, (value, type) in enumerate(zip(node.outputs, types, strict=False)):
-            self.is_stale = self.is_stale or is_stale(value.type, type)
-            if value.type == OPAQUE or (self.is_stale and value.dtype is type.dtype):
+            is_declared = value.type != OPAQUE
+            self.is_stale = self.is_stale or (is_declared and is_stale(value.type, type))
+            if not is_declared or (self.is_stale and value.dtype is type.dtype):
                 outputs[index] = value.with_type(type)
             elif value.type.admits(type.shape):
                 outputs[index] = value.with_type(refined(value.type, type))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,9 +12,14 @@ from onetui.ir import Array, Graph, Node, Quantization, Value
 QUANTIZE = ("quantize", "onnx.QuantizeLinear")
 
 
+@functools.cache
+def _has_scales(op: str) -> bool:
+    return any(word in op for word in ("uantizeLinear", "QLinear", "QGemm"))
+
+
 def scaled_operands(node: Node) -> Iterator[tuple[Value, Value, Value | None]]:
     """Yields each quantized tensor of an ONNX node with its scale and zero point operands."""
-    if not any(word in node.op for word in ("uantizeLinear", "QLinear", "QGemm")):
+    if not _has_scales(node.op):
         return
     for index, scale in enumerate(node.inputs[1:], 1):
         if scale and scale.dtype.kind == "f":

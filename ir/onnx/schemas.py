@@ -55,7 +55,9 @@ def find_schema(op: str, version: int | None = None) -> defs.OpSchema | None:
 
 def own_inputs(node: Node) -> int:
     """How many operands the node has in ONNX, where captured values are not listed."""
-    captures = node.attrs.get(CAPTURES, 0)
+    if CAPTURES not in node.attrs:
+        return len(node.inputs)
+    captures = node.attrs[CAPTURES]
     fits = isinstance(captures, int) and 0 <= captures <= len(node.inputs)
     require(fits, f"{CAPTURES} must count some of its operands")
     return len(node.inputs) - int(captures)

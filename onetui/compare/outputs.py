@@ -48,9 +48,11 @@ def check_outputs(
         return IDENTICAL
     verdicts = {v: _check_output(reference, v, a) for v, a in zip(values, outputs, strict=True)}
     verdict = worst(verdicts.values())
+    if not verdict.differs:
+        return verdict
     random = _behind_random_ops(reference.graph)
     differing = {v: each for v, each in verdicts.items() if each.differs and v.id not in random}
-    if not verdict.differs or any(each.reason is Reason.SHAPE for each in differing.values()):
+    if any(each.reason is Reason.SHAPE for each in differing.values()):
         return verdict
     if is_generated and differing and _is_ill_conditioned(reference, differing, stop):
         detail = f"{verdict.detail}, as far as the model moves when its own last bits change"

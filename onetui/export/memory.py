@@ -22,6 +22,7 @@ _USUAL_THRESHOLD = 32 << 20  # what glibc's own adjustment reaches
 def saving_memory(module: Module) -> Iterator[None]:
     """Meanwhile, packed weights are not cached, and a freed tensor goes back to the system."""
     if weight_bytes(module) < _LARGE:
+        _keep_freed_blocks(_USUAL_THRESHOLD)  # or each run would ask the system for them again
         yield
         return
     usual, StructureCache.largest_entry = StructureCache.largest_entry, _LARGEST_CACHED

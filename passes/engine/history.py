@@ -89,7 +89,7 @@ class Verdicts:
     ) -> None:
         self.known: list[Verdict] = []
         self._rewrites = rewrites
-        self._start = functools.partial(RewriteChecker, module, arrays, cache)
+        self._start = functools.partial(RewriteChecker, module, rewrites, arrays, cache)
         self._checker: RewriteChecker | None = None
         self._lock = threading.Lock()
         self._tallies: dict[range, Tally] = {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from onetui.ir import Builder, Error, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer, informed
+from onetui.ir.inference import infer, infer_values, informed, with_known_operands
 from onetui.ir.quantization import converted, same_elements
 from onetui.passes.engine.context import PassContext
 from onetui.passes.engine.working import WorkingGraph
@@ -69,7 +69,11 @@ class Match:
 
     def informed(self, node: Node) -> Node:
         """Returns a node whose operands have their `sizes`, where they are computed from shapes."""
-        return informed(node, self.graph.producer, self.graph.known_sizes)
+        return informed(node, self.graph.producer, self.graph.known)
+
+    def inferred(self, node: Node) -> Sequence[Value]:
+        """Returns a node's results, with all that inference knows of their types and elements."""
+        return infer_values(with_known_operands(node, self.graph.producer, self.graph.known))
 
     def converted(self, value: Value, type: TensorType) -> Value:
         """Returns a value with the dtype and quantization of `type`.

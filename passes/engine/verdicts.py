@@ -10,7 +10,7 @@ from dataclasses import replace
 from onetui.ir import Array, Error, Module, Value
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.working import WorkingModule
-from onetui.runtime.checking.judging import check, real_values
+from onetui.runtime.checking.judging import are_identical, check, real_values
 from onetui.runtime.checking.tolerance import Precision, Tolerance, is_random
 from onetui.runtime.checking.verdict import IDENTICAL, RANDOM, Reason, Verdict, worst
 from onetui.runtime.context import Context
@@ -26,7 +26,14 @@ class RewriteChecker:
     and again after each rewrite that does not.
     """
 
-    def __init__(self, module: Module, arrays: Sequence[Array], cache: TensorCache) -> None:
+    def __init__(
+        self,
+        module: Module,
+        rewrites: Sequence[Rewritten],
+        arrays: Sequence[Array],
+        cache: TensorCache,
+    ) -> None:
+        self._rewrites = rewrites
         self.stop: threading.Event | None = None
         self._working = WorkingModule(module)
         self._arrays = arrays
@@ -92,16 +99,15 @@ class RewriteChecker:
 
             return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
 
-        verdict = worst(
-            check(
-                before[old.id],
-                after[new.id] if new.id in after else given(new),
-                _tolerance(rewritten, old),
-                functools.partial(rerun, old),
+        def compared(old: Value, new: Value) -> Verdict:
+            expected, actual = before[old.id], after[new.id] if new.id in after else given(new)
+            if are_identical(expected, actual):
+                return IDENTICAL
+            return check(
+                expected, actual, _tolerance(rewritten, old), functools.partial(rerun, old)
             )
-            for old, new in change.replaced
-            if old.id in before
-        )
+
+        verdict = worst([compared(old, new) for old, new in change.replaced if old.id in before])
         if rule.reference and change.root.is_onnx and verdict.detail:
             # Otherwise it would seem to contradict onetui's own outputs, which stay identical.
             return replace(verdict, detail=f"{verdict.detail}, against ONNX Runtime")
@@ -127,8 +133,23 @@ class RewriteChecker:
                 self._start_again()
         if self._traces is None:
             self._traces = ModuleTrace(self._working.snapshot(), self._arrays, self._cache)
+            if self._cache.is_spilling and self._runs_once:
+                self._traces.of(self._traces.module.main.id).wanted = self._read_ids
         trace = self._traces.of(graph, self.stop)
         return trace.tensor(trace.graph.values[value.id], after=0)
+
+    @functools.cached_property
+    def _runs_once(self) -> bool:
+        """Whether no rewrite is meant to make the model run again, from its cached tensors."""
+        return not any(r.rule.is_lossy or r.change.changes_inner_values for r in self._rewrites)
+
+    @functools.cached_property
+    def _read_ids(self) -> set[int]:
+        changes = [rewritten.change for rewritten in self._rewrites]
+        ids = {
+            v.id for change in changes for n in change.matched + change.built for v in n.operands
+        }
+        return ids.union(new.id for change in changes for _, new in change.replaced)
 
 
 def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:

@@ -10,7 +10,7 @@ cdef class WorkingGraph:
     cdef public bint stays_onnx
     cdef readonly tuple inputs, outputs
     cdef readonly list nodes, keys
-    cdef readonly dict key_of, callers, known_sizes
+    cdef readonly dict key_of, callers, known
     cdef set _output_ids
     cdef dict _producers, _consumers, _by_op
     cdef object _callees, _snapshot
@@ -22,7 +22,7 @@ cdef class WorkingGraph:
     cpdef bint is_consumed(self, Value value) except -1
     cpdef bint has_any(self, ops) except -1
     cpdef Py_ssize_t index(self, tuple key) except -1
-    cdef _forget_sizes(self, list nodes)
+    cdef _forget_known(self, list nodes)
     cdef _link(self, tuple key, Node node)
     cdef _unlink(self, Node node)
 

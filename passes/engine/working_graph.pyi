@@ -1,6 +1,6 @@
 from collections.abc import Collection, Container, Iterable
 
-from onetui.ir import Array, Graph, Node, Value
+from onetui.ir import Graph, Node, Value
 from onetui.passes.engine.working import Key, Patch
 
 class WorkingGraph:
@@ -14,7 +14,7 @@ class WorkingGraph:
     keys: list[Key]
     key_of: dict[Node, Key]
     callers: dict[Node, None]
-    known_sizes: dict[int, Array | None]  # what `informed` has found, by value id
+    known: dict[int, Value | None]  # what inference has found of tensors' elements, by value id
 
     def __init__(self, graph: Graph, is_main: bool = False) -> None: ...
     def producer(self, value: Value) -> Node | None: ...

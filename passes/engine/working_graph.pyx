@@ -15,7 +15,7 @@ cdef class WorkingGraph:
         self._output_ids = {value.id for value in graph.outputs}
         self.nodes = list(graph.nodes)
         self.keys = [(index,) for index in range(len(self.nodes))]
-        self.key_of, self.callers, self.known_sizes = {}, {}, {}
+        self.key_of, self.callers, self.known = {}, {}, {}
         self._producers, self._consumers, self._by_op = {}, {}, {}
         for index in range(len(self.nodes)):
             self._link(self.keys[index], self.nodes[index])
@@ -76,8 +76,8 @@ cdef class WorkingGraph:
         return self._snapshot
 
     def apply(self, patch):
-        if self.known_sizes:
-            self._forget_sizes([node for _, node in patch.removed])
+        if self.known:
+            self._forget_known([node for _, node in patch.removed])
         cdef set vacant = set()  # a new node with one of these keys moves no other
         for key, node in patch.removed:
             self._unlink(node)
@@ -100,13 +100,13 @@ cdef class WorkingGraph:
         self.inputs, self.outputs = inputs, outputs
         self._snapshot = self._callees = None
 
-    cdef _forget_sizes(self, list nodes):
-        """Forgets the sizes that these nodes compute, and all that were derived from them."""
+    cdef _forget_known(self, list nodes):
+        """Forgets what is known of these nodes' results, and all that was derived from it."""
         cdef Value value
         while nodes:
             for value in (<Node?>nodes.pop()).outputs:
-                if value.id in self.known_sizes:
-                    del self.known_sizes[value.id]
+                if value.id in self.known:
+                    del self.known[value.id]
                     nodes.extend(self.consumers(value))
 
     cdef _link(self, tuple key, Node node):

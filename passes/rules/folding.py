@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from onetui.ir import Constant, InvalidNode, Value
 from onetui.ir.builder import expansion
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer_values
 from onetui.ir.size_values import as_constant, holds_sizes
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
@@ -71,7 +70,7 @@ def fold_known_sizes(m: Match) -> Value:
     m.require(root.is_pure and not root.graphs, "its result may differ from run to run")
     m.require(not all(value.constant for value in root.operands), "its operands are constants")
     try:
-        (result,) = infer_values(m.informed(root))
+        (result,) = m.inferred(root)
     except InvalidNode as error:
         m.decline(str(error))
     known = result if result.constant else as_constant(result, result.sizes)

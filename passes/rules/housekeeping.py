@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from onetui.ir import Dynamic, InvalidNode, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
-from onetui.ir.inference import infer, is_stale, refined, remembered_types
+from onetui.ir.inference import is_stale, refined, remembered_types
 from onetui.passes import Match, rule
 from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.rule import Pass
@@ -34,8 +34,8 @@ def infer_shape(m: Match) -> Sequence[Value]:
     root = m.root
     try:
         types = [
-            _corrected(root, v.type, t)
-            for v, t in zip(root.outputs, infer(m.informed(root)), strict=False)
+            _corrected(root, declared.type, found.type)
+            for declared, found in zip(root.outputs, m.inferred(root), strict=False)
         ]
     except InvalidNode as error:
         m.decline(str(error))

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from onetui.ir import Graph, Node, Value
 from onetui.ir.builder import expansion
-from onetui.ir.caching import StructureCache
-from onetui.ir.structure import structure_of
 from onetui.passes import Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Attempt
@@ -23,8 +21,6 @@ from onetui.passes.rules.sizes import compute_sizes_from_inputs
 
 # Shapes, axes, pads and scales have no more elements than this.
 _SETTING_SIZE = 64
-# Nodes whose first result is computed, so that each round of passes need not lower them again.
-_computing: StructureCache[bool] = StructureCache(16 << 20)
 
 
 class _OnnxOp(Op):
@@ -62,11 +58,11 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
 @rule(_OnnxOp(), reference=in_onnx_runtime)
 def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
     """This op only passes a tensor on, or gives what is known without running the model."""
-    key = structure_of(m.informed(m.root))
-    m.require(key is None or not _computing.get(key), "it computes something")
+    from onetui.ir.onnx.dialect import certainly_computes  # only ONNX models pay for the import
+
+    m.require(m.root.decl, f"onetui does not know {m.root.op}")
+    m.require(not certainly_computes(m.informed(m.root)), "it computes something")
     graph = _lowering(m)
-    if key is not None and graph.outputs and graph.outputs[0].id in graph.producers:
-        _computing.put(key, True, sum(v.type.nbytes for v in m.root.operands if v.constant))
     read = [index for index, value in enumerate(m.root.outputs) if m.graph.is_consumed(value)]
     results = graph.outputs[: max(read, default=0) + 1]
     m.require(m.root.is_pure, "it does more than give a result")

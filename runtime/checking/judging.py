@@ -29,14 +29,17 @@ def check(
     if (expected.shape, expected.dtype) != (actual.shape, actual.dtype):
         old, new = (TensorType(DType.of(array), array.shape) for array in (expected, actual))
         return Verdict(Reason.SHAPE, f"{old} became {new}")
-    if _are_equal(expected, actual):
+    if are_identical(expected, actual):
         return IDENTICAL
     expected = real_values(tolerance.expected.result, expected)
     actual = real_values(tolerance.actual.result, actual)
     return judge(measure(expected, actual, tolerance, rerun), tolerance)
 
 
-def _are_equal(a: Array, b: Array) -> bool:
+def are_identical(a: Array, b: Array) -> bool:
+    """If so, no tolerance is needed to judge them."""
+    if a is b or (a.shape, a.dtype) != (b.shape, b.dtype):
+        return a is b
     if a.size > _LARGE and a.flags.c_contiguous and b.flags.c_contiguous:
         return all(map(np.array_equal, chunks(a), chunks(b)))
     return np.array_equal(a, b)

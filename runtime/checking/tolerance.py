@@ -20,6 +20,8 @@ def rounding_share(dtype: DType) -> float:
 
 def is_random(node: Node) -> bool:
     """Whether the op, or one in its subgraphs, draws random numbers."""
+    if not node.graphs:
+        return node.traits.random
     inner = (each for callee in node.graphs for graph in callee.walk() for each in graph.nodes)
     return any(each.traits.random for each in (node, *inner))
 

@@ -69,6 +69,10 @@ class TensorCache:
                 self._shelf = outer
                 shelf.close()
 
+    @property
+    def is_spilling(self) -> bool:
+        return self._shelf is not None
+
     def __contains__(self, key: int) -> bool:
         return key in self._results or (self._shelf is not None and key in self._shelf)
 

@@ -8,7 +8,7 @@ import functools
 import itertools
 import threading
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +23,7 @@ from onetui.runtime.plan import NodeRunner
 from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.calls import calls
+from onetui.runtime.tracing.folding import Folding, folding_of
 
 
 class Level(NamedTuple):
@@ -61,6 +62,8 @@ class Trace:
         self.position = 0  # how many nodes have run
         self.failures: dict[Node, RunError] = {}  # its own, or that of an op it depends on
         self.stop: threading.Event | None = None
+        # If given, the ids that will be asked for. Other tensors go once no op needs them.
+        self.wanted: Container[int] | None = None
         self.caller: Caller | None = None
         self.path: CallPath = (Level(graph.id),)
         self._states = [dict(state or {})]  # after each number of nodes
@@ -127,8 +130,8 @@ class Trace:
         return None
 
     def _reach(self, node: Node | None) -> None:
-        while node is not None and node not in self._keys:
-            self.run_to(self.position + 1)
+        if node is not None and node not in self._keys:
+            self.run_to(self.graph.positions[node] + 1)
 
     def _run(self, node: Node) -> None:
         operands = tuple(map(self._value_key, node.operands))
@@ -149,6 +152,17 @@ class Trace:
         for index, value in enumerate(node.outputs):
             if value.id not in self._given:
                 self._value_keys[value.id] = key, index
+        if self.wanted is not None:
+            self._drop_spent_operands(node, self.wanted)
+
+    def _drop_spent_operands(self, node: Node, wanted: Container[int]) -> None:
+        for value in node.operands:
+            source = self.graph.producers.get(value.id)
+            if source is None or source not in self._keys or value.id in wanted:
+                continue
+            users = self.graph.consumers[value.id]
+            if len(source.outputs) == 1 and users[-1] is node and not any(n.graphs for n in users):
+                self.cache.drop(self._keys[source])
 
     def _operands(self, node: Node) -> list[Array | None]:
         return [self._array(value) if value else None for value in node.inputs]
@@ -156,10 +170,20 @@ class Trace:
     def _compute(
         self, node: Node, arrays: list[Array | None], state: dict[Any, Any]
     ) -> list[Array]:
-        runner = self._runners.get(node) or NodeRunner(_overridden(node, self._overrides))
+        form = node
+        if node.is_onnx and not (self._overrides or node.graphs):
+            constants, forms = self._folding
+            if node not in forms:
+                return [constants[value.id].array for value in node.outputs]
+            form = forms[node]
+        runner = self._runners.get(node) or NodeRunner(_overridden(form, self._overrides))
         if self.caller:
             self._runners[node] = runner
         return runner(arrays, Context(state, self.stop, self.cache.arithmetic))
+
+    @functools.cached_property
+    def _folding(self) -> Folding:
+        return folding_of(self.graph, self.cache.arithmetic)
 
     def _value_key(self, value: Value) -> object:
         if value.id not in self._value_keys:

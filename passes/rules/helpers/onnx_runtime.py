@@ -41,6 +41,8 @@ def may_saturate(node: Node) -> bool:
 
 def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     """Returns the node's results. An op that may saturate runs on uint8, which never does."""
+    if (given := _handed_back(node, arrays)) is not None:
+        return [given]
     if not may_saturate(node):
         return _run(node, arrays)
     factors = _INTEGER_PRODUCTS[node.op]
@@ -59,6 +61,13 @@ def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     outputs = tuple(Value(next(ids), TensorType(dtype, None)) for _ in node.outputs)
     results = _run(node.with_values(inputs, outputs), operands)
     return list(map(_shifted, results)) if result.dtype is DType.I8 else results
+
+
+def _handed_back(node: Node, arrays: Sequence[Array | None]) -> Array | None:
+    """Returns the array that ONNX Runtime would be given, only to give it back as the result."""
+    if node.op == "onnx.Constant" and isinstance(value := node.attrs.get("value"), np.ndarray):
+        return value
+    return arrays[0] if node.op == "onnx.Identity" and node.output.dtype.kind != "V" else None
 
 
 def _shifted(array: Array) -> Array:
