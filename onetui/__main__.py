@@ -10,8 +10,16 @@ import warnings
 
 from onetui.deferring import defer_imports
 
-# ONNX imports these for its narrow types, which few models have. They take half a second.
-_SLOW_MODULES = ("ml_dtypes", "onnx._mapping")
+# ONNX imports these, and few runs use them. The first two, for narrow types, take half a second.
+_SLOW_MODULES = (
+    "ml_dtypes",
+    "onnx._mapping",
+    "onnx.compose",
+    "onnx.gen_proto",
+    "onnx.utils",
+    "google.protobuf.json_format",
+    "google.protobuf.text_format",
+)
 
 
 def start() -> int:
@@ -32,7 +40,7 @@ def _exit_if_threads_remain(status: int) -> None:
 
 
 def _run() -> int:
-    gc.set_threshold(100_000)  # imports and graphs make many long-lived objects, slow to rescan
+    gc.set_threshold(1_000_000)  # imports and graphs make many long-lived objects, slow to rescan
     sys.setswitchinterval(0.001)  # so that a key does not wait long for a working thread
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a pool that we never use
     if not sys.warnoptions:  # libraries' warnings are for developers, who can set PYTHONWARNINGS

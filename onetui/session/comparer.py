@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from onetui.compare.arithmetics import with_explaining_arithmetic
+from onetui.compare.comparing import compare
 from onetui.compare.execution import Execution
 from onetui.compare.exercising import with_unexercised
-from onetui.compare.measuring import ExecutionPair, compare
 from onetui.compare.result import Comparison
 from onetui.compare.runtimes import run_on_runtime
+from onetui.compare.sides import ExecutionPair
 from onetui.ir import Array, Error, Graph
 from onetui.runtime.context import check_stop
 from onetui.runtime.progress import Status, current_status, report

@@ -53,6 +53,7 @@ def command(
 
         app = OneTui(session, theme)
         gc.freeze()  # otherwise full collections would rescan the model and delay key presses
+        gc.set_threshold(100_000)  # a key should not wait for the commands' rare, long collections
         app.run()
         sys.exit(app.return_code)
     elif session:
