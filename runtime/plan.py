@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -316,48 +316,57 @@ def prepared(node: Node, binding: Binding) -> Call:
     """Returns the function that runs a bound node."""
     if not isinstance(binding, Graph):
         return kernel_call(node, binding)
-    outputs = binding.outputs[: len(node.outputs)]
-    places = {value.id: index for index, value in enumerate(node.inputs) if value}
-    if needs_plan(node, binding):
-        return functools.partial(_run_as_plan, binding, places, outputs)
-    return _Steps(binding, places, outputs, keeps_kernels=not has_large_tensors(node, binding))
+    if not needs_plan(node, binding):
+        return _Steps(node, binding)
+    places = _places_of(node)
+
+    def run_as_plan(arrays: Sequence[Array | None], context: Context) -> list[Array]:
+        inputs = [np.asarray(arrays[places[value.id]]) for value in binding.inputs]
+        frame = _execute_nested(binding, inputs, context)
+        # A view would keep the expansion's whole arena for as long as the result is cached.
+        return [frame[value.id].copy() for value in binding.outputs[: len(node.outputs)]]
+
+    return run_as_plan
 
 
 class _Steps:
     """Runs an expansion op by op. Large ops must not all keep their packed weights at once."""
 
-    def __init__(
-        self, graph: Graph, places: Mapping[int, int], outputs: Sequence[Value], keeps_kernels: bool
-    ) -> None:
-        self._places = places
-        self._outputs = outputs
-        self._steps = [(node, NodeRunner(node) if keeps_kernels else None) for node in graph.nodes]
-        values = [*outputs, *[value for node in graph.nodes for value in node.operands]]
-        self._constants = {value.id: value.array for value in values if value.constant}
+    def __init__(self, node: Node, graph: Graph) -> None:
+        outputs, keeps_kernels = (
+            graph.outputs[: len(node.outputs)],
+            not has_large_tensors(node, graph),
+        )
+        # Tensors are numbered: the outer node's operands, None, the constants, then the results.
+        used = [*outputs, *[value for inner in graph.nodes for value in inner.operands]]
+        constants = {value.id: value.array for value in used if value.constant}
+        ids = [*constants, *[value.id for inner in graph.nodes for value in inner.outputs]]
+        omitted = len(node.inputs)
+        numbers = _places_of(node) | {id: number for number, id in enumerate(ids, omitted + 1)}
+        self._constants = [None, *constants.values()]
+        self._outputs = [numbers[value.id] for value in outputs]
+        self._steps = [
+            (
+                NodeRunner(inner) if keeps_kernels else functools.partial(_run_once, inner),
+                [numbers[value.id] if value else omitted for value in inner.inputs],
+            )
+            for inner in graph.nodes
+        ]
 
     def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        known: dict[int, Any] = {id: arrays[place] for id, place in self._places.items()}
-        known.update(self._constants)
-        for node, runner in self._steps:
+        tensors: list[Any] = [*arrays, *self._constants]
+        for run, operands in self._steps:
             context.check_stop()
-            operands = [known[value.id] if value else None for value in node.inputs]
-            results = (runner or NodeRunner(node))(operands, context)
-            for value, result in zip(node.outputs, results, strict=True):
-                known[value.id] = result
-        return [known[value.id] for value in self._outputs]
+            tensors += run([tensors[number] for number in operands], context)
+        return [tensors[number] for number in self._outputs]
 
 
-def _run_as_plan(
-    graph: Graph,
-    places: Mapping[int, int],
-    outputs: Sequence[Value],
-    arrays: Sequence[Array | None],
-    context: Context,
-) -> list[Array]:
-    inputs = [np.asarray(arrays[places[value.id]]) for value in graph.inputs]
-    frame = _execute_nested(graph, inputs, context)
-    # A view would keep the expansion's whole arena for as long as the result is cached.
-    return [frame[value.id].copy() for value in outputs]
+def _places_of(node: Node) -> dict[int, int]:
+    return {value.id: index for index, value in enumerate(node.inputs) if value}
+
+
+def _run_once(node: Node, arrays: Sequence[Array | None], context: Context) -> list[Array]:
+    return NodeRunner(node)(arrays, context)
 
 
 class NodeRunner:

@@ -8,17 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, DType, Error, Graph, Module, Node, TensorType, Value
+from onetui.ir import Array, DType, Dynamic, Error, Graph, Module, Node, TensorType, Value
 from onetui.ir.caching import StructureCache
 from onetui.ir.structure import structure_of
 from onetui.runtime import oracles
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
-# By a node's structure: its model with the positions of the operands that it takes, and its results
-# if it takes none.
-_models: StructureCache[tuple[bytes, list[int]]] = StructureCache(16 << 20)
-_results: StructureCache[list[Array]] = StructureCache(16 << 20)
+_models: StructureCache[bytes] = StructureCache(16 << 20)
+_results: StructureCache[list[Array]] = StructureCache(16 << 20)  # of nodes that read constants
 # On x86 without VNNI, ONNX Runtime sums pairs of products with int8 weights in 16 bits, which
 # saturates. These are such ops, with the positions of each factor and its zero point.
 _INTEGER_PRODUCTS = {
@@ -77,20 +75,18 @@ def _shifted(array: Array) -> Array:
 
 
 def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    key = structure_of(node)
+    key = structure_of(node) if all(value.constant for value in node.operands) else None
     if results := _results.get(key):
         return results
-    model, places = _models.get(key) or _single_node_model(node)
-    results = _ask(model, [np.asarray(arrays[i], order="C") for i in places])
+    general = _generalized(node)
+    inputs = {v.id: a for v, a in zip(general.inputs, arrays, strict=True) if v and not v.constant}
+    results = _ask(_model_of(general), [np.asarray(array, order="C") for array in inputs.values()])
     for value, result in zip(node.outputs, results, strict=True):
         if not isinstance(result, np.ndarray) or result.dtype != value.dtype.numpy:
             raise Error(f"ONNX Runtime does not return {value.dtype} tensors")
     if key is not None:
-        size = len(model) + sum([value.type.nbytes for value in node.operands if value.constant])
-        if places:
-            _models.put(key, (model, places), size)
-        else:
-            _results.put(key, results, size + sum([array.nbytes for array in results]))
+        size = sum([value.type.nbytes for value in node.operands])
+        _results.put(key, results, size + sum([array.nbytes for array in results]))
     return results
 
 
@@ -106,25 +102,46 @@ def _ask(model: bytes, inputs: list[Array]) -> list[Array]:
         raise Error(f"ONNX Runtime cannot run this op: {reason[:400]}") from None
 
 
-def _single_node_model(node: Node) -> tuple[bytes, list[int]]:
-    """Returns an ONNX file with only this node, and the positions of the operands that it takes."""
+def _generalized(node: Node) -> Node:
+    """Returns the node as its model holds it.
+
+    A standard op takes every operand as an input of any size, so that one session serves them all.
+    Microsoft's ops, and subgraphs, may need their sizes and constants when the session is made.
+    """
+    is_standard = node.op.count(".") == 1 and not node.graphs
+    results = {value.id for value in node.outputs}
+    ids = [value and value.id for value in node.inputs]
+
+    def general(value: Value) -> Value:
+        if value.id in results:
+            return Value(value.id, value.type.with_shape(None), f"result{value.id}")
+        type, name = value.type, f"operand{ids.index(value.id)}"
+        if value.constant:
+            # Large weights are read in place as inputs; stored ones would be copied.
+            can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiub"
+            if not (can_be_input and (is_standard or type.nbytes > _MOST_STORED)):
+                return Value(value.id, type, name, value.constant)
+        if is_standard and type.shape:
+            type = type.with_shape([Dynamic()] * len(type.shape))
+        return Value(value.id, type, name)
+
+    return node.mapped(general)
+
+
+def _model_of(node: Node) -> bytes:
+    key = structure_of(node)
+    if (model := _models.get(key)) is None:
+        model = _single_node_model(node)
+        if key is not None:
+            _models.put(key, model, 2 * len(model))
+    return model
+
+
+def _single_node_model(node: Node) -> bytes:
     from onetui.formats.onnx.model import to_model
     from onetui.ir.onnx.schemas import domain_and_type, find_schema
     from onetui.ir.onnx.to_proto import inline_tensor
 
-    results = {value.id for value in node.outputs}
-    ids = [value and value.id for value in node.inputs]
-
-    def named(value: Value) -> Value:
-        if value.id in results:
-            return Value(value.id, value.type.with_shape(None), f"result{value.id}")
-        # Large weights become inputs, which are read in place; stored ones would be copied.
-        can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiu"
-        as_input = value.constant and can_be_input and value.type.nbytes > _MOST_STORED
-        name = f"operand{ids.index(value.id)}"
-        return Value(value.id, value.type, name, None if as_input else value.constant)
-
-    node = node.mapped(named)
     inputs = {value.id: value for value in node.operands if not value.constant}
     # ONNX Runtime may not know the newest opset, so the oldest with this meaning is asked for.
     schema = find_schema(node.op, node.version)
@@ -132,4 +149,4 @@ def _single_node_model(node: Node) -> tuple[bytes, list[int]]:
     opsets = {"": _OLDEST_OPSET, domain: node.version or (schema.since_version if schema else 1)}
     graph = Graph(tuple(inputs.values()), (node,), node.outputs)
     module = Module((graph,), properties={"onnx.opsets": tuple(opsets.items())})
-    return to_model(module, inline_tensor).SerializeToString(), [ids.index(id) for id in inputs]
+    return to_model(module, inline_tensor).SerializeToString()
