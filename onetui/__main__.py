@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-import threading
 import warnings
 
 from onetui.deferring import defer_imports
@@ -20,23 +19,28 @@ _SLOW_MODULES = (
     "google.protobuf.json_format",
     "google.protobuf.text_format",
 )
+_VERIFYING_COMMANDS = ("convert", "extract", "opt", "quantize")  # they run other runtimes
+_UNFLUSHED = 120  # Python's own exit status for that
 
 
 def start() -> int:
     status = 1
-    atexit.register(lambda: _exit_if_threads_remain(status))  # the first to be registered runs last
+    atexit.register(lambda: _exit_at_once(status))  # the first to be registered runs last
     try:
         status = _run()
     except SystemExit as request:
         status = int(request.code or 0)
-    gc.freeze()  # or Python's shutdown would scan every object several times
     return status
 
 
-def _exit_if_threads_remain(status: int) -> None:
-    """Python's shutdown aborts the process if a background job is still inside C++ code."""
-    if any(thread.daemon for thread in threading.enumerate()):
-        os._exit(status)
+def _exit_at_once(status: int) -> None:
+    """Python's shutdown would free every object, and aborts if a job is still inside C++ code."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except (OSError, ValueError):
+            status = status or _UNFLUSHED
+    os._exit(status)
 
 
 def _run() -> int:
@@ -49,6 +53,11 @@ def _run() -> int:
     defer_imports(_SLOW_MODULES)
     try:
         from onetui.cli import main
+
+        if sys.argv[1:] and sys.argv[1] in _VERIFYING_COMMANDS:
+            from onetui.runtime import oracles
+
+            oracles.start_early()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     gc.freeze()

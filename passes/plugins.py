@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import sys
 import traceback
@@ -28,6 +29,7 @@ def load_plugin(path: Path) -> list[Pass]:
         module = types.ModuleType(f"onetui_plugin_{path.stem}")
         sys.modules[module.__name__] = module
         module.__file__ = str(path)
+        atexit.register(vars(module).clear)  # closes its files, which the command's exit would not
         try:
             exec(compile(source, path, "exec"), vars(module))
         except SyntaxError as error:

@@ -12,13 +12,12 @@ import gc
 import os
 import pickle
 import signal
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-_STDOUT, _STDERR = 1, 2
+_STDIN, _STDOUT, _STDERR = 0, 1, 2
 _KEPT_SESSIONS = 256  # for single ops, whose models are small
 _MICRO_ARENA = 1 << 30  # address space only: pages that no tensor uses are never touched
 
@@ -150,8 +149,9 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl+C ends
+    gc.freeze()
     gc.set_threshold(100_000)  # the imports make many long-lived objects
-    answers = os.fdopen(os.dup(_STDOUT), "wb")
+    requests, answers = os.fdopen(_STDIN, "rb"), os.fdopen(os.dup(_STDOUT), "wb")
     os.dup2(_STDERR, _STDOUT)  # runtimes print there too
     functions: dict[str, Callable[..., Any]] = {"run_op": run_op, "run_file": run_file}
 
@@ -159,8 +159,8 @@ def main() -> None:
         pickle.dump(_attempt(functions[name], *arguments), answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
 
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        answer(*pickle.load(sys.stdin.buffer))
+    while requests.peek(1):
+        answer(*pickle.load(requests))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import glob
-import importlib.util
 import tempfile
 import threading
 from collections.abc import Sequence
@@ -67,7 +66,7 @@ def check_runtime(name: str, module: Module) -> None:
 def missing(name: str) -> str | None:
     """Returns how to get a runtime, if it is not installed."""
     runtime = RUNTIMES[name]
-    if importlib.util.find_spec(runtime.package) is None:
+    if not oracles.is_installed(runtime.package):
         return f"{name} is not installed; to get it, run: pip install {runtime.requirement}"
     return None
 

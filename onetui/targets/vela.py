@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import re
 import tempfile
 import threading
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from onetui.formats import read_module
 from onetui.ir import Error, Module, Node
 from onetui.ir.ethos_u import ETHOS_U_OP
+from onetui.runtime import oracles
 from onetui.runtime.child_process import Finished, run_python
 from onetui.targets.cutting import cut, tensor_name, with_ids, write_graphs
 from onetui.targets.fit import ON_NPU, Place, Placement
@@ -38,7 +38,7 @@ def compile_for_npu(
     module: Module, configuration: str, left_out: Collection[Node], stop: threading.Event | None
 ) -> Compiled | None:
     """Compiles all ops but those `left_out`. Returns None if no op remains."""
-    if importlib.util.find_spec("ethosu") is None:
+    if not oracles.is_installed("ethosu"):
         raise Error(f"{configuration} needs Vela; to get it, run: pip install ethos-u-vela")
     roots = [graph for root in module.roots if (graph := cut(root, left_out)).nodes]
     if not roots:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from onetui.ir import Module, Node
 from onetui.ir.numbering import Numbering
@@ -17,6 +19,8 @@ from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.runtime.context import check_stop
 
 _REACH = 3  # how many ops downstream the root of a pattern that contains an op is looked for
+
+_RuleOfPass: TypeAlias = tuple[Pass, Rule]
 
 
 @dataclass(frozen=True)
@@ -52,23 +56,29 @@ class RuleTester:
     def about(self, graph_id: int, node: Node, passes: Sequence[Pass]) -> list[Remark]:
         """Returns each rule that matches or nearly matches around a node, nearest first."""
         graph = self.working.graphs[graph_id]
-        roots = {node: None}
+        rules, roots = _rules_of(passes), {node: None}
         for _ in range(_REACH):
             roots |= {r: None for n in roots for value in n.outputs for r in graph.consumers(value)}
-        return _nearest(r for root in roots for r in self._at(graph, root, passes, node))
+        return _nearest(r for root in roots for r in self._at(graph, root, rules, node))
 
     def near_misses(self, passes: Sequence[Pass]) -> Iterator[list[Remark]]:
         """Yields, for each op, the rules written for that op that a guard stopped there."""
+
+        @functools.cache
+        def written_for(op: str) -> list[_RuleOfPass]:
+            return [(p, rule) for p, rule in _rules_of(passes) if op in (rule.root_ops or ())]
+
         for graph in self.working.live_graphs():
             for node in graph.nodes:
-                found = self._at(graph, node, passes, node)
-                if remarks := _nearest(r for r in found if r.rule.root_ops and r.reasons):
+                found = self._at(graph, node, written_for(node.op), node)
+                if remarks := _nearest(r for r in found if r.reasons):
                     yield remarks
 
     def count(self, pass_: Pass) -> int:
         """Returns how many ops the pass could rewrite now."""
+        rules = _rules_of([pass_])
         return sum(
-            any(not r.reasons for r in self._at(graph, node, [pass_], node, lenient=False))
+            any(not r.reasons for r in self._at(graph, node, rules, node, lenient=False))
             for graph in self.working.live_graphs()
             for node in pass_.candidates(graph)
         )
@@ -77,17 +87,15 @@ class RuleTester:
         self,
         graph: WorkingGraph,
         root: Node,
-        passes: Sequence[Pass],
+        rules: Sequence[_RuleOfPass],
         containing: Node,
         lenient: bool = True,
     ) -> Iterator[Remark]:
         check_stop(self._stop)
-        for pass_ in passes:
-            for rule in pass_.rules:
-                for attempt in attempts(pass_, rule, graph, root, lenient):
-                    if any(node is containing for _, node in attempt.ops):
-                        reasons = self._reasons(rule, attempt)
-                        yield Remark(pass_, rule, root, reasons, len(attempt.ops))
+        for pass_, rule in rules:
+            for attempt in attempts(pass_, rule, graph, root, lenient):
+                if containing in attempt.nodes:
+                    yield Remark(pass_, rule, root, self._reasons(rule, attempt), len(attempt.ops))
 
     def _reasons(self, rule: Rule, attempt: Attempt) -> tuple[str, ...]:
         if objections := tuple(dict.fromkeys(attempt.objections(rule.quantized))):
@@ -99,6 +107,10 @@ class RuleTester:
         except Exception as error:
             return (f"it raises {type(error).__name__}: {error}",)
         return ()
+
+
+def _rules_of(passes: Sequence[Pass]) -> list[_RuleOfPass]:
+    return [(pass_, rule) for pass_ in passes for rule in pass_.rules]
 
 
 def _nearest(remarks: Iterable[Remark]) -> list[Remark]:

@@ -1,9 +1,8 @@
-import importlib.util
-
 import numpy as np
 import pytest
 
 from onetui import load
+from onetui.runtime import oracles
 from onetui.samples import sample_file
 from support import assert_same, litert_outputs
 from support.commanding import SHAPES, assert_refused, onetui
@@ -37,11 +36,7 @@ def test_onnx_becomes_a_clean_file_that_litert_runs(tmp_path):
 
 
 def test_without_the_other_runtimes_it_says_what_is_unchecked(tmp_path, monkeypatch):
-    find = importlib.util.find_spec
-    hidden = ("onnxruntime", "ai_edge_litert")
-    monkeypatch.setattr(
-        importlib.util, "find_spec", lambda n, *a: None if n in hidden else find(n, *a)
-    )
+    monkeypatch.setattr(oracles, "is_installed", lambda package: False)
     result = onetui("convert", ONNX, tmp_path / "a.tflite")
     assert result.status == 0
     assert result.out.count("is not installed") == 2

@@ -1,13 +1,12 @@
 """Results that onetui did not compute, or cannot verify, are marked."""
 
-import sys
-
 import numpy as np
 import onnx
 import pytest
 
 import onetui
 from onetui.ir import Error
+from onetui.runtime import oracles
 from onetui.runtime.checking.verdict import Outcome
 from onetui.settings import Settings
 from support.commanding import onetui as command
@@ -71,7 +70,7 @@ def test_only_onnx_runtime_verifies_a_lowering(monkeypatch):
     pytest.importorskip("onnxruntime")
     model = opened(proto_of("g (float[2,2] x) => (float[2,2] y) { y = Relu(x) }"))
     assert model.optimize("lower_onnx").steps[0].verdict.outcome is Outcome.IDENTICAL
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setattr(oracles, "is_installed", lambda package: False)
     verdict = model.optimize("lower_onnx").steps[0].verdict
     assert verdict.outcome is Outcome.UNCHECKED
     assert "only ONNX Runtime can verify" in str(verdict)

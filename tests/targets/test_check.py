@@ -1,6 +1,5 @@
 """`check`: where ops run on each target, against answers that the targets' own tools give."""
 
-import importlib.util
 import subprocess
 
 import pytest
@@ -9,6 +8,7 @@ import onetui as api
 from onetui.ir.ethos_u import npu_program
 from onetui.passes.arena import arena
 from onetui.passes.targets.ethos_u import ETHOS_U
+from onetui.runtime import oracles
 from support import model_of, shared_file
 from support.commanding import assert_refused, onetui
 from support.placing import FLOOR_BETWEEN, FOREIGN_BETWEEN, MIXED, compiled_by_vela, needs_vela
@@ -88,7 +88,7 @@ def test_assignments_belong_to_the_partition_that_holds_their_variable():
 )
 def test_a_missing_tool_gives_the_install_command(target, advice, tmp_path, monkeypatch):
     path = saved(MIXED, tmp_path / "m.tflite")
-    monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr(oracles, "is_installed", lambda package: False)
     assert_refused("check", path, "--target", target, saying=advice)
 
 

@@ -1,10 +1,10 @@
 """The TUI shows where each op runs, at every step."""
 
-import importlib.util
 import re
 import subprocess
 import sys
 
+from onetui.runtime import oracles
 from onetui.settings import Settings
 from support import model_of
 from support.driving import driving
@@ -53,7 +53,7 @@ async def test_velas_reason_is_shown_for_the_op_under_the_cursor(tmp_path):
 
 async def test_a_missing_tool_is_a_message(tmp_path, monkeypatch):
     async with driving(settings_for(MIXED, tmp_path)) as tui:
-        monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
+        monkeypatch.setattr(oracles, "is_installed", lambda package: False)
         screen = await tui.press("@", *"u55-64", "enter")
         assert "pip install ethos-u-vela" in screen and "not checked" in screen
 

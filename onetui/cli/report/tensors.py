@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from onetui import wording
 from onetui.formats.images import image_axes
 from onetui.ir import Array, Error, TensorType, Value
 from onetui.ir.text import literals
+from onetui.ir.weights import digest
 from onetui.runtime.fallback import reference_note
 from onetui.runtime.tracing.trace import ModuleTrace
 from onetui.tensors.statistics import summarize
@@ -24,18 +26,34 @@ _LEAST_PHOTO, _PHOTO_PIXELS = 8, 288  # on a side
 _LISTED = 12  # elements
 
 
-def card(traces: ModuleTrace, graph: int, value: Value, may_be_photo: bool) -> dict[str, Any]:
-    try:
-        array = value.array if value.constant else traces.of(graph).tensor(value)
-        summary = summarize(array, value.type)
-    except (Error, ValueError) as error:
-        return {"error": literals.printable(str(error))}
-    type = value.type.with_shape(array.shape)
-    facts = [("type", literals.printable(str(type)))]
-    if note := reference_note(traces.module.graphs[graph], value):
-        facts.append(("caveat", note))
-    if type.quant and type.is_quantized:
-        facts.append(("quantized", wording.quantization(type.quant)))
+class Cards:
+    """Describes equal tensors once: a subgraph passes them on, and most outlast the passes."""
+
+    def __init__(self) -> None:
+        self._contents: dict[Hashable, dict[str, Any]] = {}
+
+    def of(
+        self, traces: ModuleTrace, graph: int, value: Value, may_be_photo: bool
+    ) -> dict[str, Any]:
+        try:
+            array = value.array if value.constant else traces.of(graph).tensor(value)
+            type = value.type.with_shape(array.shape)
+            if (key := (digest(array), type, may_be_photo)) not in self._contents:
+                self._contents[key] = _content(array, type, may_be_photo)
+        except (Error, ValueError) as error:
+            return {"error": literals.printable(str(error))}
+        facts = [("type", literals.printable(str(type)))]
+        if note := reference_note(traces.module.graphs[graph], value):
+            facts.append(("caveat", note))
+        if type.quant and type.is_quantized:
+            facts.append(("quantized", wording.quantization(type.quant)))
+        content = self._contents[key]
+        return content | {"facts": facts + content["facts"]}
+
+
+def _content(array: Array, type: TensorType, may_be_photo: bool) -> dict[str, Any]:
+    summary = summarize(array, type)
+    facts = []
     if array.size <= _LISTED or array.dtype.hasobject:
         listed = literals.elements(array.reshape(-1)[:_LISTED])
         if array.size > _LISTED:

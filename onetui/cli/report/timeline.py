@@ -8,7 +8,7 @@ from typing import Any
 
 from onetui import wording
 from onetui.cli.report.drawings import Drawings
-from onetui.cli.report.tensors import card
+from onetui.cli.report.tensors import Cards
 from onetui.compare.outputs import check_rewrites
 from onetui.compare.result import Comparison
 from onetui.ir import Module, Node, Value
@@ -49,8 +49,9 @@ def timeline(
 ) -> dict[str, Any]:
     rows = _rows(history)
     photos = {given.value.id for given in loaded.inputs if not given.is_random}
+    cards = Cards()
     original = ModuleTrace(history.loaded, history.arrays, history.cache)
-    _add_cards(rows, original, 0, photos, everything=True)
+    _add_cards(rows, cards, original, 0, photos, everything=True)
     stages = [{"name": "loaded", "start": 0, "end": 0, "ops": history.loaded.op_count}]
     replay = Replay(history.loaded, history.rewrites)
     for stage in history.stages:
@@ -63,7 +64,7 @@ def timeline(
         verdict = worst([step.verdict for step in history.steps[stage.start : stage.end]])
         # Rewrites that kept values leave the other ops' tensors as they were.
         kept = verdict.reason in (Reason.EQUAL, Reason.FLOAT_ROUNDING, Reason.ONE_LSB)
-        _add_cards(rows, traces, stage.end, photos, everything=not kept)
+        _add_cards(rows, cards, traces, stage.end, photos, everything=not kept)
         outputs = check_rewrites(history, history.arrays, stage.end)
         stages.append(_stage_json(stage) | {"outputs": _verdict_data(outputs)})
     _add_remarks(rows, history)
@@ -140,13 +141,18 @@ def _rows(history: RewriteHistory) -> list[_Row]:
 
 
 def _add_cards(
-    rows: Sequence[_Row], traces: ModuleTrace, step: int, photos: Set[int], everything: bool
+    rows: Sequence[_Row],
+    cards: Cards,
+    traces: ModuleTrace,
+    step: int,
+    photos: Set[int],
+    everything: bool,
 ) -> None:
     module: Module = traces.module
     for row in rows:
         if row.value and row.exists_at(step) and (everything or not row.cards):
             value = module.graphs[row.graph].values[row.value.id]
-            row.cards[step] = card(traces, row.graph, value, value.id in photos)
+            row.cards[step] = cards.of(traces, row.graph, value, value.id in photos)
 
 
 def _add_remarks(rows: Sequence[_Row], history: RewriteHistory) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import itertools
 from collections.abc import Sequence
 
@@ -91,7 +90,7 @@ def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
 
 
 def _ask(model: bytes, inputs: list[Array]) -> list[Array]:
-    if importlib.util.find_spec("onnxruntime") is None:
+    if not oracles.is_installed("onnxruntime"):
         raise Error("only ONNX Runtime can verify a lowering, and it is not installed")
     try:
         return list(oracles.ask("run_op", model, inputs, keep=True))
