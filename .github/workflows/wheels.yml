@@ -4,7 +4,7 @@ on:
   push:
     tags: ["v*"]
   pull_request:
-    paths: [.github/workflows/wheels.yml, pyproject.toml, meson.build, "kernels_cy/**"]
+    paths: [.github/workflows/wheels.yml, pyproject.toml, meson.build, "kernels_cy/**", "**.pyx"]
   workflow_dispatch:
 
 permissions:

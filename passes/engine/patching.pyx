@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Turns what a rule returned into a patch, or declines it. Nothing is changed here.
 
 A rule returns one value for each result of the root. Usually that is the result of a new node. It
@@ -98,8 +99,6 @@ cdef _find_substitutions(
     cdef TensorType type
     cdef set built_ids = {value.id for node in built for value in node.outputs}
     for old, new in pairs:
-        if new is None:
-            raise Error(f"it returned None for {old}")
         if new.id == old.id:
             raise Error(f"it returned {old} as its own replacement")
         type = old.type.with_shape(new.type.shape) if reshapes else refined(old.type, new.type)

@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """Patterns, which read like the graph they match: `Op("mul", Any("x"), Const("scale"))`.
 
 pattern.pyi describes them. The docstrings here give `inspect` their signatures.

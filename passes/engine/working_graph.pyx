@@ -1,3 +1,4 @@
+# cython: nonecheck=True
 """The one mutable form of a graph: what the engine rewrites and a history replays."""
 
 from onetui.ir import Graph
@@ -22,13 +23,13 @@ cdef class WorkingGraph:
         self._snapshot = graph
 
     cpdef Node producer(self, Value value):
-        return self._producers.get(_id_of(value))
+        return self._producers.get(value.id)
 
     cpdef consumers(self, Value value):
-        return self._consumers.get(_id_of(value), ())
+        return self._consumers.get(value.id, ())
 
     cpdef bint is_output(self, Value value) except -1:
-        return _id_of(value) in self._output_ids
+        return value.id in self._output_ids
 
     cpdef bint is_consumed(self, Value value) except -1:
         return len(self.consumers(value)) > 0 or self.is_output(value)
@@ -135,13 +136,6 @@ cdef dict _group(dict groups, key):
     if found is None:
         found = groups[key] = {}
     return found
-
-
-cdef _id_of(Value value):
-    """A rule may pass an omitted operand, which compiled code must not read from."""
-    if value is None:
-        raise TypeError("a value is needed, not None")
-    return value.id
 
 
 cdef bint is_before(tuple a, tuple b) except -1:

@@ -41,3 +41,14 @@ def test_passes_show_a_real_before_and_after():
     out = onetui("passes", "fuse_activation_function").out
     assert "- %" in out
     assert "act=relu" in out
+
+
+def test_a_rule_that_passes_none_to_compiled_code_is_reported(tmp_path):
+    (path := tmp_path / "rules.py").write_text(
+        "from onetui.passes import Op, rule\n"
+        "@rule(Op('softmax'))\n"
+        "def oops(m):\n"
+        "    return m.graph.producer(m.root.optional(5)).output\n"
+    )
+    (failure,) = onetui("opt", SHAPES, "--plugin", path, "--json").json["failures"]
+    assert "oops failed on softmax" in failure

@@ -43,7 +43,7 @@ def test_a_shared_binding_computes_on_each_node_s_own_operands():
         assert result.tolist() == ((arrays[0] - arrays[1]) ** 2).tolist()
 
 
-def test_the_cache_drops_the_least_recently_used_beyond_its_budget():
+def test_the_cache_drops_old_unused_entries_beyond_its_budget():
     cache = StructureCache(1 << 20)
     for key in range(100):
         cache.put(key, str(key), 30_000)
