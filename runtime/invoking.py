@@ -99,7 +99,7 @@ class LateBinder:
                 _needed_values.put(self._structure, self._needed, _weight_bytes(self.node))
             return None
         found = _Bound(self._prepare(node, binding), _copies(binding))
-        if self._structure and (self._runs_again or not _has_weights(self.node)):
+        if self._structure and (self._runs_again or not has_weights(self.node)):
             _bindings.put(key, found, self._bytes_kept(node, binding))
         return found
 
@@ -118,7 +118,7 @@ class LateBinder:
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
 
 
-def _has_weights(node: Node) -> bool:
+def has_weights(node: Node) -> bool:
     return any(v.constant and v.dtype.kind == "f" and v.type.size > 1 for v in node.operands)
 
 

@@ -11,6 +11,7 @@ from onetui.ir import Array, DType, Dynamic, Error, Graph, Module, Node, TensorT
 from onetui.ir.caching import StructureCache
 from onetui.ir.structure import structure_of
 from onetui.runtime import oracles
+from onetui.runtime.invoking import has_weights
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
@@ -104,10 +105,9 @@ def _ask(model: bytes, inputs: list[Array]) -> list[Array]:
 def _generalized(node: Node) -> Node:
     """Returns the node as its model holds it.
 
-    A standard op takes every operand as an input of any size, so that one session serves them all.
-    Microsoft's ops, and subgraphs, may need their sizes and constants when the session is made.
+    Where it can, it takes every operand as an input of any size, so that one session serves many.
     """
-    is_standard = node.op.count(".") == 1 and not node.graphs
+    is_general = _takes_any_size(node)
     results = {value.id for value in node.outputs}
     ids = [value and value.id for value in node.inputs]
 
@@ -118,13 +118,21 @@ def _generalized(node: Node) -> Node:
         if value.constant:
             # Large weights are read in place as inputs; stored ones would be copied.
             can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiub"
-            if not (can_be_input and (is_standard or type.nbytes > _MOST_STORED)):
+            if not (can_be_input and (is_general or type.nbytes > _MOST_STORED)):
                 return Value(value.id, type, name, value.constant)
-        if is_standard and type.shape:
-            type = type.with_shape([Dynamic()] * len(type.shape))
+        if is_general and len(type.shape or ()) > 1:  # a vector's length may be another's rank
+            type = type.with_shape([Dynamic()] * type.rank)
         return Value(value.id, type, name)
 
     return node.mapped(general)
+
+
+def _takes_any_size(node: Node) -> bool:
+    """When ONNX Runtime makes a session, it packs weights and may expand an op for its sizes."""
+    from onetui.ir.onnx.functions import has_body
+
+    is_standard = node.op.count(".") == 1
+    return is_standard and not (node.graphs or has_weights(node) or has_body(node))
 
 
 def _model_of(node: Node) -> bytes:
