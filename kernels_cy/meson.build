@@ -82,7 +82,7 @@ modules = [
   'threads',
 ]
 # These only prepare micro-kernels and call them. They have no loop over elements to optimize.
-glue = ['blockwise', 'convolution', 'depthwise', 'kernel', 'recurrent', 'strided', 'threads']
+glue = ['blockwise', 'chain', 'convolution', 'depthwise', 'kernel', 'recurrent', 'strided', 'threads']
 
 pyx_sources = []
 c_sources = []
@@ -103,6 +103,12 @@ no_shortcuts = []
 foreach shortcut : ['PYLONG_INTERNALS', 'PYLIST_INTERNALS', 'UNICODE_INTERNALS', 'DICT_VERSIONS']
   no_shortcuts += '-DCYTHON_USE_@0@=0'.format(shortcut)
 endforeach
+# These two are on the path of every call from Python, so they keep the remaining shortcuts.
+called = ['kernel', 'program']
+fewer_shortcuts = []
+foreach shortcut : ['ASSUME_SAFE_MACROS', 'ASSUME_SAFE_SIZE', 'FAST_THREAD_STATE', 'USE_TYPE_SLOTS']
+  fewer_shortcuts += '-DCYTHON_@0@=0'.format(shortcut)
+endforeach
 no_inlining = '-DCYTHON_INLINE=__attribute__((unused))'
 
 index = 0
@@ -112,7 +118,12 @@ foreach name : modules
     translated[index],
     name == 'threads' ? ['pool.c'] : [],
     override_options: ['optimization=' + (name in glue ? '1' : '2')],
-    c_args: c_args + no_shortcuts + (name in glue ? [no_inlining] : []),
+    c_args: [
+      c_args,
+      no_shortcuts,
+      name in called ? [] : fewer_shortcuts,
+      name in glue ? [no_inlining] : [],
+    ],
     include_directories: 'micro',
     link_with: micro,
     dependencies: [cc.find_library('m', required: false), name == 'threads' ? dependency('threads') : []],

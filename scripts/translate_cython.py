@@ -5,6 +5,7 @@ Meson would start Cython once for each module, and starting takes longer than tr
 
 from __future__ import annotations
 
+import gc
 import sys
 from pathlib import Path
 
@@ -28,6 +29,7 @@ def is_current(target: Path, source: Path) -> bool:
 
 
 def main() -> None:
+    gc.set_threshold(2_000_000)  # collections would take a third of the time
     folder, *sources = (Path(argument).resolve() for argument in sys.argv[1:])
     for source in sources:
         if is_current(target := folder / f"{source.stem}.c", source):
