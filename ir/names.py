@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -19,20 +20,26 @@ _NUMBERED = re.compile(r"(?<![V\d])(?<!_v)\d+$")  # but not "MobilenetV2"
 _DEEPEST = 24  # shared folders; no real model has as many
 
 
+def module_names(path: str) -> list[str]:
+    """Returns a path's folders without class paths, and without those that the next one repeats."""
+    names: list[str] = []
+    for name in path.split("/"):
+        if found := CLASS_AND_NAME.fullmatch(name):
+            name = found[2] or found[1]
+            if names and name.isdigit():
+                name = f"{names[-1]}.{name}"
+        if names and name.startswith(f"{names[-1]}."):  # /layer1/layer1.0/conv1
+            names.pop()
+        names.append(name)
+    return names
+
+
 def plain_name(name: str) -> str:
     """Returns a name without what converters add: fused ops, class paths and `_output_0`."""
     first, *fused = name.split(";")
     if "/" not in first and not fused:
         return name
-    folders: list[str] = []
-    for folder in first.split("/"):
-        if found := CLASS_AND_NAME.fullmatch(folder):
-            folder = found[2] or found[1]
-            if folders and folder.isdigit():
-                folder = f"{folders[-1]}.{folder}"
-        if folders and f"{folder}.".startswith(f"{folders[-1]}."):  # /layer1/layer1.0/conv1
-            folders.pop()
-        folders.append(folder)
+    folders = (folder for folder, _ in itertools.groupby(module_names(first)))
     path = _ONNX_RESULT.sub(lambda n: "" if n[1] == "0" else f":{n[1]}", "/".join(folders))
     if path and fused and fused[-1].isdigit():  # the converter counts the tensors of one module
         return f"{path}:{fused[-1]}"

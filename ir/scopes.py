@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from onetui.ir.graph import Node
-from onetui.ir.names import CLASS_AND_NAME
+from onetui.ir.names import CLASS_AND_NAME, module_names
 
 # Module names from the outside in. An index stays with its list: ("model", "layers.1", "mlp").
 Scope: TypeAlias = tuple[str, ...]
@@ -45,14 +45,7 @@ def scope_of(node: Node) -> Scope | None:
 
 @functools.lru_cache(4096)
 def _scope_of_path(path: str) -> Scope:
-    names: list[str] = []
-    for name in filter(None, path.split("/")):
-        if found := CLASS_AND_NAME.fullmatch(name):
-            name = found[2] or found[1]
-        if names and name.startswith(f"{names[-1]}."):  # /features/features.0/features.0.1
-            names.pop()
-        names.append(name)
-    return _split(".".join(names))
+    return _split(".".join(module_names(path)))
 
 
 @functools.lru_cache(4096)

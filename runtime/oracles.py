@@ -13,6 +13,7 @@ import signal
 import sys
 import tempfile
 import threading
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,8 @@ def _forked(streams: Sequence[int], parents_ends: Sequence[int]) -> int:
         for number, stream in enumerate(streams):
             os.dup2(stream, number)
         oracle_process.main()
+    except Exception:
+        traceback.print_exc()  # the parent reports the last line
     finally:
         os._exit(1)  # it must never go on as a second onetui
 

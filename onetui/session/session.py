@@ -17,6 +17,7 @@ from onetui.formats.inputs import ModelInput
 from onetui.ir import Array, Module, Value
 from onetui.ir.names import ShortNames
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage, Step
+from onetui.passes.engine.rule import Rule
 from onetui.passes.engine.working import WorkingModule
 from onetui.quantize.options import QUANTIZE, QuantizeOptions
 from onetui.runtime.context import Job
@@ -182,6 +183,12 @@ class Session:
     def stage_number(self) -> int:
         """The number of the displayed pass, counted from 1; 0 for the original model."""
         return bisect.bisect_left(self.stages, self.span.stop, key=lambda stage: stage.start)
+
+    def has_applied(self, test: Callable[[Rule], bool]) -> bool:
+        """Whether a step up to the displayed one has a rule that passes the test."""
+        stages = [stage for stage in self.stages if any(map(test, stage.rules))]
+        spans = (self.steps[stage.start : min(stage.end, self.span.stop)] for stage in stages)
+        return any(test(step.rule) for steps in spans for step in steps)
 
     def show_stage(self, number: int) -> None:
         stage = self.stages[number - 1] if number else None

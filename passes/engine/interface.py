@@ -34,7 +34,8 @@ def interface_change(match: Match, interface: InterfaceChange, numbering: Number
         node = interface.nodes.get(node, node)
         return node.mapped(lambda value: numbering.value(interface.inside.get(value.id, value)))
 
-    changed = ((node, successor(node)) for node in graph.nodes if node not in interface.dropped)
+    dropped = set(interface.dropped)
+    changed = ((node, successor(node)) for node in graph.nodes if node not in dropped)
     rewired = tuple((old, new) for old, new in changed if new is not old)
     added: list[Placed] = [(graph.key_of[old], new) for old, new in rewired]
     inputs = {value.id for value in interface.inputs}

@@ -14,7 +14,7 @@ from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.driver import attempts, propose
 from onetui.passes.engine.match import Declined
 from onetui.passes.engine.pattern import Attempt
-from onetui.passes.engine.rule import Pass, Rule
+from onetui.passes.engine.rule import Pass, Phase, Rule
 from onetui.passes.engine.working import WorkingGraph, WorkingModule
 from onetui.runtime.context import check_stop
 
@@ -34,9 +34,14 @@ class Remark:
     size: int  # how many ops the pattern covers
 
     @property
-    def distance(self) -> tuple[bool, bool, int, int]:
-        """A sort key that puts the nearest miss first, and rules that match any op later."""
-        return bool(self.reasons), self.rule.root_ops is None, len(self.reasons), -self.size
+    def distance(self) -> tuple[bool, bool, bool, int, int]:
+        """A sort key that puts the nearest miss first, and rules that match any op later.
+
+        Last come those that would legalize any op, which say nothing about this one.
+        """
+        is_general = self.rule.root_ops is None
+        is_beside_the_point = is_general and self.pass_.phase is Phase.LEGALIZE
+        return is_beside_the_point, bool(self.reasons), is_general, len(self.reasons), -self.size
 
 
 class RuleTester:

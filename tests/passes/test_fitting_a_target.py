@@ -131,3 +131,13 @@ def test_resolver_methods(op, method):
 def test_a_missing_op_has_no_resolver_method():
     with pytest.raises(Error, match="has no gelu"):
         resolver_method(Node("gelu", (), ()))
+
+
+def test_a_rule_that_would_legalize_any_op_is_the_last_remark():
+    module = model_of("graph(%x: f32[2]) {\n  %y = add %x, 1.0\n  return %y\n}").module
+    passes = catalogue.resolve("raise_to_onnx,remove_unnecessary_add")
+    remarks = RuleTester(module).about(module.main.id, module.main.nodes[0], passes)
+    assert [(each.rule.name, not each.reasons) for each in remarks[:2]] == [
+        ("drop_neutral_operand", False),
+        ("raise_op_to_onnx", True),
+    ]

@@ -128,8 +128,8 @@ def outputs(state: ExplorerState) -> Job[Outputs]:
     session = state.session
     loaded, history, position = session.loaded, session.history, session.span.stop
     original, displayed = session.traces(0), session.traces()
-    changes_interface = any(step.rule.changes_interface for step in session.steps[:position])
-    is_noisy = any(step.rule.numerics is Numerics.NOISE for step in session.steps[:position])
+    changes_interface = session.has_applied(lambda rule: rule.changes_interface)
+    is_noisy = session.has_applied(lambda rule: rule.numerics is Numerics.NOISE)
 
     def job(stop: threading.Event) -> Outputs:
         from onetui.compare.execution import Execution  # the first frame does not need these
