@@ -81,6 +81,7 @@ def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
         guards.check_valid(rule, match.nodes)
+        guards.check_state(match.nodes, results)
     if rule.changes_types:  # the rest of the graph still reads the old types
         pairs = zip(match.root.outputs, results, strict=False)
         results = [converted(match.build, new, old.type) for old, new in pairs]

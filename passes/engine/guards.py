@@ -19,6 +19,13 @@ def check_valid(rule: Rule, nodes: list[Node]) -> None:
             raise Declined(f"{node} is invalid: {problem}")
 
 
+def check_state(nodes: list[Node], results: list[Value]) -> None:
+    """Declines a rewrite that may read a variable later than before. `nodes[0]` is the root."""
+    for value in results + [operand for node in nodes[1:] for operand in node.operands]:
+        if value.variable:
+            raise Declined(f"{value} is state that ops update in place")
+
+
 def check_replacement(rule: Rule, old: Value, new: Value) -> None:
     if old.dtype != new.dtype or not (rule.reshapes or _same_shape(old, new)):
         raise Declined(f"the replacement would be {new.type}, but {old} is {old.type}")

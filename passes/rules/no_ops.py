@@ -35,7 +35,6 @@ def _Negated(x: Pattern, shared: bool = False) -> Pattern:
 def drop_double_negation(m: Match) -> Value:
     """The second negation undoes the first."""
     x: Value = m.x
-    m.require(not x.variable, f"{x} is state that ops update in place")
     return x
 
 

@@ -89,7 +89,6 @@ def _before_reshape(m: Match, node: Node) -> Value:
     is_same = same_shape(shape_of(node.output), new)
     m.require(is_same, f"{node} may broadcast {m.reshape.output} to a larger shape")
     m.require(len(old) <= max(MOST_AXES - 1, len(new)), f"{m.x} has too many axes for LiteRT")
-    m.require(not m.x.variable, f"{m.x} is state that ops update in place")
 
     def unshaped(value: Value) -> Value:
         require_one_scale(m, value)

@@ -99,7 +99,6 @@ def lift_transpose(m: Match) -> Value:
     m.require(near, "no convolution or pool follows")
     (x,) = (value for value in m.link.operands if not value.constant)
     m.require(x.rank == m.root.output.rank, f"{m.link} broadcasts {x} to more axes")
-    m.require(not x.variable, f"{x} is state that ops update in place")
     narrows = x.dtype.kind == "f" and m.link.output.type.is_quantized
     m.require(not narrows, f"the transpose moves fewer bytes after {m.link}")
     return inner_results(m, m.link, inverse(tuple(permutation(m.root))))[0][0]

@@ -6,6 +6,8 @@ import pytest
 from support import model_of
 from support.rewriting import assert_keeps_values
 
+_LSTM_OPERANDS = "%x, _, $w, $w, $w, _, $r, $r, $r, _, _, _, _, $b, $b, $b, _, _, %hidden, %cell"
+
 
 def ops_after_o1(model):
     return [node.op for node in model.optimize("O1").module.main.nodes]
@@ -64,6 +66,32 @@ def test_ones_and_double_negations_are_dropped():
         return %y
     }""")
     assert ops_after_o1(model) == ["tanh"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("reshape %cell, [1,2]", "tanh %old"),
+        ("add %cell, 0.0", "tanh %old"),
+        ("neg %cell", "neg %old"),
+        ("reshape %cell, [2]", "tanh %old"),
+        ("reshape %cell, [2]", "reshape %old, [2,1]"),
+    ],
+)
+def test_a_copy_of_a_variable_keeps_its_old_value(before, after):
+    model = model_of(f"""graph(%x: f32[1,2,3]) {{
+        $w: f32[2,3] = random
+        $r: f32[2,2] = random
+        $b: f32[2] = random
+        %hidden: f32[1,2] = variable
+        %cell: f32[1,2] = variable
+        %old = {before}
+        %y = unidirectional_sequence_lstm {_LSTM_OPERANDS} act=tanh : f32[1,2,2]
+        %read = {after}
+        %z = add %y, %read
+        return %z
+    }}""")
+    assert_keeps_values(model, model.optimize("O1"))
 
 
 @pytest.mark.parametrize("seed", range(40))
