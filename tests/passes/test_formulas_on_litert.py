@@ -182,3 +182,18 @@ def test_saving_from_python_names_the_lossy_pass_rather_than_running_it(tmp_path
     with pytest.raises(Error, match=r"no exp for f64; the lossy pass narrow_to_32_bits"):
         model.save(tmp_path / "a.tflite")
     model.optimize("narrow_to_32_bits").model.save(tmp_path / "a.tflite")
+
+
+@pytest.mark.parametrize(("largest", "fits"), [(40_000, True), (60_000, False)])
+def test_a_product_of_looked_up_constants_is_narrowed_only_if_it_fits(largest, fits):
+    model = model_of(f"""graph(%i: i32[2]) {{
+        $table: i64[2] = [{largest},3]
+        $seven: i64[] = 7
+        %found = gather $table, %i
+        %square = mul %found, %found
+        %y = floor_div %square, $seven
+        return %y
+    }}""")
+    history = model.optimize("decompose_for_tflite")
+    assert bool(history.steps) == fits
+    assert history.model(np.int32([0, 1])).tolist() == [largest**2 // 7, 1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,8 +39,13 @@ _ARITHMETIC: dict[str, Callable[..., int]] = {
 class Bounds(NamedTuple):
     low: int
     high: int
-    # It is computed from shapes and small constants alone. LiteRT holds sizes in 32 bits.
-    is_size: bool = False
+    is_small: bool = False  # it is computed from shapes and small constants alone
+    reads_shape: bool = False
+
+    @property
+    def is_size(self) -> bool:
+        """A size is taken to fit in 32 bits whatever its bounds are, as it must in LiteRT."""
+        return self.is_small and self.reads_shape
 
     def fits(self, dtype: DType) -> bool:
         """Leaves out a signed dtype's lowest value, whose negation overflows."""
@@ -48,9 +53,13 @@ class Bounds(NamedTuple):
         return self.is_size or (max(low, -high) <= self.low and self.high <= high)
 
 
-def _hull(numbers: Iterable[int], sources: Iterable[Bounds]) -> Bounds:
+_SIZE = Bounds(0, _LARGEST_SIZE, is_small=True, reads_shape=True)
+
+
+def _hull(numbers: Iterable[int], sources: Sequence[Bounds]) -> Bounds:
     found = list(numbers)
-    return Bounds(min(found), max(found), all(source.is_size for source in sources))
+    is_small = all(source.is_small for source in sources)
+    return Bounds(min(found), max(found), is_small, any(source.reads_shape for source in sources))
 
 
 class IntegerBounds:
@@ -61,20 +70,20 @@ class IntegerBounds:
     def _of(self, value: Value, depth: int = 0) -> Bounds:
         if value.is_fixed:
             low, high = int(value.array.min(initial=0)), int(value.array.max(initial=0))
-            return Bounds(low, high, max(-low, high) <= _LARGEST_STEP)
+            return Bounds(low, high, is_small=max(-low, high) <= _LARGEST_STEP)
         whole = Bounds(0, 1) if value.dtype is DType.BOOL else Bounds(*value.dtype.limits)
         node = self._graph.producer(value)
         found = node and depth < _DEPTH and self._result(node, value, depth + 1)
         if not found:
             return whole
         may_wrap = found.low < whole.low or found.high > whole.high
-        return whole._replace(is_size=found.is_size) if may_wrap else found
+        return found._replace(low=whole.low, high=whole.high) if may_wrap else found
 
     def _result(self, node: Node, value: Value, depth: int) -> Bounds | None:
         data = data_operand(node)
         is_second = value.id != node.output.id
         if node.op == "shape":
-            return Bounds(0, _LARGEST_SIZE, is_size=True)
+            return _SIZE
         if node.op in ("arg_max", "arg_min", "where") or (node.op == "topk_v2" and is_second):
             return self._positions(node.input(0))
         if data is None or data.dtype.kind not in "iub" or node.attrs.get("act", "none") != "none":
@@ -93,7 +102,7 @@ class IntegerBounds:
             largest = max(map(abs, ends[-1 if node.op == "floor_mod" else 0]))
             return _hull((-largest, largest), operands)
         if node.op == "reduce_prod" and operands[0].is_size:
-            return Bounds(0, _LARGEST_SIZE, is_size=True)
+            return _SIZE
         return None
 
     @staticmethod
