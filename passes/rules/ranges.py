@@ -8,7 +8,7 @@ import numpy as np
 
 from onetui.ir import Error, Node, Quantization, TensorType, Value, constant
 from onetui.ir.lookup import find_value
-from onetui.ir.quantization import dequantize, quantize, quantized_type, same_elements
+from onetui.ir.quantization import quantized_type, same_elements
 from onetui.passes.catalogue import define_pass_with_argument
 from onetui.passes.engine.match import BadArgument, Match
 from onetui.passes.engine.pattern import Op
@@ -17,6 +17,10 @@ from onetui.passes.engine.rule import Phase, Rule
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.quantize.plan import parse_range
 from onetui.passes.quantize.stage import stage_rule
+from onetui.passes.rules.helpers.integer_ops import shares_scale
+from onetui.passes.rules.helpers.integer_weights import real_values, stored_as
+from onetui.passes.rules.helpers.whole_model import require_first_op
+from onetui.passes.targets.retyping import READS_STORED_INTEGERS
 
 
 def _setting(argument: str) -> Rule:
@@ -28,7 +32,7 @@ def _setting(argument: str) -> Rule:
     @stage_rule(Op(fused=True, shared=True))
     def change_range(m: Match) -> RegionChange:
         """The tensor gets another scale, and so do the tensors and biases that depend on it."""
-        m.require(m.graph.is_main and m.root is m.graph.nodes[0], "it acts at the first op")
+        require_first_op(m)
         try:
             value = find_value(m.graph.snapshot().values.values(), name, "tensor")
             if value.constant or not value.type.is_quantized:
@@ -60,9 +64,9 @@ def _sharing_scale(graph: WorkingGraph, value: Value) -> dict[int, Value]:
         if producer.traits.fixed_range:
             raise Error(f"the result of {producer.title} has a fixed range")
         for node in _touching(graph, member):
-            if node.graphs or node.is_onnx or not node.is_pure:
+            if node.graphs or node.is_onnx or not node.is_pure or node.op in READS_STORED_INTEGERS:
                 raise Error(f"{node.title} cannot follow a change of scale")
-            for other in (*node.operands, *node.outputs) if node.traits.shares_scale else ():
+            for other in (*node.operands, *node.outputs) if shares_scale(node) else ():
                 if (
                     same_elements(other.type, value.type)
                     and not other.constant
@@ -80,8 +84,8 @@ def _with_type(graph: WorkingGraph, group: dict[int, Value], type: TensorType) -
         def retyped(value: Value) -> Value:
             if value.id in group:
                 return value.with_type(type.with_shape(value.type.shape))
-            if value.constant and node.traits.shares_scale and same_elements(value.type, old_type):
-                return _requantized(value, type)
+            if value.constant and shares_scale(node) and same_elements(value.type, old_type):
+                return stored_as(real_values(value), type, value.name)
             return value
 
         return _with_matching_bias(node, node.mapped(retyped))
@@ -89,11 +93,6 @@ def _with_type(graph: WorkingGraph, group: dict[int, Value], type: TensorType) -
     nodes = {node: follow(node) for value in group.values() for node in _touching(graph, value)}
     kept = (value for node in nodes for value in node.outputs if value.id not in group)
     return RegionChange(nodes, tuple(kept))
-
-
-def _requantized(value: Value, type: TensorType) -> Value:
-    real = dequantize(value.type, value.array)
-    return constant(quantize(type, real), type.quant, value.name)
 
 
 def _with_matching_bias(old: Node, new: Node) -> Node:

@@ -15,7 +15,7 @@ from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.signs import with_other_sign
 from onetui.passes.targets.micro import DEQUANTIZING_PASS, SIGNING_PASS
 from onetui.passes.targets.micro_kernels import LAYERS
-from onetui.passes.targets.retyping import IGNORES_SCALE
+from onetui.passes.targets.retyping import READS_STORED_INTEGERS
 
 
 def _is_uint8(value: Value) -> bool:
@@ -49,7 +49,7 @@ def _require_uint8_op(m: Match) -> None:
     m.require(_is_uint8(data) or any(map(_is_uint8, root.outputs)), "it is not quantized to uint8")
     m.require(not root.is_onnx, "lower_onnx comes first")
     m.require(root.is_pure and not root.graphs, "it keeps state or runs a subgraph")
-    m.require(root.op not in ("cast", "bitcast", *IGNORES_SCALE), "it reads the stored integers")
+    m.require(root.op not in READS_STORED_INTEGERS, "it reads the stored integers")
     if root.op == "quantize":
         changes_sign = {data.dtype, root.output.dtype} == {DType.U8, DType.I8}
         m.require(not changes_sign or _signed_source(m, data), "it converts to or from int8 itself")

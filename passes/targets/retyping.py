@@ -29,6 +29,7 @@ _IGNORES_SIGN = names(
 )
 # These compute with the stored integers, so real numbers would give other results.
 IGNORES_SCALE = frozenset({"zeros_like", "floor_div", "floor_mod", "range"})
+READS_STORED_INTEGERS = IGNORES_SCALE | {"cast", "bitcast"}
 
 
 def exact_substitute(node: Node) -> DType | None:
