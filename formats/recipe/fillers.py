@@ -76,7 +76,7 @@ def _real(arg: bytes) -> float:
         return float(arg.removesuffix(b"f"))  # a C float literal
 
 
-def _integer(arg: bytes) -> float:
+def _integer(arg: bytes) -> int:
     try:
         return int(arg)
     except ValueError:

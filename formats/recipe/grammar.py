@@ -10,12 +10,10 @@ from typing import Any, TypeAlias
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from onetui.formats.recipe import custom, vocabulary
+from onetui.formats.recipe import custom, syntax_errors, vocabulary
 from onetui.formats.recipe.vocabulary import SCHEMA
 from onetui.formats.tflite import options
 from onetui.ir import Error
-from onetui.ir.errors import LineError, did_you_mean
-from onetui.ir.text.literals import printable
 
 Message: TypeAlias = Any  # its class is made at run time
 Runs: TypeAlias = Mapping[bytes, list[bytes]]
@@ -84,29 +82,15 @@ def parse(text: str) -> tuple[Message, Runs]:
         runs[key.encode()] = lines[0].encode().split(b'"')[1::2]
         return f'arg: "{key}"' + "\n" * lines[0].count("\n")
 
-    recipe = _recipe_class()()
+    recipe, text = _recipe_class()(), _ARG_LINES.sub(set_aside, text)
     try:
-        text_format.Parse(_ARG_LINES.sub(set_aside, text), recipe)
-    except (text_format.ParseError, ValueError) as error:
+        text_format.Parse(text, recipe)
+    except text_format.ParseError as error:
         if recipe.extensions <= EXTENSIONS_VERSION:
-            raise _explained(str(error), text.count("\n") + 1) from error
+            raise syntax_errors.explained(error, text, recipe.DESCRIPTOR) from error
     if recipe.extensions > EXTENSIONS_VERSION:
         raise Error(f"its extensions are version {recipe.extensions}, which needs a newer onetui")
     return recipe, runs
-
-
-def _explained(message: str, last_line: int) -> LineError:
-    """Returns a readable error. protobuf gives the line and the field only in its message."""
-    place = re.match(r"(\d+)(?::\d+)? : (?:'.*': )?", message)
-    line, reason = (place[1], message[place.end() :]) if place else (last_line, message)
-    if found := re.search(r'type "recipe\.(\w+)" has no field named "(.*)"', reason):
-        fields = (name for name, _, _ in _messages()[found[1]])
-        reason = f"{found[1]} has no field {found[2]}{did_you_mean(found[2], fields)}"
-    elif found := re.search(
-        r'type "recipe\.(\w+)\.Value" has no value \w+ (?:number )?(.*)\.', reason
-    ):
-        reason = f"{found[1]} has no value {found[2]}{did_you_mean(found[2], ENUMS[found[1]])}"
-    return LineError(int(line), printable(reason.replace("recipe.", "").rstrip(".")[:200]))
 
 
 def _parse_fields(text: str) -> _Fields:

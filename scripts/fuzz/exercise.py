@@ -24,6 +24,7 @@ from onetui.cli import main
 from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 from onetui.ir.declaration import import_submodules
+from onetui.ir.errors import FileError
 from onetui.ir.text import brief
 from onetui.kernels_cy.kernel import instruction_sets
 from onetui.learn.lesson import read_lesson
@@ -140,7 +141,7 @@ def _attempt(step: _Step) -> Iterator[Finding]:
             ours = [frame for frame in ours if "site-packages" not in frame.filename] or frames
             place = f"{type(error).__name__} in {Path(ours[-1].filename).name} {ours[-1].name}"
             if isinstance(error, _Unreadable):
-                place += "".join(filter(str.isalpha, str(error).split(": ", 1)[1]))[:24]
+                place += "".join(filter(str.isalpha, str(error)))[:24]
             yield Finding("traceback", place, traceback.format_exc())
     for warning in caught:
         place = f"{warning.message} in {Path(warning.filename).name}:{warning.lineno}"
@@ -170,8 +171,8 @@ def _save(model: onetui.Model, path: Path) -> None:
     model.save(path)
     try:
         onetui.load(path)
-    except Error as error:
-        raise _Unreadable(error) from error
+    except FileError as error:
+        raise _Unreadable(error.cause) from error
 
 
 def _status(line: str, path: Path, scratch: Path) -> int:

@@ -26,9 +26,9 @@ from onetui.formats.tflite import codec
 from onetui.formats.tflite.schema import Schema
 from onetui.ir import DType, Error
 
-# How many of the cases each reader gets.
 _INPUTS = (".npy", ".npz", ".pb", ".png", ".jpg", ".wav")
 _SETTINGS = (".onetui", ".lesson")
+# How many of the cases each reader gets.
 SHARES = {".ir": 30, ".onnx": 30, ".tflite": 20, ".circle": 5, ".recipe": 10}
 SHARES |= dict.fromkeys(_INPUTS, 2) | dict.fromkeys(_SETTINGS, 5)
 SHARES |= dict.fromkeys((*CONTAINERS, *data_files.COMMANDS), 2)
