@@ -129,7 +129,9 @@ class AudioModel:
         return type.dtype.kind == "f" and bool(is_long or self.rate_input or self.stated_rate)
 
     def framing(self, rate: int) -> tuple[int, int] | None:
-        """Returns a frame's length, and how much of it repeats the frame before; None if any.
+        """Returns a frame's length, and how much of it repeats the frame before.
+
+        Returns None if the input takes any length.
 
         Silero's voice activity detectors declare a dynamic length, but are only right on 32 ms
         that follow the last 4 ms of the frame before.

@@ -61,7 +61,7 @@ def read(path: Path) -> Module:
         model = models[_chosen(list(models), path.relative_to(bundle).parts, bundle)]
         require_memory(2 * model.entry.file_size, "unpacking it")
         data = model.packed.read(model.entry)
-    return tflite.decode(memoryview(data), io.BytesIO(data))
+    return tflite.decode(data)
 
 
 @contextlib.contextmanager
@@ -73,7 +73,7 @@ def _reporting_damage() -> Iterator[None]:
 
 
 def _is_model(file: IO[bytes]) -> bool:
-    return Schema.of_file(memoryview(file.read(_IDENTIFIER_END))) is not None
+    return Schema.of_file(file.read(_IDENTIFIER_END)) is not None
 
 
 def _files(file: IO[bytes], folder: str, depth: int) -> Iterator[_File]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -37,7 +36,7 @@ def binary_path(path: Path) -> Path:
 def read(path: Path) -> Module:
     from onetui.formats.c_array_parsing import model_bytes  # most starts do not need it
 
-    return _decoded(model_bytes(path))
+    return tflite.decode(model_bytes(path))
 
 
 def encode(
@@ -48,7 +47,7 @@ def encode(
 ) -> Chunks:
     """`setup_of` gets the model as the array stores it, since the arena depends on that."""
     data = b"".join(tflite.encode(module, binary_path(path), notify))
-    setup = setup_of(_decoded(data)) if setup_of else None
+    setup = setup_of(tflite.decode(data)) if setup_of else None
     if setup:
         notify(f"TFLite Micro needs an arena of {setup.arena_bytes:,} bytes for it")
     prefix = "_".join(["g", *re.findall(r"[A-Za-z0-9]+", path.stem)])
@@ -58,10 +57,6 @@ def encode(
     else:
         lines = _source(prefix, data, setup, "" if suffix == ".c" else "extern ")
     return (f"{line}\n".encode() for line in lines)
-
-
-def _decoded(data: bytes) -> Module:
-    return tflite.decode(memoryview(data), io.BytesIO(data))
 
 
 def _header(prefix: str, data: bytes, setup: MicroSetup | None) -> Iterator[str]:

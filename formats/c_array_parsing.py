@@ -76,20 +76,16 @@ def _unescaped(literal: str) -> bytes:
     return _ESCAPE.sub(character, literal).encode("latin-1", errors="replace")
 
 
-def _is_model(data: bytes) -> bool:
-    return Schema.of_file(memoryview(data)) is not None
-
-
 def _model_in(initializer: re.Match[str]) -> bytes | None:
     """The size of an element is the one at which the array starts like a model."""
     if strings := initializer["strings"]:
         data = bytes.fromhex(strings.replace('"', ""))
-        return data if _is_model(data) else None
+        return data if Schema.of_file(data) else None
     elements = initializer["list"].rstrip().removesuffix(",")
     head = elements.split(",", _HEAD)[:_HEAD]
     for size in _ELEMENT_SIZES:
         try:
-            found = _is_model(_packed(head[: _HEAD // size], size))
+            found = Schema.of_file(_packed(head[: _HEAD // size], size))
         except Error:
             continue
         if found and initializer[0].startswith("{") and not initializer[0].endswith("}"):

@@ -1,4 +1,4 @@
-"""Feeds a language model: token ids, and the masks, positions and caches that go with them."""
+"""A language model's inputs: token ids, and the masks, positions and caches that go with them."""
 
 from __future__ import annotations
 

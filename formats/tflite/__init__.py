@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,10 +17,14 @@ __all__ = ["decode", "encode", "read"]
 
 
 def read(path: Path) -> Module:
-    return decode(read_bytes(path), path)
+    return _decode(read_bytes(path), path)
 
 
-def decode(data: memoryview, file: Path | BinaryIO) -> Module:
+def decode(data: bytes) -> Module:
+    return _decode(memoryview(data), io.BytesIO(data))
+
+
+def _decode(data: memoryview, file: Path | BinaryIO) -> Module:
     """`file` holds the same bytes, for the ZIP reader."""
     found = Schema.of_file(data)
     if found is None:

@@ -9,15 +9,7 @@ import numpy as np
 
 from onetui.formats.tflite import options
 from onetui.formats.tflite.schema import Schema
-from onetui.ir import (
-    DType,
-    Error,
-    Graph,
-    Module,
-    Node,
-    Quantization,
-    constant,
-)
+from onetui.ir import DType, Error, Graph, Module, Node, Quantization, constant
 from onetui.ir.numbering import Numbering
 
 
@@ -43,9 +35,8 @@ def as_operators(target: Schema, module: Module) -> Module:
     def operator(node: Node) -> Node:
         if reason := obstacle(target, node):
             raise Error(f"{node.title}: {reason}")
-        return numbering.node(_with_required_fields(_with_custom_erf(target, node))).with_graphs(
-            operators
-        )
+        stored = _with_required_fields(_with_custom_erf(target, node))
+        return numbering.node(stored).with_graphs(operators)
 
     @functools.cache
     def operators(graph: Graph) -> Graph:

@@ -75,7 +75,7 @@ class Schema:
         }
 
     @staticmethod
-    def of_file(data: memoryview) -> Schema | None:
+    def of_file(data: bytes | memoryview) -> Schema | None:
         names = (name for name, mark in _IDENTIFIERS.items() if data[4:8] == mark)
         return next(map(schema, names), None)
 

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterable
 
 from onetui.formats.tflite import buffers, options, quantization, sparse
+from onetui.formats.tflite.arena_plan import written_graphs
 from onetui.formats.tflite.converted import completed
 from onetui.formats.tflite.operators import as_operators
 from onetui.formats.tflite.passthrough import Passthrough
@@ -47,8 +48,7 @@ class _Writer:
     def __init__(self, schema: Schema, module: Module) -> None:
         self.schema = schema
         self.module = module
-        order = sorted(module.graphs, key=lambda id: id != module.roots[0].id)
-        self.graph_indices = {id: index for index, id in enumerate(order)}
+        self.graph_indices = {graph.id: i for i, graph in enumerate(written_graphs(module))}
         self.buffers: list[Table] = [{}]  # by convention the first is empty
         self.shared_buffers: dict[bytes, int] = {}
         self.codes: dict[tuple[str, int], int] = {}
