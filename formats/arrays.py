@@ -41,11 +41,11 @@ def write_arrays(path: Path, arrays: Iterable[tuple[str, Array]]) -> int:
     with naming_errors(path):
         if path.suffix.lower() != ".npz":
             raise Error("one tensor is saved as .npy or .npz, and several as .npz")
-        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as members:
             for name, array in arrays:
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                with members.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, _portable(array), allow_pickle=False)
-            return len(archive.namelist())
+            return len(members.namelist())
 
 
 def _portable(array: Array) -> Array:
@@ -62,7 +62,10 @@ def read_arrays(path: Path) -> dict[str, Array]:
     reject_lfs_pointer(path)
     with path.open("rb") as file, _reporting_damage():
         loaded = np.load(file)
-        return {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        arrays = {path.stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+            raise TypeError("NumPy gives the other files of a ZIP archive as bytes")
+        return arrays
 
 
 @contextlib.contextmanager

@@ -57,7 +57,8 @@ def read_dump(path: Path, graph: Graph) -> dict[Value, Array]:
 
 
 def _in_folder(folder: Path) -> Iterator[_Entry]:
-    files = (file for file in folder.rglob("*") if file.suffix.lower() in _SUFFIXES)
+    # macOS puts a hidden file beside each one that it copies to a memory card.
+    files = (file for file in folder.rglob("[!.]*") if file.suffix.lower() in _SUFFIXES)
     for file in sorted(files, key=_natural_order):
         with naming_errors(file.name):
             entries = _in_file(file)

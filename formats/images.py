@@ -88,6 +88,8 @@ def read_image(
         if axis is not None and not isinstance(type.shape[axis], int):
             dims[axis] = own
     rows, columns, channels = (1 if axis is None else dims[axis] for axis in axes)
+    if not rows or not columns:
+        raise Error(f"the input {value.label} is {type}, which has no pixels")
     resized, steps = image.resized(rows, columns, channels)
     stored, how = _normalized(resized, value, pixels, from_metadata)
     if axes[2] is None or axes[2] < axes[0]:
@@ -106,14 +108,20 @@ def _normalized(
         scaling, origin = from_metadata, "from the model's metadata"
     else:
         origin = "the default; see --range"
-        scaling = Normalization.onto(-1, 1) if dtype.kind == "f" else Normalization.onto(0, 255)
-        if value.type.is_quantized:
-            scaling = Normalization.onto(
-                *((c - value.zero_point) * value.scale for c in dtype.limits)
-            )
-        elif dtype.bits == 8 and dtype.kind == "i":
-            scaling = Normalization.onto(*dtype.limits)
+        scaling = Normalization.onto(*_default_range(value))
     if {len(scaling.mean), len(scaling.deviation)} - {1, image.shape[-1]}:
         raise Error(f"the range {origin} does not fit {image.shape[-1]} channels")
     real = (image - np.array(scaling.mean)) / np.array(scaling.deviation)
     return quantize(value.type, real), f"range {scaling} ({origin})"
+
+
+def _default_range(value: Value) -> tuple[float, float]:
+    dtype = value.dtype
+    if value.type.is_quantized:
+        if not value.scale:
+            raise Error(f"the input {value.label} has a scale of 0, so it cannot hold an image")
+        low, high = ((limit - value.zero_point) * value.scale for limit in dtype.limits)
+        return low, high
+    if dtype.kind == "f":
+        return -1, 1
+    return dtype.limits if dtype.kind == "i" and dtype.bits == 8 else (0, 255)

@@ -18,6 +18,7 @@ CONVERTING = "convert it with: ffmpeg -i FILE out.wav"
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
 _FORMAT = struct.Struct("<HHIIHH")
 _SUBFORMAT_OFFSET = 24
+_SIZE_IN_DS64 = 0xFFFFFFFF  # RF64 states the real size of the data in its chunk ds64
 
 
 class Recording(NamedTuple):
@@ -54,13 +55,17 @@ def read_wav(path: Path) -> Recording:
 def _format_and_data(file: memoryview) -> tuple[memoryview, memoryview]:
     if bytes(file[:4]) not in (b"RIFF", b"RF64") or bytes(file[8:12]) != b"WAVE":
         raise Error(f"this is not a whole WAV file; {CONVERTING}")
-    header, start = file[:0], 12
+    header, start, long_size = file[:0], 12, 0
     while start + 8 <= len(file):
         name, size = struct.unpack_from("<4sI", file, start)
         start += 8
         if name == b"fmt ":
             header = file[start : start + size]
+        elif name == b"ds64":
+            long_size = int.from_bytes(file[start + 8 : start + 16], "little")
         elif name == b"data" and len(header) >= _FORMAT.size:
+            if size == _SIZE_IN_DS64 and long_size:
+                size = long_size
             # A program that writes to a pipe cannot know the size, and states 0 or too much.
             is_unsized = size == 0 and int.from_bytes(file[4:8], "little") + 8 != len(file)
             return header, file[start:] if is_unsized else file[start : start + size]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
+from google.protobuf.message import DecodeError
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
 
 from onetui.formats.onnx.doc_strings import collected_annotations, restore_annotations
@@ -80,17 +81,13 @@ def _check_size(graph: GraphProto, functions: Mapping[tuple[str, str, str], Func
 
 
 def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> ModelProto:
-    model_fields = {
-        k.removeprefix(PREFIX): v for k, v in module.properties.items() if k.startswith(PREFIX)
-    }
+    model, containers = _from_properties(module)
+    listed = {entry.domain: entry.version for entry in model.opset_import}
     exporter = Exporter(store)
-    model = ModelProto(**{name: model_fields[name] for name in _FIELDS if name in model_fields})
     model.graph.CopyFrom(exporter.graph(module.main, main=True))
-    containers = dict(model_fields.get("containers", ()))
     for info in (*model.graph.input, *model.graph.output):
         if info.name in containers:
-            info.type.CopyFrom(TypeProto.FromString(containers[info.name]))
-    listed = dict(model_fields.get("opsets", ()))
+            info.type.CopyFrom(containers[info.name])
     opsets = _opsets(module, listed | _stated_opsets(module))
     nodes = [
         *model.graph.node,
@@ -98,11 +95,12 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
     ]
     if not opsets or _uses_default_domain(nodes):
         opsets.setdefault("", _PLAIN_OPSET)
+    del model.opset_import[:]
     model.opset_import.extend(helper.make_opsetid(*entry) for entry in opsets.items())
     for function in exporter.functions:
         function.opset_import.extend(model.opset_import)
     model.functions.extend(exporter.functions)
-    restore_annotations(model, model_fields.get("annotations", b""))
+    restore_annotations(model, module.properties.get(f"{PREFIX}annotations", b""))
     if not model.ir_version or opsets != listed:
         needed = helper.find_min_ir_version_for(model.opset_import, True)
         model.ir_version = max(model.ir_version, needed)
@@ -110,6 +108,21 @@ def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> Mode
     for key, value in module.metadata:
         model.metadata_props.add(key=key, value=text(value))
     return model
+
+
+def _from_properties(module: Module) -> tuple[ModelProto, dict[str, TypeProto]]:
+    """Returns a model with the original's fields and opsets, and its containers' types by name."""
+    stored = {
+        k.removeprefix(PREFIX): v for k, v in module.properties.items() if k.startswith(PREFIX)
+    }
+    try:
+        model = ModelProto(**{name: stored[name] for name in _FIELDS if name in stored})
+        model.opset_import.extend(helper.make_opsetid(*entry) for entry in stored.get("opsets", ()))
+        return model, {
+            name: TypeProto.FromString(data) for name, data in stored.get("containers", ())
+        }
+    except (TypeError, ValueError, DecodeError) as error:  # IR text can hold anything
+        raise Error(f"one of the properties {PREFIX}* is damaged ({error})") from error
 
 
 def _uses_default_domain(nodes: Sequence[NodeProto]) -> bool:

@@ -38,12 +38,12 @@ def placed_at(archive: bytes, offset: int) -> bytes:
 
 
 def packed_files(module: Module) -> dict[str, bytes]:
-    return files(module.properties["archive"]) if module.properties.get("archive") else {}
-
-
-def files(archive: bytes) -> dict[str, bytes]:
-    with zipfile.ZipFile(io.BytesIO(archive)) as packed:
-        return {name: packed.read(name) for name in packed.namelist()}
+    """Returns nothing if there is no archive, or if an edit of the IR has damaged it."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(module.properties.get("archive", b""))) as packed:
+            return {name: packed.read(name) for name in packed.namelist()}
+    except (*DAMAGE, TypeError):
+        return {}
 
 
 def _repacked(old: zipfile.ZipFile, offset: int) -> bytes:

@@ -1,6 +1,7 @@
 """WAV files reach a model at its rate, length and number format, or are refused."""
 
 import json
+import struct
 from pathlib import Path
 
 import flatbuffers
@@ -39,6 +40,15 @@ def test_every_encoding_gives_the_same_samples(encoding, extensible):
 def test_a_file_that_was_written_to_a_pipe_is_read_to_its_end(size):
     start, _, data = wav_bytes(RAMP).partition(b"data")
     Path("a.wav").write_bytes(start + b"data" + size + data[4:12])
+    assert read_wav(Path("a.wav")).samples.ravel().tolist() == RAMP.tolist()
+
+
+def test_the_chunk_after_the_data_of_an_rf64_file_is_not_audio():
+    start, _, data = wav_bytes(RAMP).partition(b"data")
+    sizes = b"ds64" + struct.pack("<IQQQI", 28, 0, 2 * RAMP.size, RAMP.size, 0)
+    unsized = b"\xff" * 4
+    header = b"RF64" + unsized + b"WAVE" + sizes + start[12:]
+    Path("a.wav").write_bytes(header + b"data" + unsized + data[4:])
     assert read_wav(Path("a.wav")).samples.ravel().tolist() == RAMP.tolist()
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import onnx
@@ -10,9 +11,11 @@ from onnx import numpy_helper
 from PIL import Image
 
 import onetui
+from onetui.formats.dumps import read_dump
 from onetui.formats.images import PixelRange, read_image
 from onetui.formats.labels import read_labels
 from onetui.ir import DType, Module, TensorType, Value
+from support import model_of
 from support.commanding import SHAPES, TRIANGLE, assert_refused
 from support.onnx_text import proto_of
 
@@ -135,3 +138,39 @@ def test_no_python_warning_is_printed(tmp_path):
     words = [sys.executable, "-m", "onetui", "dump", SHAPES, "--plugin", plugin]
     done = subprocess.run(words, capture_output=True, text=True, check=True)
     assert done.stderr == ""
+
+
+def echo(type, header=""):
+    return model_of(f"{header}\ngraph(%x: {type}) {{\n return %x\n}}")
+
+
+def test_hidden_files_of_macos_are_not_part_of_a_dump(tmp_path):
+    np.save(tmp_path / "x.npy", np.float32([1, 2]))
+    (tmp_path / "._x.npy").write_bytes(b"\0\5\x16\7")
+    (array,) = read_dump(tmp_path, echo("f32[2]").module.main).values()
+    assert array.tolist() == [1, 2]
+
+
+def test_a_zip_archive_of_other_files_is_not_a_numpy_file(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "dump.zip", "w") as archive:
+        archive.writestr("output.bin", bytes(8))
+    with pytest.raises(onetui.Error, match="not a whole NumPy file"):
+        read_dump(path, echo("f32[2]").module.main)
+
+
+@pytest.mark.parametrize(
+    ("type", "message"), [("f32[1,0,4,3]", "no pixels"), ("u8[1,4,4,3]{scale=0.0}", "scale of 0")]
+)
+def test_an_input_that_cannot_hold_an_image_is_refused(type, message):
+    with pytest.raises(onetui.Error, match=message):
+        read_image(TRIANGLE, echo(type).module.main.inputs[0], None, None)
+
+
+def test_a_damaged_archive_gives_no_labels():
+    assert read_labels(echo("f32[2]", 'property archive = b"x"').module, None, 2) == []
+
+
+@pytest.mark.parametrize("line", ['ir_version = "x"', "opsets = 3", 'containers = [["x",b"zz"]]'])
+def test_a_damaged_onnx_property_is_refused(line, tmp_path):
+    with pytest.raises(onetui.Error, match="is damaged"):
+        echo("f32[2]", f"property onnx.{line}").save(tmp_path / "a.onnx")
