@@ -8,9 +8,9 @@ cdef extern from "output.h" nogil:
         FLOATS, WHOLE_FLOATS, INT16_PAIRS, INT8_QUADS
     ctypedef enum Rounding:
         CLAMPED_FLOAT, RAW_INT32, FIXED_POINT, DOUBLE_SCALE, FLOAT_SCALE
-    ctypedef struct Codes:
+    ctypedef struct ByteRange:
         pass
-    Codes codes_between(int32_t low, int32_t high, int32_t zero_point)
+    ByteRange byte_range(int32_t low, int32_t high, int32_t zero_point)
     ctypedef struct Output:
         Rounding rounding
         const void* bias
@@ -23,7 +23,7 @@ cdef extern from "output.h" nogil:
         const double* scale
         const float* float_scale
         float low, high
-        Codes codes
+        ByteRange range
 
 cdef extern from "stage.h" nogil:
     ctypedef void (*Stage)(char*, const char*, size_t, int, int) noexcept nogil

@@ -86,7 +86,7 @@ cdef class Layer(Kernel):
         output.bias = self.per_channel(bias, np.float32 if floats else np.int32)
         output.low, output.high = low - zero_point, high - zero_point
         if output.rounding > RAW_INT32:
-            output.codes = codes_between(int(low - zero_point), int(high - zero_point), zero_point)
+            output.range = byte_range(int(low - zero_point), int(high - zero_point), zero_point)
         if output.rounding == FIXED_POINT:
             multiplier, exponent = split(scales)
             if exponent.max() > 30:

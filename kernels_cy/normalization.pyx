@@ -135,26 +135,26 @@ cdef class ByteSoftmax(Rows):
         cdef int spare = leading_zeros(total), bits = 8 * self.target_size
         cdef int32_t factor = q_reciprocal((total << spare >> 32) & INT32_MAX)
         cdef int shift = 75 - spare - bits, lowest = self.lowest
-        cdef int64_t code, half = <int64_t>1 << (shift - 1), most = (1 << bits) - 1
+        cdef int64_t lsbs, half = <int64_t>1 << (shift - 1), most = (1 << bits) - 1
         cdef const int32_t* exps = self.exps
         for j in range(length):
-            code = min((q_multiply(factor, exps[<uint8_t>(peak - x[j])]) + half) >> shift, most)
+            lsbs = min((q_multiply(factor, exps[<uint8_t>(peak - x[j])]) + half) >> shift, most)
             if bits == 8:
-                target[j] = code + lowest
+                target[j] = lsbs + lowest
             else:
-                (<int16_t*>target)[j] = code + lowest
+                (<int16_t*>target)[j] = lsbs + lowest
 
     cdef void logarithms(
         self, const uint8_t* x, uint8_t peak, int32_t log_total, char* target
     ) noexcept nogil:
         cdef int32_t limit = q_rescale(log_total + INT32_MIN, self.inverse, self.inverse_exponent)
-        cdef int below, code
+        cdef int below, lsbs
         cdef ptrdiff_t j
         for j in range(self.length):
-            below, code = <uint8_t>(peak - x[j]), 0
+            below, lsbs = <uint8_t>(peak - x[j]), 0
             if below <= self.reach and -below > limit:
-                code = min(max(q_scale(self.differences[below] - log_total, -22) + 255, 0), 255)
-            target[j] = code + self.lowest
+                lsbs = min(max(q_scale(self.differences[below] - log_total, -22) + 255, 0), 255)
+            target[j] = lsbs + self.lowest
 
 
 cdef inline int32_t interpolated(const int16_t* table, int64_t x) noexcept nogil:

@@ -80,8 +80,8 @@ cdef struct Share:  # how an exact sum becomes a byte, and that byte a part of i
 
 
 cdef int32_t share_of(int32_t total, const Share* share) noexcept nogil:
-    cdef int64_t steps = q_rescale(total, share.to_byte, share.to_byte_exponent)
-    cdef int32_t byte = saturated(steps + share.zero, 8)
+    cdef int64_t lsbs = q_rescale(total, share.to_byte, share.to_byte_exponent)
+    cdef int32_t byte = saturated(lsbs + share.zero, 8)
     return q_rescale(byte - share.zero, share.to_gate, share.to_gate_exponent)
 
 

@@ -217,10 +217,10 @@ cdef class Program:
         cdef const char* going = address(flag, 1)
         cdef char** data = self.locate(arena)
         cdef int64_t end = nanoseconds() + <int64_t>(seconds * 1e9)
-        cdef Py_ssize_t failed = -1, turns = 0
+        cdef Py_ssize_t failed = -1, count = 0
         with nogil:
-            while failed < 0 and going[0] and (turns == 0 or nanoseconds() < end):
+            while failed < 0 and going[0] and (count == 0 or nanoseconds() < end):
                 failed = self.once(arena.data, data, NULL)
-                turns += 1
+                count += 1
         free(data)
-        return failed, turns
+        return failed, count

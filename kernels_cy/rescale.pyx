@@ -62,12 +62,12 @@ cdef class DequantizeRows(Kernel):
         self.sizes = (2 * rows * size, 4 * rows, 4 * rows * size)
 
     cdef int run(self, const Call* call) noexcept nogil:
-        cdef const int16_t* codes = <const int16_t*>call.data[0]
+        cdef const int16_t* source = <const int16_t*>call.data[0]
         cdef float* target = <float*>call.data[2]
         cdef size_t row, i
         for row in range(self.rows):
             for i in range(row * self.size, (row + 1) * self.size):
-                target[i] = codes[i] * (<const float*>call.data[1])[row]
+                target[i] = source[i] * (<const float*>call.data[1])[row]
         return 0
 
 
@@ -119,10 +119,10 @@ cdef class AddBias(Kernel):
 
 
 cdef enum Method:
-    TWICE, TIES_UP, SHORT_MULTIPLIER, FLOAT64
+    FIXED_POINT, TIES_UP, SHORT_MULTIPLIER, FLOAT64
 
 METHODS = {
-    "fixed_point": TWICE,
+    "fixed_point": FIXED_POINT,
     "ties_up": TIES_UP,
     "short_multiplier": SHORT_MULTIPLIER,
     "float64": FLOAT64,
@@ -132,6 +132,7 @@ METHODS = {
 cdef class Requantize(Kernel):
     """From int32 or int64 sums to stored integers of up to 32 bits.
 
+    "fixed_point" rounds twice, as LiteRT's reference kernels do.
     "short_multiplier" is how LiteRT scales 64-bit sums: by the multiplier's top 16 bits.
     "ties_up" is "fixed_point" as its optimized products have it, whose second rounding goes up.
     """

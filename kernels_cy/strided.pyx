@@ -2,7 +2,6 @@
 
 import numpy as np
 
-
 from onetui.kernels_cy.kernel cimport Call, Kernel
 
 

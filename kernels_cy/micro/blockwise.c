@@ -11,7 +11,7 @@ INLINE vi32 pair_of(vi32 nibbles, int index) {
   return (vi32)((halves)nibbles << (12 - 4 * index) >> 12);
 }
 
-INLINE void tile(const Blockwise *b, int rows, size_t panel, const int16_t *codes,
+INLINE void tile(const Blockwise *b, int rows, size_t panel, const int16_t *input,
                  const float *row_scales, char *target) {
   const size_t depth = b->blocks * b->block;
   const char *weights = b->weights + panel * (depth / 8) * PANEL_BYTES;
@@ -21,10 +21,10 @@ INLINE void tile(const Blockwise *b, int rows, size_t panel, const int16_t *code
   for (size_t block = 0; block < b->blocks; block++, scales += PANEL_BYTES) {
     vi32 sums[MOST_ROWS][PANEL];
     EACH_SUM sums[r][v] = (vi32){0};
-    for (size_t k = 0; k < b->block; k += 8, codes += 8, weights += PANEL_BYTES)
+    for (size_t k = 0; k < b->block; k += 8, input += 8, weights += PANEL_BYTES)
       UNROLL for (int i = 0; i < 4; i++) EACH_SUM {
         const vi32 pair = pair_of(load_i32(weights + v * 4 * LANES), i);
-        sums[r][v] = dot_pairs(splat_at(codes + r * depth + 2 * i), pair, sums[r][v]);
+        sums[r][v] = dot_pairs(splat_at(input + r * depth + 2 * i), pair, sums[r][v]);
       }
     EACH_SUM
       totals[r][v] += __builtin_convertvector(sums[r][v], vf32) * load_f32(scales + v * 4 * LANES);
@@ -38,14 +38,14 @@ INLINE void tile(const Blockwise *b, int rows, size_t panel, const int16_t *code
   }
 }
 
-static void panel(const Blockwise *b, size_t index, const int16_t *codes, const float *row_scales,
+static void panel(const Blockwise *b, size_t index, const int16_t *input, const float *row_scales,
                   char *target) {
   const size_t depth = b->blocks * b->block, line = 4 * b->columns;
   size_t row = 0;
   for (; row + MOST_ROWS <= b->rows; row += MOST_ROWS)
-    tile(b, MOST_ROWS, index, codes + row * depth, row_scales + row, target + row * line);
+    tile(b, MOST_ROWS, index, input + row * depth, row_scales + row, target + row * line);
   for (; row < b->rows; row++)
-    tile(b, 1, index, codes + row * depth, row_scales + row, target + row * line);
+    tile(b, 1, index, input + row * depth, row_scales + row, target + row * line);
 }
 
 const BlockwiseKernels FOR_THIS_ISA(blockwise_kernels) = {panel};

@@ -15,7 +15,7 @@ typedef struct {
 } Blockwise;
 
 typedef struct {
-  void (*panel)(const Blockwise *layer, size_t index, const int16_t *codes, const float *row_scales,
+  void (*panel)(const Blockwise *layer, size_t index, const int16_t *input, const float *row_scales,
                 char *target);
 } BlockwiseKernels;
 

@@ -119,8 +119,8 @@ static void integers(const Cell *c, char *raw_sums, const char *drive, char *raw
   }
   const int32_t *output = integer_gate(c, OUTPUT, sums, state);
   for (size_t i = 0; i < n; i++) {
-    int32_t code = times(output[i] * c->cell_tanh[state[i]], c->to_hidden) + c->hidden_zero;
-    hidden[i] = MAX(MIN(code, INT8_MAX), INT8_MIN);
+    int32_t value = times(output[i] * c->cell_tanh[state[i]], c->to_hidden) + c->hidden_zero;
+    hidden[i] = MAX(MIN(value, INT8_MAX), INT8_MIN);
   }
 }
 

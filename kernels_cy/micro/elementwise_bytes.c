@@ -28,10 +28,10 @@ INLINE Bounds bounds_of(const Parameters *p) {
   return (Bounds){splat_i32(p->low), splat_i32(p->high)};
 }
 
-INLINE void store_block(char *target, const vi32 codes[4], Bounds bounds, int is_signed) {
+INLINE void store_block(char *target, const vi32 values[4], Bounds bounds, int is_signed) {
 #if LANES > 4
-  const native_int first = X86(packs_epi32)((native_int)codes[0], (native_int)codes[1]);
-  const native_int second = X86(packs_epi32)((native_int)codes[2], (native_int)codes[3]);
+  const native_int first = X86(packs_epi32)((native_int)values[0], (native_int)values[1]);
+  const native_int second = X86(packs_epi32)((native_int)values[2], (native_int)values[3]);
   const native_int low = X86(set1_epi8)(bounds.low[0]), high = X86(set1_epi8)(bounds.high[0]);
   const vi32 bytes = in_order(
       is_signed ? X86(min_epi8)(X86(max_epi8)(X86(packs_epi16)(first, second), low), high)
@@ -39,30 +39,30 @@ INLINE void store_block(char *target, const vi32 codes[4], Bounds bounds, int is
   memcpy(target, &bytes, BLOCK);
 #else
   UNROLL for (int k = 0; k < 4; k++)
-    store_8(target + k * LANES, clamp_i32(codes[k], bounds.low, bounds.high), LANES);
+    store_8(target + k * LANES, clamp_i32(values[k], bounds.low, bounds.high), LANES);
 #endif
 }
 
 // Stores `fine >> shift` for all of `row`, but `exact` near a vector whose `fine` has none of the
 // bits of `certain`. Both are expressions of the place `at` and of `count`.
-#define STORE_CODES(fine, shift, certain, exact)                                \
+#define STORE_BYTES(fine, shift, certain, exact)                                \
   const Bounds bounds = bounds_of(p);                                           \
   size_t i = 0;                                                                 \
   for (; i + BLOCK <= row.count; i += BLOCK) {                                  \
-    vi32 codes[4], least = {0};                                                 \
+    vi32 values[4], least = {0};                                                \
     UNROLL for (int k = 0; k < 4; k++) {                                        \
       const size_t at = i + k * LANES, count = LANES;                           \
-      const vi32 value = fine;                                                  \
-      least = k ? smaller(least, value & (certain)) : value & (certain);        \
-      codes[k] = value >> (shift);                                              \
+      const vi32 precise = fine;                                                \
+      least = k ? smaller(least, precise & (certain)) : precise & (certain);    \
+      values[k] = precise >> (shift);                                           \
     }                                                                           \
     if (__builtin_expect((certain) != ALWAYS && any_zero(least), 0)) {          \
       UNROLL for (int k = 0; k < 4; k++) {                                      \
         const size_t at = i + k * LANES, count = LANES;                         \
-        codes[k] = exact;                                                       \
+        values[k] = exact;                                                      \
       }                                                                         \
     }                                                                           \
-    store_block(row.result + i, codes, bounds, is_signed);                      \
+    store_block(row.result + i, values, bounds, is_signed);                     \
   }                                                                             \
   for (size_t at = i; at < row.count; at += LANES) {                            \
     const size_t count = row.count - at;                                        \
@@ -98,7 +98,7 @@ INLINE vi32 smaller(vi32 a, vi32 b) {
 INLINE void sum(Row row, const Parameters *p, int is_signed, int subtract) {
   const Shortcut s = p->shortcut;
   const vi32 shift = splat_i32(s.shift);
-  STORE_CODES(A * s.weights[0] + B * s.weights[1] + s.bias, shift, s.certain & INT32_MAX,
+  STORE_BYTES(A * s.weights[0] + B * s.weights[1] + s.bias, shift, s.certain & INT32_MAX,
               exact_sum(A, B, p, subtract))
 }
 
@@ -117,19 +117,19 @@ INLINE void mul(Row row, const Parameters *p, int is_signed) {
   const vi32 shift = splat_i32(-p->rescales[2].exponent);
   const vi32 offset = splat_i32(2 * p->zero_points[2] + 1) << (shift - 1);
 #define PRODUCT unshifted((A - zero_a) * (B - zero_b), multiplier, offset)
-  STORE_CODES(PRODUCT, shift, ALWAYS, PRODUCT >> shift)
+  STORE_BYTES(PRODUCT, shift, ALWAYS, PRODUCT >> shift)
 }
 
 // A NaN becomes the lowest quantized value.
-INLINE vi32 rounded_code(vf32 steps) {
-  steps = at_most_f32(at_least_f32(splat_f32(-1e9f), steps), splat_f32(1e9f));
-  return __builtin_convertvector(steps + with_sign_of(splat_f32(0.49999997f), steps), vi32);
+INLINE vi32 rounded(vf32 lsbs) {
+  lsbs = at_most_f32(at_least_f32(splat_f32(-1e9f), lsbs), splat_f32(1e9f));
+  return __builtin_convertvector(lsbs + with_sign_of(splat_f32(0.49999997f), lsbs), vi32);
 }
 
 // The operands after the first are scales, and zero points as int32.
 INLINE void quantize(Row row, const Parameters *p, int is_signed) {
 #define X floats_at(&row, 0, at, count)
-#define CODE (rounded_code(X / floats_at(&row, 1, at, count)) + (vi32)floats_at(&row, 2, at, count))
+#define EXACT (rounded(X / floats_at(&row, 1, at, count)) + (vi32)floats_at(&row, 2, at, count))
 #ifdef X86
   // Multiplying is within 2 / 2^14 of dividing, which matters only near a tie. A NaN or an overflow
   // converts to a lone sign bit, so it counts as one.
@@ -137,11 +137,11 @@ INLINE void quantize(Row row, const Parameters *p, int is_signed) {
   if (!row.moves[1] && !row.moves[2] && zero >= p->low && zero <= p->high) {
     const vf32 inverse = splat_f32(0x4000 / *(const float *)row.operands[1]);
     const vf32 offset = splat_f32(zero * 0x4000 + 0x2000 + 4);
-    STORE_CODES((vi32)X86(cvtps_epi32)(multiply_add(X, inverse, offset)), 14, 0x3ff8, CODE)
+    STORE_BYTES((vi32)X86(cvtps_epi32)(multiply_add(X, inverse, offset)), 14, 0x3ff8, EXACT)
     return;
   }
 #endif
-  STORE_CODES(CODE, 0, ALWAYS, CODE)
+  STORE_BYTES(EXACT, 0, ALWAYS, EXACT)
 #undef X
 }
 
@@ -159,13 +159,13 @@ INLINE vf32 nearest_even(vf32 x) {
 // Here the zero points are floats.
 INLINE void quantize_by(Row row, const Parameters *p, int is_signed) {
 #define OPERAND(k) floats_at(&row, k, at, count)
-#define EVEN_CODE rounded_code(nearest_even(OPERAND(0) / OPERAND(1)) + OPERAND(2))
-  STORE_CODES(EVEN_CODE, 0, ALWAYS, EVEN_CODE)
+#define TO_EVEN rounded(nearest_even(OPERAND(0) / OPERAND(1)) + OPERAND(2))
+  STORE_BYTES(TO_EVEN, 0, ALWAYS, TO_EVEN)
 }
 
 INLINE void dequantize(Row row, const Parameters *p, int is_signed) {
-  EACH_BLOCK(row, LANES, const size_t at = i; vi32 steps = A - (vi32)floats_at(&row, 2, i, count);
-             vf32 real = __builtin_convertvector(steps, vf32) * floats_at(&row, 1, i, count);
+  EACH_BLOCK(row, LANES, const size_t at = i; vi32 lsbs = A - (vi32)floats_at(&row, 2, i, count);
+             vf32 real = __builtin_convertvector(lsbs, vf32) * floats_at(&row, 1, i, count);
              store_32(row.result + 4 * i, (vi32)real, count))
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "elementwise.h"
+#include "q31.h"
 
 typedef float f32;
 typedef double f64;
@@ -40,9 +41,7 @@ static inline u64 integer_power(u64 base, u64 exponent) {
   return power;
 }
 
-// LiteRT's fixed-point arithmetic; fixed_point.py describes it.
-static inline i32 high_multiply(i32 a, i32 b) { return ((i64)a * b + (1 << 30)) >> 31; }
-
+// Unlike q31.h's scaling, these two take the extreme exponents of dead layers, as LiteRT does.
 static inline i32 shifted_down(i64 x, int shift) {
   if (shift == 0) return x;
   shift = shift < 62 ? shift : 62;
@@ -50,21 +49,21 @@ static inline i32 shifted_down(i64 x, int shift) {
 }
 
 static inline i32 rescaled(i32 x, Rescale r) {
-  if (r.exponent > 0) return high_multiply((u32)x << (r.exponent & 31), r.multiplier);
-  return shifted_down(high_multiply(x, r.multiplier), -r.exponent);
+  if (r.exponent > 0) return q_multiply((u32)x << (r.exponent & 31), r.multiplier);
+  return shifted_down(q_multiply(x, r.multiplier), -r.exponent);
 }
 
-// 1 / b in Q0.31 after b is shifted up to its top bit, by three of Newton's steps in Q2.29.
+// 1 / b in Q0.31 after b is shifted up to its top bit, by three Newton iterations in Q2.29.
 static inline i32 reciprocal(u32 b, int leading_zeros) {
-  i32 half = (b << leading_zeros) >> 1, x = 1515870810 + high_multiply(half, -1010580540);
-  for (int step = 0; step < 3; step++) x += 4 * high_multiply(x, (1 << 29) - high_multiply(half, x));
+  i32 half = (b << leading_zeros) >> 1, x = 1515870810 + q_multiply(half, -1010580540);
+  for (int step = 0; step < 3; step++) x += 4 * q_multiply(x, (1 << 29) - q_multiply(half, x));
   return x >= 1 << 30 ? INT32_MAX : 2 * x;
 }
 
 static inline i32 rescaled_quotient(i32 a, i32 b, Rescale r) {
   if (b < 0) a = -a, b = -b;
   int zeros = __builtin_clz(b), headroom = __builtin_clrsb(a);
-  i32 x = high_multiply(high_multiply((u32)a << headroom, reciprocal(b, zeros)), r.multiplier);
+  i32 x = q_multiply(q_multiply((u32)a << headroom, reciprocal(b, zeros)), r.multiplier);
   int shift = headroom + 31 - zeros - r.exponent;
   // For a small quotient LiteRT shifts 32 bits by more than 31. This is what x86 makes of that.
   if (shift > 31) return (x >> (shift & 31)) + (x >= 0);
@@ -88,8 +87,8 @@ static inline f64 bounded(f64 x, const Parameters *p) {
 
 #define CENTRED(k, x) ((i32)x - p->zero_points[k])
 #define ALIGNED(k, x) rescaled((u32)CENTRED(k, x) << p->headroom, p->rescales[k])
-#define CODE(steps) bounded((f64)(steps) + p->zero_points[2], p)
-#define RESCALED_CODE(x) CODE(rescaled(x, p->rescales[2]))
+#define STORED(lsbs) bounded((f64)(lsbs) + p->zero_points[2], p)
+#define REQUANTIZED(x) STORED(rescaled(x, p->rescales[2]))
 
 // Each list calls X(name, result type, types of the operands a, b and c, expression).
 #define UNARY(X, op, T, y) X(op##_##T, T, T, u8, u8, y)
@@ -170,19 +169,19 @@ static inline f64 bounded(f64 x, const Parameters *p) {
 #define SCALING_OPS(X, T)                                                                  \
   X(quantize_##T, T, f32, f32, i32, bounded((f64)roundf(a / b) + c, p))                    \
   X(dequantize_##T, f32, T, f32, i32, (f64)b * ((i64)a - c))                               \
-  X(requantize_##T, T, i32, u8, u8, RESCALED_CODE(CENTRED(0, a)))
+  X(requantize_##T, T, i32, u8, u8, REQUANTIZED(CENTRED(0, a)))
 
 #define QUANTIZED_OPS(X, T)                                                                     \
   SCALING_OPS(X, T)                                                                             \
-  BINARY(X, add, T, RESCALED_CODE(ALIGNED(0, a) + ALIGNED(1, b)))                               \
-  BINARY(X, sub, T, RESCALED_CODE(ALIGNED(0, a) - ALIGNED(1, b)))                               \
-  BINARY(X, mul, T, RESCALED_CODE(CENTRED(0, a) * CENTRED(1, b)))                               \
+  BINARY(X, add, T, REQUANTIZED(ALIGNED(0, a) + ALIGNED(1, b)))                                 \
+  BINARY(X, sub, T, REQUANTIZED(ALIGNED(0, a) - ALIGNED(1, b)))                                 \
+  BINARY(X, mul, T, REQUANTIZED(CENTRED(0, a) * CENTRED(1, b)))                                 \
   BINARY(X, div, T, FAIL_IF(CENTRED(1, b) == 0,                                                 \
-                            CODE(rescaled_quotient(CENTRED(0, a), CENTRED(1, b), p->rescales[2])))) \
+         STORED(rescaled_quotient(CENTRED(0, a), CENTRED(1, b), p->rescales[2]))))              \
   BINARY(X, squared_difference, T,                                                              \
-         ({ i32 gap = ALIGNED(0, a) - ALIGNED(1, b); RESCALED_CODE(gap * gap); }))              \
-  BINARY(X, prelu, T, CODE(CENTRED(0, a) >= 0 ? rescaled(CENTRED(0, a), p->rescales[0])         \
-                           : rescaled(CENTRED(0, a) * CENTRED(1, b), p->rescales[1])))
+         ({ i32 gap = ALIGNED(0, a) - ALIGNED(1, b); REQUANTIZED(gap * gap); }))                \
+  BINARY(X, prelu, T, STORED(CENTRED(0, a) >= 0 ? rescaled(CENTRED(0, a), p->rescales[0])       \
+                             : rescaled(CENTRED(0, a) * CENTRED(1, b), p->rescales[1])))
 
 // A bool may hold any byte.
 #define CASTS_TO(X, T)                                                                          \

@@ -5,7 +5,7 @@
 #define MOST_ROWS 8
 #define ROWS(operands, vectors) \
   (REGISTERS == 32 ? (vectors == 4 ? 6 : 8) : vectors == 1 ? 8 : operands == FLOATS ? 6 : 4)
-#define ROW_BLOCK 24 // a multiple of every tile's rows
+#define ROW_BLOCK 24 // a multiple of every tile's rows; convolution.pxd repeats it as WHOLE_TILES
 // Bytes prefetched in each step of a sum: about what memory delivers in that time.
 #define PACE(operands) ((operands == INT8_QUADS ? 16 : 8) * (LANES == 16 ? 4 : 1))
 #define CACHED_BYTES (160 << 10)

@@ -10,7 +10,7 @@ INLINE vf32 load_some(const char *source, size_t count) {
   return v;
 }
 
-static float quantize(int16_t *codes, const char *source, size_t count, int asymmetric) {
+static float quantize(int16_t *target, const char *source, size_t count, int asymmetric) {
   vf32 lows = {0}, highs = {0};
   for (size_t i = 0; i < count; i += LANES) {
     vf32 x = load_some(source + 4 * i, count - i);
@@ -33,9 +33,9 @@ static float quantize(int16_t *codes, const char *source, size_t count, int asym
   for (size_t i = 0; i < count; i += LANES) {
     vf32 x = clamp_f32(zero + load_some(source + 4 * i, count - i) * inverse, least, most);
     vf32 half = (vf32)(((vi32)x & INT32_MIN) | (vi32)splat_f32(0.49999997f));
-    vi16 code = __builtin_convertvector(__builtin_convertvector(x + half, vi32) - (int)zero, vi16);
-    if (count - i >= LANES) memcpy(codes + i, &code, sizeof code);
-    else memcpy(codes + i, &code, 2 * (count - i));
+    vi16 lsbs = __builtin_convertvector(__builtin_convertvector(x + half, vi32) - (int)zero, vi16);
+    if (count - i >= LANES) memcpy(target + i, &lsbs, sizeof lsbs);
+    else memcpy(target + i, &lsbs, 2 * (count - i));
   }
   return scale;
 }

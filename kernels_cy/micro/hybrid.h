@@ -4,7 +4,7 @@
 
 typedef struct {
   // Writes quantized values less their zero point, and returns their scale.
-  float (*quantize)(int16_t *codes, const char *source, size_t count, int asymmetric);
+  float (*quantize)(int16_t *target, const char *source, size_t count, int asymmetric);
   // In place: each int32 of [rows][columns] becomes sum · (scale · scales[column]) + bias[column].
   void (*dequantize)(char *sums, size_t rows, size_t columns, float scale, const float *scales,
                      const float *bias, float low, float high);

@@ -65,7 +65,7 @@ static void softmax_of_vectors(const float *x, size_t rows, size_t length, float
         store_32(y + at, (vi32)share, LANES);
         total += share;
       }
-      peaks[i] = 1 / FOLD_LANES(total, PLUS);
+      peaks[i] = 1 / FOLD_LANES(total, PLUS); // from here on, the row's factor
     }
     for (size_t i = 0; i < batch; i++) shift_and_scale(y + i * length, length, 0, peaks[i], y + i * length);
   }

@@ -8,13 +8,13 @@ typedef enum { FLOATS, WHOLE_FLOATS, INT16_PAIRS, INT8_QUADS } Operands;
 // The bounds of a byte result, relative to its zero point.
 typedef struct {
   int32_t low, high, zero_point;
-  uint32_t low_pair, range_quad, least_quad; // repeated over a lane, so that one load spreads them
-} Codes;
+  uint32_t low_pair, width_quad, least_quad; // repeated over a lane, so that one load spreads them
+} ByteRange;
 
-static inline Codes codes_between(int32_t low, int32_t high, int32_t zero_point) {
+static inline ByteRange byte_range(int32_t low, int32_t high, int32_t zero_point) {
   if (low > high) low = high;
-  return (Codes){low, high, zero_point, (uint16_t)low * 0x10001u,
-                 (uint8_t)(high - low) * 0x1010101u, (uint8_t)(low + zero_point) * 0x1010101u};
+  return (ByteRange){low, high, zero_point, (uint16_t)low * 0x10001u,
+                     (uint8_t)(high - low) * 0x1010101u, (uint8_t)(low + zero_point) * 0x1010101u};
 }
 
 typedef enum {
@@ -36,7 +36,7 @@ typedef struct {
   const double *scale;
   const float *float_scale;
   float low, high; // for bytes, relative to the zero point
-  Codes codes;
+  ByteRange range;
 } Output;
 
 #ifdef ISA
@@ -81,32 +81,33 @@ INLINE vi32 high_multiply(vi32 x, vi32 q) {
 #endif
 }
 
-INLINE void store_code(char *target, vi32 steps, size_t count, const Codes *c) {
-  store_8(target, clamp_i32(steps, splat_i32(c->low), splat_i32(c->high)) + c->zero_point, count);
+INLINE void store_clamped(char *target, vi32 lsbs, size_t count, const ByteRange *range) {
+  lsbs = clamp_i32(lsbs, splat_i32(range->low), splat_i32(range->high));
+  store_8(target, lsbs + range->zero_point, count);
 }
 
 #if LANES > 4
 // The bytes of four vectors, side by side. Counted from the least value, they saturate as they pack.
-INLINE vi32 packed_codes(const vi32 steps[4], const Codes *c) {
-  const native_int low = (native_int)splat_at(&c->low_pair);
+INLINE vi32 packed_bytes(const vi32 lsbs[4], const ByteRange *range) {
+  const native_int low = (native_int)splat_at(&range->low_pair);
   native_int halves[2];
   UNROLL for (int i = 0; i < 2; i++) {
-    halves[i] = X86(packs_epi32)((native_int)steps[2 * i], (native_int)steps[2 * i + 1]);
+    halves[i] = X86(packs_epi32)((native_int)lsbs[2 * i], (native_int)lsbs[2 * i + 1]);
     halves[i] = X86(subs_epi16)(halves[i], low);
   }
   native_int bytes = X86(packus_epi16)(halves[0], halves[1]);
-  bytes = X86(min_epu8)(bytes, (native_int)splat_at(&c->range_quad));
-  return in_order(X86(add_epi8)(bytes, (native_int)splat_at(&c->least_quad)));
+  bytes = X86(min_epu8)(bytes, (native_int)splat_at(&range->width_quad));
+  return in_order(X86(add_epi8)(bytes, (native_int)splat_at(&range->least_quad)));
 }
 
 // One of those four. Only AVX-512 can store fewer than all of its bytes.
-INLINE void store_quarter(char *target, vi32 codes, int index, size_t count) {
+INLINE void store_quarter(char *target, vi32 bytes, int index, size_t count) {
 #if LANES == 16
-  const __m128i quarter = ((union { vi32 all; __m128i part[4]; }){codes}).part[index];
+  const __m128i quarter = ((union { vi32 all; __m128i part[4]; }){bytes}).part[index];
   if (count >= LANES) memcpy(target, &quarter, LANES);
   else _mm_mask_storeu_epi8(target, (1u << count) - 1, quarter);
 #else
-  memcpy(target, (char *)&codes + index * LANES, LANES);
+  memcpy(target, (char *)&bytes + index * LANES, LANES);
 #endif
 }
 #endif
@@ -161,7 +162,7 @@ static __attribute__((noinline, unused)) void finish_stored(const Output *restri
       if (o->rounding == DOUBLE_SCALE) sum = requantize_double(o, sum, channel);
       else if (o->rounding == FLOAT_SCALE) sum = requantize_float(o, sum, channel);
       else sum = requantize_fixed(o, sum, channel);
-      store_code(target, sum, count, &o->codes);
+      store_clamped(target, sum, count, &o->range);
     }
   }
 }
@@ -179,13 +180,13 @@ INLINE void store_words(const vi32 *results, int rows, int vectors, Place p) {
   }
 }
 
-INLINE void store_codes(const Codes *c, const vi32 *results, int rows, int vectors, Place p) {
+INLINE void store_bytes(const ByteRange *range, const vi32 *results, int rows, int vectors, Place p) {
 #if LANES > 4
 #define STORE_FOURS(count)                                                                     \
   UNROLL for (int first = 0; first < rows * vectors; first += 4) {                             \
-    const vi32 codes = packed_codes(results + first, c);                                       \
+    const vi32 bytes = packed_bytes(results + first, range);                                   \
     UNROLL for (int i = first; i < first + 4; i++)                                             \
-      store_quarter(p.target + i / vectors * p.stride + i % vectors * LANES, codes, i - first, \
+      store_quarter(p.target + i / vectors * p.stride + i % vectors * LANES, bytes, i - first, \
                     count);                                                                    \
   }
   if (rows * vectors % 4 == 0 && __builtin_expect(p.tail >= LANES, 1)) {
@@ -197,7 +198,7 @@ INLINE void store_codes(const Codes *c, const vi32 *results, int rows, int vecto
     return;
   }
 #endif
-  EACH_SUM store_code(p.target + r * p.stride + v * LANES, RESULT, COUNT(v), c);
+  EACH_SUM store_clamped(p.target + r * p.stride + v * LANES, RESULT, COUNT(v), range);
 }
 
 // Stores `rows` by `vectors` sums. `inlined` has a bit for each rounding of integers that gets code
@@ -225,7 +226,7 @@ INLINE void finish(const Output *o, Operands operands, int inlined, const Sum *s
     EACH_SUM stored[r * vectors + v] = RESULT;
     return finish_stored(o, stored, rows, vectors, (Place[]){p});
   }
-  store_codes(&o->codes, results, rows, vectors, p);
+  store_bytes(&o->range, results, rows, vectors, p);
 }
 #undef IS
 #undef COUNT

@@ -26,7 +26,7 @@ static int best_isa(void) {
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 
-// Dot products came with Armv8.2, so they vouch for the rest of it.
+// Dot products came with Armv8.2, so a processor that has them has the rest of it.
 static int best_isa(void) { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 
 #elif defined(__aarch64__) && defined(__APPLE__)
