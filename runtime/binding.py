@@ -102,8 +102,11 @@ def binders() -> Mapping[str, Mapping[DType, Binder]]:
 
 
 def _dtype(node: Node) -> DType:
+    """Returns the dtype that selects a node's binder."""
     deciding = node.optional(_deciding_operand.get(node.op, 0))
-    return (deciding or node.output).dtype if deciding or node.outputs else DType.F32
+    if deciding:
+        return deciding.dtype
+    return node.output.dtype if node.outputs else DType.F32
 
 
 def _binder(node: Node, arithmetic: Arithmetic = REFERENCE) -> Binder | None:
@@ -118,12 +121,12 @@ def _binder(node: Node, arithmetic: Arithmetic = REFERENCE) -> Binder | None:
     if node.op in _rounding_ops:
         usual = functools.partial(usual, arithmetic=arithmetic)
     own = _variants.get((arithmetic, node.op, dtype))
-    if own and _has_one_scale(node.input(0)) and _has_one_scale(node.output):
+    if own and has_one_scale(node.input(0)) and has_one_scale(node.output):
         return lambda node: own(node) or usual(node)
     return usual
 
 
-def _has_one_scale(value: Value) -> bool:
+def has_one_scale(value: Value) -> bool:
     return value.type.quant is not None and value.type.quant.per_tensor
 
 

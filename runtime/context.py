@@ -39,7 +39,7 @@ class Context:
     state: dict[Any, Any] = field(default_factory=dict)
     stop: threading.Event | None = None
     arithmetic: Arithmetic = REFERENCE
-    called: int = 0
+    called: int = 0  # runs of subgraphs so far
 
     def check_stop(self) -> None:
         check_stop(self.stop)

@@ -87,7 +87,7 @@ class Filters:
         elif weights.dtype.bits > (16 if input is DType.I16 else 8):
             raise InvalidNode(f"there is no kernel for {input} with {weights.dtype}")
         else:
-            zeros, scales = along(weights, axis)
+            zeros, scales = zeros_and_scales(weights, axis)
             if floats and weights.dtype is DType.U8 and not zeros.any():
                 array = array.view(np.int8)  # the first dynamic-range files mislabelled them
             array = array.astype(np.int16) - zeros.astype(np.int16)
@@ -115,7 +115,7 @@ class Filters:
         return Filters(self.weights.reshape(len(self), *shape), self.scales, self.bias)
 
 
-def along(weights: Value, axis: int) -> tuple[Array, Array]:
+def zeros_and_scales(weights: Value, axis: int) -> tuple[Array, Array]:
     """Returns zero points that broadcast against the weights, and one scale or one per filter."""
     quant, count = weights.type.quant, weights.dims[axis]
     if quant is None or not quant.scales.size:

@@ -15,7 +15,7 @@ from onetui.ir import Node
 from onetui.ir.dtypes import BYTES
 from onetui.ir.quantization import activation_range, round_half_away
 from onetui.kernels_cy.fixed_point import split
-from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
+from onetui.runtime.arithmetic.rounding import SUMS, OutputStage, in_int32
 
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 
@@ -40,10 +40,6 @@ def _two_to(power: int) -> str:
     return "2" + str(power).translate(_SUPERSCRIPTS)
 
 
-def _in_int32(number: int) -> int:
-    return (number + 2**31) % 2**32 - 2**31
-
-
 def float_steps(
     node: Node, total: float, bias: float, curved: bool = False
 ) -> Iterator[CalculationStep]:
@@ -65,9 +61,9 @@ def integer_steps(
     input, result = node.input(0), node.output
     yield CalculationStep("add bias", _plus(total, bias), total := total + bias, "the accumulator")
     narrow = stage.rounding == "fixed_point" or (input.dtype in BYTES and result.dtype in BYTES)
-    if (narrow or stage is SUMS) and total != _in_int32(total):
+    if (narrow or stage is SUMS) and total != in_int32(total):
         yield CalculationStep(
-            "overflow", f"{total} in 32 bits", total := _in_int32(total), "wraps", alarming=True
+            "overflow", f"{total} in 32 bits", total := in_int32(total), "wraps", alarming=True
         )
     if stage is SUMS:
         return

@@ -27,7 +27,7 @@ class OutputStage(NamedTuple):
 
     low: float
     high: float
-    rounding: str = "int32"
+    rounding: str = "int32"  # a Rounding's mode, "ties_up", or "int32" to keep the sums
     scales: ArrayLike = 1.0
     zero_point: int = 0
 
@@ -39,6 +39,11 @@ SUMS = OutputStage(-np.inf, np.inf)
 def ratio(above: ArrayLike, below: ArrayLike) -> Any:
     """Divides scales. That of a dead layer may be 0."""
     return np.divide(above, below, dtype=np.float64)
+
+
+def in_int32(number: int) -> int:
+    """Returns what is left of an integer in 32 signed bits."""
+    return (number + 2**31) % 2**32 - 2**31
 
 
 def require_defined(is_defined: object) -> None:

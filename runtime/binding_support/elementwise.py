@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onetui.ir import Array, Builder, DType, Graph, Node, Value, require
-from onetui.ir.builder import expansion
-from onetui.ir.dtypes import FLOATS
+from onetui.ir import Array, Node, Value, require
 from onetui.kernels_cy.broadcast import has_short_rows
 from onetui.kernels_cy.chain import Chain
 from onetui.kernels_cy.elementwise import Elementwise
@@ -19,12 +17,6 @@ from onetui.kernels_cy.fixed_point import split
 from onetui.runtime.arithmetic.rounding import wrapped_multipliers
 from onetui.runtime.binding import Native
 from onetui.runtime.binding_support.moves import copier
-
-COMPLEX = (DType.C64, DType.C128)
-INTEGERS = tuple(dtype for dtype in DType if dtype.kind in "iu" and dtype.bits >= 8)
-REALS = (*FLOATS, *INTEGERS)
-# The types that LiteRT computes with as quantized numbers.
-QUANTIZED_DTYPES = (DType.I8, DType.U8, DType.I16)
 
 
 def looped(
@@ -58,6 +50,7 @@ def bits_of(value: Value) -> str:
 
 
 def rescale(multiplier: float | np.floating) -> tuple[int, int]:
+    """Returns a real multiplier as the Rescale of micro/elementwise.h."""
     return fixed_point(wrapped_multipliers(multiplier))
 
 
@@ -74,16 +67,3 @@ def check_quantization(*values: Value) -> None:
         # Real files put it outside the type, as −128 for uint8, and LiteRT computes with that.
         reach = 2 ** min(value.dtype.bits, 31)
         require(-reach <= value.zero_point < reach, f"the zero point of {value} is too large")
-
-
-def through_reals(node: Node) -> Graph:
-    """Dequantizes, computes and quantizes: for ops that LiteRT has no integer arithmetic for."""
-
-    def expand(b: Builder, node: Node) -> Value:
-        attrs = {name: node[name] for name in node.decl.attrs} if node.decl else {}
-        real, result = b.op(node.op, *map(b.dequantize, node.operands), **attrs), node.output
-        if real.dtype.kind != "f":
-            return real
-        return b.quantize(real, dtype=result.dtype, quant=result.type.quant)
-
-    return expansion(node, expand)

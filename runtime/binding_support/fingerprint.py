@@ -83,7 +83,6 @@ def _hash_long(data: bytes) -> int:
 
 def fingerprint(data: bytes) -> int:
     """Returns the hash as a signed 64-bit integer."""
-    word = (_hash_short if len(data) <= 16 else _hash_medium if len(data) <= 64 else _hash_long)(
-        data
-    )
+    hashed = _hash_short if len(data) <= 16 else _hash_medium if len(data) <= 64 else _hash_long
+    word = hashed(data)
     return word - (word >> 63 << 64)

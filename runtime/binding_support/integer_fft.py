@@ -78,9 +78,8 @@ class IntegerFft:
         return self._wrapped(np.concatenate(quarters, -2))
 
     def _rotated(self, points: Array, angles: Array) -> Array:
-        cos, sin = np.floor(0.5 + self._one * np.stack([np.cos(angles), np.sin(angles)])).astype(
-            np.int64
-        )
+        twiddles = np.stack([np.cos(angles), np.sin(angles)])
+        cos, sin = np.floor(0.5 + self._one * twiddles).astype(np.int64)
         real, imaginary = points[..., 0], points[..., 1]
         products = real * cos - imaginary * sin, real * sin + imaginary * cos
         return self._rounded(np.stack(products, -1))

@@ -10,6 +10,7 @@ from onetui.ir import Array, DType, Node, Quantization, TensorType, Value, requi
 from onetui.ir.ops.cells import Direction, directions
 from onetui.ir.ops.recurrent import sequence_shape
 from onetui.runtime.arithmetic.micro import dense_rounding
+from onetui.runtime.binding_support import arrays_by_id, require_dtypes
 from onetui.runtime.binding_support import integer_functions as integer
 from onetui.runtime.binding_support.elementwise import rescale
 from onetui.runtime.context import Context
@@ -66,15 +67,14 @@ class LayeredLstm:
         self._steps, self._batch, self._time_major = sequence_shape(node)
         layer = self._layer
         hidden, cell = layer.states
-        for state, dtype in ((hidden, layer.input.dtype), (cell, DType.I16)):
-            require(state.dtype is dtype, f"{state} must be {dtype}, not {state.dtype}")
+        require_dtypes([(hidden, layer.input.dtype), (cell, DType.I16)])
+        for state in (hidden, cell):
             require(0 < state.scale < math.inf, f"the scale of {state} must be positive")
         self._from_input = _Gates(self._steps * self._batch, layer.input, layer.weights, layer.bias)
         self._from_hidden = _Gates(self._batch, hidden, layer.recurrent, (None,) * 4)
 
     def __call__(self, context: Context, *operands: Array) -> Array:
-        layer, inputs = self._layer, self._node.inputs
-        arrays = {value.id: array for value, array in zip(inputs, operands, strict=True) if value}
+        layer, arrays = self._layer, arrays_by_id(self._node, operands)
         hidden, cell = (arrays[state.id].reshape(self._batch, -1) for state in layer.states)
         result = np.empty(self._node.output.dims, hidden.dtype)
         drives = self._from_input(arrays[layer.input.id]).reshape(4, *result.shape)

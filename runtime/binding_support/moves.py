@@ -9,7 +9,7 @@ import numpy as np
 
 from onetui.ir import Array, DType, Node, Value
 from onetui.kernels_cy.strided import StridedCopy
-from onetui.runtime.binding import Binding, Function, Native
+from onetui.runtime.binding import Binding, Function, Native, has_one_scale
 
 # (target, source) pairs. A target is a view of a result. A source is a view of an operand or of a
 # result, or a scalar; it is broadcast.
@@ -58,6 +58,6 @@ def stored_zero(value: Value) -> Any:
 
 def real_zero(value: Value) -> Any:
     """Returns the stored value that represents the real number 0."""
-    if value.type.is_quantized and value.type.quant and value.type.quant.per_tensor:
+    if value.type.is_quantized and has_one_scale(value):
         return value.dtype.numpy.type(value.zero_point)
     return stored_zero(value)

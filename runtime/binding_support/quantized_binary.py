@@ -10,14 +10,14 @@ import numpy as np
 
 from onetui.ir import Array, DType, Node, Value
 from onetui.ir.quantization import activation_range
-from onetui.runtime.arithmetic.rounding import require_defined
-from onetui.runtime.binding import Binding, Function
+from onetui.runtime.arithmetic.rounding import in_int32, require_defined
+from onetui.runtime.binding import Binding, Function, has_one_scale
+from onetui.runtime.binding_support import in_float
 from onetui.runtime.binding_support.elementwise import (
     check_quantization,
     fixed_point,
     looped,
     rescale,
-    through_reals,
 )
 from onetui.runtime.binding_support.integer_functions import scaled_down
 
@@ -28,8 +28,8 @@ _NEARLY_ONE = 2**31 - 1  # as a multiplier it leaves any 16-bit number as it is
 
 def bind(node: Node) -> Binding:
     a, b, result = *node.operands, node.output
-    if not all(value.type.quant and value.type.quant.per_tensor for value in (a, b)):
-        return through_reals(node)
+    if not (has_one_scale(a) and has_one_scale(b)):
+        return in_float(node)
     loop = f"{node.op}_q{a.dtype}"
     if result.dtype is DType.BOOL:
         check_quantization(a, b)
@@ -100,13 +100,12 @@ def _shortcut(node: Node, last_multiplier: float) -> tuple[int, ...] | None:
     if shift < 12:
         return None
     weights = [round(ratio * 2**shift) for ratio in ratios]
-    # How far the two ways can be apart: the weights' rounding, and the reference's first three.
+    # How far it can be from the reference, by rounded weights and the latter's three roundings.
     margin = 258 + math.ceil(3 * last_multiplier * 2**shift)
     doubtful_bits = (2 * margin).bit_length()
     bias = ((2 * node.output.zero_point + 1) << (shift - 1)) + margin
     bias -= sum(w * value.zero_point for w, value in zip(weights, node.operands, strict=True))
-    wrapped = (bias + 2**31) % 2**32 - 2**31
-    return (*weights, wrapped, shift, max(2**shift - 2**doubtful_bits, 0))
+    return (*weights, in_int32(bias), shift, max(2**shift - 2**doubtful_bits, 0))
 
 
 def _product(node: Node) -> _Parameters:

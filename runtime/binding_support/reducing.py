@@ -1,4 +1,4 @@
-"""Helpers for the bindings of reductions, pooling and normalizations."""
+"""Helpers for the bindings of reductions and pooling."""
 
 from __future__ import annotations
 
@@ -7,15 +7,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from onetui.ir import Array, Builder, DType, Graph, Node, Value
-from onetui.ir.builder import expansion
-from onetui.ir.dtypes import BYTES, FLOATS
+from onetui.ir import Array, DType
 from onetui.ir.geometry import Window
 from onetui.kernels_cy.reduction import SlidingFold
-from onetui.runtime.binding import Function
-
-QUANTIZABLE = (*BYTES, DType.I16)
-NUMBERS = (*FLOATS, *QUANTIZABLE, DType.U16, DType.I32, DType.U32, DType.I64, DType.U64)
 
 
 def around(dims: tuple[int, ...], first: int, end: int) -> tuple[int, int, int]:
@@ -32,21 +26,6 @@ def identity(fold: str, dtype: DType, *, finite: bool = False) -> Array:
         return np.array(most if fold == "min" else -most, dtype.numpy)
     low, high = (0, 1) if dtype is DType.BOOL else dtype.limits
     return np.array(high if fold == "min" else low, dtype.numpy)
-
-
-def filled(node: Node, element: Array | float = 0) -> Function:
-    """Returns a binding that fills the results with one value, as when the operands are empty."""
-    return Function(lambda *_: [np.full(v.dims, element, v.dtype.numpy) for v in node.outputs])
-
-
-def in_float(node: Node) -> Graph:
-    """Runs a quantized node in float, for ops that LiteRT has no integer arithmetic for."""
-
-    def expand(b: Builder, node: Node) -> Value:
-        real = b.op(node.op, b.dequantize(node.input(0)), *node.inputs[1:], **node.attrs)
-        return b.quantize(real, dtype=node.output.dtype, quant=node.output.type.quant)
-
-    return expansion(node, expand)
 
 
 class AxisByAxis:

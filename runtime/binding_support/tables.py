@@ -103,9 +103,8 @@ def _interpolated(node: Node, lsbs: Array) -> Array:
     table = interpolation_table(functools.partial(_real, node), input, result)
     index, offset = np.divmod(lsbs + node.input(0).zero_point + 32768, 128)
     slopes = np.diff(table).astype(np.int16)  # a steep one wraps, as does the sum
-    return (
-        np.asarray(table[index] + ((slopes[index] * offset + 64) >> 7)).astype(np.int16).astype(int)
-    )
+    line = table[index] + ((slopes[index] * offset + 64) >> 7)
+    return np.asarray(line).astype(np.int16).astype(int)
 
 
 def _same_reals(node: Node, lsbs: Array) -> Array:
@@ -130,9 +129,8 @@ def _absolute(node: Node, lsbs: Array) -> Array:
 
 
 def _leaky_relu(node: Node, lsbs: Array) -> Array:
-    slope = rescale(
-        ratio(node.input(0).scale * float(np.float32(node["alpha"])), node.output.scale)
-    )
+    alpha = float(np.float32(node["alpha"]))
+    slope = rescale(ratio(node.input(0).scale * alpha, node.output.scale))
     return np.where(lsbs >= 0, _same_reals(node, lsbs), integer.rescaled(lsbs, *slope))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +14,22 @@ from onetui.ir.geometry import CLAMPS
 from onetui.ir.ops.binary import condition_dims
 from onetui.ir.quantization import activation_range
 from onetui.runtime.binding import Binding, Function, View, kernel
-from onetui.runtime.binding_support import quantized_binary
-from onetui.runtime.binding_support.elementwise import (
+from onetui.runtime.binding_support import (
     COMPLEX,
     INTEGERS,
-    QUANTIZED_DTYPES,
+    QUANTIZABLE,
     REALS,
-    bits_of,
-    looped,
-    through_reals,
+    encoded,
+    in_float,
+    quantized_binary,
 )
+from onetui.runtime.binding_support.elementwise import bits_of, looped
 
 _ORDERS = ("less", "less_equal", "greater", "greater_equal")
 
 
 def _is_quantized(node: Node) -> bool:
-    return node.input(0).dtype in QUANTIZED_DTYPES and all(
-        v.type.is_quantized for v in node.operands
-    )
+    return node.input(0).dtype in QUANTIZABLE and all(v.type.is_quantized for v in node.operands)
 
 
 def _plain(node: Node) -> Binding:
@@ -84,7 +83,7 @@ kernel("atan2", on=FLOATS)(_plain)
 def power(node: Node) -> Binding:
     base, exponent = node.operands
     if _is_quantized(node):
-        return through_reals(node)
+        return in_float(node)
     if exponent.constant and base.dims == node.output.dims and base.dtype in FLOATS:
         # Normalizations and GELU use these exponents, and libm takes twenty times as long.
         if (exponent.array == 2).all():
@@ -100,7 +99,7 @@ def total(node: Node) -> Binding:
         return functools.reduce(b.add, node.operands)
 
     if _is_quantized(node):
-        return through_reals(node)
+        return in_float(node)
     return expansion(node, expand) if len(node.operands) > 1 else View()
 
 
@@ -112,15 +111,14 @@ def comparison(node: Node) -> Binding:
     return quantized_binary.bind(node) if rescales else _plain(node)
 
 
-def _encoded(strings: Array) -> Array:
-    texts = [text.encode() if isinstance(text, str) else text for text in strings.flat]
-    return np.array(texts, object).reshape(strings.shape)
-
-
 @kernel("equal", "not_equal", *_ORDERS, on=[DType.STRING])
 def string_comparison(node: Node) -> Binding:
     compare = getattr(np, node.op)
-    return Function(lambda a, b: compare(_encoded(a), _encoded(b)))
+
+    def run(*operands: Array) -> Any:
+        return compare(*(np.array(encoded(a), object).reshape(a.shape) for a in operands))
+
+    return Function(run)
 
 
 @kernel("logical_and", "logical_or", "logical_xor", "equal", "not_equal", *_ORDERS, on=[DType.BOOL])

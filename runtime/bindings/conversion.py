@@ -6,21 +6,21 @@ import functools
 
 import numpy as np
 
-from onetui.ir import Array, Builder, DType, InvalidNode, Node, TensorType, Value, require
+from onetui.ir import Array, Builder, DType, InvalidNode, Node, Value, require
 from onetui.ir.builder import expansion
 from onetui.kernels_cy.elementwise import has_loop
 from onetui.runtime.arithmetic.rounding import ratio
-from onetui.runtime.binding import Binding, Function, View, kernel
+from onetui.runtime.binding import Binding, Function, View, has_one_scale, kernel
 from onetui.runtime.binding_support import tables
 from onetui.runtime.binding_support.elementwise import check_quantization, looped, rescale
 from onetui.runtime.binding_support.integer_functions import rescaled
 
-_NUMBERS = [dtype for dtype in DType if dtype.kind in "fiucb"]
-_FLOATS = [dtype for dtype in DType if dtype.kind == "f"]
+_ANY_NUMBER = [dtype for dtype in DType if dtype.kind in "fiucb"]
+_ANY_FLOAT = [dtype for dtype in DType if dtype.kind == "f"]
 _STORED = [dtype for dtype in DType if dtype.kind in "iu" and dtype.bits <= 32]
 
 
-@kernel("cast", on=(*_NUMBERS, DType.STRING))
+@kernel("cast", on=(*_ANY_NUMBER, DType.STRING))
 def cast(node: Node) -> Binding:
     source, target = node.input(0).dtype, node.output.dtype
     require(target.kind != "V", f"nothing can be cast to {target}")
@@ -57,7 +57,7 @@ def _number(text: str) -> float:
     return int(text) if text.strip().lstrip("+-").isdecimal() else float(text)
 
 
-@kernel("bitcast", on=_NUMBERS)
+@kernel("bitcast", on=_ANY_NUMBER)
 def bitcast(node: Node) -> Binding:
     dtype, dims = node.output.dtype.numpy, node.output.dims
     return Function(lambda array: np.ravel(array).view(dtype).reshape(dims))
@@ -85,7 +85,7 @@ def _scaling(node: Node, loop: str, stored: Value, bounds: tuple[int, int]) -> B
     return looped(node, loop, (dims, dims), constants=constants, bounds=bounds)
 
 
-@kernel("dequantize", on=(*_FLOATS, *_STORED))
+@kernel("dequantize", on=(*_ANY_FLOAT, *_STORED))
 def dequantize(node: Node) -> Binding:
     input, dtype = node.input(0), node.output.dtype
     if input.dtype.kind == "f":
@@ -98,7 +98,7 @@ def dequantize(node: Node) -> Binding:
     return _scaling(node, f"dequantize_q{input.dtype}", input, input.dtype.limits)
 
 
-@kernel("quantize", on=_FLOATS)
+@kernel("quantize", on=_ANY_FLOAT)
 def quantize(node: Node) -> Binding:
     input, result = node.input(0), node.output
     if result.dtype.kind == "f":
@@ -128,15 +128,11 @@ def quantize_by(node: Node) -> Binding:
     return looped(node, f"quantize_by_q{dtype}", bounds=dtype.limits)
 
 
-def _has_one_scale(type: TensorType) -> bool:
-    return type.quant is not None and type.quant.per_tensor and type.dtype in _STORED
-
-
 @kernel("quantize", on=_STORED)
 def requantize(node: Node) -> Binding:
     input, result = node.input(0), node.output
     narrowest = min(input.dtype.bits, result.dtype.bits)
-    simple = _has_one_scale(input.type) and _has_one_scale(result.type)
+    simple = has_one_scale(input) and has_one_scale(result) and result.dtype in _STORED
     if not simple or narrowest < 8 or DType.U32 in (input.dtype, result.dtype):
         kind = {"dtype": result.dtype, "quant": result.type.quant}
         return expansion(node, lambda b, _: b.quantize(b.dequantize(input), **kind))

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from onetui.ir import DType, Node, Value, require
+from onetui.ir import Node, Value, require
+from onetui.ir.dtypes import FLOATS
 from onetui.ir.geometry import Window
 from onetui.ir.limits import require_table
 from onetui.ir.ops.convolutions import transposed_windows, volume_windows
@@ -17,17 +18,13 @@ from onetui.kernels_cy.kernel import Kernel
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.arithmetic.rounding import Rounding
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.bindings.layers import LAYER_INPUTS, nothing
+from onetui.runtime.bindings.layers import LAYER_INPUTS
 from onetui.runtime.linear import ConvGeometry, Filters, flat_table, linear, taps_of
 
-_FLOATS = (DType.F32, DType.F64)
 
-
-@kernel("conv_3d", on=_FLOATS)
+@kernel("conv_3d", on=FLOATS)
 def conv_3d(node: Node) -> Binding:
     input = node.input(0)
-    if node.output.type.size == 0:
-        return nothing(node.output)
     filters = Filters.of(node.input(1), node.optional(2), input.dtype, axis=4)
     return Native(_convolution(node, input, volume_windows(node), filters, Rounding()))
 
@@ -62,24 +59,22 @@ def _convolution(
 
 
 @kernel("transpose_conv", on=LAYER_INPUTS, by=2, rounds=True)
-@kernel("conv_3d_transpose", on=_FLOATS, by=2, rounds=True)
+@kernel("conv_3d_transpose", on=FLOATS, by=2, rounds=True)
 def transposed(node: Node, arithmetic: Arithmetic) -> Binding:
     """Results that lie a whole stride apart are an ordinary convolution of the input.
 
     One convolution computes every such phase as channels, and a copy interleaves them.
     """
     input, bias, result = node.input(2), node.optional(3), node.output
-    if result.type.size == 0:
-        return nothing(result)
-    flat = node.op == "transpose_conv"
-    filters = Filters.of(node.input(1), bias, input.dtype, axis=0 if flat else 3)
+    axis = 0 if node.op == "transpose_conv" else 3
+    filters = Filters.of(node.input(1), bias, input.dtype, axis)
     rounding = arithmetic.layer_rounding(node)
-    spreads = transposed_windows(node)
-    windows = list(map(_phase_window, spreads, input.dims[1:-1]))
-    layer = _convolution(node, input, windows, _phase_filters(filters, spreads), rounding)
+    forward = transposed_windows(node)  # of the convolution that this is the transpose of
+    windows = list(map(_phase_window, forward, input.dims[1:-1]))
+    layer = _convolution(node, input, windows, _phase_filters(filters, forward), rounding)
 
-    batch, strides = input.dims[0], [spread.stride for spread in spreads]
-    images, *positions = np.ix_(np.arange(batch), *(np.arange(s.size) + s.before for s in spreads))
+    batch, strides = input.dims[0], [window.stride for window in forward]
+    images, *positions = np.ix_(np.arange(batch), *(np.arange(w.size) + w.before for w in forward))
     steps, phases = zip(*map(np.divmod, positions, strides), strict=True)
     shape = (batch, *(window.steps for window in windows), *strides)
     table = flat_table((images, *steps, *phases), shape)
@@ -87,23 +82,23 @@ def transposed(node: Node, arithmetic: Arithmetic) -> Binding:
     return Native(Chain((layer, 0, "phases"), (pick, "phases", 1)), (2,))
 
 
-def _phase_window(spread: Window, size: int) -> Window:
-    taps = -(-spread.span // spread.stride)
-    steps = -(-(spread.before + spread.size) // spread.stride)
+def _phase_window(forward: Window, size: int) -> Window:
+    taps = -(-forward.span // forward.stride)
+    steps = -(-(forward.before + forward.size) // forward.stride)
     return Window(size, taps, 1, 1, taps - 1, max(steps - size, 0))
 
 
-def _phase_filters(filters: Filters, spreads: Sequence[Window]) -> Filters:
+def _phase_filters(filters: Filters, forward: Sequence[Window]) -> Filters:
     """Returns filters for each phase, holding the taps that reach it in reverse order."""
-    axes, depth = len(spreads), filters.weights.shape[-1]
-    split = [(-(-spread.span // spread.stride), spread.stride) for spread in spreads]
+    axes, depth = len(forward), filters.weights.shape[-1]
+    split = [(-(-window.span // window.stride), window.stride) for window in forward]
     require_table(len(filters), *map(math.prod, split), depth)
     spaced = np.zeros((len(filters), *map(math.prod, split), depth), filters.weights.dtype)
-    spaced[:, *(slice(0, s.span, s.dilation) for s in spreads)] = filters.weights
+    spaced[:, *(slice(0, w.span, w.dilation) for w in forward)] = filters.weights
     spaced = spaced.reshape(len(filters), *(size for pair in split for size in pair), depth)
     taps, phases = range(1, 2 * axes, 2), range(2, 2 * axes + 1, 2)
     weights = np.flip(spaced, tuple(taps)).transpose(*phases, 0, *taps, -1)
-    copies = math.prod(spread.stride for spread in spreads)
+    copies = math.prod(window.stride for window in forward)
     return Filters(
         weights.reshape(-1, *weights.shape[axes + 1 :]),
         np.tile(filters.scales, copies),

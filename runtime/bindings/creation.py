@@ -8,6 +8,7 @@ from onetui.ir import Array, Builder, DType, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.geometry import broadcast
 from onetui.kernels_cy.sampling import Multinomial, Noise, Sampler
+from onetui.runtime.arithmetic.rounding import in_int32
 from onetui.runtime.binding import Binding, Function, kernel
 from onetui.runtime.binding_support.moves import moved, stored_zero
 from onetui.runtime.context import Context
@@ -37,9 +38,8 @@ def _running_sum(b: Builder, node: Node) -> Value:
 
 @kernel("range")
 def range_(node: Node) -> Binding:
-    if (
-        node.output.dtype.kind == "f"
-    ):  # LiteRT adds step by step, and so accumulates rounding errors
+    if node.output.dtype.kind == "f":
+        # LiteRT adds step by step, and so accumulates rounding errors.
         return expansion(node, _running_sum)
     start, limit, delta = (value.item for value in node.operands)
     return Function(lambda *_: np.arange(start, limit, delta, dtype=node.output.dtype.numpy))
@@ -58,8 +58,7 @@ def _advance(context: Context, node: Node, sampler: Sampler) -> Array:
 
 def _seeds(node: Node) -> tuple[int, int]:
     """Returns the seeds as LiteRT keeps them: as signed 32-bit integers."""
-    first, second = ((node[name] + 2**31) % 2**32 - 2**31 for name in ("seed", "seed2"))
-    return first, second
+    return in_int32(node["seed"]), in_int32(node["seed2"])
 
 
 @kernel("random_uniform", "random_standard_normal")

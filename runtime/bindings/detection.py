@@ -6,7 +6,7 @@ from onetui.ir import DType, Node, require
 from onetui.ir.ops.detection import DetectionOptions
 from onetui.kernels_cy.detection import DetectionPostProcess, Suppression
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.binding_support.reducing import QUANTIZABLE
+from onetui.runtime.binding_support import QUANTIZABLE
 
 
 @kernel("non_max_suppression_v4", "non_max_suppression_v5", on=(DType.F32,))

@@ -10,6 +10,7 @@ import numpy as np
 from onetui.ir import Array, DType, Node
 from onetui.ir.limits import require_memory
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support import encoded
 from onetui.runtime.binding_support.fingerprint import fingerprint
 from onetui.runtime.context import Context
 
@@ -40,7 +41,7 @@ def skip_gram(node: Node) -> Binding:
         return found[::-1]
 
     def run(context: Context, sentence: Array) -> Array:
-        return np.array(grams(context, _words(sentence.flat[0])), object)
+        return np.array(grams(context, _words(encoded(sentence)[0])), object)
 
     return Function(run, contextual=True)
 
@@ -49,7 +50,7 @@ def _stored_rows(input: Array) -> list[bytes]:
     """Splits the tensor's bytes into equal rows. A string tensor's bytes begin with its offsets."""
     data = input.tobytes()
     if input.dtype.kind == "O":
-        texts = [text.encode() if isinstance(text, str) else text for text in input.flat]
+        texts = encoded(input)
         offsets = np.cumsum([4 * (len(texts) + 2), *map(len, texts)])
         data = np.array([len(texts), *offsets], "<i4").tobytes() + b"".join(texts)
     size = len(data) // len(input)

@@ -19,17 +19,12 @@ from onetui.kernels_cy.recurrent import Activate
 from onetui.kernels_cy.rescale import QuantizeRows
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, kernel
+from onetui.runtime.binding_support import filled
 from onetui.runtime.linear import ConvGeometry, Filters, linear, with_rounded_input
 
 LAYER_INPUTS = (DType.F32, DType.F64, DType.I16, *BYTES)
 _LONGEST_BLOCK = 1 << 20  # whose sum fits in 32 bits
 _CURVES = ("tanh", "sign_bit")  # LiteRT applies these activations only in hybrid dense layers
-
-
-def nothing(result: Value) -> Function:
-    """Returns a binding that gives zeros, for an empty result or for sums without terms."""
-    zero = result.zero_point if result.type.is_quantized else 0
-    return Function(lambda *_: np.full(result.dims, zero, result.dtype.numpy))
 
 
 @kernel("conv_2d", "depthwise_conv_2d", on=LAYER_INPUTS, rounds=True)
@@ -40,8 +35,6 @@ def convolution(
 
     `margins` is zero padding that the input's type includes but its array does not.
     """
-    if node.output.type.size == 0:
-        return nothing(node.output)
     geometry = geometry_of(node)
     if margins:
         rows, columns = map(_without, (geometry.rows, geometry.columns), margins)
@@ -81,8 +74,8 @@ def filters_of(node: Node) -> Filters:
 @kernel("fully_connected", on=LAYER_INPUTS, rounds=True)
 def dense(node: Node, arithmetic: Arithmetic) -> Binding:
     input, weights, result = node.input(0), node.input(1), node.output
-    if result.type.size == 0:
-        return nothing(result)
+    if result.type.size == 0:  # `bind` has dealt with it, unless there is also a workspace
+        return filled(node)
     geometry = geometry_of(node)
     if node["weights_format"] == "default" and _has_runtime_float_weights(node):
         return _with_runtime_weights(node, geometry)

@@ -11,7 +11,8 @@ from onetui.ir.ops.cells import directions
 from onetui.kernels_cy.old_cells import BasicCell, ByteGateCell
 from onetui.runtime.arithmetic.rounding import SUMS, OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
-from onetui.runtime.bindings.recurrent import applied, in_lsbs, recurrent, rows_of, stacked
+from onetui.runtime.binding_support import arrays_by_id, require_dtypes
+from onetui.runtime.bindings.recurrent import in_lsbs, recurrent, result_bytes, rows_of, stacked
 from onetui.runtime.context import Context
 from onetui.runtime.linear import float_layer, integer_layer
 
@@ -22,11 +23,6 @@ def lstm(node: Node) -> Binding:
         return _basic(node)
     require(node.input(0).dtype is not DType.U8, "only the basic kernel is for u8")
     return _byte_gates(node) if len(node["intermediates"]) == 12 else recurrent(node)
-
-
-def _require_dtypes(*pairs: tuple[Value, DType]) -> None:
-    for value, dtype in pairs:
-        require(value.dtype is dtype, f"{value} must be {dtype}, not {value.dtype}")
 
 
 def _require_scale(value: Value, exponent: int) -> None:
@@ -40,7 +36,7 @@ def _basic(node: Node) -> Binding:
     floats = input.dtype is DType.F32
     wide = DType.F32 if floats else DType.I16
     require(input.dtype is not DType.I8, "the basic kernel is for f32 or u8, not i8")
-    _require_dtypes((hidden, input.dtype), (weights, input.dtype), (state, wide))
+    require_dtypes([(hidden, input.dtype), (weights, input.dtype), (state, wide)])
     filters = stacked([weights], [bias], input.dtype)
     if floats:
         dense = float_layer(rows_of(batch, filters), filters)
@@ -53,7 +49,7 @@ def _basic(node: Node) -> Binding:
 
     def run(context: Context, frame: Array, before: Array, *rest: Array) -> list[Array]:
         joined = np.concatenate([frame, before], 1)
-        sums = applied(dense, joined).view(wide.numpy).reshape(batch, 4 * cells)
+        sums = result_bytes(dense, joined).view(wide.numpy).reshape(batch, 4 * cells)
         made = [np.empty(value.dims, value.dtype.numpy) for value in (hidden, state)]
         cell(sums, np.ascontiguousarray(rest[2]), *made)
         context.assign(hidden, made[0])
@@ -75,7 +71,7 @@ def _byte_gates(node: Node) -> Binding:
     projection = layer.projection
     require(norms and projection, "an 8×8→8 LSTM needs layer norms and a projection")
     assert projection is not None
-    _require_dtypes((layer.input, DType.I8), (hidden, DType.I8), (state, DType.I16))
+    require_dtypes([(layer.input, DType.I8), (hidden, DType.I8), (state, DType.I16)])
     _require_scale(state, -15)
     sides = (layer.input, layer.weights[-3:]), (hidden, layer.recurrent[-3:])
     products = []
@@ -108,11 +104,11 @@ def _byte_gates(node: Node) -> Binding:
     project = integer_layer(rows_of(batch, filters), filters, state, DType.I8, stage, wrapping=True)
 
     def run(context: Context, *operands: Array) -> Array:
-        arrays = {v.id: array for v, array in zip(node.inputs, operands, strict=True) if v}
-        sums = map(applied, products, (arrays[layer.input.id], arrays[hidden.id]))
+        arrays = arrays_by_id(node, operands)
+        sums = map(result_bytes, products, (arrays[layer.input.id], arrays[hidden.id]))
         made, after = np.empty((2, batch, layer.cells), np.int16)
         cell(*sums, np.ascontiguousarray(arrays[state.id]), made, after)
-        result = applied(project, made).view(np.int8).reshape(node.output.dims)
+        result = result_bytes(project, made).view(np.int8).reshape(node.output.dims)
         context.assign(hidden, result)
         context.assign(state, after)
         return result

@@ -15,8 +15,8 @@ from onetui.kernels_cy.rescale import DequantizeSums, QuantizeRows, Requantize
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.arithmetic.rounding import SUMS, OutputStage, Rounding, output_stage
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.bindings.layers import nothing
-from onetui.runtime.linear import POINT, ConvGeometry, Filters, along, linear, zero_point
+from onetui.runtime.binding_support import filled
+from onetui.runtime.linear import POINT, ConvGeometry, Filters, linear, zero_point, zeros_and_scales
 
 _PLAIN = (DType.F64, DType.I32, DType.I64, DType.U32, DType.U64)
 
@@ -26,8 +26,8 @@ def batch_matmul(node: Node, arithmetic: Arithmetic) -> Binding:
     if node.input(0).dtype in BYTES and node.output.dtype is DType.I32:
         node = node.mapped(_as_stored)  # LiteRT multiplies the bytes, and ignores quantization
     x, y, result = node.input(0), node.input(1), node.output
-    if result.type.size == 0 or x.type.size == 0:
-        return nothing(result)
+    if x.type.size == 0:  # sums without terms
+        return filled(node, result.zero_point if result.type.is_quantized else 0)
     # A hybrid product quantizes at run time, so each result row needs its own row of `x`.
     hybrid = x.dtype is DType.F32 and y.dtype.kind in "iu"
     batch = result.dims[:-2] if hybrid else x.dims[:-2]
@@ -130,7 +130,7 @@ class _Products:
 
     def _hybrid(self) -> Kernel:
         axis = self.y.rank - 2 if self.node["adj_y"] else self.y.rank - 1
-        zeros, scales = along(self.y, axis)
+        zeros, scales = zeros_and_scales(self.y, axis)
         if scales.size > 1:
             require(not zeros.any(), f"the zero points of {self.y} must be 0")
             self.y = _as_stored(self.y)

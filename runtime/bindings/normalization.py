@@ -19,7 +19,7 @@ from onetui.kernels_cy.normalization import (
     UnitLength,
 )
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.binding_support.reducing import QUANTIZABLE, filled, in_float
+from onetui.runtime.binding_support import QUANTIZABLE, in_float
 
 
 def _rows(node: Node) -> tuple[int, int]:
@@ -44,8 +44,6 @@ def _has_usual_quantization(node: Node) -> bool:
 def softmax(node: Node, int16_tables: tuple[Array, Array] | None = None) -> Binding:
     input, result, logarithm = node.input(0), node.output, node.op == "log_softmax"
     beta = 1.0 if logarithm else node["beta"]
-    if input.type.size == 0:
-        return filled(node)
     if input.dtype in FLOATS:
         return Native(Softmax(*_rows(node), input.dtype.numpy, beta, logarithm))
     require(0 < input.scale < math.inf, "a scale is not a positive number")

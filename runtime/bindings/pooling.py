@@ -11,7 +11,8 @@ from onetui.ir.ops.pooling import Pooling, reduce_windows
 from onetui.ir.quantization import activation_range
 from onetui.kernels_cy.pooling import ArgMaxPool, MaxUnpool, Pool
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.binding_support.reducing import NUMBERS, QUANTIZABLE, AxisByAxis, in_float
+from onetui.runtime.binding_support import QUANTIZABLE, REALS, in_float
+from onetui.runtime.binding_support.reducing import AxisByAxis
 
 _STATISTICS = {"average_pool_2d": "mean", "max_pool_2d": "max", "l2_pool_2d": "l2"}
 _FOLDS = {
@@ -38,7 +39,7 @@ def pool(node: Node) -> Binding:
 
 
 @kernel("average_pool_2d", on=(DType.F64,))
-@kernel("max_pool_2d", on=set(NUMBERS) - {DType.F32, *QUANTIZABLE})
+@kernel("max_pool_2d", on=set(REALS) - {DType.F32, *QUANTIZABLE})
 def wide_pool(node: Node) -> Binding:
     input = node.input(0)
     require(node["act"] not in CLAMPS, f"there is no kernel for {input.dtype} with an activation")
@@ -46,7 +47,7 @@ def wide_pool(node: Node) -> Binding:
     return Function(AxisByAxis(input.dims, windows, input.dtype, _STATISTICS[node.op]))
 
 
-@kernel("custom.MaxPoolWithArgmax", "custom.MaxPoolingWithArgmax2D", on=NUMBERS)
+@kernel("custom.MaxPoolWithArgmax", "custom.MaxPoolingWithArgmax2D", on=REALS)
 def pool_with_indices(node: Node) -> Binding:
     require(len(node.outputs) == 2, "gives the maxima and their indices")
     input, (result, indices) = node.input(0), node.outputs
@@ -57,7 +58,7 @@ def pool_with_indices(node: Node) -> Binding:
     return Native(ArgMaxPool(*_geometry(node, input.dims), indices.dtype.numpy, within, bounds))
 
 
-@kernel("custom.MaxUnpooling2D", on=NUMBERS)
+@kernel("custom.MaxUnpooling2D", on=REALS)
 def unpool(node: Node) -> Binding:
     input, indices = node.operands
     batch, height, width, channels = input.dims
@@ -73,7 +74,7 @@ def unpool(node: Node) -> Binding:
     return Native(MaxUnpool(batch, rows, columns, channels, height, width, *dtypes), (0, 1))
 
 
-@kernel("reduce_window", on=(*NUMBERS, DType.BOOL))
+@kernel("reduce_window", on=(*REALS, DType.BOOL))
 def reduce_window(node: Node) -> Binding:
     input, function = node.input(0), node["reduce_function"]
     logical = function in ("all", "any")

@@ -16,6 +16,7 @@ from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.recurrent import Activate, Recurrence
 from onetui.runtime.arithmetic.rounding import OutputStage
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support import arrays_by_id, filled, require_dtypes
 from onetui.runtime.binding_support.layered_lstm import LayeredLstm
 from onetui.runtime.context import Context
 from onetui.runtime.linear import (
@@ -28,8 +29,8 @@ from onetui.runtime.linear import (
 )
 
 
-def applied(layer: Kernel, input: Array) -> Array:
-    """Runs a kernel and returns its result as bytes."""
+def result_bytes(layer: Kernel, input: Array) -> Array:
+    """Runs a kernel of one operand, whose result's type only the caller knows."""
     layer(np.ascontiguousarray(input), result := np.empty(layer.sizes[1], np.uint8))
     return result
 
@@ -72,17 +73,14 @@ class _DirectionKernels:
         self.early_bias = () if layer.norms else layer.bias
         floats = node.input(0).dtype is DType.F32
         wanted = (DType.F32, DType.F32) if floats else (DType.I8, DType.I16)
-        for value, dtype in [
-            *zip(layer.states, wanted, strict=False),
-            *((v, wanted[0]) for v in self.inputs),
-        ]:
-            require(value.dtype is dtype, f"{value} must be {dtype}, not {value.dtype}")
+        require_dtypes(zip(layer.states, wanted, strict=False))
+        require_dtypes((value, wanted[0]) for value in self.inputs)
         self.drives, self.recurrence = self._floats() if floats else self._integers()
 
     def run(self, context: Context, arrays: dict[int, Array]) -> Array:
         layer, dtype = self.layer, self.layer.input.dtype.numpy
         states = [np.array(arrays[state.id], order="C") for state in layer.states]
-        drives = map(applied, self.drives, (arrays[value.id] for value in self.inputs))
+        drives = map(result_bytes, self.drives, (arrays[value.id] for value in self.inputs))
         result = np.empty((*layer.input.dims[:-1], layer.width), dtype)
         self.recurrence(states[0], states[1] if states[1:] else np.empty(0), *drives, result)
         for variable, state in zip(layer.states, states, strict=True):
@@ -194,15 +192,15 @@ def wide_lstm(node: Node) -> Binding:
 @kernel("rnn", "unidirectional_sequence_rnn", "bidirectional_sequence_rnn", on=(DType.F32,))
 def recurrent(node: Node) -> Binding:
     if node.output.type.size == 0:
-        return Function(lambda *_: [np.empty(v.dims, v.dtype.numpy) for v in node.outputs])
-    passes = [
+        return filled(node)
+    kernels = [
         _DirectionKernels(node, layer, index == 1) for index, layer in enumerate(directions(node))
     ]
-    merged = len(passes) == 2 and node["merge_outputs"]
+    merged = len(kernels) == 2 and node["merge_outputs"]
 
     def run(context: Context, *operands: Array) -> list[Array]:
-        arrays = {v.id: array for v, array in zip(node.inputs, operands, strict=True) if v}
-        results = [one.run(context, arrays) for one in passes]
+        arrays = arrays_by_id(node, operands)
+        results = [one.run(context, arrays) for one in kernels]
         return [np.concatenate(results, -1)] if merged else results
 
     return Function(run, contextual=True)
@@ -240,10 +238,10 @@ def svdf(node: Node) -> Binding:
         second = integer_layer(geometry, time, state, DType.I8, stage, wrapping=True)
 
     def run(context: Context, frame: Array, *rest: Array) -> Array:
-        newest = applied(first, frame).view(wanted.numpy).reshape(-1, 1)
+        newest = result_bytes(first, frame).view(wanted.numpy).reshape(-1, 1)
         newest += state_zero  # after saturating, so it wraps, as in TFLite Micro
         memories = np.concatenate([rest[3].reshape(-1, memory)[:, 1:], newest], 1)
         context.assign(state, memories)
-        return applied(second, memories).view(result.dtype.numpy).reshape(result.dims)
+        return result_bytes(second, memories).view(result.dtype.numpy).reshape(result.dims)
 
     return Function(run, contextual=True)

@@ -20,15 +20,8 @@ from onetui.kernels_cy.reduction import (
 )
 from onetui.runtime.arithmetic.rounding import ratio, wrapped_multipliers
 from onetui.runtime.binding import Binding, Function, Native, kernel
-from onetui.runtime.binding_support.reducing import (
-    NUMBERS,
-    QUANTIZABLE,
-    AxisByAxis,
-    around,
-    filled,
-    identity,
-    in_float,
-)
+from onetui.runtime.binding_support import QUANTIZABLE, REALS, filled, in_float, is_scaled
+from onetui.runtime.binding_support.reducing import AxisByAxis, around, identity
 
 _FOLDS = {
     "mean": "mean",
@@ -46,7 +39,7 @@ _FOLDS = {
 }
 
 
-@kernel("mean", "sum", "reduce_prod", "reduce_max", "reduce_min", on=NUMBERS)
+@kernel("mean", "sum", "reduce_prod", "reduce_max", "reduce_min", on=REALS)
 @kernel("sum", "reduce_prod", "reduce_max", "reduce_min", on=(DType.BOOL,))
 @kernel("reduce_any", "reduce_all", on=(DType.BOOL,))
 def reduction(node: Node) -> Binding:
@@ -61,18 +54,13 @@ def reduction(node: Node) -> Binding:
     shape = around(dims, axes[0], axes[-1] + 1) if axes else (1, 1, input.type.size)
     if shape[1] * result.type.size != input.type.size:
         return expansion(node, _with_axes_together)
-    if _is_scaled(input) and (fold not in ("max", "min") or _requantizes(node)):
+    if is_scaled(input) and (fold not in ("max", "min") or _requantizes(node)):
         return _quantized(node, shape, fold)
     compares = fold in ("max", "min") and dtype in (*QUANTIZABLE, DType.BOOL)
     if compares or (dtype is DType.F32 and fold != "product"):
         return Native(Reduce(shape, dtype.numpy, fold))
     folded = AxisByAxis(shape, {1: Window(shape[1], shape[1], 1, 1, 0, 0)}, dtype, fold)
     return Function(lambda array, _: folded(array).reshape(result.dims))
-
-
-def _is_scaled(value: Value) -> bool:
-    """LiteRT reduces 32 and 64 bits as plain integers, even if they have a scale."""
-    return value.type.is_quantized and value.dtype.bits < 32
 
 
 def _requantizes(node: Node) -> bool:
@@ -105,7 +93,7 @@ def _along_axis(node: Node) -> tuple[int, int, int]:
     return around(node.input(0).dims, axis, axis + 1)
 
 
-@kernel("arg_max", "arg_min", on=(*NUMBERS, DType.BOOL))
+@kernel("arg_max", "arg_min", on=(*REALS, DType.BOOL))
 def position(node: Node) -> Binding:
     if node.input(0).type.size == 0:
         return filled(node)
@@ -113,18 +101,18 @@ def position(node: Node) -> Binding:
     return Native(Position(_along_axis(node), *dtypes, smallest=node.op == "arg_min"))
 
 
-@kernel("cumsum", on=NUMBERS)
+@kernel("cumsum", on=REALS)
 def cumsum(node: Node) -> Binding:
-    if _is_scaled(node.input(0)):
+    if is_scaled(node.input(0)):
         return in_float(node)
     dtype = node.input(0).dtype.numpy
     return Native(RunningTotal(_along_axis(node), dtype, node["exclusive"], node["reverse"]))
 
 
-@kernel(*(op for op in _FOLDS if "segment" in op), on=NUMBERS)
+@kernel(*(op for op in _FOLDS if "segment" in op), on=REALS)
 def segments(node: Node) -> Binding:
     input, numbers, fold = node.input(0), node.input(1), _FOLDS[node.op]
-    if _is_scaled(input):
+    if is_scaled(input):
         return in_float(node)
     _, rows, inner = around(input.dims, 0, numbers.rank)
     initial = identity(fold, input.dtype, finite=True)
@@ -132,7 +120,7 @@ def segments(node: Node) -> Binding:
     return Native(folding, (0, 1))
 
 
-@kernel("topk_v2", on=NUMBERS)
+@kernel("topk_v2", on=REALS)
 def top_k(node: Node) -> Binding:
     require(len(node.outputs) == 2, "gives the values and their indices")
     input, (values, indices) = node.input(0), node.outputs

@@ -12,7 +12,7 @@ from onetui.ir.limits import require_table
 from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.resize import Bilinear, Nearest, Resize
 from onetui.runtime.binding import Binding, Native, kernel
-from onetui.runtime.binding_support.reducing import QUANTIZABLE
+from onetui.runtime.binding_support import QUANTIZABLE
 
 
 def _ratio(node: Node, old: int, new: int) -> tuple[int, int]:
@@ -52,7 +52,7 @@ def _resized(node: Node, kind: type[Resize], places: Callable[[Node, int, int], 
     return Native(kind(input.dims, input.dtype.numpy, rows, columns))
 
 
-@kernel("resize_nearest_neighbor", on=(dtype for dtype in DType if dtype.kind in "fiucb"))
+@kernel("resize_nearest_neighbor", on=[dtype for dtype in DType if dtype.kind in "fiucb"])
 def nearest(node: Node) -> Binding:
     return _resized(node, Nearest, _nearest_places)
 

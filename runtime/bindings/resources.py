@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from onetui.ir import Array, Node, constant, require
 from onetui.ir.builder import expansion
 from onetui.runtime.binding import Binding, Function, kernel
+from onetui.runtime.binding_support import encoded
 from onetui.runtime.context import Context
 from onetui.runtime.memory.variables import UNASSIGNED, state_key
 
@@ -52,12 +54,16 @@ def read_variable(node: Node) -> Binding:
     return Function(run, contextual=True)
 
 
+def _listed(keys: Array) -> list[Any]:
+    return encoded(keys) if keys.dtype.hasobject else keys.reshape(-1).tolist()
+
+
 @kernel("hashtable_import")
 def import_table(node: Node) -> Binding:
     def run(context: Context, handle: Array, keys: Array, values: Array) -> list[Array]:
         if (key := ("table", handle.item())) not in context.state:
             # Backwards, so that the first of equal keys stays.
-            pairs = zip(keys.flat[::-1].tolist(), values.flat[::-1].tolist(), strict=True)
+            pairs = zip(_listed(keys)[::-1], values.flat[::-1].tolist(), strict=True)
             context.state[key] = (keys.dtype, values.dtype), dict(pairs)
         return []
 
@@ -70,7 +76,7 @@ def find_in_table(node: Node) -> Binding:
         require((key := ("table", handle.item())) in context.state, "the table was never filled")
         dtypes, table = context.state[key]
         require(dtypes == (keys.dtype, default.dtype), "the table holds other types than these")
-        found = [table.get(key, default.flat[0]) for key in keys.reshape(-1).tolist()]
+        found = [table.get(key, default.flat[0]) for key in _listed(keys)]
         return np.array(found, default.dtype).reshape(keys.shape)
 
     return Function(run, contextual=True)

@@ -82,9 +82,8 @@ def energy(node: Node) -> Binding:
 
     def run(parts: Array) -> Array:
         energies = np.zeros(node.output.dims, np.uint32)
-        energies[start:end] = (
-            (parts[2 * start : 2 * end].astype(np.int64) ** 2).reshape(-1, 2).sum(1)
-        )
+        squares = parts[2 * start : 2 * end].astype(np.int64) ** 2
+        energies[start:end] = squares.reshape(-1, 2).sum(1)
         return energies
 
     return Function(run)
@@ -131,10 +130,8 @@ def _rounded_root(number: int) -> int:
 @kernel("custom.SignalFilterBankSpectralSubtraction", on=[DType.U32])
 def spectral_subtraction(node: Node) -> Binding:
     channels, key = node.output.dims[0], ("signal", node.outputs[0].id)
-    extra_bits, fraction_bits = (
-        _bits(node, "smoothing_bits"),
-        _bits(node, "spectral_subtraction_bits"),
-    )
+    extra_bits = _bits(node, "smoothing_bits")
+    fraction_bits = _bits(node, "spectral_subtraction_bits")
     least_share = option(node, "min_signal_remaining", 0, _LARGEST_U32)
     clamps = option(node, "clamping", 0, 1)
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from onetui.ir import Array, Builder, DType, Node, Value, constant, require
 from onetui.ir.builder import expansion
+from onetui.ir.dtypes import BYTES
 from onetui.ir.geometry import CLAMPS, normal_axis
 from onetui.ir.ops.slicing import slice_ranges, strided_ranges
 from onetui.ir.quantization import round_half_away
 from onetui.kernels_cy.indexing import Overwrite
-from onetui.runtime.binding import Binding, Function, Native, kernel
+from onetui.runtime.binding import Binding, Function, Native, has_one_scale, kernel
 from onetui.runtime.binding_support.integer_functions import from_floats, wrapped
 from onetui.runtime.binding_support.moves import Moves, along, box, moved
 
@@ -44,10 +45,7 @@ def split_unevenly(node: Node) -> Binding:
 
 def _needs_rescaling(value: Value, result: Value) -> bool:
     """Whether a part must be rescaled. LiteRT rescales only 8-bit values when it concatenates."""
-    types = value.type, result.type
-    if value.dtype.bits != 8:
-        return False
-    if not all(type.is_quantized and type.quant and type.quant.per_tensor for type in types):
+    if value.dtype not in BYTES or not (has_one_scale(value) and has_one_scale(result)):
         return False
     return (value.scale, value.zero_point) != (result.scale, result.zero_point)
 

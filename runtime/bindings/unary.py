@@ -10,17 +10,9 @@ from onetui.ir import Builder, DType, Node, Value, require
 from onetui.ir.builder import expansion
 from onetui.ir.dtypes import FLOATS
 from onetui.ir.quantization import round_half_away
-from onetui.runtime.binding import Binder, Binding, Function, View, kernel
-from onetui.runtime.binding_support import tables
-from onetui.runtime.binding_support.elementwise import (
-    COMPLEX,
-    INTEGERS,
-    QUANTIZED_DTYPES,
-    REALS,
-    bits_of,
-    looped,
-    through_reals,
-)
+from onetui.runtime.binding import Binder, Binding, Function, View, has_one_scale, kernel
+from onetui.runtime.binding_support import COMPLEX, INTEGERS, QUANTIZABLE, REALS, in_float, tables
+from onetui.runtime.binding_support.elementwise import bits_of, looped
 
 
 def _or_table(binder: Binder) -> Binder:
@@ -28,11 +20,9 @@ def _or_table(binder: Binder) -> Binder:
 
     def bind(node: Node) -> Binding:
         input = node.input(0)
-        if not (input.dtype in QUANTIZED_DTYPES and input.type.is_quantized):
+        if not (input.dtype in QUANTIZABLE and input.type.is_quantized):
             return binder(node)
-        if input.type.quant and not input.type.quant.per_tensor:
-            return through_reals(node)
-        return tables.bind(node)
+        return tables.bind(node) if has_one_scale(input) else in_float(node)
 
     return bind
 
@@ -45,10 +35,8 @@ def on_stored(node: Node) -> Binding:
 kernel("abs", "sign", on=REALS)(_or_table(on_stored))
 
 
-@kernel(
-    "elu", "logistic", "tanh", "hard_swish", "gelu", "leaky_relu", on=(*FLOATS, *QUANTIZED_DTYPES)
-)
-@kernel("sqrt", "rsqrt", "exp", "log", "sin", "cos", on=(*FLOATS, *QUANTIZED_DTYPES))
+@kernel("elu", "logistic", "tanh", "hard_swish", "gelu", "leaky_relu", on=(*FLOATS, *QUANTIZABLE))
+@kernel("sqrt", "rsqrt", "exp", "log", "sin", "cos", on=(*FLOATS, *QUANTIZABLE))
 @kernel("erf", "log1p", "tan", "asin", "acos", "atan", on=FLOATS)
 @kernel("sinh", "cosh", "asinh", "acosh", "atanh", on=FLOATS)
 @_or_table
@@ -78,9 +66,8 @@ def clamp(node: Node) -> Binding:
         return looped(node, "clamp_f32", bounds=(low, high))
 
     def expand(b: Builder, node: Node) -> Value:
-        raised = b.maximum(
-            input, np.array(0 if input.dtype.kind == "u" else low, input.dtype.numpy)
-        )
+        least = 0 if input.dtype.kind == "u" else low
+        raised = b.maximum(input, np.array(least, input.dtype.numpy))
         return raised if high == math.inf else b.minimum(raised, np.array(high, input.dtype.numpy))
 
     return expansion(node, expand)

@@ -26,6 +26,7 @@ def chunks(array: Array) -> Iterator[Array]:
 class Distance:
     """Errors and energies cover the elements that are finite on both sides."""
 
+    # Adding two distances takes the larger of the first three fields, and sums the others.
     largest: float = 0.0  # error
     peak: float = 0.0  # the largest expected magnitude
     relative: float = 0.0  # the largest error over its magnitude; see magnitudes.py
@@ -78,9 +79,8 @@ class Distance:
         if not (self.signal and self.noise) or self.not_finite:
             return None
         gain = self.product / self.signal
-        return (
-            gain if self.energy - gain * self.product < min(self.noise, self.energy) / 10 else None
-        )
+        unexplained = self.energy - gain * self.product
+        return gain if unexplained < min(self.noise, self.energy) / 10 else None
 
 
 def _between(expected: Array, actual: Array, holds: tuple[float, float]) -> Distance:
