@@ -125,10 +125,10 @@ def _why_container_stays(
                 return node, f"{refusal}, and {remark.reasons[0]}"
         containers = (value for value in node.outputs if value.dtype is DType.VARIANT)
         later = (each for value in containers for each in graph.consumers[value.id])
-        reader = next((n for n in later if graph.positions[n] > graph.positions[node]), None)
-        if reader is None:
+        consumer = next((n for n in later if graph.positions[n] > graph.positions[node]), None)
+        if consumer is None:
             return node, refusal
-        node = reader
+        node = consumer
 
 
 def _why_it_stays(

@@ -11,7 +11,8 @@ from onetui.ir import Module
 from onetui.ir.ethos_u import ETHOS_U_OP
 from onetui.passes.arena import arena
 from onetui.passes.targets.ethos_u import EthosU
-from onetui.passes.targets.micro import TfliteMicro, resolver_method
+from onetui.passes.targets.micro import TfliteMicro
+from onetui.passes.targets.micro_kernels import resolver_method
 from onetui.passes.targets.target import Target
 
 

@@ -68,17 +68,17 @@ class _Search:
         nodes = graph.nodes
         size = {id: aligned(tensor_bytes(v)) for id, v in graph.values.items() if is_in_head(v)}
         kept = {value.id for value in graph.outputs}
-        readers = {
+        consumers = {
             id: sum(1 << graph.positions[node] for node in graph.consumers[id]) for id in size
         }
         self._written = [sum(size.get(value.id, 0) for value in n.outputs) for n in nodes]
         self._transient = list(map(_transient_bytes, nodes))
-        # For each op, the tensors that may die with it: their size, and the ops that read them.
-        self._mortal: list[list[tuple[int, int]]] = []
+        # For each op, the tensors that it may free: their size, and a mask of their consumers.
+        self._freeable: list[list[tuple[int, int]]] = []
         floor = 0  # no order gets below the op that needs most by itself
         for node in nodes:
             own = {value.id for value in (*node.operands, *node.outputs)} & size.keys()
-            self._mortal.append([(size[id], readers[id]) for id in own - kept])
+            self._freeable.append([(size[id], consumers[id]) for id in own - kept])
             floor = max(floor, sum(size[id] for id in own))
         self._before: list[int] = []
         self._after: list[list[int]] = [[] for _ in nodes]
@@ -89,7 +89,7 @@ class _Search:
         inputs = {value.id for value in graph.inputs} & size.keys()
         self.start = _Schedule(
             peak=max(floor, sum(size[id] for id in inputs)),
-            live=sum(size[id] for id in inputs if readers[id] or id in kept),
+            live=sum(size[id] for id in inputs if consumers[id] or id in kept),
             done=0,
             ready=sum(1 << i for i, before in enumerate(self._before) if not before),
             trail=None,
@@ -99,7 +99,7 @@ class _Search:
         for op in _members(schedule.ready, _LOOKAHEAD):
             done = schedule.done | 1 << op
             live = schedule.live + self._written[op]
-            freed = sum(size for size, readers in self._mortal[op] if readers & done == readers)
+            freed = sum(size for size, mask in self._freeable[op] if mask & done == mask)
             ready = schedule.ready ^ 1 << op
             for later in self._after[op]:
                 if self._before[later] & done == self._before[later]:

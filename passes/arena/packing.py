@@ -17,7 +17,7 @@ _PLACEMENT_COST = 30  # in such pairs
 _MAX_ROUNDS = 50
 
 
-class Lived(Protocol):
+class Allocation(Protocol):
     """A number of bytes that is live from one time to another, both included."""
 
     @property
@@ -28,7 +28,7 @@ class Lived(Protocol):
     def last(self) -> int: ...
 
 
-def live_bytes(buffers: Iterable[Lived], duration: int) -> list[int]:
+def live_bytes(buffers: Iterable[Allocation], duration: int) -> list[int]:
     """Returns the bytes that are live at each time from 0."""
     changes = [0] * (duration + 1)
     for buffer in buffers:
@@ -37,12 +37,12 @@ def live_bytes(buffers: Iterable[Lived], duration: int) -> list[int]:
     return list(itertools.accumulate(changes[:-1]))
 
 
-def height(buffers: Sequence[Lived], offsets: Sequence[int]) -> int:
+def height(buffers: Sequence[Allocation], offsets: Sequence[int]) -> int:
     return max((at + buffer.bytes for buffer, at in zip(buffers, offsets, strict=True)), default=0)
 
 
 def first_fit(
-    buffers: Sequence[Lived], order: Iterable[int], fixed: Mapping[int, int] | None = None
+    buffers: Sequence[Allocation], order: Iterable[int], fixed: Mapping[int, int] | None = None
 ) -> list[int]:
     """Puts each buffer in turn into the lowest gap. `fixed` has the offsets of all others."""
     firsts, lasts = np.array([(b.first, b.last) for b in buffers], np.int64).reshape(-1, 2).T
@@ -62,14 +62,14 @@ def first_fit(
     return offsets
 
 
-def greedy(buffers: Sequence[Lived], fixed: Mapping[int, int]) -> list[int]:
+def greedy(buffers: Sequence[Allocation], fixed: Mapping[int, int]) -> list[int]:
     """Packs as TFLite Micro does: the largest first, and of two equal buffers the later."""
     free = (index for index in range(len(buffers)) if index not in fixed)
     order = sorted(free, key=lambda index: (-buffers[index].bytes, -index))
     return first_fit(buffers, order, fixed)
 
 
-def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
+def packings(buffers: Sequence[Allocation]) -> Iterator[list[int]]:
     """Yields different packings of at least one buffer, always the same ones.
 
     It starts from several orders. In each round, the buffer that ended highest goes first.
@@ -90,7 +90,7 @@ def packings(buffers: Sequence[Lived]) -> Iterator[list[int]]:
             order.insert(0, order.pop(ends.index(max(ends))))
 
 
-def _pairs_live_together(buffers: Sequence[Lived]) -> int:
+def _pairs_live_together(buffers: Sequence[Allocation]) -> int:
     lasts = sorted(buffer.last for buffer in buffers)
     apart = sum(bisect.bisect_left(lasts, buffer.first) for buffer in buffers)
     return math.comb(len(buffers), 2) - apart

@@ -117,7 +117,7 @@ def _fourier_tables(node: Node) -> list[int]:
 def _sample_buffers(node: Node, samples: int) -> list[int]:
     """A ring buffer of int16 for each channel, which holds every sample twice."""
     *outer, _ = node.input(0).type.default_dims
-    return [96 + 4 * samples] * math.prod(outer)
+    return [aligned(96 + 4 * samples) * math.prod(outer)]
 
 
 _TABLES: dict[str, Callable[[Node], list[int]]] = {

@@ -14,6 +14,7 @@ from onetui.ir.ops.pooling import Pooling
 from onetui.ir.ops.slicing import slice_ranges
 from onetui.passes import Any, Const, Match, Number, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
+from onetui.passes.rules.helpers.bounds import lower_bound
 from onetui.passes.rules.helpers.idioms import one_number
 from onetui.passes.rules.helpers.layer import EditableLayer
 
@@ -95,25 +96,11 @@ def pad_with_plain_zeros(m: Match) -> Value:
     return m.build.pad(m.x, m.amounts)
 
 
-_NEVER_NEGATIVE = ("relu", "relu6", "relu_0_to_1", "abs", "square", "exp", "logistic")
-
-
-def _is_never_negative(m: Match, value: Value) -> bool:
-    node = m.graph.producer(value)
-    while node and node.op in ("reshape", "transpose", "max_pool_2d"):
-        node = m.graph.producer(node.input(0))
-    if node is None or value.dtype.kind != "f":
-        return False
-    return node.op in _NEVER_NEGATIVE or (
-        node.traits.fuses_activation and node["act"] in _NEVER_NEGATIVE
-    )
-
-
 @rule(Op("max_pool_2d", Op("padv2", Any("x"), Const(), Const("border"), name="pad"), fused=True))
 def pad_pooled_data_with_zeros(m: Match) -> Value:
     """No element is negative, so padding with zeros gives the same maximums as a lower value."""
     m.require(one_number(m, m.border) <= 0, f"the border {m.border} is above zero")
-    m.require(_is_never_negative(m, m.x), f"{m.x} may be negative")
+    m.require(lower_bound(m.graph, m.x) >= 0, f"{m.x} may be negative")
     batch, *margins, channels = paddings(m.pad)
     m.require(batch == channels == (0, 0), f"{m.pad} pads the batch or the channels")
     padded = (0, m.size(m.pad.output, 1), m.size(m.pad.output, 2), 0)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from weakref import WeakKeyDictionary
 
-from onetui.ir import Dynamic, Node, TensorType, Value
+from onetui.ir import Node, TensorType, Value
 from onetui.ir.graph import provisional_id
 from onetui.ir.text.literals import attribute
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.pattern import Where
 from onetui.passes.engine.working import WorkingGraph
+from onetui.passes.rules.helpers.shapes import constant_target
 
 _FEW = 8  # consumers, which are quicker to look at than to index
 
@@ -82,8 +83,8 @@ def _replacement(m: Match, result: Value, earlier: Value) -> Value:
         copy = Value(provisional_id(), result.type)
         m.build.nodes.append(Node("onnx.Identity", (earlier,), (copy,), version=m.root.version))
         return copy
-    sizes = [-1 if isinstance(dim, Dynamic) else dim for dim in result.type.shape or ()]
-    m.require(result.type.shape is not None and sizes.count(-1) <= 1 and 0 not in sizes, both)
+    sizes = None if result.type.shape is None else constant_target(result.type.shape)
+    m.require(sizes is not None and 0 not in sizes, both)
     return m.build.reshape(earlier, sizes)
 
 

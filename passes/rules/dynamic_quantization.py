@@ -5,21 +5,18 @@ from __future__ import annotations
 from onetui.ir import Value
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.quantization import Scaling, retyped
-from onetui.passes import Any, Const, Either, Match, Numerics, Op, Pattern, Phase, rule
+from onetui.passes import Any, Const, Match, Numerics, Op, Pattern, Phase, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.helpers.idioms import require_f32
 from onetui.passes.rules.helpers.integer_weights import is_symmetric, symmetric_weights
-
-
-def _Product(a: Pattern, b: Pattern, shared: bool = False) -> Pattern:
-    return Either(Op("onnx.Mul", a, b, shared=shared), Op("onnx.Mul", b, a, shared=shared))
+from onetui.passes.rules.helpers.onnx_nodes import BothWays
 
 
 def _ScaledSums(op: str) -> Pattern:
     """The ops that ONNX Runtime's dynamic quantizer writes for one layer."""
     sums = Op(op, Any("stored"), Const("weights"), Any("zero"), name="layer")
-    scale = _Product(Any("input_scale"), Const("scale"), shared=True)
-    return _Product(Op("onnx.Cast", sums), scale)
+    scale = BothWays("onnx.Mul", Any("input_scale"), Const("scale"), shared=True)
+    return BothWays("onnx.Mul", Op("onnx.Cast", sums), scale)
 
 
 def _real_input(m: Match) -> Value:

@@ -8,17 +8,8 @@ from onetui.ir import DType, Value
 from onetui.ir.custom_options import flex_options
 from onetui.passes import Any, Const, Match, Numerics, Op, rule
 from onetui.passes.catalogue import define_pass
-from onetui.passes.rules.helpers.idioms import require_f32
+from onetui.passes.rules.helpers.idioms import expanded, require_f32
 from onetui.passes.rules.helpers.own_kernel import own_kernel
-
-
-def _expanded(m: Match) -> Sequence[Value]:
-    expand = m.require(
-        m.root.decl.expand if m.root.decl else None, f"onetui has no other form of {m.root.op}"
-    )
-    results = expand(m.build, m.root)
-    return [results] if isinstance(results, Value) else results
-
 
 _RESOLVED_BY = {
     "custom.AddV2": "resolve_customop_add",
@@ -34,7 +25,7 @@ def resolve_custom_op(m: Match) -> Sequence[Value]:
     """The converter left this TensorFlow op as a custom one, but builtin ops compute the same."""
     wide_add = m.root.op == "custom.AddV2" and m.root.output.dtype is DType.I64
     m.require(not wide_add, "ONE's back ends have no builtin add for i64")
-    return _expanded(m)
+    return expanded(m, m.root)
 
 
 @rule(Op("add", Op("broadcast_to custom.BroadcastTo", Any("x"), Const()), Any("y"), fused=True))

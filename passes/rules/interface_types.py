@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NoReturn
 
 from onetui.ir import Array, DType, Error, Node, TensorType, Value
 from onetui.ir.graph import provisional_id
@@ -36,7 +37,7 @@ def _outer_type(inner: TensorType, dtype: DType) -> TensorType | None:
     return inner if inner.dtype is dtype else None
 
 
-def _require_change(m: Match, values: tuple[Value, ...], dtype: DType, side: str) -> None:
+def _stop_unconverted(m: Match, values: tuple[Value, ...], dtype: DType, side: str) -> NoReturn:
     """Stops a rule that found nothing to convert."""
     m.require(not any(value.dtype is dtype for value in values), f"the {side}s are {dtype} already")
     types = ", ".join(str(value.type) for value in values)
@@ -44,7 +45,7 @@ def _require_change(m: Match, values: tuple[Value, ...], dtype: DType, side: str
     raise BadArgument(f"set_{side}_type: no {side} ({types}) can become {dtype}; {advice}")
 
 
-def _entry(m: Match, value: Value) -> list[Node]:
+def _input_conversions(m: Match, value: Value) -> list[Node]:
     """Returns the consumers of an input if they all only quantize it, and all in one way."""
     nodes = list(m.graph.consumers(value))
     convert_alike = all(
@@ -72,7 +73,7 @@ def _taking(argument: str) -> Rule:
         old_inputs = m.graph.inputs
         inputs, inside, dropped = list(old_inputs), {}, []
         for position, old in enumerate(old_inputs):
-            entry = _entry(m, old)
+            entry = _input_conversions(m, old)
             inner = [node.output for node in entry] or [old]
             type = _outer_type(inner[0].type, dtype)
             if type is None or old.dtype is dtype or m.graph.is_output(old):
@@ -82,7 +83,7 @@ def _taking(argument: str) -> Rule:
             inside.update({value.id: arrived for value in inner})
             dropped += entry
         if not inside:
-            _require_change(m, old_inputs, dtype, "input")
+            _stop_unconverted(m, old_inputs, dtype, "input")
 
         def adapt_input(position: int, array: Array) -> Array:
             old, new = old_inputs[position], inputs[position]
@@ -93,7 +94,7 @@ def _taking(argument: str) -> Rule:
     return take_other_dtype
 
 
-def _exit(m: Match, value: Value) -> Node | None:
+def _output_conversion(m: Match, value: Value) -> Node | None:
     """Returns the op that converts a quantized tensor only to make this output of it."""
     node = m.graph.producer(value)
     if node is None or node.op not in ("quantize", "dequantize") or m.graph.consumers(value):
@@ -130,8 +131,8 @@ def _giving(argument: str) -> Rule:
             if dtype is DType.I32 and (narrower := _as_index(m, old)):
                 nodes[producer], given[old.id] = narrower, narrower.output
                 continue
-            exit = _exit(m, old)
-            inner = exit.input(0) if exit and exit.input(0).id not in inside else old
+            last = _output_conversion(m, old)
+            inner = last.input(0) if last and last.input(0).id not in inside else old
             if not (type := _outer_type(inner.type, dtype)):
                 continue
             given[old.id] = new = old.with_type(type.with_shape(old.type.shape))
@@ -143,7 +144,7 @@ def _giving(argument: str) -> Rule:
                 op = "dequantize" if dtype is DType.F32 else "quantize"
                 m.build.nodes.append(Node(op, (inside[inner.id],), (new,)))
         if not given:
-            _require_change(m, m.graph.outputs, dtype, "output")
+            _stop_unconverted(m, m.graph.outputs, dtype, "output")
         outputs = tuple(given.get(value.id, value) for value in m.graph.outputs)
         return InterfaceChange(m.graph.inputs, outputs, inside, nodes=nodes, dropped=dropped)
 

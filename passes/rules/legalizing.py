@@ -11,7 +11,7 @@ from onetui.ir import DType, Value
 from onetui.passes import Any, Match, Numerics, Op, Phase, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.folding import evaluated
-from onetui.passes.rules.helpers.idioms import with_own_tensors
+from onetui.passes.rules.helpers.idioms import expanded, with_own_tensors
 from onetui.passes.rules.helpers.own_kernel import own_kernel
 from onetui.passes.rules.helpers.value_ranges import IntegerBounds, holds_float32, only_selects
 from onetui.passes.targets import CIRCLE, LITERT, MICRO
@@ -33,8 +33,7 @@ def _decomposed(m: Match, target: Target) -> Sequence[Value]:
     m.require(not m.root.is_onnx, "lower_onnx comes first")
     m.require(target.refusal(m.root), f"{target.name} has this op")
     expand = m.require(target.decomposition(m.root), f"onetui has no other form of {m.root.op}")
-    results = expand(m.build, m.root)
-    return with_own_tensors(m, [results] if isinstance(results, Value) else results)
+    return with_own_tensors(m, expanded(m, m.root, expand))
 
 
 @_legalizing_rule

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from onetui.ir import Node, Value
-from onetui.ir.builder import expansion
 from onetui.ir.dims import same_size
 from onetui.ir.geometry import normal_axis
 from onetui.ir.ops.reductions import reduced_axes
@@ -17,6 +16,7 @@ from onetui.passes.rules.helpers.bounds import SMALLEST_NORMAL
 from onetui.passes.rules.helpers.idioms import (
     activated,
     along_axis,
+    expanded,
     one_number,
     require_f32,
     require_no_widening,
@@ -180,9 +180,7 @@ def lower_group_norm(m: Match) -> Value:
     norm = Node(
         "onnx.GroupNormalization", (m.x, m.gamma, m.beta), m.root.outputs, attrs, version=18
     )
-    graph = expansion(norm)
-    m.build.nodes += graph.nodes
-    return graph.outputs[0]
+    return expanded(m, norm)[0]
 
 
 define_pass(

@@ -12,7 +12,7 @@ from onetui.passes.engine.pattern import Attempt
 from onetui.passes.engine.rule import Phase
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.rules.folding import evaluated
-from onetui.passes.rules.helpers.idioms import with_own_tensors
+from onetui.passes.rules.helpers.idioms import expanded, with_own_tensors
 from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
 from onetui.passes.rules.loop_sequences import take_sequence_out_of_loop
@@ -74,9 +74,7 @@ def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
 def take_known_branch(m: Match) -> Sequence[Value]:
     """The condition is a constant, so only one branch ever runs."""
     m.require(m.root.input(0).constant, f"{m.root.input(0)} is not a constant")
-    graph = _lowering(m)
-    m.build.nodes += graph.nodes
-    return graph.outputs
+    return expanded(m, m.informed(m.root))
 
 
 # Optimizing may determine a shape or a constant that a lowering was waiting for.

@@ -98,9 +98,8 @@ def fold_constant_into_onnx_layer(m: Match) -> Value:
         case "onnx.Mul":
             return layer.scaled(numbers).built()
         case "onnx.Div":
-            return layer.scaled(
-                combined(m, np.divide, np.ones_like(numbers), numbers).array
-            ).built()
+            inverses = combined(m, np.divide, np.ones_like(numbers), numbers)
+            return layer.scaled(inverses.array).built()
         case "onnx.Add":
             return layer.shifted(numbers).built()
         case _:

@@ -21,21 +21,10 @@ from onetui.passes.rules.helpers.shapes import (
 )
 
 _RESHAPES = "onnx.Reshape onnx.Flatten onnx.Squeeze onnx.Unsqueeze"
-_REDUCTIONS = " ".join(
-    f"onnx.Reduce{name}"
-    for name in (
-        "L1",
-        "L2",
-        "LogSum",
-        "LogSumExp",
-        "Max",
-        "Mean",
-        "Min",
-        "Prod",
-        "Sum",
-        "SumSquare",
-    )
-)
+_REDUCTIONS = """
+    onnx.ReduceL1 onnx.ReduceL2 onnx.ReduceLogSum onnx.ReduceLogSumExp onnx.ReduceMax
+    onnx.ReduceMean onnx.ReduceMin onnx.ReduceProd onnx.ReduceSum onnx.ReduceSumSquare
+"""
 
 
 def _target(old: Dims, new: Dims) -> list[int] | None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 
 from onetui.ir import DType, Dynamic, InvalidNode, Node, Value
 from onetui.ir.dims import Dim, same_size
-from onetui.ir.inference import infer_values
 from onetui.ir.size_values import holds_sizes
 from onetui.passes import Match, Op, rule
 from onetui.passes.catalogue import define_pass
@@ -98,7 +97,7 @@ def read_onnx_sizes_directly(m: Match) -> Value:
     old = _computation(result, m.graph.producer)
     tensors = m.require(_tensors_read(old), "it reads no shape")
     try:
-        sizes = infer_values(m.informed(m.root))[0].symbolic_ints
+        sizes = m.inferred(m.root)[0].symbolic_ints
     except InvalidNode as error:
         m.decline(str(error))
     m.require(any(isinstance(size, Dynamic) for size in sizes), "its sizes are constants")

@@ -8,14 +8,7 @@ from onetui.ir import DType, Value
 from onetui.passes import Any, Const, Match, Numerics, Op, Pattern, Phase, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.rules.folding import evaluated, fold_constant
-
-# The conversions between integers that LiteRT's quantize makes.
-_REQUANTIZES = {
-    DType.U8: (DType.U8, DType.I8, DType.I16),
-    DType.I8: (DType.U8, DType.I8, DType.I16),
-    DType.I16: (DType.I8, DType.I16, DType.I32),
-    DType.I32: (DType.I8, DType.I16),
-}
+from onetui.passes.targets.litert_kernels import QUANTIZES_TO, elements_name
 
 
 def _RoundTrip(x: Pattern) -> Op:
@@ -64,7 +57,7 @@ def skip_earlier_quantize(m: Match) -> Value:
     source, target = m.x.dtype, m.root.output.dtype
     direct = source.kind == "f" and target is not DType.I32
     m.require(
-        direct or target in _REQUANTIZES.get(source, ()),
+        direct or str(target) in QUANTIZES_TO.get(elements_name(source, quantized=True), ()),
         f"LiteRT does not quantize {source} to {target} in one step",
     )
     return m.rebuild(m.root, m.x)

@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from onetui.ir import Error, InvalidNode, Node, NotKnown, Value
-from onetui.ir.builder import expansion
 from onetui.ir.graph import provisional_id
 from onetui.ir.size_values import holds_sizes
 from onetui.passes import Match, Numerics, Op, Phase, rule
 from onetui.passes.catalogue import define_pass
 from onetui.passes.engine.match import BadArgument, Declined
 from onetui.passes.rules.folding import evaluated
+from onetui.passes.rules.helpers.idioms import expanded
 from onetui.passes.rules.helpers.layouts import PERMUTABLE, data_slots, inside, permuted
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
 from onetui.passes.targets.onnx import DEFAULT_OPSET, OPSET_OPTION, RAISING_PASS
@@ -64,9 +64,7 @@ def raise_op_to_onnx(m: Match) -> Sequence[Value]:
             results = _raised_channels_first(b, node, states_scale) or raised(b, node, states_scale)
         else:
             m.require(root.decl and root.decl.expand, f"ONNX has no form of {root.op}")
-            graph = expansion(root)
-            b.nodes += graph.nodes
-            results = list(graph.outputs)
+            results = list(expanded(m, root))
     except NeedsLaterOpset as error:
         raise BadArgument(f"{root.title} cannot be converted: {error}") from error
     except InvalidNode as error:
@@ -154,9 +152,7 @@ def change_opset(m: Match) -> Sequence[Value]:
         b.nodes.append(replace(root, outputs=outputs, version=wanted))
         return outputs
     with contextlib.suppress(Error):
-        graph = expansion(m.informed(root))
-        b.nodes += graph.nodes
-        return _with_own_tensors(m, b, graph.outputs)
+        return _with_own_tensors(m, b, expanded(m, m.informed(root)))
     if results := opsets.converted_by_onnx(b, root, wanted):
         return results
     raise BadArgument(

@@ -9,7 +9,6 @@ from typing import TypeAlias
 import numpy as np
 
 from onetui.ir import DType, Node, Value, constant
-from onetui.ir.dims import same_size
 from onetui.ir.geometry import normal_axis
 from onetui.ir.onnx.axes import with_axis, without_axis
 from onetui.ir.onnx.idioms import as_indices, moved, shape_of, sizes_along
@@ -17,6 +16,7 @@ from onetui.ir.onnx.reshaping import reshaped_to
 from onetui.passes import Match, Op, rule
 from onetui.passes.rules.helpers.idioms import with_own_tensors
 from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
+from onetui.passes.rules.helpers.shapes import same_shape
 
 # An element is built only if it is used.
 _Element: TypeAlias = Callable[[], Value]
@@ -98,8 +98,7 @@ def read_known_sequence(m: Match) -> Sequence[Value]:
         position = _position(m, root.input(1), len(elements), last=len(elements) - 1)
         return with_own_tensors(m, [elements[position]()])
     parts = [element() for element in elements]
-    shapes = [shape_of(part) for part in parts]
-    alike = all(len(s) == len(shapes[0]) and all(map(same_size, s, shapes[0])) for s in shapes)
+    alike = all(same_shape(shape_of(part), shape_of(parts[0])) for part in parts)
     m.require(alike, "the position is not known, and the elements differ in shape")
     index = as_indices(b, b.reshape(root.input(1), []), len(parts))
     return [b.gather(b.pack(*parts, values_count=len(parts)), index)]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from onetui.ir import DType, Node, Value
 from onetui.ir.dims import expression_of
-from onetui.ir.inference import infer_values
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.idioms import reshaped, size_vector
 from onetui.ir.size_values import holds_sizes
@@ -40,7 +39,7 @@ def compute_sizes_from_inputs(m: Match) -> Value:
     consumers = m.graph.consumers(root.output)
     m.require(not all(map(_gives_sizes, consumers)), "only more arithmetic on sizes reads it")
     m.require(not _is_direct(m), "they come from the inputs' shapes already")
-    sizes = infer_values(m.informed(root))[0].symbolic_ints
+    sizes = m.inferred(root)[0].symbolic_ints
     m.require(None not in map(expression_of, sizes), "a size has no name")
     inputs = [value for value in m.graph.inputs if value.type.shape]
     b = FoldingBuilder()

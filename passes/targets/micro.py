@@ -19,7 +19,6 @@ from onetui.passes.targets import micro_kernels as kernels
 from onetui.passes.targets import ranks
 from onetui.passes.targets.crops import cropped_afterwards, has_odd_size
 from onetui.passes.targets.flatbuffer import formula
-from onetui.passes.targets.micro_kernels import resolver_method
 from onetui.passes.targets.obstacles import (
     IN_FLOAT,
     Obstacle,
@@ -30,8 +29,6 @@ from onetui.passes.targets.obstacles import (
     skips_axes,
 )
 from onetui.passes.targets.retyping import computed_in, exact_substitute
-
-__all__ = ["DEQUANTIZING_PASS", "SIGNING_PASS", "TfliteMicro", "resolver_method"]
 
 SIGNING_PASS = "convert_uint8_to_int8"
 DEQUANTIZING_PASS = "convert_dynamic_range_to_float"

@@ -11,6 +11,7 @@ import numpy as np
 from onetui.ir import Builder, Node, Value, constant
 from onetui.ir.declaration import Expansion
 from onetui.ir.geometry import normal_axis
+from onetui.ir.ops.reductions import reduced_axes
 from onetui.ir.ops.slicing import strided_ranges
 
 
@@ -55,10 +56,6 @@ def _restored(b: Builder, y: Value, x: Value, axis: int) -> Value:
     return _reshaped(b, y, outer, _sizes(b, y, [1]), inner)
 
 
-def _axes(value: Value, rank: int) -> list[int]:
-    return sorted({normal_axis(axis, rank) for axis in value.ints})
-
-
 def _pad(b: Builder, node: Node) -> Value:
     x, amounts, *value = node.operands
     for axis, margins in enumerate(amounts.array.reshape(-1, 2).tolist()):
@@ -70,7 +67,7 @@ def _pad(b: Builder, node: Node) -> Value:
 
 def _reduction(b: Builder, node: Node) -> Value:
     x = y = node.input(0)
-    axes = _axes(node.input(1), x.rank)
+    axes = reduced_axes(node)
     for axis in axes:
         quant = node.output.type.quant
         reduced = b.op(node.op, _around(b, y, axis), [1], keep_dims=True, quant=quant)
@@ -82,14 +79,14 @@ def _reduction(b: Builder, node: Node) -> Value:
 
 def reversed_axis_by_axis(b: Builder, node: Node) -> Value:
     x = node.input(0)
-    for axis in _axes(node.input(1), x.rank):
+    for axis in sorted({normal_axis(axis, x.rank) for axis in node.input(1).ints}):
         x = _restored(b, b.reverse_v2(_around(b, x, axis), [1]), x, axis)
     return x
 
 
-def _softmax(b: Builder, node: Node) -> Value:
+def _along_last_axis(b: Builder, node: Node) -> Value:
     x = node.input(0)
-    y = b.softmax(_merged(b, x, x.rank - 1), quant=node.output.type.quant, **node.attrs)
+    y = b.op(node.op, _merged(b, x, x.rank - 1), quant=node.output.type.quant, **node.attrs)
     return _reshaped(b, y, _sizes(b, x, range(x.rank)))
 
 
@@ -166,12 +163,6 @@ def without_broadcasting(b: Builder, node: Node) -> Value:
     return b.reshape(b.op(node.op, *vectors, quant=node.output.type.quant, **node.attrs), shape)
 
 
-def _l2_normalization(b: Builder, node: Node) -> Value:
-    x = node.input(0)
-    y = b.l2_normalization(_merged(b, x, x.rank - 1), quant=node.output.type.quant, **node.attrs)
-    return _reshaped(b, y, _sizes(b, x, range(x.rank)))
-
-
 def _broadcast_to(b: Builder, node: Node) -> Value:
     sizes = node.output.dims
     x = node.input(0)
@@ -214,13 +205,13 @@ ON_FEWER_AXES: dict[str, Expansion] = {
     "padv2": _pad,
     **dict.fromkeys(("mean", "sum", "reduce_max", "reduce_min"), _reduction),
     "reverse_v2": reversed_axis_by_axis,
-    "softmax": _softmax,
+    "softmax": _along_last_axis,
     "concatenation": _concatenation,
     "split": _split,
     "squeeze": _squeeze,
     "transpose": _transpose,
     "batch_matmul": _batch_matmul,
-    "l2_normalization": _l2_normalization,
+    "l2_normalization": _along_last_axis,
     "broadcast_to": _broadcast_to,
     "slice": _slice,
     "strided_slice": sliced_axis_by_axis,

@@ -9,7 +9,7 @@ from onetui.passes import catalogue
 from onetui.passes.engine.remarks import RuleTester
 from onetui.passes.legalizing import legalized
 from onetui.passes.targets import MICRO
-from onetui.passes.targets.micro import resolver_method
+from onetui.passes.targets.micro_kernels import resolver_method
 from support import commanding, model_of, shared_file
 from support.onnx_text import opened, ops_of, proto_of
 

@@ -62,6 +62,8 @@ def _before_activation(graph: WorkingGraph, node: Node, depth: int) -> float:
             return 0.0
         case "sum" if operand(0) >= 0:
             return 0.0  # there may be nothing to add
+        case "relu_0_to_1":
+            return 0.0
         case "sqrt":
             return math.sqrt(max(operand(0), 0.0))
         case "pow" if node.input(1).is_fixed and not (node.input(1).array % 2).any():

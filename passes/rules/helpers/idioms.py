@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from onetui.ir import Array, DType, Value, constant
+from onetui.ir import Array, DType, Node, Value, constant
+from onetui.ir.builder import expansion
+from onetui.ir.declaration import Expansion
 from onetui.ir.geometry import CLAMPS
 from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Either, Number, Op, Pattern
@@ -91,6 +93,13 @@ def activated(m: Match, value: Value, act: str) -> Value:
     m.require(act in CLAMPS, f"{m.root} has a fused {act}")
     require_f32(m, value)
     return m.build.op(act, value)
+
+
+def expanded(m: Match, node: Node, expand: Expansion | None = None) -> Sequence[Value]:
+    """Builds the ops that a node decomposes into, and returns their results."""
+    graph = expansion(node, expand)
+    m.build.nodes += graph.nodes
+    return graph.outputs
 
 
 def with_own_tensors(m: Match, results: Sequence[Value]) -> list[Value]:

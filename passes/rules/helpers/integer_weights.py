@@ -25,7 +25,7 @@ def fitted_constant(real: Array, dtype: DType, name: str = "") -> Value:
     return stored_as(real, quantized_type(dtype, bounds), name)
 
 
-def _steps_and_scales(weights: Value, axis: int) -> tuple[Array, Array]:
+def _centred_rows(weights: Value, axis: int) -> tuple[Array, Array]:
     """Returns a row of weights less their zero point for each channel, and the rows' scales."""
     quant = weights.type.quant
     assert quant is not None
@@ -40,8 +40,8 @@ def _steps_and_scales(weights: Value, axis: int) -> tuple[Array, Array]:
 
 def is_symmetric(weights: Value, axis: int) -> bool:
     """Whether `symmetric_weights` keeps the values exactly."""
-    steps = _steps_and_scales(weights, axis)[0]
-    return bool((steps == steps.astype(np.int8)).all())
+    centred = _centred_rows(weights, axis)[0]
+    return bool((centred == centred.astype(np.int8)).all())
 
 
 def symmetric_weights(weights: Value, axis: int, least_scales: Array | float = 0.0) -> Value:
@@ -49,11 +49,11 @@ def symmetric_weights(weights: Value, axis: int, least_scales: Array | float = 0
 
     Only a channel that does not fit i8, or whose scale is below `least_scales`, is rounded again.
     """
-    steps, scales = _steps_and_scales(weights, axis)
-    fits = (steps.min(1) >= -_LARGEST_WEIGHT - 1) & (steps.max(1) <= _LARGEST_WEIGHT)
-    factors = np.where(fits, 1, np.abs(steps).max(1) / _LARGEST_WEIGHT)
+    centred, scales = _centred_rows(weights, axis)
+    fits = (centred.min(1) >= -_LARGEST_WEIGHT - 1) & (centred.max(1) <= _LARGEST_WEIGHT)
+    factors = np.where(fits, 1, np.abs(centred).max(1) / _LARGEST_WEIGHT)
     factors = np.maximum(factors, least_scales / scales).astype(np.float32)
-    rows = np.rint(steps.astype(np.float32) / factors[:, None]).astype(np.int8)
+    rows = np.rint(centred.astype(np.float32) / factors[:, None]).astype(np.int8)
     others = [size for index, size in enumerate(weights.dims) if index != axis]
     array = np.moveaxis(rows.reshape(-1, *others), 0, axis)
     scales = scales * factors

@@ -55,7 +55,8 @@ def is_sorted(axes: Sequence[int]) -> bool:
 
 
 def shape_of(value: Value) -> tuple[Dim, ...]:
-    return (value.type.shape or ())[: value.rank]
+    """Returns a value's dimensions, which may be dynamic. Raises NotKnown for an unknown rank."""
+    return value.type.shape or value.dims
 
 
 def moves_nothing(shape: Sequence[Dim], order: Order) -> bool:

@@ -14,9 +14,9 @@ from onetui.passes.engine.match import Match
 from onetui.passes.engine.pattern import Either, Op, Pattern
 
 
-def BothWays(ops: str, a: Pattern, b: Pattern) -> Pattern:
+def BothWays(ops: str, a: Pattern, b: Pattern, shared: bool = False) -> Pattern:
     """An ONNX op with its two operands in either order."""
-    return Either(Op(ops, a, b), Op(ops, b, a))
+    return Either(Op(ops, a, b, shared=shared), Op(ops, b, a, shared=shared))
 
 
 def has_opset(m: Match, opset: int) -> bool:

@@ -1,4 +1,4 @@
-"""Carries new input shapes through a graph whose constants spell out the old sizes."""
+"""Carries new input shapes through a graph whose constants hold the old sizes."""
 
 from __future__ import annotations
 

@@ -9,7 +9,6 @@ from typing import TypeAlias
 
 from onetui.ir import Dynamic, InvalidNode, NotKnown
 from onetui.ir.dims import Dim, same_size
-from onetui.ir.inference import infer
 from onetui.passes.engine.match import Declined, Match
 
 Dims: TypeAlias = Sequence[Dim]
@@ -40,7 +39,7 @@ def constant_target(shape: Dims) -> list[int] | None:
 def inferred_shape(m: Match) -> Dims:
     """Returns the shape that the root's operands give its result, whatever the file declares."""
     try:
-        shape = infer(m.informed(m.root))[0].shape
+        shape = m.inferred(m.root)[0].type.shape
     except InvalidNode as error:
         m.decline(f"{m.root} is invalid: {error}")
     if shape is None:

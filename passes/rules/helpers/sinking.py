@@ -32,7 +32,7 @@ from onetui.passes.rules.helpers.shapes import constant_target, same_shape
 # A transpose that moves no element ends as a reshape, which is cheaper but still an op.
 _TRANSPOSE, _RESHAPE = 3, 2
 _LOOKAHEAD = 300  # ops
-MOST_LINKS = 32
+MOST_LINKS = 32  # ops for which `is_link` holds, between a transpose and a layer
 TRANSPOSED = "/transposed"  # ends the name of a tensor whose axes a rewrite has reordered
 
 
