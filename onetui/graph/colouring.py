@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeAlias, TypeV
 
 from onetui import wording
 from onetui.compare import phrases
+from onetui.graph.changes import placed_verdicts
 from onetui.ir import Array, Error, Graph, Node
 from onetui.passes.engine.history import Step
 from onetui.passes.engine.working import Key, WorkingGraph
@@ -94,14 +95,8 @@ def by_comparison(graph: WorkingGraph, pairs: Iterable[Pair], other: str) -> Col
 
 
 def by_verdict(graph: WorkingGraph, checked: Iterable[tuple[Step, Verdict]]) -> Colouring[Verdict]:
-    """The verdict of each rewrite, on the ops that it built or else on those that it rewired."""
-    known: dict[Key, Verdict] = {}
-    for step, verdict in checked:
-        if step.patch.graph == graph.id:
-            rewired = {new for _, new in step.rewritten.change.rewired}
-            built = [key for key, node in step.patch.added if node not in rewired]
-            for key in built or [key for key, _ in step.patch.added]:
-                known[key] = worst([known.get(key, verdict), verdict])
+    """A block shows the worst verdict on any of its ops."""
+    known = placed_verdicts(graph.id, checked)
 
     def summarize(verdicts: list[Verdict]) -> Reading:
         verdict = worst(verdicts)

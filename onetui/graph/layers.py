@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_SWEEPS = 3  # up and down again; more seldom remove a crossing
+_SWEEPS = 3  # up and down again; further ones seldom remove a crossing
 
 
 class Link(NamedTuple):

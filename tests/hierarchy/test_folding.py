@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import onnx
@@ -60,14 +61,15 @@ async def test_a_folded_row_counts_a_pass_s_changes_and_one_rewrite_is_opened(la
         assert "▸ layers.14" in await screen.press("{", "G")
 
 
-async def test_a_folded_row_shows_the_worst_error_inside(layers, tmp_path):
+@pytest.mark.parametrize(("factor", "shown"), [(-1, r"≠ -?\d+ dB"), (float("nan"), "≠ different")])
+async def test_a_folded_row_shows_the_worst_error_inside(layers, tmp_path, factor, shown):
     proto = onnx.load(layers.model)
     spoiled = proto.graph.initializer[8]
-    spoiled.CopyFrom(numpy_helper.from_array(-numpy_helper.to_array(spoiled), spoiled.name))
+    spoiled.CopyFrom(numpy_helper.from_array(factor * numpy_helper.to_array(spoiled), spoiled.name))
     onnx.save(proto, other := tmp_path / "spoiled.onnx")
     async with driving(replace(layers, other=other)) as screen:
         text = await screen.press("escape")
-        assert "≠" in row_with(text, "layers.4")
+        assert re.search(shown, row_with(text, "layers.4"))
         assert "≠" not in row_with(text, "layers.3")
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import bisect
+import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from rich.style import Style
 from rich.text import Text
@@ -34,11 +36,6 @@ _NOISY = (Reason.QUANTIZATION_NOISE, Reason.CLIPPING)
 _LEAST_LABEL = 12
 
 
-class _Error(NamedTuple):
-    key: Key
-    verdict: Verdict
-
-
 class Summaries:
     """It shows numbers only for the graph that they were measured on."""
 
@@ -48,7 +45,7 @@ class Summaries:
         self._counted: Graph | None = None
         self._timed: Graph | None = None
         self._quiet = 0
-        self._errors: Sequence[_Error] = ()
+        self._errors: Sequence[tuple[Key, Verdict]] = ()
         self._errors_of: object = None
 
     @property
@@ -131,34 +128,35 @@ class Summaries:
 
     def _worst(self, block: Block, styles: Styles) -> Text:
         errors = self._current_errors()
-        first, last = (
-            bisect.bisect_left(errors, end, key=lambda e: e.key) for end in bounds(block)
-        )
+        first, last = (bisect.bisect_left(errors, end, key=itemgetter(0)) for end in bounds(block))
         if first == last:
             return Text()
-        verdict = worst(error.verdict for error in errors[first:last])
-        has_sqnr = verdict.sqnr_db is not None and (verdict.differs or verdict.reason in _NOISY)
-        text = f"{verdict.sqnr_db:.0f} dB" if has_sqnr else str(verdict.outcome)
+        verdict = worst(verdict for _, verdict in errors[first:last])
+        sqnr = verdict.sqnr_db if verdict.differs or verdict.reason in _NOISY else None
+        text = f"{sqnr:.0f} dB" if sqnr is not None and math.isfinite(sqnr) else verdict.outcome
         return Text(f"{VERDICT_SIGNS[verdict.outcome]} {text}", styles.verdict(verdict.outcome))
 
-    def _current_errors(self) -> Sequence[_Error]:
-        """Returns the verdicts of the displayed rewrites, or else of the comparison, by key."""
-        state, session = self._state, self._state.session
-        known = session.history.verdicts.known if session.history else []
-        span = range(session.span.start, min(session.span.stop, len(known)))
-        pairs, graph = session.pairs, state.graph
-        if self._errors_of != (now := (graph, session.span, span, id(known), len(pairs))):
-            patches = ((session.steps[index].patch, known[index]) for index in span)
-            found = [
-                _Error((patch.added or patch.removed)[0][0], verdict)
-                for patch, verdict in patches
-                if patch.graph == graph.id and (patch.added or patch.removed)
-            ]
-            nodes = ((graph.producer(pair.a), pair.verdict) for pair in pairs.values())
-            found += (_Error(graph.key_of[node], verdict) for node, verdict in nodes if node)
-            inexact = (error for error in found if error.verdict.outcome is not Outcome.IDENTICAL)
-            self._errors, self._errors_of = sorted(inexact, key=lambda error: error.key), now
+    def _current_errors(self) -> Sequence[tuple[Key, Verdict]]:
+        """Returns the verdicts other than `identical`, sorted by key."""
+        session = self._state.session
+        checked = len(session.history.verdicts.known) if session.history else 0
+        progress = min(checked, session.span.stop), len(session.pairs)
+        if self._errors_of != (now := (self._state.graph, session.history, session.span, progress)):
+            errors = (each for each in self._verdicts() if each[1].outcome is not Outcome.IDENTICAL)
+            self._errors, self._errors_of = sorted(errors, key=itemgetter(0)), now
         return self._errors
+
+    def _verdicts(self) -> Iterable[tuple[Key, Verdict]]:
+        """Returns the verdicts on the displayed rewrites, or else those of the comparison."""
+        session, graph = self._state.session, self._state.graph
+        if session.span and session.history:
+            from onetui.graph.changes import placed_verdicts  # the first frame does not need it
+
+            shown = slice(session.span.start, session.span.stop)
+            checked = zip(session.steps[shown], session.history.verdicts.known[shown], strict=False)
+            return placed_verdicts(graph.id, checked).items()
+        nodes = ((graph.producer(pair.a), pair.verdict) for pair in session.pairs.values())
+        return ((graph.key_of[node], verdict) for node, verdict in nodes if node)
 
 
 def _running_totals(graph: Graph) -> RunningTotals:
