@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from textual.widget import Widget
 
-from onetui.ir import Error
 from onetui.runtime.context import Job, Stopped
 from onetui.runtime.progress import Status
 
@@ -150,5 +149,5 @@ class Jobs:
             request.done(outcome)
             for act in request.afterwards:
                 act()
-        except Error as error:
+        except Exception as error:
             self._failed(error)

@@ -98,6 +98,7 @@ class Styles:
     dim: Style
     title: Style
     key: Style
+    tab: Style  # the chosen one of several
     value: Style
     constant: Style
     attribute: Style
@@ -131,6 +132,7 @@ def _styles(palette: str, coloured: bool) -> Styles:
         dim=Style(color=c["dim"]),
         title=Style(color=c["text"], bold=True),
         key=Style(color=c["blue"], bold=True),
+        tab=Style(color=c["blue"], bold=True, reverse=True),
         value=Style(color=c["blue"]),
         constant=Style(color=c["amber"]),
         attribute=Style(color=c["violet"]),

@@ -47,3 +47,10 @@ async def test_a_slow_job_shows_its_count():
         driver.screen.jobs.start("comparing", job, print)
         await driver.until("comparing: sample 3 of 12")
         released.set()
+
+
+async def test_a_bug_in_showing_a_result_is_a_message(monkeypatch):
+    monkeypatch.delenv("ONETUI_TRACEBACK", raising=False)
+    async with driving() as driver:
+        driver.screen.jobs.start("work", lambda stop: {}, lambda found: found["gone"])
+        assert "KeyError" in await driver.press()

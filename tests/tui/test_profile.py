@@ -12,6 +12,17 @@ async def test_the_op_with_most_macs_is_found_and_shown_in_the_ir():
         assert "by macs" in text and "295k" in text.splitlines()[9]
         await screen.press("enter")
         assert screen.state.cursor.value.name == "corners/conv"
+        assert "by live" in await screen.press("$", *"ssss")
+        assert "by time" in await screen.press("tab")  # op types have no such column
+
+
+async def test_the_reason_why_there_is_no_profile_outlasts_a_key(tmp_path):
+    (path := tmp_path / "m.ir").write_text(
+        "graph(%x: f32[2]) {\n %y = custom.Foo %x : f32[2]\n return %y\n}"
+    )
+    async with driving(Settings(path)) as screen:
+        await screen.press("$")
+        assert "does not know this op" in await screen.press("j")
 
 
 async def test_passes_show_how_they_moved_the_totals(tmp_path):

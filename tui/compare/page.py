@@ -57,8 +57,7 @@ class ComparePage(ListPage[Value | None]):
         self._lists: dict[str, list[rows.Entry]] = {}
         self._tables: dict[int, PairTable] = {}  # by width
         self._list = "Pairs"
-        self._failure = Text()
-        self._waiting: list[str] = []  # keys pressed before there was a result
+        self._early_keys: list[str] = []  # pressed before there was a result
 
     def on_mount(self) -> None:
         if found := self.state.session.comparer.result:
@@ -72,8 +71,8 @@ class ComparePage(ListPage[Value | None]):
             self._go_to(self._chosen)
         elif found.first_value:
             self._go_to(found.first_value)
-        while self._waiting and self.is_active:
-            self.press(self._waiting.pop(0))
+        while self._early_keys and self.is_active:
+            self.press(self._early_keys.pop(0))
         self.redraw()
 
     # Keys and the mouse
@@ -88,13 +87,9 @@ class ComparePage(ListPage[Value | None]):
 
     def press(self, key: str) -> bool:
         if self._found is None and key not in ("escape", "d", "q", "?"):
-            self._waiting.append(key)
+            self._early_keys.append(key)
             return True
         return super().press(key)
-
-    def report(self, error: Exception) -> None:
-        super().report(error)
-        self._failure = self.message
 
     def next_list(self, direction: int) -> None:
         names = list(self._lists)
@@ -175,8 +170,6 @@ class ComparePage(ListPage[Value | None]):
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         styles, found = styles_of(self.app), self._found
-        if self._failure and found is None:
-            return [Text(), *self._failure.wrap(self.app.console, width)]
         if found is None:
             return self.waiting("Comparing")
         gap = [Text()] if height > 30 else []

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
-from rich.style import Style
 from rich.text import Text
 
 from onetui import wording
@@ -33,6 +33,7 @@ from onetui.tui.widgets.page import add_common_keys
 
 _TABS = ("ops", "op types", "passes", "arena plan", "TFLite Micro")
 _MICRO_TAB = _TABS[-1]
+_ORDERS = {"ops": costs.ORDERS, "op types": tuple(costs.COLUMNS)}  # other tabs are not sorted
 _GROUP = "Profile"
 
 PROFILE_KEYS = Keys()
@@ -78,14 +79,14 @@ class ProfilePage(ListPage[Node | None]):
             self.redraw()
 
         session = self.state.session
-        graph, arrays = self.graph, session.loaded.arrays
-        given = (
-            session.history.adapted_inputs(arrays, session.span.stop) if session.history else arrays
-        )
-        timing = functools.partial(
-            profile, graph, usable_inputs(graph, given), arithmetic=session.settings.arithmetic
-        )
-        self.jobs.start("timing", lambda stop: timing(stop=stop), show)
+        graph, arrays, arithmetic = self.graph, session.loaded.arrays, session.settings.arithmetic
+        if session.history:
+            arrays = list(session.history.adapted_inputs(arrays, session.span.stop))
+
+        def job(stop: threading.Event) -> Profile:
+            return profile(graph, usable_inputs(graph, arrays), stop=stop, arithmetic=arithmetic)
+
+        self.jobs.start("timing", job, show)
         if session.settings.context.target is MICRO:
             self.show(_MICRO_TAB)
 
@@ -96,6 +97,8 @@ class ProfilePage(ListPage[Node | None]):
 
         history, arrays = self.state.session.history, self.state.session.loaded.arrays
         self.tab, self.index = tab, 0
+        if tab in _ORDERS and self.order not in _ORDERS[tab]:
+            self.order = _ORDERS[tab][0]
         if tab == "passes" and self._stages is None and not self.jobs.is_running("timing passes"):
             if history is None:
                 raise Error("The passes are still running.")
@@ -157,21 +160,16 @@ class ProfilePage(ListPage[Node | None]):
         if self.tab == _MICRO_TAB and self.micro:
             lines = self.micro.draw(self.index, width, height * 2 // 3, styles)
         elif found:
-            _, arithmetic, memory = map(printable, tables.totals(found))
-            lines = [Text(arithmetic), Text(f"Live {memory}", styles.dim)]
+            _, computation, memory = map(printable, tables.totals(found))
+            lines = [Text(computation), Text(f"Live {memory}", styles.dim)]
             lines += self._memory(found, width, max(height // 6, 2), styles)
-        elif self.message:
-            return [Text(), *self.message.wrap(self.app.console, width)]
         else:
             return self.waiting("Timing")
         tabs = Text()
         for number, tab in enumerate(_TABS, 1):
-            tabs.append(
-                f"{number} {tab}",
-                styles.key + Style(reverse=True) if tab == self.tab else styles.dim,
-            )
+            tabs.append(f"{number} {tab}", styles.tab if tab == self.tab else styles.dim)
             tabs.append("  ")
-        order = Text(f"by {self.order}" if self.tab in _TABS[:2] else "", styles.dim)
+        order = Text(f"by {self.order}" if self.tab in _ORDERS else "", styles.dim)
         lines.append(spread(tabs, order, width))
         return lines + self._rows(len(lines), width, height - len(lines), styles)
 
@@ -220,9 +218,9 @@ def next_table(page: ProfilePage) -> None:
 
 @PROFILE_KEYS(_GROUP, "s", "Sort by the next column")
 def next_order(page: ProfilePage) -> None:
-    orders = costs.ORDERS if page.tab == "ops" else tuple(costs.COLUMNS)
-    at = orders.index(page.order) if page.order in orders else -1
-    page.order, page.index = orders[(at + 1) % len(orders)], 0
+    if not (orders := _ORDERS.get(page.tab)):
+        raise Error("This table has a fixed order.")
+    page.order, page.index = orders[(orders.index(page.order) + 1) % len(orders)], 0
 
 
 @PROFILE_KEYS(_GROUP, "enter", "Show the op in the IR")
@@ -234,11 +232,13 @@ def show_op(page: ProfilePage) -> None:
 @PROFILE_KEYS(_GROUP, "w", "Export CSV or a Chrome trace")
 def export(page: ProfilePage) -> None:
     writers = {".csv": costs.write_csv, ".json": costs.write_trace}
+    if (found := page.found) is None:
+        raise Error("There is no profile to export.")
 
     def write(path: Path) -> None:
-        if not page.found or path.suffix.lower() not in writers:
+        if path.suffix.lower() not in writers:
             raise Error("Name a .csv file for a table, or a .json file for a Chrome trace.")
-        writers[path.suffix.lower()](page.found, path)
+        writers[path.suffix.lower()](found, path)
         page.say(f"Saved {path}")
 
     suggestion = f"{page.state.session.loaded.settings.model.stem}.csv"

@@ -24,7 +24,7 @@ class ActionScreen(Closable[T], inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self.jobs = Jobs(self, self.report)
+        self.jobs = Jobs(self, self.job_failed)
 
     def offered(self) -> Iterable[Action]:
         raise NotImplementedError
@@ -39,6 +39,9 @@ class ActionScreen(Closable[T], inherit_bindings=False):
             raise error
         else:
             self.say(describe_bug(error), bad=True)
+
+    def job_failed(self, error: Exception) -> None:
+        self.report(error)
 
     def attempt(self, change: Callable[[], object]) -> None:
         """Runs a user's action and shows any error as a message. Actions refuse by raising."""

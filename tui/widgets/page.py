@@ -55,6 +55,7 @@ class Page(ActionScreen[T]):
         self.key_bar = KeyBar()
         self.message = Text()  # in place of the hints, until the next key
         self._is_waiting = False
+        self._failure = Text()  # of the last job that failed
 
     def offered(self) -> Iterable[Action]:
         return self.KEYS
@@ -78,8 +79,14 @@ class Page(ActionScreen[T]):
         self.message = Text(printable(message), styles.bad if bad else styles.warning)
         self.redraw()
 
+    def job_failed(self, error: Exception) -> None:
+        super().job_failed(error)
+        self._failure = self.message
+
     def waiting(self, doing: str) -> list[Text]:
-        """Returns a body for the time until a job has its result, which keeps the job's count."""
+        """Returns a body that stands in for a job's result: its progress, or why it failed."""
+        if self._failure and self.jobs.idle:
+            return [Text(), *self._failure.wrap(self.app.console, max(self.size.width - 2, 1))]
         self._is_waiting = True
         text = self.key_bar.busy or f"{doing}…"
         return [Text(), Text(text[0].upper() + text[1:], styles_of(self.app).dim)]
@@ -95,9 +102,9 @@ class Page(ActionScreen[T]):
         self.app.push_screen(TextDialog("Keys", functools.partial(key_columns, sections)))
 
     def _show_progress(self) -> None:
-        if (
-            busy := "".join(f"{self.jobs.doing(job)}…" for job in self.jobs.slow[:1])
-        ) != self.key_bar.busy:
+        slow = self.jobs.slow
+        busy = f"{self.jobs.doing(slow[0])}…" if slow else ""
+        if busy != self.key_bar.busy:
             self.key_bar.busy = busy
             if self._is_waiting:
                 self.redraw()
