@@ -80,8 +80,8 @@ def _own_scopes(graph: Graph, derived: Set[int]) -> list[Scope | None]:
     scopes = list(map(scope_of, graph.nodes))
     for position, node in reversed(list(enumerate(graph.nodes))):
         if node.outputs and node.output.id in derived:
-            readers = (graph.positions[reader] for reader in graph.consumers[node.output.id])
-            first = next(readers, position)
+            consumers = (graph.positions[each] for each in graph.consumers[node.output.id])
+            first = next(consumers, position)
             scopes[position] = scopes[first] if 0 < first - position <= _NEAR else None
     return scopes
 
@@ -175,6 +175,7 @@ def _grouped(parent: Block) -> list[Block]:
     for start in range(0, len(parent.children), _MOST_CHILDREN):
         members = parent.children[start : start + _MOST_CHILDREN]
         first, last = members[0], members[-1]
+        # A member may be a group itself, whose label names its own first and last member.
         names = " … ".join(member.label for member in members if member.label).split(" … ")
         label = f"{names[0]} … {names[-1]}"
         group = Block(parent.scope, label, range(first.ops.start, last.ops.stop), members)

@@ -48,7 +48,7 @@ def read_boxes(decoder: Decoder) -> Reading:
             f"{wording.shortened(name(int(found.numbers[best])), 24)} {found.scores[best]:.2g}"
         )
         decoder.remarks.append(f"The best below the threshold is {closest}.")
-    visible = np.clip(boxes, 0, decoder.image.size * 2)
+    visible = np.clip(boxes, 0, (*decoder.image.size, *decoder.image.size))
     findings = [
         Finding(
             number=int(found.numbers[i]),

@@ -174,9 +174,9 @@ class LayerBreakdown:
             yield from self._arithmetic.breakdown(node, total, bias, scale)
             return
         if hybrid := isinstance(total, int):
-            working = f"{total} × {input_scale:.5g} × {scale:.5g}"
+            formula = f"{total} × {input_scale:.5g} × {scale:.5g}"
             total *= input_scale * scale
-            yield CalculationStep("to float", working, total, "input's and weights' scale")
+            yield CalculationStep("to float", formula, total, "input's and weights' scale")
         yield from float_steps(node, total, bias, hybrid and node.op == "fully_connected")
 
     def _agree(self, computed: float, stored: float, products: Array, channel: int) -> bool:

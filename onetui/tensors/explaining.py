@@ -18,8 +18,6 @@ from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.problems import problem
 from onetui.tensors.element import Element
 
-ASIDES = ("scale", "as integers")  # steps that prepare a constant rather than change the value
-
 _ONNX_WEIGHTS = {"onnx.Conv": 1, "onnx.ConvInteger": 1, "onnx.QLinearConv": 3}
 _ONNX_POOLS = ("onnx.MaxPool", "onnx.AveragePool", "onnx.LpPool")
 

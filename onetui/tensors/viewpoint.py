@@ -147,7 +147,7 @@ class Viewpoint:
     def to_channel(self, channel: int) -> Viewpoint:
         return self if self.channel_axis is None else self.to([self.channel_axis], channel)
 
-    def turned(self, direction: int) -> Viewpoint:
+    def to_next_slice(self, direction: int) -> Viewpoint:
         """Moves to the next or previous slice along the outer axes, wrapping around."""
         position, count = 0, 1
         for axis in self.outer_axes:

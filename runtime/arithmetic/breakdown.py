@@ -26,6 +26,7 @@ class CalculationStep(NamedTuple):
     value: int | float
     remark: str = ""
     alarming: bool = False  # the value did not fit
+    is_aside: bool = False  # it prepares a constant, and leaves the value as it is
 
 
 def format_exactly(number: float) -> str:
@@ -69,7 +70,9 @@ def integer_steps(
         return
     scale = float(np.ravel(stage.scales)[0])
     scales = f"{input.scale:.5g} × {weight_scale:.5g} / {result.scale:.5g}"
-    yield CalculationStep("scale", scales, scale, "input's × weights' / result's scale")
+    yield CalculationStep(
+        "scale", scales, scale, "input's × weights' / result's scale", is_aside=True
+    )
     *_, scaled = steps = list(_rescaled(total, scale, stage.rounding))
     yield from steps
     zero = stage.zero_point
@@ -104,7 +107,11 @@ def _rescaled(total: int, scale: float, rounding: str) -> Iterator[CalculationSt
         multiplier = min((multiplier + 0x8000) >> 16, 0x7FFF)
     fraction = f"{multiplier} / {_two_to(bits)} × {_two_to(exponent)}"
     yield CalculationStep(
-        "as integers", fraction, multiplier * 2.0 ** (exponent - bits), "no floats needed"
+        "as integers",
+        fraction,
+        multiplier * 2.0 ** (exponent - bits),
+        "no floats needed",
+        is_aside=True,
     )
     if bits == 15:
         bits -= exponent

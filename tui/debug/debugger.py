@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from onetui.debug import stepping
 from onetui.debug.breakpoints import Breakpoint
@@ -20,8 +20,6 @@ from onetui.runtime.inputs import checked_input, zero_input
 from onetui.runtime.tracing.calls import is_loop
 from onetui.runtime.tracing.trace import CallPath
 from onetui.tui.explorer.state import ExplorerState
-
-T = TypeVar("T")
 
 ZEROS = "zeros"
 
@@ -46,7 +44,7 @@ class Debugger:
 
     # Stepping
 
-    def _from_here(self, move: Callable[[Place], T]) -> Job[T]:
+    def _from_here(self, move: Callable[[Place], Arrival]) -> Job[Arrival]:
         traces, graph, count = self.state.traces(), self.state.graph_id, self.state.ops_run
         return lambda stop: move(Place(traces.of(graph, stop), count))
 
@@ -154,7 +152,7 @@ class Debugger:
     def consumers(self) -> list[tuple[Value, Node | None]]:
         value, graph = self.value_at_cursor(), self.state.graph
         if not graph.is_consumed(value):
-            raise Error(f"Nothing reads {value}.")
+            raise Error(f"{value} has no consumer.")
         nodes = sorted(graph.consumers(value), key=graph.key_of.__getitem__)
         targets: list[tuple[Value, Node | None]] = [(value, node) for node in nodes]
         if graph.is_output(value):

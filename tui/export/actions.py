@@ -67,8 +67,7 @@ def _export(screen: Explorer, step: int, path: Path, *, force: bool) -> None:
         if not done.saved:
             screen.say(f"{path} was not saved. {done.problem}", bad=True)
             choices = [("Do not save it", False), ("Save it anyway", True)]
-            heading = "The file failed its checks"
-            choose(screen, heading, choices, save_anyway)
+            choose(screen, "The file failed its checks", choices, save_anyway)
         elif passes and session.history is history:
             # The steps that legalized the model become a branch, so that they can be read.
             session.take_branch(Branch(step, ",".join(passes)), done.history)
@@ -96,23 +95,15 @@ def extract(screen: Explorer) -> None:
     def write(inputs: list[Value] | None) -> None:
         """Extracts from `inputs` to the cursor, or the first divergence if `inputs` is None."""
 
+        def job(path: Path, stop: threading.Event) -> object:
+            if inputs is None:
+                found = reproducing.reproduce(loaded, path, stop, state.session.comparer(stop))
+                return found or reproducing.NO_DIVERGENCE
+            trace = traces.of(graph, stop)
+            return extracting.extract(traces.module, trace, inputs, outputs, path, loaded.settings)
+
         def named(path: Path) -> None:
-            screen.jobs.start(
-                f"writing {path.name}",
-                lambda stop: (
-                    reproducing.reproduce(loaded, path, stop, state.session.comparer(stop))
-                    if inputs is None
-                    else extracting.extract(
-                        traces.module,
-                        traces.of(graph, stop),
-                        inputs,
-                        outputs,
-                        path,
-                        loaded.settings,
-                    )
-                ),
-                lambda done: screen.say(str(done or reproducing.NO_DIVERGENCE)),
-            )
+            screen.jobs.start(f"writing {path.name}", lambda stop: str(job(path, stop)), screen.say)
 
         heading = "Save as .tflite, .circle, .onnx, .recipe or .ir; its inputs go beside it"
         ask_where(screen, heading, f"{opened.stem}.piece{saved_suffix(opened)}", named)

@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.style import Style
 from rich.text import Text
 from textual import events
 
@@ -167,9 +166,7 @@ class GraphPage(Page[None]):
             left = Text(wording.cut_name(name, width * 2 // 3), styles.dim)
         modes = Text()
         for each in MODES if width >= 110 else [mode]:
-            modes.append(
-                f" {each} ", styles.key + Style(reverse=True) if each == mode else styles.dim
-            )
+            modes.append(f" {each} ", styles.tab if each == mode else styles.dim)
         return [spread(left, modes, width)]
 
 
@@ -217,15 +214,12 @@ def search(page: GraphPage) -> None:
 
 @GRAPH_KEYS(_MOVING, "enter", "Open or close a block, or a call")
 def drill_in(page: GraphPage) -> None:
-    def enter(graph: Graph) -> None:
-        page.state.enter(graph.id)
-
     view = page.view
     node = page.state.graph.nodes[view.position] if view.box and view.box.kind == "op" else None
     if node and node.graphs:
         roles = {graph.id: role for role, graph in node.attrs.items() if isinstance(graph, Graph)}
-        choices = {f"@{graph.id} {roles.get(graph.id, '')}": graph for graph in node.graphs}
-        choose(page, "Graph", list(choices.items()), enter)
+        choices = [(f"@{id} {role}", id) for id, role in roles.items()]
+        choose(page, "Graph", choices, page.state.enter)
     else:
         view.toggle_block()
 

@@ -65,8 +65,9 @@ class GraphView:
         elif self._op:
             self.state.relist(self._op[0])
         elif box:
-            ends = len(graph.inputs) + self.position - (len(graph.nodes) * (self.position >= 0))
-            self.state.relist(self.state.cursor.listing.interface[ends].key)
+            ops_before = len(graph.nodes) if box.kind == "output" else 0
+            row = len(graph.inputs) + self.position - ops_before
+            self.state.relist(self.state.cursor.listing.interface[row].key)
 
     # Moving
 

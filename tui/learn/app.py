@@ -121,11 +121,8 @@ class LessonApp(OneTui):
     def _offer_lessons(self) -> None:
         styles, lessons = styles_of(self), list(map(read_lesson, built_in()))
         titles = [each.title for each in lessons]
-        done = (
-            titles.index(self.lesson.title) + 1
-            if self.lesson and self.lesson.title in titles
-            else 0
-        )
+        finished = self.lesson.title if self.lesson else ""
+        following = (titles.index(finished) + 1) % len(titles) if finished in titles else 0
         self.lesson = None
         choices = [
             (
@@ -136,7 +133,7 @@ class LessonApp(OneTui):
             )
             for n, each in enumerate(lessons, 1)
         ]
-        self.push_screen(Choice("Lessons", choices, done % len(lessons)), self._begin)
+        self.push_screen(Choice("Lessons", choices, following), self._begin)
 
     def _begin(self, lesson: Lesson | None) -> None:
         if lesson is None:

@@ -81,7 +81,7 @@ class BreakdownView(TensorView):
             *below,
         ]
 
-    def turn(self, direction: int) -> None:
+    def next_page(self, direction: int) -> None:
         self._first = max(self._first + direction * self._shown, 0)
 
     def _page(
@@ -146,24 +146,20 @@ class BreakdownView(TensorView):
         factors, count = _factors(element, styles), element.products.size
         margin = max(len(factor.title) for factor in factors) + 2
         peak = max(np.abs(element.products).max(), count)
-        size = len(f"{peak:.0f}") + 2 if element.products.dtype.kind == "i" else 10
-        across = max((width - margin) // max(size, 5), 1)
+        size = max(len(f"{peak:.0f}") + 2, 5) if element.products.dtype.kind == "i" else 10
+        across = max((width - margin) // size, 1)
         bands = max((height + 1) // (len(factors) + 2), 1)
         page, where = self._page(count, across * bands, "product", 0, styles)
         lines = []
         for start in page[::across]:
             numbers = np.arange(start, min(start + across, count))
             part = np.unravel_index(numbers, element.products.shape)
-            lines.append(
-                Text(" " * margin + "".join(f"{n:{max(size, 5)}}" for n in numbers), styles.dim)
-            )
+            lines.append(Text(" " * margin + "".join(f"{n:{size}}" for n in numbers), styles.dim))
             for factor in factors:
                 title = Text.assemble(
                     (f"{factor.sign:2}", styles.dim), (factor.title.ljust(margin - 2), factor.style)
                 )
-                lines.append(
-                    title + _cells(_texts(factor, part, element), max(size, 5), factor, styles)
-                )
+                lines.append(title + _cells(_texts(factor, part, element), size, factor, styles))
             lines.append(Text())
         lines[-1] = where
         return lines[: None if where else -1][: max(height, 0)]
@@ -174,7 +170,7 @@ class BreakdownView(TensorView):
         values = max(len(format_exactly(step.value)) for step in steps)
         lines = []
         for step in steps:
-            aside = step.name in explaining.ASIDES
+            aside = step.is_aside
             line = Text.assemble(
                 (f"{step.name:>{names}}  ", styles.dim if aside else styles.attribute),
                 (f"{step.formula:{formulas}}", styles.dim if aside else ""),

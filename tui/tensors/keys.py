@@ -104,12 +104,12 @@ def _next_channel(viewer: Viewer, direction: int) -> None:
 def _next_slice(viewer: Viewer, direction: int) -> None:
     if not viewer.scene.point.outer_axes:
         raise Error("There is no further axis; < and > change the channel.")
-    viewer.scene.point = viewer.scene.point.turned(direction)
+    viewer.scene.point = viewer.scene.point.to_next_slice(direction)
 
 
 def _more_products(viewer: Viewer, direction: int) -> None:
     if isinstance(viewer.view, BreakdownView):
-        viewer.view.turn(direction)
+        viewer.view.next_page(direction)
 
 
 _key(_MOVING, ">", "Next channel")(lambda viewer: _next_channel(viewer, +1))
@@ -127,11 +127,8 @@ def go_to_index(viewer: Viewer) -> None:
     def go(text: str) -> None:
         scene.point = replace(scene.point, index=parse_index(text, scene.point.shape))
 
-    heading, example = (
-        f"Go to an index in {format_index(scene.point.shape)}",
-        format_index(scene.point.index),
-    )
-    ask(viewer, heading, go, example=example[1:-1])
+    heading = f"Go to an index in {format_index(scene.point.shape)}"
+    ask(viewer, heading, go, example=format_index(scene.point.index).strip("[]"))
 
 
 @_key(_MOVING, "a", "Choose rows and columns")

@@ -162,7 +162,7 @@ class Sheet(TensorView):
         for start in range(0, len(tiles), self._across):
             row = slice(start, start + self._across)
             labels = (
-                Text(f"▾{c}".ljust(across), styles.key + Style(reverse=True))
+                Text(f"▾{c}".ljust(across), styles.tab)
                 if c == point.channel
                 else Text(str(c).ljust(across), styles.dim)
                 for c in channels[row]

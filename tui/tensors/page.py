@@ -6,7 +6,6 @@ import contextlib
 from collections.abc import Callable
 
 import numpy as np
-from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
@@ -109,7 +108,7 @@ class Viewer(Page[None]):
         self._tabs.clear()
         for number, kind in enumerate(VIEWS, 1):
             if kind is type(self.view):
-                line.append(f"{number} {kind.name}", styles.key + Style(reverse=True))
+                line.append(f"{number} {kind.name}", styles.tab)
             else:
                 line.append(str(number), styles.key)
                 if roomy:

@@ -53,19 +53,15 @@ class Scene:
         self.point = Viewpoint.of(viewed.value, tensor.array.shape)
         self.stored = False  # quantized elements as they are stored; a difference in LSB
         self.own_range = False  # scaled to each slice, not to the whole tensor
-        self._other: Other | None = None
+        self.other: Other | None = None  # set by `subtract`
         self._suggested: Viewpoint | None = self.point  # where the cursor is until the user moves
         self._reason = ""
         self._jobs, self._redraw = jobs, redraw
         self._known: dict[Hashable, Any] = {}
         self._asked: dict[str, Hashable] = {}
 
-    @property
-    def other(self) -> Other | None:
-        return self._other
-
     def subtract(self, other: Other | None) -> None:
-        self._other = other
+        self.other = other
         self._known.clear()
         for doing in self._asked:
             self._jobs.forget(doing)
@@ -165,8 +161,7 @@ class TensorView:
 def slice_heading(scene: Scene, styles: Styles, *, channel: bool = True) -> Text:
     """Returns a heading that names the slice and the keys that change it."""
     point = scene.point
-    line = Text(point.label, styles.title) if point.shape else Text("a scalar", styles.dim)
-    line = Text.assemble(line)
+    line = Text.assemble((point.label, styles.title) if point.shape else ("a scalar", styles.dim))
     if len(point.axes) == 2:
         line.append(f"  axis {point.axes[0]} down, {point.axes[1]} across", styles.dim)
     if channel and point.channel_axis not in (None, *point.axes):

@@ -84,10 +84,11 @@ def ask_where(
 
     def named(text: str) -> None:
         path = typed_path(text)
-        choices = (
-            [("Keep it", False), ("Replace it", True)] if os.path.lexists(path) else [("", True)]
-        )
-        choose(owner, f"{path} exists", choices, lambda replace: replace and then(path))
+        if os.path.lexists(path):
+            choices = [("Keep it", False), ("Replace it", True)]
+            choose(owner, f"{path} exists", choices, lambda replace: replace and then(path))
+        else:
+            then(path)
 
     ask(owner, heading, named, suggestion)
 
