@@ -13,10 +13,9 @@ from onetui.passes.catalogue import define_pass_with_argument
 from onetui.passes.engine.match import BadArgument, Match
 from onetui.passes.engine.pattern import Op
 from onetui.passes.engine.regions import RegionChange
-from onetui.passes.engine.rule import Phase, Rule
+from onetui.passes.engine.rule import Numerics, Phase, Rule, Visits, rule
 from onetui.passes.engine.working import WorkingGraph
 from onetui.passes.quantize.plan import parse_range
-from onetui.passes.quantize.stage import stage_rule
 from onetui.passes.rules.helpers.integer_ops import shares_scale
 from onetui.passes.rules.helpers.integer_weights import real_values, stored_as
 from onetui.passes.rules.helpers.whole_model import require_first_op
@@ -29,7 +28,8 @@ def _setting(argument: str) -> Rule:
         raise Error(f"write it as set_range=TENSOR:LOW..HIGH, not as set_range={argument}")
     bounds = parse_range(text)
 
-    @stage_rule(Op(fused=True, shared=True))
+    # A repaired range is meant to change values, so a verdict must not call that rounding.
+    @rule(Op(fused=True, shared=True), numerics=Numerics.LOSSY, quantized=True, visits=Visits.ONCE)
     def change_range(m: Match) -> RegionChange:
         """The tensor gets another scale, and so do the tensors and biases that depend on it."""
         require_first_op(m)

@@ -52,6 +52,7 @@ def test_a_range_edit_repairs_a_model_that_is_int8_already():
     history = broken.optimize("set_range=shrink/relu:0..6", TRIANGLE)
     assert_bias_follows(layer(history.module, "mix/relu"))
     assert history.steps[0].verdict.sqnr_db < 10  # it changes the values a lot
+    assert history.steps[0].verdict.outcome == "different"
     scores = onetui.evaluate([broken, history.model], DRAWINGS).models
     assert (scores[0].top1 < 0.5, scores[1].top1) == (True, 1)
 
