@@ -130,8 +130,8 @@ def _more_specific(own: Value, theirs: Value) -> Value | None:
     """Returns the input that says more about the expected data: its range or its size."""
     if own.type.is_quantized != theirs.type.is_quantized:
         return own if own.type.is_quantized else theirs
-    sizes = (np.prod(value.type.default_dims) for value in (own, theirs))
-    return theirs if not own.type.is_static and next(sizes) < next(sizes) else None
+    is_smaller = np.prod(own.type.default_dims) < np.prod(theirs.type.default_dims)
+    return theirs if is_smaller and not own.type.is_static else None
 
 
 def _converted(array: Array, source: Value, target: Value) -> Array:

@@ -19,7 +19,9 @@ from onetui.ir.text.options import node_attribute
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.tolerance import rounding_share
 
-_FITTED_DB = 25.0  # or, for coarse weights, this much under what rounding them gives:
+# Weights that a quantizer fitted to the layer's result leave it this SQNR. Coarse weights may
+# leave less, down to a margin below what plain rounding gives.
+_FITTED_DB = 25.0
 _BELOW_ROUNDING_DB = 6.0
 
 

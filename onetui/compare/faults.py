@@ -24,7 +24,8 @@ def judged(sides: Sides, links: Sequence[Link], errors: Sequence[Errors]) -> lis
     measured = zip(sides.regions(links), errors, strict=True)
     pairs = {pair.a.id: pair for pair in (_pair(sides, *each) for each in measured)}
     for consumer in list(pairs.values()):
-        if (stale := _stale_bias(sides, consumer)) and (read := pairs[consumer.region.reads[0].id]):
+        if stale := _stale_bias(sides, consumer):
+            read = pairs[consumer.region.reads[0].id]
             verdict = read.verdict
             if not read.is_fault:
                 verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, stale, read.added)

@@ -30,8 +30,8 @@ class Errors:
     added: Distance | None  # None if the ops could not run on the other side's tensors
     inherited: Distance | None
     worst_input: str
-    worst_snr: float
-    saturated: bool = False  # `added` is from a run of ONNX Runtime that avoids that
+    worst_snr: float  # of `added` on that input
+    saturated: bool = False  # ONNX Runtime saturated, so `added` is from a run where it cannot
 
     def __add__(self, other: Errors) -> Errors:
         worst = min(self, other, key=lambda errors: errors.worst_snr)
@@ -66,10 +66,8 @@ def errors_of(
         if not ((link := by_id.get(value.id)) and fits(link)):
             return None
         source, type = reference_first(link)[1], reference.type(value)
-        is_alike = (other.type(source).dtype, other.type(source).quant) == (
-            type.dtype,
-            type.quant,
-        )
+        given = other.type(source)
+        is_alike = (given.dtype, given.quant) == (type.dtype, type.quant)
         if is_alike and source.id not in other.factors:
             return arranged(link, other.tensor(source))
         return quantize(type, arranged(link, other.real(source)))

@@ -57,8 +57,12 @@ def changes(found: Comparison) -> list[str]:
 
 
 def unpaired(found: Comparison) -> list[str]:
-    return [f"{unpaired_label(found, left)}: {left.why}" for left in found.unpaired]
+    """A dump's own tensors come first: it is usual that a dump lacks some of the model's."""
+    listed = sorted(found.unpaired, key=lambda left: found.b.recorded and left.side == "A")
+    return [f"{unpaired_label(found, left)}: {left.why}" for left in listed]
 
 
 def unpaired_label(found: Comparison, left: Unpaired) -> str:
+    if left.side == "B" and found.b.recorded:  # a dump has no ids of its own
+        return f"B {left.value.label}"
     return f"{left.side} {found.names_of(left).with_id(left.value)}"

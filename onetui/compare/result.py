@@ -222,7 +222,9 @@ def unpaired(a: Execution, b: Execution, pairs: Sequence[Pair]) -> Iterator[Unpa
                 healed = value.id in within and not _faulty(pairs, within[value.id], letter)
                 outcome = None if healed else Outcome.DIFFERENT
             elif other.recorded:
-                why = f"{other.name} does not return it"
+                why = f"it is not among the tensors from {other.name}"
+            elif side.recorded:
+                why = "it pairs with no tensor of the model"
             elif value.id in outputs:
                 why = f"{other.name} has no such output"
                 runs = not any(map(other.failure, other.graph.outputs))

@@ -16,14 +16,16 @@ class PairTable:
     """Its columns are the tensor, its op, and as many statistics as leave room for those two."""
 
     def __init__(self, found: Comparison, width: int) -> None:
-        self._names = found.a.names
+        self._found = found
         statistics = [phrases.statistics(pair) for pair in found.pairs]
         self._widths = {
             heading: max(len(heading), *(len(row[heading]) for row in statistics))
             for heading in (statistics[0] if statistics else ())
             if any(row[heading] for row in statistics)
         }
-        name = max([len("tensor"), *(len(self._names.with_id(pair.a)) for pair in found.pairs)])
+        name = max(
+            [len("tensor"), *(len(f"{pair.a} {self._name(pair)}".rstrip()) for pair in found.pairs)]
+        )
         op = min(max([len("op"), *(len(_ops(pair)) for pair in found.pairs)]), _MOST_OP)
 
         def room() -> int:
@@ -44,8 +46,14 @@ class PairTable:
     def cells(self, pair: Pair) -> tuple[str, str, str]:
         """Returns the tensor, its op and its statistics, each padded to its column."""
         id = f"{pair.a} "
-        name = id + wording.cut_name(self._names.of(pair.a), self._name_width - len(id))
+        name = id + wording.cut_name(self._name(pair), self._name_width - len(id))
         return self._padded(name, _op_text(pair, self._op_width), phrases.statistics(pair))
+
+    def _name(self, pair: Pair) -> str:
+        """A dumped tensor keeps its name from the dump, by which the user knows it."""
+        if self._found.b.recorded and pair.paired_by == "values":
+            return pair.b.name
+        return self._found.a.names.of(pair.a)
 
     def _padded(self, name: str, op: str, statistics: dict[str, str]) -> tuple[str, str, str]:
         numbers = (statistics[heading].rjust(width) for heading, width in self._widths.items())

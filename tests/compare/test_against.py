@@ -9,7 +9,7 @@ from onetui.ir import Builder, DType, Module, Quantization, TensorType, constant
 from onetui.ir.numbering import renumbered
 from onetui.ir.quantization import dequantize
 from onetui.samples import sample_file
-from support.commanding import TRIANGLE, assert_refused, onetui
+from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
 INT8 = sample_file("shapes_int8.tflite")
 
@@ -98,3 +98,13 @@ def test_a_useless_dump_is_refused(tmp_path):
     np.savez(path := tmp_path / "other.npz", stranger=np.ones(3))
     status, _, err = onetui("compare", INT8, "--against", path, "-i", TRIANGLE)
     assert (status, "No computed tensor could be paired" in err) == (2, True)
+
+
+def test_a_dump_s_tensors_go_by_its_own_names(tmp_path):
+    run = load(SHAPES).run()
+    layers = {"layer.2": run["edges/relu"], "layer.stray": np.ones(5, np.float32)}
+    np.savez(path := tmp_path / "hooks.npz", image=run["image"], **layers)
+    lines = onetui("compare", SHAPES, "--against", path).out.splitlines()
+    assert lines[0].startswith("A: shapes.tflite in onetui   B: hooks.npz")
+    assert lines[lines.index("Unpaired") + 1].startswith("  B layer.stray: ")
+    assert any(line.startswith("%12 layer.2 ") for line in lines)
