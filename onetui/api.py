@@ -60,7 +60,7 @@ def evaluate(
     """
     from onetui.evaluate.evaluation import evaluate_loaded  # most programs do not need it
 
-    if isinstance(models, str) or not models:
+    if isinstance(models, str | os.PathLike | Model) or not models:
         raise Error("evaluate takes a list of one or more models")
     settings = Settings(
         Path(),

@@ -117,7 +117,7 @@ class Model:
         step gets its worst verdict.
         """
         context = PassContext(find_arithmetic(arithmetic), find_target(target) if target else None)
-        if not inputs:
+        if not (isinstance(inputs, np.ndarray) or inputs):  # a bare array is refused below
             return History(self.module, resolve(passes), context=context)._of(self)
         loaded = self._with_data(inputs)
         history = History(self.module, resolve(passes), loaded.arrays, context=context)

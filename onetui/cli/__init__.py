@@ -74,6 +74,7 @@ def onetui() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _replace_closed_streams()
     try:
         with _unwinding_on_signals():
             return int(onetui.main(arguments, "onetui", standalone_mode=False) or 0)
@@ -93,6 +94,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         _fail(describe_bug(error))
         return _BUG
+
+
+def _replace_closed_streams() -> None:
+    """Python sets a stream to None if the process starts without it, as after `<&-`."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
 
 
 @contextlib.contextmanager

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from onetui.cli.output import say, say_verdict, verdict_json
+from onetui.cli.output import say, say_verdict, say_wrapped, verdict_json
 from onetui.export.saving import Export
+from onetui.passes.engine.history import Step
 
 
 def checks_json(done: Export) -> list[dict[str, Any]]:
@@ -16,7 +17,11 @@ def checks_json(done: Export) -> list[dict[str, Any]]:
 
 def say_notices(notices: Iterable[str]) -> None:
     for notice in notices:
-        say(f"note: {notice}", fg="yellow")
+        say_wrapped(notice, "note: ", fg="yellow")
+
+
+def changed_values(broken: Iterable[Step]) -> str:
+    return f"{', '.join(dict.fromkeys(step.rule.name for step in broken))} changed values"
 
 
 def say_export(done: Export, path: Path) -> None:
@@ -24,8 +29,8 @@ def say_export(done: Export, path: Path) -> None:
     for check in done.checks:
         say_verdict(f"{check.name:<{width}}  ", check.verdict)
     say_notices(done.notices)
-    broken = ", ".join(dict.fromkeys(step.rule.name for step, _ in done.broken_steps))
-    findings = [f"{broken} changed values"] if broken else []
+    broken = [step for step, _ in done.broken_steps]
+    findings = [changed_values(broken)] if broken else []
     if not done.saved:
         findings.append("nothing was saved (see --force)")
     if findings:

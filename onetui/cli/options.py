@@ -13,6 +13,7 @@ import click
 
 from onetui.debug.breakpoints import Breakpoint
 from onetui.formats.datasets import DataSet
+from onetui.formats.files import naming_errors
 from onetui.formats.images import PixelRange
 from onetui.formats.input_specs import InputSpec, Text
 from onetui.formats.wav import SAMPLE_RATES
@@ -23,7 +24,18 @@ from onetui.runtime.arithmetic import ARITHMETICS, find_arithmetic
 from onetui.runtime.threads import using_threads
 from onetui.settings import Branch, Settings, parse_against
 
+
+class _NewFile(click.Path):
+    """A file to write. A missing folder is refused before the work, which may take minutes."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        with naming_errors(value):
+            Path(value).parent.stat()
+        return super().convert(value, param, ctx)
+
+
 FILE = click.Path(path_type=Path)
+NEW_FILE = _NewFile(path_type=Path)
 
 force = click.option("--force", is_flag=True, help="Save even if a check fails.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -92,6 +104,12 @@ def _bytes(ctx: click.Context, param: click.Parameter, given: str | None) -> int
     return int(float(parts[1]) * 1024 ** " KMG".index(parts[2]))
 
 
+def only_typed(flags: dict[str, Any]) -> dict[str, Any]:
+    """Leaves out the flags that have their default because they are not on the command line."""
+    source = click.get_current_context().get_parameter_source
+    return {k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE}
+
+
 def _settings(flags: dict[str, Any]) -> Settings:
     """Builds the settings. If MODEL is a saved session, flags that were typed override it."""
     if (text := flags.pop("text")) is not None:
@@ -101,8 +119,7 @@ def _settings(flags: dict[str, Any]) -> Settings:
         return Settings(data=data, **flags)
     from onetui.session import session_file
 
-    source = click.get_current_context().get_parameter_source
-    typed = {k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE}
+    typed = only_typed(flags)
     saved = session_file.load(typed.pop("model"), flags["plugins"])
     if "against" not in flags or typed.keys() & {"other", "against"}:
         saved = replace(saved, other=None, against=None)

@@ -7,6 +7,7 @@ import json
 import math
 import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from onetui.runtime.progress import Status
 
 _DIFF_COLOURS = {"-": "red", "+": "green", "~": "yellow"}
 _VERDICT_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
+_LEAST_ROOM = 20  # columns that are worth wrapping a text in
 
 
 def say(line: str = "", **style: Any) -> None:
@@ -32,8 +34,22 @@ def terminal_width() -> int:
     return shutil.get_terminal_size((120, 24)).columns
 
 
+def say_wrapped(text: str, prefix: str = "", **style: Any) -> None:
+    """On a terminal, breaks lines between words and indents them by `prefix`. A pipe gets one."""
+    room = terminal_width() - len(prefix)
+    lines = [text]
+    if sys.stdout.isatty() and len(text) > room >= _LEAST_ROOM:
+        lines = textwrap.wrap(printable(text), room, break_long_words=False, break_on_hyphens=False)
+    for number, line in enumerate(lines):
+        say((" " * len(prefix) if number else prefix) + line, **style)
+
+
+def verdict_colour(verdict: Verdict) -> str:
+    return _VERDICT_COLOURS.get(verdict.outcome, "green")
+
+
 def say_verdict(prefix: str, verdict: Verdict) -> None:
-    say(f"{prefix}{verdict}", fg=_VERDICT_COLOURS.get(verdict.outcome, "green"))
+    say_wrapped(str(verdict), prefix, fg=verdict_colour(verdict))
 
 
 def say_diff(diff: str, indent: str) -> None:

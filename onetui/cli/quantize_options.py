@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from onetui.cli.options import FILE, parsed_by
+from onetui.cli.options import FILE, only_typed, parsed_by
 from onetui.formats.datasets import DataSet
 from onetui.formats.input_specs import InputSpec
 from onetui.quantize.options import INTERFACE_TYPES, Goal
@@ -99,13 +99,9 @@ def with_quantize_options(command: Callable[..., Any]) -> Any:
 
     @functools.wraps(command)
     def gathered(settings: Settings | None, **given: Any) -> Any:
-        source = click.get_current_context().get_parameter_source
-        flags = {name: given.pop(name) for name in _FLAGS}
-        typed = {
-            k: v for k, v in flags.items() if source(k) is click.core.ParameterSource.COMMANDLINE
-        }
-        return command(
-            settings and replace(settings, quantize=replace(settings.quantize, **typed)), **given
-        )
+        typed = only_typed({name: given.pop(name) for name in _FLAGS})
+        if settings:
+            settings = replace(settings, quantize=replace(settings.quantize, **typed))
+        return command(settings, **given)
 
     return functools.reduce(lambda f, flag: flag(f), reversed(_FLAGS.values()), gathered)

@@ -87,13 +87,14 @@ def export(
             else:
                 progress("Checking rewrites")
                 verdicts = history.verdicts_on([arrays])
+        covers_all = history.keeps_values and len(loaded.samples) <= MAX_SAMPLES
+        result = Export(
+            history, verdicts, checks, against_original=checks[0].verdict if covers_all else None
+        )
     else:
         skipped = Verdict(Reason.SKIPPED, "--no-weights" if verify else "--no-verify")
-        verdicts = [skipped] * len(history.steps)
         checks = [Check("against the original", skipped)]
-    result = Export(history, verdicts, checks)
-    if verify and weights and history.keeps_values and len(loaded.samples) <= MAX_SAMPLES:
-        result = replace(result, against_original=checks[0].verdict)
+        result = Export(history, [skipped] * len(history.steps), checks)
     if result.problem and not force:
         for check in checks:
             if check.verdict.reason is Reason.REFUSED:

@@ -240,8 +240,13 @@ class Verifier:
                 array if runtimes.is_comparable(ours.graph, value) else None
                 for value, array in zip(ours.graph.outputs, outputs, strict=True)
             ]
-            has_twin = module is self._written and runtime == ONNX_RUNTIME and self._is_onnx
-            has_twin = has_twin and self._original is self._history.loaded
+            # From ONNX to ONNX, the runtime's run of the original is a second reference.
+            has_twin = (
+                module is self._written
+                and runtime == ONNX_RUNTIME
+                and self._is_onnx
+                and self._original is self._history.loaded
+            )
             # Tracing a difference takes every tensor, which two equal runs there make needless.
             direct = compare_directly(ours, comparable) if has_twin else IDENTICAL
             if direct.differs and self._is_unchanged(self._optimized_original, probe, outputs):
@@ -254,7 +259,11 @@ class Verifier:
             ):
                 why = f"onetui differs from {runtime}, which gives the same as for the original"
                 return Verdict(Reason.NO_REFERENCE, f"{why}: {found.detail}")
-            if found.differs and runtime == "litert" and self._is_run_time_noise(module, probe):
+            if (
+                found.differs
+                and runtime == "litert"
+                and self._is_dynamic_range_noise(module, probe)
+            ):
                 why = "XNNPACK quantizes a layer's input otherwise than LiteRT's reference kernels"
                 return Verdict(Reason.ACCUMULATED, f"{why}, which agree", found.distance)
             return found
@@ -270,7 +279,7 @@ class Verifier:
         except Error as error:
             return Verdict(Reason.NO_REFERENCE, str(error))
 
-    def _is_run_time_noise(self, module: Module, probe: Probe) -> bool:
+    def _is_dynamic_range_noise(self, module: Module, probe: Probe) -> bool:
         """A generated input can hold outliers that leave a dynamic-range layer mostly noise."""
         if (
             probe.is_given

@@ -55,3 +55,11 @@ def test_two_actions_cannot_share_a_key():
     keys("View", "a b", "First")(print)
     with pytest.raises(ValueError, match="the key b is both"):
         keys("View", "b", "Second")(print)
+
+
+def test_arguments_of_the_wrong_kind_are_errors():
+    model = onetui.load(SHAPES)
+    with pytest.raises(onetui.Error, match="a dict from the inputs' names"):
+        model.optimize("O1", model.run()["image"])
+    with pytest.raises(onetui.Error, match="a list of one or more models"):
+        onetui.evaluate(model, TRIANGLE)

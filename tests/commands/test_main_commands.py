@@ -1,8 +1,12 @@
+import sys
+
+import click
 import numpy as np
 import pytest
 from PIL import Image
 
 from onetui import load
+from onetui.cli import main
 from support import shared_file
 from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
 
@@ -111,3 +115,32 @@ def test_tensors_go_by_their_names_in_a_signature_too(tmp_path):
     np.savez(given := tmp_path / "in.npz", left=np.float32([2]), right=np.float32([3]))
     found = onetui("run", model, "-i", given, "--show", "total", "--print", "left", "--json").json
     assert (found["tensors"][0]["max"], found["printed"][0]["elements"]) == (5, [2])
+
+
+def test_a_missing_folder_is_refused_before_the_model_is_read(tmp_path):
+    output = tmp_path / "absent" / "new.tflite"
+    assert_refused("convert", tmp_path / "unread.onnx", output, saying=f"{output}: No such file")
+
+
+def test_a_profile_does_not_replace_a_model_or_run_for_ever(tmp_path):
+    (model := tmp_path / "model.tflite").write_bytes(SHAPES.read_bytes())
+    assert_refused("profile", model, "--csv", model, saying="a model's name")
+    assert model.read_bytes() == SHAPES.read_bytes()
+    assert_refused("profile", model, "--seconds", "nan", saying="--seconds")
+
+
+def test_a_closed_input_is_no_terminal(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert onetui(SHAPES).out == load(SHAPES).text()
+    sys.stdin.close()
+
+
+def test_a_terminal_gets_sentences_broken_between_words(monkeypatch, capsys):
+    arguments = ["check", str(SHAPES), "--target", "tflite-micro"]
+    monkeypatch.setenv("COLUMNS", "60")
+    piped = onetui(*arguments).out
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    main(arguments)
+    wrapped = click.unstyle(capsys.readouterr().out)
+    assert wrapped.split() == piped.split()
+    assert max(map(len, wrapped.splitlines())) <= 60 < max(map(len, piped.splitlines()))

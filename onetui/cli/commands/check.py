@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from onetui.cli import options
-from onetui.cli.output import progress, say, say_json, say_table
+from onetui.cli.output import progress, say, say_json, say_table, say_wrapped
 from onetui.passes.legalizing import legalizing_passes
 from onetui.passes.targets import LITERT
 from onetui.session.preparing import prepare
@@ -34,9 +34,9 @@ def command(settings: Settings, as_json: bool) -> int:
         say_json(_fit_json(fit))
         return int(not fit.runs)
     _say_ops(fit)
-    say(report.headline(fit), fg="green" if fit.runs else "red", bold=True)
+    say_wrapped(report.headline(fit), fg="green" if fit.runs else "red", bold=True)
     for sentence in report.details(fit):
-        say(sentence)
+        say_wrapped(sentence)
     if not fit.runs and legalizing_passes(module, target):
         say(f"`onetui convert MODEL OUT.tflite --target {target.name}` rewrites what it can.")
     return int(not fit.runs)

@@ -8,7 +8,16 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.output import progress, say, say_json, terminal_width, value_json, verdict_json
+from onetui.cli.output import (
+    progress,
+    say,
+    say_json,
+    say_wrapped,
+    terminal_width,
+    value_json,
+    verdict_colour,
+    verdict_json,
+)
 from onetui.compare import phrases
 from onetui.compare.baseline import Baseline
 from onetui.compare.result import Comparison, Pair
@@ -24,7 +33,6 @@ from onetui.settings import Settings
 
 _LISTED = 8  # lines of a list, without --all
 _USUAL_WIDTH = 80  # for which the closing sentence is made, since it gets pasted elsewhere
-_COLOURS = {Outcome.DIFFERENT: "red", Outcome.UNCHECKED: "yellow"}
 
 
 @click.command("compare")
@@ -60,12 +68,10 @@ def _with_baseline(prepared: Prepared) -> LoadedModel:
 
 
 def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
-    say(f"A: {found.a.name}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
-    say(
-        f"Input: {loaded.inputs_description}"
-        if len(found.inputs) == 1
-        else f"Input: {len(found.inputs)} samples"
-    )
+    a = f"{loaded.settings.model.name} in {found.a.name}" if found.b.recorded else found.a.name
+    say_wrapped(f"A: {a}   B: {found.b.name}   {phrases.tally(found)}", bold=True)
+    count = len(found.inputs)
+    say_wrapped(loaded.inputs_description if count == 1 else f"{count} samples", "Input: ")
     _list("Ops", phrases.op_changes(found), everything)
     _list("Changes", phrases.changes(found), everything)
     _list("Unpaired", phrases.unpaired(found), everything)
@@ -77,9 +83,9 @@ def _describe(found: Comparison, loaded: LoadedModel, everything: bool) -> None:
         if notes:
             say()
         for note in notes:
-            say(note)
+            say_wrapped(note)
         say()
-        say(closing, bold=True, fg=_COLOURS.get(found.verdict.outcome, "green"))
+        say_wrapped(closing, bold=True, fg=verdict_colour(found.verdict))
 
 
 def _list(heading: str, lines: Sequence[str], everything: bool) -> None:

@@ -19,8 +19,8 @@ from onetui.wording import counted
 
 @click.command("convert")
 @options.with_settings()
-@click.argument("output", type=options.FILE, required=False)
-@click.option("-o", "--output", "flagged", type=options.FILE, help="The same as OUTPUT.")
+@click.argument("output", type=options.NEW_FILE, required=False)
+@click.option("-o", "--output", "flagged", type=options.NEW_FILE, help="The same as OUTPUT.")
 @click.option(
     "--weights/--no-weights",
     default=True,
@@ -45,7 +45,9 @@ def command(
     .h file is a C array for TFLite Micro, with the op resolver calls and the arena size.
     Exits with 1, and saves nothing, if the outputs differ.
     """
-    if bool(output) == bool(flagged) or (output := output or flagged) is None:
+    is_given_twice = output and flagged
+    output = output or flagged
+    if output is None or is_given_twice:
         raise click.UsageError("give the file to write once, as OUTPUT or with -o")
     if not weights and output.suffix.lower() != ".recipe":
         raise Error("only a .recipe can be saved without its weights")
@@ -67,10 +69,9 @@ def command(
         )
     history = done.history
     differs = bool(done.problem)
-    saved = output if done.saved else None
     module = history.module
     transposes = sum(node.op in ("transpose", "onnx.Transpose") for node in module.nodes())
-    lossy = [stage.pass_.name for stage in history.stages if stage.pass_.is_lossy]
+    lossy = list(dict.fromkeys(s.pass_.name for s in history.stages if s.pass_.is_lossy))
     in_float = left_in_float(history)
     if as_json:
         say_json(
@@ -80,20 +81,20 @@ def command(
                 "transposes": transposes,
                 "inputs": list(map(value_json, module.main.inputs)),
                 "outputs": list(map(value_json, module.main.outputs)),
-                "lossy": list(dict.fromkeys(lossy)),
+                "lossy": lossy,
                 "checks": checks_json(done),
                 "failures": list(map(str, history.failures)),
                 "left_in_float": float_json(in_float),
                 "notices": done.notices,
                 "problem": done.problem or None,
-                "saved": saved and str(saved),
+                "saved": str(output) if done.saved else None,
             }
         )
         return int(differs)
     if history.steps:
         ops = f"{history.loaded.op_count} → {module.op_count} ops"
         say(f"{ops}, with {counted(transposes, 'transpose')}")
-    for name in dict.fromkeys(lossy):
+    for name in lossy:
         say(f"{name} is lossy", fg="yellow")
     for line in float_lines(in_float):
         say(line, fg="yellow")

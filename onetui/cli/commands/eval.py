@@ -86,14 +86,13 @@ def _say_scores(found: Evaluation) -> None:
     }
     shown = [(heading, *cells) for heading, cells in columns.items() if any(cells)]
     say_table(list(zip(*shown, strict=True)), right=range(1, len(shown)))
-    ways = {scores.preprocessing for scores in found.models}
-    say(
-        ", ".join(
-            filter(None, [counted(len(found.samples), "sample"), *(ways if len(ways) == 1 else ())])
-        )
-    )
-    for scores in found.models if len(ways) > 1 else ():
-        say(f"{scores.name}: {scores.preprocessing}", dim=True)
+    samples, preprocessing = counted(len(found.samples), "sample"), found.models[0].preprocessing
+    if all(scores.preprocessing == preprocessing for scores in found.models):
+        say(f"{samples}, {preprocessing}" if preprocessing else samples)
+    else:
+        say(samples)
+        for scores in found.models:
+            say(f"{scores.name}: {scores.preprocessing}", dim=True)
     if len(shown) == 1 and len(found.models) == 1:
         say("give --truth or a second model to get scores", fg="yellow")
 
@@ -109,7 +108,9 @@ def _say_changed(scores: ModelScores, limit: int | None, opens: bool) -> None:
         change = f"  {sample.before} → {sample.after}" if sample.before and sample.after else ""
         say(f"  {sample.name}{change}{f'  (true: {sample.truth})' if sample.truth else ''}")
     hints = ["--all lists them all"] if limit and len(scores.changed) > limit else []
-    if hints := hints + ([] if opens else ["--open shows them in the TUI"]):
+    if not opens:
+        hints.append("--open shows them in the TUI")
+    if hints:
         say(f"  {'; '.join(hints)}", dim=True)
 
 

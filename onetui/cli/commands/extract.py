@@ -37,7 +37,7 @@ from onetui.settings import Settings
 @click.option(
     "-o",
     "--output",
-    type=options.FILE,
+    type=options.NEW_FILE,
     required=True,
     help="The file to write. Its suffix selects the format.",
 )

@@ -9,7 +9,7 @@ import click
 
 from onetui import wording
 from onetui.cli import options
-from onetui.cli.exporting import checks_json, say_export, say_notices
+from onetui.cli.exporting import changed_values, checks_json, say_export, say_notices
 from onetui.cli.output import (
     progress,
     say,
@@ -35,7 +35,7 @@ _SKIPPED = Verdict(Reason.SKIPPED, "--no-verify")
 @click.command("opt")
 @options.with_settings("O1")
 @click.option(
-    "-o", "--output", type=options.FILE, help="Save the result. The suffix selects the format."
+    "-o", "--output", type=options.NEW_FILE, help="Save the result. The suffix selects the format."
 )
 @click.option("--diff", is_flag=True, help="Print each rewrite with its verdict.")
 @click.option("--remarks", is_flag=True, help="Explain why rules did not match the remaining ops.")
@@ -112,10 +112,7 @@ def command(
         return int(failed)
     say_notices(history.notices)
     if broken:
-        say(
-            f"{', '.join(dict.fromkeys(step.rule.name for step in broken))} changed values",
-            fg="red",
-        )
+        say(changed_values(broken), fg="red")
     return int(failed)
 
 
@@ -126,9 +123,8 @@ def _say_stages(history: RewriteHistory, verdicts: Sequence[Verdict]) -> None:
     ]
     for stage in history.stages:
         counts = Counter(verdict.outcome for verdict in verdicts[stage.start : stage.end])
-        name = stage.pass_.label
         tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-        rows.append((name, str(stage.end - stage.start), str(stage.ops), tally))
+        rows.append((stage.pass_.label, str(stage.end - stage.start), str(stage.ops), tally))
     say_table(rows, right=(1, 2))
     before, after = history.loaded.op_count, history.module.op_count
     say(f"{before} → {after} ops in {wording.counted(len(history.steps), 'rewrite')}")

@@ -41,11 +41,8 @@ def _guarantee(pass_: Pass) -> str:
 def _describe(pass_: Pass) -> None:
     say(f"{pass_.name}: {pass_.summary}", bold=True)
     for rule in pass_.rules:
-        say(
-            f"  {rule} (lossy: {rule.guarantee})"
-            if rule.is_lossy
-            else f"  {rule} ({rule.guarantee})"
-        )
+        lossy = "lossy: " if rule.is_lossy else ""
+        say(f"  {rule} ({lossy}{rule.guarantee})")
         say(f"    {rule.explanation}", dim=True)
         say_diff(example_diff(rule), "    ")
     say()

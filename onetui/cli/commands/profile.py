@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -9,8 +10,9 @@ from typing import Any
 import click
 
 from onetui.cli import options
-from onetui.cli.output import progress, say, say_json, terminal_width, value_json
-from onetui.ir import Module
+from onetui.cli.output import progress, say, say_json, say_wrapped, terminal_width, value_json
+from onetui.formats import is_model
+from onetui.ir import Error, Module
 from onetui.passes.arena import Arena
 from onetui.passes.arena import arena as micro_arena
 from onetui.passes.targets import MICRO
@@ -50,8 +52,8 @@ _MAP_WIDTH, _MAP_HEIGHT = 120, 12
     help="Repeat the run for this long.",
 )
 @click.option("--arena", is_flag=True, help="List each activation's offset in the arena plan.")
-@click.option("--csv", type=options.FILE, help="Write a CSV file with one row per op.")
-@click.option("--trace", type=options.FILE, help="Write a Chrome trace, for Perfetto.")
+@click.option("--csv", type=options.NEW_FILE, help="Write a CSV file with one row per op.")
+@click.option("--trace", type=options.NEW_FILE, help="Write a Chrome trace, for Perfetto.")
 @options.as_json
 def command(
     settings: Settings,
@@ -69,6 +71,11 @@ def command(
     optimized model is profiled, and a table shows the totals after each pass. With
     --target tflite-micro, it also draws that runtime's arena.
     """
+    if math.isnan(seconds):  # it passes click's range, and no run would ever reach it
+        raise click.BadParameter("expected a number", param_hint="--seconds")
+    for path in (csv, trace):
+        if path and is_model(path):
+            raise Error(f"{path}: this is a model's name; give a .csv or .json file to write")
     with progress() as update:
         prepared = prepare(settings, update)
         result = prepared.result
@@ -100,7 +107,7 @@ def command(
     if stages:
         _say(tables.of_passes(stages))
     for number, sentence in enumerate(tables.totals(found)):
-        say(sentence, bold=number == 0)
+        say_wrapped(sentence, bold=number == 0)
     if on_micro:
         _say_arena(on_micro, result.module, lists_all=arena)
     if refusal:
@@ -116,7 +123,7 @@ def _say_arena(arena: Arena, module: Module, *, lists_all: bool) -> None:
     _say(micro.of_buffers(arena, buffers, module))
     say(f"TFLite Micro's {micro.size_line(arena)}", bold=True)
     for line in (micro.peak_line(arena), micro.tail_line(arena), micro.ASSUMPTIONS):
-        say(line)
+        say_wrapped(line)
 
 
 def _say(table: tables.Table, count: int | None = None) -> None:

@@ -35,13 +35,15 @@ from onetui.settings import Settings
 @click.option(
     "-o",
     "--output",
-    type=options.FILE,
+    type=options.NEW_FILE,
     required=True,
     help="The .tflite, .circle, .onnx, .cc or .h file to write.",
 )
 @with_quantize_options
 @click.option(
-    "--save-plan", type=options.FILE, help="Save the choices and calibration results as an .npz."
+    "--save-plan",
+    type=options.NEW_FILE,
+    help="Save the choices and calibration results as an .npz.",
 )
 @click.option("--diff", is_flag=True, help="Print each rewrite with its verdict.")
 @click.option("--verify/--no-verify", default=True, help="Run each rewrite and the new file.")
@@ -100,10 +102,7 @@ def command(
         say(described(result.search.chosen))
     if quality:
         held, total = len(result.calibrator.held_out), len(result.calibrator.samples)
-        say(
-            f"outputs: {quality}, on {held} of {wording.counted(total, 'sample')}",
-            bold=True,
-        )
+        say(f"outputs: {quality}, on {held} of {wording.counted(total, 'sample')}", bold=True)
     else:
         say("the outputs were not measured, since there is no --calibrate", fg="yellow")
     if is_missed:
@@ -123,8 +122,8 @@ def _say_stages(result: Quantized) -> None:
     for stage in result.history.stages:
         if stage.end > result.start:
             quality = result.qualities.get(stage.end)
-            figures = (quality.sqnr_text, quality.agreement_text) if quality else ("", "")
-            rows.append((stage.pass_.name, str(stage.end - stage.start), *figures))
+            measured = (quality.sqnr_text, quality.agreement_text) if quality else ("", "")
+            rows.append((stage.pass_.name, str(stage.end - stage.start), *measured))
     say_table(rows, right=(1, 2, 3))
 
 

@@ -18,7 +18,10 @@ from onetui.settings import Settings
 @click.command("report")
 @options.with_settings("O1", comparing=True)
 @click.option(
-    "-o", "--output", type=options.FILE, help="The file to write.  [default: MODEL's name, .html]"
+    "-o",
+    "--output",
+    type=options.NEW_FILE,
+    help="The file to write.  [default: MODEL's name, .html]",
 )
 @options.as_json
 def command(settings: Settings, output: Path | None, as_json: bool) -> None:

@@ -44,11 +44,11 @@ from onetui.tensors.statistics import summarize
     help="Show the calculation breakdown of one element of a layer's output.",
 )
 @click.option(
-    "--save", type=options.FILE, help="Save every tensor, or those of --show, as .npz or .npy."
+    "--save", type=options.NEW_FILE, help="Save every tensor, or those of --show, as .npz or .npy."
 )
 @click.option(
     "--overlay",
-    type=options.FILE,
+    type=options.NEW_FILE,
     metavar="FILE.png",
     help="Save the input image with the boxes, masks or keypoints drawn on it.",
 )

@@ -11,7 +11,7 @@ from onetui.cli.report.drawings import Drawings
 from onetui.cli.report.tensors import Cards
 from onetui.compare.outputs import check_rewrites
 from onetui.compare.result import Comparison
-from onetui.ir import Module, Node, Value
+from onetui.ir import Node, Value
 from onetui.ir.names import ShortNames
 from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
@@ -94,9 +94,7 @@ def _verdict_data(verdict: Verdict) -> dict[str, str]:
 
 
 def _stage_json(stage: Stage) -> dict[str, Any]:
-    pass_ = stage.pass_
-    name = pass_.label
-    about = printable(pass_.summary)
+    name, about = stage.pass_.label, printable(stage.pass_.summary)
     return {"name": name, "about": about, "start": stage.start, "end": stage.end, "ops": stage.ops}
 
 
@@ -148,10 +146,9 @@ def _add_cards(
     photos: Set[int],
     everything: bool,
 ) -> None:
-    module: Module = traces.module
     for row in rows:
         if row.value and row.exists_at(step) and (everything or not row.cards):
-            value = module.graphs[row.graph].values[row.value.id]
+            value = traces.module.graphs[row.graph].values[row.value.id]
             row.cards[step] = cards.of(traces, row.graph, value, value.id in photos)
 
 
