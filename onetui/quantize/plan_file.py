@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,13 @@ def _decoded(header: dict[str, Any], arrays: dict[str, Array]) -> Plan:
             raise ValueError(low, high)
         return float(low), float(high)
 
+    def histogram(low: float, high: float, name: str) -> Histogram:
+        """A mask has huge or infinite bounds, and no counts if they are not finite."""
+        counts = numbers(name, least=0)
+        if low > high or (counts.any() and not 0 < high - low < math.inf):
+            raise ValueError(low, high)
+        return Histogram(float(low), float(high), counts)
+
     def fit(name: str, scales: str, zero_points: str, stored: str, *biases: str) -> LayerFit:
         if (scheme := find_scheme(name)).weights is None:
             raise ValueError(name)
@@ -104,10 +112,7 @@ def _decoded(header: dict[str, Any], arrays: dict[str, Array]) -> Plan:
         smoothing={
             key: numbers(name, least=_SMALLEST) for key, name in header["smoothing"].items()
         },
-        histograms={
-            key: Histogram(*bounds(low, high), numbers(counts, least=0))
-            for key, (low, high, counts) in header["histograms"].items()
-        },
+        histograms={key: histogram(*parts) for key, parts in header["histograms"].items()},
         clipping_weight=None if weight is None else bounds(0, weight)[1],
         fits={key: fit(*parts) for key, parts in header["fits"].items()},
         precisions={key: find_scheme(name) for key, name in header["precisions"].items()},

@@ -11,7 +11,7 @@ from onetui.ir.quantization import held_range
 from support import ROOT
 from support.commanding import SHAPES, TRIANGLE, assert_refused
 from support.commanding import onetui as run
-from support.quantizing import DRAWINGS, UNEVEN, on_runtime, sqnr
+from support.quantizing import DRAWINGS, UNEVEN, built, normal, on_runtime, sqnr
 
 INT8 = SHAPES.with_name("shapes_int8.tflite")
 
@@ -136,3 +136,13 @@ def test_ones_config_chooses_the_schemes(tmp_path):
     ]
     assert len(layers[0].input(1).type.quant.scales) == 8
     assert found["sqnr_db"] > 35
+
+
+@pytest.mark.parametrize("masked", [-3.4e38, -np.inf])
+def test_a_plan_of_a_model_with_a_mask_opens(tmp_path, masked):
+    mask = np.float32([0, 0, 0, masked])
+    model = built((1, 8), lambda b, x: b.softmax(b.add(b.fully_connected(x, normal(4, 8)), mask)))
+    done = model.quantize({"x": normal(8, 1, 8)})
+    done.save_plan(tmp_path / "plan.npz")
+    again = model.quantize(plan=tmp_path / "plan.npz")
+    assert (again.model(x := normal(1, 8)) == done.model(x)).all()
