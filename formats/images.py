@@ -111,8 +111,14 @@ def _normalized(
         scaling = Normalization.onto(*_default_range(value))
     if {len(scaling.mean), len(scaling.deviation)} - {1, image.shape[-1]}:
         raise Error(f"the range {origin} does not fit {image.shape[-1]} channels")
-    real = (image - np.array(scaling.mean)) / np.array(scaling.deviation)
-    return quantize(value.type, real), f"range {scaling} ({origin})"
+    quant = value.type.quant
+    is_looked_up = image.dtype == np.uint8 and (not quant or quant.per_tensor)
+    levels = np.arange(256)[:, None] if is_looked_up else image
+    stored = quantize(value.type, (levels - np.array(scaling.mean)) / np.array(scaling.deviation))
+    if is_looked_up:  # several times quicker than computing each pixel
+        tables = np.broadcast_to(stored, (256, image.shape[-1])).T
+        stored = np.stack([table.take(image[..., n]) for n, table in enumerate(tables)], -1)
+    return stored, f"range {scaling} ({origin})"
 
 
 def _default_range(value: Value) -> tuple[float, float]:

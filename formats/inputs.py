@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import os
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,9 +138,18 @@ def _read(
     return [Filled(target, np.full(dims, source), "in every element" if dims else "")]
 
 
+# By the input's id. Decoding the metadata for each image would hold the GIL longer than all else.
+_stated: weakref.WeakKeyDictionary[Module, dict[int, Normalization | None]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
 def stated_normalization(module: Module, input: Value) -> Normalization | None:
     """Returns how a model's metadata says that images are scaled for an input."""
-    return metadata.normalization(module, input) or ultralytics.normalization(module)
+    known = _stated.setdefault(module, {})
+    if input.id not in known:
+        known[input.id] = metadata.normalization(module, input) or ultralytics.normalization(module)
+    return known[input.id]
 
 
 def _read_file(
