@@ -20,7 +20,11 @@ _WORTH_A_THREAD = 0.0005  # seconds; shorter work is mostly Python, which holds 
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-    """Like `map`. Only two results for each thread are held, however many items there are."""
+    """Like `map`. Only two results for each thread are held, however many items there are.
+
+    The calling thread is one of those that work. If it only waited, each result would wake it,
+    and it would take a core and the GIL from another thread.
+    """
     count = min(threads.cores(), len(items))
     if count < 2 or (count := min(count, _copies_that_fit())) < 2:
         yield from map(work, items)
@@ -30,17 +34,35 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         with threads.using_threads(1):
             return work(item)
 
-    pool = ThreadPoolExecutor(count)
-    pending: collections.deque[Future[R]] = collections.deque()
+    def next_result() -> R:
+        for position in range(len(pending)):
+            if pending[0][1].done():
+                break
+            item, future = pending[position]
+            if future.cancel():  # no other thread has started it
+                pending[position] = item, _done_now(unsplit, item)
+        return pending.popleft()[1].result()
+
+    pool = ThreadPoolExecutor(count - 1)
+    pending: collections.deque[tuple[T, Future[R]]] = collections.deque()
     try:
         for item in items:
-            pending.append(pool.submit(unsplit, item))
+            pending.append((item, pool.submit(unsplit, item)))
             if len(pending) == 2 * count:
-                yield pending.popleft().result()
+                yield next_result()
         while pending:
-            yield pending.popleft().result()
+            yield next_result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _done_now(work: Callable[[T], R], item: T) -> Future[R]:
+    future: Future[R] = Future()
+    try:
+        future.set_result(work(item))
+    except Exception as error:  # an earlier item's error must still come first
+        future.set_exception(error)
+    return future
 
 
 def over_samples(work: Callable[[T], R], samples: Sequence[T]) -> Iterator[R]:

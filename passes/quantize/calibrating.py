@@ -27,7 +27,7 @@ from onetui.passes.targets import ONNX
 from onetui.passes.targets.target import Target
 from onetui.runtime.checking.quality import Quality
 
-LEAST_SAMPLES = 4  # with fewer, none can be held out
+_LEAST_SAMPLES = 4  # with fewer, none can be held out
 # The first of each is the usual best. Another must beat it clearly, since few samples judge them.
 _POWERS = (0.6, 0)  # of equalization
 _STRENGTHS = (0.75, 0)  # of smoothing
@@ -52,17 +52,20 @@ class Calibrator:
         graph = self.history.module.main
         if not self.samples:
             return plan
-        extremes = observe_extremes(graph, self.samples)
-        if fast or len(self.samples) < LEAST_SAMPLES:
-            return replace(plan, histograms=_by_key(graph, whole_ranges(extremes)))
-        amount, clipping_weight = self._best_methods(plan)
-        plan = self._with_amount(plan, amount, extremes, self.samples)
+        if fast or len(self.samples) < _LEAST_SAMPLES:
+            ranges = whole_ranges(observe_extremes(graph, self.samples))
+            return replace(plan, histograms=_by_key(graph, ranges))
+        # Each sample runs up to five times, and decoding an image can take longer than the model.
+        samples = self.samples.cached()
+        extremes = observe_extremes(graph, samples)
+        amount, clipping_weight = replace(self, samples=samples)._best_methods(plan)
+        plan = self._with_amount(plan, amount, extremes, samples)
         return replace(plan, clipping_weight=clipping_weight)
 
     def fitted(self, plan: Plan) -> Plan:
         """Fits each layer's weights and bias, and keeps them if the outputs gain from it."""
         plain = replace(plan, fits={})
-        if len(self.samples) < LEAST_SAMPLES or not can_fit(self.history.module.main):
+        if len(self.samples) < _LEAST_SAMPLES or not can_fit(self.history.module.main):
             return plain
         fits = fit_layers(self.assignment(plain), *self.samples.split())
         fitted = replace(plan, fits=fits)
@@ -122,13 +125,15 @@ class Calibrator:
             return 0, _CLIPPING_WEIGHTS[0]  # nothing is rounded to 8 bits but weights
         samples = self.samples.split()[0].at_most(_MOST_TO_CHOOSE_ON)
         extremes = observe_extremes(self.history.module.main, samples)
-        trials: dict[tuple[float, float | None], Quality] = {}
+        qualities: dict[tuple[float, float | None], Quality] = {}
         for amount in _STRENGTHS if self._smooths(plan) else _POWERS:
             observed = self._with_amount(plan, amount, extremes, samples)
             for weight in _CLIPPING_WEIGHTS if plan.scheme.activations else (None,):
-                trials[amount, weight] = self._estimate(replace(observed, clipping_weight=weight))
+                qualities[amount, weight] = self._estimate(
+                    replace(observed, clipping_weight=weight)
+                )
         return functools.reduce(
-            lambda best, new: new if trials[new].beats(trials[best]) else best, trials
+            lambda best, new: new if qualities[new].beats(qualities[best]) else best, qualities
         )
 
     def _estimate(self, plan: Plan) -> Quality:

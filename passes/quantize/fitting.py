@@ -6,11 +6,14 @@ tensors wait in temporary files, which keeps memory independent of the number of
 
 from __future__ import annotations
 
+import itertools
 import math
+import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -35,35 +38,39 @@ _MOST_ELEMENTS = 6 << 20  # in the rows that one layer is fitted on
 _ROWS_PER_INPUT = 40
 _LEAST_ROWS = 12_000
 _MOST_INPUTS = 4608  # of one filter; the work grows with their cube
-# Takes a tensor, and gives [rows, taps, channels] and which taps are no padding.
-_Picker = Callable[[Array], tuple[Array, Array]]
+_FITTED_OPS = ("conv_2d", "depthwise_conv_2d", "fully_connected")
 
 
 class _Spool:
-    """One tensor's array for each sample."""
+    """One tensor's array for each sample. Several threads may read and write at once."""
 
     def __init__(self, value: Value) -> None:
         self.value = value  # with the type that it is stored in
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it
-        self._places: list[tuple[int, tuple[int, ...]]] = []
+        self._places: dict[int, tuple[int, tuple[int, ...], np.dtype[Any]]] = {}
         self._size = 0
-        self._lock = threading.Lock()  # several threads read at once
+        self._lock = threading.Lock()
 
-    def append(self, array: Array) -> None:
-        self._places.append((self._size, array.shape))
-        self._file.seek(self._size)
-        self._size += self._file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    def __setitem__(self, sample: int, array: Array) -> None:
+        with self._lock:
+            start, self._size = self._size, self._size + array.nbytes
+        self._places[sample] = start, array.shape, array.dtype
+        self._transfer(os.pwritev, np.ascontiguousarray(array), start)
+
+    def __getitem__(self, sample: int) -> Array:
+        start, shape, dtype = self._places[sample]
+        array = np.empty(shape, dtype)
+        self._transfer(os.preadv, array, start)
+        return array
+
+    def _transfer(self, call: Callable[..., int], array: Array, start: int) -> None:
+        """One call may move only some of the bytes, as when the disk is nearly full."""
+        data, done = array.reshape(-1).view(np.uint8).data, 0
+        while done < len(data):
+            done += call(self._file.fileno(), [data[done:]], start + done)
 
     def shape(self, sample: int) -> tuple[int, ...]:
         return self._places[sample][1]
-
-    def __getitem__(self, sample: int) -> Array:
-        start, shape = self._places[sample]
-        array = np.empty(shape, self.value.dtype.numpy)
-        with self._lock:
-            self._file.seek(start)
-            self._file.readinto(array.reshape(-1).view(np.uint8).data)
-        return array
 
     def close(self) -> None:
         self._file.close()
@@ -86,7 +93,9 @@ class _Path:
             if (spool := self.spools.get(value.id))
         }
 
-        def run(sample: int) -> list[Array]:
+        spools = list(map(_Spool, results))
+
+        def run(sample: int) -> None:
             arrays, context = {id: spool[sample] for id, spool in sources.items()}, Context()
             for runner in runners:
                 operands = [
@@ -96,12 +105,10 @@ class _Path:
                 arrays.update(
                     zip((v.id for v in runner.node.outputs), runner(operands, context), strict=True)
                 )
-            return [arrays[value.id] for value in results]
+            for spool in spools:
+                spool[sample] = arrays[spool.value.id]
 
-        spools = list(map(_Spool, results))
-        for arrays in over_samples(run, range(self._count)):
-            for spool, array in zip(spools, arrays, strict=True):
-                spool.append(array)
+        list(over_samples(run, range(self._count)))
         self.spools.update(zip((value.id for value in old.outputs), spools, strict=True))
 
     def run_converted(self, assignment: Assignment, node: Node, fit: LayerFit | None) -> None:
@@ -136,10 +143,9 @@ def fit_layers(assignment: Assignment, fit: Samples, held_out: Samples) -> dict[
         for path in (exact, rough):
             path.spools = {value.id: _Spool(value) for value in graph.inputs}
         both = replace(fit, indices=[*fit.indices, *held_out.indices])
-        for arrays in both.map("Reading", lambda sample: sample.arrays):
+        for sample, arrays in enumerate(both.map("Reading", lambda sample: sample.arrays)):
             for value, array in zip(graph.inputs, arrays, strict=True):
-                exact.spools[value.id].append(array)
-                rough.spools[value.id].append(array)
+                exact.spools[value.id][sample] = rough.spools[value.id][sample] = array
         with threadpool_limits(1, "blas"):  # its own threads would change the sums' last bits
             return dict(_fits(assignment, exact, rough, fit, count))
     except OSError as error:
@@ -177,11 +183,7 @@ def _fits(
 
 
 def _is_fitted(node: Node, scheme: Scheme) -> bool:
-    if scheme.weights in (None, DType.F16) or node.op not in (
-        "conv_2d",
-        "depthwise_conv_2d",
-        "fully_connected",
-    ):
+    if scheme.weights in (None, DType.F16) or node.op not in _FITTED_OPS:
         return False
     slot = weight_slot(node)
     weights = node.input(1)
@@ -210,63 +212,77 @@ class _Sampler:
         self._node, x, weights = node, node.input(0), node.input(1)
         self._exact, self._rough = exact.spools[x.id], rough.spools[x.id]
         self._depth = 1 if node.op == "depthwise_conv_2d" else weights.dims[-1]
+        self._channels = self._exact.shape(0)[-1] if node.traits.windows else self._depth
         self._taps = math.prod(weights.dims[1:-1])
         # The layer's own conversion of its input is part of the error that it has to live with.
         self._type = assignment.type_of(x, scheme.activations) if scheme.activations else None
         self._rng = np.random.default_rng(0)
+        self._tap_tables: dict[tuple[int, ...], tuple[Array, Array]] = {}  # by the input's shape
 
     def of(self, samples: range, share: float) -> Rows:
+        inputs = self._taps * self._depth
         width = self._taps * (
             self._exact.shape(0)[-1] if self._taps > 1 or self._depth == 1 else self._depth
         )
-        wanted = min(
-            max(_LEAST_ROWS, _ROWS_PER_INPUT * self._taps * self._depth), _MOST_ELEMENTS // width
-        )
+        wanted = min(max(_LEAST_ROWS, _ROWS_PER_INPUT * inputs), _MOST_ELEMENTS // width)
         each = max(int(wanted * share) // len(samples), 1)
         # The places are drawn here, in order, and then any thread may gather them.
-        pickers = [(sample, self._picker(self._exact.shape(sample), each)) for sample in samples]
-        pairs = over_samples(lambda picker: self._of_sample(*picker), pickers)
-        return Rows(*(np.concatenate(side, 1) for side in zip(*pairs, strict=True)))
+        places = [self._drawn(self._exact.shape(sample), each) for sample in samples]
+        starts = [0, *itertools.accumulate(map(len, places))]
+        shape = self._channels // self._depth, starts[-1], inputs
+        rows = Rows(np.empty(shape, np.float32), np.empty(shape, np.float32))
 
-    def _of_sample(self, sample: int, pick: _Picker) -> tuple[Array, Array]:
+        def gather(n: int) -> None:
+            own = slice(starts[n], starts[n + 1])
+            self._gather(samples[n], places[n], Rows(rows.exact[:, own], rows.quantized[:, own]))
+
+        list(over_samples(gather, range(len(samples))))
+        return rows
+
+    def _drawn(self, shape: tuple[int, ...], count: int) -> Array:
+        """Returns the numbers of some of the rows, or of the windows, of an input of this shape."""
+        if self._node.traits.windows is None:
+            total = math.prod(shape) // self._depth
+        else:
+            total = math.prod((shape[0], *map(len, self._taps_for(shape))))
+        if total <= count:
+            return np.arange(total)
+        return np.sort(self._rng.choice(total, count, replace=False))
+
+    def _taps_for(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        if shape not in self._tap_tables:
+            node, x = self._node, self._node.input(0)
+            assert node.traits.windows is not None
+            down, across = node.traits.windows(
+                node.with_values((x.with_type(x.type.with_shape(shape)), *node.inputs[1:]))
+            )
+            self._tap_tables[shape] = taps_of(down), taps_of(across)
+        return self._tap_tables[shape]
+
+    def _pixels(self, shape: tuple[int, ...], places: Array) -> tuple[Array, Array]:
+        """Returns the pixel under each tap of some windows, and 0 for a tap in the padding, else 1."""
+        if self._node.traits.windows is None:
+            return places[:, None], np.ones((1, 1), np.float32)
+        down, across = self._taps_for(shape)
+        image, row, column = np.unravel_index(places, (shape[0], len(down), len(across)))
+        ys, xs = down[row][:, :, None], across[column][:, None, :]
+        inside = ((ys >= 0) & (xs >= 0)).reshape(len(places), self._taps)
+        pixels = (image[:, None, None] * shape[1] + ys.clip(0)) * shape[2] + xs.clip(0)
+        return pixels.reshape(inside.shape), inside.astype(np.float32)
+
+    def _gather(self, sample: int, places: Array, into: Rows) -> None:
         exact, rough = self._exact[sample], self._rough[sample]
         if exact.shape != rough.shape:  # its shape depends on the data
             rough = quantize(self._rough.value.type, exact)
-        return self._grouped(*pick(exact)), self._grouped(*self._as_read(*pick(rough)))
+        pixels, inside = self._pixels(exact.shape, places)
+        exact, rough = (a.reshape(-1, self._channels).take(pixels, 0) for a in (exact, rough))
+        for windows, rows in zip((exact, self._as_read(rough)), into, strict=True):
+            sizes = len(places), self._taps, len(rows), self._depth
+            by_group = (windows * inside[:, :, None]).reshape(sizes).transpose(2, 0, 1, 3)
+            rows.reshape(by_group.shape)[...] = by_group
 
-    def _as_read(self, stored: Array, inside: Array) -> tuple[Array, Array]:
+    def _as_read(self, stored: Array) -> Array:
         real = dequantize(self._rough.value.type, stored)
         if self._type and not same_elements(self._type, self._rough.value.type):
             real = dequantize(self._type, quantize(self._type, real))
-        return real, inside
-
-    def _picker(self, shape: tuple[int, ...], count: int) -> _Picker:
-        node = self._node
-        if node.traits.windows is None:
-            rows = self._chosen(math.prod(shape) // self._depth, count)
-            return lambda array: (array.reshape(-1, 1, self._depth)[rows], np.ones((1, 1), bool))
-        x = node.input(0)
-        down, across = node.traits.windows(
-            node.with_values((x.with_type(x.type.with_shape(shape)), *node.inputs[1:]))
-        )
-        steps = shape[0], down.steps, across.steps
-        image, row, column = np.unravel_index(self._chosen(math.prod(steps), count), steps)
-        ys, xs = taps_of(down)[row][:, :, None], taps_of(across)[column][:, None, :]
-        inside = ((ys >= 0) & (xs >= 0)).reshape(len(row), self._taps)
-        pixels = ((image[:, None, None] * shape[1] + ys.clip(0)) * shape[2] + xs.clip(0)).reshape(
-            inside.shape
-        )
-        return lambda array: (array.reshape(-1, shape[3]).take(pixels, 0), inside)
-
-    def _chosen(self, total: int, count: int) -> Array:
-        return (
-            np.arange(total)
-            if total <= count
-            else np.sort(self._rng.choice(total, count, replace=False))
-        )
-
-    def _grouped(self, windows: Array, inside: Array) -> Array:
-        rows, groups = len(windows), windows.shape[2] // self._depth
-        split = (windows * inside[:, :, None]).reshape(rows, self._taps, groups, self._depth)
-        by_group = np.ascontiguousarray(split.transpose(2, 0, 1, 3))  # or BLAS would not take it
-        return by_group.reshape(groups, rows, self._taps * self._depth)
+        return real

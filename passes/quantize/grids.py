@@ -10,9 +10,6 @@ from onetui.ir import Array, DType, Node, Quantization, Value, constant
 from onetui.passes.quantize.schemes import Scheme
 
 _SMALLEST_SCALE = 1e-20  # so that a product of scales is still a normal float32
-# The shares of the weights' range that a search tries. Very small ones help when the largest
-# weights meet inputs that never change, as batch norm leaves them behind dead channels.
-_SHARES = (0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2, 0.1, 0.04, 0.01)
 
 
 @dataclass(frozen=True)
@@ -65,26 +62,6 @@ def covering_grid(matrix: Array, scheme: Scheme, block: int = 0, share: float = 
     if not (scheme.has_symmetric_weights or block):
         zero_points = np.clip(np.rint(least - low / scales), least, most).astype(np.float32)
     return Grid(scheme.weights, scales, zero_points)
-
-
-def searched_grid(matrix: Array, scheme: Scheme, block: int, importance: Array) -> Grid:
-    """Clips each row or block as far as lowers its squared error, weighted by `importance`."""
-
-    def errors(grid: Grid) -> Array:
-        squares = np.square(grid.real(grid.rounded(matrix)) - matrix) * importance
-        found = squares.reshape(*grid.scales.shape, -1).sum(2)
-        return np.asarray(found if scheme.per_channel else np.full_like(found, found.sum()))
-
-    best = covering_grid(matrix, scheme, block)
-    least = errors(best)
-    for share in _SHARES:
-        grid = covering_grid(matrix, scheme, block, share)
-        found = errors(grid)
-        better = found < least
-        scales = np.where(better, grid.scales, best.scales)
-        best = Grid(best.dtype, scales, np.where(better, grid.zero_points, best.zero_points))
-        least = np.minimum(found, least)
-    return best
 
 
 def weight_slot(node: Node) -> tuple[int, int] | None:

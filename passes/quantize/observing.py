@@ -22,7 +22,7 @@ from onetui.runtime.progress import counting
 BINS = 1024
 _SAMPLED = 1 << 15  # elements of a tensor that enter its histogram, for each sample
 _HELD_OUT_EVERY = 4
-
+_CACHED_BYTES = 48 << 20
 
 T = TypeVar("T")
 
@@ -67,6 +67,22 @@ class Samples:
 
         self.report(doing)
         return counting(over_samples(read, range(len(self))), "sample", len(self))
+
+    def cached(self) -> Samples:
+        """Returns samples that are read only once, as many as a fixed amount of memory holds."""
+        kept: dict[int, Sequence[Array]] = {}
+        room = _CACHED_BYTES
+
+        def read(index: int) -> Sequence[Array]:
+            nonlocal room
+            if (arrays := kept.get(index)) is None:
+                arrays = self.read(index)
+                room -= sum(array.nbytes for array in arrays)
+                if room >= 0:
+                    kept[index] = arrays
+            return arrays
+
+        return replace(self, read=read)
 
     def at_most(self, count: int) -> Samples:
         """Returns evenly spaced samples."""
@@ -156,9 +172,14 @@ def observe_histograms(
     def count(value: Value, flat: Array, position: int) -> Array:
         low, high, _ = found[value.id]
         step = _coprime_step(flat.size, channel_count(value))
-        part = flat[position % step :: step]
-        bins = (part[part != 0].astype(np.float64) - low) * (BINS / (high - low))
-        return np.bincount(bins.clip(0, BINS - 1).astype(np.intp), minlength=BINS) * step
+        part = flat[position % step :: step].astype(np.float64)
+        # Taking the zeros out of their bin afterwards is much quicker than selecting the others.
+        zeros, scale = np.count_nonzero(part == 0), BINS / (high - low)
+        part -= low
+        part *= scale
+        counts = np.bincount(part.clip(0, BINS - 1, out=part).astype(np.intp), minlength=BINS)
+        counts[min(int(-low * scale), BINS - 1)] -= zeros
+        return counts * step
 
     def observe(sample: ReadSample) -> list[Array]:
         frame = sample.run(graph)

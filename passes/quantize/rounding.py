@@ -15,13 +15,16 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from onetui.ir import Array
-from onetui.passes.quantize.grids import Grid, covering_grid, searched_grid
+from onetui.passes.quantize.grids import Grid, covering_grid
 from onetui.passes.quantize.plan import LayerFit, Range
 from onetui.passes.quantize.schemes import Scheme
-from onetui.runtime.parallel import in_parallel
+from onetui.runtime.parallel import in_parallel, over_samples
 
 # Shares of the mean variance that are added to the covariance's diagonal.
 _DAMPINGS = (1e-3, 3e-2, 1.0)
+# The shares of the weights' range that a search tries. Very small ones help when the largest
+# weights meet inputs that never change, as batch norm leaves them behind dead channels.
+_SHARES = (1, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5, 0.35, 0.2, 0.1, 0.04, 0.01)
 _BATCH = 64  # inputs whose errors reach the others in one matrix product
 _PART, _LEAST_ROWS = 1 << 17, 512  # the elements and rows that a thread takes at a time
 
@@ -110,7 +113,7 @@ def fitted_layer(problem: Problem, fit: Rows, held_out: Rows) -> LayerFit:
     plain = LayerFit(problem.scheme, grid, stored.astype(np.int16), problem.bias, problem.bias)
     corrected = replace(layer_fit(grid, stored), bias=problem.bias)
     statistics = _Statistics(problem, fit, mean)
-    dampings = list(statistics.dampings())
+    dampings = statistics.dampings()
     refits = list(zip(in_parallel(statistics.refit, dampings), dampings, strict=True))
     weights, damping = min(refits, key=lambda refit: error(refit[0], corrected_bias(refit[0])))
     candidates = [plain, corrected, layer_fit(*statistics.rounded(weights, damping))]
@@ -120,6 +123,26 @@ def fitted_layer(problem: Problem, fit: Rows, held_out: Rows) -> LayerFit:
 def _mean_row(rows: Array) -> Array:
     sums = _by_parts(lambda part: rows[:, part].sum(1, keepdims=True), rows)
     return np.asarray(np.sum(list(sums), 0) / rows.shape[1])
+
+
+def _searched_grid(problem: Problem, weights: Array, importance: Array) -> Grid:
+    """Clips each row or block as far as lowers its squared error, weighted by `importance`."""
+    scheme = problem.scheme
+
+    def with_errors(share: float) -> tuple[Grid, Array]:
+        grid = covering_grid(weights, scheme, problem.block, share)
+        squares = np.square(grid.real(grid.rounded(weights)) - weights) * importance
+        errors = squares.reshape(*grid.scales.shape, -1).sum(2)
+        return grid, errors if scheme.per_channel else np.full_like(errors, errors.sum())
+
+    candidates = over_samples(with_errors, _SHARES)  # it spares a small layer the threads
+    best, least = next(candidates)
+    for grid, errors in candidates:
+        better = errors < least
+        scales = np.where(better, grid.scales, best.scales)
+        best = Grid(best.dtype, scales, np.where(better, grid.zero_points, best.zero_points))
+        least = np.minimum(errors, least)
+    return best
 
 
 class _Statistics:
@@ -145,10 +168,10 @@ class _Statistics:
         self._drift /= self._count
         self._variances = np.einsum("gii->gi", self._covariance)
 
-    def dampings(self) -> Iterator[float]:
+    def dampings(self) -> tuple[float, ...]:
         """With fewer rows than inputs, a small damping only fits noise."""
         is_scarce = self._count < 4 * self._filters.shape[2]
-        yield from _DAMPINGS[1:] if is_scarce else _DAMPINGS
+        return _DAMPINGS[1:] if is_scarce else _DAMPINGS
 
     def _damped(self, damping: float) -> Array:
         ridge = damping * self._variances.mean(1) + 1e-12 * self._variances.max() + 1e-30
@@ -162,10 +185,9 @@ class _Statistics:
         problem, (groups, filters, inputs) = self._problem, self._filters.shape
         # An input that hardly varied here may do so on other samples, so it keeps some weight.
         importance = self._variances + self._variances.mean(1, keepdims=True) / self._count
-        grid = searched_grid(
+        grid = _searched_grid(
+            problem,
             weights,
-            problem.scheme,
-            problem.block,
             np.repeat(importance, filters, 0).astype(np.float32),
         )
         order = np.argsort(-self._variances.sum(0), kind="stable")  # the largest inputs go first

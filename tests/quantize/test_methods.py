@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import onetui
+from onetui.passes.quantize.observing import Samples
 from onetui.passes.quantize.plan import Histogram
 from onetui.passes.quantize.ranges import chosen_range
 from support.commanding import SHAPES, assert_refused
@@ -125,3 +126,11 @@ def test_bad_samples_are_named(tmp_path):
     (folder / "b.png").write_text("not an image")
     assert_refused(*flags, folder, saying="b.png")
     assert not (tmp_path / "out.tflite").exists()
+
+
+def test_cached_samples_are_read_once_as_far_as_they_fit(monkeypatch):
+    monkeypatch.setattr("onetui.passes.quantize.observing._CACHED_BYTES", 8)
+    reads = []
+    samples = Samples(lambda n: reads.append(n) or [np.float32([n])], str, range(3)).cached()
+    assert [samples.read(n)[0][0] for n in (0, 1, 2, 0, 1, 2)] == [0, 1, 2, 0, 1, 2]
+    assert reads == [0, 1, 2, 2]

@@ -24,6 +24,16 @@ def test_samples_after_the_first_run_at_once_and_come_in_order():
     assert list(parallel.over_samples(work, range(7))) == list(range(7))
 
 
+def test_the_calling_thread_works_too():
+    together = threading.Barrier(3, timeout=20)
+
+    def work(_):
+        together.wait()
+        return threading.current_thread()
+
+    assert threading.current_thread() in set(parallel.in_parallel(work, range(3)))
+
+
 def test_it_reads_only_a_few_items_ahead():
     started = []
     for number in parallel.in_parallel(lambda n: started.append(n) or n, range(100)):
