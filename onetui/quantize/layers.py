@@ -88,9 +88,8 @@ def _noise(
     assignment, quantized = result.assignment, result.history.module.main
     added: dict[int, Distance] = defaultdict(Distance)
     total: dict[int, Distance] = defaultdict(Distance)
-    forms: dict[
-        int, Value
-    ] = {}  # by a float tensor's id, the first computed tensor that stands for it
+    # By a float tensor's id, the first computed tensor that stands for it.
+    forms: dict[int, Value] = {}
     for value in (value for node in quantized.nodes for value in node.outputs):
         if original := result.float_tensor(value):
             forms.setdefault(original.id, value)

@@ -107,13 +107,13 @@ class _Searcher:
         """Yields the ops that a source of noise concerns, and what makes a graph with only it."""
         graph, types = assignment.graph, assignment.tensor_types()
         for id, type in types.items():
-            # A tensor is finer only if its writer and all its readers are.
+            # A tensor is finer only if its producer and all its consumers are.
             group = assignment.groups[id]
             if id == min(value.id for value in group if value.id in types):
-                writers = filter(None, (graph.producers.get(value.id) for value in group))
-                readers = (node for value in group for node in graph.consumers[value.id])
+                producers = filter(None, (graph.producers.get(value.id) for value in group))
+                consumers = (node for value in group for node in graph.consumers[value.id])
                 yield (
-                    [*writers, *readers],
+                    [*producers, *consumers],
                     partial(with_rounded_tensors, graph, {v.id: type for v in group}),
                 )
         for node in graph.nodes:

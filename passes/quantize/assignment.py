@@ -168,8 +168,8 @@ class Assignment:
 
     def quantized_name(self, value: Value, dtype: DType) -> str:
         """A quantized tensor takes the float one's name, unless that one is still needed."""
-        readers = map(self.scheme_of, self.graph.consumers[value.id])
-        is_needed = value in self.graph.outputs or not all(each.activations for each in readers)
+        consumers = map(self.scheme_of, self.graph.consumers[value.id])
+        is_needed = value in self.graph.outputs or not all(each.activations for each in consumers)
         return f"{value.name}_{dtype}" if value.name and is_needed else value.name
 
     def _leader(self, id: int) -> int:
@@ -234,8 +234,8 @@ class Assignment:
 
     def _is_scores(self, group: list[Value]) -> bool:
         """Whether a softmax makes an output of the model from these tensors."""
-        readers = (node for value in group for node in self.graph.consumers[value.id])
-        results = {node.output.id for node in readers if node.op == "softmax"}
+        consumers = (node for value in group for node in self.graph.consumers[value.id])
+        results = {node.output.id for node in consumers if node.op == "softmax"}
         return any(value.id in results for value in self.graph.outputs)
 
     def _useful_bounds(self, group: list[Value]) -> Range:
@@ -246,9 +246,8 @@ class Assignment:
         bounds = [
             _SATURATION.get(node.op, _UNBOUNDED) for node in consumers if not node.traits.only_moves
         ]
-        return min((low for low, _ in bounds), default=-math.inf), max(
-            (high for _, high in bounds), default=math.inf
-        )
+        lows, highs = zip(*(bounds or [_UNBOUNDED]), strict=True)
+        return min(lows), max(highs)
 
     def type_of(self, value: Value, dtype: DType) -> TensorType:
         """Returns the type, without a shape, that a computed tensor has in this dtype."""

@@ -1,4 +1,4 @@
-"""Cross-layer equalization and smoothing: small channels are scaled up to use more of the range.
+"""Cross-layer equalization: small channels are scaled up to use more of the range.
 
 A layer multiplies a channel by a factor, and the layers that read it divide by that factor. Ops in
 between must commute with the scaling. Channels that such ops tie together get one factor, and one
@@ -7,6 +7,7 @@ that any other op touches gets none.
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -121,14 +122,10 @@ class Channels:
             self._parents = roots
 
     def _constrain(self, node: Node) -> None:
-        try:
-            ties = (
-                _ties(node)
-                if node.outputs and node.output.id in self._variables and not _scales_result(node)
-                else []
-            )
-        except NotKnown:
-            ties = []
+        ties: list[_Tie] = []
+        if node.outputs and node.output.id in self._variables and not _scales_result(node):
+            with contextlib.suppress(NotKnown):
+                ties = _ties(node)
         for operand, result, start in ties:
             own = self._variables[operand.id]
             self._join(own, self._variables[result.id][start : start + len(own)])

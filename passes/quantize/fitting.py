@@ -260,7 +260,7 @@ class _Sampler:
         return self._tap_tables[shape]
 
     def _pixels(self, shape: tuple[int, ...], places: Array) -> tuple[Array, Array]:
-        """Returns the pixel under each tap of some windows, and 0 for a tap in the padding, else 1."""
+        """Returns the pixel under each tap of these windows, and a mask that is 0 for padding."""
         if self._node.traits.windows is None:
             return places[:, None], np.ones((1, 1), np.float32)
         down, across = self._taps_for(shape)

@@ -48,14 +48,14 @@ def equalize_channels(graph: Graph, factors: Mapping[int, Array]) -> Pass:
         """Small channels are scaled up where they are written and down where they are read."""
         ids = m.require(groups.get(result_id(m)), "it starts no group of scaled tensors")
         values = [graph.values[id] for id in ids]
-        writers = filter(None, map(m.graph.producer, values))
-        readers = (node for value in values for node in m.graph.consumers(value))
+        producers = filter(None, map(m.graph.producer, values))
+        consumers = (node for value in values for node in m.graph.consumers(value))
         own = {id: factors[id] for id in ids}
         # The name tells whoever compares this tensor with the original's that it is rescaled.
         renamed = {value.id: replace(value, name=value.name + EQUALIZED) for value in values}
         nodes = {
             node: scaled_node(node, own).mapped(lambda value: renamed.get(value.id, value))
-            for node in (*writers, *readers)
+            for node in (*producers, *consumers)
         }
         kept = (value for node in nodes for value in node.outputs if value.id not in own)
         return RegionChange(nodes, tuple(kept))
@@ -63,7 +63,7 @@ def equalize_channels(graph: Graph, factors: Mapping[int, Array]) -> Pass:
     return stage("equalize_channels", equalize_group)
 
 
-def is_smoothable(node: Node) -> bool:
+def _is_smoothable(node: Node) -> bool:
     if node.op != "fully_connected" or node.input(0).constant:
         return False
     weights = node.input(1)
@@ -79,7 +79,7 @@ def smoothing_factors(
 ) -> dict[int, Array]:
     """Returns factors for the inputs of dense layers. `strength` is SmoothQuant's alpha."""
     weight_peaks: dict[int, Array] = {}
-    for node in filter(is_smoothable, graph.nodes):
+    for node in filter(_is_smoothable, graph.nodes):
         id, peaks = node.input(0).id, np.abs(node.input(1).array).max(0)
         weight_peaks[id] = np.maximum(peaks, weight_peaks.get(id, peaks))
     factors = {}
@@ -99,7 +99,7 @@ def smooth_activations(factors: Mapping[int, Array]) -> Pass:
         """A few very large channels fill the input's range, so the weights take over their size."""
         x, weights, *rest = m.root.inputs
         assert x and weights
-        m.require(is_smoothable(m.root) and x.id in factors, "its input is not smoothed")
+        m.require(_is_smoothable(m.root) and x.id in factors, "its input is not smoothed")
         name = x.label + SMOOTHED
         earlier = (
             n.output for n in m.graph.consumers(x) if n.op == "mul" and n.output.name == name
