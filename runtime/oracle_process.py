@@ -149,6 +149,7 @@ def _attempt(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl+C ends
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it leaves an id in a temporary file
     gc.freeze()
     gc.set_threshold(100_000)  # the imports make many long-lived objects
     requests, answers = os.fdopen(_STDIN, "rb"), os.fdopen(os.dup(_STDOUT), "wb")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import fcntl
 import functools
 import importlib.util
 import os
@@ -34,8 +35,9 @@ class _Child:
     """A process that runs oracle_process.py: a new Python, or with `forks` a copy of this one."""
 
     def __init__(self, forks: bool = False) -> None:
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it
-        (its_input, requests), (answers, its_output) = os.pipe(), os.pipe()
+        with tempfile.TemporaryFile() as log:
+            self._log = os.fdopen(_unstandard(os.dup(log.fileno())), "rb")
+        its_input, requests, answers, its_output = map(_unstandard, (*os.pipe(), *os.pipe()))
         streams = its_input, its_output, self._log.fileno()
         self._pid = _forked(streams, (requests, answers)) if forks else _spawned(streams)
         self._status: int | None = None
@@ -76,6 +78,13 @@ class _Child:
             if self._status is None:
                 os.kill(self._pid, signal.SIGKILL)
                 self._wait()
+
+
+def _unstandard(descriptor: int) -> int:
+    """Moves a file past the standard streams, whose numbers it gets if one of them is closed."""
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+    os.close(descriptor)
+    return moved
 
 
 def _spawned(streams: Sequence[int]) -> int:

@@ -78,3 +78,13 @@ def test_the_command_verifies_in_a_forked_child_and_leaves_no_process(tmp_path):
     assert (process.returncode, "unchecked" in verdict, saved.exists()) == (0, False, True)
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
+
+
+@pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-"])
+def test_a_closed_standard_stream_does_not_disturb_the_child(closing, tmp_path):
+    model, saved = sample_file("shapes.onnx"), tmp_path / "out.onnx"
+    command = [sys.executable, "-P", "-m", "onetui", "opt", model, "-p", "simplify", "-o", saved]
+    (temporary := tmp_path / "temporary").mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    subprocess.run(["sh", "-c", f'"$@" {closing}', "sh", *command], check=True, env=environment)
+    assert (saved.exists(), list(temporary.iterdir())) == (True, [])
