@@ -78,6 +78,11 @@ class Session:
     def module(self) -> Module:
         return self.working.snapshot()
 
+    def arrays_at(self, position: int) -> Sequence[Array]:
+        """Returns the inputs as the model takes them after that many steps."""
+        arrays = self.loaded.arrays
+        return self.history.adapted_inputs(arrays, position) if self.history else arrays
+
     def traces(self, position: int | None = None) -> ModuleTrace:
         """Runs the model as it is after that many steps; by default, as it is displayed."""
         position = self.span.stop if position is None else position
@@ -87,11 +92,8 @@ class Session:
                 self._replay.seek(position)
             module = self.module if position else self.loaded.module
             self._replay.seek(self.span.stop)
-            arrays: Sequence[Array] = self.loaded.arrays
-            if self.history:
-                arrays = self.history.adapted_inputs(arrays, position)
             overrides = {id: given.array for id, given in self.overwrites.items()}
-            traces = ModuleTrace(module, arrays, self.cache, overrides)
+            traces = ModuleTrace(module, self.arrays_at(position), self.cache, overrides)
         self._traces[position] = traces
         if len(self._traces) > _REMEMBERED_TRACES:
             del self._traces[next(iter(self._traces))]

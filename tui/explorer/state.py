@@ -50,7 +50,7 @@ class ExplorerState:
             self._foldings[loaded] = Folding(loaded)
         return self._foldings[loaded]
 
-    def keys_in(self, block: Block) -> range:
+    def positions_in(self, block: Block) -> range:
         """Returns the positions of a block's ops in the displayed graph."""
         return range(*map(self.graph.index, bounds(block)))
 
@@ -149,7 +149,7 @@ class ExplorerState:
     def open_block(self, block: Block) -> None:
         """Opens a block, with all of its rows, even those far from any change."""
         self.folding.open(block)
-        ops, inner = self.keys_in(block), list(map(self.keys_in, block.children))
+        ops, inner = self.positions_in(block), list(map(self.positions_in, block.children))
         starts, stops = (
             (ops.start, *(r.stop for r in inner)),
             (*(r.start + 1 for r in inner), ops.stop),

@@ -54,8 +54,7 @@ class ColourSource:
             return Colouring("Only the main graph is timed: the calling op has this graph's time.")
         if self._timed and self._timed[0] == displayed:
             return self._timed[1]
-        history, arrays = session.history, session.loaded.arrays
-        given = history.adapted_inputs(arrays, session.span.stop) if history else arrays
+        given = session.arrays_at(session.span.stop)
         timed = graph.keys.copy(), session.module.main, given, session.settings.arithmetic
 
         def done(found: Colouring[float]) -> None:

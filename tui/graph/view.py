@@ -43,7 +43,7 @@ class GraphView:
 
     def _closed(self, position: int) -> tuple[Block, range] | None:
         block = self.state.folding.closed_block(self.state.graph.keys[position])
-        return (block, self.state.keys_in(block)) if block else None
+        return (block, self.state.positions_in(block)) if block else None
 
     # The main view's cursor
 

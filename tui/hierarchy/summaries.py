@@ -99,7 +99,7 @@ class Summaries:
     def block_line(self, row: Row, width: int, is_roomy: bool, styles: Styles) -> tuple[Text, Text]:
         """Returns the left and right part of a block's row."""
         assert row.heading is not None
-        block, ops = row.heading.block, self._state.keys_in(row.heading.block)
+        block, ops = row.heading.block, self._state.positions_in(row.heading.block)
         totals, is_open, session = self.totals, row.heading.is_open, self._state.session
         cells = [f"{wording.counted(len(ops), 'op'):>9}"]
         # Without room for everything, changes and errors matter more than sizes.

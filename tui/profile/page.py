@@ -79,9 +79,8 @@ class ProfilePage(ListPage[Node | None]):
             self.redraw()
 
         session = self.state.session
-        graph, arrays, arithmetic = self.graph, session.loaded.arrays, session.settings.arithmetic
-        if session.history:
-            arrays = list(session.history.adapted_inputs(arrays, session.span.stop))
+        graph, arithmetic = self.graph, session.settings.arithmetic
+        arrays = session.arrays_at(session.span.stop)
 
         def job(stop: threading.Event) -> Profile:
             return profile(graph, usable_inputs(graph, arrays), stop=stop, arithmetic=arithmetic)
