@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,16 @@ _CLASSES: dict[Any, tuple[bool, Any]] = {
     AttributeProto.TENSOR: (False, np.ndarray),
     AttributeProto.SPARSE_TENSOR: (False, np.ndarray),
     AttributeProto.GRAPH: (False, Graph),
+}
+# Without a schema, an attribute's kind follows from its default. These lists are not of integers.
+_FLOAT_LISTS = {"activation_params", "bias"}
+_KINDS_OF_DEFAULTS = {
+    int: AttributeProto.INT,
+    DType: AttributeProto.INT,
+    float: AttributeProto.FLOAT,
+    NoneType: AttributeProto.FLOAT,
+    str: AttributeProto.STRING,
+    tuple: AttributeProto.INTS,
 }
 
 
@@ -99,7 +110,19 @@ def _stored(value: Any, kind: int | None) -> Any:
 
 
 def check_kinds(attrs: Mapping[str, Any], schema: defs.OpSchema) -> None:
-    kinds = _kinds(schema)
+    _check_kinds(attrs, _kinds(schema))
+
+
+def check_kinds_by_defaults(attrs: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """Checks the attributes of an op that ONNX has no schema for."""
+    kinds = {
+        name: AttributeProto.FLOATS if name in _FLOAT_LISTS else _KINDS_OF_DEFAULTS[type(default)]
+        for name, default in defaults.items()
+    }
+    _check_kinds(attrs, kinds)
+
+
+def _check_kinds(attrs: Mapping[str, Any], kinds: Mapping[str, int]) -> None:
     for name, value in attrs.items():
         if value is None or (kind := kinds.get(name, AttributeProto.UNDEFINED)) not in _CLASSES:
             continue
@@ -108,12 +131,23 @@ def check_kinds(attrs: Mapping[str, Any], schema: defs.OpSchema) -> None:
         if listed != (items is value) or not all(isinstance(item, classes) for item in items):
             wanted = AttributeProto.AttributeType.Name(kind).lower()
             raise InvalidNode(f"the attribute {name} must be of type {wanted}")
+        if name in _DTYPE_NAMES and type(value) is int and value and value not in _DTYPE_NUMBERS:
+            raise InvalidNode(f"the attribute {name} must be a data type, not {value}")
 
 
 @functools.cache
 def _kinds(schema: defs.OpSchema | None) -> Mapping[str, int]:
     specs: Mapping[str, Any] = schema.attributes if schema else {}  # its stubs lack the numbers
     return {name: int(spec.type) for name, spec in specs.items()}
+
+
+def with_defaults(op: str, version: int | None, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns all of a node's attributes. IR text may give a data type by ONNX's number for it."""
+    attrs = {**defaults(op, version), **given}
+    for name in given:
+        if name in _DTYPE_NAMES and type(given[name]) is int and given[name] in _DTYPE_NUMBERS:
+            attrs[name] = tensors.dtype_of(given[name])
+    return attrs
 
 
 @functools.cache

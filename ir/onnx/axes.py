@@ -27,9 +27,9 @@ def without_axis(b: Builder, x: Value, axis: int) -> Value:
 
 def along(b: Builder, vector: Value, axis: int, rank: int) -> Value:
     """Reshapes a vector to broadcast along one axis. A single element becomes a scalar."""
-    size = vector.type.size
-    trailing = [1] * (rank - 1 - normal_axis(axis, rank)) if size != 1 else []
-    return b.reshape(vector, [size, *trailing] if size != 1 else [])
+    if (size := vector.type.size) == 1:
+        return b.reshape(vector, [])
+    return b.reshape(vector, [size, *[1] * (rank - 1 - normal_axis(axis, rank))])
 
 
 def cut(b: Builder, x: Value, axis: int, start: int, count: int) -> Value:

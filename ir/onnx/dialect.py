@@ -123,7 +123,7 @@ def _meaning(op: str, schema: defs.OpSchema | None, rule: _Lowering | None) -> s
 
 
 def _completed(node: Node) -> Node:
-    attrs = {**attributes.defaults(node.op, node.version), **node.attrs}
+    attrs = attributes.with_defaults(node.op, node.version, node.attrs)
     return Node(node.op, node.inputs, node.outputs, attrs, node.name, opset(node), node.metadata)
 
 
@@ -170,6 +170,8 @@ def _check(node: Node) -> None:
         if name not in node.attrs:
             raise InvalidNode(f"the attribute {name} is missing")
     if (schema := find_schema(node.op, node.version)) is None:
+        if (rule := lowerings().get(node.op)) and rule.attrs:
+            attributes.check_kinds_by_defaults(node.attrs, rule.attrs)
         return
     attributes.check_kinds(node.attrs, schema)
     for index, value in enumerate(node.inputs[1 : own_inputs(node)], 1):

@@ -34,6 +34,11 @@ def scalar(number: Any, like: Value) -> Value:
         return constant(np.array(number).astype(like.dtype.numpy))
 
 
+def zero_scalar(like: Value) -> Value:
+    """Returns 0 in the dtype of `like`, or the empty string."""
+    return scalar("" if like.dtype is DType.STRING else 0, like)
+
+
 def given_ints(node: Node, attribute: str, operand: int) -> list[int] | None:
     """Returns integers that early opsets hold in an attribute and later ones in an operand."""
     if (value := node.optional(operand)) is not None:
@@ -88,6 +93,7 @@ def joined(b: Builder, *parts: Value | int) -> Value:
 def size_vector(b: Builder, dims: Sequence[Dim], *sources: Value) -> Value:
     """Returns sizes as an int32 vector. Dynamic ones are read or computed from the sources'."""
     parts: list[Value] = []
+    # Each run of sizes has one `source`: a tensor, None if they are computed, or False if static.
     found = [(dim, isinstance(dim, Dynamic) and _find_size(dim, sources)) for dim in dims]
     for source, group in itertools.groupby(found, lambda item: item[1] and item[1][0]):
         run = list(group)

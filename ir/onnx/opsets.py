@@ -67,6 +67,8 @@ def means_the_same(node: Node, version: int) -> bool:
         return True
     if node.op in _REDEFINED or _lacking(node, version):
         return False
+    if node.op == "onnx.DFT" and len(node.input(0).type.shape or ()) != 3:
+        return False  # the default axis is 1 before opset 20, and −2 from then on
     before, after = (attributes.defaults(node.op, each) for each in (opset(node), version))
     used = own_inputs(node)
     return (

@@ -45,7 +45,7 @@ class RaisingBuilder(Builder):
     def __init__(self, opset: int, around: Surroundings | None = None) -> None:
         super().__init__()
         self.opset = opset
-        self._around = around or _Nothing()
+        self._around = around or _NoSurroundings()
         self._producers: dict[int, Node] = {}
 
     def results(self, op: str, /, *operands: Any, **attrs: Any) -> tuple[Value, ...]:
@@ -92,9 +92,6 @@ class RaisingBuilder(Builder):
             if node.is_onnx:
                 self._producers |= dict.fromkeys((v.id for v in node.outputs), self.nodes[index])
         return new
-
-    def _moved(self, op: str, x: Value, shape: Iterable[Dim], *rest: Any, **attrs: Any) -> Value:
-        return self.onnx(op, [x, *rest], attrs, [x.type.with_shape(shape)])[0]
 
     # Sizes and dtypes
 
@@ -159,8 +156,8 @@ class RaisingBuilder(Builder):
         for other in self._around.consumers(x):
             if other.op == "onnx.Transpose" and other.attrs.get("perm") == order:
                 return other.output
-        shape = shape_of(x)
-        return self._moved("Transpose", x, (shape[axis] for axis in order), perm=order)
+        type = x.type.with_shape(shape_of(x)[axis] for axis in order)
+        return self.onnx("Transpose", [x], {"perm": order}, [type])[0]
 
     def order_of(self, x: Value) -> tuple[int, ...] | None:
         """Returns the permutation of the transpose that computes a value, if one does."""
@@ -186,8 +183,8 @@ class RaisingBuilder(Builder):
         known = None if isinstance(sizes, Value) else tuple(sizes)
         if known is not None and known == x.type.shape:
             return x
-        has_one_scale = not (x.type.quant and x.type.quant.scales.size > 1)
-        if x.is_fixed and has_one_scale and known is not None and Value not in map(type, known):
+        is_static = known is not None and not any(isinstance(size, Value) for size in known)
+        if x.is_fixed and is_static and _has_one_scale(x):
             return constant(x.array.reshape(known), x.type.quant, x.name)
         if (stored := self.stored(x)) and stored.dtype.bits >= 8 and _has_one_scale(stored):
             return self.real(self.reshaped(stored, sizes))
@@ -295,7 +292,7 @@ class RaisingBuilder(Builder):
         return graph, list(outer.values())
 
 
-class _Nothing:
+class _NoSurroundings:
     def producer(self, value: Value) -> Node | None:
         return None
 

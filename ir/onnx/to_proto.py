@@ -48,14 +48,17 @@ class Exporter:
     def __init__(self, store: Callable[[Value, str], TensorProto] = inline_tensor) -> None:
         self.store = store
         self.functions: list[FunctionProto] = []
-        self._taken: set[str] = set()
+        # Each name in use, with the first suffix that may be free for another value of that name.
+        self._taken: dict[str, int] = {}
         # One name for each constant that the graph being written, or one around it, holds.
         self._constants: dict[int, str] = {}
 
     def fresh(self, wanted: str) -> str:
-        numbered = (f"{wanted}_{n}" for n in itertools.count(2))
-        name = next(n for n in itertools.chain([wanted], numbered) if n not in self._taken)
-        self._taken.add(name)
+        name = wanted
+        while name in self._taken:
+            name = f"{wanted}_{self._taken[wanted]}"
+            self._taken[wanted] += 1
+        self._taken[name] = 2
         return name
 
     def graph(self, graph: Graph, captured: Sequence[str] = (), main: bool = False) -> GraphProto:
@@ -63,7 +66,7 @@ class Exporter:
         own = graph.inputs[: len(graph.inputs) - len(captured)]
         names = {v.id: name for v, name in zip(graph.inputs[len(own) :], captured, strict=True)}
         proto = GraphProto(name=graph.name or "graph")
-        around = dict(self._constants), set(self._taken)
+        around = dict(self._constants), dict(self._taken)
         used = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
         # Inputs and outputs come first and unnamed values last, so that names are kept.
         inner = sorted(graph.values.values(), key=lambda value: not value.name)
@@ -98,7 +101,8 @@ class Exporter:
             name = names[value.id]
             # A subgraph must compute each of its results itself.
             if not main and (value.id not in graph.producers or value.id not in listed):
-                proto.node.append(helper.make_node("Identity", [name], [name := self.fresh(name)]))
+                source, name = name, self.fresh(name)
+                proto.node.append(helper.make_node("Identity", [source], [name]))
             listed.discard(value.id)
             proto.output.append(_info(value, name))
         self._constants, self._taken = around  # sibling graphs may use the same names

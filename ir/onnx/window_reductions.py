@@ -15,9 +15,9 @@ from onetui.ir.graph import Value
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import with_axis
 from onetui.ir.onnx.idioms import counting, sizes_along
-from onetui.ir.onnx.windows import bordered, is_open, require_fixed_padding, without_excess
+from onetui.ir.onnx.windows import bordered, has_dynamic_size, require_fixed_padding, without_excess
 
-HARMLESS_PADDING = 64
+HARMLESS_PADDING = 64  # positions along an axis; up to this many are always simply padded
 _REDUCTIONS = {"add": "sum", "maximum": "reduce_max"}
 
 
@@ -26,7 +26,7 @@ def is_mostly_padding(window: Window) -> bool:
     padding = window.before + window.after
     if padding <= HARMLESS_PADDING:
         return False
-    if is_open(window):
+    if has_dynamic_size(window):
         return window.taps <= 4 * window.stride
     return 4 * window.steps * min(window.taps, window.size) < padding
 
@@ -98,7 +98,7 @@ def tap_counts(
         first, end = np.clip(-((starts - limits) // window.dilation), 0, window.taps)
         return np.asarray(np.maximum(end - first, 1), np.float64)
 
-    if not any(map(is_open, windows)):
+    if not any(map(has_dynamic_size, windows)):
         require_table(*(window.steps for window in windows))
         counts = functools.reduce(np.multiply.outer, map(known, windows, margins))
         return np.asarray(counts)[..., None]

@@ -54,13 +54,13 @@ def windows_over(node: Node, x: Value, taps: Sequence[int]) -> list[Window]:
     sizes = [size if isinstance(size, int) else _ANY_SIZE for size in shape_of(x)[2:]]
     windows = declared_windows(node, sizes, taps)
     if (mode := auto_pad(node)).startswith("SAME"):
-        windows = [replace(w, is_same=is_open(w) and w.stride > 1) for w in windows]
+        windows = [replace(w, is_same=has_dynamic_size(w) and w.stride > 1) for w in windows]
     if mode == "SAME_LOWER":
         require_fixed_padding(windows)
     return [ONE_ROW, *windows] if len(windows) == 1 else windows
 
 
-def is_open(window: Window) -> bool:
+def has_dynamic_size(window: Window) -> bool:
     """Whether the window slides along an axis of dynamic size. Its `steps` mean nothing then."""
     return window.size == _ANY_SIZE
 
@@ -72,7 +72,7 @@ def require_fixed_padding(windows: Sequence[Window]) -> None:
 
 def without_excess(window: Window) -> Window:
     """Drops the taps that only ever read padding, if there is more padding than input."""
-    if is_open(window) or not window.steps or window.before + window.after <= window.size:
+    if has_dynamic_size(window) or not window.steps or window.before + window.after <= window.size:
         return window
     reach = (window.steps - 1) * window.stride
     skipped = max(window.before - reach, 0) // window.dilation
@@ -93,7 +93,7 @@ def core_padding(windows: Sequence[Window]) -> str | None:
         if window.is_same:
             return word == "same"
         other = Window.padded(window.size, window.taps, window.stride, window.dilation, word)
-        if is_open(window) and window.stride > 1:
+        if has_dynamic_size(window) and window.stride > 1:
             return word == "valid" and other == window
         return (other.before, other.steps) == (window.before, window.steps)
 

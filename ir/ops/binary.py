@@ -96,16 +96,16 @@ for _name, _operands, _meaning, _formula in (
 ):
     op(_name, _operands, _meaning, _formula, traits=_traits_of(_name))(broadcast)
 
-for _name, _operands, _relation, _sign in (
-    ("equal", "a b", "equals", "="),
-    ("not_equal", "a b", "differs from", "≠"),
-    ("less", "a b", "is less than", "<"),
-    ("less_equal", "a b", "is at most", "≤"),
-    ("greater", "a b", "is greater than", ">"),
-    ("greater_equal", "a b", "is at least", "≥"),
+for _name, _relation, _sign in (
+    ("equal", "equals", "="),
+    ("not_equal", "differs from", "≠"),
+    ("less", "is less than", "<"),
+    ("less_equal", "is at most", "≤"),
+    ("greater", "is greater than", ">"),
+    ("greater_equal", "is at least", "≥"),
 ):
     _meaning, _formula = f"True where a {_relation} b.", f"y = (a {_sign} b)"
-    op(_name, _operands, _meaning, _formula, result=always(DType.BOOL), traits=_traits_of(_name))(
+    op(_name, "a b", _meaning, _formula, result=always(DType.BOOL), traits=_traits_of(_name))(
         broadcast
     )
 

@@ -12,6 +12,10 @@ from onetui.ir.graph import Node, Value
 GATES = ("input", "forget", "cell", "output")
 
 
+def require_shape(value: Value, shape: tuple[int, ...]) -> None:
+    require(value.dims == shape, f"{value} is {value.type}, not {list(shape)}")
+
+
 @dataclass(frozen=True)
 class Direction:
     """One pass over a sequence. Each tuple has an entry for each gate, or none at all.
@@ -56,7 +60,7 @@ class Direction:
             ]
         for values, shape in expected:
             for value in filter(None, values):
-                require(value.dims == shape, f"{value} is {value.type}, not {list(shape)}")
+                require_shape(value, shape)
         for state, size in zip(self.states, (width, cells), strict=False):
             fits = math.prod(state.dims) == batch * size
             require(fits, f"the state {state} is {state.type}, not [{batch}, {size}]")

@@ -55,7 +55,7 @@ def _transposed_shape(node: Node, rank: int, filter_axis: int) -> Shape:
         len(shape) == rank and (shape[0], shape[-1]) == (batch, filters),
         f"the output shape {shape} does not fit a batch of {batch} and {filters} filters",
     )
-    transposed_windows(node)
+    transposed_windows(node)  # checks the strides and dilations
     check_bias(node.optional(3), filters)
     return tuple(shape)
 

@@ -72,6 +72,7 @@ class DetectionOptions:
         for field in fields(DetectionOptions):
             value = given.get(field.name, field.default)
             require(value is not MISSING, f"the option {field.name} is missing")
+            require(isinstance(value, int | float), f"the option {field.name} must be a number")
             found[field.name] = {"int": int, "float": float, "bool": bool}[str(field.type)](value)
         return DetectionOptions(**found)
 

@@ -49,12 +49,16 @@ class Pooling:
 
 def _tensorflow_pooling(node: Node) -> Pooling:
     options = flex_options(node)
-    filter, stride = (tuple(options.get(name, ())) for name in ("ksize", "strides"))
+    filter, stride = (options.get(name, []) for name in ("ksize", "strides"))
     for sizes in (filter, stride):
-        require(len(sizes) == 4 and sizes[::3] == (1, 1), "ksize and strides must be [1, h, w, 1]")
+        fits = isinstance(sizes, list) and len(sizes) == 4 and sizes[::3] == [1, 1]
+        require(
+            fits and all(isinstance(n, int) for n in sizes),
+            "ksize and strides must be [1, h, w, 1]",
+        )
     padding = str(options.get("padding")).lower()
     require(padding in PADDING, "the padding must be SAME or VALID")
-    return Pooling(filter[1:3], stride[1:3], padding)
+    return Pooling(tuple(filter[1:3]), tuple(stride[1:3]), padding)
 
 
 def _mediapipe_pooling(node: Node) -> Pooling:
@@ -170,7 +174,7 @@ def max_unpooling(node: Node) -> Shape:
     require(node.input(1).dims == node.input(0).dims, "the indices must have the input's shape")
     pooling = Pooling.of(node)
     image = (batch, height * pooling.filter[0], width * pooling.filter[1], channels)
-    pooling.windows(image)
+    pooling.windows(image)  # checks the filter and the strides
     return image
 
 

@@ -10,7 +10,7 @@ from onetui.ir.declaration import OneOf, op
 from onetui.ir.errors import require
 from onetui.ir.geometry import ACTIVATION, dims_of_rank
 from onetui.ir.graph import Node, Value
-from onetui.ir.ops.cells import GATES, directions
+from onetui.ir.ops.cells import GATES, directions, require_shape
 from onetui.ir.ops.layers import check_bias
 from onetui.ir.traits import Traits
 from onetui.ir.types import Quantization, Shape, TensorType
@@ -51,7 +51,7 @@ def _basic_shapes(node: Node) -> list[Shape]:
     state = batch, cells
     shapes = state, (4 * cells, depth + cells), (4 * cells,), state
     for value, shape in zip(node.operands[1:], shapes, strict=True):
-        require(value.dims == shape, f"{value} is {value.type}, not {list(shape)}")
+        require_shape(value, shape)
     return [state, state, (batch, depth + cells), (batch, 4 * cells)]
 
 
@@ -83,7 +83,7 @@ def _macs(node: Node) -> int:
     return math.prod(node.input(0).dims[:-1]) * sum(value.type.size for value in matrices)
 
 
-RECURRENT = Traits(layer=True, macs=_macs)
+_RECURRENT = Traits(layer=True, macs=_macs)
 
 
 def _declare(name: str, operands: Iterable[str], meaning: str, **attrs: Any) -> None:
@@ -98,7 +98,7 @@ def _declare(name: str, operands: Iterable[str], meaning: str, **attrs: Any) -> 
         result=_elements,
         pure=False,
         several=name.startswith("bidirectional"),
-        traits=RECURRENT,
+        traits=_RECURRENT,
     )(_shapes)
 
 
@@ -166,7 +166,7 @@ _declare(
     "y[u] = act(bias[u] + Σ time_weights[f,t]·(feature_weights[f]·xₜ)), `rank` filters f per unit",
     attrs={**_COMMON, "rank": 1},
     pure=False,
-    traits=RECURRENT,
+    traits=_RECURRENT,
 )
 def svdf(node: Node) -> Shape:
     batch, depth = dims_of_rank(node.input(0), 2, "input")
@@ -174,8 +174,7 @@ def svdf(node: Node) -> Shape:
     rank = node["rank"]
     require(rank > 0 and filters % rank == 0, f"{filters} filters do not divide by rank {rank}")
     for index, shape in ((1, (filters, depth)), (4, (batch, filters * memory))):
-        value = node.input(index)
-        require(value.dims == shape, f"{value} is {value.type}, not {list(shape)}")
+        require_shape(node.input(index), shape)
     check_bias(node.optional(3), filters // rank)
     return batch, filters // rank
 
@@ -216,7 +215,7 @@ def _unrolled_gru(b: Builder, node: Node) -> Value:
     # As in ONE, `act` and `time_major` are kept but not used.
     attrs={"act": ACTIVATION, "return_sequences": False, "time_major": False},
     expand=_unrolled_gru,
-    traits=RECURRENT,
+    traits=_RECURRENT,
 )
 def gru(node: Node) -> Shape:
     steps, batch, depth = dims_of_rank(node.input(0), 3, "input")
@@ -225,7 +224,6 @@ def gru(node: Node) -> Shape:
     require(steps > 0, "the sequence is empty")
     require(state.type.size == batch * width, f"the state {state.type} has no batch of {batch}")
     for (weights, bias), size in zip(_gru_layers(node), (depth, width), strict=True):
-        shape = 3 * width, size
-        require(weights.dims == shape, f"{weights} is {weights.type}, not {list(shape)}")
+        require_shape(weights, (3 * width, size))
         check_bias(bias, 3 * width)
     return steps if node["return_sequences"] else 1, batch, width

@@ -61,12 +61,12 @@ def slice_length(size: int, start: int | None, stop: int | None, stride: int) ->
         return largest(bound + size, least) if bound < 0 else smallest(bound, most)
 
     if stride > 0:
-        span = (most if stop is None else position(stop)) - (position(start) if start else least)
+        low = position(start) if start else least
+        high = most if stop is None else position(stop)
     else:
-        span = (most if start is None else position(start)) - (
-            least if stop is None else position(stop)
-        )
-    return (largest(span, 0) + abs(stride) - 1) // abs(stride)
+        low = least if stop is None else position(stop)
+        high = most if start is None else position(start)
+    return (largest(high - low, 0) + abs(stride) - 1) // abs(stride)
 
 
 def strided_ranges(node: Node) -> tuple[list[range], tuple[int, ...]]:

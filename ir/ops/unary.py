@@ -112,16 +112,14 @@ for _name, _meaning, _formula in (
     )
 
 
-@op(
+op(
     "fake_quant",
     _FLOAT,
     "Rounds floats to the levels that quantizing the range min to max would leave.",
     "y = low + step·round((clamp(x, low, high) − low) / step), with the range nudged to hold 0",
     attrs={"min": 0.0, "max": 0.0, "num_bits": 0, "narrow_range": False},
     traits=ELEMENTWISE,
-)
-def fake_quant(node: Node) -> Shape:
-    return same_shape(node)
+)(same_shape)
 
 
 @op(

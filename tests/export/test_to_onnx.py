@@ -11,6 +11,7 @@ from onetui.samples import sample_file
 from support import model_of
 from support.commanding import SHAPES, assert_refused
 from support.commanding import onetui as command
+from support.onnx_text import opened, proto_of
 from support.raising import as_onnx, assert_raises_well, op_types
 
 
@@ -191,3 +192,15 @@ def test_a_branch_raises_in_the_default_opset(tmp_path):
 def test_a_wrong_opset_is_refused(tmp_path):
     assert_refused("convert", SHAPES, tmp_path / "a.onnx", "--opset", 9, saying="from 13 to")
     assert_refused("convert", SHAPES, tmp_path / "a.circle", "--opset", 17, saying="only a .onnx")
+
+
+@pytest.mark.parametrize(("own", "wanted"), [(17, 21), (20, 17)])
+def test_a_dft_keeps_its_default_axis_in_another_opset(own, wanted):
+    proto = proto_of("g (float[1,4,4,1] x) => (float[1,4,4,2] y) { y = DFT(x) }", own)
+    assert_raises_well(opened(proto), opset=wanted)
+
+
+@pytest.mark.parametrize(("begin", "end", "stride"), [(-5, 2, 1), (9, -2, -1), (9, 2, 1)])
+def test_an_offset_counts_from_the_clamped_start_of_a_slice(begin, end, stride):
+    sliced = f"strided_slice %x, [{begin}], [{end}], [{stride}] offset=true"
+    assert_raises_well(model_of(f"graph(%x: f32[4]) {{\n  %y = {sliced}\n  return %y\n}}"))

@@ -130,9 +130,13 @@ def test_fused_ops(rng):
     image, matrix = Input(floats(rng, 1, 2, 5, 5)), floats(rng, 4, 4)
     clipped = {"activation": "Clip", "activation_params": [0.0, 0.5]}
     leaky = {"activation": "LeakyRelu", "activation_alpha": 0.3}
+    factors = {"activation_alpha": 1.5, "activation_gamma": 2.0}
+    softplus = {"activation_alpha": 1.5, "activation_beta": 2.0}
     for op, operands, attrs in [
         ("FusedConv", (image, floats(rng, 4, 2, 3, 3), bias), clipped),
         ("FusedGemm", (Input(matrix), matrix, bias), leaky),
+        ("FusedGemm", (Input(matrix), matrix), {"activation": "Selu", **factors}),
+        ("FusedGemm", (Input(matrix), matrix), {"activation": "ParametricSoftplus", **softplus}),
         ("FusedMatMul", (x, skip), {"transB": 1, "alpha": 0.5}),
         ("FusedMatMul", (x, skip), {"transA": 1, "transBatchA": 1, "transBatchB": 1}),
         ("Gelu", (x,), {}),

@@ -4,6 +4,7 @@ from onnx import helper
 
 import onetui
 from onetui.ir import Error
+from onetui.ir.onnx.to_proto import Exporter
 from onetui.samples import sample_file
 from support import model_of
 from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of, saved
@@ -63,3 +64,9 @@ def test_by_way_of_ir_text(tmp_path):
     model = onetui.load(sample_file("shapes.onnx"))
     model.save(tmp_path / "model.ir")
     assert saved(onetui.load(tmp_path / "model.ir")) == saved(model)
+
+
+def test_values_of_one_name_get_the_first_free_suffixes():
+    exporter = Exporter()
+    names = [exporter.fresh(name) for name in ("c", "c_3", "c", "c", "c_2", "c")]
+    assert names == ["c", "c_3", "c_2", "c_4", "c_2_2", "c_5"]

@@ -6,6 +6,7 @@ import numpy as np
 
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import DType
+from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import reshaped, scalar
@@ -62,7 +63,9 @@ def celu(b: Builder, node: Node) -> Value:
 
 @lowering("Gelu")
 def gelu(b: Builder, node: Node) -> Value:
-    return b.gelu(node.input(0), approximate=node["approximate"] == "tanh")
+    formula = node["approximate"]
+    require(formula in ("none", "tanh"), f"approximate must be none or tanh, not {formula}")
+    return b.gelu(node.input(0), approximate=formula == "tanh")
 
 
 @lowering("HardSigmoid", widen=True)
@@ -72,11 +75,6 @@ def hard_sigmoid(b: Builder, node: Node) -> Value:
     slope = 6 * node["alpha"]
     ramp = x if np.float32(slope) == 1 and x.dtype is DType.F32 else b.mul(x, float(slope))
     return b.mul(b.add(ramp, 6.0 * node["beta"], act="relu6"), 1 / 6)
-
-
-@lowering("HardSwish", widen=True)
-def hard_swish(b: Builder, node: Node) -> Value:
-    return b.hard_swish(node.input(0))
 
 
 @lowering("Softplus", widen=True)

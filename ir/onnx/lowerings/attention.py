@@ -24,15 +24,17 @@ from onetui.ir.onnx.reshaping import leading_sizes, reshaped_like, reshaped_to
 from onetui.ir.onnx.schemas import opset
 
 
+def _by_head(b: Builder, x: Value, heads: int) -> Value:
+    """Reshapes [batch, sequence, hidden] to [batch, sequence, heads, head size]."""
+    require(x.rank == 3, f"{x.type} must have 3 or 4 dimensions")
+    hidden = size_along(x, 2)
+    require(heads > 0 and hidden % heads == 0, f"{x.type} does not have {heads} heads")
+    return reshaped_to(b, x, leading_sizes(b, x, 2), heads, hidden // heads)
+
+
 def split_heads(b: Builder, x: Value, heads: int | None) -> Value:
     """Splits [batch, sequence, hidden] into heads. A tensor of rank 4 has them already."""
-    require(x.rank in (3, 4), f"{x.type} must have 3 or 4 dimensions")
-    if x.rank == 4:
-        return x
-    hidden = size_along(x, 2)
-    require(heads and heads > 0 and hidden % heads == 0, f"{x.type} does not have {heads} heads")
-    assert heads is not None
-    return moved(b, reshaped_to(b, x, leading_sizes(b, x, 2), heads, hidden // heads), 2, 1)
+    return x if x.rank == 4 else moved(b, _by_head(b, x, heads or 0), 2, 1)
 
 
 def merged_heads(b: Builder, x: Value) -> Value:
@@ -179,15 +181,10 @@ def rotated(b: Builder, x: Value, cos: Value, sin: Value, interleaved: bool) -> 
     return b.concatenation(y, cut(b, x, -1, 2 * pairs, size - 2 * pairs), axis=x.rank - 1)
 
 
-def embedded(b: Builder, node: Node, cos: Value, sin: Value, heads: int) -> Value:
+def rotary_embedded(b: Builder, node: Node, cos: Value, sin: Value, heads: int) -> Value:
     """Lowers RotaryEmbedding, given tables of [batch or 1, sequence, pairs]."""
     x = node.input(0)
-    require(x.rank in (3, 4), f"{x.type} must have 3 or 4 dimensions")
-    by_head = x
-    if x.rank == 3:
-        hidden = size_along(x, 2)
-        require(heads > 0 and hidden % heads == 0, f"{x.type} does not have {heads} heads")
-        by_head = reshaped_to(b, x, leading_sizes(b, x, 2), heads, hidden // heads)
+    by_head = x if x.rank == 4 else _by_head(b, x, heads)
     pairs = (node["rotary_embedding_dim"] or size_along(by_head, 3)) // 2
     head_axis = 2 if x.rank == 3 else 1
     cos, sin = (with_axis(b, cut(b, table, -1, 0, pairs), head_axis) for table in (cos, sin))
@@ -201,4 +198,4 @@ def rotary_embedding(b: Builder, node: Node) -> Value:
     if positions := node.optional(3):
         cos, sin = b.gather(cos, positions), b.gather(sin, positions)
     require(cos.rank == sin.rank == 3, "the tables must have a row for each position")
-    return embedded(b, node, cos, sin, node["num_heads"] or 0)
+    return rotary_embedded(b, node, cos, sin, node["num_heads"] or 0)

@@ -23,11 +23,11 @@ from onetui.ir.onnx.idioms import (
     int32,
     moved,
     reshaped,
-    scalar,
     shape_of,
     size_vector,
     sizes_along,
     trimmed,
+    zero_scalar,
 )
 from onetui.ir.onnx.schemas import opset, own_inputs
 from onetui.ir.types import TensorType
@@ -111,7 +111,7 @@ class _FixedStack:
     """Stacks one row from each iteration, when the count and the rows' shape are known."""
 
     def __init__(self, b: Builder, row: Value, iterations: int) -> None:
-        self.start = [filled(b, (iterations, *row.dims), scalar(0, row))]
+        self.start = [filled(b, (iterations, *row.dims), zero_scalar(row))]
         self.types = [self.start[0].type]
 
     def add(self, b: Builder, held: _Values, number: Value, row: Value) -> _Values:
@@ -130,7 +130,7 @@ class _GrowingStack:
 
     def __init__(self, b: Builder, row: Value, sources: _Values) -> None:
         # LiteRT cannot pass an empty tensor to a loop, so the elements follow a spare one.
-        self.start = [reshaped(b, scalar("" if row.dtype.kind == "O" else 0, row), (1,))]
+        self.start = [reshaped(b, zero_scalar(row), (1,))]
         self.types = [self.start[0].type.with_shape([Dynamic()])]
         self._sizes = _known_sizes(b, row, sources)
         if self._sizes is None:

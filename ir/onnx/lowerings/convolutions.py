@@ -13,7 +13,7 @@ from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import Window
-from onetui.ir.graph import Node, Value
+from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.axes import channels_first, channels_last, parts
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import int32, moved, shape_of, size_along, trimmed
@@ -30,10 +30,10 @@ from onetui.ir.onnx.windows import (
 )
 from onetui.ir.types import TensorType
 
-_STAND_IN = 1009  # for a dynamic size
+_STAND_IN = 1009  # stands for a dynamic size where any size gives the same attributes
 
 
-def beyond(axes: int) -> Callable[[Node], bool]:
+def exceeds_axes(axes: int) -> Callable[[Node], bool]:
     """Picks out convolutions along more axes than the core has kernels for."""
     return lambda node: any(len(value.type.shape or ()) > axes + 2 for value in node.operands)
 
@@ -112,7 +112,7 @@ def _slide(
         return b.concatenation(*(b.conv_3d(*group, **options) for group in split), axis=4)
     weights = b.reshape(weights, [filters, depth, *(window.taps for window in windows)])
     if bias is None and weights.dtype is DType.F32:
-        bias = b.reshape(np.zeros(filters, np.float32), [filters])  # LiteRT requires a bias
+        bias = constant(np.zeros(filters, np.float32))  # LiteRT requires a bias
     if depth == 1 < groups:
         weights = _per_channel(b.transpose(weights, [1, 2, 3, 0]), 3)
         multiplier = filters // groups
@@ -140,9 +140,9 @@ def convolved(
 
 
 def _padding_varies(node: Node, x: Value) -> bool:
-    is_open = any(isinstance(size, Dynamic) for size in shape_of(x)[2:])
+    has_dynamic_size = any(isinstance(size, Dynamic) for size in shape_of(x)[2:])
     is_strided = max(per_axis(node, "strides", x.rank - 2, 1)) > 1
-    return is_open and is_strided and auto_pad(node).startswith("SAME")
+    return has_dynamic_size and is_strided and auto_pad(node).startswith("SAME")
 
 
 def _lower_margins(b: Builder, image: Value, windows: Sequence[Window]) -> Value:
@@ -155,7 +155,7 @@ def _lower_margins(b: Builder, image: Value, windows: Sequence[Window]) -> Value
     return b.pack(b.sub(total, after), after, values_count=2, axis=1)
 
 
-@lowering("Conv", unless=beyond(3), widen=True)
+@lowering("Conv", unless=exceeds_axes(3), widen=True)
 def conv(b: Builder, node: Node) -> Value:
     return convolved(b, node, node.input(0), node.input(1), node.optional(2))
 
@@ -253,7 +253,7 @@ def _gathered(
     return trimmed(b, _slide(b, image, mirrored, bias, sliding, groups), crops)
 
 
-@lowering("ConvTranspose", unless=beyond(3), widen=True)
+@lowering("ConvTranspose", unless=exceeds_axes(3), widen=True)
 def conv_transpose(b: Builder, node: Node) -> Value:
     x, weights, bias = node.input(0), node.input(1), node.optional(2)
     taps = _taps(node, x, weights)

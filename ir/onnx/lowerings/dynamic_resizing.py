@@ -58,10 +58,10 @@ def is_static(node: Node) -> bool:
     given = sizes or scales
     if given is None:
         return True
-    if not given.constant or ((roi := _roi(node)) and not roi.constant):
+    if not given.constant or ((roi := roi_of(node)) and not roi.constant):
         return False
     keeps_unscaled = not sizes and not roi
-    pairs = zip(_listed_axes(node), given.array.flat, strict=False)
+    pairs = zip(listed_axes(node), given.array.flat, strict=False)
     return all(isinstance(shape_of(x)[a], int) or (keeps_unscaled and n == 1) for a, n in pairs)
 
 
@@ -84,6 +84,11 @@ def resized_at_run_time(b: Builder, node: Node) -> Value:
     return _axis_by_axis(b, node, x, axes)
 
 
+def as_floats(b: Builder, x: Value) -> Value:
+    """Casts integers to floats that are wide enough to blend them."""
+    return b.cast(x, dtype=DType.F64 if x.dtype.bits > 16 else DType.F32)
+
+
 def as_integers(b: Builder, node: Node, blended: Value, dtype: DType) -> Value:
     """ONNX leaves the rounding open. ONNX Runtime truncates a plain linear blend."""
     if node["mode"] == "cubic" or node.attrs.get("antialias"):
@@ -93,23 +98,30 @@ def as_integers(b: Builder, node: Node, blended: Value, dtype: DType) -> Value:
     return saturated(b, b.mul(blended, margin), dtype)
 
 
-def _mode(node: Node) -> str:
+def transform_mode(node: Node) -> str:
     return str(node.attrs.get(TRANSFORM, "asymmetric"))
 
 
-def _roi(node: Node) -> Value | None:
-    roi = node.optional(1) if _mode(node) == "tf_crop_and_resize" else None
+def aspect_ratio_policy(node: Node) -> str:
+    policy: str = node.attrs.get("keep_aspect_ratio_policy", "stretch")
+    require(policy in ("stretch", "not_larger", "not_smaller"), f"there is no policy {policy}")
+    return policy
+
+
+def roi_of(node: Node) -> Value | None:
+    """Returns the region of interest, if the node crops to one."""
+    roi = node.optional(1) if transform_mode(node) == "tf_crop_and_resize" else None
     return roi if roi and roi.type.size else None
 
 
-def _listed_axes(node: Node) -> list[int]:
+def listed_axes(node: Node) -> list[int]:
     rank = node.input(0).rank
     return normal_axes(node.attrs.get("axes") or range(rank), rank)
 
 
 def _changing_axes(b: Builder, node: Node, x: Value) -> dict[int, _Axis]:
     scales, sizes = scales_and_sizes(node)
-    given, listed = sizes or scales, _listed_axes(node)
+    given, listed = sizes or scales, listed_axes(node)
     assert given is not None
     require(given.type.size == len(listed), f"it needs {len(listed)} scales or sizes")
     axes = {}
@@ -123,9 +135,9 @@ def _changing_axes(b: Builder, node: Node, x: Value) -> dict[int, _Axis]:
             axes[index] = _scaled(b, size, constant(given.array.reshape(-1)[place]))
         else:
             axes[index] = _scaled(b, size, b.gather(given, int32(place)))
-    if sizes and (policy := node.attrs.get("keep_aspect_ratio_policy", "stretch")) != "stretch":
+    if sizes and (policy := aspect_ratio_policy(node)) != "stretch":
         axes = _with_one_scale(b, axes, policy)
-    if roi := _roi(node):
+    if roi := roi_of(node):
         bounds = b.reshape(_real(b, roi), [2, len(listed)])
         for place, index in enumerate(listed):
             start, end = (b.gather_nd(bounds, [side, place]) for side in (0, 1))
@@ -135,7 +147,6 @@ def _changing_axes(b: Builder, node: Node, x: Value) -> dict[int, _Axis]:
 
 
 def _with_one_scale(b: Builder, axes: dict[int, _Axis], policy: str) -> dict[int, _Axis]:
-    require(policy in ("not_larger", "not_smaller"), f"there is no policy {policy}")
     ratios = (b.div(_real(b, axis.count), _real(b, axis.size)) for axis in axes.values())
     scale = functools.reduce(b.minimum if policy == "not_larger" else b.maximum, ratios)
 
@@ -173,7 +184,7 @@ def _is_smoothed(node: Node, axis: _Axis) -> bool:
 
 def _core_flags(node: Node, axis: _Axis) -> tuple[bool, bool] | None:
     """Returns align_corners and half_pixel_centers, if the core's op is right at every size."""
-    mode, rounding = _mode(node), node.attrs.get("nearest_mode", "floor")
+    mode, rounding = transform_mode(node), node.attrs.get("nearest_mode", "floor")
     if node["mode"] == "nearest":
         rounds = mode in _CENTRED and rounding.startswith("round")
         repeats = rounds or (mode in ("asymmetric", "tf_half_pixel_for_nn") and rounding == "floor")
@@ -289,11 +300,11 @@ def _smoothed(
 
 def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> Value:
     keeps_dtype = node["mode"] == "nearest" or x.dtype.kind == "f" or not axes
-    y = x if keeps_dtype else b.cast(x, dtype=DType.F64 if x.dtype.bits > 16 else DType.F32)
+    y = x if keeps_dtype else as_floats(b, x)
     outside = []
     for index, axis in axes.items():
         scale = axis.scale or b.div(_real(b, axis.count), _real(b, axis.size))
-        sources = _sources(b, _mode(node), axis, scale)
+        sources = _sources(b, transform_mode(node), axis, scale)
         if node["mode"] == "nearest":
             y = _picked(b, y, index, axis, _rounded(b, node, sources, scale))
         elif _is_smoothed(node, axis):

@@ -11,13 +11,13 @@ from onetui.ir.graph import Node, Value, constant
 from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import size_along
-from onetui.ir.onnx.lowerings.convolutions import beyond, convolved
+from onetui.ir.onnx.lowerings.convolutions import convolved, exceeds_axes
 from onetui.ir.onnx.lowerings.products import as_matrices, product
 from onetui.ir.onnx.quantization import Scaling, as_bytes, retyped
 from onetui.ir.types import Quantization
 
 
-def _not_bytes(node: Node) -> bool:
+def _has_float8(node: Node) -> bool:
     return any(value.dtype.kind == "f" and value.dtype.bits <= 8 for value in node.operands)
 
 
@@ -89,7 +89,7 @@ def _integer_convolution(
     return b.sub(sums(x, 0), b.mul(reach, b.cast(x_zero, dtype=DType.I32)))
 
 
-@lowering("ConvInteger", unless=beyond(2))
+@lowering("ConvInteger", unless=exceeds_axes(2))
 def conv_integer(b: Builder, node: Node) -> Value:
     x, weights = node.input(0), node.input(1)
     return _integer_convolution(b, node, x, weights, node.optional(2), node.optional(3))
@@ -144,7 +144,7 @@ def _requantized(b: Builder, node: Node, sums: Value, x_scale: Value, scale: Val
     return Scaling(y_scale, node.input(7)).stored(b, steps, node.input(7).dtype)
 
 
-@lowering("QLinearConv", unless=beyond(2))
+@lowering("QLinearConv", unless=exceeds_axes(2))
 def qlinear_conv(b: Builder, node: Node) -> Value:
     weights, bias = node.input(3), node.optional(8)
     if found := _device_operands(b, node, weights, bias):
@@ -154,7 +154,7 @@ def qlinear_conv(b: Builder, node: Node) -> Value:
     return _stored(b, node, convolved(b, node, _real(b, node, 0), _real(b, node, 3, 0), bias))
 
 
-@lowering("QLinearMatMul", unless=_not_bytes)
+@lowering("QLinearMatMul", unless=_has_float8)
 def qlinear_matmul(b: Builder, node: Node) -> Value:
     x, y = node.input(0), node.input(3)
     dense = y.constant and y.rank == 2 and x.rank >= 2

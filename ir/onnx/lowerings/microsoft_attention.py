@@ -23,12 +23,12 @@ from onetui.ir.onnx.idioms import (
 from onetui.ir.onnx.lowerings.attention import (
     after_past,
     as_bias,
-    embedded,
     head_product,
     key_positions,
     lowest,
     merged_heads,
     query_positions,
+    rotary_embedded,
     rotated,
     scores_of,
     split_heads,
@@ -147,7 +147,7 @@ def rotary_embedding(b: Builder, node: Node) -> Value:
         steps = with_axis(b, counting(b, sizes_along(b, x, -2)), 0)
         positions = b.add(steps, b.cast(positions, dtype=DType.I32))
     heads = node["num_heads"] or size_along(x, -1) // (2 * size_along(cos, 1))
-    return embedded(b, node, b.gather(cos, positions), b.gather(sin, positions), heads)
+    return rotary_embedded(b, node, b.gather(cos, positions), b.gather(sin, positions), heads)
 
 
 def _grouped_heads(b: Builder, node: Node) -> list[Value]:

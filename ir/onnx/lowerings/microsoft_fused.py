@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from onetui.ir.builder import Builder
 from onetui.ir.errors import require
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.dialect import lowered, lowering
-from onetui.ir.onnx.idioms import (
-    counting,
-    moved,
-    sizes_along,
-)
+from onetui.ir.onnx.idioms import counting, moved, scalar, sizes_along
 from onetui.ir.onnx.lowerings.convolutions import convolved
 from onetui.ir.onnx.lowerings.normalization import layer_normalized, rms_normalized, widened
 from onetui.ir.onnx.lowerings.products import gemm_of, product, scaled
 from onetui.ir.onnx.lowerings.recurrent import ACTIVATIONS, activated
 
+# ONNX Runtime fuses more activations than the recurrent ops have.
+_ACTIVATIONS = ACTIVATIONS | {
+    "ParametricSoftplus": {"alpha": 1.0, "beta": 1.0},
+    "Selu": {"alpha": 1.6732632, "gamma": 1.050701},
+}
 _CONV = {
     **dict.fromkeys(("dilations", "kernel_shape", "pads", "strides", "activation_params"), ()),
     "auto_pad": "NOTSET",
@@ -37,28 +36,31 @@ def plus(b: Builder, x: Value, *others: Value | None) -> Value:
     return x
 
 
-def _finished(b: Builder, y: Value, name: str, given: tuple[float | None, ...]) -> Value:
-    if not name:
+def _activated(b: Builder, node: Node, y: Value, parameters: dict[str, float]) -> Value:
+    """Applies the node's activation. `parameters` are the values that it gives, by name."""
+    if not (name := node["activation"]):
         return y
-    if name == "Clip":
-        return lowered(b, name, y, *(b.reshape(np.array(v, y.dtype.numpy), []) for v in given))
-    require(name in ACTIVATIONS, f"there is no activation {name}")
-    stated = {key: v for key, v in zip(ACTIVATIONS[name], given, strict=False) if v is not None}
-    return activated(b, y, name, ACTIVATIONS[name] | stated)
+    require(name in _ACTIVATIONS, f"there is no activation {name}")
+    used = {key: parameters.get(key, default) for key, default in _ACTIVATIONS[name].items()}
+    return activated(b, y, name, used)
 
 
 @lowering("com.microsoft.FusedConv", attrs=_CONV, widen=True)
 def fused_conv(b: Builder, node: Node) -> Value:
     """Conv, an optional sum and an activation."""
     y = convolved(b, node, node.input(0), node.input(1), node.optional(2))
-    return _finished(b, plus(b, y, node.optional(3)), node["activation"], node["activation_params"])
+    y, given = plus(b, y, node.optional(3)), node["activation_params"]
+    if node["activation"] == "Clip":
+        return lowered(b, "Clip", y, *(scalar(bound, y) for bound in given))
+    return _activated(b, node, y, dict(zip(("alpha", "beta"), given, strict=False)))
 
 
 @lowering("com.microsoft.FusedGemm", attrs=_GEMM, widen=True)
 def fused_gemm(b: Builder, node: Node) -> Value:
     """Gemm and an activation."""
     y = gemm_of(b, node, node.input(0), node.input(1), node.optional(2))
-    return _finished(b, y, node["activation"], (node["activation_alpha"], node["activation_beta"]))
+    given = {key: node[f"activation_{key}"] for key in ("alpha", "beta", "gamma")}
+    return _activated(b, node, y, {key: value for key, value in given.items() if value is not None})
 
 
 @lowering("com.microsoft.FusedMatMul", attrs=_MATMUL, widen=True)

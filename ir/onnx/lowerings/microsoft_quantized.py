@@ -131,7 +131,7 @@ def qgemm(b: Builder, node: Node) -> Value:
     if y.constant and (bias is None or bias.type.shape == y.dims[1:]):
         return _gemm_of_weights(b, node, x, y)
     sums = integer_product(b, x, y, node.optional(2), node.optional(5))
-    sums = b.add(sums, node.input(6)) if node.optional(6) else sums
+    sums = b.add(sums, bias) if bias else sums
     scale = b.mul(b.mul(node.input(1), float(node["alpha"])), node.input(4))
     if not node.optional(7):
         return _scaled_sums(b, sums, scale)

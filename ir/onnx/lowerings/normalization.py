@@ -13,12 +13,7 @@ from onetui.ir.geometry import Window, normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.onnx.axes import along
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import (
-    element_count,
-    moved,
-    size_along,
-    sizes_along,
-)
+from onetui.ir.onnx.idioms import element_count, moved, size_along, sizes_along
 from onetui.ir.onnx.lowerings.pooling import lp_norm
 from onetui.ir.onnx.reshaping import reshaped_like, reshaped_to
 from onetui.ir.onnx.schemas import opset
@@ -47,8 +42,8 @@ def batch_normalization(b: Builder, node: Node) -> list[Value]:
     gamma, beta, mean, variance = (b.cast(node.input(i), dtype=x.dtype) for i in range(1, 5))
     statistics = []
     if node["training_mode"] if opset(node) >= 14 else len(node.outputs) > 1:
-        found = moments(b, x, [0, *range(2, x.rank)])[::2]
-        seen = [b.reshape(value, [-1]) for value in found]
+        batch_mean, _, batch_variance = moments(b, x, [0, *range(2, x.rank)])
+        seen = [b.reshape(value, [-1]) for value in (batch_mean, batch_variance)]
         momentum = float(node["momentum"])
         for old, new, given in zip((mean, variance), seen, node.operands[3:], strict=True):
             running = b.add(b.mul(old, momentum), b.mul(new, 1 - momentum))
@@ -134,8 +129,7 @@ def lp_normalization(b: Builder, node: Node) -> Value:
     x = node.input(0)
     axes = [normal_axis(node["axis"], x.rank)]
     norm = lp_norm(b, x, node["p"], lambda v: b.sum(v, axes, keep_dims=True))
-    one = np.ones((), x.dtype.numpy)
-    return b.div(x, b.select_v2(b.equal(norm, one - one), one, norm))
+    return b.div(x, b.select_v2(b.equal(norm, 0.0), 1.0, norm))
 
 
 @lowering("LRN", widen=True)

@@ -22,6 +22,7 @@ from onetui.ir.onnx.idioms import (
     shape_of,
     sizes_along,
     trimmed,
+    zero_scalar,
 )
 
 
@@ -37,7 +38,7 @@ def pad(b: Builder, node: Node) -> Value:
     grown = [axis for axis in range(x.rank) if any(side != 0 for side in sides[axis])]
 
     def mirrors_once(axis: int) -> bool:
-        """PyTorch and ONNX Runtime refuse a wider border, so an open size is taken to fit."""
+        """PyTorch and ONNX Runtime refuse a wider border, so a dynamic size is taken to fit."""
         size = shape_of(x)[axis]
         widths = (width for width in sides[axis] if isinstance(width, int))
         return isinstance(size, Dynamic) or max(widths, default=0) < size
@@ -85,7 +86,7 @@ def _bordered(b: Builder, node: Node, margins: Value) -> Value:
     if margins.constant and not margins.array.any():
         return x
     if value is None or value.type.size == 0:
-        value = scalar(node.attrs.get("value") or ("" if x.dtype.kind == "O" else 0), x)
+        value = scalar(node["value"], x) if node.attrs.get("value") else zero_scalar(x)
     if value.constant and not any(value.array.tobytes()):
         return b.pad(x, margins)
     return b.padv2(x, margins, reshaped(b, value, ()))

@@ -33,7 +33,7 @@ from onetui.ir.onnx.windows import (
     core_padding,
     declared_windows,
     flat_positions,
-    is_open,
+    has_dynamic_size,
     padded,
     windows_over,
     without_excess,
@@ -42,7 +42,7 @@ from onetui.ir.onnx.windows import (
 
 def _rounded_up(window: Window) -> Window:
     """Pads for a last, partial window, unless that window would start beyond the input."""
-    if is_open(window):
+    if has_dynamic_size(window):
         return replace(window, after=min(window.after + window.stride, window.span) - 1)
     reach = window.before + window.size
     steps = -(-(reach + window.after - window.span) // window.stride) + 1
@@ -105,7 +105,7 @@ def _maxima_indices(
 ) -> Value:
     axes = range(2, x.rank)
     windows = windows[-len(axes) :]
-    require_table(*(w.taps * (1 if is_open(w) else w.steps) for w in windows))
+    require_table(*(w.taps * (1 if has_dynamic_size(w) else w.steps) for w in windows))
     tables = [
         _tap_positions(b, window, sizes_along(b, x, axis), sizes_along(b, y, axis))
         for axis, window in zip(axes, windows, strict=True)

@@ -78,8 +78,7 @@ def gemm_of(b: Builder, node: Node, x: Value, y: Value, c: Value | None) -> Valu
     c = scaled(b, c, node["beta"]) if c and node["beta"] else None
     if c and node["alpha"] == 1 and c.type.shape in ((units,), (1, units)[-x.rank :]):
         return dense(b, x, weights, reshaped(b, c, [units]))
-    z = dense(b, x, weights)
-    z = scaled(b, z, node["alpha"])
+    z = scaled(b, dense(b, x, weights), node["alpha"])
     return b.add(z, c) if c else z
 
 

@@ -11,7 +11,6 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dtypes import Array, DType
 from onetui.ir.errors import require
-from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import channels_first, channels_last
@@ -19,10 +18,15 @@ from onetui.ir.onnx.dialect import lowering
 from onetui.ir.onnx.idioms import shape_of, size_along
 from onetui.ir.onnx.lowerings.dynamic_resizing import (
     TRANSFORM,
+    as_floats,
     as_integers,
+    aspect_ratio_policy,
     is_static,
+    listed_axes,
     resized_at_run_time,
+    roi_of,
     scales_and_sizes,
+    transform_mode,
 )
 
 _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
@@ -65,11 +69,6 @@ def _sources(mode: str, size: int, count: int, scale: float, roi: Array, real: t
     return sources[mode]
 
 
-def _given(node: Node, index: int) -> Array | None:
-    value = node.optional(index)
-    return value.array.reshape(-1) if value and value.type.size else None
-
-
 def _targets(node: Node, x: Value, axes: list[int]) -> dict[int, tuple[int, float]]:
     """The new size and the scale of each axis. One that is scaled by 1 may be dynamic."""
     scales, sizes = (v.array.reshape(-1) if v else None for v in scales_and_sizes(node))
@@ -85,18 +84,15 @@ def _targets(node: Node, x: Value, axes: list[int]) -> dict[int, tuple[int, floa
     require(len(sizes) == len(axes) and sizes.min() >= 0, f"it needs {len(axes)} sizes")
     wanted = dict(zip(axes, map(int, sizes), strict=True))
     ratios = {axis: new / max(size_along(x, axis), 1) for axis, new in wanted.items()}
-    policy = node.attrs.get("keep_aspect_ratio_policy", "stretch")
-    if policy == "stretch":
+    if (policy := aspect_ratio_policy(node)) == "stretch":
         return {axis: (wanted[axis], ratios[axis]) for axis in axes}
-    scale = {"not_larger": min, "not_smaller": max}[policy](ratios.values())
+    scale = min(ratios.values()) if policy == "not_larger" else max(ratios.values())
     return {axis: (int(scale * size_along(x, axis) + 0.5), scale) for axis in axes}
 
 
 def _changing_axes(node: Node, x: Value) -> dict[int, _Axis]:
-    axes = [normal_axis(axis, x.rank) for axis in node.attrs.get("axes") or range(x.rank)]
-    mode = node.attrs.get(TRANSFORM, "asymmetric")
-    roi = _given(node, 1) if mode == "tf_crop_and_resize" else None
-    bounds = np.repeat([[0], [1]], len(axes), 1) if roi is None else roi.reshape(2, len(axes))
+    axes, mode, roi = listed_axes(node), transform_mode(node), roi_of(node)
+    bounds = roi.array.reshape(2, len(axes)) if roi else np.repeat([[0], [1]], len(axes), 1)
     # Which pixel is nearest depends on the last bit, and runtimes compute it in single precision.
     real = np.float32 if node["mode"] == "nearest" else np.float64
     found = {}
@@ -176,7 +172,7 @@ def _axis_by_axis(b: Builder, node: Node, x: Value, axes: dict[int, _Axis]) -> V
         for index, axis in axes.items():
             x = b.gather(x, _nearest(node, axis), axis=index)
         return x
-    y = x if x.dtype.kind == "f" else b.cast(x, dtype=DType.F64 if x.dtype.bits > 16 else DType.F32)
+    y = x if x.dtype.kind == "f" else as_floats(b, x)
     for index, axis in axes.items():
         taps, weights = _blend(node, axis)
         weights = weights.astype(y.dtype.numpy).reshape(*taps.shape, *[1] * (x.rank - 1 - index))
@@ -193,7 +189,7 @@ def resize(b: Builder, node: Node) -> Value:
     if not (axes := _changing_axes(node, x)):
         return x
     y = _as_core_resize(b, node, x, axes) or _axis_by_axis(b, node, x, axes)
-    if node.attrs.get(TRANSFORM) == "tf_crop_and_resize":
+    if transform_mode(node) == "tf_crop_and_resize":
         filler = np.array(node["extrapolation_value"]).astype(x.dtype.numpy)
         for index, axis in axes.items():
             if (outside := axis.sources != axis.clamped).any():

@@ -43,7 +43,7 @@ class _Tap(NamedTuple):
 
 def _taps(b: Builder, at: Value, mode: str) -> list[_Tap]:
     if mode == "nearest":
-        return [_Tap(b.round(at), b.reshape(np.ones((), at.dtype.numpy), []))]
+        return [_Tap(b.round(at), scalar(1, at))]
     low = b.floor(at)
     past = b.sub(at, low)
     short = b.sub(1.0, past)
@@ -167,6 +167,7 @@ def _grid(b: Builder, node: Node, extent: Value, bins: int) -> _Grid:
 def roi_align(b: Builder, node: Node) -> Value:
     x, regions = node.input(0), node.input(1)
     require((x.rank, regions.rank) == (4, 2), f"{regions.type} does not hold regions of {x.type}")
+    require(node["mode"] in ("avg", "max"), f"there is no mode {node['mode']}")
     channels, count = sizes_along(b, x, 1), sizes_along(b, regions, 0)
     centred = node.attrs.get("coordinate_transformation_mode") == "half_pixel"
     corners = b.sub(b.mul(regions, float(node["spatial_scale"])), centred / 2)

@@ -12,12 +12,7 @@ from onetui.ir.graph import Node, Value, constant
 from onetui.ir.limits import require_table
 from onetui.ir.onnx.axes import cut, parts, with_axis
 from onetui.ir.onnx.dialect import lowering
-from onetui.ir.onnx.idioms import (
-    counting,
-    moved,
-    size_along,
-    sizes_along,
-)
+from onetui.ir.onnx.idioms import counting, moved, size_along, sizes_along
 from onetui.ir.onnx.lowerings.products import product
 from onetui.ir.onnx.reshaping import leading_sizes, reshaped_to
 
@@ -106,6 +101,7 @@ def stft(b: Builder, node: Node) -> Value:
 def mel_weight_matrix(b: Builder, node: Node) -> Value:
     bands, length, rate = (node.input(index).item for index in range(3))
     require(min(bands, length, rate) > 0, "the counts and the sample rate must be positive")
+    require(node["output_datatype"], "output_datatype cannot be undefined")
     require_table(length // 2 + 1, bands)
     low, high = (np.log1p(float(node.input(index).array.item()) / 700) for index in (3, 4))
     hertz = 700 * np.expm1(np.linspace(low, high, bands + 2, endpoint=False))

@@ -21,11 +21,11 @@ from onetui.ir.onnx.idioms import (
     normal_axes,
     reshaped,
     runtime_size,
-    scalar,
     shape_of,
     size_along,
     sizes_along,
     sliced,
+    zero_scalar,
 )
 from onetui.ir.onnx.schemas import opset
 
@@ -50,7 +50,7 @@ def split(b: Builder, node: Node) -> Sequence[Value]:
         total, count = shape_of(x)[axis], node.attrs.get("num_outputs") or len(node.outputs)
         require(count == (len(node.outputs) or count), f"num_outputs must be {len(node.outputs)}")
         if isinstance(total, Dynamic):
-            return _split_open_axis(b, x, axis, count, opset(node) < 18 or total % count == 0)
+            return _split_dynamic_axis(b, x, axis, count, opset(node) < 18 or total % count == 0)
         longest = -(-total // count)
         sizes = [min(max(total - index * longest, 0), longest) for index in range(count)]
     if len(set(sizes)) == 1 and sum(sizes) == shape_of(x)[axis]:
@@ -58,7 +58,9 @@ def split(b: Builder, node: Node) -> Sequence[Value]:
     return b.results("split_v", x, int32(sizes), int32(axis), num_splits=len(sizes))
 
 
-def _split_open_axis(b: Builder, x: Value, axis: int, count: int, is_even: bool) -> Sequence[Value]:
+def _split_dynamic_axis(
+    b: Builder, x: Value, axis: int, count: int, is_even: bool
+) -> Sequence[Value]:
     if is_even:
         return b.results("split", axis, x, num_splits=count)
     longest = b.floor_div(b.add(runtime_size(b, x, axis), count - 1), count)
@@ -138,4 +140,4 @@ def trilu(b: Builder, node: Node) -> Value:
     if shift:
         diagonals, shift = b.cast(diagonals, dtype=shift.dtype), reshaped(b, shift, ())
     kept = b.op("greater_equal" if node["upper"] else "less_equal", diagonals, shift or 0)
-    return b.select_v2(kept, x, scalar("" if x.dtype.kind == "O" else 0, x))
+    return b.select_v2(kept, x, zero_scalar(x))

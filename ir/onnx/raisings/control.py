@@ -51,7 +51,7 @@ def if_(b: RaisingBuilder, node: Node) -> Sequence[Value]:
 def while_(b: RaisingBuilder, node: Node) -> Sequence[Value]:
     """ONNX's body computes the condition for the next iteration, so the first is computed here."""
 
-    def goes_on(builder: RaisingBuilder, state: Sequence[Value]) -> Value:
+    def condition(builder: RaisingBuilder, state: Sequence[Value]) -> Value:
         return builder.reshaped(_inlined(builder, node["cond"], state)[0], [])
 
     types = list(infer(node))  # these hold in every iteration
@@ -59,6 +59,6 @@ def while_(b: RaisingBuilder, node: Node) -> Sequence[Value]:
     body.input(TensorType(DType.I64, ()), "iteration")
     body.input(TensorType(DType.BOOL, ()), "condition")
     after = _inlined(body, node["body"], [body.input(type) for type in types])
-    graph = body.graph([goes_on(body, after), *after], node["body"].name or "body")
-    operands = [None, goes_on(b, node.operands), *node.operands]
+    graph = body.graph([condition(body, after), *after], node["body"].name or "body")
+    operands = [None, condition(b, node.operands), *node.operands]
     return b.onnx("Loop", operands, {"body": graph}, types)

@@ -30,6 +30,8 @@ def _taps(b: RaisingBuilder, x: Value, axis: int, window: Window) -> Iterator[Va
 @raising("reduce_window", widen=True)
 def reduce_window(b: RaisingBuilder, node: Node) -> Value:
     x, function = node.input(0), node["reduce_function"]
+    fits = x.dtype is DType.BOOL or function in _COMBINING_OPS
+    require(fits, f"{function} needs bool, not {x.dtype}")
     op = _LOGICAL_OPS.get(function, "And") if x.dtype is DType.BOOL else _COMBINING_OPS[function]
     combine = functools.partial(b.op, op)
     for axis, window in enumerate(reduce_windows(node)):

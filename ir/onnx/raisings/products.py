@@ -59,9 +59,8 @@ def _is_blockwise(b: RaisingBuilder, weights: Value) -> bool:
 def _flattened_channels_first(b: RaisingBuilder, x: Value, weights: Value) -> tuple[Value, Value]:
     """If each row is a channels-first image that was transposed, reorders the weights instead."""
     image = b.stored(x) or x
-    if (flattening := b.producer(image, "Reshape")) and flattening.input(0).type.quant == (
-        image.type.quant
-    ):
+    flattening = b.producer(image, "Reshape")
+    if flattening and flattening.input(0).type.quant == image.type.quant:
         image = flattening.input(0)
     stored, order = b.stored(weights) or weights, b.order_of(image)
     if not (order and order == channels_last_order(len(order)) and stored.is_fixed):

@@ -113,30 +113,32 @@ def _as_one_op(
 
 def _as_scan(b: RaisingBuilder, node: Node, parts: Direction, x: Value, is_backward: bool) -> Value:
     """Multiplies the input by its weights for all steps at once, and loops over the rest."""
-    drives = b.MatMul(x, b.transposed(_joined(b, _input_weights(b, parts)), (1, 0)))
+    projected = b.MatMul(x, b.transposed(_joined(b, _input_weights(b, parts)), (1, 0)))
     if not parts.norms:
-        drives = b.Add(drives, _joined(b, parts.bias))
+        projected = b.Add(projected, _joined(b, parts.bias))
     initial = _states(b, parts, x, [])
     steps, batch, _ = shape_of(x)
     types = [x.type.with_shape((batch, shape_of(state)[1])) for state in initial]
     g = b.subgraph()
     states = [g.input(type) for type in types]
-    drive = g.input(drives.type.with_shape(shape_of(drives)[1:]))
+    from_input = g.input(projected.type.with_shape(shape_of(projected)[1:]))
     if node.attrs.get("diagonal_recurrent_tensors"):
-        echo = g.Mul(g.Tile(states[0], [1, len(parts.recurrent)]), _joined(b, parts.recurrent))
+        from_state = g.Mul(
+            g.Tile(states[0], [1, len(parts.recurrent)]), _joined(b, parts.recurrent)
+        )
     else:
-        echo = g.Gemm(states[0], _joined(b, parts.recurrent), transB=1)
-    sums = g.Add(drive, echo)
+        from_state = g.Gemm(states[0], _joined(b, parts.recurrent), transB=1)
+    sums = g.Add(from_input, from_state)
     if len(states) == 1:
         states = [_activation(g, sums, node["act"])]
     else:
         states = _lstm_step(g, node, parts, sums, states[1])
     body, captured = g.closed([*states, states[0]], "step")
-    way = [1] if is_backward else None
+    scan_directions = [1] if is_backward else None
     attrs = {"body": body, "num_scan_inputs": 1, CAPTURES: len(captured)}
-    attrs |= {"scan_input_directions": way, "scan_output_directions": way}
+    attrs |= {"scan_input_directions": scan_directions, "scan_output_directions": scan_directions}
     types.append(TensorType(x.dtype, (steps, batch, parts.width)))
-    return b.onnx("Scan", [*initial, drives, *captured], attrs, types)[-1]
+    return b.onnx("Scan", [*initial, projected, *captured], attrs, types)[-1]
 
 
 def _activation(b: RaisingBuilder, x: Value, act: str) -> Value:
@@ -163,9 +165,9 @@ def _lstm_step(
     def clipped(x: Value, limit: float) -> Value:
         return b.Clip(x, -limit, limit) if limit > 0 else x
 
-    kept = b.Sigmoid(gate(-3, cell))
-    admitted = b.Sigmoid(gate(-4, cell)) if len(totals) == 4 else b.Sub(1, kept)
-    cell = b.Add(b.Mul(kept, cell), b.Mul(admitted, _activation(b, gate(-2), node["act"])))
+    forget_gate = b.Sigmoid(gate(-3, cell))
+    input_gate = b.Sigmoid(gate(-4, cell)) if len(totals) == 4 else b.Sub(1, forget_gate)
+    cell = b.Add(b.Mul(forget_gate, cell), b.Mul(input_gate, _activation(b, gate(-2), node["act"])))
     cell = clipped(cell, node["cell_clip"])
     hidden = b.Mul(b.Sigmoid(gate(-1, cell)), _activation(b, cell, node["act"]))
     if parts.projection:
@@ -178,9 +180,9 @@ def _basic_lstm(b: RaisingBuilder, node: Node) -> list[Value]:
     x, hidden, weights, bias, cell = node.operands
     joined = b.Concat(x, hidden, axis=1)
     sums = b.Gemm(joined, weights, bias, transB=1)
-    admitted, new, kept, shown = equal_parts(b, sums, 1, 4)
-    cell = b.Add(b.Mul(b.Sigmoid(admitted), b.Tanh(new)), b.Mul(b.Sigmoid(kept), cell))
-    return [b.Mul(b.Sigmoid(shown), b.Tanh(cell)), cell, joined, sums]
+    input_gate, new, forget_gate, output_gate = equal_parts(b, sums, 1, 4)
+    cell = b.Add(b.Mul(b.Sigmoid(input_gate), b.Tanh(new)), b.Mul(b.Sigmoid(forget_gate), cell))
+    return [b.Mul(b.Sigmoid(output_gate), b.Tanh(cell)), cell, joined, sums]
 
 
 @raising("svdf", recurrent=True)

@@ -72,7 +72,9 @@ def strided_slice(b: RaisingBuilder, node: Node) -> Value:
         elif marked("end", entry):
             cuts[axis] = begin, _END if stride > 0 else -_END, stride
         elif node["offset"]:
-            first = b.Mod(b.vector([begin]), b.vector([b.sizes(x)[axis]]))
+            size = b.vector([b.sizes(x)[axis]])
+            inside = b.Max(b.Min(b.vector([begin]), b.Sub(size, 1)), b.Neg(size))
+            first = b.Mod(inside, size)
             cuts[axis] = begin, _sum(b, first, end), stride
         else:
             cuts[axis] = begin, end, stride
