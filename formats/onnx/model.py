@@ -46,7 +46,7 @@ def to_module(model: ModelProto, read: Callable[[TensorProto], Array]) -> Module
     graph = without_stale_shapes(Importer(opsets, functions, read).graph(model.graph))
     fields = {name: getattr(model, name) for name in _FIELDS}
     # Our types cannot say what a sequence or a map holds.
-    interface = (*model.graph.input, *model.graph.output)
+    interface = (v for v in (*model.graph.input, *model.graph.output) if v.type.WhichOneof("value"))
     containers = [
         (text(v.name), v.type.SerializeToString()) for v in interface if type_of(v.type) == OPAQUE
     ]

@@ -11,7 +11,7 @@ from onetui.ir import Error
 from onetui.samples import sample_file
 from support.commanding import SHAPES, TRIANGLE, assert_refused
 from support.commanding import onetui as command
-from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of
+from support.onnx_text import assert_agrees_in_every_form, opened, ops_of, proto_of, saved
 
 X = np.float32([[1, -2, 3], [-4, 5, -6]])
 RELU = "g (float[batch,3] x) => (float[batch,3] y) { y = Relu(x) }"
@@ -191,3 +191,9 @@ def test_a_tflite_file_does_not_import_onnx():
 def test_features_and_tied_scores_name_no_class(text, tmp_path):
     onnx.save(proto_of(text), path := tmp_path / "model.onnx")
     assert command("run", path, "--json").json["classes"] == []
+
+
+def test_an_output_without_a_type_is_saved_with_the_inferred_one():
+    proto = proto_of(RELU)
+    proto.graph.output[0].ClearField("type")
+    assert saved(opened(proto)).graph.output[0].type == proto.graph.input[0].type
