@@ -111,7 +111,7 @@ def _normalized(
         scaling = Normalization.onto(*_default_range(value))
     if {len(scaling.mean), len(scaling.deviation)} - {1, image.shape[-1]}:
         raise Error(f"the range {origin} does not fit {image.shape[-1]} channels")
-    quant = value.type.quant
+    quant = value.type.quant if value.type.is_quantized else None
     is_looked_up = image.dtype == np.uint8 and (not quant or quant.per_tensor)
     levels = np.arange(256)[:, None] if is_looked_up else image
     stored = quantize(value.type, (levels - np.array(scaling.mean)) / np.array(scaling.deviation))
