@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import collections
+import functools
 import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from onetui.ir.limits import free_memory
@@ -25,7 +26,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     The calling thread is one of those that work. If it only waited, each result would wake it,
     and it would take a core and the GIL from another thread.
     """
-    count = min(threads.cores(), len(items))
+    count = threads.cores() if len(items) > 1 else 1
     if count < 2 or (count := min(count, _copies_that_fit())) < 2:
         yield from map(work, items)
         return
@@ -43,7 +44,7 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
                 pending[position] = item, _done_now(unsplit, item)
         return pending.popleft()[1].result()
 
-    pool = ThreadPoolExecutor(count - 1)
+    pool = _pool(count - 1)
     pending: collections.deque[tuple[T, Future[R]]] = collections.deque()
     try:
         for item in items:
@@ -53,7 +54,13 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         while pending:
             yield next_result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for _, future in pending if not future.cancel()])
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(count: int) -> ThreadPoolExecutor:
+    """The threads are kept, since fitting spreads hundreds of short jobs, and new ones are slow."""
+    return ThreadPoolExecutor(count)
 
 
 def _done_now(work: Callable[[T], R], item: T) -> Future[R]:
