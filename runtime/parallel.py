@@ -17,7 +17,7 @@ from onetui.runtime import threads
 T = TypeVar("T")
 R = TypeVar("R")
 
-_WORTH_A_THREAD = 0.0005  # seconds; shorter work is mostly Python, which holds the GIL
+_WORTH_A_THREAD = 0.001  # seconds; shorter work is mostly Python, which holds the GIL
 
 
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -73,14 +73,15 @@ def _done_now(work: Callable[[T], R], item: T) -> Future[R]:
 
 
 def over_samples(work: Callable[[T], R], samples: Sequence[T]) -> Iterator[R]:
-    """Like `in_parallel`, but the first sample runs alone, and so do any quick ones after it.
+    """Like `in_parallel`, but the first two samples run alone, and so do quick ones after them.
 
     The first makes the plans that the threads share, and shows how much memory a sample needs.
+    Only the second shows how long one takes.
     """
     for done, sample in enumerate(samples, 1):
         start = time.thread_time()
         result = work(sample)
-        is_slow = time.thread_time() - start > _WORTH_A_THREAD
+        is_slow = done > 1 and time.thread_time() - start > _WORTH_A_THREAD
         yield result
         if is_slow:
             yield from in_parallel(work, samples[done:])

@@ -13,15 +13,15 @@ def three_cores(monkeypatch):
     monkeypatch.setattr(parallel, "_WORTH_A_THREAD", -1)
 
 
-def test_samples_after_the_first_run_at_once_and_come_in_order():
+def test_samples_after_the_second_run_at_once_and_come_in_order():
     together = threading.Barrier(3, timeout=20)
 
     def work(number):
-        if number:
+        if number > 1:
             together.wait()
         return number
 
-    assert list(parallel.over_samples(work, range(7))) == list(range(7))
+    assert list(parallel.over_samples(work, range(8))) == list(range(8))
 
 
 def test_the_calling_thread_works_too():
