@@ -4,6 +4,7 @@ project(
   default_options: ['c_std=gnu11', 'buildtype=release'],
 )
 
+fs = import('fs')
 py = import('python').find_installation(pure: false)
 package = py.get_install_dir() / 'onetui'
 
@@ -19,12 +20,6 @@ install_subdir(
   exclude_files: folders + ['kernels_cy'],
 )
 
-translate_cython = [
-  meson.is_cross_build() ? find_program('python3', native: true) : py,
-  files('scripts/translate_cython.py'),
-]
-subdir('kernels_cy')
-
 # The classes and loops of the IR and the engine that the profile of a pass is made of.
 compiled = [
   'ir/tensor_type',
@@ -35,33 +30,29 @@ compiled = [
   'passes/engine/agenda',
   'passes/engine/patching',
 ]
-pyx_sources = []
-c_sources = []
+compiled_sources = []
 foreach path : compiled
-  pyx_sources += path + '.pyx'
-  c_sources += path.split('/')[-1] + '.c'
+  compiled_sources += files(path + '.pyx')
 endforeach
-translated = custom_target(
-  'C from the IR and the engine',
-  input: pyx_sources,
-  output: c_sources,
-  depend_files: files(
-    'ir/nodes.pxd',
-    'ir/tensor_type.pxd',
-    'passes/engine/pattern.pxd',
-    'passes/engine/working_graph.pxd',
-  ),
-  command: [translate_cython, '@OUTDIR@', '@INPUT@'],
+declarations = files(
+  'ir/nodes.pxd',
+  'ir/tensor_type.pxd',
+  'passes/engine/pattern.pxd',
+  'passes/engine/working_graph.pxd',
 )
-index = 0
+
+# It also translates those modules, after its own: one Cython process is quicker than two.
+subdir('kernels_cy')
+
+index = modules.length()
 foreach path : compiled
   py.extension_module(
-    import('fs').name(path),
+    fs.name(path),
     translated[index],
-    override_options: ['optimization=1'],
+    override_options: ['optimization=1', 'warning_level=0'],
     c_args: ['-fno-strict-aliasing', '-fwrapv', no_inlining],
     install: true,
-    subdir: 'onetui' / import('fs').parent(path),
+    subdir: 'onetui' / fs.parent(path),
   )
   index += 1
 endforeach

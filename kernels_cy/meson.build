@@ -37,6 +37,21 @@ if host_machine.cpu_family() == 'x86_64'
 elif host_machine.cpu_family() == 'aarch64'
   instruction_sets += {'neon': ['-march=armv8.2-a+dotprod', '-DNEON', '-DLANES=4']}
 endif
+if get_option('instruction_sets') == 'native'
+  probe = '#include "processor.h"\nint main(void) { return best_isa(); }'
+  rank = cc.run(probe, include_directories: include_directories('micro'), name: 'best set').returncode()
+  if rank > 0
+    names = []
+    foreach isa, flags : instruction_sets
+      names += isa
+    endforeach
+    instruction_sets = {
+      'portable': instruction_sets['portable'],
+      names[rank]: instruction_sets[names[rank]],
+    }
+    c_args += ['-DNATIVE_ISA=' + names[rank], '-DNATIVE_RANK=@0@'.format(rank)]
+  endif
+endif
 micro = []
 foreach isa, flags : instruction_sets
   common = {'pic': true, 'gnu_symbol_visibility': 'hidden'}
@@ -81,21 +96,37 @@ modules = [
   'resize',
   'threads',
 ]
-# These only prepare micro-kernels and call them. They have no loop over elements to optimize.
-glue = ['blockwise', 'chain', 'convolution', 'depthwise', 'kernel', 'recurrent', 'strided', 'threads']
+# These prepare micro-kernels and call them, and have no loop that -O2 would make faster.
+glue = [
+  'blockwise',
+  'chain',
+  'convolution',
+  'depthwise',
+  'elementwise',
+  'kernel',
+  'recurrent',
+  'strided',
+  'threads',
+]
 
 pyx_sources = []
-c_sources = []
 foreach name : modules
-  pyx_sources += name + '.pyx'
-  c_sources += name + '.c'
+  pyx_sources += files(name + '.pyx')
 endforeach
+c_sources = []
+foreach name : modules + compiled
+  c_sources += fs.name(name) + '.c'
+endforeach
+declarations += files('convolution.pxd', 'kernel.pxd', 'number.pxd', 'reducer.pxd', 'threads.pxd')
 translated = custom_target(
   'C from Cython',
-  input: pyx_sources,
+  input: pyx_sources + compiled_sources,
   output: c_sources,
-  depend_files: files('convolution.pxd', 'kernel.pxd', 'number.pxd', 'reducer.pxd', 'threads.pxd'),
-  command: [translate_cython, '@OUTDIR@', '@INPUT@'],
+  depend_files: declarations,
+  command: [
+    meson.is_cross_build() ? find_program('python3', native: true) : py,
+    files('../scripts/translate_cython.py'), '@OUTDIR@', '@INPUT@',
+  ],
 )
 
 # Cython's shortcuts through Python's objects are much C, and speed up only a kernel's preparation.
@@ -117,7 +148,7 @@ foreach name : modules
     name,
     translated[index],
     name == 'threads' ? ['pool.c'] : [],
-    override_options: ['optimization=' + (name in glue ? '1' : '2')],
+    override_options: ['optimization=' + (name in glue ? '1' : '2'), 'warning_level=0'],
     c_args: [
       c_args,
       no_shortcuts,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import os
 import resource
 import sys
 import time
@@ -61,6 +62,9 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 def _pool(count: int) -> ThreadPoolExecutor:
     """The threads are kept, since fitting spreads hundreds of short jobs, and new ones are slow."""
     return ThreadPoolExecutor(count)
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # a forked process has none of its threads
 
 
 def _done_now(work: Callable[[T], R], item: T) -> Future[R]:

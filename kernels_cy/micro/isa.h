@@ -4,7 +4,10 @@
 #include <stdint.h>
 
 // An `isa` is an index into this list. Whatever runs one set runs those before it.
-#if defined(__x86_64__)
+#if defined(NATIVE_ISA)  // a build for one machine leaves out the sets that it would never choose
+#define EXPANDED_ISA(X, ...) X(__VA_ARGS__)
+#define EACH_ISA(X, ...) X(portable, __VA_ARGS__) EXPANDED_ISA(X, NATIVE_ISA, __VA_ARGS__)
+#elif defined(__x86_64__)
 #define EACH_ISA(X, ...) X(portable, __VA_ARGS__) X(avx2, __VA_ARGS__) X(avx512, __VA_ARGS__)
 #elif defined(__aarch64__)
 #define EACH_ISA(X, ...) X(portable, __VA_ARGS__) X(neon, __VA_ARGS__)
