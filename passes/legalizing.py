@@ -13,11 +13,11 @@ from onetui.ir.errors import BAD_DATA, InvalidNode, NotKnown
 from onetui.ir.verifier import node_problem
 from onetui.ir.working_sizes import with_working_sizes
 from onetui.passes import catalogue
-from onetui.passes.arena.planning import PLAN_PASS
 from onetui.passes.engine.history import RewriteHistory
 from onetui.passes.engine.profile_data import PROFILE_PASS
 from onetui.passes.engine.provenance import origin
 from onetui.passes.engine.remarks import RuleTester
+from onetui.passes.presets import PLAN_PASS
 from onetui.passes.targets.target import Target
 
 Refusal: TypeAlias = Callable[[Node], str | None]

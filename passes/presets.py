@@ -53,6 +53,8 @@ _SIMPLIFY = """
     fuse_onnx_layers common_subexpression_elimination
 """
 
+PLAN_PASS = "plan_arena"  # the history stores its plan after the last rewrite
+
 PRESETS = {"O1": _O1.split(), "simplify": _SIMPLIFY.split()}
 
 # Naming the first pass takes the second, which would undo it, out of any preset beside it.

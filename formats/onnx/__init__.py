@@ -19,12 +19,16 @@ from onetui.ir.limits import require_memory
 def read(path: Path) -> Module:
     require_memory(path.stat().st_size, "reading it")
     try:
-        model = ModelProto.FromString(path.read_bytes())
+        model = ModelProto.FromString(data := path.read_bytes())
     except DecodeError as error:
         raise Error("this is not an ONNX file, or it is truncated or damaged") from error
     if not model.HasField("graph"):
         raise Error("this is not an ONNX model: it has no graph")
-    return to_module(model, ExternalDataReader(path, model).read)
+    reader = ExternalDataReader(path)
+    if b"location" in data:  # the key that names an external file; searching the graph is slower
+        reader.check_locations(model)
+    del data
+    return to_module(model, reader.read)
 
 
 def encode(module: Module, path: Path, notify: Notify) -> Chunks:
@@ -56,4 +60,4 @@ def read_tensor(path: Path) -> Array:
         raise Error("this is not an ONNX tensor") from error
     if not tensor.data_type:
         raise Error("this is not an ONNX tensor")
-    return ExternalDataReader(path, tensor).read(tensor)
+    return ExternalDataReader(path).read(tensor)

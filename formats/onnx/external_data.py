@@ -44,13 +44,15 @@ def _entries(tensor: TensorProto) -> dict[str, str]:
 
 
 class ExternalDataReader:
-    """Validates the locations of external data at once, and reads the data on first use."""
+    """Reads external data on first use, and only from inside the model's folder."""
 
-    def __init__(self, model: Path, owner: Message) -> None:
+    def __init__(self, model: Path) -> None:
         self._folder = model.parent.resolve()
         # In Hugging Face's cache, the model and its data are both links into one folder of blobs.
         self._linked_folder = model.resolve().parent
         self._contents: dict[Path, memoryview] = {}
+
+    def check_locations(self, owner: Message) -> None:
         for location in {_entries(t).get("location", "") for t in _external_tensors(owner)}:
             self._path(location)
 

@@ -10,7 +10,7 @@ import numpy as np
 from onetui.compare.execution import Execution
 from onetui.ir import Array, Value
 from onetui.passes.engine.history import RewriteHistory
-from onetui.runtime.checking.judging import check
+from onetui.runtime.checking.judging import check, real_values
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict, worst
 from onetui.runtime.tracing.trace import ModuleTrace
@@ -38,7 +38,8 @@ def check_outputs(
             return Verdict(Reason.CANNOT_RUN, failure)
     if len(values) != len(outputs):
         return Verdict(Reason.SHAPE, f"{len(values)} outputs became {len(outputs)}")
-    if is_generated and not all(np.isfinite(reference.real(value)).all() for value in values):
+    reals = (real_values(value.type, reference.tensor(value)) for value in values)
+    if is_generated and not all(np.isfinite(real).all() for real in reals):
         return IDENTICAL
     verdicts = {v: _check_output(reference, v, a) for v, a in zip(values, outputs, strict=True)}
     verdict = worst(verdicts.values())

@@ -9,7 +9,6 @@ from onetui.formats import write_module
 from onetui.formats.c_array import MicroSetup, is_c_array
 from onetui.ir import Module
 from onetui.ir.ethos_u import ETHOS_U_OP
-from onetui.passes.arena import arena
 from onetui.passes.targets.ethos_u import EthosU
 from onetui.passes.targets.micro import TfliteMicro
 from onetui.passes.targets.micro_kernels import resolver_method
@@ -36,5 +35,7 @@ def write_for(target: Target, module: Module, path: Path, *, weights: bool = Tru
 
 
 def _setup(module: Module) -> MicroSetup:
+    from onetui.passes.arena import arena  # only a C array needs it
+
     methods = sorted(set(map(resolver_method, module.nodes())))
     return MicroSetup(methods, arena(module).total_bytes)

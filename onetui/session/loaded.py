@@ -12,7 +12,6 @@ from onetui.formats.datasets import DataSet, Sample
 from onetui.formats.files import naming_errors
 from onetui.formats.inputs import ModelInput, read_inputs
 from onetui.ir import Array, Error, Graph, Module, Value
-from onetui.outputs.findings import Reading
 from onetui.outputs.meaning import Meaning, find_meaning
 from onetui.outputs.spec import OutputSpec
 from onetui.runtime.inputs import RANDOM, checked_input, with_random_inputs
@@ -23,6 +22,7 @@ from onetui.tensors.regions import Tensor
 
 if TYPE_CHECKING:
     from onetui.compare.baseline import Baseline
+    from onetui.outputs.findings import Reading
 
 Progress: TypeAlias = Callable[[str], None]  # receives a description of the current work
 

@@ -11,8 +11,7 @@ from onetui.formats.tflite.graph_metadata import Refreshed, fingerprinted
 from onetui.ir import Module
 from onetui.passes.arena import packing
 from onetui.passes.arena.layout import Arena, arena, runtime_offsets
-
-PLAN_PASS = "plan_arena"
+from onetui.passes.presets import PLAN_PASS
 
 
 class Plan(NamedTuple):

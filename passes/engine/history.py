@@ -15,7 +15,6 @@ from typing import NamedTuple, Self
 from onetui.formats.tflite.graph_metadata import plan_dependency, refreshed
 from onetui.ir import Array, Error, Module
 from onetui.ir.collecting import fewer_collections
-from onetui.passes.arena.planning import PLAN_PASS, with_plan
 from onetui.passes.catalogue import check_arguments
 from onetui.passes.engine.context import DEFAULT_CONTEXT, PassContext
 from onetui.passes.engine.diff import Diff
@@ -24,6 +23,7 @@ from onetui.passes.engine.profile_data import PROFILE_PASS, with_profile_data
 from onetui.passes.engine.rule import Pass, Rule
 from onetui.passes.engine.verdicts import RewriteChecker
 from onetui.passes.engine.working import Patch, WorkingModule
+from onetui.passes.presets import PLAN_PASS
 from onetui.runtime.checking.verdict import IDENTICAL, Outcome, Verdict, worst
 from onetui.runtime.progress import counting
 from onetui.runtime.tracing.cache import TensorCache
@@ -159,6 +159,8 @@ class RewriteHistory:
         self.module, outdated = refreshed(self.module)
         self.notices += outdated
         if any(pass_.name == PLAN_PASS for pass_ in self.passes):
+            from onetui.passes.arena.planning import with_plan  # few runs need it
+
             self.module, planned = with_plan(self.module)
             self.notices += planned
         self._judge_on(arrays)

@@ -174,15 +174,22 @@ class Pass:
     def runs_for(self, target: Target | None) -> bool:
         return self.only_for is None or isinstance(target, self.only_for)
 
+    @functools.cached_property
+    def _root_ops(self) -> list[Set[str]]:
+        """The root ops of each rule, or nothing if some rule takes any op."""
+        roots = [rule.root_ops for rule in self.rules]
+        return list(filter(None, roots)) if all(roots) else []
+
     def candidates(self, graph: WorkingGraph) -> list[Node]:
         """Returns the nodes that could be the root of a match."""
         if self.only and not graph.has_any(self.only):
             return []
+        if self._root_ops and not any(map(graph.has_any, self._root_ops)):
+            return []
         if not any(rule.pattern.may_occur(graph) for rule in self.rules):
             return []
-        roots = [rule.root_ops for rule in self.rules]
-        if all(roots):
-            return graph.with_ops(frozenset().union(*filter(None, roots)))
+        if self._root_ops:
+            return graph.with_ops(frozenset().union(*self._root_ops))
         if self.only and all(rule.is_single_op for rule in self.rules):
             return graph.with_ops(self.only)
         return list(graph.nodes)

@@ -15,7 +15,6 @@ from onetui.passes.engine.pattern import Op
 from onetui.passes.engine.regions import RegionChange
 from onetui.passes.engine.rule import Numerics, Phase, Rule, Visits, rule
 from onetui.passes.engine.working import WorkingGraph
-from onetui.passes.quantize.plan import parse_range
 from onetui.passes.rules.helpers.integer_ops import shares_scale
 from onetui.passes.rules.helpers.integer_weights import real_values, stored_as
 from onetui.passes.rules.helpers.whole_model import require_first_op
@@ -26,6 +25,8 @@ def _setting(argument: str) -> Rule:
     name, _, text = argument.rpartition(":")
     if not name:
         raise Error(f"write it as set_range=TENSOR:LOW..HIGH, not as set_range={argument}")
+    from onetui.passes.quantize.plan import parse_range  # every command loads the rules
+
     bounds = parse_range(text)
 
     # A repaired range is meant to change values, so a verdict must not call that rounding.
