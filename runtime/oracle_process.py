@@ -7,17 +7,20 @@ each is what the function returns, or a string that says why it failed.
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import gc
 import os
 import pickle
 import signal
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 _STDIN, _STDOUT, _STDERR = 0, 1, 2
+_LONG_CALL = 0.01  # seconds; such a call leaves freed memory that is worth giving back
 _KEPT_SESSIONS = 256  # for single ops, whose models are small
 _MICRO_ARENA = 1 << 30  # address space only: pages that no tensor uses are never touched
 
@@ -156,12 +159,17 @@ def main() -> None:
     os.dup2(_STDERR, _STDOUT)  # runtimes print there too
     functions: dict[str, Callable[..., Any]] = {"run_op": run_op, "run_file": run_file}
 
-    def answer(name: str, arguments: tuple[Any, ...]) -> None:
-        pickle.dump(_attempt(functions[name], *arguments), answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
+
+    def answer(name: str, arguments: tuple[Any, ...]) -> Any:
+        return _attempt(functions[name], *arguments)
 
     while requests.peek(1):
-        answer(*pickle.load(requests))
+        start = time.process_time()
+        pickle.dump(answer(*pickle.load(requests)), answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+        if trim and time.process_time() - start > _LONG_CALL:
+            trim(0)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import click
 from onetui.cli.options import FILE, only_typed, parsed_by
 from onetui.formats.datasets import DataSet
 from onetui.formats.input_specs import InputSpec
-from onetui.quantize.options import INTERFACE_TYPES, Goal
+from onetui.quantize.options import BLOCKS, INTERFACE_TYPES, Goal
 from onetui.settings import Settings
 
 
@@ -45,7 +45,7 @@ _FLAGS = {
     "fast": click.option("--fast", is_flag=True, help="Use plain min/max ranges and rounding."),
     "block": click.option(
         "--block",
-        type=click.Choice([0, 32, 64, 128, 256]),
+        type=click.Choice(BLOCKS),
         help="How many int4 weights of a dense layer share a scale; 0 for a whole channel.  "
         "[default: 32 in a transformer, else 0]",
     ),

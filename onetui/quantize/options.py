@@ -11,6 +11,7 @@ from pathlib import Path
 from onetui.formats.datasets import DataSet
 from onetui.ir import Error
 
+BLOCKS = (0, 32, 64, 128, 256)  # sizes that every runtime takes; 0 is a whole channel
 QUANTIZE = "quantize"  # the name that stands for the whole phase in --passes and --branch
 INTERFACE_TYPES = ("float32", "int8", "uint8", "int16")
 _SIZE_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30}

@@ -24,7 +24,7 @@ from onetui.passes.quantize.schemes import Scheme, find_scheme
 from onetui.passes.targets import target_of
 from onetui.passes.targets.target import Target
 from onetui.quantize.one_config import read_config
-from onetui.quantize.options import INTERFACE_TYPES, QUANTIZE, QuantizeOptions
+from onetui.quantize.options import BLOCKS, INTERFACE_TYPES, QUANTIZE, QuantizeOptions
 from onetui.quantize.plan_file import load_plan, require_matching_shapes
 from onetui.quantize.result import Quantized
 from onetui.quantize.searching import Search, search
@@ -104,6 +104,10 @@ def _before_legalizing(history: RewriteHistory) -> RewriteHistory:
 
 def _block(options: QuantizeOptions, history: RewriteHistory) -> int:
     default = _BLOCK if has_attention(history.module.main) else 0
+    if options.block not in (None, *BLOCKS):
+        raise Error(
+            f"a block has one of the sizes {', '.join(map(str, BLOCKS))}, not {options.block}"
+        )
     return default if options.block is None else options.block
 
 

@@ -78,7 +78,12 @@ class RewriteChecker:
             return IDENTICAL
         context = Context(stop=self.stop, arithmetic=self._cache.arithmetic)
         reaching = functools.partial(self._reaching, change.patch.graph)
-        before = {} if rule.reference else run_nodes(change.matched, reaching, context)
+        is_drawn = any(map(is_random, change.matched))
+        before: dict[int, Array] = {}
+        # First, so that another runtime's copies of the operands are gone before ours are made.
+        reference = {} if is_drawn else _reference(rewritten, reaching)
+        if not rule.reference:
+            before = run_nodes(change.matched, reaching, context)
 
         def given(value: Value) -> Array:
             return before[value.id] if value.id in before else reaching(value)
@@ -86,12 +91,11 @@ class RewriteChecker:
         context = replace(context, state={})
         after = run_nodes(change.built, given, context)
         self._remember(after, {old.id for old, _ in change.replaced})
-        if any(map(is_random, change.matched)):
+        if is_drawn:
             return RANDOM
-        if rule.reference:
-            operands = [given(value) if value else None for value in change.root.inputs]
-            arrays = rule.reference(change.root, operands)
-            before.update(zip((value.id for value in change.root.outputs), arrays, strict=False))
+        if isinstance(reference, Error):  # only now, since later rewrites read what was remembered
+            raise reference
+        before.update(reference)
 
         def rerun(old: Value, perturb: Callable[[Array], Array]) -> Array:
             def perturbed(value: Value) -> Array:
@@ -150,6 +154,20 @@ class RewriteChecker:
             v.id for change in changes for n in change.matched + change.built for v in n.operands
         }
         return ids.union(new.id for change in changes for _, new in change.replaced)
+
+
+def _reference(
+    rewritten: Rewritten, reaching: Callable[[Value], Array]
+) -> dict[int, Array] | Error:
+    """Returns the root's results by id as its rule's reference gives them, if it has one."""
+    root, reference = rewritten.change.root, rewritten.rule.reference
+    if reference is None:
+        return {}
+    try:
+        arrays = reference(root, [reaching(value) if value else None for value in root.inputs])
+    except Error as error:
+        return error
+    return dict(zip((value.id for value in root.outputs), arrays, strict=False))
 
 
 def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:

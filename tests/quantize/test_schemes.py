@@ -155,3 +155,8 @@ def test_an_op_that_the_target_lacks_is_not_rounded_at_each_step_of_its_formula(
     model = built((1, 8), lambda b, x: b.gelu(b.fully_connected(x, normal(8, 8), normal(8))))
     done = model.quantize({"x": normal(16, 1, 8)}, target="tflite-micro", fast=True)
     assert "gelu" in [node.op for node in done.module.main.nodes]
+
+
+def test_a_block_size_that_the_flag_refuses_is_refused_in_the_api_too():
+    with pytest.raises(onetui.Error, match="a block has one of the sizes"):
+        MODEL.quantize({"x": SAMPLES}, "int4", block=7)
