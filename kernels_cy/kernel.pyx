@@ -25,7 +25,8 @@ def instruction_set():
     """The one that new kernels use: the best, unless ONETUI_ISA names another."""
     name = os.environ.get("ONETUI_ISA") or _SUPPORTED[-1]
     if name not in _SUPPORTED:
-        raise ValueError(f"ONETUI_ISA is {name}, but this processor runs {', '.join(_SUPPORTED)}")
+        choices = ", ".join(_SUPPORTED)
+        raise ValueError(f"ONETUI_ISA is {name}, but this build and processor run {choices}")
     return name
 
 
