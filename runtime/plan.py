@@ -333,10 +333,8 @@ class _Steps:
     """Runs an expansion op by op. Large ops must not all keep their packed weights at once."""
 
     def __init__(self, node: Node, graph: Graph) -> None:
-        outputs, keeps_kernels = (
-            graph.outputs[: len(node.outputs)],
-            not has_large_tensors(node, graph),
-        )
+        outputs = graph.outputs[: len(node.outputs)]
+        keeps_kernels = not has_large_tensors(node, graph)
         # Tensors are numbered: the outer node's operands, None, the constants, then the results.
         used = [*outputs, *[value for inner in graph.nodes for value in inner.operands]]
         constants = {value.id: value.array for value in used if value.constant}

@@ -38,8 +38,10 @@ def check(
 
 def are_identical(a: Array, b: Array) -> bool:
     """If so, no tolerance is needed to judge them."""
-    if a is b or (a.shape, a.dtype) != (b.shape, b.dtype):
-        return a is b
+    if a is b:
+        return True
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
     if a.size > _LARGE and a.flags.c_contiguous and b.flags.c_contiguous:
         return all(map(np.array_equal, chunks(a), chunks(b)))
     return np.array_equal(a, b)
