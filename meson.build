@@ -20,11 +20,12 @@ install_subdir(
   exclude_files: folders + ['kernels_cy'],
 )
 
-# The classes and loops of the IR and the engine that the profile of a pass is made of.
+# The classes and loops of the IR, the runtime and the engine that the profile of a pass is made of.
 compiled = [
   'ir/tensor_type',
   'ir/nodes',
   'ir/structure',
+  'runtime/calling',
   'passes/engine/working_graph',
   'passes/engine/pattern',
   'passes/engine/agenda',

@@ -28,7 +28,14 @@ cdef class Structure:
         return self.hash
 
     def __eq__(self, other):
-        return isinstance(other, Structure) and self.parts == (<Structure>other).parts
+        if not isinstance(other, Structure):
+            return False
+        cdef tuple mine = self.parts, theirs = (<Structure>other).parts
+        if mine is not theirs:
+            if mine != theirs:
+                return False
+            (<Structure>other).parts = mine  # so that these two compare at once from now on
+        return True
 
 
 def structure_of(Node node not None):

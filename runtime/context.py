@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 from onetui.ir import Array, Error, Node, Value, limits
+from onetui.ir.errors import BAD_DATA
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 
 T = TypeVar("T")
 # Slow work that any thread may run. The event asks it to stop.
 Job: TypeAlias = Callable[[threading.Event], T]
+# What a failure to bind or run may raise.
+FAILURES = (Error, MemoryError, *BAD_DATA)
 
 
 class RunError(Error):
@@ -22,6 +25,15 @@ class RunError(Error):
         super().__init__(f"{node}: {reason}")
         self.node = node
         self.reason = str(reason)
+
+
+def as_run_error(node: Node, error: Exception) -> RunError:
+    """Converts one of the FAILURES to an error that names the node."""
+    if isinstance(error, RunError):
+        # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
+        written = node.graphs and all(value.id >= 0 for value in error.node.outputs)
+        return error if error.node is node or written else RunError(node, error.reason)
+    return RunError(node, "there is not enough memory" if isinstance(error, MemoryError) else error)
 
 
 class Stopped(Exception):

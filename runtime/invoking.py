@@ -8,82 +8,45 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, Constant, Error, Graph, InvalidNode, Node, NotKnown, Value
+from onetui.ir import Array, Constant, Graph, InvalidNode, Node, NotKnown, Value
 from onetui.ir.caching import StructureCache
-from onetui.ir.errors import BAD_DATA
-from onetui.ir.limits import require_memory
-from onetui.ir.structure import structure_of
-from onetui.ir.weights import digest
 from onetui.kernels_cy.strided import StridedCopy
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, View, bind
-from onetui.runtime.context import Context, RunError
+from onetui.runtime.calling import Dispatcher, NativeCall
+from onetui.runtime.context import Context
 
-_CACHED_BINDINGS = 16
-_CACHED_COPIES = 256  # a loop slices differently in each iteration; these hold no weights
 _LARGE = 8 << 20  # bytes of a tensor that is not worth copying into or out of a plan's arena
 _FEW_OPS = 4
 _SEQUENCES = (list, tuple)
 # Runs a bound node on its operands, into fresh arrays or views of those.
 Call: TypeAlias = Callable[[Sequence[Array | None], Context], list[Array]]
-# What a failure to bind or run may raise.
-FAILURES = (Error, MemoryError, *BAD_DATA)
 
 
-class _Bound(NamedTuple):
+class Bound(NamedTuple):
     call: Call
     is_copy: bool
 
 
-# By a node's structure: the operands whose values decide its binding, and its bindings.
-_needed_values: StructureCache[frozenset[int]] = StructureCache(16 << 20)
-_bindings: StructureCache[_Bound] = StructureCache(48 << 20)
-
-
-def as_run_error(node: Node, error: Exception) -> RunError:
-    """Converts one of the FAILURES to an error that names the node."""
-    if isinstance(error, RunError):
-        # The steps of an expansion mean nothing to the user; a subgraph's nodes do.
-        written = node.graphs and all(value.id >= 0 for value in error.node.outputs)
-        return error if error.node is node or written else RunError(node, error.reason)
-    return RunError(node, "there is not enough memory" if isinstance(error, MemoryError) else error)
-
-
-class LateBinder:
+class LateBinder(Dispatcher):
     """Binds a node to the shapes it is given, and to the values that its binder asks for.
 
     Equal nodes share bindings. One with weights has no equal, so its binding is only cached if it
     `runs_again` under another binder; else it would only push others out.
     """
 
-    def __init__(
-        self, node: Node, prepare: Callable[[Node, Binding], Call], runs_again: bool = False
-    ) -> None:
-        self.node = node
-        self._prepare = prepare
-        self._structure = structure_of(node)
-        self._runs_again = runs_again
-        # The operands whose values decide the binding.
-        self._needed = _needed_values.get(self._structure) or frozenset()
-        self._bound: dict[object, _Bound] = {}
+    __slots__ = ()
 
-    def __call__(self, arrays: Sequence[Array | None], arithmetic: Arithmetic) -> Call:
-        while True:
-            given: list[object] = [None if array is None else array.shape for array in arrays]
-            for index in self._needed:
-                given[index] = _content(arrays[index])
-            key = self._structure, arithmetic, *given
-            if found := self._bound.get(key):
-                return found.call
-            if found := _bindings.get(key) or self._bind(arrays, arithmetic, key):
-                if len(self._bound) >= (_CACHED_COPIES if found.is_copy else _CACHED_BINDINGS):
-                    self._bound.pop(next(iter(self._bound)), None)
-                self._bound[key] = found
-                return found.call
+    needed_values = StructureCache(16 << 20)
+    bindings = StructureCache(48 << 20)
 
-    def _bind(
+    def prepare(self, node: Node, binding: Binding) -> Call:
+        """Returns the function that runs a bound node."""
+        raise NotImplementedError
+
+    def bind(
         self, arrays: Sequence[Array | None], arithmetic: Arithmetic, key: Hashable
-    ) -> _Bound | None:
+    ) -> Bound | None:
         """Returns None, and notes which, if the binder asks for the values of more operands."""
         inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
         try:
@@ -94,13 +57,13 @@ class LateBinder:
             if not open_:
                 raise
             # An expansion may ask for a value that it derives from any of the operands.
-            self._needed |= asked or open_
-            if self._structure:
-                _needed_values.put(self._structure, self._needed, _weight_bytes(self.node))
+            self.needed |= asked or open_
+            if self.structure:
+                self.needed_values.put(self.structure, self.needed, _weight_bytes(self.node))
             return None
-        found = _Bound(self._prepare(node, binding), _copies(binding))
-        if self._structure and (self._runs_again or not has_weights(self.node)):
-            _bindings.put(key, found, self._bytes_kept(node, binding))
+        found = Bound(self.prepare(node, binding), _copies(binding))
+        if self.structure and (self.runs_again or not has_weights(self.node)):
+            self.bindings.put(key, found, self._bytes_kept(node, binding))
         return found
 
     def _bytes_kept(self, node: Node, binding: Binding) -> int:
@@ -114,7 +77,7 @@ class LateBinder:
         value = self.node.inputs[index]
         if value is None or array is None or value.is_fixed:
             return value
-        data = Constant(array.copy()) if index in self._needed else None
+        data = Constant(array.copy()) if index in self.needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
 
 
@@ -142,13 +105,6 @@ def has_large_tensors(node: Node, expansion: Graph) -> bool:
     return any(value.type.is_static and value.type.nbytes > _LARGE for value in values)
 
 
-def _content(array: Array | None) -> object:
-    """Returns a key that is equal for equal arrays. Small arrays are not worth hashing."""
-    assert array is not None
-    small = array.nbytes <= 64 and not array.dtype.hasobject
-    return (array.shape, array.tobytes()) if small else digest(array)
-
-
 def _copies(binding: Binding) -> bool:
     return isinstance(binding, Native) and isinstance(binding.kernel, StridedCopy)
 
@@ -156,25 +112,11 @@ def _copies(binding: Binding) -> bool:
 def kernel_call(node: Node, binding: Native | View | Function) -> Call:
     match binding:
         case Native():
-            return _native_call(node, binding)
+            return NativeCall(node, binding.kernel, binding.reads)
         case View():
             return lambda arrays, _: [np.asarray(arrays[0]).reshape(node.output.dims)]
         case Function():
             return functools.partial(call_function, node, binding)
-
-
-def _native_call(node: Node, native: Native) -> Call:
-    kernel, reads = native.kernel, native.reads
-    size = sum(kernel.sizes[len(reads) :]) + kernel.scratch_size
-    layouts = [(value.dims, value.dtype.numpy) for value in node.outputs]
-
-    def call(arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        require_memory(size, "it")
-        results = [np.empty(shape, dtype) for shape, dtype in layouts]
-        kernel(*[np.asarray(arrays[index], order="C") for index in reads], *results)
-        return results
-
-    return call
 
 
 def call_function(

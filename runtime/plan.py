@@ -7,11 +7,10 @@ run in one native call. An op that needs run-time values or shapes is bound as i
 
 from __future__ import annotations
 
-import functools
 import time
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,14 +23,13 @@ from onetui.kernels_cy.kernel import Kernel
 from onetui.kernels_cy.program import Pool, Program
 from onetui.runtime.arithmetic import REFERENCE, Arithmetic
 from onetui.runtime.binding import Binding, Function, Native, View
-from onetui.runtime.context import Context, RunError
+from onetui.runtime.calling import Steps
+from onetui.runtime.context import FAILURES, Context, RunError, as_run_error
 from onetui.runtime.fallback import lacks_lowering
 from onetui.runtime.inlining import Inliner
 from onetui.runtime.invoking import (
-    FAILURES,
     Call,
     LateBinder,
-    as_run_error,
     has_large_tensors,
     kernel_call,
     needs_plan,
@@ -317,8 +315,9 @@ def prepared(node: Node, binding: Binding) -> Call:
     if not isinstance(binding, Graph):
         return kernel_call(node, binding)
     if not needs_plan(node, binding):
-        return _Steps(node, binding)
-    places = _places_of(node)
+        # Large ops must not all keep their packed weights at once.
+        return Steps(node, binding, _rebinding if has_large_tensors(node, binding) else NodeRunner)
+    places = {value.id: index for index, value in enumerate(node.inputs) if value}
 
     def run_as_plan(arrays: Sequence[Array | None], context: Context) -> list[Array]:
         inputs = [np.asarray(arrays[places[value.id]]) for value in binding.inputs]
@@ -329,61 +328,16 @@ def prepared(node: Node, binding: Binding) -> Call:
     return run_as_plan
 
 
-class _Steps:
-    """Runs an expansion op by op. Large ops must not all keep their packed weights at once."""
-
-    def __init__(self, node: Node, graph: Graph) -> None:
-        outputs = graph.outputs[: len(node.outputs)]
-        keeps_kernels = not has_large_tensors(node, graph)
-        # Tensors are numbered: the outer node's operands, None, the constants, then the results.
-        used = [*outputs, *[value for inner in graph.nodes for value in inner.operands]]
-        constants = {value.id: value.array for value in used if value.constant}
-        ids = [*constants, *[value.id for inner in graph.nodes for value in inner.outputs]]
-        omitted = len(node.inputs)
-        numbers = _places_of(node) | {id: number for number, id in enumerate(ids, omitted + 1)}
-        self._constants = [None, *constants.values()]
-        self._outputs = [numbers[value.id] for value in outputs]
-        self._steps = [
-            (
-                NodeRunner(inner) if keeps_kernels else functools.partial(_run_once, inner),
-                [numbers[value.id] if value else omitted for value in inner.inputs],
-            )
-            for inner in graph.nodes
-        ]
-
-    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        tensors: list[Any] = [*arrays, *self._constants]
-        for run, operands in self._steps:
-            context.check_stop()
-            tensors += run([tensors[number] for number in operands], context)
-        return [tensors[number] for number in self._outputs]
+def _rebinding(node: Node) -> Call:
+    return lambda arrays, context: NodeRunner(node)(arrays, context)
 
 
-def _places_of(node: Node) -> dict[int, int]:
-    return {value.id: index for index, value in enumerate(node.inputs) if value}
-
-
-def _run_once(node: Node, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-    return NodeRunner(node)(arrays, context)
-
-
-class NodeRunner:
+class NodeRunner(LateBinder):
     """Runs one node at once, on whatever arrays arrive."""
 
-    def __init__(self, node: Node, runs_again: bool = False) -> None:
-        self.node, self._bind = node, LateBinder(node, prepared, runs_again)
-        self._has_variables = True in [value.variable for value in node.operands]
+    __slots__ = ()
 
-    def __call__(self, arrays: Sequence[Array | None], context: Context) -> list[Array]:
-        if self._has_variables:
-            arrays = [
-                context.current(value, array) if value and array is not None else array
-                for value, array in zip(self.node.inputs, arrays, strict=True)
-            ]
-        try:
-            return self._bind(arrays, context.arithmetic)(arrays, context)
-        except FAILURES as error:
-            raise as_run_error(self.node, error)  # noqa: B904 - it may be the same error
+    prepare = staticmethod(prepared)
 
 
 def run_nodes(

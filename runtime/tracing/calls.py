@@ -15,8 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from onetui.ir import Array, Graph, Node
-from onetui.runtime.context import Context
-from onetui.runtime.invoking import FAILURES
+from onetui.runtime.context import FAILURES, Context
 from onetui.runtime.plan import call_graph
 
 # Yields a graph with its inputs, and is sent that graph's outputs.
