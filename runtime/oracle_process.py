@@ -123,9 +123,13 @@ def _op_session(model: bytes) -> Any:
     return _session(model, optimized=False)
 
 
-def run_op(model: bytes, arrays: list[Any]) -> Any:
-    """Runs an ONNX model of a single node."""
+def _run_op(model: bytes, arrays: list[Any]) -> Any:
     return _onnxruntime(_op_session(model), arrays)
+
+
+def run_ops(requests: list[tuple[bytes, list[Any]]]) -> list[Any]:
+    """Runs ONNX models of a single node. Gives the outputs of each, or why it failed."""
+    return [_attempt(_run_op, model, arrays) for model, arrays in requests]
 
 
 def run_file(runtime: str, model: str, samples: list[list[Any]], optimized: bool) -> list[Any]:
@@ -157,7 +161,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # the imports make many long-lived objects
     requests, answers = os.fdopen(_STDIN, "rb"), os.fdopen(os.dup(_STDOUT), "wb")
     os.dup2(_STDERR, _STDOUT)  # runtimes print there too
-    functions: dict[str, Callable[..., Any]] = {"run_op": run_op, "run_file": run_file}
+    functions: dict[str, Callable[..., Any]] = {"run_ops": run_ops, "run_file": run_file}
 
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # only glibc has it
 

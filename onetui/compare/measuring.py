@@ -117,7 +117,7 @@ def _without_saturation(
         return side.tensor(value) if array is None else array
 
     try:
-        results = in_onnx_runtime(node, [operand(v) if v else None for v in node.inputs])
+        results = in_onnx_runtime(node, [operand(v) if v else None for v in node.inputs])()
     except Error:
         return None
     return side.real(value, results[[v.id for v in node.outputs].index(value.id)])

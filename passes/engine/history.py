@@ -101,7 +101,7 @@ class Verdicts:
                 if len(self.known) <= index:
                     self._checker = self._checker or self._start()
                     self._checker.stop = stop
-                    self.known.append(self._checker.check(self._rewrites[len(self.known)]))
+                    self.known.append(self._checker.next_verdict())
         return self.known[index]
 
     def tally(self, span: range) -> Tally | None:

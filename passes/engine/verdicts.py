@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
+from typing import TypeAlias
 
-from onetui.ir import Array, Error, Module, Value
+from onetui.ir import Array, Error, Module, Node, Value
 from onetui.passes.engine.driver import Rewritten
+from onetui.passes.engine.rule import Promise, Reference
 from onetui.passes.engine.working import WorkingModule
 from onetui.runtime.checking.judging import are_identical, check, real_values
 from onetui.runtime.checking.tolerance import Precision, Tolerance, is_random
@@ -18,12 +21,19 @@ from onetui.runtime.plan import run_nodes
 from onetui.runtime.tracing.cache import TensorCache
 from onetui.runtime.tracing.trace import ModuleTrace
 
+# How far the checker runs ahead of a verdict that waits for another process.
+_MOST_WAITING = 256
+_MOST_WAITING_BYTES = 2 << 20
+
+_Unjudged: TypeAlias = Callable[[], Verdict]
+
 
 class RewriteChecker:
     """Checks a history's rewrites in order.
 
     A rewrite that keeps values leaves the tensors after it valid, so the model runs only once,
-    and again after each rewrite that does not.
+    and again after each rewrite that does not. A rewrite whose reference is a promise restates
+    what onetui computes anyway, so later ones need not wait for its verdict.
     """
 
     def __init__(
@@ -40,6 +50,9 @@ class RewriteChecker:
         self._cache = cache
         self._traces: ModuleTrace | None = None
         self._introduced: dict[int, int] = {}  # the cache's keys for values newer than the traces
+        self._position = 0  # how many rewrites have run
+        self._waiting: deque[Verdict | _Unjudged] = deque()
+        self._bytes = 0  # that the waiting rewrites read and made
 
     def _start_again(self) -> None:
         self._traces = None
@@ -51,7 +64,27 @@ class RewriteChecker:
                 if id in self._introduced:
                     self._cache.drop(self._introduced.pop(id))
 
-    def check(self, rewritten: Rewritten) -> Verdict:
+    def next_verdict(self) -> Verdict:
+        if not self._waiting:
+            self._bytes = 0
+            self._run_next()
+            while callable(self._waiting[0]) and self._may_run_ahead:
+                self._run_next()
+        if callable(first := self._waiting[0]):
+            try:
+                first = first()
+            except Error as error:
+                first = Verdict(Reason.CANNOT_RUN, str(error))
+        self._waiting.popleft()
+        return first
+
+    @property
+    def _may_run_ahead(self) -> bool:
+        has_room = len(self._waiting) < _MOST_WAITING and self._bytes < _MOST_WAITING_BYTES
+        return has_room and self._position < len(self._rewrites)
+
+    def _run_next(self) -> None:
+        rewritten = self._rewrites[self._position]
         patch = rewritten.change.patch
         try:
             verdict = self._verdict(rewritten)
@@ -59,7 +92,9 @@ class RewriteChecker:
             verdict = Verdict(Reason.CANNOT_RUN, str(error))
         self._working.apply(patch)
         self._arrays = rewritten.change.adapted_inputs(self._arrays)
-        changed_values = verdict.differs or verdict.reason is Reason.QUANTIZATION_NOISE
+        changed_values = isinstance(verdict, Verdict) and (
+            verdict.differs or verdict.reason is Reason.QUANTIZATION_NOISE
+        )
         if (
             changed_values
             or rewritten.change.changes_inner_values
@@ -68,54 +103,64 @@ class RewriteChecker:
             self._start_again()
         graph = self._working.graphs[patch.graph]
         self._forget(v.id for _, n in patch.removed for v in n.outputs if not graph.producer(v))
-        return verdict
+        self._waiting.append(verdict)
+        self._position += 1
 
-    def _verdict(self, rewritten: Rewritten) -> Verdict:
+    def _verdict(self, rewritten: Rewritten) -> Verdict | _Unjudged:
         change, rule = rewritten.change, rewritten.rule
         if not change.replaced:
             if rule.changes_interface:
                 return Verdict(Reason.INTERFACE, "it changes the model's inputs or outputs")
             return IDENTICAL
         context = Context(stop=self.stop, arithmetic=self._cache.arithmetic)
-        reaching = functools.partial(self._reaching, change.patch.graph)
+        reaching: Callable[[Value], Array] = functools.partial(self._reaching, change.patch.graph)
         is_drawn = any(map(is_random, change.matched))
         before: dict[int, Array] = {}
-        # First, so that another runtime's copies of the operands are gone before ours are made.
-        reference = {} if is_drawn else _reference(rewritten, reaching)
+        reference: Sequence[Array] | Promise | Error = ()
         if not rule.reference:
             before = run_nodes(change.matched, reaching, context)
+        elif not is_drawn:
+            reaching = functools.cache(reaching)  # the verdict may need them after later rewrites
+            reference = self._ask(rule.reference, change.root, reaching)
 
         def given(value: Value) -> Array:
             return before[value.id] if value.id in before else reaching(value)
 
         context = replace(context, state={})
         after = run_nodes(change.built, given, context)
+        self._bytes += sum([array.nbytes for array in after.values()])
         self._remember(after, {old.id for old, _ in change.replaced})
         if is_drawn:
             return RANDOM
         if isinstance(reference, Error):  # only now, since later rewrites read what was remembered
             raise reference
-        before.update(reference)
+        known = {value.id for value in change.root.outputs} if rule.reference else before
+        pairs = [
+            (old, after[new.id] if new.id in after else given(new))
+            for old, new in change.replaced
+            if old.id in known
+        ]
 
-        def rerun(old: Value, perturb: Callable[[Array], Array]) -> Array:
-            def perturbed(value: Value) -> Array:
-                return value.array if value.constant else perturb(reaching(value))
+        def judged() -> Verdict:
+            results = reference() if callable(reference) else reference
+            before.update(zip((value.id for value in change.root.outputs), results, strict=False))
+            return _judged(rewritten, before, pairs, reaching, replace(context, stop=self.stop))
 
-            return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
+        return judged if callable(reference) else judged()
 
-        def compared(old: Value, new: Value) -> Verdict:
-            expected, actual = before[old.id], after[new.id] if new.id in after else given(new)
-            if are_identical(expected, actual):
-                return IDENTICAL
-            return check(
-                expected, actual, _tolerance(rewritten, old), functools.partial(rerun, old)
-            )
-
-        verdict = worst([compared(old, new) for old, new in change.replaced if old.id in before])
-        if rule.reference and change.root.is_onnx and verdict.detail:
-            # Otherwise it would seem to contradict onetui's own outputs, which stay identical.
-            return replace(verdict, detail=f"{verdict.detail}, against ONNX Runtime")
-        return verdict
+    def _ask(
+        self, reference: Reference, root: Node, reaching: Callable[[Value], Array]
+    ) -> Sequence[Array] | Promise | Error:
+        try:
+            operands = [reaching(value) if value else None for value in root.inputs]
+            self._bytes += sum([array.nbytes for array in operands if array is not None])
+            results = reference(root, operands)
+            if callable(results) and self._bytes >= _MOST_WAITING_BYTES:
+                results = functools.cache(results)
+                results()  # so that its copies of large operands are gone before ours are made
+        except Error as error:
+            return error
+        return results
 
     def _remember(self, results: Mapping[int, Array], replaced: Set[int]) -> None:
         with self._cache.lock:
@@ -156,18 +201,31 @@ class RewriteChecker:
         return ids.union(new.id for change in changes for _, new in change.replaced)
 
 
-def _reference(
-    rewritten: Rewritten, reaching: Callable[[Value], Array]
-) -> dict[int, Array] | Error:
-    """Returns the root's results by id as its rule's reference gives them, if it has one."""
-    root, reference = rewritten.change.root, rewritten.rule.reference
-    if reference is None:
-        return {}
-    try:
-        arrays = reference(root, [reaching(value) if value else None for value in root.inputs])
-    except Error as error:
-        return error
-    return dict(zip((value.id for value in root.outputs), arrays, strict=False))
+def _judged(
+    rewritten: Rewritten,
+    expected: Mapping[int, Array],
+    pairs: Sequence[tuple[Value, Array]],
+    reaching: Callable[[Value], Array],
+    context: Context,
+) -> Verdict:
+    """Compares each replaced value's new array with the one that is expected under its id."""
+    change = rewritten.change
+
+    def rerun(old: Value, perturb: Callable[[Array], Array]) -> Array:
+        def perturbed(value: Value) -> Array:
+            return value.array if value.constant else perturb(reaching(value))
+
+        return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
+
+    verdict = worst(
+        check(expected[old.id], actual, _tolerance(rewritten, old), functools.partial(rerun, old))
+        for old, actual in pairs
+        if old.id in expected and not are_identical(expected[old.id], actual)
+    )
+    if rewritten.rule.reference and change.root.is_onnx and verdict.detail:
+        # Otherwise it would seem to contradict onetui's own outputs, which stay identical.
+        return replace(verdict, detail=f"{verdict.detail}, against ONNX Runtime")
+    return verdict
 
 
 def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:

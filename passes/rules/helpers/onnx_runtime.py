@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 
 from onetui.ir import Array, DType, Dynamic, Error, Graph, Module, Node, TensorType, Value
 from onetui.ir.caching import StructureCache
 from onetui.ir.structure import structure_of
+from onetui.passes.engine.rule import Promise
 from onetui.runtime import oracles
 from onetui.runtime.invoking import has_weights
+from onetui.runtime.oracle_batches import run_op_later
 
 _OLDEST_OPSET = 7
 _MOST_STORED = 64 << 10  # bytes
@@ -37,10 +40,10 @@ def may_saturate(node: Node) -> bool:
     return node.op in _INTEGER_PRODUCTS and any(v.dtype is DType.I8 for v in node.operands)
 
 
-def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
-    """Returns the node's results. An op that may saturate runs on uint8, which never does."""
+def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> Promise:
+    """Asks for the node's results. An op that may saturate runs on uint8, which never does."""
     if (given := _handed_back(node, arrays)) is not None:
-        return [given]
+        return lambda: [given]
     if not may_saturate(node):
         return _run(node, arrays)
     factors = _INTEGER_PRODUCTS[node.op]
@@ -58,7 +61,7 @@ def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
     ids = itertools.count(len(inputs))
     outputs = tuple(Value(next(ids), TensorType(dtype, None)) for _ in node.outputs)
     results = _run(node.with_values(inputs, outputs), operands)
-    return list(map(_shifted, results)) if result.dtype is DType.I8 else results
+    return (lambda: list(map(_shifted, results()))) if result.dtype is DType.I8 else results
 
 
 def _handed_back(node: Node, arrays: Sequence[Array | None]) -> Array | None:
@@ -74,13 +77,26 @@ def _shifted(array: Array) -> Array:
     return np.asarray(array.view(np.uint8) ^ np.uint8(128)).view(dtype)
 
 
-def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
+def _run(node: Node, arrays: Sequence[Array | None]) -> Promise:
     key = structure_of(node) if all(value.constant for value in node.operands) else None
-    if results := _results.get(key):
-        return results
+    if known := _results.get(key):
+        return lambda: known
+    if not oracles.is_installed("onnxruntime"):
+        raise Error("only ONNX Runtime can verify a lowering, and it is not installed")
     general = _generalized(node)
     inputs = {v.id: a for v, a in zip(general.inputs, arrays, strict=True) if v and not v.constant}
-    results = _ask(_model_of(general), [np.asarray(array, order="C") for array in inputs.values()])
+    asked = run_op_later(_model_of(general), [np.asarray(a, order="C") for a in inputs.values()])
+    return lambda: _received(node, asked, key)
+
+
+def _received(node: Node, asked: Callable[[], list[Any]], key: Hashable | None) -> list[Array]:
+    try:
+        results = asked()
+    except oracles.Crashed as crash:
+        raise Error(f"ONNX Runtime crashed on this op: {crash}") from None
+    except Error as error:
+        reason = str(error).split(" : ")[-1]
+        raise Error(f"ONNX Runtime cannot run this op: {reason[:400]}") from None
     for value, result in zip(node.outputs, results, strict=True):
         if not isinstance(result, np.ndarray) or result.dtype != value.dtype.numpy:
             raise Error(f"ONNX Runtime does not return {value.dtype} tensors")
@@ -88,18 +104,6 @@ def _run(node: Node, arrays: Sequence[Array | None]) -> list[Array]:
         size = sum([value.type.nbytes for value in node.operands])
         _results.put(key, results, size + sum([array.nbytes for array in results]))
     return results
-
-
-def _ask(model: bytes, inputs: list[Array]) -> list[Array]:
-    if not oracles.is_installed("onnxruntime"):
-        raise Error("only ONNX Runtime can verify a lowering, and it is not installed")
-    try:
-        return list(oracles.ask("run_op", model, inputs, keep=True))
-    except oracles.Crashed as crash:
-        raise Error(f"ONNX Runtime crashed on this op: {crash}") from None
-    except Error as error:
-        reason = str(error).split(" : ")[-1]
-        raise Error(f"ONNX Runtime cannot run this op: {reason[:400]}") from None
 
 
 def _generalized(node: Node) -> Node:
