@@ -1,11 +1,10 @@
 """What every kernel shares: its life cycle, and the choice of instruction set."""
 
-import os
-
 import numpy as np
 
 from cpython.buffer cimport PyBUF_C_CONTIGUOUS, PyBuffer_Release, PyObject_GetBuffer
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.stdlib cimport getenv
 
 
 cdef extern from "processor.h":
@@ -23,7 +22,8 @@ def instruction_sets():
 
 def instruction_set():
     """The one that new kernels use: the best, unless ONETUI_ISA names another."""
-    name = os.environ.get("ONETUI_ISA") or _SUPPORTED[-1]
+    cdef const char* wanted = getenv("ONETUI_ISA")
+    name = wanted.decode("utf-8", "replace") if wanted and wanted[0] else _SUPPORTED[-1]
     if name not in _SUPPORTED:
         choices = ", ".join(_SUPPORTED)
         raise ValueError(f"ONETUI_ISA is {name}, but this build and processor run {choices}")

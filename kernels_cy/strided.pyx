@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+
 from onetui.kernels_cy.kernel cimport Call, Kernel
 
 
@@ -27,10 +29,18 @@ cdef struct Move:
     CopyPlane copy
 
 
+cdef ptrdiff_t start_of(array) except? -1:
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef ptrdiff_t start = <ptrdiff_t>view.buf
+    PyBuffer_Release(&view)
+    return start
+
+
 cdef located(view, dict owners):
     """Which array a view is of, and where in it the view starts."""
     index, owner = owners[id(view if view.base is None else view.base)]
-    return index, view.ctypes.data - owner.ctypes.data
+    return index, start_of(view) - start_of(owner)
 
 
 cdef tuple loops(target, source):
@@ -92,7 +102,9 @@ cdef class StridedCopy(Kernel):
         else:
             move.source, move.source_offset = located(source, owners)
         cdef Plane* plane = &move.plane
-        plane.unit, axes = loops(target, np.broadcast_to(source, target.shape))
+        if source.shape != target.shape:
+            source = np.broadcast_to(source, target.shape)
+        plane.unit, axes = loops(target, source)
         plane.columns, plane.target_column, plane.source_column = axes.pop()
         plane.rows, plane.target_row, plane.source_row = axes.pop()
         move.outer_count = len(axes)

@@ -52,8 +52,9 @@ class _Trial(NamedTuple):
     """What a node's lowering gives without its weights. It has no results if that failed."""
 
     results: Sequence[Value]
-    computes: bool = False  # whether an op makes the first result
+    computes: Sequence[bool] = ()  # for each result, whether an op makes it
     is_complete: bool = False  # whether ONNX's inference could add nothing
+    operands: Sequence[Value | None] = ()  # of the node that was lowered
 
 
 _lowerings: dict[str, _Lowering] = {}
@@ -262,17 +263,36 @@ def _try(node: Node) -> _Trial:
         return _Trial(())
     if not (found := graph.outputs):
         return _Trial(())
-    computes = any(found[0] in inner.outputs for inner in graph.nodes)
-    return _Trial(found, computes, bool(node.graphs) or all(map(_is_fully_known, found)))
+    computes = [any(value in inner.outputs for inner in graph.nodes) for value in found]
+    is_complete = bool(node.graphs) or all(map(_is_fully_known, found))
+    return _Trial(found, computes, is_complete, node.inputs)
 
 
 def certainly_computes(node: Node) -> bool:
     """Whether its lowering has an op for its first result. Weights alone might be folded."""
-    return not (node.graphs or all(v.constant for v in node.operands)) and _tried(node).computes
+    if node.graphs or all(value.constant for value in node.operands):
+        return False
+    return any(_tried(node).computes[:1])
+
+
+def known_results(node: Node) -> Sequence[Value] | None:
+    """Returns its results if inference has found each to be an operand or a new constant."""
+    trial = _tried(node)
+    if node.graphs or len(trial.results) < len(node.outputs) or any(trial.computes):
+        return None
+    results = []
+    for value in trial.results:
+        if value in trial.operands:
+            results.append(node.input(trial.operands.index(value)))
+        elif value.constant and not value.name:  # a name would be that of an equal node's weights
+            results.append(Value(provisional_id(), value.type, "", value.constant))
+        else:
+            return None
+    return results
 
 
 def _infer_values(node: Node) -> Sequence[Value]:
-    found, _, is_complete = _tried(node)
+    found, _, is_complete, _ = _tried(node)
     if not is_complete:
         partial = found
         found = _remembered(

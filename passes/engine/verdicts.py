@@ -112,22 +112,25 @@ class RewriteChecker:
             if rule.changes_interface:
                 return Verdict(Reason.INTERFACE, "it changes the model's inputs or outputs")
             return IDENTICAL
-        context = Context(stop=self.stop, arithmetic=self._cache.arithmetic)
-        reaching: Callable[[Value], Array] = functools.partial(self._reaching, change.patch.graph)
+        operands: dict[Value, Array] = {}  # the verdict may need them after later rewrites
+
+        def reaching(value: Value) -> Array:
+            if value not in operands:
+                operands[value] = self._reaching(change.patch.graph, value)
+            return operands[value]
+
         is_drawn = any(map(is_random, change.matched))
         before: dict[int, Array] = {}
         reference: Sequence[Array] | Promise | Error = ()
         if not rule.reference:
-            before = run_nodes(change.matched, reaching, context)
+            before = run_nodes(change.matched, reaching, self._new_context())
         elif not is_drawn:
-            reaching = functools.cache(reaching)  # the verdict may need them after later rewrites
             reference = self._ask(rule.reference, change.root, reaching)
 
         def given(value: Value) -> Array:
             return before[value.id] if value.id in before else reaching(value)
 
-        context = replace(context, state={})
-        after = run_nodes(change.built, given, context)
+        after = run_nodes(change.built, given, self._new_context())
         self._bytes += sum([array.nbytes for array in after.values()])
         self._remember(after, {old.id for old, _ in change.replaced})
         if is_drawn:
@@ -144,9 +147,12 @@ class RewriteChecker:
         def judged() -> Verdict:
             results = reference() if callable(reference) else reference
             before.update(zip((value.id for value in change.root.outputs), results, strict=False))
-            return _judged(rewritten, before, pairs, reaching, replace(context, stop=self.stop))
+            return _judged(rewritten, before, pairs, reaching, self._new_context())
 
         return judged if callable(reference) else judged()
+
+    def _new_context(self) -> Context:
+        return Context({}, self.stop, self._cache.arithmetic)
 
     def _ask(
         self, reference: Reference, root: Node, reaching: Callable[[Value], Array]

@@ -58,14 +58,18 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
 @rule(_OnnxOp(), reference=in_onnx_runtime)
 def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
     """This op only passes a tensor on, or gives what is known without running the model."""
-    from onetui.ir.onnx.dialect import certainly_computes  # only ONNX models pay for the import
+    from onetui.ir.onnx import dialect  # only ONNX models pay for the import
 
     m.require(m.root.decl, f"onetui does not know {m.root.op}")
-    m.require(not certainly_computes(m.informed(m.root)), "it computes something")
-    graph = _lowering(m)
-    read = [index for index, value in enumerate(m.root.outputs) if m.graph.is_consumed(value)]
-    results = graph.outputs[: max(read, default=0) + 1]
-    m.require(m.root.is_pure, "it does more than give a result")
+    root = m.informed(m.root)
+    m.require(not dialect.certainly_computes(root), "it computes something")
+    read = [index for index, value in enumerate(root.outputs) if m.graph.is_consumed(value)]
+    count = max(read, default=0) + 1
+    m.require(root.is_pure, "it does more than give a result")
+    if known := dialect.known_results(root):
+        return known[:count]
+    graph = expansion(root)
+    results = graph.outputs[:count]
     m.require(not any(value.id in graph.producers for value in results), "it computes something")
     return results
 

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from onetui.ir import Error, Graph, Node, Value
+from onetui.ir import Array, Error, Graph, Node, Value
 from onetui.runtime.arithmetic import Arithmetic
 from onetui.runtime.context import Context
 from onetui.runtime.plan import NodeRunner
@@ -43,12 +43,20 @@ def _folding(graph: Graph, context: Context) -> Folding:
         form = node if inputs == node.inputs else node.with_values(inputs)
         if node.is_onnx and is_foldable(form) and all(map(_is_small, node.outputs)):
             with contextlib.suppress(Error):  # it fails again in the run, which reports that
-                arrays = NodeRunner(form)([v.array if v else None for v in inputs], context)
-                for value, array in zip(node.outputs, arrays, strict=True):
+                for value, array in zip(node.outputs, _results(form, context), strict=True):
                     constants[value.id] = value.as_constant(array)
                 continue
         nodes[node] = form
     return Folding(constants, nodes)
+
+
+def _results(node: Node, context: Context) -> list[Array]:
+    from onetui.ir.onnx.dialect import known_results  # only ONNX models pay for the import
+
+    known = known_results(node) or ()
+    if [value.type for value in known] == [value.type for value in node.outputs]:
+        return [value.array for value in known]
+    return NodeRunner(node)([value.array if value else None for value in node.inputs], context)
 
 
 def _is_small(value: Value) -> bool:
