@@ -7,6 +7,7 @@ import contextlib
 import functools
 import mmap
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -70,6 +71,11 @@ def write_text(path: Path, text: str) -> None:
 def write_atomically(path: Path, chunks: Chunks) -> None:
     with replacing(path) as file:
         file.writelines(chunks)
+
+
+def copy_atomically(source: Path, path: Path) -> None:
+    with source.open("rb") as original, replacing(path) as file:
+        shutil.copyfileobj(original, file)
 
 
 @contextlib.contextmanager

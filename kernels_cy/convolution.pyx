@@ -239,13 +239,13 @@ cdef class Convolution(Layer):
         weights = np.ascontiguousarray(weights).view(np.int32)
         self.gemm.depth = weights.shape[3]
         weights = padded_to(weights.reshape(self.groups, self.gemm.columns, -1), lanes, axis=1)
-        width = lanes * panel_vectors
-        panels = [
-            weights[:, first:first + width].transpose(0, 2, 1).reshape(self.groups, -1)
-            for first in range(0, weights.shape[1], width)
-        ]
-        packed = np.concatenate(panels, axis=1)
-        self.gemm.weights, self.group_weights = self.keep(packed), packed[0].nbytes
+        width, depth = lanes * panel_vectors, weights.shape[2]
+        shape = self.groups, weights.shape[1] * depth
+        packed = self.kept_space(shape, np.int32, weights.nbytes, &self.gemm.weights)
+        for first in range(0, weights.shape[1], width):
+            panel = weights[:, first:first + width].transpose(0, 2, 1)
+            packed[:, first * depth:(first + width) * depth] = panel.reshape(self.groups, -1)
+        self.group_weights = packed[0].nbytes
 
     cdef int run(self, const Call* call) noexcept nogil:
         cdef const char* source = call.data[0]

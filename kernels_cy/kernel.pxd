@@ -13,6 +13,7 @@ cdef class Kernel:
     cdef list kept
 
     cdef const char* keep(self, array) except NULL
+    cdef kept_space(self, shape, dtype, size_t size, const char** data)
     cdef int run(self, const Call* call) noexcept nogil
 
 

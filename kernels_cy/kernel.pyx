@@ -58,12 +58,18 @@ cdef class Kernel:
     cdef const char* keep(self, array) except NULL:
         """An aligned copy that lives as long as the kernel."""
         array = np.asarray(array)
-        store = np.empty(array.nbytes + _ALIGNMENT, np.uint8)
+        cdef const char* data
+        self.kept_space(array.shape, array.dtype, array.nbytes, &data)[...] = array
+        return data
+
+    cdef kept_space(self, shape, dtype, size_t size, const char** data):
+        """An aligned array of `size` bytes to fill, which lives as long as the kernel."""
+        store = np.empty(size + <size_t>_ALIGNMENT, np.uint8)
         self.kept.append(store)
-        cdef char* data = address(store, store.nbytes)
-        cdef size_t skip = -<size_t>data % <size_t>_ALIGNMENT
-        np.ndarray(array.shape, array.dtype, store, skip)[...] = array
-        return data + skip
+        cdef char* start = address(store, store.nbytes)
+        cdef size_t skip = -<size_t>start % <size_t>_ALIGNMENT
+        data[0] = start + skip
+        return np.ndarray(shape, dtype, store, skip)
 
     cdef int run(self, const Call* call) noexcept nogil:
         return 1

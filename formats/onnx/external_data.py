@@ -114,17 +114,18 @@ class ExternalDataWriter:
         if self._stored and failure is None:
             write_atomically(self._path, self._chunks())
 
-    def store(self, value: Value, name: str) -> TensorProto:
+    def store(self, value: Value, tensor: TensorProto) -> None:
         if not self._needed or not _is_large(value):
-            return tensors.tensor_proto(value.array, name)
-        tensor = TensorProto(name=name, data_type=tensors.number_of(value.dtype), dims=value.dims)
+            tensors.fill_tensor(tensor, value.array)
+            return
+        tensor.dims.extend(value.dims)
+        tensor.data_type = tensors.number_of(value.dtype)
         tensor.data_location = TensorProto.EXTERNAL
         size = -(-value.type.size * value.dtype.bits // 8)
         for key, entry in ("location", self._path.name), ("offset", self._size), ("length", size):
             tensor.external_data.add(key=key, value=str(entry))
         self._stored.append(value)
         self._size += size + -size % _ALIGNMENT
-        return tensor
 
     def _chunks(self) -> Chunks:
         for value in self._stored:

@@ -8,7 +8,7 @@ from google.protobuf.message import DecodeError
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
 
 from onetui.formats.onnx.doc_strings import collected_annotations, restore_annotations
-from onetui.ir import Array, Error, Module, Value, limits
+from onetui.ir import Array, Error, Module, limits
 from onetui.ir.numbering import renumbered
 from onetui.ir.onnx.from_proto import Importer, function_key, opsets_of
 from onetui.ir.onnx.schemas import (
@@ -21,7 +21,7 @@ from onetui.ir.onnx.schemas import (
 )
 from onetui.ir.onnx.subgraphs import without_stale_shapes
 from onetui.ir.onnx.tensors import OPAQUE, text, type_of
-from onetui.ir.onnx.to_proto import Exporter
+from onetui.ir.onnx.to_proto import Exporter, Store, store_inline
 
 _OLDEST_OPSET = 7
 _PLAIN_OPSET = 17  # for a model whose only standard ops are the exporter's Identity and Constant
@@ -80,11 +80,11 @@ def _check_size(graph: GraphProto, functions: Mapping[tuple[str, str, str], Func
     visit(graph.node, 0)
 
 
-def to_model(module: Module, store: Callable[[Value, str], TensorProto]) -> ModelProto:
+def to_model(module: Module, store: Store = store_inline) -> ModelProto:
     model, containers = _from_properties(module)
     listed = {entry.domain: entry.version for entry in model.opset_import}
     exporter = Exporter(store)
-    model.graph.CopyFrom(exporter.graph(module.main, main=True))
+    exporter.graph(module.main, main_of=model)
     for info in (*model.graph.input, *model.graph.output):
         if info.name in containers:
             info.type.CopyFrom(containers[info.name])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
 import heapq
 import itertools
@@ -190,7 +189,8 @@ class Importer:
 
     def _initializer(self, tensor: TensorProto) -> Value:
         # Any part of a parsed file keeps all of it in memory; a copy can go once it is decoded.
-        data = Constant(functools.partial(self.read, copy.copy(tensor)))
+        (copy := TensorProto()).CopyFrom(tensor)
+        data = Constant(functools.partial(self.read, copy))
         return Value(provisional_id(), tensors.stored_type(tensor), text(tensor.name), data)
 
     def _sparse(self, sparse: SparseTensorProto) -> Value:

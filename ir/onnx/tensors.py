@@ -104,11 +104,17 @@ def array_of(tensor: TensorProto) -> Array:
 
 
 def tensor_proto(array: Array, name: str = "") -> TensorProto:
+    fill_tensor(tensor := TensorProto(name=name or None), array)
+    return tensor
+
+
+def fill_tensor(tensor: TensorProto, array: Array) -> None:
+    """Fills a tensor where it is, since protobuf would copy its data to move it."""
     if (dtype := DType.of(array)) not in _USUAL or not array.dtype.isnative:
-        return numpy_helper.from_array(array, name)
-    return TensorProto(
-        name=name or None, dims=array.shape, data_type=number_of(dtype), raw_data=array.tobytes()
-    )
+        tensor.MergeFrom(numpy_helper.from_array(array))
+        return
+    tensor.dims.extend(array.shape)
+    tensor.data_type, tensor.raw_data = number_of(dtype), array.tobytes()
 
 
 def sparse_type(sparse: SparseTensorProto) -> TensorType:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
+from typing import TypeAlias
 
 from onnx import (
     FunctionProto,
     GraphProto,
+    ModelProto,
     NodeProto,
     TensorProto,
     TypeProto,
@@ -37,15 +39,17 @@ from onetui.ir.types import TensorType
 
 _DECIDING_SIZE = 64  # larger constants are not sizes, axes or scales
 
+Store: TypeAlias = Callable[[Value, TensorProto], None]  # puts a constant into a named tensor
 
-def inline_tensor(value: Value, name: str) -> TensorProto:
-    return tensors.tensor_proto(value.array, name)
+
+def store_inline(value: Value, tensor: TensorProto) -> None:
+    tensors.fill_tensor(tensor, value.array)
 
 
 class Exporter:
     """Gives each value a name of its own across a graph and those that it calls."""
 
-    def __init__(self, store: Callable[[Value, str], TensorProto] = inline_tensor) -> None:
+    def __init__(self, store: Store = store_inline) -> None:
         self.store = store
         self.functions: list[FunctionProto] = []
         # Each name in use, with the first suffix that may be free for another value of that name.
@@ -61,11 +65,18 @@ class Exporter:
         self._taken[name] = 2
         return name
 
-    def graph(self, graph: Graph, captured: Sequence[str] = (), main: bool = False) -> GraphProto:
-        """Exports a graph. `captured` names the outer values that its last inputs stand for."""
+    def graph(
+        self, graph: Graph, captured: Sequence[str] = (), main_of: ModelProto | None = None
+    ) -> GraphProto:
+        """Exports a graph. `captured` names the outer values that its last inputs stand for.
+
+        A main graph is written straight into its model, which saves copying the weights.
+        """
+        main = main_of is not None
         own = graph.inputs[: len(graph.inputs) - len(captured)]
         names = {v.id: name for v, name in zip(graph.inputs[len(own) :], captured, strict=True)}
-        proto = GraphProto(name=graph.name or "graph")
+        proto = GraphProto() if main_of is None else main_of.graph
+        proto.name = graph.name or "graph"
         around = dict(self._constants), dict(self._taken)
         used = {v.id for node in graph.nodes for v in node.operands} | {v.id for v in graph.outputs}
         # Inputs and outputs come first and unnamed values last, so that names are kept.
@@ -78,7 +89,7 @@ class Exporter:
                 continue
             if id(value.constant) not in self._constants or (main and value in graph.outputs):
                 name = self._constants[id(value.constant)] = self.fresh(value.name or "constant")
-                proto.initializer.append(self.store(value, name))
+                self.store(value, proto.initializer.add(name=name))
             names[value.id] = self._constants[id(value.constant)]
         proto.input.extend(_info(value, names[value.id]) for value in own)
         listed = {value.id for value in graph.outputs}
@@ -185,7 +196,7 @@ def inferred_protos(node: Node, containers: Mapping[int, TypeProto]) -> list[Typ
         proto, operands = lone_node(node)
         types = {n: containers.get(v.id) or tensors.type_proto(v.type) for n, v in operands.items()}
         data = {
-            name: inline_tensor(value, name)
+            name: tensors.tensor_proto(value.array, name)
             for name, value in operands.items()
             if value.constant and value.type.size <= _DECIDING_SIZE
         }

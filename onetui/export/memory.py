@@ -26,7 +26,7 @@ def saving_memory(module: Module) -> Iterator[None]:
         yield
         return
     usual, StructureCache.largest_entry = StructureCache.largest_entry, _LARGEST_CACHED
-    _keep_freed_blocks(1 << 20)
+    _keep_freed_blocks(4 << 20)
     try:
         yield
     finally:

@@ -8,13 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from onetui.export.draft import Draft
 from onetui.export.embedding import write_for
 from onetui.export.memory import forget_file, saving_memory
 from onetui.export.probes import MAX_SAMPLES
 from onetui.export.verifying import Check, Verifier
-from onetui.formats.c_array import binary_path
 from onetui.ir import Array, Error
-from onetui.ir.errors import FileError
 from onetui.ir.shapes import reinferred
 from onetui.ir.verifier import verify as invalid_nodes
 from onetui.passes.engine.history import RewriteHistory, Step
@@ -78,31 +77,42 @@ def export(
     require_accepted(history, target, target.format_refusal if force else target.refusal)
     if not force:
         _require_valid(history)
-    if verify and weights:
-        with history.cache.spilling(), saving_memory(history.module):
-            checks, arrays = _file_checks(loaded, history, path, stop, progress)
-            forget_file(history.module)
-            if arrays is None or len(loaded.samples) > 1:
-                verdicts = step_verdicts(loaded, history, progress)
-            else:
-                progress("Checking rewrites")
-                verdicts = history.verdicts_on([arrays])
-        covers_all = history.keeps_values and len(loaded.samples) <= MAX_SAMPLES
-        result = Export(
-            history, verdicts, checks, against_original=checks[0].verdict if covers_all else None
-        )
-    else:
+    if not (verify and weights):
         skipped = Verdict(Reason.SKIPPED, "--no-weights" if verify else "--no-verify")
         checks = [Check("against the original", skipped)]
-        result = Export(history, [skipped] * len(history.steps), checks)
-    if result.problem and not force:
-        for check in checks:
-            if check.verdict.reason is Reason.REFUSED:
-                raise Error(check.verdict.detail)
-        return result
-    progress("Saving")
-    notices = write_for(target, history.module, path, weights=weights)
-    return replace(result, saved=True, file_notices=notices)
+        progress("Saving")
+        notices = write_for(target, history.module, path, weights=weights)
+        return Export(history, [skipped] * len(history.steps), checks, True, notices)
+    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
+        with history.cache.spilling(), saving_memory(history.module):
+            draft = Draft(target, history.module, path, Path(folder))
+            result = _verified(loaded, history, draft, stop, progress)
+        if result.problem and not force:
+            for check in result.checks:
+                if check.verdict.reason is Reason.REFUSED:
+                    raise Error(check.verdict.detail)
+            return result
+        progress("Saving")
+        return replace(result, saved=True, file_notices=draft.save())
+
+
+def _verified(
+    loaded: LoadedModel,
+    history: RewriteHistory,
+    draft: Draft,
+    stop: threading.Event | None,
+    progress: Progress,
+) -> Export:
+    checks, arrays = _file_checks(loaded, history, draft, stop, progress)
+    forget_file(history.module)
+    if arrays is None or len(loaded.samples) > 1:
+        verdicts = step_verdicts(loaded, history, progress)
+    else:
+        progress("Checking rewrites")
+        verdicts = history.verdicts_on([arrays])
+    covers_all = history.keeps_values and len(loaded.samples) <= MAX_SAMPLES
+    overall = checks[0].verdict if covers_all else None
+    return Export(history, verdicts, checks, against_original=overall)
 
 
 def step_verdicts(
@@ -124,17 +134,11 @@ def _require_valid(history: RewriteHistory) -> None:
 def _file_checks(
     loaded: LoadedModel,
     history: RewriteHistory,
-    path: Path,
+    draft: Draft,
     stop: threading.Event | None,
     progress: Progress,
 ) -> tuple[list[Check], Sequence[Array] | None]:
-    """Returns the checks of a temporary file, and the first input that the model runs on."""
-    target = target_of(path, history.context.target)
-    with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
-        temporary = Path(folder, binary_path(path).name)
-        try:
-            write_for(target, history.module, temporary)
-            verifier = Verifier(loaded, history, target, temporary, stop, progress)
-        except FileError as error:
-            raise FileError(path, error.cause) from error
-        return list(verifier.checks()), verifier.probes[0].arrays if verifier.probes else None
+    """Returns the checks of the draft, and the first input that the model runs on."""
+    with draft.naming_errors():
+        verifier = Verifier(loaded, history, draft.target, draft.file, stop, progress)
+    return list(verifier.checks()), verifier.probes[0].arrays if verifier.probes else None

@@ -151,7 +151,6 @@ def _model_of(node: Node) -> bytes:
 def _single_node_model(node: Node) -> bytes:
     from onetui.formats.onnx.model import to_model
     from onetui.ir.onnx.schemas import domain_and_type, find_schema
-    from onetui.ir.onnx.to_proto import inline_tensor
 
     inputs = {value.id: value for value in node.operands if not value.constant}
     # ONNX Runtime may not know the newest opset, so the oldest with this meaning is asked for.
@@ -160,4 +159,4 @@ def _single_node_model(node: Node) -> bytes:
     opsets = {"": _OLDEST_OPSET, domain: node.version or (schema.since_version if schema else 1)}
     graph = Graph(tuple(inputs.values()), (node,), node.outputs)
     module = Module((graph,), properties={"onnx.opsets": tuple(opsets.items())})
-    return to_model(module, inline_tensor).SerializeToString()
+    return to_model(module).SerializeToString()
