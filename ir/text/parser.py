@@ -279,10 +279,25 @@ class _Parser(Scanner):
             return None
         if self.peek().kind == "value":
             return self.use()
-        content = self.attribute() if self.peek().text in DTYPES else self.plain()
+        quant = None
+        if self.peek().text not in DTYPES:
+            content = self.plain()
+        elif self.peek(1).text == "[":
+            type = self.type()
+            content, quant = self.with_elements(type), type.quant
+        else:
+            content = self.attribute()
         if isinstance(content, DType | TensorType):
             raise Error(f"an operand is a value or a constant, not the type {content}")
-        return replace(constant(content), id=self.fresh_id())
+        return replace(constant(content, quant), id=self.fresh_id())
+
+    def with_elements(self, type: TensorType, old: Any = None) -> Any:
+        """Returns the array in parentheses after a type, or the type if there is none."""
+        if not self.accept("("):
+            return type
+        array = _left_out(old) if self.accept(ELIDED) else self.array(type)
+        self.expect(")")
+        return array
 
     def attribute(self, old: Any = None) -> Any:
         kind, text, _ = self.peek()
@@ -294,12 +309,7 @@ class _Parser(Scanner):
             olds = iter(old if isinstance(old, tuple) else ())
             return tuple(self.bracketed(lambda: self.attribute(next(olds, None))))
         if text in DTYPES and self.peek(1).text == "[":
-            type = self.type()
-            if not self.accept("("):
-                return type
-            array = _left_out(old) if self.accept(ELIDED) else self.array(type)
-            self.expect(")")
-            return array
+            return self.with_elements(self.type(), old)
         if kind == "word" and text not in KEYWORDS:
             return DTYPES.get(self.take("word"), text)
         value = self.plain()

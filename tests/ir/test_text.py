@@ -10,6 +10,7 @@ import onetui
 from onetui.ir import DType, Dynamic, Graph, Module, Node, Quantization, TensorType, Value
 from onetui.ir.quantization import dequantize
 from onetui.ir.text import parse, to_text
+from support import model_of
 
 F32 = TensorType(DType.F32, (2,))
 AWKWARD = [
@@ -166,3 +167,8 @@ def test_a_mistake_is_reported_with_its_line(line, message):
 def test_a_newer_version_is_refused():
     with pytest.raises(onetui.Error, match="version 2, which needs a newer onetui"):
         parse("onetui-ir 2\n")
+
+
+def test_a_constant_in_place_of_an_operand_keeps_its_quantization():
+    line = "%y = dequantize i8[2]{scale=0.5 zero=1}([3,5])"
+    assert model_of(f"graph() {{\n  {line}\n  return %y\n}}")().tolist() == [1, 2]
