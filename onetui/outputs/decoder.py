@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,19 @@ _LARGEST_NORMALIZED = 4
 
 class NotFinite(Error):
     """An output holds values that no decoder can use. That is a result, not the user's mistake."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Names classes when called. One without a name gets a noun and its number."""
+
+    names: Sequence[str]
+    noun: str
+    first: int  # the number of the first name
+
+    def __call__(self, number: int) -> str:
+        index = number - self.first
+        return self.names[index] if 0 <= index < len(self.names) else f"{self.noun} {number}"
 
 
 class Decoder:
@@ -82,15 +96,15 @@ class Decoder:
         noun: str = "class",
         only: str = "object",
         first: int = 0,
-    ) -> Callable[[int], str]:
-        """Returns the function that names classes: `count` of them if known, from `first` on."""
+    ) -> Labels:
+        """Returns the names of the classes: `count` of them if known, from `first` on."""
         names: Sequence[str] = self.meaning.labels(count)
         if not names and (known := usual.get(count or 0)):
             names = known.labels
             self._assumed_labels.append(f"the {count} labels of {known.name} (see --labels)")
         elif not names and count == 1:
             names = [only]
-        return lambda n: names[n - first] if 0 <= n - first < len(names) else f"{noun} {n}"
+        return Labels(names, noun, first)
 
     # Tensors
 

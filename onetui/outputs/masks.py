@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from onetui.formats.labels import is_background
@@ -25,7 +27,7 @@ def read_masks(decoder: Decoder) -> Reading:
         mask = planes.argmax(-1) if channels > 1 else planes[..., 0]
         name = decoder.labels(channels if channels > 1 else None, OBJECTS)
         last = channels - 1 if channels > 1 else int(mask.max())
-        background = _background(decoder, name(0))
+        background = _background(decoder, name.names)
         ignored = {"first": 0, "last": last, "none": _NOTHING}[background]
     numbers, counts = np.unique(mask, return_counts=True)
     largest = [i for i in np.argsort(-counts, kind="stable") if numbers[i] != ignored]
@@ -42,7 +44,7 @@ def is_map(array: Array) -> bool:
     return array.size > 0 and array.ndim in (2, 3, 4) and array.squeeze().ndim >= 2
 
 
-def _background(decoder: Decoder, first_label: str) -> str:
-    if first_label == "class 0":
+def _background(decoder: Decoder, labels: Sequence[str]) -> str:
+    if not labels:
         return decoder.option("background", "first")
-    return decoder.options.get("background", "first" if is_background(first_label) else "none")
+    return decoder.options.get("background", "first" if is_background(labels[0]) else "none")
