@@ -204,3 +204,10 @@ def test_a_dft_keeps_its_default_axis_in_another_opset(own, wanted):
 def test_an_offset_counts_from_the_clamped_start_of_a_slice(begin, end, stride):
     sliced = f"strided_slice %x, [{begin}], [{end}], [{stride}] offset=true"
     assert_raises_well(model_of(f"graph(%x: f32[4]) {{\n  %y = {sliced}\n  return %y\n}}"))
+
+
+@pytest.mark.parametrize("mask", [0, 1])
+def test_a_backward_slice_from_before_the_axis_is_empty(mask):
+    sliced = f"strided_slice %x, [-9], [-20], [-1] end_mask={mask}"
+    lines = f"%s = {sliced}\n  %y = concatenation %s, %x axis=0"
+    assert_raises_well(model_of(f"graph(%x: f32[4]) {{\n  {lines}\n  return %y\n}}"))

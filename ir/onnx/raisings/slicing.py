@@ -44,6 +44,11 @@ def slice_(b: RaisingBuilder, node: Node) -> Value:
     return _sliced(b, x, {a: (at, _END if n == -1 else at + n, 1) for a, (at, n) in pairs})
 
 
+def _is_before_axis(position: Size, x: Value, axis: int) -> bool:
+    size = (x.type.shape or ())[axis] if axis < x.rank else None
+    return isinstance(position, int) and isinstance(size, int) and position < -size
+
+
 @raising("strided_slice", reads=Reads.MOVED)
 def strided_slice(b: RaisingBuilder, node: Node) -> Value:
     x, strides = node.input(0), node.input(3).ints
@@ -69,6 +74,8 @@ def strided_slice(b: RaisingBuilder, node: Node) -> Value:
         if marked("shrink_axis", entry):
             cuts[axis] = begin, _end_unless_minus_one(b, begin, _sum(b, begin, 1)), 1
             dropped.append(axis)
+        elif stride < 0 and _is_before_axis(begin, x, axis):
+            cuts[axis] = 0, 0, 1  # ONNX would start at the first element
         elif marked("end", entry):
             cuts[axis] = begin, _END if stride > 0 else -_END, stride
         elif node["offset"]:
