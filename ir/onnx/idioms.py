@@ -13,7 +13,7 @@ import numpy as np
 from onetui.ir.builder import Builder
 from onetui.ir.dims import Dim, Dynamic, expression_of, is_nonnegative, same_size
 from onetui.ir.dtypes import DType
-from onetui.ir.errors import InvalidNode, NotKnown
+from onetui.ir.errors import InvalidNode, NotKnown, require
 from onetui.ir.expressions import Call, Expression
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value, constant
@@ -30,6 +30,8 @@ def int32(numbers: Any) -> Value:
 
 
 def scalar(number: Any, like: Value) -> Value:
+    is_finite = not isinstance(number, float) or math.isfinite(number)
+    require(is_finite or like.dtype.kind not in "iu", f"{like.dtype} cannot hold {number}")
     with np.errstate(over="ignore"):
         return constant(np.array(number).astype(like.dtype.numpy))
 
@@ -223,6 +225,8 @@ def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int] | Value) -
     """
     sizes = sizes if isinstance(sizes, Value) else int32(sizes)
     if indices.constant:
+        if indices.dtype.kind not in "iu":  # OneHot takes floats
+            require((abs(indices.array.astype(np.float64)) < 2**63).all(), "an index is no integer")
         given = indices.array.astype(np.int64)
         if sizes.constant or are_nonnegative(indices):
             found = np.where(given < 0, given + sizes.array, given) if sizes.constant else given

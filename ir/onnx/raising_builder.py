@@ -258,6 +258,8 @@ class RaisingBuilder(Builder):
         quant = type.quant
         assert quant is not None
         zeros = quant.zero_points if quant.zero_points.size else np.zeros(1, np.int64)
+        fits = 1 in (quant.scales.size, zeros.size) or quant.scales.size == zeros.size
+        require(fits, f"{zeros.size} zero points do not fit {quant.scales.size} scales")
         scales, zeros = np.broadcast_arrays(quant.scales, zeros)
         attrs: dict[str, Any] = {}
         shape: tuple[int, ...] = () if scales.size == 1 else (scales.size,)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from onetui.ir import Array, Graph, Node
+from onetui.ir import Array, Graph, Node, require
 from onetui.runtime.context import FAILURES, Context
 from onetui.runtime.plan import call_graph
 
@@ -86,6 +86,7 @@ def _onnx_scan(node: Node, operands: Any) -> _Schedule:
     if (node.version or 0) < 9:  # the older form scans a batch, and runs on the reference evaluator
         return
     own, count = own_inputs(node), node["num_scan_inputs"]
+    require(isinstance(count, int), "the attribute num_scan_inputs is missing")
     state = operands[: own - count]
     axes, backwards = (node[f"scan_input_{n}"] or [0] * count for n in ("axes", "directions"))
     sequences = [

@@ -5,13 +5,17 @@ import io
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import onetui
 from onetui.formats.arrays import read_arrays
+from onetui.runtime.context import Context
+from onetui.runtime.tracing.calls import calls
 from onetui.tensors.statistics import summarize
 from support import model_of
 from support.commanding import onetui as command
 from support.documents import document, written
+from support.onnx_text import opened, proto_of
 
 
 def graph(inputs, *lines):
@@ -173,3 +177,32 @@ def test_an_invalid_op_is_refused_when_it_is_raised_to_onnx(line, tmp_path):
 def test_an_array_in_place_of_an_attribute_is_refused(tmp_path):
     with pytest.raises(onetui.Error):
         graph("%x: f32[2]", "%y = softmax %x beta=f32[2](1) : f32[2]").save(tmp_path / "a.tflite")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "line", "saying"),
+    [
+        ("%x: f32[3]", "onnx.Gather %x, f32[1](nan)", "an index is no integer"),
+        ("%x: u8[1,1,2,2]", "onnx.Attention %x, %x, %x !version=23", "u8"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_number_that_an_integer_cannot_hold(inputs, line, saying):
+    with pytest.raises(onetui.Error, match=saying):
+        graph(inputs, f"%y = {line} : f32[*]").run()
+
+
+def test_too_few_zero_points_are_refused_on_the_way_to_onnx(tmp_path):
+    weights = "i8[4]{scale=[1,2,3,4] zero=[0,0,0]}(1)"
+    model = graph("%x: f32[4]", f"%w = dequantize {weights} : f32[4]", "%y = add %x, %w")
+    with pytest.raises(onetui.Error, match="zero points"):
+        model.save(tmp_path / "a.onnx")
+
+
+def test_a_scan_without_its_count_makes_no_call():
+    body = helper.make_graph([], "body", [], [])
+    node = helper.make_node("Scan", ["x"], ["y"], body=body)
+    proto = proto_of("g (float[2] x) => (float[2] y) { y = Neg(x) }")
+    proto.graph.node[0].CopyFrom(node)
+    (scan,) = opened(proto).module.main.nodes
+    assert list(calls(scan, [np.zeros(2, np.float32)], Context())) == []
