@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from onetui.ir.geometry import Window
     from onetui.ir.graph import Node
+
+UNBOUNDED = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Traits:
     shares_scale: bool = False
     # When quantized, the result always covers this real range; calibration does not choose it.
     fixed_range: tuple[float, float] | None = None
+    # Beyond these bounds of its input, the result no longer changes by an 8-bit LSB.
+    saturation: tuple[float, float] = UNBOUNDED
 
 
 NO_TRAITS = Traits()

@@ -8,7 +8,8 @@ from onetui.ir.declaration import always, op
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.graph import Node
-from onetui.ir.traits import ELEMENTWISE, Traits
+from onetui.ir.saturation import SATURATION
+from onetui.ir.traits import ELEMENTWISE, UNBOUNDED, Traits
 from onetui.ir.types import Shape, TensorType
 
 
@@ -56,7 +57,11 @@ for _name, _operand, _meaning, _formula in (
     ("logical_not", "input:bool", "Swaps true and false.", "y = not x"),
     ("bitwise_not", "input:integral", "Flips every bit.", "y = ~x"),
 ):
-    _traits = Traits(elementwise=True, fixed_range=_FIXED_RANGES.get(_name))
+    _traits = Traits(
+        elementwise=True,
+        fixed_range=_FIXED_RANGES.get(_name),
+        saturation=SATURATION.get(_name, UNBOUNDED),
+    )
     op(_name, _operand, _meaning, _formula, traits=_traits)(same_shape)
 
 op(

@@ -86,6 +86,7 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
         rescaled=verdict.reason is Reason.QUANTIZATION_PARAMETERS,
         other_weights=bool(weights),
         float_share=tolerance.float_share,
+        clips_ignored=errors.ignored,
     )
 
 

@@ -19,9 +19,10 @@ from onetui.compare.runtimes import ONNX_RUNTIME
 from onetui.compare.sides import ExecutionPair, Sides
 from onetui.ir import Array, Error, Value
 from onetui.ir.quantization import quantize, real_range
+from onetui.ir.saturation import useful_bounds
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime, may_saturate
 from onetui.runtime.checking.distance import Distance
-from onetui.runtime.checking.judging import judge, measure
+from onetui.runtime.checking.judging import judge, measure, without_ignored
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Errors:
     worst_input: str
     worst_snr: float  # of `added` on that input
     saturated: bool = False  # ONNX Runtime saturated, so `added` is from a run where it cannot
+    ignored: bool = False  # `added` leaves out the clipping of values that the next op ignores
 
     def __add__(self, other: Errors) -> Errors:
         worst = min(self, other, key=lambda errors: errors.worst_snr)
@@ -42,6 +44,7 @@ class Errors:
             worst.worst_input,
             worst.worst_snr,
             self.saturated or other.saturated,
+            self.ignored or other.ignored,
         )
 
 
@@ -74,6 +77,11 @@ def errors_of(
 
     regions = {link: (old, new) for link, old, new, _ in sides.regions(links)}
 
+    consumers, outputs = reference.graph.consumers, {v.id for v in reference.graph.outputs}
+
+    def useful(value: Value) -> tuple[float, float]:
+        return useful_bounds(value, lambda v: consumers[v.id], lambda v: v.id in outputs)
+
     def measured(link: Link, stored: Array | None) -> Errors:
         value, source = reference_first(link)
         own = reference.real(value)
@@ -92,13 +100,17 @@ def errors_of(
         inherited = Distance.between(own, forced)
         region = regions[link][1 if sides.swapped else 0]
         rerun = functools.partial(reference.rerun, value, region, theirs)
+        ignored = False
+        if tolerance.allows_noise and tolerance.lsb:
+            whole, forced = forced, without_ignored(forced, actual, useful(value))
+            ignored = forced is not whole and bool((abs(whole - forced) > tolerance.lsb).any())
         added = measure(forced, actual, tolerance, rerun)
         saturated = False
         if other.name == ONNX_RUNTIME and other.recorded and judge(added, tolerance).differs:
             exact = _without_saturation(reference, value, region, theirs)
             if saturated := exact is not None and not np.array_equal(exact, actual):
                 added = measure(forced, np.asarray(exact), tolerance, rerun)
-        return Errors(total, added, inherited, run.input, added.sqnr, saturated)
+        return Errors(total, added, inherited, run.input, added.sqnr, saturated, ignored)
 
     results = reference.run_on_other_tensors(theirs, stop)
     found = {v.id: measured(by_id[v.id], array) for v, array in results if v.id in by_id}

@@ -42,6 +42,7 @@ class Pair:
     rescaled: bool = False  # the files themselves show that its scale was changed
     other_weights: bool = False  # one op makes it on both sides, from different weights
     float_share: float = 0.0  # the relative error that its float types explain
+    clips_ignored: bool = False  # its scale leaves out values that the next op ignores
 
     @property
     def op_changes(self) -> list[str]:

@@ -159,6 +159,8 @@ def _caveats(found: Comparison) -> Iterator[str]:
         yield f"Random results are unchecked: {named(random)}."
     if clipping := found.clipping:
         yield f"Clipping at {named(clipping)}: {clipping[0].verdict.detail}."
+    if narrowed := [pair for pair in found.pairs if pair.clips_ignored]:
+        yield f"At {named(narrowed)}, clipped values that the next op ignores are no added error."
     if saturated := found.with_reason(Reason.RUNTIME_SATURATES):
         yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
     if found.arithmetics_ruled_out and found.first:

@@ -10,10 +10,11 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from onetui.ir import Array, Error, Module, Node, Value
+from onetui.ir.saturation import useful_bounds
 from onetui.passes.engine.driver import Rewritten
-from onetui.passes.engine.rule import Promise, Reference
+from onetui.passes.engine.rule import Phase, Promise, Reference
 from onetui.passes.engine.working import WorkingModule
-from onetui.runtime.checking.judging import are_identical, check, real_values
+from onetui.runtime.checking.judging import are_identical, check, real_values, without_ignored
 from onetui.runtime.checking.tolerance import Precision, Tolerance, is_random
 from onetui.runtime.checking.verdict import IDENTICAL, RANDOM, Reason, Verdict, worst
 from onetui.runtime.context import Context
@@ -143,6 +144,12 @@ class RewriteChecker:
             for old, new in change.replaced
             if old.id in known
         ]
+
+        if rewritten.pass_.phase is Phase.QUANTIZE and rule.budget_db is not None:
+            graph = self._working.graphs[change.patch.graph]
+            for old, actual in pairs:  # the quantizer leaves out values that the next op ignores
+                useful = useful_bounds(old, graph.consumers, graph.is_output)
+                before[old.id] = without_ignored(before[old.id], actual, useful)
 
         def judged() -> Verdict:
             results = reference() if callable(reference) else reference

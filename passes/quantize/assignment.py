@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -12,6 +11,8 @@ import numpy as np
 from onetui.ir import DType, Error, Graph, Node, TensorType, Value
 from onetui.ir.errors import InvalidNode
 from onetui.ir.quantization import fixed_type, quantized_type
+from onetui.ir.saturation import widest
+from onetui.ir.traits import UNBOUNDED
 from onetui.ir.traversal import slice_of
 from onetui.passes.quantize import schemes
 from onetui.passes.quantize.converting import trial_node
@@ -28,16 +29,7 @@ _MASK_SIZE = 1e6  # a tensor with values beyond this holds a mask, not activatio
 _SMALLEST_TABLE = 4096  # elements of an embedding table that is worth quantizing
 _SCORES_HEADROOM = 1.25  # over the largest score that calibration saw
 _INT16_HEADROOM = 2  # it costs one bit of sixteen, and spares unseen samples from clipping
-# Beyond these bounds of its input, an op's result no longer changes by an 8-bit LSB.
-_SATURATION: Mapping[str, Range] = {
-    "hard_swish": (-3, math.inf),
-    "logistic": (-7, 7),
-    "tanh": (-3.5, 3.5),
-    "relu": (0, math.inf),
-    "relu6": (0, 6),
-}
 _ONES_SCHEMES = (schemes.UINT8, schemes.INT16_WEIGHTS)
-_UNBOUNDED = -math.inf, math.inf
 
 
 class Assignment:
@@ -241,13 +233,9 @@ class Assignment:
     def _useful_bounds(self, group: list[Value]) -> Range:
         ids = {value.id for value in group}
         if any(value.id in ids for value in self.graph.outputs):
-            return _UNBOUNDED
+            return UNBOUNDED
         consumers = (node for value in group for node in self.graph.consumers[value.id])
-        bounds = [
-            _SATURATION.get(node.op, _UNBOUNDED) for node in consumers if not node.traits.only_moves
-        ]
-        lows, highs = zip(*(bounds or [_UNBOUNDED]), strict=True)
-        return min(lows), max(highs)
+        return widest(node.traits.saturation for node in consumers if not node.traits.only_moves)
 
     def type_of(self, value: Value, dtype: DType) -> TensorType:
         """Returns the type, without a shape, that a computed tensor has in this dtype."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from onetui.ir import Array, DType, TensorType
 from onetui.ir.quantization import dequantize, real_range
+from onetui.ir.traits import UNBOUNDED
 from onetui.runtime.checking.distance import Distance, chunks
 from onetui.runtime.checking.magnitudes import Rerun, least_magnitude, relative_error
 from onetui.runtime.checking.tolerance import Tolerance
@@ -53,6 +54,13 @@ def real_values(type: TensorType, stored: Array) -> Array:
         return np.asarray(np.vectorize(_checksum, otypes=[np.int64])(stored))
     real = dequantize(type, stored)
     return real.astype(np.float32) if real.dtype.isbuiltin == _USER_DEFINED else real
+
+
+def without_ignored(expected: Array, actual: Array, useful: tuple[float, float]) -> Array:
+    """Clips the expected values where the actual ones were clipped outside the `useful` bounds."""
+    if useful == UNBOUNDED or expected.dtype.kind != "f" or not actual.size:
+        return expected
+    return expected.clip(min(useful[0], actual.min()), max(useful[1], actual.max()))
 
 
 def _checksum(text: object) -> int:
