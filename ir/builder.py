@@ -111,7 +111,8 @@ def _as_number(decl: OpDecl, operands: Sequence[Any], index: int) -> Value:
             other = decl.operand_at(place)
             is_alike = other and other.family == slot.family and isinstance(value, Value)
             if is_alike and not value.type.is_quantized:
-                return constant(np.asarray(operands[index], value.dtype.numpy))
+                with np.errstate(over="ignore"):  # a narrow float becomes infinite
+                    return constant(np.asarray(operands[index], value.dtype.numpy))
     return constant(operands[index])
 
 

@@ -118,8 +118,10 @@ class Boxes:
         output = self.value_at(box.positions.start) if box.kind == "output" else None
         for value in (output,) if output else _boundary(tuple(self.nodes_in(box))).operands:
             if producer := self.graph.producer(value):
-                if not self._is_constant(producer):
-                    yield value, self._position(producer)
+                # In a damaged graph, an op may read what a later one writes.
+                at = self._position(producer)
+                if at < box.positions.start and not self._is_constant(producer):
+                    yield value, at
             elif value.id in self._inputs:
                 yield value, self._inputs[value.id]
 
@@ -131,7 +133,7 @@ class Boxes:
         for value, inner_consumers in results:
             if len(consumers := graph.consumers(value)) > inner_consumers:
                 found = map(self._position, consumers)
-                yield from ((value, at) for at in found if at not in box.positions)
+                yield from ((value, at) for at in found if at >= box.positions.stop)
             if graph.is_output(value):
                 yield value, self._outputs[value.id]
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -206,3 +207,26 @@ def test_a_scan_without_its_count_makes_no_call():
     proto.graph.node[0].CopyFrom(node)
     (scan,) = opened(proto).module.main.nodes
     assert list(calls(scan, [np.zeros(2, np.float32)], Context())) == []
+
+
+def test_an_op_that_reads_a_later_result_is_drawn(tmp_path):
+    model = graph(
+        "%x: f32[2]", "%b: f32[2] = undefined", "%a = add %x, %b", "%b = neg %a", "%y = abs %b"
+    )
+    model.save(path := tmp_path / "cycle.ir")
+    assert command("report", path, "-o", tmp_path / "a.html").status in (0, 1)
+    assert "neg" in (tmp_path / "a.html").read_text()
+
+
+def test_an_op_that_writes_an_input_is_not_saved_as_text(tmp_path):
+    module = graph("%x: f32[2]", "%y = neg %x").module
+    (node,) = module.main.nodes
+    main = replace(module.main, nodes=(node.with_values(node.inputs, node.inputs),))
+    with pytest.raises(onetui.Error, match="writes the input"):
+        onetui.Model(replace(module, roots=(main,))).save(tmp_path / "a.ir")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_setting_beyond_float32_gives_no_warning():
+    model = graph("%x: f32[2]", "%y = onnx.HardSigmoid %x alpha=0.5 beta=3e38")
+    assert model(np.zeros(2, np.float32)).tolist() == [1, 1]
