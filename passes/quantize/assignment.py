@@ -9,6 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from onetui.ir import DType, Error, Graph, Node, TensorType, Value
+from onetui.ir.dtypes import BYTES
 from onetui.ir.errors import InvalidNode
 from onetui.ir.quantization import fixed_type, quantized_type
 from onetui.ir.saturation import widest
@@ -16,6 +17,7 @@ from onetui.ir.traits import UNBOUNDED
 from onetui.ir.traversal import slice_of
 from onetui.passes.quantize import schemes
 from onetui.passes.quantize.converting import trial_node
+from onetui.passes.quantize.divisors import around_small_divisors
 from onetui.passes.quantize.grids import weight_slot
 from onetui.passes.quantize.plan import Histogram, LayerFit, Plan, Range, tensor_keys
 from onetui.passes.quantize.ranges import bin_centres, chosen_range
@@ -114,7 +116,13 @@ class Assignment:
                 return FLOAT, "in a transformer, only layers with weights are quantized"
             if node not in self._up_to_last_layers:
                 return FLOAT, "it comes after the last layer, and the outputs are float"
+        if scheme.activations in BYTES and (divisor := self._small_divisors.get(node)):
+            return FLOAT, f"8 bits would round some values of the divisor {divisor} to zero"
         return scheme, ""
+
+    @functools.cached_property
+    def _small_divisors(self) -> Mapping[Node, Value]:
+        return around_small_divisors(self.graph, self.histogram)
 
     @functools.cached_property
     def _up_to_last_layers(self) -> set[Node]:

@@ -160,3 +160,20 @@ def test_an_op_that_the_target_lacks_is_not_rounded_at_each_step_of_its_formula(
 def test_a_block_size_that_the_flag_refuses_is_refused_in_the_api_too():
     with pytest.raises(onetui.Error, match="a block has one of the sizes"):
         MODEL.quantize({"x": SAMPLES}, "int4", block=7)
+
+
+def normalized(b, x):
+    variance = b.mean(b.mul(x, x), [1], keep_dims=True)
+    return b.mul(x, b.rsqrt(b.add(variance, 1e-6)))
+
+
+@pytest.mark.parametrize(("quiet", "in_float"), [(1, 0), (0.01, 4)])
+def test_a_variance_that_would_round_to_zero_stays_float(quiet, in_float, tmp_path):
+    model = built((2, 16), normalized)
+    samples = [normal(2, 16, seed=seed) * np.float32([[1], [quiet]]) for seed in range(8)]
+    done = model.quantize([{"x": x} for x in samples])
+    assert len(done.left_in_float) == in_float
+    assert all(step.verdict.outcome != "different" for step in done.steps)
+    done.model.save(saved := tmp_path / "norm.tflite")
+    loud = [result[0] for result in on_runtime(saved, samples)]
+    assert sqnr([model(x)[0] for x in samples], loud) > 5
