@@ -16,6 +16,7 @@ SATURATION = {
     "relu6": (0.0, 6.0),
 }
 _CONVERSIONS = ("quantize", "dequantize")
+_READS_ONLY_SHAPE = ("shape", "onnx.Shape")
 _MOST_STEPS = 16  # through ops that pass a tensor on; it keeps the time for all tensors linear
 
 
@@ -30,7 +31,7 @@ def useful_bounds(
         for node in consumers(value):
             if node.traits.only_moves or node.op in _CONVERSIONS:
                 pending += node.outputs[:1]
-            else:
+            elif node.op not in _READS_ONLY_SHAPE:
                 bounds.append(node.traits.saturation)
         if not pending:
             return widest(bounds)

@@ -18,6 +18,7 @@ from onetui.runtime.checking.judging import judge, with_clipping
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
 _SATURATES = "ONNX Runtime itself saturates on this CPU; given the same weights as uint8, it agrees"
+_COMPENSATES = "what it adds cancels some of the error that it inherits"
 
 
 def judged(sides: Sides, links: Sequence[Link], errors: Sequence[Errors]) -> list[Pair]:
@@ -57,13 +58,22 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
     else:
         whose = a.name if sides.swapped else b.name
         verdict = with_clipping(judge(errors.added, tolerance, whose), tolerance, whose)
+    is_compensating = tolerance.allows_noise and _lessens_error(errors)
+    if is_compensating and verdict.reason is Reason.VALUES:
+        verdict = Verdict(Reason.QUANTIZATION_NOISE, _COMPENSATES, errors.added)
     if errors.saturated and not verdict.differs:
         verdict = Verdict(Reason.RUNTIME_SATURATES, _SATURATES, errors.added)
     if (ours.is_random or theirs.is_random) and (b.recorded or errors.total.differing):
         verdict = RANDOM
     # A fault in the file counts even if this input does not trigger it.
     added_db = errors.added.sqnr if errors.added else -math.inf
-    faults = [c.fault for c in found if c.fault and not c.fitted_db <= added_db < math.inf]
+    faults = [
+        change.fault
+        for change in found
+        if change.fault
+        and not change.fitted_db <= added_db < math.inf
+        and not (is_compensating and change.fitted_db < math.inf)
+    ]
     weights = faults if aligned and len(ours.nodes) == 1 else []
     if ours.ops == theirs.ops and (rescaled := _rescaled(sides, a.type(link.a), b.type(link.b))):
         verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, rescaled, errors.added)
@@ -88,6 +98,11 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
         float_share=tolerance.float_share,
         clips_ignored=errors.ignored,
     )
+
+
+def _lessens_error(errors: Errors) -> bool:
+    """Whether the layer makes up for error in its inputs, as one with fitted weights can."""
+    return errors.inherited is not None and errors.total.sqnr > errors.inherited.sqnr
 
 
 def _rescaled(sides: Sides, x: TensorType, y: TensorType) -> str:

@@ -10,6 +10,7 @@ paired tensors lie before them, with equally many layers in between.
 from __future__ import annotations
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,7 @@ _MIN_ELEMENTS = 8  # fewer elements than this may agree by chance
 _ALIKE = 0.05  # the error's energy, as a share of the variance, below which values pair
 _RELATED = 0.5  # and below which they at least show the layout
 _CLEARLY = 4  # times the best misfit, above which a layout is ruled out
+_QUANTIZED_COPY = re.compile(r"_(i8|u8|i16)$")  # the quantizer's, where the float tensor remains
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,7 @@ class _Pairing:
             if (b := theirs.get(name)) and (a.id in output_ids[0]) == (b.id in output_ids[1]):
                 self._link(a, b, "name", is_interface=a.id in output_ids[0])
         # Values miss an equalized tensor, and may take a transposed one for its neighbour.
-        marked = {_unmarked(name): b for name, b in theirs.items()}
+        marked = {_unmarked(name): theirs[name] for name in sorted(theirs, key=len, reverse=True)}
         for name, a in ours.items():
             b = marked.get(_unmarked(name))
             if b and b.name != name and a.id not in output_ids[0] and b.id not in output_ids[1]:
@@ -182,9 +184,19 @@ class _Pairing:
                 options += ((misfits[i], a, views[i][0]) for i in nearest if misfits[i] < _ALIKE)
         for _, a, b in sorted(options, key=lambda option: option[0]):
             if a.id not in self.links and b.id not in self.taken:
-                self._link(
-                    _unmoved(self.a, a, self.links), _unmoved(self.b, b, self.taken), "values"
-                )
+                a, b = _unmoved(self.a, a, self.links), _unmoved(self.b, b, self.taken)
+                if not self._would_cross(a, b):
+                    self._link(a, b, "values")
+
+    def _would_cross(self, a: Value, b: Value) -> bool:
+        """Whether `a` only rearranges a tensor whose partner is computed after `b`."""
+        node = self.a.graph.producers.get(a.id)
+        link = self.links.get(node.input(0).id) if node and node.traits.only_moves else None
+        if link is None:
+            return False
+        graph = self.b.graph
+        partner, own = (graph.producers.get(value.id) for value in (link.b, b))
+        return bool(partner and own and graph.positions[own] < graph.positions[partner])
 
     def by_structure(self) -> None:
         """Pairs layers by position, because values no longer agree after a fault."""
@@ -216,9 +228,19 @@ class _Pairing:
                 last_layout[rank] = link.layout
             elif last_layout.get(rank) in self.possible[link.a.id]:
                 link = replace(link, layout=last_layout[rank])
+            if self._awaits_bias(link):
+                continue
             a = _once_quantized(self.a, link.a, self.links)
             links.append(replace(link, a=a, b=_once_quantized(self.b, link.b, self.taken)))
         return links
+
+    def _awaits_bias(self, link: Link) -> bool:
+        """Whether it is a quantized product whose bias, which makes up for it, is a float op."""
+        in_a, in_b = _has_quantized_weights(self.a, link.a), _has_quantized_weights(self.b, link.b)
+        if self.b.recorded or in_a == in_b:
+            return False
+        total = _after_bias(self.a, link.a) if in_a else _after_bias(self.b, link.b)
+        return total is not None and total.id in (self.links if in_a else self.taken)
 
 
 _layouts = functools.lru_cache(1024)(layouts)
@@ -234,8 +256,22 @@ def _once_quantized(side: Execution, value: Value, paired: Container[int]) -> Va
     return value if is_interface or result.id in paired or side.failure(result) else result
 
 
+def _has_quantized_weights(side: Execution, value: Value) -> bool:
+    node = side.graph.producers.get(value.id)
+    weights = filter(side.is_fixed, node.operands) if node and node.traits.layer else ()
+    return any(side.type(side.origin(each)).is_quantized for each in weights)
+
+
+def _after_bias(side: Execution, value: Value) -> Value | None:
+    """Returns the sum, if the only consumer of a tensor adds a constant to it."""
+    consumers = side.graph.consumers[value.id]
+    if len(consumers) != 1 or consumers[0].op not in ("add", "onnx.Add"):
+        return None
+    return consumers[0].output if any(map(side.is_fixed, consumers[0].operands)) else None
+
+
 def _unmarked(name: str) -> str:
-    return name.replace(TRANSPOSED, "").replace(EQUALIZED, "")
+    return _QUANTIZED_COPY.sub("", name).replace(TRANSPOSED, "").replace(EQUALIZED, "")
 
 
 def _uniquely_named(values: Sequence[Value]) -> dict[str, Value]:

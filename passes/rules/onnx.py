@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from onetui.ir import Graph, Node, Value
 from onetui.ir.builder import expansion
@@ -15,6 +16,7 @@ from onetui.passes.rules.folding import evaluated
 from onetui.passes.rules.helpers.idioms import expanded, with_own_tensors
 from onetui.passes.rules.helpers.onnx_nodes import require_lowered_caller
 from onetui.passes.rules.helpers.onnx_runtime import in_onnx_runtime
+from onetui.passes.rules.helpers.sinking import TRANSPOSED
 from onetui.passes.rules.loop_sequences import take_sequence_out_of_loop
 from onetui.passes.rules.sequences import read_known_sequence, read_split_tensor
 from onetui.passes.rules.sizes import compute_sizes_from_inputs
@@ -36,6 +38,19 @@ def _lowering(m: Match) -> Graph:
     return expansion(m.informed(m.root))
 
 
+def _named_nodes(graph: Graph, root: Node) -> Sequence[Node]:
+    """Names a channels-last result, which is all that is left once the transposes cancel."""
+    if not (graph.nodes and root.outputs and root.output.name):
+        return graph.nodes
+    last = graph.nodes[-1]
+    if last.op != "transpose" or last.output is not graph.outputs[0]:
+        return graph.nodes
+    if (inner := last.input(0)).id not in graph.producers or inner in graph.outputs:
+        return graph.nodes
+    named = replace(inner, name=root.output.name + TRANSPOSED)
+    return [node.mapped(lambda v: named if v.id == inner.id else v) for node in graph.nodes]
+
+
 def _is_setting(root: Node, results: Sequence[Value]) -> bool:
     """Whether the results are small constants, which the lowering of a later op may need."""
     if root.op.endswith("DequantizeLinear") and root.output.type.shape != ():
@@ -51,7 +66,7 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
     graph = _lowering(m)
     if graph.nodes and _is_setting(m.root, graph.outputs):
         return evaluated(m)
-    m.build.nodes += graph.nodes
+    m.build.nodes += _named_nodes(graph, m.root)
     return with_own_tensors(m, graph.outputs)
 
 

@@ -18,6 +18,7 @@ from onetui.runtime.checking.verdict import IDENTICAL, Reason, Verdict
 
 # A layer that quantization leaves with an SQNR below this, in dB, is faulty.
 NOISE_FLOOR = 14.0
+_FIXED_LSB = 1 / 256  # of an 8-bit sigmoid or softmax, whose float result may be as rough
 _CLIPPING_SHARE = 0.25  # of the error's energy
 _LARGE = 1 << 20  # elements, from which a mask of them all adds to the peak memory
 _USER_DEFINED = 2  # what NumPy's `isbuiltin` gives for types such as bfloat16 and int4
@@ -131,7 +132,10 @@ def _reason(distance: Distance, tolerance: Tolerance) -> Reason:
     if tolerance.allows_noise:
         if distance.sqnr >= NOISE_FLOOR and not _is_scaled(distance, tolerance.lsb):
             return Reason.QUANTIZATION_NOISE
-        if within_one_lsb and tolerance.actual.fixed_range:
+        if (
+            tolerance.actual.fixed_range
+            and distance.largest <= (tolerance.lsb or _FIXED_LSB) * 1.01
+        ):
             return Reason.QUANTIZATION_NOISE
         if distance.clipped_noise > distance.noise / 2:
             return Reason.CLIPPED
