@@ -184,7 +184,7 @@ def test_an_array_in_place_of_an_attribute_is_refused(tmp_path):
     ("inputs", "line", "saying"),
     [
         ("%x: f32[3]", "onnx.Gather %x, f32[1](nan)", "an index is no integer"),
-        ("%x: u8[1,1,2,2]", "onnx.Attention %x, %x, %x !version=23", "u8"),
+        ("%x: u8[1,1,2,2]", "onnx.Attention %x, %x, %x is_causal=1 !version=23", "u8 cannot hold"),
     ],
 )
 @pytest.mark.filterwarnings("error")

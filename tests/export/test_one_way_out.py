@@ -171,3 +171,22 @@ def test_a_size_that_is_the_sum_of_two_others_is_found(model, out):
 def test_a_dynamic_model_that_runs_at_one_size_only_says_so(model, out):
     result = onetui("convert", model("%x: f32[batch,7]", "%y = reshape %x, [7]"), out, "--json")
     assert (result.status, result.json["checks"][1]["check"]) == (0, "at other sizes")
+
+
+def test_the_saved_file_is_the_one_that_was_verified(model, out, monkeypatch):
+    ran, run_file = [], runtimes.run_file
+    monkeypatch.setattr(
+        runtimes, "run_file", lambda *a: ran.append(a[1].read_bytes()) or run_file(*a)
+    )
+    assert onetui("convert", model("%x: f32[2]", "%y = neg %x"), out).status == 0
+    assert set(ran) == {out.read_bytes()}
+
+
+def test_external_data_is_saved_with_its_model_and_nothing_else_is(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("onetui.formats.onnx.external_data.EXTERNAL_DATA_FROM", 1024)
+    source = model("%x: f32[512]", "%y = add %x, f32[512](2)")
+    (folder := tmp_path / "saved").mkdir()
+    assert onetui("convert", source, folder / "a.onnx").status == 0
+    assert sorted(file.suffix for file in folder.iterdir()) == [".data", ".onnx"]
+    (weights,) = onnx.load(folder / "a.onnx").graph.initializer
+    assert onnx.numpy_helper.to_array(weights).tolist() == [2] * 512
