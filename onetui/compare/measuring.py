@@ -76,7 +76,6 @@ def errors_of(
         return quantize(type, arranged(link, other.real(source)))
 
     regions = {link: (old, new) for link, old, new, _ in sides.regions(links)}
-
     consumers, outputs = reference.graph.consumers, {v.id for v in reference.graph.outputs}
 
     def useful(value: Value) -> tuple[float, float]:

@@ -146,7 +146,8 @@ class _Pairing:
             if (b := theirs.get(name)) and (a.id in output_ids[0]) == (b.id in output_ids[1]):
                 self._link(a, b, "name", is_interface=a.id in output_ids[0])
         # Values miss an equalized tensor, and may take a transposed one for its neighbour.
-        marked = {_unmarked(name): theirs[name] for name in sorted(theirs, key=len, reverse=True)}
+        shortest_last = sorted(theirs, key=len, reverse=True)  # the one with the fewest marks wins
+        marked = {_unmarked(name): theirs[name] for name in shortest_last}
         for name, a in ours.items():
             b = marked.get(_unmarked(name))
             if b and b.name != name and a.id not in output_ids[0] and b.id not in output_ids[1]:

@@ -82,7 +82,9 @@ def export(
         checks = [Check("against the original", skipped)]
         progress("Saving")
         notices = write_for(target, history.module, path, weights=weights)
-        return Export(history, [skipped] * len(history.steps), checks, True, notices)
+        return Export(
+            history, [skipped] * len(history.steps), checks, saved=True, file_notices=notices
+        )
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         with history.cache.spilling(), saving_memory(history.module):
             draft = Draft(target, history.module, path, Path(folder))

@@ -6,17 +6,16 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from dataclasses import replace
-from typing import TypeAlias
 
 from onetui.ir import Array, Error, Module, Node, Value
 from onetui.ir.saturation import useful_bounds
 from onetui.passes.engine.driver import Rewritten
+from onetui.passes.engine.evidence import Evidence
 from onetui.passes.engine.rule import Phase, Promise, Reference
 from onetui.passes.engine.working import WorkingModule
-from onetui.runtime.checking.judging import are_identical, check, real_values, without_ignored
-from onetui.runtime.checking.tolerance import Precision, Tolerance, is_random
-from onetui.runtime.checking.verdict import IDENTICAL, RANDOM, Reason, Verdict, worst
+from onetui.runtime.checking.judging import without_ignored
+from onetui.runtime.checking.tolerance import is_random
+from onetui.runtime.checking.verdict import IDENTICAL, RANDOM, Reason, Verdict
 from onetui.runtime.context import Context
 from onetui.runtime.plan import run_nodes
 from onetui.runtime.tracing.cache import TensorCache
@@ -25,8 +24,6 @@ from onetui.runtime.tracing.trace import ModuleTrace
 # How far the checker runs ahead of a verdict that waits for another process.
 _MOST_WAITING = 256
 _MOST_WAITING_BYTES = 2 << 20
-
-_Unjudged: TypeAlias = Callable[[], Verdict]
 
 
 class RewriteChecker:
@@ -52,7 +49,7 @@ class RewriteChecker:
         self._traces: ModuleTrace | None = None
         self._introduced: dict[int, int] = {}  # the cache's keys for values newer than the traces
         self._position = 0  # how many rewrites have run
-        self._waiting: deque[Verdict | _Unjudged] = deque()
+        self._waiting: deque[Verdict | Evidence] = deque()
         self._bytes = 0  # that the waiting rewrites read and made
 
     def _start_again(self) -> None:
@@ -69,11 +66,11 @@ class RewriteChecker:
         if not self._waiting:
             self._bytes = 0
             self._run_next()
-            while callable(self._waiting[0]) and self._may_run_ahead:
+            while isinstance(self._waiting[0], Evidence) and self._may_run_ahead:
                 self._run_next()
-        if callable(first := self._waiting[0]):
+        if isinstance(first := self._waiting[0], Evidence):
             try:
-                first = first()
+                first = first.verdict(self._new_context())
             except Error as error:
                 first = Verdict(Reason.CANNOT_RUN, str(error))
         self._waiting.popleft()
@@ -107,7 +104,7 @@ class RewriteChecker:
         self._waiting.append(verdict)
         self._position += 1
 
-    def _verdict(self, rewritten: Rewritten) -> Verdict | _Unjudged:
+    def _verdict(self, rewritten: Rewritten) -> Verdict | Evidence:
         change, rule = rewritten.change, rewritten.rule
         if not change.replaced:
             if rule.changes_interface:
@@ -144,19 +141,13 @@ class RewriteChecker:
             for old, new in change.replaced
             if old.id in known
         ]
-
         if rewritten.pass_.phase is Phase.QUANTIZE and rule.budget_db is not None:
             graph = self._working.graphs[change.patch.graph]
             for old, actual in pairs:  # the quantizer leaves out values that the next op ignores
                 useful = useful_bounds(old, graph.consumers, graph.is_output)
                 before[old.id] = without_ignored(before[old.id], actual, useful)
-
-        def judged() -> Verdict:
-            results = reference() if callable(reference) else reference
-            before.update(zip((value.id for value in change.root.outputs), results, strict=False))
-            return _judged(rewritten, before, pairs, reaching, self._new_context())
-
-        return judged if callable(reference) else judged()
+        evidence = Evidence(rewritten, before, reference, pairs, reaching)
+        return evidence.verdict(self._new_context()) if evidence.is_complete else evidence
 
     def _new_context(self) -> Context:
         return Context({}, self.stop, self._cache.arithmetic)
@@ -212,42 +203,3 @@ class RewriteChecker:
             v.id for change in changes for n in change.matched + change.built for v in n.operands
         }
         return ids.union(new.id for change in changes for _, new in change.replaced)
-
-
-def _judged(
-    rewritten: Rewritten,
-    expected: Mapping[int, Array],
-    pairs: Sequence[tuple[Value, Array]],
-    reaching: Callable[[Value], Array],
-    context: Context,
-) -> Verdict:
-    """Compares each replaced value's new array with the one that is expected under its id."""
-    change = rewritten.change
-
-    def rerun(old: Value, perturb: Callable[[Array], Array]) -> Array:
-        def perturbed(value: Value) -> Array:
-            return value.array if value.constant else perturb(reaching(value))
-
-        return real_values(old.type, run_nodes(change.matched, perturbed, context)[old.id])
-
-    verdict = worst(
-        check(expected[old.id], actual, _tolerance(rewritten, old), functools.partial(rerun, old))
-        for old, actual in pairs
-        if old.id in expected and not are_identical(expected[old.id], actual)
-    )
-    if rewritten.rule.reference and change.root.is_onnx and verdict.detail:
-        # Otherwise it would seem to contradict onetui's own outputs, which stay identical.
-        return replace(verdict, detail=f"{verdict.detail}, against ONNX Runtime")
-    return verdict
-
-
-def _tolerance(rewritten: Rewritten, old: Value) -> Tolerance:
-    change, rule = rewritten.change, rewritten.rule
-    if not rule.reference:
-        expected = Precision.of(old.type, change.matched)
-        return Tolerance(expected, Precision.of(old.type, change.built), rule.budget_db)
-    # ONNX holds quantized values in plain integers; the ops that replace it carry the scale.
-    types = (value.type for node in reversed(change.built) for value in node.outputs)
-    type = next((t for t in types if t.is_quantized and t.dtype is old.dtype), old.type)
-    precision = replace(Precision.of(type), fixed_range=bool(change.root.traits.fixed_range))
-    return Tolerance(precision, precision, rule.budget_db)
