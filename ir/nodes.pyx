@@ -84,6 +84,8 @@ cdef class Value:
         if self.constant is not None and self.sizes is not None:  # sizes that inference is trying
             return list(self.sizes.flat)
         array = self.array
+        if array.dtype.kind == "c":
+            raise InvalidNode(f"{self} must hold integers, not {self.type.dtype}")
         require_memory(40 * array.size, self)
         return [int(element) for element in array.ravel().tolist()]
 

@@ -164,6 +164,8 @@ def to_options(
             return {word.lower(): number for word, number in words.items()}[value]
         if len(field.kind) == 1:
             struct.pack("<" + field.kind, value)
+        if field.kind == "?" and value not in (0, 1):  # anything packs as a bool
+            raise ValueError
         return None if value == () else value
 
     attrs = {**node.decl.defaults, **node.attrs} if node.decl else node.attrs

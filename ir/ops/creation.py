@@ -27,6 +27,8 @@ from onetui.ir.types import Shape, TensorType
 )
 def shape(node: Node) -> Shape:
     require(node["out_type"] in (DType.I32, DType.I64), "out_type must be i32 or i64")
+    sizes = (size for size in node.input(0).type.shape or () if type(size) is int)
+    require(max(sizes, default=0) <= node["out_type"].limits[1], "a size does not fit out_type")
     return (node.input(0).rank,)
 
 

@@ -120,7 +120,7 @@ def _expand_pool_with_argmax(b: Builder, node: Node) -> tuple[Value, Value]:
     batch, height, width, channels = x.dims
     rows, columns = pooling.windows(x.dims)
     shape = (batch, rows.steps, columns.steps, channels)
-    require_table(rows.steps * rows.taps + columns.steps * columns.taps)
+    require_table(rows.steps * rows.taps + columns.steps * columns.taps + batch * channels)
     taps = b.gather(b.gather(x, _positions(rows), axis=1), _positions(columns), axis=2)
     taps = b.reshape(taps, [-1, rows.taps, columns.steps, columns.taps, channels])
     taps = b.reshape(b.transpose(taps, [0, 2, 4, 1, 3]), [*shape, rows.taps * columns.taps])

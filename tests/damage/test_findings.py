@@ -10,6 +10,7 @@ from onnx import helper
 
 import onetui
 from onetui.formats.arrays import read_arrays
+from onetui.ir.builder import expansion
 from onetui.runtime.context import Context
 from onetui.runtime.tracing.calls import calls
 from onetui.tensors.statistics import summarize
@@ -230,3 +231,29 @@ def test_an_op_that_writes_an_input_is_not_saved_as_text(tmp_path):
 def test_a_setting_beyond_float32_gives_no_warning():
     model = graph("%x: f32[2]", "%y = onnx.HardSigmoid %x alpha=0.5 beta=3e38")
     assert model(np.zeros(2, np.float32)).tolist() == [1, 1]
+
+
+def test_a_list_is_not_saved_as_a_flag(tmp_path):
+    model = graph("%x: f32[2]", "%y = mean %x, [0] keep_dims=[1] : f32[1]")
+    with pytest.raises(onetui.Error, match="cannot hold keep_dims"):
+        model.save(tmp_path / "a.recipe")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "lines"),
+    [
+        ("%x: f32[2147483648]", ["%y = shape %x : i32[1]"]),
+        ("%x: f32[2,2]", ["%t = transpose %x, c64[2](1) : f32[2,2]", "%y = neg %t"]),
+    ],
+)
+def test_passes_leave_an_op_that_cannot_run(inputs, lines):
+    history = graph(inputs, *lines).optimize("O1")
+    assert len(history.model.module.main.nodes) == len(lines)
+
+
+def test_a_pool_with_more_channels_than_memory_holds_is_refused_at_once():
+    options = "{ksize=[1,1,1,1] strides=[1,1,1,1] padding=SAME Targmax=4}"
+    line = f"%y, %at = custom.MaxPoolWithArgmax %x options={options}"
+    (node,) = graph("%x: f32[32,1,1,2147483647]", line).module.main.nodes
+    with pytest.raises(onetui.Error, match="MiB of memory"):
+        expansion(node)
