@@ -263,7 +263,8 @@ def _try(node: Node) -> _Trial:
         return _Trial(())
     if not (found := graph.outputs):
         return _Trial(())
-    computes = [any(value in inner.outputs for inner in graph.nodes) for value in found]
+    made = {value for inner in graph.nodes for value in inner.outputs}
+    computes = [value in made for value in found]
     is_complete = bool(node.graphs) or all(map(_is_fully_known, found))
     return _Trial(found, computes, is_complete, node.inputs)
 
@@ -277,8 +278,10 @@ def certainly_computes(node: Node) -> bool:
 
 def known_results(node: Node) -> Sequence[Value] | None:
     """Returns its results if inference has found each to be an operand or a new constant."""
+    if node.graphs:
+        return None
     trial = _tried(node)
-    if node.graphs or len(trial.results) < len(node.outputs) or any(trial.computes):
+    if len(trial.results) < len(node.outputs) or any(trial.computes):
         return None
     results = []
     for value in trial.results:
