@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from onetui.export.draft import Draft
 from onetui.export.embedding import write_for
 from onetui.export.memory import forget_file, saving_memory
 from onetui.export.probes import MAX_SAMPLES
+from onetui.export.temporary_model import TemporaryModel
 from onetui.export.verifying import Check, Verifier
 from onetui.ir import Array, Error
 from onetui.ir.shapes import reinferred
@@ -87,25 +87,25 @@ def export(
         )
     with tempfile.TemporaryDirectory(prefix="onetui-") as folder:
         with history.cache.spilling(), saving_memory(history.module):
-            draft = Draft(target, history.module, path, Path(folder))
-            result = _verified(loaded, history, draft, stop, progress)
+            temporary = TemporaryModel(target, history.module, path, Path(folder))
+            result = _verified(loaded, history, temporary, stop, progress)
         if result.problem and not force:
             for check in result.checks:
                 if check.verdict.reason is Reason.REFUSED:
                     raise Error(check.verdict.detail)
             return result
         progress("Saving")
-        return replace(result, saved=True, file_notices=draft.save())
+        return replace(result, saved=True, file_notices=temporary.save())
 
 
 def _verified(
     loaded: LoadedModel,
     history: RewriteHistory,
-    draft: Draft,
+    temporary: TemporaryModel,
     stop: threading.Event | None,
     progress: Progress,
 ) -> Export:
-    checks, arrays = _file_checks(loaded, history, draft, stop, progress)
+    checks, arrays = _file_checks(loaded, history, temporary, stop, progress)
     forget_file(history.module)
     if arrays is None or len(loaded.samples) > 1:
         verdicts = step_verdicts(loaded, history, progress)
@@ -136,11 +136,11 @@ def _require_valid(history: RewriteHistory) -> None:
 def _file_checks(
     loaded: LoadedModel,
     history: RewriteHistory,
-    draft: Draft,
+    temporary: TemporaryModel,
     stop: threading.Event | None,
     progress: Progress,
 ) -> tuple[list[Check], Sequence[Array] | None]:
-    """Returns the checks of the draft, and the first input that the model runs on."""
-    with draft.naming_errors():
-        verifier = Verifier(loaded, history, draft.target, draft.file, stop, progress)
+    """Returns the checks of the temporary file, and the first input that the model runs on."""
+    with temporary.naming_saved_path():
+        verifier = Verifier(loaded, history, temporary.target, temporary.file, stop, progress)
     return list(verifier.checks()), verifier.probes[0].arrays if verifier.probes else None

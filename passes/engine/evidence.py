@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from onetui.ir import Array, Value
 from onetui.passes.engine.driver import Rewritten
-from onetui.passes.engine.rule import Promise
+from onetui.passes.engine.rule import PendingResults
 from onetui.runtime.checking.judging import are_identical, check, real_values
 from onetui.runtime.checking.tolerance import Precision, Tolerance
 from onetui.runtime.checking.verdict import Verdict, worst
@@ -20,7 +20,7 @@ from onetui.runtime.plan import run_nodes
 class Evidence(NamedTuple):
     rewritten: Rewritten
     before: dict[int, Array]  # the old nodes' results by id, unless the rule has a reference
-    reference: Sequence[Array] | Promise  # the root's results, if it has one
+    reference: Sequence[Array] | PendingResults  # the root's results, if it has one
     after: Sequence[tuple[Value, Array]]  # each replaced value, with its replacement's array
     reaching: Callable[[Value], Array]  # gives the old nodes' operands
 

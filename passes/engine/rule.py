@@ -24,9 +24,9 @@ Rewrite: TypeAlias = Callable[
     [Match], Value | Sequence[Value] | InterfaceChange | RegionChange | Reordering
 ]
 # Gives results that were asked of another process, which can then take many ops at once.
-Promise: TypeAlias = Callable[[], Sequence[Array]]
+PendingResults: TypeAlias = Callable[[], Sequence[Array]]
 # What the root should give for these operands. Raises Error with the reason if it cannot say.
-Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array] | Promise]
+Reference: TypeAlias = Callable[[Node, Sequence[Array | None]], Sequence[Array] | PendingResults]
 # A size of a graph that cannot fall for ever: numbers that are never negative, compared in order.
 Measure: TypeAlias = Callable[[WorkingGraph], tuple[int, ...]]
 

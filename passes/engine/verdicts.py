@@ -11,7 +11,7 @@ from onetui.ir import Array, Error, Module, Node, Value
 from onetui.ir.saturation import useful_bounds
 from onetui.passes.engine.driver import Rewritten
 from onetui.passes.engine.evidence import Evidence
-from onetui.passes.engine.rule import Phase, Promise, Reference
+from onetui.passes.engine.rule import PendingResults, Phase, Reference
 from onetui.passes.engine.working import WorkingModule
 from onetui.runtime.checking.judging import without_ignored
 from onetui.runtime.checking.tolerance import is_random
@@ -30,7 +30,7 @@ class RewriteChecker:
     """Checks a history's rewrites in order.
 
     A rewrite that keeps values leaves the tensors after it valid, so the model runs only once,
-    and again after each rewrite that does not. A rewrite whose reference is a promise restates
+    and again after each rewrite that does not. A rewrite whose reference is pending restates
     what onetui computes anyway, so later ones need not wait for its verdict.
     """
 
@@ -119,7 +119,7 @@ class RewriteChecker:
 
         is_drawn = any(map(is_random, change.matched))
         before: dict[int, Array] = {}
-        reference: Sequence[Array] | Promise | Error = ()
+        reference: Sequence[Array] | PendingResults | Error = ()
         if not rule.reference:
             before = run_nodes(change.matched, reaching, self._new_context())
         elif not is_drawn:
@@ -154,7 +154,7 @@ class RewriteChecker:
 
     def _ask(
         self, reference: Reference, root: Node, reaching: Callable[[Value], Array]
-    ) -> Sequence[Array] | Promise | Error:
+    ) -> Sequence[Array] | PendingResults | Error:
         try:
             operands = [reaching(value) if value else None for value in root.inputs]
             self._bytes += sum([array.nbytes for array in operands if array is not None])

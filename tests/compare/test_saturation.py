@@ -56,7 +56,7 @@ def test_a_scale_that_clips_what_the_next_op_tells_apart_is_a_fault():
         ("%m = reshape %x, [2,2]; %y = tanh %m", "%y, %m", UNBOUNDED),
     ],
 )
-def test_every_reader_must_ignore_a_value(lines, returned, wanted):
+def test_every_consumer_must_ignore_a_value(lines, returned, wanted):
     body = lines.replace(";", "\n")
     graph = WorkingGraph(
         model_of(f"graph(%x: f32[4]) {{\n{body}\nreturn {returned}\n}}").module.main

@@ -11,7 +11,7 @@ import numpy as np
 from onetui.ir import Array, DType, Dynamic, Error, Graph, Module, Node, TensorType, Value
 from onetui.ir.caching import StructureCache
 from onetui.ir.structure import structure_of
-from onetui.passes.engine.rule import Promise
+from onetui.passes.engine.rule import PendingResults
 from onetui.runtime import oracles
 from onetui.runtime.invoking import has_weights
 from onetui.runtime.oracle_batches import run_op_later
@@ -40,7 +40,7 @@ def may_saturate(node: Node) -> bool:
     return node.op in _INTEGER_PRODUCTS and any(v.dtype is DType.I8 for v in node.operands)
 
 
-def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> Promise:
+def in_onnx_runtime(node: Node, arrays: Sequence[Array | None]) -> PendingResults:
     """Asks for the node's results. An op that may saturate runs on uint8, which never does."""
     if (given := _handed_back(node, arrays)) is not None:
         return lambda: [given]
@@ -77,7 +77,7 @@ def _shifted(array: Array) -> Array:
     return np.asarray(array.view(np.uint8) ^ np.uint8(128)).view(dtype)
 
 
-def _run(node: Node, arrays: Sequence[Array | None]) -> Promise:
+def _run(node: Node, arrays: Sequence[Array | None]) -> PendingResults:
     key = structure_of(node) if all(value.constant for value in node.operands) else None
     if known := _results.get(key):
         return lambda: known

@@ -14,20 +14,20 @@ from onetui.ir.errors import FileError
 from onetui.passes.targets.target import Target
 
 
-class Draft:
-    """The draft of a C array is the `.tflite` file that the array holds."""
+class TemporaryModel:
+    """For a C array, it is the `.tflite` file that the array holds."""
 
     def __init__(self, target: Target, module: Module, path: Path, folder: Path) -> None:
         self.target = target
         self.file = folder / binary_path(path).name
         self._module = module
         self._path = path
-        with self.naming_errors():
+        with self.naming_saved_path():
             self._notices = write_for(target, module, self.file)
         self._data_files = [file for file in folder.iterdir() if file != self.file]
 
     @contextlib.contextmanager
-    def naming_errors(self) -> Iterator[None]:
+    def naming_saved_path(self) -> Iterator[None]:
         """Makes a file's error name the path that the user gave."""
         try:
             yield
