@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
@@ -40,15 +41,42 @@ class WorkingModule:
         self.base = module
         self.graphs = {id: WorkingGraph(g, id == module.main.id) for id, g in module.graphs.items()}
         self._snapshot: Module | None = module
+        self.op_count = 0  # in the graphs that are still reachable from a root
+        self._calls: Counter[int] = Counter()  # of each graph, by reachable ops or as a root
+        for root in module.roots:
+            self._count_call(root.id, +1, [])
 
-    def apply(self, patch: Patch) -> None:
+    def apply(self, patch: Patch) -> list[int]:
+        """Returns the ids of the graphs that became reachable, or that no longer are."""
         self.graphs[patch.graph].apply(patch)
-        for _, node in patch.added:
-            for callee in node.graphs:
-                for graph in callee.walk():
-                    if graph.id not in self.graphs:
-                        self.graphs[graph.id] = WorkingGraph(graph)
         self._snapshot = None
+        added = [callee for _, node in patch.added for callee in node.graphs]
+        for callee in added:
+            for graph in callee.walk():
+                if graph.id not in self.graphs:
+                    self.graphs[graph.id] = WorkingGraph(graph)
+        changed: list[int] = []
+        if self.is_live(patch.graph):
+            self.op_count += len(patch.added) - len(patch.removed)
+            for callee in added:  # first, so that a graph whose caller is rewired stays reachable
+                self._count_call(callee.id, +1, changed)
+            for _, node in patch.removed:
+                for callee in node.graphs:
+                    self._count_call(callee.id, -1, changed)
+        return changed
+
+    def is_live(self, graph: int) -> bool:
+        return self._calls[graph] > 0
+
+    def _count_call(self, id: int, step: int, changed: list[int]) -> None:
+        was_live = self.is_live(id)
+        self._calls[id] += step
+        if self.is_live(id) != was_live:
+            changed.append(id)
+            self.op_count += step * len(self.graphs[id].nodes)
+            for node in self.graphs[id].callers:
+                for callee in node.graphs:
+                    self._count_call(callee.id, step, changed)
 
     def snapshot(self) -> Module:
         if self._snapshot is None:
@@ -81,7 +109,3 @@ class WorkingModule:
     def live_graphs(self) -> list[WorkingGraph]:
         """Returns the graphs that are still reachable from a root, in the file's order."""
         return sorted(self.walk(), key=lambda graph: graph.id)
-
-    @property
-    def op_count(self) -> int:
-        return sum(len(graph.nodes) for graph in self.live_graphs())

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from onetui import load
 from onetui.ir.text import brief
 from onetui.samples import sample_file
 from support.commanding import SHAPES, TRIANGLE, assert_refused, onetui
+from support.onnx_text import proto_of
 from support.scoped import layered
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
@@ -45,6 +47,36 @@ def test_the_rows_give_the_model_at_every_step(tmp_path):
         assert lines[1:-1] == [brief.line(node) for node in history.module_at(step).main.nodes]
     assert all(row["cards"][0][1]["image"] for row in present)
     assert any(row["remarks"] for row in present)
+
+
+def test_the_rows_and_the_op_count_follow_subgraphs_that_come_and_go(tmp_path):
+    proto = proto_of("""g (float[2] x, bool c) => (float[2] y) <bool yes = {1}> {
+      a = If(yes) <
+        then_branch = taken () => (float[2] r) {
+          r = If(c) <
+            then_branch = t () => (float[2] s) { n = Neg(x)  s = Identity(n) },
+            else_branch = e () => (float[2] s) { s = Abs(x) }>
+        },
+        else_branch = dropped () => (float[2] r) {
+          r = If(c) <
+            then_branch = t () => (float[2] s) { s = Exp(x) },
+            else_branch = e () => (float[2] s) { s = Sin(x) }>
+        }>
+      y = Relu(a)
+    }""")
+    (path := tmp_path / "branches.onnx").write_bytes(proto.SerializeToString())
+    _, data = report(tmp_path, path)
+    history = load(path).optimize("O1")
+    assert len(history.module.graphs) == 3 < len(history.loaded.graphs)
+    for step in range(len(history.steps) + 1):
+        module = history.module_at(step)
+        rows = [r for r in data["rows"] if r["added_at"] <= step < (r["removed_at"] or 1e9)]
+        assert Counter(row["graph"] for row in rows) == {
+            id: len(graph.inputs + graph.nodes + graph.outputs)
+            for id, graph in module.graphs.items()
+        }
+    for stage in history.stages:
+        assert stage.ops == history.module_at(stage.end).op_count
 
 
 def test_a_wrong_rule_shows_in_its_step_and_in_the_tensors_after_it(tmp_path):

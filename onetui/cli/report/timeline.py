@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +18,7 @@ from onetui.ir.text import brief
 from onetui.ir.text.literals import printable
 from onetui.passes.engine.history import Replay, RewriteHistory, Stage
 from onetui.passes.engine.remarks import RuleTester
-from onetui.passes.engine.working import Interface, Key
+from onetui.passes.engine.working import Interface, Key, WorkingGraph, WorkingModule
 from onetui.runtime.checking.verdict import Reason, Verdict, worst
 from onetui.runtime.problems import problem
 from onetui.runtime.tracing.trace import ModuleTrace
@@ -100,42 +101,44 @@ def _stage_json(stage: Stage) -> dict[str, Any]:
 
 def _rows(history: RewriteHistory) -> list[_Row]:
     rows: list[_Row] = []
-    live: dict[tuple[int, tuple[int, Key]], _Row] = {}
-    replay = Replay(history.loaded, history.rewrites)
+    live: defaultdict[int, dict[tuple[int, Key], _Row]] = defaultdict(dict)  # by graph
+    working = WorkingModule(history.loaded)
 
     def place(graph: int, key: tuple[int, Key], what: Node | Value | None, step: int) -> None:
-        if old := live.pop((graph, key), None):
+        if old := live[graph].pop(key, None):
             old.removed_at = step
         if what:
-            live[graph, key] = _Row(graph, key, what, step)
-            rows.append(live[graph, key])
+            live[graph][key] = _Row(graph, key, what, step)
+            rows.append(live[graph][key])
 
-    def interface_rows(interface: Interface) -> dict[tuple[int, Key], Value]:
-        sides = zip((0, 2), interface, strict=True)
-        return {(side, (i,)): value for side, values in sides for i, value in enumerate(values)}
+    def place_graph(graph: WorkingGraph, step: int) -> None:
+        for key in list(live[graph.id]):
+            place(graph.id, key, None, step)
+        if working.is_live(graph.id):
+            for key, value in _interface_rows((graph.inputs, graph.outputs)).items():
+                place(graph.id, key, value, step)
+            for op, position in graph.key_of.items():
+                place(graph.id, (1, position), op, step)
 
-    called: set[int] = set()
-    for step in range(len(history.rewrites) + 1):
-        replay.seek(step)
-        if step:
-            patch = history.rewrites[step - 1].change.patch
-            for key, node in (*((key, None) for key, _ in patch.removed), *patch.added):
-                place(patch.graph, (1, key), node, step)
-            before, after = interface_rows(patch.before), interface_rows(patch.after)
+    for graph in working.live_graphs():
+        place_graph(graph, 0)
+    for step, rewritten in enumerate(history.rewrites, 1):
+        patch = rewritten.change.patch
+        for key, node in (*((key, None) for key, _ in patch.removed), *patch.added):
+            place(patch.graph, (1, key), node, step)
+        if patch.before != patch.after:
+            before, after = _interface_rows(patch.before), _interface_rows(patch.after)
             for end in before | after:
                 if before.get(end) is not after.get(end):
                     place(patch.graph, end, after.get(end), step)
-        graphs = {graph.id: graph for graph in replay.working.live_graphs()}
-        for graph in (graphs[id] for id in graphs.keys() - called):
-            for at, value in interface_rows((graph.inputs, graph.outputs)).items():
-                place(graph.id, at, value, step)
-            for op, key in graph.key_of.items():
-                place(graph.id, (1, key), op, step)
-        for dropped in called - graphs.keys():
-            for id, at in [pair for pair in live if pair[0] == dropped]:
-                place(id, at, None, step)
-        called = set(graphs)
+        for id in working.apply(patch):
+            place_graph(working.graphs[id], step)
     return sorted(rows, key=lambda row: (row.graph, row.key, row.added_at))
+
+
+def _interface_rows(interface: Interface) -> dict[tuple[int, Key], Value]:
+    sides = zip((0, 2), interface, strict=True)
+    return {(side, (i,)): value for side, values in sides for i, value in enumerate(values)}
 
 
 def _add_cards(
