@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from onetui.ir.dims import Dim, Dynamic, TrialSize, dim_of
+from onetui.ir.dims import Dim, Dynamic, TrialSize, dim_of, same_size
 from onetui.ir.errors import InvalidNode, NotKnown
 from onetui.ir.graph import Node, Value
 from onetui.ir.types import Shape, TensorType
@@ -41,6 +41,8 @@ def probed_types(node: Node, static_types: Callable[[Node], _Trial]) -> list[Ten
         sizes = dict(zip(symbols, itertools.count(size, size), strict=False))
         return lambda dim: dim.expression.evaluate(sizes) if dim.expression else size
 
+    if (shape := _kept_shape(node)) and (types := trial(evaluated(_LARGE[0]))):
+        return [type.with_shape(shape) for type in types]  # the trial has checked the node
     large = [trial(evaluated(size)) for size in _LARGE]
     if None in large:  # the op needs dimensions to be equal whose names do not say so
         large = [trial(lambda dim, size=size: size) for size in _LARGE]  # type: ignore[misc]
@@ -57,6 +59,15 @@ def probed_types(node: Node, static_types: Callable[[Node], _Trial]) -> list[Ten
     ]
 
 
+def _kept_shape(node: Node) -> Shape | None:
+    """Returns the shape of an elementwise op's operands, if it is named and none is broadcast."""
+    shapes = {value.type.shape for value in node.operands} - {()}
+    if not node.traits.elementwise or len(shapes) != 1:
+        return None
+    shape = shapes.pop()
+    return shape if all(same_size(dim, dim) for dim in shape or ()) else None
+
+
 def _dynamic_dims(node: Node) -> Iterator[Dynamic]:
     for value in node.operands:
         if value.type.shape is None:
@@ -71,8 +82,9 @@ def _sized(value: Value, sizing: _Sizing) -> Value:
 
     if value.sizes is not None:
         sizes = np.empty(value.sizes.size, object)
-        sizes[:] = list(map(size, value.sizes.flat))
-        numbers = np.clip(sizes, -(2**63), 2**63 - 1).astype(np.int64).reshape(value.sizes.shape)
+        sizes[:] = tried = list(map(size, value.sizes.flat))
+        clipped = [min(max(each, -(2**63)), 2**63 - 1) for each in tried]
+        numbers = np.array(clipped, np.int64).reshape(value.sizes.shape)
         return Value(value.id, value.type, value.name, Constant(numbers), value.variable, sizes)
     if value.type.is_static:
         return value

@@ -228,6 +228,8 @@ def as_indices(b: Builder, indices: Value, sizes: int | Sequence[int] | Value) -
         if indices.dtype.kind not in "iu":  # OneHot takes floats
             require((abs(indices.array.astype(np.float64)) < 2**63).all(), "an index is no integer")
         given = indices.array.astype(np.int64)
+        if given.size == 1 and 0 <= given.item() < 2**31:  # by far the commonest
+            return int32(given)
         if sizes.constant or are_nonnegative(indices):
             found = np.where(given < 0, given + sizes.array, given) if sizes.constant else given
             return int32(found.clip(-1, np.iinfo(np.int32).max))

@@ -113,12 +113,12 @@ def _generalized(node: Node) -> Node:
     """
     is_general = _takes_any_size(node)
     results = {value.id for value in node.outputs}
-    ids = [value and value.id for value in node.inputs]
+    places = {value.id: place for place, value in enumerate(node.inputs) if value}
 
     def general(value: Value) -> Value:
         if value.id in results:
             return Value(value.id, value.type.with_shape(None), f"result{value.id}")
-        type, name = value.type, f"operand{ids.index(value.id)}"
+        type, name = value.type, f"operand{places[value.id]}"
         if value.constant:
             # Large weights are read in place as inputs; stored ones would be copied.
             can_be_input = value.dtype.numpy.isbuiltin == 1 and value.dtype.kind in "fiub"
