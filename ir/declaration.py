@@ -18,7 +18,7 @@ from onetui.ir.types import Shape, TensorType
 
 if TYPE_CHECKING:
     from onetui.ir.builder import Builder
-    from onetui.ir.graph import Node, Value
+    from onetui.ir.graph import Graph, Node, Value
 
 # The dtype and quantization of each result; shapes in it are ignored. It must work without shapes.
 ElementRule: TypeAlias = "Callable[[Node], TensorType | Sequence[TensorType]]"
@@ -104,6 +104,30 @@ class OpDecl:
             for name, given in attrs.items()
             if name not in defaults or isinstance(given, np.ndarray) or given != defaults[name]
         }
+
+    def can_expand(self, node: Node) -> bool:
+        return self.expand is not None
+
+    # ONNX's declarations infer types by lowering a node, and override these to share that work.
+
+    def size_operands(self, node: Node) -> Sequence[int]:
+        """Returns the positions of operands whose values make its expansion much shorter."""
+        return ()
+
+    def known_expansion(self, node: Node) -> tuple[Node, Graph] | None:
+        """Returns the expansion that inference made for an equal node, if that is still cached.
+
+        The node comes back with the operands that this expansion reads.
+        """
+        return None
+
+    def known_results(self, node: Node) -> Sequence[Value] | None:
+        """Returns its results if inference has found each to be an operand or a new constant."""
+        return None
+
+    def certainly_computes(self, node: Node) -> bool:
+        """Whether inference has found that its first result takes an op to compute."""
+        return False
 
 
 def like(index: int) -> ElementRule:

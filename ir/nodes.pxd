@@ -21,7 +21,7 @@ cdef class Node:
     cdef readonly object attrs, name, version, metadata, origin
     cdef readonly tuple operands, graphs
     cdef readonly bint is_onnx
-    cdef object structure, signature  # for structure.pyx, which finds each once
+    cdef object structure, operation, signature  # for structure.pyx, which finds each once
 
     cdef _connect(self, tuple inputs, tuple outputs)
     cdef object find_decl(self)

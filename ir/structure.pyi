@@ -9,6 +9,9 @@ def structure_of(node: Node) -> Hashable | None:
     It is None for a node with state or subgraphs, and for one whose constants cannot be read.
     """
 
+def operation_of(node: Node) -> Hashable | None:
+    """Like `structure_of`, but it also leaves out the types of the results."""
+
 def signature_of(node: Node) -> Hashable | None:
     """Returns a key made of all that a core op's shape rule can read, which leaves out weights.
 

@@ -39,15 +39,21 @@ cdef class Structure:
 
 
 def structure_of(Node node not None):
-    if node.structure is None and node.has_no_effect():
-        try:
-            node.structure = _structure(node)
-        except Error:
-            return None
+    if node.structure is None and operation_of(node) is not None:
+        node.structure = _with_results(node.operation, node)
     return node.structure
 
 
-cdef Structure _structure(Node node):
+cpdef operation_of(Node node):
+    if node.operation is None and node.has_no_effect():
+        try:
+            node.operation = _operation(node)
+        except Error:
+            return None
+    return node.operation
+
+
+cdef Structure _operation(Node node):
     cdef Value value
     cdef dict first_use = {}
     cdef list parts = [node.op, node.version, len(node.inputs), len(node.outputs)]
@@ -59,16 +65,25 @@ cdef Structure _structure(Node node):
             parts.append(value.type)
             parts.append(_data_key(value))
             parts.append(None if value.sizes is None else tuple(value.sizes.flat))
-    return _completed(parts, node)
+    return _with_attributes(parts, node)
 
 
-cdef Structure _completed(list parts, Node node):
-    cdef Value value
-    for value in node.outputs:
-        parts.append(value.type)
+cdef Structure _with_attributes(list parts, Node node):
     for name, attribute in node.attrs.items():
         parts.append(name)
         parts.append(attribute_key(attribute))
+    return _hashed(parts)
+
+
+cdef Structure _with_results(Structure operation, Node node):
+    cdef Value value
+    cdef list parts = [operation]
+    for value in node.outputs:
+        parts.append(value.type)
+    return _hashed(parts)
+
+
+cdef Structure _hashed(list parts):
     cdef Structure structure = Structure.__new__(Structure)
     structure.parts = tuple(parts)
     structure.hash = hash(structure.parts)
@@ -111,7 +126,7 @@ cdef Structure _signature(Node node):
         if kind not in "fiub" or value.type.size > LARGEST_SETTING:
             return None
         parts.append(value.constant.array.tobytes())
-    return _completed(parts, node)
+    return _with_results(_with_attributes(parts, node), node)
 
 
 cdef bint _has_trial_size(tuple dims) except -1:

@@ -160,11 +160,14 @@ def missing_kernel(node: Node) -> str | None:
 
 @np.errstate(all="ignore")  # a damaged scale gives NaN, which the kernel refuses or shows
 def bind(
-    node: Node, arithmetic: Arithmetic = REFERENCE, binder: Binder | None = None
+    node: Node,
+    arithmetic: Arithmetic = REFERENCE,
+    binder: Binder | None = None,
+    lowering: Graph | None = None,
 ) -> tuple[Node, Binding]:
     """Returns the node with its actual result types, and its binding.
 
-    Operand shapes must be static.
+    Operand shapes must be static, unless it is an ONNX node whose `lowering` is given.
     """
     if reason := missing_kernel(node):
         raise InvalidNode(reason)
@@ -174,7 +177,7 @@ def bind(
         return _typed(node, unshaped), Function(reference_call(node))
     binder = binder or _binder(node, arithmetic) or expansion
     if node.decl and node.decl.shapes is None and binder is expansion:
-        graph = expansion(node)
+        graph = lowering or expansion(node)
         return _typed(node, graph.outputs), graph
     types = infer(node, strict=True)
     node = _typed(node, [Value(0, type) for type in types])

@@ -26,6 +26,7 @@ Call: TypeAlias = Callable[[Sequence[Array | None], Context], list[Array]]
 class Bound(NamedTuple):
     call: Call
     is_copy: bool
+    size: int  # about how many bytes it keeps alive
 
 
 class LateBinder(Dispatcher):
@@ -48,22 +49,60 @@ class LateBinder(Dispatcher):
         self, arrays: Sequence[Array | None], arithmetic: Arithmetic, key: Hashable
     ) -> Bound | None:
         """Returns None, and notes which, if the binder asks for the values of more operands."""
+        decl = self.node.decl
+        if decl and self._ask_for(decl.size_operands(self.node)):
+            return None
+        if self.node.is_onnx and (found := self._as_declared(arrays, arithmetic)):
+            return self._keep(key, found)
         inputs = tuple(map(self._concrete, range(len(arrays)), arrays))
         try:
-            node, binding = bind(self.node.with_values(inputs), arithmetic)
+            return self._keep(key, self._prepared(*bind(self.node.with_values(inputs), arithmetic)))
         except NotKnown as unknown:
-            open_ = {i for i, value in enumerate(inputs) if value and not value.constant}
-            asked = {i for i in open_ if inputs[i] is unknown.value}
-            if not open_:
-                raise
+            asked = [index for index, value in enumerate(inputs) if value is unknown.value]
             # An expansion may ask for a value that it derives from any of the operands.
-            self.needed |= asked or open_
+            if self._ask_for(asked) or self._ask_for(range(len(inputs))):
+                return None
+            raise
+
+    def _ask_for(self, positions: Sequence[int]) -> bool:
+        """Adds these operands to `needed`. Returns whether any of them was not known until now."""
+        inputs = self.node.inputs
+        new = [i for i in positions if (v := inputs[i]) and not v.is_fixed and i not in self.needed]
+        if new:
+            self.needed = self.needed.union(new)
             if self.structure:
                 self.needed_values.put(self.structure, self.needed, _weight_bytes(self.node))
+        return bool(new)
+
+    def _fits_types(self, arrays: Sequence[Array | None]) -> bool:
+        """An empty tensor does not count: a lowering for dynamic shapes may not allow for it."""
+        for value, array in zip(self.node.inputs, arrays, strict=True):
+            if value and (array is None or not array.size or not value.type.admits(array.shape)):
+                return False
+        return True
+
+    def _as_declared(self, arrays: Sequence[Array | None], arithmetic: Arithmetic) -> Bound | None:
+        """Binds an ONNX node to the lowering that its types were inferred from, if that will do."""
+        if self.needed or not self._fits_types(arrays):
             return None
-        found = Bound(self.prepare(node, binding), _copies(binding))
+        if found := self.bindings.get(key := (self.structure, arithmetic)):
+            return found
+        if not (known := self.node.decl and self.node.decl.known_expansion(self.node)):
+            return None
+        node, graph = known
+        is_static = all(value.type.is_static for value in graph.inputs)
+        if not (is_static or _is_same_at_every_size(graph)):
+            return None
+        copy = Graph(graph.inputs, graph.nodes, graph.outputs)  # its plans go with the binding
+        found = self._prepared(*bind(node, arithmetic, lowering=copy))
+        return found if is_static else self._keep(key, found)
+
+    def _prepared(self, node: Node, binding: Binding) -> Bound:
+        return Bound(self.prepare(node, binding), _copies(binding), self._bytes_kept(node, binding))
+
+    def _keep(self, key: Hashable, found: Bound) -> Bound:
         if self.structure and (self.runs_again or not has_weights(self.node)):
-            self.bindings.put(key, found, self._bytes_kept(node, binding))
+            self.bindings.put(key, found, found.size)
         return found
 
     def _bytes_kept(self, node: Node, binding: Binding) -> int:
@@ -79,6 +118,12 @@ class LateBinder(Dispatcher):
             return value
         data = Constant(array.copy()) if index in self.needed else None
         return Value(value.id, value.type.with_shape(array.shape), value.name, data, value.variable)
+
+
+def _is_same_at_every_size(lowering: Graph) -> bool:
+    """Whether it gives, bit for bit, what a lowering for the operands' actual shapes would."""
+    traits = [node.traits for node in lowering.nodes]
+    return len(traits) <= _FEW_OPS and all(each.elementwise or each.only_moves for each in traits)
 
 
 def has_weights(node: Node) -> bool:

@@ -38,6 +38,7 @@ from onetui.runtime.memory.deferral import Padded, Transposed, in_stored_order
 from onetui.runtime.memory.places import Block, Frame, Places, lay_out
 from onetui.runtime.memory.variables import Variables, may_use_variables
 from onetui.runtime.shared_bindings import SharedBindings
+from onetui.runtime.stored_order import avoiding_copies
 
 _CACHED_PLANS = 8
 
@@ -316,7 +317,8 @@ def prepared(node: Node, binding: Binding) -> Call:
         return kernel_call(node, binding)
     if not needs_plan(node, binding):
         # Large ops must not all keep their packed weights at once.
-        return Steps(node, binding, _rebinding if has_large_tensors(node, binding) else NodeRunner)
+        runner = _rebinding if has_large_tensors(node, binding) else NodeRunner
+        return Steps(node, binding, lambda inner: avoiding_copies(runner(inner), inner, binding))
     places = {value.id: index for index, value in enumerate(node.inputs) if value}
 
     def run_as_plan(arrays: Sequence[Array | None], context: Context) -> list[Array]:

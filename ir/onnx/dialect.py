@@ -17,22 +17,20 @@ from onetui.ir.declaration import Expansion, OpDecl, Operand, import_submodules
 from onetui.ir.dims import Dynamic
 from onetui.ir.dtypes import NARROW_FLOATS, DType
 from onetui.ir.errors import BAD_DATA, Error, InvalidNode, NotKnown, require
-from onetui.ir.graph import Node, Value, provisional_id
+from onetui.ir.graph import Graph, Node, Value, provisional_id
 from onetui.ir.inference import refined
 from onetui.ir.onnx import attributes, functions
 from onetui.ir.onnx.contrib_types import contrib_types
 from onetui.ir.onnx.folding import FoldingBuilder
 from onetui.ir.onnx.schemas import CALL_PREFIX, CAPTURES, PREFIX, find_schema, opset, own_inputs
-from onetui.ir.onnx.tensors import OPAQUE
 from onetui.ir.onnx.to_proto import schema_types
 from onetui.ir.onnx.traits import traits_of
-from onetui.ir.structure import structure_of
+from onetui.ir.structure import operation_of, structure_of
 from onetui.ir.traversal import needed_nodes
 
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
+_OP_BYTES = 1024
 _NOT_REAL = {"c": "complex", "O": "string"}
-_ANY_RESULT = Value(provisional_id(), OPAQUE)
-T = TypeVar("T")
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
 
 
@@ -46,6 +44,7 @@ class _Lowering:
     unless: Callable[[Node], object] | None = None
     widen: bool = False
     attrs: Mapping[str, Any] | None = None
+    sizes: slice | None = None
 
 
 class _Trial(NamedTuple):
@@ -54,7 +53,8 @@ class _Trial(NamedTuple):
     results: Sequence[Value]
     computes: Sequence[bool] = ()  # for each result, whether an op makes it
     is_complete: bool = False  # whether ONNX's inference could add nothing
-    operands: Sequence[Value | None] = ()  # of the node that was lowered
+    operands: tuple[Value | None, ...] = ()  # of the node that was lowered
+    graph: Graph | None = None
 
 
 _lowerings: dict[str, _Lowering] = {}
@@ -67,6 +67,7 @@ def lowering(
     unless: Callable[[Node], object] | None = None,
     widen: bool = False,
     attrs: Mapping[str, Any] | None = None,
+    sizes: slice | None = None,
 ) -> Callable[[_Lower], _Lower]:
     """Registers what ops such as `Conv` or `com.microsoft.QLinearAdd` mean in core ops.
 
@@ -77,11 +78,13 @@ def lowering(
     `unless` picks out, by attributes and dtypes alone, nodes that are left to the op's function
     body or the reference evaluator. With `widen`, f16 and bf16 operands arrive as f32 and each
     f32 result is rounded once. `attrs` gives the defaults of an op that ONNX has no schema for.
+    `sizes` picks out the operands that decide the result's shape. If they are not constants, a run
+    lowers the node once it has their values, which takes far fewer ops.
     """
 
     def register(lower: _Lower) -> _Lower:
         for name in names:
-            _lowerings[PREFIX + name] = _Lowering(lower, unless, widen, attrs)
+            _lowerings[PREFIX + name] = _Lowering(lower, unless, widen, attrs, sizes)
         return lower
 
     return register
@@ -97,6 +100,26 @@ class _Declaration(OpDecl):
     def without_defaults(self, attrs: Mapping[str, Any]) -> dict[str, Any]:
         """Defaults change from opset to opset, so what was given is kept."""
         return {name: value for name, value in attrs.items() if value is not None}
+
+    def can_expand(self, node: Node) -> bool:
+        return _own_lowering(node) is not None or functions.has_body(node)
+
+    def size_operands(self, node: Node) -> Sequence[int]:
+        rule = lowerings().get(node.op)
+        return range(len(node.inputs))[rule.sizes] if rule and rule.sizes else ()
+
+    def known_expansion(self, node: Node) -> tuple[Node, Graph] | None:
+        trial = _trials.get(operation_of(node))
+        return (node.with_values(trial.operands), trial.graph) if trial and trial.graph else None
+
+    def known_results(self, node: Node) -> Sequence[Value] | None:
+        return None if node.graphs else _known_results(node, _tried(node))
+
+    def certainly_computes(self, node: Node) -> bool:
+        # The trial hides weights, which the lowering might fold if they are all that it reads.
+        if node.graphs or (_weights(node) and all(value.constant for value in node.operands)):
+            return False
+        return any(_tried(node).computes[:1])
 
 
 def declare(op: str) -> OpDecl | None:
@@ -138,10 +161,6 @@ def _own_lowering(node: Node) -> _Lowering | None:
 def is_function(node: Node) -> bool:
     """Whether it expands to other ONNX nodes: the body of its function."""
     return _own_lowering(node) is None and functions.has_body(node)
-
-
-def has_lowering(node: Node) -> bool:
-    return _own_lowering(node) is not None or functions.has_body(node)
 
 
 class _Requirements(NamedTuple):
@@ -219,13 +238,15 @@ def _widened(lower: Expansion, b: Builder, node: Node) -> Sequence[Value]:
     return [b.cast(v, dtype=narrow) if v.dtype is DType.F32 else v for v in results]
 
 
+def _weights(node: Node) -> list[Value]:
+    return [v for v in node.operands if v.constant and v.type.size > _LARGEST_SETTING]
+
+
 def _without_weights(node: Node) -> Node:
     """Hides large constants. Types do not depend on them, so loading need not read them."""
-
-    large = [v for v in node.operands if v.constant and v.type.size > _LARGEST_SETTING]
-    return (
-        node.mapped(lambda v: Value(v.id, v.type, v.name) if v in large else v) if large else node
-    )
+    if not (large := _weights(node)):
+        return node
+    return node.mapped(lambda v: Value(v.id, v.type, v.name) if v in large else v)
 
 
 def _is_fully_known(value: Value) -> bool:
@@ -233,21 +254,19 @@ def _is_fully_known(value: Value) -> bool:
     return shape is not None and all(not isinstance(d, Dynamic) or d.expression for d in shape)
 
 
-def _remembered(cache: StructureCache[T], node: Node, find: Callable[[], T]) -> T:
-    key = structure_of(node)
-    if (found := cache.get(key)) is None:
-        found = find()
-        if key is not None:
-            arrays = [each for each in node.attrs.values() if isinstance(each, np.ndarray)]
-            cache.put(key, found, sum([array.nbytes for array in arrays]))
-    return found
+def _attribute_bytes(node: Node) -> int:
+    return sum([each.nbytes for each in node.attrs.values() if isinstance(each, np.ndarray)])
 
 
 def _tried(node: Node) -> _Trial:
     """A lowering does not read its results' types, so loading and the passes share this work."""
-    bare = _without_weights(node)
-    untyped = bare.with_values(bare.inputs, (_ANY_RESULT,) * len(node.outputs))
-    return _remembered(_trials, untyped, lambda: _try(bare))
+    key = operation_of(bare := _without_weights(node))
+    if (trial := _trials.get(key)) is None:
+        trial = _try(bare)
+        if key is not None:
+            ops = len(trial.graph.nodes) if trial.graph else 0
+            _trials.put(key, trial, _attribute_bytes(node) + _OP_BYTES * ops)
+    return trial
 
 
 def _try(node: Node) -> _Trial:
@@ -266,21 +285,10 @@ def _try(node: Node) -> _Trial:
     made = {value for inner in graph.nodes for value in inner.outputs}
     computes = [value in made for value in found]
     is_complete = bool(node.graphs) or all(map(_is_fully_known, found))
-    return _Trial(found, computes, is_complete, node.inputs)
+    return _Trial(found, computes, is_complete, node.inputs, graph)
 
 
-def certainly_computes(node: Node) -> bool:
-    """Whether its lowering has an op for its first result. Weights alone might be folded."""
-    if node.graphs or all(value.constant for value in node.operands):
-        return False
-    return any(_tried(node).computes[:1])
-
-
-def known_results(node: Node) -> Sequence[Value] | None:
-    """Returns its results if inference has found each to be an operand or a new constant."""
-    if node.graphs:
-        return None
-    trial = _tried(node)
+def _known_results(node: Node, trial: _Trial) -> Sequence[Value] | None:
     if len(trial.results) < len(node.outputs) or any(trial.computes):
         return None
     results = []
@@ -295,13 +303,18 @@ def known_results(node: Node) -> Sequence[Value] | None:
 
 
 def _infer_values(node: Node) -> Sequence[Value]:
-    found, _, is_complete, _ = _tried(node)
-    if not is_complete:
-        partial = found
-        found = _remembered(
-            _inferences, _without_weights(node), lambda: _completed_by_onnx(node, partial)
-        )
+    trial = _tried(node)
+    found = trial.results if trial.is_complete else _completed_results(node, trial.results)
     return [Value(provisional_id(), v.type, "", v.constant, False, v.sizes) for v in found]
+
+
+def _completed_results(node: Node, partial: Sequence[Value]) -> Sequence[Value]:
+    key = structure_of(_without_weights(node))
+    if (found := _inferences.get(key)) is None:
+        found = _completed_by_onnx(node, partial)
+        if key is not None:
+            _inferences.put(key, found, _attribute_bytes(node))
+    return found
 
 
 def _completed_by_onnx(node: Node, found: Sequence[Value]) -> Sequence[Value]:

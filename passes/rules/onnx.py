@@ -73,15 +73,13 @@ def lower_onnx_op(m: Match) -> Sequence[Value]:
 @rule(_OnnxOp(), reference=in_onnx_runtime)
 def drop_idle_onnx_op(m: Match) -> Sequence[Value]:
     """This op only passes a tensor on, or gives what is known without running the model."""
-    from onetui.ir.onnx import dialect  # only ONNX models pay for the import
-
-    m.require(m.root.decl, f"onetui does not know {m.root.op}")
+    decl = m.require(m.root.decl, f"onetui does not know {m.root.op}")
     root = m.informed(m.root)
-    m.require(not dialect.certainly_computes(root), "it computes something")
+    m.require(not decl.certainly_computes(root), "it computes something")
     read = [index for index, value in enumerate(root.outputs) if m.graph.is_consumed(value)]
     count = max(read, default=0) + 1
     m.require(root.is_pure, "it does more than give a result")
-    if known := dialect.known_results(root):
+    if known := decl.known_results(root):
         return known[:count]
     graph = expansion(root)
     results = graph.outputs[:count]

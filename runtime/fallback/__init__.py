@@ -20,11 +20,7 @@ _sources: weakref.WeakKeyDictionary[Graph, dict[int, Node]] = weakref.WeakKeyDic
 
 def lacks_lowering(node: Node) -> bool:
     """Whether the node itself runs on the evaluator."""
-    if not node.is_onnx or node.decl is None:
-        return False
-    from onetui.ir.onnx.dialect import has_lowering
-
-    return not has_lowering(node)
+    return node.is_onnx and node.decl is not None and not node.decl.can_expand(node)
 
 
 def uses_reference(node: Node) -> bool:

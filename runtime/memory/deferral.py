@@ -67,7 +67,7 @@ class Padded(NamedTuple):
         if node.op != "pad" or len(node.operands) != 2 or (image := node.input(0)).rank != 4:
             return False
         images, _, _, channels = paddings(node)
-        usual = image.dtype in (DType.F32, DType.I8, DType.U8) and not _is_per_channel(node.output)
+        usual = image.dtype in (DType.F32, DType.I8, DType.U8) and not is_per_channel(node.output)
         return usual and image.type.size > 0 and not any((*images, *channels))
 
     @property
@@ -104,7 +104,7 @@ Deferred: TypeAlias = Transposed | Padded
 def in_stored_order(node: Node, deferred: Mapping[int, Deferred]) -> Graph | None:
     """Rewrites a node as the same op between transposes, if its input transposes then cancel."""
     data = _data_slots(node)
-    if not data or any(map(_is_per_channel, (*node.operands, *node.outputs))):
+    if not data or any(map(is_per_channel, (*node.operands, *node.outputs))):
         return None
     large = [node.operands[slot] for slot in data]
     if node.traits.elementwise:
@@ -188,5 +188,5 @@ def _reshaped_runs(old: Sequence[int], new: Sequence[int]) -> list[tuple[range, 
     return [(range(a, c), range(b, d)) for (a, b), (c, d) in itertools.pairwise(cuts)]
 
 
-def _is_per_channel(value: Value) -> bool:
+def is_per_channel(value: Value) -> bool:
     return value.type.quant is not None and not value.type.quant.per_tensor

@@ -51,9 +51,7 @@ def _folding(graph: Graph, context: Context) -> Folding:
 
 
 def _results(node: Node, context: Context) -> list[Array]:
-    from onetui.ir.onnx.dialect import known_results  # only ONNX models pay for the import
-
-    known = known_results(node) or ()
+    known = (node.decl and node.decl.known_results(node)) or ()
     if [value.type for value in known] == [value.type for value in node.outputs]:
         return [value.array for value in known]
     return NodeRunner(node)([value.array if value else None for value in node.inputs], context)

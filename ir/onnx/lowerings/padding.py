@@ -26,7 +26,7 @@ from onetui.ir.onnx.idioms import (
 )
 
 
-@lowering("Pad")
+@lowering("Pad", sizes=slice(1, 2))
 def pad(b: Builder, node: Node) -> Value:
     x, mode, amounts = node.input(0), node["mode"], _amounts(b, node)
     require(mode in ("constant", "reflect", "edge", "wrap"), f"there is no mode {mode}")

@@ -50,7 +50,7 @@ def size(b: Builder, node: Node) -> Value:
     return b.cast(b.reduce_prod(b.shape(x), int32([0])), dtype=DType.I64)
 
 
-@lowering("Reshape")
+@lowering("Reshape", sizes=slice(1, None))
 def reshape(b: Builder, node: Node) -> Value:
     x, given = node.input(0), node.input(1)
     sizes, copies = given.symbolic_ints, not node.attrs.get("allowzero")
@@ -108,7 +108,7 @@ def transpose(b: Builder, node: Node) -> Value:
     return transposed(b, x, node["perm"] or reversed(range(x.rank)))
 
 
-@lowering("Expand")
+@lowering("Expand", sizes=slice(1, None))
 def expand(b: Builder, node: Node) -> Value:
     x, given = node.operands
     wanted = given.symbolic_ints
@@ -128,7 +128,7 @@ def _same_sizes(first: Sequence[Dim], second: Sequence[Dim]) -> bool:
     return len(first) == len(second) and all(a is b or same_size(a, b) for a, b in pairs)
 
 
-@lowering("Tile")
+@lowering("Tile", sizes=slice(1, None))
 def tile(b: Builder, node: Node) -> Value:
     return b.tile(node.input(0), b.cast(node.input(1), dtype=DType.I32))
 

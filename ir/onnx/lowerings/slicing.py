@@ -68,7 +68,7 @@ def _split_dynamic_axis(
     return b.results("split_v", x, lengths, int32(axis), num_splits=count)
 
 
-@lowering("Slice")
+@lowering("Slice", sizes=slice(1, None))
 def slice_(b: Builder, node: Node) -> Value:
     x = node.input(0)
     if not _is_static_slice(node):
