@@ -9,15 +9,22 @@ import warnings
 
 from onetui.deferring import defer_imports
 
-# ONNX imports these, and few runs use them. The first two, for narrow types, take half a second.
+# Libraries import these, and few runs use them.
 _SLOW_MODULES = (
-    "ml_dtypes",
+    "ml_dtypes",  # with the next, for narrow types: they take half a second
     "onnx._mapping",
     "onnx.compose",
     "onnx.gen_proto",
     "onnx.utils",
+    "google.protobuf.internal.python_message",
     "google.protobuf.json_format",
     "google.protobuf.text_format",
+    "numpy._core._add_newdocs",  # it only sets docstrings, as does the next
+    "numpy._core._add_newdocs_scalars",
+    "difflib",
+    "ipaddress",
+    "socket",
+    "uuid",
 )
 _VERIFYING_COMMANDS = ("convert", "extract", "opt", "quantize")  # they run other runtimes
 _UNFLUSHED = 120  # Python's own exit status for that
