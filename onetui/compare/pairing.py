@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onetui.compare.equalization import channel_axes, equalized_ids, is_equalized
+from onetui.compare.equalization import channel_axes, channel_factors, equalized_ids, is_equalized
 from onetui.compare.execution import Execution
 from onetui.compare.layout import Layout, layouts
 from onetui.compare.structure import Chains
@@ -90,8 +90,17 @@ class _Pairing:
 
     def _misfits(self, a: Value, b: Value) -> list[tuple[float, Layout]]:
         ours, options = _sample(self.a, a), self._layouts(a, b)
-        samples = np.array([_sample(self.b, b, layout) for layout in options])
+        if self._is_rescaled(a, b):
+            samples = np.array([self._unequalized_sample(a, b, layout) for layout in options])
+        else:
+            samples = np.array([_sample(self.b, b, layout) for layout in options])
         return list(zip(_misfit(ours, samples).tolist(), options, strict=True))
+
+    def _unequalized_sample(self, a: Value, b: Value, layout: Layout) -> Array:
+        """Takes out each channel's factor, which would make every layout fit as badly."""
+        ours = self.a.real(a)
+        theirs = layout.to_a(self.b.real(b), ours.shape)
+        return _finite((theirs / channel_factors(ours, theirs)).flat[_positions(ours.size)])
 
     def _link(self, a: Value, b: Value, by: str, *, is_interface: bool = False) -> None:
         if a.id in self.links or b.id in self.taken or not (options := self._layouts(a, b)):
@@ -302,6 +311,10 @@ def _sample(side: Execution, value: Value, layout: Layout = Layout()) -> Array: 
         real = layout.sample(side.real(value), _positions(stored.size))
     else:
         real = side.real(value, layout.sample(stored, _positions(stored.size)))
+    return _finite(real)
+
+
+def _finite(real: Array) -> Array:
     return np.asarray(np.clip(np.nan_to_num(real.real.astype(np.float64)), -1e30, 1e30))
 
 
