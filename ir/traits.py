@@ -49,6 +49,8 @@ class Traits:
     fixed_range: tuple[float, float] | None = None
     # Beyond these bounds of its input, the result no longer changes by an 8-bit LSB.
     saturation: tuple[float, float] = UNBOUNDED
+    # Each element of the result comes from adding up many elements of the first operand.
+    sums: bool = False
 
 
 NO_TRAITS = Traits()

@@ -94,7 +94,11 @@ for _name, _what, _formula in (
         f"y[n,h,w,c] = act({_formula})",
         attrs={"filter": (1, 1), "stride": (1, 1), "padding": PADDING, "act": ACTIVATION},
         traits=Traits(
-            layer=True, fuses_activation=True, windows=_windows, shares_scale=_name != "l2_pool_2d"
+            layer=True,
+            fuses_activation=True,
+            windows=_windows,
+            shares_scale=_name != "l2_pool_2d",
+            sums=_name != "max_pool_2d",
         ),
     )(_pooled)
 

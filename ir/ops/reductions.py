@@ -10,6 +10,7 @@ from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import normal_axis
 from onetui.ir.graph import Node, Value
+from onetui.ir.traits import Traits
 from onetui.ir.types import Shape, TensorType
 
 
@@ -44,6 +45,7 @@ for _name, _family, _meaning, _formula in (
         f"{_meaning} along some axes.",
         f"y = {_formula}",
         attrs={"keep_dims": False},
+        traits=Traits(sums=_name in ("mean", "sum")),
     )(_reduced)
 
 

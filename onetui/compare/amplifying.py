@@ -12,6 +12,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from onetui.compare.execution import Execution
+from onetui.compare.long_sums import MOST_LOSS
 from onetui.compare.result import Amplification, Pair
 from onetui.ir import Array, Value
 from onetui.ir.traversal import slice_of
@@ -49,14 +50,18 @@ def amplification(
         )
         distance = verdict.distance
         is_finite = distance is not None and not distance.not_finite
+        is_fault = not is_finite
         if distance and is_finite and not is_quantized:
-            unexplained[value] = distance
+            if any(pair.summed_terms for pair in before):  # far more than last bits have changed
+                is_fault = distance.largest > MOST_LOSS * distance.peak
+            else:
+                unexplained[value] = distance
         found[value] = Amplification(
             output=value,
             verdict=verdict,
             amplifier=_amplifier(before),
             is_quantized=is_quantized,
-            is_fault=not is_finite,
+            is_fault=is_fault,
         )
     for value in beyond_sensitivity(a, unexplained, share, stop):
         found[value] = found[value]._replace(is_fault=True)

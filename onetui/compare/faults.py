@@ -8,12 +8,14 @@ from dataclasses import replace
 
 from onetui.compare.changes import changes
 from onetui.compare.execution import Region
+from onetui.compare.long_sums import most_terms, possible_loss
 from onetui.compare.measuring import Errors
 from onetui.compare.pairing import Link
 from onetui.compare.result import Pair
 from onetui.compare.sides import Sides
 from onetui.ir import Node, TensorType
 from onetui.ir.quantization import lsb_of
+from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.judging import judge, with_clipping
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
@@ -61,6 +63,9 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
     is_compensating = tolerance.allows_noise and _lessens_error(errors)
     if is_compensating and verdict.reason is Reason.VALUES:
         verdict = Verdict(Reason.QUANTIZATION_NOISE, _COMPENSATES, errors.added)
+    is_inexact = tolerance.float_share and verdict.reason in (Reason.VALUES, Reason.SCALED)
+    if terms := _explaining_terms(sides, ours, theirs, errors.added) if is_inexact else 0:
+        verdict = replace(verdict, reason=Reason.FLOAT_ROUNDING)
     if errors.saturated and not verdict.differs:
         verdict = Verdict(Reason.RUNTIME_SATURATES, _SATURATES, errors.added)
     if (ours.is_random or theirs.is_random) and (b.recorded or errors.total.differing):
@@ -96,8 +101,15 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
         rescaled=verdict.reason is Reason.QUANTIZATION_PARAMETERS,
         other_weights=bool(weights),
         float_share=tolerance.float_share,
+        summed_terms=terms,
         clips_ignored=errors.ignored,
     )
+
+
+def _explaining_terms(sides: Sides, ours: Region, theirs: Region, added: Distance | None) -> int:
+    """Returns the length of a sum whose rounding explains the added error, or else 0."""
+    terms = max(most_terms(sides.a, ours), most_terms(sides.b, theirs))
+    return terms if added and added.largest <= possible_loss(terms) * added.peak else 0
 
 
 def _lessens_error(errors: Errors) -> bool:

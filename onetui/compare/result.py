@@ -43,6 +43,7 @@ class Pair:
     other_weights: bool = False  # one op makes it on both sides, from different weights
     float_share: float = 0.0  # the relative error that its float types explain
     clips_ignored: bool = False  # its scale leaves out values that the next op ignores
+    summed_terms: int = 0  # if it is only rounding because a float32 sum is this long
 
     @property
     def op_changes(self) -> list[str]:

@@ -128,6 +128,8 @@ def _amplification(found: Comparison, amplified: Amplification) -> Iterator[Summ
         how = " beyond what the model's own last bits explain"
     elif amplified.is_quantized:
         how = ", as quantization turns small differences into whole LSBs"
+    elif any(pair.summed_terms for pair in found.pairs):
+        how = ", after a long sum has lost precision"
     else:
         how = "; the model moves as far when only its own last bits change"
     yield Summary(f"{differs} {claim} amplifies it{how}.", [])
@@ -161,6 +163,9 @@ def _caveats(found: Comparison) -> Iterator[str]:
         yield f"Clipping at {named(clipping)}: {clipping[0].verdict.detail}."
     if narrowed := [pair for pair in found.pairs if pair.clips_ignored]:
         yield f"At {named(narrowed)}, clipped values that the next op ignores are no added error."
+    if long := [pair for pair in found.pairs if pair.summed_terms]:
+        terms, error = long[0].summed_terms, long[0].verdict.detail
+        yield f"At {named(long)}, a float32 sum of {terms:,} terms loses precision: {error}."
     if saturated := found.with_reason(Reason.RUNTIME_SATURATES):
         yield f"At {named(saturated)}, {saturated[0].verdict.detail}."
     if found.arithmetics_ruled_out and found.first:

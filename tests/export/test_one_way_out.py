@@ -140,8 +140,12 @@ def test_a_wrong_rule_is_found_without_any_runtime(model, plugin, out, monkeypat
            <float b = {1.7}, float[2] one = {1.0,1.0}, float[2] zero = {0.0,0.0}>
            { a = Add(x, b) y = InstanceNormalization(a, one, zero) }""",
         "g (float[999] x) => (float[999] y) { y = Gelu(x) }",
+        # On zeros, every rounding of a long sum goes the same way.
+        """g (float[1,2,256,256] x) => (float[1,2,256,256] y)
+           <float[2,1,1] b = {0.3,0.7}, float[2] one = {1.0,1.0}, float[2] zero = {0.0,0.0}>
+           { a = Add(x, b) y = GroupNormalization<num_groups=1>(a, one, zero) }""",
     ],
-    ids=["nan", "cast", "variance", "gelu"],
+    ids=["nan", "cast", "variance", "gelu", "long sum"],
 )
 def test_generated_inputs_raise_no_false_alarm(tmp_path, out, text):
     onnx.save(proto_of(text), source := tmp_path / "model.onnx")
