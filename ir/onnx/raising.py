@@ -14,7 +14,7 @@ from onetui.ir.declaration import import_submodules
 from onetui.ir.dtypes import DType
 from onetui.ir.errors import require
 from onetui.ir.geometry import CLAMPS
-from onetui.ir.graph import Node, Value, constant
+from onetui.ir.graph import Node, Value, constant, provisional_id
 from onetui.ir.onnx.raising_builder import RaisingBuilder
 from onetui.ir.quantization import activation_range, quantize, same_elements
 from onetui.ir.types import Quantization, TensorType
@@ -68,6 +68,8 @@ def raisings() -> Mapping[str, _Raising]:
 def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Value]:
     """Builds a core node in ONNX ops. With `states_scale`, even an op that moves data is QDQ."""
     rule = raisings()[node.op]
+    if rule.reads is Reads.MOVED and (stored := _on_stored_bytes(b, node)):
+        return [_finished(b, b.real(raised(b, stored)[0]), node.output, "none")]
     is_stored = rule.reads is Reads.STORED or _gives_exact_sums(node)
     if rule.reads is Reads.MOVED and not states_scale:
         is_stored = _has_one_quantization(node)
@@ -88,6 +90,22 @@ def raised(b: RaisingBuilder, node: Node, states_scale: bool = False) -> list[Va
     act = "none" if rule.recurrent else node.attrs.get("act", "none")
     results = [built] if isinstance(built, Value) else built
     return [_finished(b, new, old, act) for old, new in zip(node.outputs, results, strict=False)]
+
+
+def _on_stored_bytes(b: RaisingBuilder, node: Node) -> Node | None:
+    """Returns a float op that only selects from dequantized int8 values, as an op on those.
+
+    ONNX Runtime would move the DequantizeLinear past it, and from opset 21 fail on its own result.
+    """
+    floats = [value for value in node.operands if value.dtype is DType.F32]
+    if b.opset < 21 or len(floats) != 1 or len(node.outputs) != 1:
+        return None
+    stored = b.stored(floats[0])
+    if stored is None or stored.is_fixed or stored.dtype is not DType.I8:
+        return None
+    inputs = tuple(stored if value is floats[0] else value for value in node.inputs)
+    result = Value(provisional_id(), stored.type.with_shape(node.output.type.shape))
+    return node.with_values(inputs, (result,)) if node.traits.shares_scale else None
 
 
 def _initial(variable: Value) -> Value:

@@ -211,3 +211,21 @@ def test_a_backward_slice_from_before_the_axis_is_empty(mask):
     sliced = f"strided_slice %x, [-9], [-20], [-1] end_mask={mask}"
     lines = f"%s = {sliced}\n  %y = concatenation %s, %x axis=0"
     assert_raises_well(model_of(f"graph(%x: f32[4]) {{\n  {lines}\n  return %y\n}}"))
+
+
+@pytest.mark.parametrize(
+    "op", ["slice %d, [1,0], [2,-1]", "strided_slice %d, [0,0], [4,2], [2,1]", "expand_dims %d, 0"]
+)
+def test_onnx_runtime_loads_a_selection_from_dequantized_values(op, tmp_path):
+    pytest.importorskip("onnxruntime")
+    (source := tmp_path / "model.ir").write_text(f"""graph(%x: f32[4,2]) {{
+      %e = exp %x
+      %q = quantize %e : i8[4,2]{{scale=0.1 zero=3}}
+      %d = dequantize %q
+      %s = {op}
+      %y = sin %s
+      return %y
+    }}""")
+    result = command("convert", source, tmp_path / "out.onnx", "--json")
+    assert result.status == 0, result.err
+    assert result.json["checks"][-1]["outcome"] in ("identical", "rounding")
