@@ -46,6 +46,8 @@ class Converter:
 
     def op(self, node: Node, scheme: Scheme, fit: LayerFit | None = None) -> tuple[Value, ...]:
         """Builds the op in this scheme, and returns its results. Weights follow `fit`, if given."""
+        if node.op == "div" and scheme.activations is DType.I16:
+            node = _as_product(node)
         results = tuple(self._result(value, scheme) for value in node.outputs)
         slot = weight_slot(node)
         if slot and scheme.weights and (node.traits.weights or not scheme.result):
@@ -101,6 +103,15 @@ class Converter:
         if slots and slots.bias and bias:
             inputs[slots.bias :] = bias
         return inputs
+
+
+def _as_product(node: Node) -> Node:
+    """LiteRT's int16 division overflows at the scale that a constant divisor gets."""
+    x, divisor = node.operands
+    is_float = divisor.is_fixed and divisor.dtype is DType.F32
+    if not is_float or not (abs(divisor.array) >= np.finfo(np.float32).tiny).all():
+        return node
+    return replace(node, op="mul", inputs=(x, constant(1 / divisor.array, name=divisor.name)))
 
 
 def weight_operands(

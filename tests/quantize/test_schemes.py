@@ -177,3 +177,16 @@ def test_a_variance_that_would_round_to_zero_stays_float(quiet, in_float, tmp_pa
     done.model.save(saved := tmp_path / "norm.tflite")
     loud = [result[0] for result in on_runtime(saved, samples)]
     assert sqnr([model(x)[0] for x in samples], loud) > 5
+
+
+def test_int16_divides_by_a_constant():
+    def halved(b, x):
+        y = b.conv_2d(x, normal(16, 3, 3, 4) / 6, normal(16) / 4)
+        # The ReLU's range is narrower than the quotient's, so the result's scale is finer.
+        half = b.div(b.sub(y, 1.0), 2.0, act="relu")
+        return b.conv_2d(half, normal(4, 1, 1, 16) / 4, normal(4))
+
+    model = built((1, 8, 8, 4), halved)
+    small = model.quantize({"x": SAMPLES}, "int16").model
+    assert "div" not in [node.op for node in small.module.main.nodes]
+    assert sqnr_of(model, small, UNSEEN) > 25
