@@ -15,8 +15,6 @@ from onetui.runtime.checking.judging import NOISE_FLOOR, judge, measure
 from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import Reason
 
-_UNDONE_DB = 6.0
-
 
 def compare(
     runs: Iterable[ExecutionPair], stop: threading.Event | None = None, layers_only: bool = False
@@ -66,7 +64,7 @@ def _doubtful(run: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
 
     The pairing was wrong if the layers after it agree once the pair is dropped.
     """
-    contradicted = {v.id for p in pairs if p.is_fault or _undoes_error(p) for v in p.region.reads}
+    contradicted = {v.id for p in pairs if p.is_fault or p.undoes_error for v in p.region.reads}
     sure = {value.id for value in (*run.a.graph.inputs, *run.a.graph.outputs)}
     sure.update(run.b.graph.values if run.b.recorded else ())
     return {
@@ -76,11 +74,6 @@ def _doubtful(run: ExecutionPair, pairs: Sequence[Pair]) -> set[int]:
         if p.a.id in contradicted
         or not (p.paired_by == "name" or p.other_weights or p.has_bad_range)
     }
-
-
-def _undoes_error(pair: Pair) -> bool:
-    """Whether its result is far closer than the tensors that it reads would allow."""
-    return pair.inherited is not None and pair.total.sqnr > pair.inherited.sqnr + _UNDONE_DB
 
 
 def _amplification(

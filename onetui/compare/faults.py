@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from onetui.compare.changes import changes
+from onetui.compare.equalization import is_equalized
 from onetui.compare.execution import Region
 from onetui.compare.long_sums import most_terms, possible_loss
 from onetui.compare.measuring import Errors
@@ -20,6 +21,7 @@ from onetui.runtime.checking.judging import judge, with_clipping
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
 _SATURATES = "ONNX Runtime itself saturates on this CPU; given the same weights as uint8, it agrees"
+_DEAD_CHANNELS = "its error is in equalized channels that hardly reach the next layer"
 _COMPENSATES = "what it adds cancels some of the error that it inherits"
 
 
@@ -33,7 +35,27 @@ def judged(sides: Sides, links: Sequence[Link], errors: Sequence[Errors]) -> lis
             if not read.is_fault:
                 verdict = Verdict(Reason.QUANTIZATION_PARAMETERS, stale, read.added)
             pairs[read.a.id] = replace(read, verdict=verdict, rescaled=True)
-    return list(pairs.values())
+    return _without_dead_channels(list(pairs.values()))
+
+
+def _without_dead_channels(pairs: list[Pair]) -> list[Pair]:
+    """Excuses an equalized tensor whose error every layer that reads it undoes.
+
+    A channel that an input leaves dead has no factor to estimate, so its noise stays magnified.
+    """
+    undone: dict[int, bool] = {}
+    for pair in pairs:
+        undoes = pair.undoes_error and not pair.is_fault
+        for value in pair.region.reads:
+            undone[value.id] = undone.get(value.id, True) and undoes
+    return [
+        replace(pair, verdict=Verdict(Reason.QUANTIZATION_NOISE, _DEAD_CHANNELS, pair.added))
+        if pair.verdict.reason is Reason.VALUES
+        and is_equalized(pair.a) != is_equalized(pair.b)
+        and undone.get(pair.a.id)
+        else pair
+        for pair in pairs
+    ]
 
 
 def _stale_bias(sides: Sides, pair: Pair) -> str:
@@ -72,12 +94,13 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
         verdict = RANDOM
     # A fault in the file counts even if this input does not trigger it.
     added_db = errors.added.sqnr if errors.added else -math.inf
+    is_explained = is_compensating or verdict.reason is Reason.CLIPPED
     faults = [
         change.fault
         for change in found
         if change.fault
         and not change.fitted_db <= added_db < math.inf
-        and not (is_compensating and change.fitted_db < math.inf)
+        and not (is_explained and change.fitted_db < math.inf)
     ]
     weights = faults if aligned and len(ours.nodes) == 1 else []
     if ours.ops == theirs.ops and (rescaled := _rescaled(sides, a.type(link.a), b.type(link.b))):

@@ -21,6 +21,8 @@ from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
 
+_UNDONE_DB = 6.0
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:
@@ -53,6 +55,11 @@ class Pair:
     @property
     def is_fault(self) -> bool:
         return self.verdict.outcome is Outcome.DIFFERENT
+
+    @property
+    def undoes_error(self) -> bool:
+        """Whether its result is far closer than the tensors that it reads would allow."""
+        return self.inherited is not None and self.total.sqnr > self.inherited.sqnr + _UNDONE_DB
 
     @property
     def has_bad_range(self) -> bool:

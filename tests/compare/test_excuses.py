@@ -90,3 +90,21 @@ def test_equalized_channels_pair_although_the_image_has_as_many_rows():
     found = onetui.compare(plain, equalized)
     assert [pair.layout.axes for pair in found.pairs if pair.a.name == "a"] == [(0, 3, 1, 2)]
     assert found.faults == []
+
+
+@pytest.mark.parametrize(("weight", "faults"), [(0.001, []), (1.0, ["a"])])
+def test_noise_in_a_dead_equalized_channel_counts_only_if_the_next_layer_reads_it(weight, faults):
+    plain = model_of(f"""graph(%x: f32[64,2]) {{
+      %a = relu %x
+      %y = fully_connected %a, [[1.0,{weight}]]
+      return %y
+    }}""")
+    equalized = model_of(f"""graph(%x: f32[64,2]) {{
+      %a "a/equalized" = quantize %x : i8[64,2]{{scale=0.01}}
+      %d = dequantize %a
+      %y = fully_connected %d, [[1.0,{weight}]]
+      return %y
+    }}""")
+    alive = np.random.default_rng(0).random((64, 2), np.float32)
+    found = onetui.compare(plain, equalized, [{"x": alive}, {"x": alive * np.float32([1, -1])}])
+    assert [pair.a.name for pair in found.faults] == faults
