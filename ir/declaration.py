@@ -108,7 +108,7 @@ class OpDecl:
     def can_expand(self, node: Node) -> bool:
         return self.expand is not None
 
-    # ONNX's declarations infer types by lowering a node, and override these to share that work.
+    # ONNX's declarations infer types by lowering a node. They override these to share that work.
 
     def size_operands(self, node: Node) -> Sequence[int]:
         """Returns the positions of operands whose values make its expansion much shorter."""
