@@ -29,7 +29,7 @@ from onetui.ir.structure import operation_of, structure_of
 from onetui.ir.traversal import needed_nodes
 
 _LARGEST_SETTING = 1024  # elements of a constant that may hold sizes, axes or pads
-_OP_BYTES = 1024
+_OP_BYTES = 1024  # roughly what a cached lowering takes for each op
 _NOT_REAL = {"c": "complex", "O": "string"}
 _Lower = TypeVar("_Lower", bound=Callable[..., Any])
 

@@ -20,8 +20,7 @@ from onetui.runtime.checking.verdict import Outcome, Reason, Verdict
 
 _NOISY = 80.0  # dB; float32 rounding lies well above
 _NAMED = 3  # of the noisiest layers
-
-_UNDONE_DB = 6.0
+_UNDONE_DB = 6.0  # by which a total error must lie below the inherited one
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,19 +92,20 @@ def test_equalized_channels_pair_although_the_image_has_as_many_rows():
     assert found.faults == []
 
 
-@pytest.mark.parametrize(("weight", "faults"), [(0.001, []), (1.0, ["a"])])
-def test_noise_in_a_dead_equalized_channel_counts_only_if_the_next_layer_reads_it(weight, faults):
-    plain = model_of(f"""graph(%x: f32[64,2]) {{
+@pytest.mark.parametrize(("factor", "faults"), [(100.0, []), (1.0, ["a"])])
+def test_noise_in_a_dead_equalized_channel_counts_only_if_it_reaches_the_next_layer(factor, faults):
+    plain = model_of("""graph(%x: f32[64,2]) {
       %a = relu %x
-      %y = fully_connected %a, [[1.0,{weight}]]
+      %y = fully_connected %a, [[1.0,1.0]]
       return %y
-    }}""")
+    }""")
     equalized = model_of(f"""graph(%x: f32[64,2]) {{
-      %a "a/equalized" = quantize %x : i8[64,2]{{scale=0.01}}
+      %m = mul %x, [1.0,{factor}]
+      %a "a/equalized" = quantize %m : i8[64,2]{{scale=0.01}}
       %d = dequantize %a
-      %y = fully_connected %d, [[1.0,{weight}]]
+      %y = fully_connected %d, [[1.0,{1 / factor}]]
       return %y
     }}""")
-    alive = np.random.default_rng(0).random((64, 2), np.float32)
+    alive = np.random.default_rng(0).random((64, 2), np.float32) / np.float32([1, factor])
     found = onetui.compare(plain, equalized, [{"x": alive}, {"x": alive * np.float32([1, -1])}])
     assert [pair.a.name for pair in found.faults] == faults
