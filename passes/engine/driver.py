@@ -37,6 +37,7 @@ class Rewritten(NamedTuple):
     pass_: Pass
     rule: Rule
     change: Change
+    ops: int  # how many the module has after it
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
     except (Declined, BadArgument):
         raise
     except Exception:
-        guards.check_valid(rule, match.nodes)
+        guards.check_valid(rule, match)
         raise
     if isinstance(returned, InterfaceChange):
         return interface_change(match, returned, numbering)
@@ -80,7 +81,7 @@ def _change(rule: Rule, attempt: Attempt, numbering: Numbering, context: PassCon
         return reordering_change(match, returned)
     results = [returned] if isinstance(returned, Value) else list(returned)
     if results:
-        guards.check_valid(rule, match.nodes)
+        guards.check_valid(rule, match)
         guards.check_state(match.nodes, results)
     if rule.changes_types:  # the rest of the graph still reads the old types
         pairs = zip(match.root.outputs, results, strict=False)
@@ -183,7 +184,7 @@ class Engine:
             for rule, change in self._run_on_graph(pass_, rules, graph, candidates):
                 if rule in sizes:
                     self._measured[pass_, rule, graph.id] = sizes[rule]
-                yield Rewritten(stage, pass_, rule, change)
+                yield Rewritten(stage, pass_, rule, change, self.working.op_count)
 
     def run_once(self, passes: Sequence[Pass], value: int) -> Rewritten:
         """Makes one rewrite, with the op that computes a value as its root."""
@@ -192,7 +193,7 @@ class Engine:
                 for pass_ in passes:
                     found = self._first_change(pass_, pass_.rules, graph, node)
                     if found and self._commit(*found):
-                        return Rewritten(next(self._stages), pass_, *found)
+                        return Rewritten(next(self._stages), pass_, *found, self.working.op_count)
         raise Error(f"{', '.join(p.name for p in passes)} does not apply at %{value}")
 
     def _run_on_graph(

@@ -5,17 +5,18 @@ from __future__ import annotations
 from onetui.ir import Node, Value
 from onetui.ir.verifier import node_problem
 from onetui.passes.engine.change import Change
-from onetui.passes.engine.match import Declined
+from onetui.passes.engine.match import Declined, Match
 from onetui.passes.engine.rule import Phase, Rule
 from onetui.passes.targets.target import Target
 
 
-def check_valid(rule: Rule, nodes: list[Node]) -> None:
+def check_valid(rule: Rule, match: Match) -> None:
     """Declines a match that contains an invalid node, since its meaning is undefined."""
     if rule.reshapes:
         return
-    for node in nodes:
-        if problem := node_problem(node):
+    for node in match.nodes:
+        # An ONNX node is seen as loading saw it, which spares lowering it again.
+        if problem := node_problem(match.with_known_operands(node) if node.is_onnx else node):
             raise Declined(f"{node} is invalid: {problem}")
 
 

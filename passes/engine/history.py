@@ -245,14 +245,12 @@ class RewriteHistory:
 
     @functools.cached_property
     def stages(self) -> list[Stage]:
-        replay = Replay(self.loaded, self.rewrites)
-        stages = []
+        stages, start = [], 0
         for _, group in itertools.groupby(self.rewrites, lambda rewritten: rewritten.stage):
-            start = replay.position
             rewrites = list(group)
-            replay.seek(start + len(rewrites))
-            ops, rules = replay.working.op_count, frozenset(each.rule for each in rewrites)
-            stages.append(Stage(rewrites[0].pass_, start, replay.position, ops, rules))
+            end, rules = start + len(rewrites), frozenset(each.rule for each in rewrites)
+            stages.append(Stage(rewrites[0].pass_, start, end, rewrites[-1].ops, rules))
+            start = end
         return stages
 
     def adapted_inputs(

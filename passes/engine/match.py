@@ -73,7 +73,11 @@ class Match:
 
     def inferred(self, node: Node) -> Sequence[Value]:
         """Returns a node's results, with all that inference knows of their types and elements."""
-        return infer_values(with_known_operands(node, self.graph.producer, self.graph.known))
+        return infer_values(self.with_known_operands(node))
+
+    def with_known_operands(self, node: Node) -> Node:
+        """Returns a node for inference only: what is known of an operand takes its place."""
+        return with_known_operands(node, self.graph.producer, self.graph.known)
 
     def converted(self, value: Value, type: TensorType) -> Value:
         """Returns a value with the dtype and quantization of `type`.
