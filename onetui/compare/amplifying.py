@@ -12,7 +12,7 @@ import threading
 from collections.abc import Mapping, Sequence
 
 from onetui.compare.execution import Execution
-from onetui.compare.long_sums import MOST_LOSS
+from onetui.compare.long_sums import MOST_LOSS, is_within
 from onetui.compare.result import Amplification, Pair
 from onetui.ir import Array, Value
 from onetui.ir.traversal import slice_of
@@ -53,7 +53,7 @@ def amplification(
         is_fault = not is_finite
         if distance and is_finite and not is_quantized:
             if any(pair.summed_terms for pair in before):  # far more than last bits have changed
-                is_fault = distance.largest > MOST_LOSS * distance.peak
+                is_fault = not is_within(distance, MOST_LOSS)
             else:
                 unexplained[value] = distance
         found[value] = Amplification(

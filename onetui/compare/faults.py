@@ -9,7 +9,7 @@ from dataclasses import replace
 from onetui.compare.changes import changes
 from onetui.compare.equalization import is_equalized
 from onetui.compare.execution import Region
-from onetui.compare.long_sums import most_terms, possible_loss
+from onetui.compare.long_sums import is_within, most_terms, possible_loss
 from onetui.compare.measuring import Errors
 from onetui.compare.pairing import Link
 from onetui.compare.result import Pair
@@ -18,6 +18,7 @@ from onetui.ir import Node, TensorType
 from onetui.ir.quantization import lsb_of
 from onetui.runtime.checking.distance import Distance
 from onetui.runtime.checking.judging import judge, with_clipping
+from onetui.runtime.checking.tolerance import Tolerance
 from onetui.runtime.checking.verdict import RANDOM, Reason, Verdict
 
 _SATURATES = "ONNX Runtime itself saturates on this CPU; given the same weights as uint8, it agrees"
@@ -85,8 +86,10 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
     is_compensating = tolerance.allows_noise and _lessens_error(errors)
     if is_compensating and verdict.reason is Reason.VALUES:
         verdict = Verdict(Reason.QUANTIZATION_NOISE, _COMPENSATES, errors.added)
-    is_inexact = tolerance.float_share and verdict.reason in (Reason.VALUES, Reason.SCALED)
-    if terms := _explaining_terms(sides, ours, theirs, errors.added) if is_inexact else 0:
+    terms = 0
+    if verdict.reason in (Reason.VALUES, Reason.SCALED):
+        terms = _explaining_terms(sides, ours, theirs, errors.added, tolerance)
+    if terms:
         verdict = replace(verdict, reason=Reason.FLOAT_ROUNDING)
     if errors.saturated and not verdict.differs:
         verdict = Verdict(Reason.RUNTIME_SATURATES, _SATURATES, errors.added)
@@ -129,10 +132,15 @@ def _pair(sides: Sides, regions: tuple[Link, Region, Region, bool], errors: Erro
     )
 
 
-def _explaining_terms(sides: Sides, ours: Region, theirs: Region, added: Distance | None) -> int:
+def _explaining_terms(
+    sides: Sides, ours: Region, theirs: Region, added: Distance | None, tolerance: Tolerance
+) -> int:
     """Returns the length of a sum whose rounding explains the added error, or else 0."""
+    if added is None or tolerance.allows_noise or not tolerance.float_share:
+        return 0
     terms = max(most_terms(sides.a, ours), most_terms(sides.b, theirs))
-    return terms if added and added.largest <= possible_loss(terms) * added.peak else 0
+    loss = possible_loss(terms)
+    return terms if loss > tolerance.float_share and is_within(added, loss) else 0
 
 
 def _lessens_error(errors: Errors) -> bool:

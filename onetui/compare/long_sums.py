@@ -13,6 +13,8 @@ from onetui.ir import DType, Error, Node, Value
 from onetui.ir.builder import expansion
 from onetui.ir.inference import infer
 from onetui.ir.size_values import holds_sizes
+from onetui.runtime.checking.distance import Distance
+from onetui.runtime.checking.magnitudes import MAGNITUDE_WEIGHT
 
 _LOSS_PER_TERM = 2.0**-24  # of the sum, at most
 MOST_LOSS = 0.03  # a result that is further off is wrong, whatever the cause
@@ -21,6 +23,11 @@ MOST_LOSS = 0.03  # a result that is further off is wrong, whatever the cause
 def possible_loss(terms: int) -> float:
     """Returns the error that rounding explains, as a share of the largest result."""
     return min(terms * _LOSS_PER_TERM, MOST_LOSS)
+
+
+def is_within(error: Distance, loss: float) -> bool:
+    """Each group of magnitudes is held to its own largest element, so a mask excuses nothing."""
+    return error.largest <= loss * error.peak and error.relative * MAGNITUDE_WEIGHT <= loss
 
 
 def most_terms(side: Execution, region: Region) -> int:

@@ -25,7 +25,7 @@ Rerun: TypeAlias = Callable[[Callable[[Array], Array]], Array]
 # op with a fixed range counts as at least this large.
 LEAST_IN_FIXED_RANGE = 0.01
 
-_WEIGHT = 0.1  # of the magnitudes other than an element's own
+MAGNITUDE_WEIGHT = 0.1  # of the magnitudes other than an element's own
 _GAP = 6  # empty powers of two, which separate one group of magnitudes from the next
 _STRAYS = 3  # this many elements of a large tensor lie far below the rest by chance
 _LARGE = 1000  # elements
@@ -57,7 +57,7 @@ def relative_error(
     size = np.maximum(groups.magnitudes(old), least)
     error = np.abs(actual.flat[positions] - old)
     for terms in _terms(expected, positions, rerun):
-        size = np.maximum(size, _WEIGHT * terms)
+        size = np.maximum(size, MAGNITUDE_WEIGHT * terms)
         if (found := float((error / size).max())) <= enough:
             return enough
     return found
@@ -68,7 +68,7 @@ def least_magnitude(peak: float, approximates: bool, has_fixed_range: bool) -> f
 
     The tail of an activation such as GELU is accurate next to the op's ordinary results only.
     """
-    least = _WEIGHT * min(peak, 1.0) if approximates else 0.0
+    least = MAGNITUDE_WEIGHT * min(peak, 1.0) if approximates else 0.0
     return max(least, LEAST_IN_FIXED_RANGE) if has_fixed_range else least
 
 
@@ -104,7 +104,9 @@ class _Groups:
     def magnitudes(self, elements: Array) -> Array:
         sizes = _sizes(elements)
         group = np.searchsorted(self._limits, sizes, "right") if self._limits.size else 0
-        return np.asarray(np.maximum(sizes, (_WEIGHT * self._peaks).astype(sizes.dtype)[group]))
+        return np.asarray(
+            np.maximum(sizes, (MAGNITUDE_WEIGHT * self._peaks).astype(sizes.dtype)[group])
+        )
 
 
 def _terms(expected: Array, positions: Array, rerun: Rerun) -> Iterator[Array]:

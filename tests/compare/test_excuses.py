@@ -33,6 +33,13 @@ def test_only_a_long_sum_may_lose_precision(count, factor, is_fault):
     assert ("100,000 terms" in found.verdict.detail) == (not is_fault)
 
 
+@pytest.mark.parametrize("count", [1, 100_000])
+def test_a_mask_beside_a_sum_excuses_no_error(count):
+    inputs = {"x": np.broadcast_to(np.float32([0.5, 1, 2, -1e9]), (1, count, 4))}
+    wrong = mean_of(count, "[2.0,2.0,2.0,1.0]")
+    assert onetui.compare(mean_of(count), wrong, inputs).first_value.name == "mean"
+
+
 def test_a_long_sum_does_not_excuse_an_output_that_is_far_off():
     models = mean_of(100_000, less=0.49), mean_of(100_000, 1.002, less=0.49)
     found = onetui.compare(*models, {"x": np.full((1, 100_000, 4), 0.5, np.float32)})
